@@ -1,0 +1,1 @@
+"""An OpenCL runtime for async Python."""
