@@ -1,0 +1,99 @@
+"""The stored form of a program. docs/compiler.md describes it."""
+
+import dataclasses
+import hashlib
+import json
+import struct
+import zlib
+from typing import Any
+
+from aiocl._compiler.errors import InvalidBinary
+from aiocl._compiler.program import BinaryType, Built, Unit
+from aiocl._compiler.signature import AddressSpace, KernelSignature, Parameter, ParameterKind
+
+MAGIC = b"\x89AIOCL\r\n"
+FORMAT_VERSION = 1
+MAX_CONTENT_BYTES = 1 << 30
+_HEADER = struct.Struct("<8sI32s")
+_LENGTH = struct.Struct("<Q")
+
+
+def dump_binary(built: Built) -> bytes:
+    index = {"type": built.binary_type, "units": [describe_unit(unit) for unit in built.units]}
+    sections = [json.dumps(index).encode(), *(unit.ir.encode() for unit in built.units)]
+    body = zlib.compress(join_sections(sections), 1)
+    return _HEADER.pack(MAGIC, FORMAT_VERSION, hashlib.sha256(body).digest()) + body
+
+
+def load_binary(binary: bytes) -> Built:
+    """Check and open a binary, or raise InvalidBinary. Runs no Clang."""
+    if not binary.startswith(MAGIC):
+        raise InvalidBinary("this is not an aiocl binary")
+    if len(binary) < _HEADER.size:
+        raise InvalidBinary("the binary is damaged: it is cut short")
+    _, version, checksum = _HEADER.unpack_from(binary)
+    if version != FORMAT_VERSION:
+        raise InvalidBinary(
+            f"the binary has format version {version}; this aiocl reads version {FORMAT_VERSION}"
+        )
+    body = binary[_HEADER.size :]
+    if hashlib.sha256(body).digest() != checksum:
+        raise InvalidBinary("the binary is damaged: its checksum does not match")
+    try:
+        content = zlib.decompressobj().decompress(body, MAX_CONTENT_BYTES)
+        head, *texts = split_sections(content)
+        index = json.loads(head)
+        units = tuple(restore_unit(*pair) for pair in zip(index["units"], texts, strict=True))
+        if not units:
+            raise ValueError("it holds no code")
+        return Built(BinaryType(index["type"]), units)
+    except (zlib.error, struct.error, ValueError, KeyError, TypeError) as error:
+        raise InvalidBinary(f"the binary is malformed: {error}") from None
+
+
+def join_sections(sections: list[bytes]) -> bytes:
+    return b"".join(part for data in sections for part in (_LENGTH.pack(len(data)), data))
+
+
+def split_sections(content: bytes) -> list[bytes]:
+    sections, position = [], 0
+    while position < len(content):
+        start = position + _LENGTH.size
+        position = start + _LENGTH.unpack_from(content, position)[0]
+        if position > len(content):
+            raise ValueError("a section is cut short")
+        sections.append(content[start:position])
+    return sections
+
+
+def describe_unit(unit: Unit) -> dict[str, Any]:
+    """Everything but the IR, for JSON."""
+    return {
+        "name": unit.name,
+        "optimise": unit.optimise,
+        "kernels": [dataclasses.asdict(kernel) for kernel in unit.kernels],
+        "sources": dict(unit.sources),
+    }
+
+
+def restore_unit(record: dict[str, Any], ir: bytes) -> Unit:
+    kernels = tuple(_restore_kernel(kernel) for kernel in record["kernels"])
+    return Unit(record["name"], ir.decode(), record["optimise"], kernels, record["sources"])
+
+
+def _restore_kernel(record: dict[str, Any]) -> KernelSignature:
+    required = record["required_work_group_size"]
+    changed: dict[str, Any] = {
+        "parameters": tuple(_restore_parameter(item) for item in record["parameters"]),
+        "required_work_group_size": required and tuple(required),
+    }
+    return KernelSignature(**record | changed)
+
+
+def _restore_parameter(record: dict[str, Any]) -> Parameter:
+    changed: dict[str, Any] = {
+        "kind": ParameterKind(record["kind"]),
+        "address_space": AddressSpace(record["address_space"]),
+        "qualifiers": tuple(record["qualifiers"]),
+    }
+    return Parameter(**record | changed)

@@ -1,0 +1,86 @@
+"""What goes into the compiler, and what comes out."""
+
+import enum
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from aiocl._compiler.signature import KernelSignature
+
+if TYPE_CHECKING:
+    from aiocl._compiler.lowering import ProgramCode
+
+
+class BinaryType(enum.IntEnum):
+    """Numbered as cl_program_binary_type."""
+
+    COMPILED_OBJECT = 1
+    LIBRARY = 2
+    EXECUTABLE = 4
+
+
+@dataclass(frozen=True)
+class Source:
+    """A program's bytes, its name in messages, and where its quoted includes are looked for."""
+
+    data: bytes
+    name: str = "<source>"
+    directory: str | None = None
+
+    @classmethod
+    def of(cls, source: str | bytes | os.PathLike[str], limit: int) -> "Source":
+        """Take text, bytes or a file, of which at most one byte past `limit` is read."""
+        if isinstance(source, str):
+            return cls(source.encode(errors="surrogateescape"))
+        if not isinstance(source, os.PathLike):
+            return cls(bytes(source))
+        path = Path(source)
+        with path.open("rb") as file:
+            return cls(file.read(limit + 1), str(path), str(path.parent))
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One translation unit: IR that no pass has touched, and the text of its files by name."""
+
+    name: str
+    ir: str
+    optimise: bool
+    kernels: tuple[KernelSignature, ...]
+    sources: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Executable:
+    """Kernels that are ready to run, in the order of their definitions."""
+
+    kernels: Mapping[str, KernelSignature]
+    code: "ProgramCode"
+
+
+@dataclass(frozen=True)
+class Built:
+    """The result of a compile, link, build or load. Immutable, so it can be shared.
+
+    `executable` is None until a link or a build has made one, also for a loaded binary.
+    """
+
+    binary_type: BinaryType
+    units: tuple[Unit, ...]
+    log: str = ""
+    executable: Executable | None = None
+
+    @cached_property
+    def binary(self) -> bytes:
+        from aiocl._compiler.binary import dump_binary
+
+        return dump_binary(self)
+
+    def source_line(self, file: str, line: int) -> str | None:
+        """The text of a line that a fault names, or None if the name is unknown or ambiguous."""
+        texts = {unit.sources[file] for unit in self.units if file in unit.sources}
+        lines = texts.pop().split("\n") if len(texts) == 1 else []
+        return lines[line - 1].strip() if 0 < line <= len(lines) else None

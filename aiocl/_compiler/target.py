@@ -1,0 +1,124 @@
+"""What a device's compiler accepts: language versions, extensions, features and limits."""
+
+from dataclasses import dataclass, field
+
+Macros = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class LanguageVersion:
+    """One OpenCL C version: the Clang standard that compiles it, and macros laid over that."""
+
+    number: tuple[int, int]
+    clang_standard: str
+    macros: Macros = ()
+
+    @property
+    def flag(self) -> str:
+        """The value that `-cl-std=` takes."""
+        return "CL{}.{}".format(*self.number)
+
+
+@dataclass(frozen=True)
+class Extension:
+    """One extension. Only one that affects the language has a macro and a pragma."""
+
+    name: str
+    affects_language: bool = True
+    version: tuple[int, int, int] = (1, 0, 0)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The most that one build may use."""
+
+    source_bytes: int = 16 << 20
+    expanded_bytes: int = 16 << 20
+    inlined_instructions: int = 4_000_000
+    seconds: float = 120.0
+    memory_bytes: int = 4 << 30
+    local_bytes: int = 1 << 20
+
+
+KNOWN_VERSIONS = {
+    row.number: row
+    for row in (
+        LanguageVersion((1, 0), "CL1.0"),
+        LanguageVersion((1, 1), "CL1.1"),
+        LanguageVersion((1, 2), "CL1.2"),
+        LanguageVersion((2, 0), "CL2.0"),
+        LanguageVersion((3, 0), "CL3.0"),
+        LanguageVersion(
+            (3, 1), "CL3.0", (("CL_VERSION_3_1", "310"), ("__OPENCL_C_VERSION__", "310"))
+        ),
+    )
+}
+
+VERSIONS = tuple(row for row in KNOWN_VERSIONS.values() if row.number <= (3, 0))
+
+EXTENSIONS = (
+    Extension("cl_khr_byte_addressable_store"),
+    Extension("cl_khr_fp64"),
+    Extension("cl_khr_global_int32_base_atomics"),
+    Extension("cl_khr_global_int32_extended_atomics"),
+    Extension("cl_khr_local_int32_base_atomics"),
+    Extension("cl_khr_local_int32_extended_atomics"),
+    Extension("cl_khr_int64_base_atomics"),
+    Extension("cl_khr_int64_extended_atomics"),
+    Extension("cl_khr_icd", affects_language=False),
+    Extension("cl_khr_extended_versioning", affects_language=False),
+)
+
+FEATURES = (
+    "__opencl_c_atomic_order_acq_rel",
+    "__opencl_c_atomic_order_seq_cst",
+    "__opencl_c_atomic_scope_all_devices",
+    "__opencl_c_atomic_scope_device",
+    "__opencl_c_fp64",
+    "__opencl_c_generic_address_space",
+    "__opencl_c_int64",
+    "__opencl_c_program_scope_global_variables",
+    "__opencl_c_work_group_collective_functions",
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """The compiler's view of a device. Narrow or extend it with `dataclasses.replace`.
+
+    Doubles need both `cl_khr_fp64` and `__opencl_c_fp64`: leaving out either removes both.
+    `macros` are defined in every program, as a driver defines its own.
+    """
+
+    versions: tuple[LanguageVersion, ...] = VERSIONS
+    extensions: tuple[Extension, ...] = EXTENSIONS
+    features: tuple[str, ...] = FEATURES
+    macros: Macros = ()
+    api_version: tuple[int, int] = (3, 0)
+    limits: Limits = field(default_factory=Limits)
+
+    def __post_init__(self) -> None:
+        if not self.versions:
+            raise ValueError("a device must list at least one OpenCL C version")
+        if not self.has_doubles:
+            extensions = tuple(row for row in self.extensions if row.name != "cl_khr_fp64")
+            features = tuple(name for name in self.features if name != "__opencl_c_fp64")
+            object.__setattr__(self, "extensions", extensions)
+            object.__setattr__(self, "features", features)
+
+    @property
+    def has_doubles(self) -> bool:
+        return "__opencl_c_fp64" in self.features and any(
+            row.name == "cl_khr_fp64" for row in self.extensions
+        )
+
+    @property
+    def default_version(self) -> LanguageVersion:
+        """The highest 1.x version: the default of `-cl-std`, and the legacy version string's."""
+        ordered = sorted(self.versions, key=lambda row: row.number)
+        return next((row for row in reversed(ordered) if row.number < (2, 0)), ordered[0])
+
+    @property
+    def standards(self) -> dict[str, LanguageVersion]:
+        """The versions that `-cl-std` can name. The specification has no flag for 1.0."""
+        return {row.flag: row for row in self.versions if row.number != (1, 0)}
