@@ -1,0 +1,120 @@
+"""Copies and fills as jobs, so that large ones are shared, paused and cancelled like kernels."""
+
+from libc.stdint cimport int64_t, uintptr_t
+from libc.string cimport memcpy, memmove
+
+from aiocl._core.pool cimport Job, Strand
+from aiocl._core.system cimport peek, take
+
+cdef enum:
+    PIECE_BYTES = 1 << 20
+    BYTES_PER_NS = 8
+    ROW_COST = 64  # a row costs as much as this many bytes do
+
+
+cdef struct Transfer:
+    char *target
+    const char *source
+    int64_t size
+    int64_t rows
+    int64_t target_pitches[2]
+    int64_t source_pitches[2]
+    int64_t total
+    int64_t piece
+    int64_t taken
+    int64_t pattern_size  # 0 for a copy
+
+
+cdef void copy_piece(Transfer *task, int64_t start, int64_t end) noexcept nogil:
+    cdef int64_t line = start // task.size, column = start % task.size, row, plane, count
+    while start < end:
+        plane, row = line // task.rows, line % task.rows
+        count = min(task.size - column, end - start)
+        memmove(
+            task.target + plane * task.target_pitches[1] + row * task.target_pitches[0] + column,
+            task.source + plane * task.source_pitches[1] + row * task.source_pitches[0] + column,
+            count,
+        )
+        start += count
+        line += 1
+        column = 0
+
+
+cdef void fill_piece(Transfer *task, int64_t start, int64_t end) noexcept nogil:
+    cdef char *target = task.target + start
+    cdef int64_t count, block = task.pattern_size, filled = block
+    memcpy(target, task.source, block)
+    while filled < end - start:
+        count = min(block, end - start - filled)
+        memcpy(target + filled, target, count)
+        filled += count
+        if filled <= 16384:  # the block that is repeated stays in the first cache
+            block = filled
+
+
+cdef bint advance(Strand *strand, int64_t budget) noexcept nogil:
+    cdef Transfer *task = <Transfer *>strand.work.task
+    cdef int64_t start
+    while True:
+        start = take(&task.taken, task.piece)
+        if start >= task.total:
+            return True
+        if peek(&strand.work.stop):
+            strand.work.stopped = True
+            return True
+        if task.pattern_size:
+            fill_piece(task, start, min(start + task.piece, task.total))
+        else:
+            copy_piece(task, start, min(start + task.piece, task.total))
+        if start + task.piece >= task.total:
+            return True
+        budget -= PIECE_BYTES // BYTES_PER_NS
+        if budget <= 0:
+            return False
+
+
+cdef class TransferJob(Job):
+    cdef Transfer task
+
+    cdef void plan(self, int64_t lines, int64_t piece) noexcept:
+        self.task.total = self.task.size * lines
+        self.task.piece = max(1, piece)
+        self.work.step = advance
+        self.work.task = &self.task
+        self.work.width = self.task.total // self.task.piece
+        self.work.least_cost = (self.task.total + lines * ROW_COST) // BYTES_PER_NS
+
+
+cdef class Copy(TransferJob):
+    def __init__(
+        self,
+        uintptr_t target,
+        uintptr_t source,
+        int64_t size,
+        int64_t rows=1,
+        int64_t slices=1,
+        target_pitches=(0, 0),
+        source_pitches=(0, 0),
+    ):
+        self.task.target = <char *>target
+        self.task.source = <const char *>source
+        self.task.size = size
+        self.task.rows = rows
+        self.task.target_pitches = target_pitches
+        self.task.source_pitches = source_pitches
+        self.plan(rows * slices, min(<int64_t>PIECE_BYTES, size * (PIECE_BYTES // ROW_COST)))
+
+
+cdef class Fill(TransferJob):
+    cdef bytes pattern
+
+    def __init__(self, uintptr_t target, bytes pattern not None, int64_t size):
+        cdef int64_t width = len(pattern)
+        if width == 0 or size % width:
+            raise ValueError(f"{size} bytes are no multiple of a {width}-byte pattern")
+        self.pattern = pattern
+        self.task.target = <char *>target
+        self.task.source = pattern
+        self.task.size = size
+        self.task.pattern_size = width
+        self.plan(1, max(width, PIECE_BYTES // width * width))

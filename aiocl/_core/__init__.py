@@ -1,0 +1,1 @@
+"""The native floor: the lane interpreter and the worker pool, built from `/_core`."""
