@@ -210,6 +210,14 @@ typedef enum memory_scope {
 #define ATOMIC_FLAG_INIT 0
 #endif
 
+// Early specifications had aligned forms for a single half, and GPU drivers still do.
+#define vloada_half vload_half
+#define vstorea_half vstore_half
+#define vstorea_half_rte vstore_half_rte
+#define vstorea_half_rtz vstore_half_rtz
+#define vstorea_half_rtp vstore_half_rtp
+#define vstorea_half_rtn vstore_half_rtn
+
 // With these defined, a kernel that samples an image is refused for that, not for a missing name.
 #define CLK_NORMALIZED_COORDS_FALSE 0
 #define CLK_NORMALIZED_COORDS_TRUE 1

@@ -1,0 +1,170 @@
+"""Compile the built-ins into the store that links read: `python build.py OUT_DIR`.
+
+Each .cl file here is a template, included once for every type and width that `UNITS` gives it,
+with that type described by macros (see gentype.h). This runs while the package is being built, so
+it imports nothing from aiocl.
+"""
+
+import hashlib
+import os
+import re
+import sqlite3
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from importlib import metadata, resources
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+HERE = Path(__file__).parent
+Macros = dict[str, object]
+
+SIGNED = {8: "char", 16: "short", 32: "int", 64: "long"}
+BITS = {sign + name: bits for bits, name in SIGNED.items() for sign in ("", "u")}
+INTEGERS = tuple(BITS)
+FLOATS = ("float", "double")
+BITS |= {"float": 32, "double": 64}
+ALL = INTEGERS + FLOATS
+WORDS = ("int", "uint", "long", "ulong", *FLOATS)
+WIDTHS = (1, 2, 3, 4, 8, 16)
+
+
+def describe(scalar: str, prefix: str = "") -> Macros:
+    bits, signed = BITS[scalar], not scalar.startswith("u")
+    macros: Macros = {
+        "T": scalar,
+        "I": SIGNED[bits],
+        "U": "u" + SIGNED[bits],
+        "BITS": bits,
+        "IS_FLOAT": int(scalar in FLOATS),
+        "IS_SIGNED": int(signed),
+    }
+    if scalar in FLOATS:
+        macros |= {"LOWEST": "(-INFINITY)", "HIGHEST": "INFINITY"}
+    else:
+        highest = 2 ** (bits - signed) - 1
+        macros["LOWEST"] = f"(-{highest}L - 1)" if signed else 0
+        macros["HIGHEST"] = f"{highest}L" if highest < 2**63 else "ULONG_MAX"
+        macros["WIDE"] = ("" if signed else "u") + SIGNED.get(2 * bits, "")
+    return {prefix + name: value for name, value in macros.items()}
+
+
+def instances(scalars: Sequence[str], widths: Sequence[int] = WIDTHS) -> list[Macros]:
+    return [
+        describe(scalar) | {"N": width, "SUFFIX": width if width > 1 else ""}
+        for scalar in scalars
+        for width in widths
+    ]
+
+
+UNITS: dict[str, list[Macros]] = {
+    "convert.cl": [source | describe(to, "TO_") for source in instances(ALL) for to in ALL],
+    "integer.cl": instances(INTEGERS),
+    "integer_dot.cl": [{}],
+    "math.cl": instances(FLOATS),
+    "math_parts.cl": instances(FLOATS),
+    "math_pi.cl": instances(FLOATS),
+    "common.cl": instances(FLOATS),
+    "geometric.cl": instances(FLOATS, (1, 2, 3, 4)),
+    "relational.cl": instances(ALL),
+    "shuffle.cl": instances(ALL, (2, 4, 8, 16)),
+    "vload.cl": instances(ALL, WIDTHS[1:]),
+    "vload_half.cl": instances(FLOATS),
+    "async_copy.cl": instances(ALL),
+    "atomic.cl": instances(WORDS, (1,)),
+    "collective.cl": instances(WORDS, (1,)),
+    "work_item.cl": [{}],
+}
+
+CLANG_OPTIONS = (
+    *("clang", "-cc1", "-triple", "spir64-unknown-unknown", "-cl-std=CL3.0", "-Wall", "-Werror"),
+    *("-O2", "-fwrapv", "-fwrapv-pointer", "-relaxed-aliasing", "-fno-unroll-loops"),
+    # Only the barrier is convergent, so the other primitives may move out of loops.
+    *("-fno-convergent-functions", "-discard-value-names"),
+    # In the interpreter a select costs less than a branch.
+    *("-mllvm", "-phi-node-folding-threshold=99"),
+    *("-mllvm", "-two-entry-phi-node-folding-threshold=99"),
+    *("-emit-llvm", "-o", "-", "-I", str(HERE), "-x", "cl", "-"),
+)
+
+
+def expand(unit: str) -> str:
+    lines = ['#include "prelude.h"', '#include "primitives.h"', '#include "gentype.h"']
+    for macros in UNITS[unit]:
+        lines += [f"#define {name} {value}" for name, value in macros.items()]
+        lines += [f'#include "{unit}"']
+        lines += [f"#undef {name}" for name in macros]
+    return "\n".join(lines)
+
+
+def compile_unit(unit: str) -> str:
+    command = [str(resources.files("ziglang") / "zig"), *CLANG_OPTIONS]
+    return subprocess.check_output(command, input=expand(unit), text=True)
+
+
+def split_functions(module: str) -> Iterator[tuple[str, str, str]]:
+    """Yield each function's symbol, its IR made to stand alone, and the symbols that it uses."""
+    groups = dict(re.findall(r"^attributes (#\d+) = \{ (.*) \}$", module, re.M))
+    module = re.sub(r", ![\w.]+ !\d+| *; preds = .*| (?:dso_local|local_unnamed_addr)", "", module)
+    for match in re.finditer(r"^declare .*|^define (?s:.*?)^\}", module, re.M):
+        text = match[0]
+        symbol, *uses = re.findall(r"@([\w.]+)", text)
+        if text.startswith("declare"):
+            text = re.sub(r"#\d+", lambda group: groups[group[0]], text)
+            text = re.sub(r' "[^"]+"(="[^"]*")?', "", text)
+        else:
+            text = re.sub(r" #\d+ \{", " alwaysinline convergent nounwind {", text, count=1)
+            text = re.sub(r" #\d+", "", text).replace("define", "define linkonce_odr", 1)
+        yield symbol, text, " ".join(sorted(set(uses)))
+
+
+def digest(unit: str) -> str:
+    inputs = [HERE / unit, Path(__file__), *sorted(HERE.glob("*.h"))]
+    content = b"".join(path.read_bytes() for path in inputs) + metadata.version("ziglang").encode()
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def stored_digests(path: Path) -> dict[str, str]:
+    if not path.exists():
+        return {}
+    with closing(sqlite3.connect(path)) as store:
+        return dict(store.execute("SELECT name, digest FROM units"))
+
+
+def build(folder: Path) -> None:
+    path = folder / "builtins.db"
+    stored, wanted = stored_digests(path), {unit: digest(unit) for unit in UNITS}
+    if stored == wanted:
+        return
+    stale = [unit for unit in UNITS if stored.get(unit) != wanted[unit]]
+    folder.mkdir(parents=True, exist_ok=True)
+    # A running program may have the old store open, so the new one replaces it whole.
+    with TemporaryDirectory(prefix=path.name, dir=folder) as scratch:
+        draft = Path(scratch, path.name)
+        with closing(sqlite3.connect(draft)) as store, ThreadPoolExecutor(os.cpu_count()) as pool:
+            store.execute("CREATE TABLE units (name, digest)")
+            store.execute("CREATE TABLE functions (unit, symbol PRIMARY KEY, ir, uses)")
+            store.executemany("INSERT INTO units VALUES (?, ?)", wanted.items())
+            if fresh := sorted(wanted.keys() - stale):
+                store.execute("ATTACH ? AS old", (str(path),))
+                # Declarations belong to no one unit.
+                store.executemany(
+                    "INSERT INTO functions SELECT * FROM old.functions WHERE unit IS ?",
+                    [(unit,) for unit in (*fresh, None)],
+                )
+            for unit, module in zip(stale, pool.map(compile_unit, stale), strict=True):
+                store.executemany(
+                    "INSERT OR REPLACE INTO functions VALUES (?, ?, ?, ?)",
+                    (
+                        (unit if ir.startswith("define") else None, symbol, ir, uses)
+                        for symbol, ir, uses in split_functions(module)
+                    ),
+                )
+            store.commit()
+        draft.replace(path)
+
+
+if __name__ == "__main__":
+    build(Path(sys.argv[1]))

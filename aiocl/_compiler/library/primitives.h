@@ -1,0 +1,53 @@
+// What the interpreter does in one instruction, beyond LLVM's own instructions and intrinsics.
+#define PURE __attribute__((const))
+
+PURE size_t __aiocl_global_id(uint dimension);
+PURE size_t __aiocl_local_id(uint dimension);
+PURE size_t __aiocl_group_id(uint dimension);
+PURE size_t __aiocl_global_size(uint dimension);
+PURE size_t __aiocl_local_size(uint dimension);
+PURE size_t __aiocl_enqueued_local_size(uint dimension);
+PURE size_t __aiocl_num_groups(uint dimension);
+PURE size_t __aiocl_global_offset(uint dimension);
+PURE uint __aiocl_work_dim(void);
+
+__attribute__((convergent, noduplicate)) void __aiocl_barrier(uint flags);
+
+// Local memory for collectives: 8 bytes for each work-item of the largest group.
+PURE local void *__aiocl_scratch(void);
+
+enum { PRIVATE_SPACE, GLOBAL_SPACE, CONSTANT_SPACE, LOCAL_SPACE };
+PURE uint __aiocl_address_space(ulong address);
+
+PURE float __aiocl_half_to_float(uint bits);
+PURE uint __aiocl_float_to_half(float x);  // to nearest even
+
+PURE int __aiocl_mul_hi_i32(int, int);
+PURE uint __aiocl_mul_hi_u32(uint, uint);
+PURE long __aiocl_mul_hi_i64(long, long);
+PURE ulong __aiocl_mul_hi_u64(ulong, ulong);
+
+// These mean what they do in C99.
+#define UNARY_PRIMITIVES(F)                                                                   \
+    F(exp) F(exp2) F(exp10) F(expm1) F(log) F(log2) F(log10) F(log1p) F(sin) F(cos) F(tan)    \
+    F(asin) F(acos) F(atan) F(sinh) F(cosh) F(tanh) F(asinh) F(acosh) F(atanh) F(cbrt) F(erf) \
+    F(erfc) F(tgamma) F(lgamma) F(rsqrt)
+#define BINARY_PRIMITIVES(F) F(pow) F(atan2) F(hypot) F(fmod) F(remainder)
+
+#define DECLARE_UNARY(name)                 \
+    PURE float __aiocl_##name##_f32(float); \
+    PURE double __aiocl_##name##_f64(double);
+#define DECLARE_BINARY(name)                       \
+    PURE float __aiocl_##name##_f32(float, float); \
+    PURE double __aiocl_##name##_f64(double, double);
+UNARY_PRIMITIVES(DECLARE_UNARY)
+BINARY_PRIMITIVES(DECLARE_BINARY)
+
+static inline size_t local_linear_id(void) {
+    size_t row = __aiocl_local_id(2) * __aiocl_local_size(1) + __aiocl_local_id(1);
+    return row * __aiocl_local_size(0) + __aiocl_local_id(0);
+}
+
+static inline size_t local_linear_size(void) {
+    return __aiocl_local_size(0) * __aiocl_local_size(1) * __aiocl_local_size(2);
+}
