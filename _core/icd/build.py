@@ -1,0 +1,68 @@
+"""Describes the driver's shared library to setuptools, generating its entry points."""
+
+import runpy
+from pathlib import Path
+
+from setuptools import Extension
+
+HERE = Path(__file__).resolve().parent
+TABLE = HERE.parents[1] / "aiocl" / "_capi" / "functions.py"
+CLEAN_UP = ("clRetain", "clRelease", "clFlush", "clFinish", "clWaitForEvents", "clEnqueueUnmap")
+C_TYPES = {
+    "int32": "int32_t",
+    "uint32": "uint32_t",
+    "uint64": "uint64_t",
+    "size": "size_t",
+    "pointer": "void *",
+    None: "void",
+}
+
+
+def entry_points() -> str:
+    """C text: for each function a body that passes its arguments on, then the dispatch table."""
+    functions = runpy.run_path(str(TABLE))["FUNCTIONS"].values()
+    lines = []
+    for index, function in enumerate(functions):
+        types = [C_TYPES[scalar] for scalar in function.parameters]
+        parameters = ", ".join(f"{name} a{i}" for i, name in enumerate(types)) or "void"
+        words = "".join(f"(uint64_t)a{i}, " for i in range(len(types)))
+        result = C_TYPES[function.returns]
+        errcode = function.position("errcode")
+        lines += [
+            f"static {result} forward_{function.name}({parameters}) {{",
+            f"    uint64_t words[] = {{{words}0}};",
+            f"    {f'return ({result})' if function.returns else ''}forward(",
+            f"        {index}, words, {len(types)}, {int(function.result == 'code')},",
+            f"        {'NULL' if errcode is None else f'a{errcode}'});",
+            "}",
+        ]
+    lines += [
+        f"#define MAX_PARAMETERS {max(len(function.parameters) for function in functions)}",
+        "static void *const dispatch_table[] = {",
+        *(f"    forward_{function.name}," for function in functions),
+        "};",
+        "static const bool is_clean_up[] = {",
+        *(f"    {int(function.name.startswith(CLEAN_UP))}," for function in functions),
+        "};",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def extensions(build_dir: Path) -> list[Extension]:
+    generated = build_dir / "icd" / "entry_points.h"
+    generated.parent.mkdir(parents=True, exist_ok=True)
+    text = entry_points()
+    if not generated.exists() or generated.read_text() != text:
+        generated.write_text(text)
+    return [
+        Extension(
+            "aiocl._icd.libaiocl",
+            sources=["_core/icd/shim.c", "_core/icd/python.c"],
+            depends=["_core/icd/python.h", "aiocl/_capi/functions.py"],
+            include_dirs=[str(generated.parent)],
+            libraries=["dl", "m", "pthread"],
+            extra_compile_args=["-fvisibility=hidden"],
+            # A loader may dlclose its drivers, but an interpreter cannot be unloaded.
+            extra_link_args=["-Wl,-z,nodelete", "-Wl,-Bsymbolic"],
+        )
+    ]

@@ -1,0 +1,154 @@
+/* Finds the process's Python interpreter, or starts the one that aiocl was installed into. */
+#include "python.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+
+#define BUILT_FOR Py_STRINGIFY(PY_MAJOR_VERSION) "." Py_STRINGIFY(PY_MINOR_VERSION)
+
+struct python py;
+static pthread_key_t adopted;
+
+/* The file that aiocl._icd.vendors writes beside the link through which we were loaded. */
+struct installation {
+    char *libpython, *executable, *search_path;
+};
+
+/* The host's own packages come first; in an interpreter of ours, the installation's do. */
+static const char BOOTSTRAP[] =
+    "def start(search_path, embedded, dispatch_table, stopped):\n"
+    "    import os, sys\n"
+    "    missing = [p for p in os.fsdecode(search_path).split(':') if p and p not in sys.path]\n"
+    "    sys.path[:] = missing + sys.path if embedded else sys.path + missing\n"
+    "    from aiocl._icd.driver import Driver\n"
+    "    return Driver(dispatch_table, stopped, bool(embedded))\n";
+
+__attribute__((format(printf, 1, 2))) static bool refuse(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("aiocl: the OpenCL driver cannot start: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+    return false;
+}
+
+static bool read_installation(struct installation *out) {
+    Dl_info self;
+    char *path;
+    if (!dladdr(read_installation, &self) || asprintf(&path, "%s.python", self.dli_fname) < 0)
+        return false;
+    FILE *file = fopen(path, "re");
+    free(path);
+    if (!file) return false;
+    char **fields[] = {&out->libpython, &out->executable, &out->search_path};
+    bool complete = true;
+    for (size_t i = 0, capacity = 0; i < 3 && complete; i++, capacity = 0)
+        complete = getdelim(fields[i], &capacity, '\0', file) > 0;
+    fclose(file);
+    return complete;
+}
+
+static bool bind_functions(void *library) {
+#define BIND(name) \
+    if (!(py.name = dlsym(library, #name))) return refuse("this Python has no %s", #name);
+    BIND(Py_GetVersion)
+    const char *version = py.Py_GetVersion();
+    if (strncmp(version, BUILT_FOR ".", strlen(BUILT_FOR ".")) != 0)
+        return refuse("this process runs Python %.*s, but aiocl is installed for " BUILT_FOR
+                      "; install aiocl into the program's own environment",
+                      (int)strcspn(version, " "), version);
+    STABLE_FUNCTIONS(BIND)
+    VERSIONED_FUNCTIONS(BIND)
+    return true;
+#undef BIND
+}
+
+static void release_thread(void *state) {
+    py.PyEval_RestoreThread(state);
+    py.PyGILState_Release(PyGILState_UNLOCKED);
+}
+
+void adopt_thread(void) {
+    if (!py.embedded || py.PyGILState_GetThisThreadState()) return;
+    py.PyGILState_Ensure();
+    pthread_setspecific(adopted, py.PyEval_SaveThread());
+}
+
+static bool initialize(const char *executable) {
+    if (access(executable, X_OK) != 0)
+        return refuse("%s is gone; run `aiocl icd-dir` again", executable);
+    /* Before Python makes its own key, so that ours is destroyed while that one is still set. */
+    pthread_key_create(&adopted, release_thread);
+
+    /* Isolated: the program keeps its locale, signal handlers and standard streams. */
+    PyPreConfig preconfig;
+    py.PyPreConfig_InitIsolatedConfig(&preconfig);
+    preconfig.utf8_mode = 1;
+    PyStatus status = py.Py_PreInitialize(&preconfig);
+    PyConfig config;
+    py.PyConfig_InitIsolatedConfig(&config);
+    config.buffered_stdio = 0; /* the interpreter is never finalised, so nothing would flush */
+    if (!status.err_msg) status = py.PyConfig_SetBytesString(&config, &config.executable, executable);
+    if (!status.err_msg) status = py.Py_InitializeFromConfig(&config);
+    py.PyConfig_Clear(&config);
+    if (status.err_msg) return refuse("%s did not initialise: %s", executable, status.err_msg);
+    py.PyEval_SaveThread();
+    return py.embedded = true;
+}
+
+static bool find_interpreter(const struct installation *installation) {
+    bool loaded = dlsym(RTLD_DEFAULT, "Py_IsInitialized");
+    if (loaded && !bind_functions(RTLD_DEFAULT)) return false;
+    if (loaded && py.Py_IsInitialized()) return true;
+    if (!installation)
+        return refuse("it does not know which Python to use; "
+                      "use `aiocl run`, or set OCL_ICD_VENDORS=$(aiocl icd-dir)");
+    if (!loaded) {
+        /* Global, because extension modules expect Python's symbols to be there already. */
+        void *library = dlopen(installation->libpython, RTLD_NOW | RTLD_GLOBAL);
+        if (!library)
+            return refuse("a program that is not Python needs the shared library of %s (%s). "
+                          "Install it (libpython" BUILT_FOR " on Debian), or install aiocl into "
+                          "a Python that was built with --enable-shared",
+                          installation->executable, dlerror());
+        if (!bind_functions(library)) return false;
+    }
+    return initialize(installation->executable);
+}
+
+static PyObject *bootstrap(const char *search_path, const void *dispatch_table, void *stopped) {
+    PyObject *names = py.PyDict_New();
+    PyObject *code = names ? py.Py_CompileString(BOOTSTRAP, "<aiocl>", Py_file_input) : NULL;
+    PyObject *none = code ? py.PyEval_EvalCode(code, names, names) : NULL;
+    PyObject *driver = none ? py.PyObject_CallFunction(
+        py.PyDict_GetItemString(names, "start"), "yiKK", search_path, (int)py.embedded,
+        (unsigned long long)dispatch_table, (unsigned long long)stopped) : NULL;
+    if (!driver) {
+        refuse("Python raised this while loading it:");
+        py.PyErr_WriteUnraisable(NULL);
+    }
+    py.Py_DecRef(none);
+    py.Py_DecRef(code);
+    py.Py_DecRef(names);
+    return driver;
+}
+
+PyObject *start_driver(const void *dispatch_table, void *stopped) {
+    static struct installation installation;
+    bool known = read_installation(&installation);
+    /* Importing `signal` takes over Ctrl-C even in an isolated interpreter. */
+    struct sigaction on_interrupt;
+    sigaction(SIGINT, NULL, &on_interrupt);
+    if (!find_interpreter(known ? &installation : NULL)) return NULL;
+
+    PyGILState_STATE gil = py.PyGILState_Ensure();
+    if (py.embedded) {
+        py.Py_DecRef(py.PyImport_ImportModule("_signal"));
+        sigaction(SIGINT, &on_interrupt, NULL);
+    }
+    PyObject *driver = bootstrap(known ? installation.search_path : "", dispatch_table, stopped);
+    py.PyGILState_Release(gil);
+    return driver;
+}

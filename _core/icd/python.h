@@ -1,0 +1,42 @@
+/* Python's C API, looked up at run time: the process may have an interpreter already, even one
+ * linked into its executable, so this library must not bring in a second by linking to it. */
+#pragma once
+
+#include <Python.h>
+#include <stdbool.h>
+
+#undef Py_CompileString /* a macro outside the stable ABI */
+
+/* All in the stable ABI, so that an interpreter of another version can be told apart safely. */
+#define STABLE_FUNCTIONS(X) \
+    X(Py_IsInitialized) X(Py_GetVersion) X(Py_DecRef) X(Py_AddPendingCall) X(Py_CompileString) \
+    X(PyGILState_Ensure) X(PyGILState_Release) X(PyGILState_GetThisThreadState) \
+    X(PyEval_SaveThread) X(PyEval_RestoreThread) X(PyEval_EvalCode) X(PyDict_GetItemString) \
+    X(PyErr_Occurred) X(PyErr_Fetch) X(PyErr_Restore) X(PyErr_NormalizeException) \
+    X(PyErr_SetObject) X(PyErr_WriteUnraisable) X(PyList_GetItem) X(PyDict_New) \
+    X(PyImport_ImportModule) \
+    X(PyObject_CallFunction) X(PyObject_CallMethod) X(PyObject_GetAttrString) \
+    X(PyLong_FromUnsignedLongLong) X(PyLong_AsUnsignedLongLongMask)
+
+/* Used only with the version that this library was built for. */
+#define VERSIONED_FUNCTIONS(X) \
+    X(PyObject_Vectorcall) X(PyPreConfig_InitIsolatedConfig) X(Py_PreInitialize) \
+    X(PyConfig_InitIsolatedConfig) X(PyConfig_SetBytesString) X(PyConfig_Clear) \
+    X(Py_InitializeFromConfig)
+
+#define DECLARE(name) __typeof__(name) *name;
+struct python {
+    STABLE_FUNCTIONS(DECLARE)
+    VERSIONED_FUNCTIONS(DECLARE)
+    bool embedded; /* started by this library rather than by the program */
+};
+#undef DECLARE
+
+extern struct python py;
+
+/* Finds or starts an interpreter and returns aiocl._icd.driver.Driver, made for this dispatch
+ * table and flag. On failure prints why and returns NULL. The GIL is not held afterwards. */
+PyObject *start_driver(const void *dispatch_table, void *stopped);
+
+/* Makes the calling thread's later PyGILState_Ensure calls cheap, if the interpreter is ours. */
+void adopt_thread(void);

@@ -1,0 +1,130 @@
+/* The library that an OpenCL loader opens. Each entry point hands its arguments, as integers, to
+ * a Python function of aiocl._icd. */
+#include "python.h"
+
+#include <fenv.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+enum { CL_OUT_OF_RESOURCES = -5, CL_PLATFORM_NOT_FOUND_KHR = -1001 };
+
+static uint64_t forward(int index, const uint64_t *words, int count, bool returns_code,
+                        int32_t *errcode);
+
+#include "entry_points.h"
+
+static PyObject *driver, *handlers;
+static pid_t owner;
+/* Set by the driver as it shuts down: from then on Python may be gone. */
+static _Atomic int stopped;
+
+/* A call that Python could not answer. Once the driver has stopped only clean-up code is left,
+ * and that is told that it succeeded; anything that would make or read something is refused. */
+static uint64_t unanswered(int index, bool returns_code, int32_t *errcode) {
+    if (stopped && is_clean_up[index]) return 0;
+    if (errcode) *errcode = CL_OUT_OF_RESOURCES;
+    return returns_code ? (uint64_t)CL_OUT_OF_RESOURCES : 0;
+}
+
+static int raise_again(void *exception) {
+    py.PyErr_SetObject((PyObject *)Py_TYPE((PyObject *)exception), exception);
+    py.Py_DecRef(exception);
+    return -1;
+}
+
+/* Only what a signal handler raises gets this far, and it belongs to the Python program above. */
+static void pass_exception_up(void) {
+    PyObject *type, *value, *traceback;
+    py.PyErr_Fetch(&type, &value, &traceback);
+    py.PyErr_NormalizeException(&type, &value, &traceback);
+    py.Py_DecRef(type);
+    py.Py_DecRef(traceback);
+    if (py.embedded || py.Py_AddPendingCall(raise_again, value) != 0) py.Py_DecRef(value);
+}
+
+static bool call_handler(int index, const uint64_t *words, int count, uint64_t *result) {
+    PyObject *arguments[MAX_PARAMETERS], *answer = NULL;
+    int made = 0;
+    while (made < count && (arguments[made] = py.PyLong_FromUnsignedLongLong(words[made]))) made++;
+    if (made == count)
+        answer = py.PyObject_Vectorcall(py.PyList_GetItem(handlers, index), arguments, count, NULL);
+    while (made) py.Py_DecRef(arguments[--made]);
+    if (!answer) {
+        pass_exception_up();
+        return false;
+    }
+    *result = py.PyLong_AsUnsignedLongLongMask(answer);
+    py.Py_DecRef(answer);
+    return true;
+}
+
+static uint64_t forward(int index, const uint64_t *words, int count, bool returns_code,
+                        int32_t *errcode) {
+    if (!handlers || stopped) return unanswered(index, returns_code, errcode);
+    /* Small kernels run on this thread, and new threads inherit from it: neither may see the
+     * program's rounding mode, traps or flush-to-zero. */
+    fenv_t environment;
+    fegetenv(&environment);
+    fesetenv(FE_DFL_ENV);
+    adopt_thread();
+    PyGILState_STATE gil = py.PyGILState_Ensure();
+
+    /* A destructor can call us while an exception is on its way through a Python program. */
+    PyObject *type, *value, *traceback;
+    py.PyErr_Fetch(&type, &value, &traceback);
+    uint64_t result;
+    if (!call_handler(index, words, count, &result))
+        result = unanswered(index, returns_code, errcode);
+    py.PyErr_Restore(type, value, traceback);
+
+    py.PyGILState_Release(gil);
+    fesetenv(&environment);
+    return result;
+}
+
+static void start(void) {
+    fenv_t environment;
+    fegetenv(&environment);
+    fesetenv(FE_DFL_ENV);
+    owner = getpid();
+    driver = start_driver(dispatch_table, &stopped);
+    if (driver) {
+        PyGILState_STATE gil = py.PyGILState_Ensure();
+        handlers = py.PyObject_GetAttrString(driver, "handlers");
+        py.PyGILState_Release(gil);
+    }
+    fesetenv(&environment);
+}
+
+/* A destructor runs after the program's atexit functions and static destructors, which may all
+ * use OpenCL. A Python program shuts the driver down itself, before its interpreter goes. */
+__attribute__((destructor)) static void stop(void) {
+    if (!handlers || !py.embedded || stopped || getpid() != owner) return;
+    fflush(NULL);
+    PyGILState_STATE gil = py.PyGILState_Ensure();
+    PyObject *none = py.PyObject_CallMethod(driver, "shut_down", NULL);
+    if (!none) py.PyErr_WriteUnraisable(driver);
+    py.Py_DecRef(none);
+    py.PyGILState_Release(gil);
+}
+
+EXPORT int32_t clIcdGetPlatformIDsKHR(uint32_t capacity, void *platforms, uint32_t *count) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    if (handlers) return forward_clGetPlatformIDs(capacity, platforms, count);
+    if (count) *count = 0;
+    return CL_PLATFORM_NOT_FOUND_KHR;
+}
+
+EXPORT int32_t clGetPlatformInfo(void *platform, uint32_t query, size_t capacity, void *value,
+                                 size_t *size) {
+    return forward_clGetPlatformInfo(platform, query, capacity, value, size);
+}
+
+EXPORT void *clGetExtensionFunctionAddress(char *name) {
+    if (name && strcmp(name, "clIcdGetPlatformIDsKHR") == 0) return clIcdGetPlatformIDsKHR;
+    if (name && strcmp(name, "clGetPlatformInfo") == 0) return forward_clGetPlatformInfo;
+    return forward_clGetExtensionFunctionAddress(name);
+}

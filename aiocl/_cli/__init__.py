@@ -1,0 +1,52 @@
+"""The `aiocl` command.
+
+A subcommand is a module of this package with `add_arguments(parser)` and `main(arguments)`, which
+returns the exit status. The first line of its docstring is its summary in `--help`.
+"""
+
+import argparse
+import importlib
+import signal
+from collections.abc import Sequence
+from typing import Any
+
+from aiocl._errors import Error
+from aiocl._icd.tools import say
+
+COMMANDS = (
+    "run",
+    "icd-dir",
+)
+
+
+class _PrintVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version  # slow to import
+
+        print("aiocl", version("aiocl"))
+        parser.exit()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    common = argparse.ArgumentParser(add_help=False)
+    common.add_argument("--version", action=_PrintVersion, nargs=0, help="show aiocl's version")
+    parser = argparse.ArgumentParser(
+        "aiocl", description="Run and examine OpenCL programs.", parents=[common]
+    )
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+        summary = (module.__doc__ or "").partition("\n")[0]
+        subparser = subparsers.add_parser(
+            name, help=summary, description=summary, parents=[common], allow_abbrev=False
+        )
+        module.add_arguments(subparser)
+        subparser.set_defaults(main=module.main)
+    arguments = parser.parse_args(argv)
+    try:
+        return int(arguments.main(arguments))
+    except (Error, OSError) as error:
+        say(str(error))
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT

@@ -1,0 +1,41 @@
+"""`aiocl run --device-type` and `--devices`."""
+
+import argparse
+import dataclasses
+from typing import Any
+
+from aiocl._cli.launch import Launch
+from aiocl._enums import DeviceType
+from aiocl._errors import Error
+from aiocl._icd.tools import Tool
+
+_MAX_DEVICES = 64
+
+
+class ShapeDevices(Tool):
+    def configure(self, arguments: dict[str, Any]) -> None:
+        kind = DeviceType[self.options["type"].upper()]
+        arguments["device"] = [
+            dataclasses.replace(arguments["device"][0], type=kind)
+            for _ in range(self.options["count"])
+        ]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device-type",
+        type=str.lower,
+        choices=["cpu", "gpu", "accelerator"],
+        default="cpu",
+        help="what the devices claim to be (default: cpu)",
+    )
+    parser.add_argument(
+        "--devices", type=int, default=1, metavar="N", help="how many there are (default: 1)"
+    )
+
+
+def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
+    if not 1 <= arguments.devices <= _MAX_DEVICES:
+        raise Error(f"--devices must be from 1 to {_MAX_DEVICES}, not {arguments.devices}")
+    if (arguments.device_type, arguments.devices) != ("cpu", 1):
+        launch.tools[ShapeDevices] = {"type": arguments.device_type, "count": arguments.devices}

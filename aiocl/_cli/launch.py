@@ -1,0 +1,164 @@
+"""Runs a program with aiocl as its only OpenCL platform, and gathers the outcome."""
+
+import argparse
+import ctypes
+import math
+import resource
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from aiocl._icd.tools import FAILURE, Tool, read_reports, say, tool_environment
+from aiocl._icd.vendors import loader_environment
+
+_FROM_KEYBOARD = {signal.SIGINT, signal.SIGQUIT}
+_FORWARDED = {*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2}
+_PR_SET_PDEATHSIG = 1
+_SI_KERNEL = 0x80
+
+
+@dataclass
+class Outcome:
+    """How a program ended."""
+
+    returncode: int
+    """Its exit status, or minus the signal that killed it."""
+    reports: list[tuple[str, Any]] = field(default_factory=list)
+    """What the tools in its processes passed to `report`, as (kind, data)."""
+    output: bytes = b""
+    """Its standard output and error, if they were captured."""
+    timed_out: bool = False
+    interrupted: bool = False
+    """Whether this process was sent a signal meanwhile; if so, start nothing more."""
+
+    @property
+    def failures(self) -> list[str]:
+        return [data for kind, data in self.reports if kind == FAILURE]
+
+    @property
+    def status(self) -> int:
+        """The program's own, or 1 if it thinks that it succeeded and aiocl does not."""
+        return self.returncode or int(bool(self.failures))
+
+
+@dataclass
+class Launch:
+    """A program to run. The options of `aiocl run` edit this before it starts."""
+
+    command: list[str]
+    tools: dict[type[Tool], dict[str, Any]] = field(default_factory=dict)
+    """What to load into the driver, with options that JSON can hold."""
+    afterwards: list[Callable[[Outcome], None]] = field(default_factory=list)
+    """Called in this process when the program has ended. They may add reports."""
+    runner: "Callable[[Launch], Outcome] | None" = None
+    """Takes the place of the single run, to repeat it for example."""
+
+    def run(self, capture: bool = False, timeout: float | None = None) -> Outcome:
+        """With `capture`, the program has no input and its output is kept, not shown."""
+        with (
+            tempfile.NamedTemporaryFile(prefix="aiocl-") as reports,
+            tempfile.TemporaryFile() as output,
+        ):
+            environment = loader_environment() | tool_environment(self.tools, Path(reports.name))
+            outcome = _supervise(self.command, environment, output if capture else None, timeout)
+            outcome.reports = read_reports(Path(reports.name))
+            output.seek(0)
+            outcome.output = output.read()
+        for step in self.afterwards:
+            step(outcome)
+        return outcome
+
+
+class _Command(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, words: Any, option: str | None = None) -> None:
+        namespace.command = words[1:] if words[:1] == ["--"] else words
+        if not namespace.command:
+            parser.error("name a program to run, after --")
+
+
+def add_command_argument(parser: argparse.ArgumentParser) -> None:
+    """Takes the rest of the command line as `arguments.command`."""
+    parser.usage = "%(prog)s [options] -- PROGRAM [ARGUMENT ...]"
+    parser.add_argument(
+        "command",
+        nargs=argparse.REMAINDER,
+        action=_Command,
+        metavar="PROGRAM",
+        help="any program that uses OpenCL, with its arguments",
+    )
+
+
+def exit_like(outcome: Outcome) -> int:
+    """The status to exit with; if a signal killed the program, dies of it instead."""
+    if outcome.status >= 0:
+        return outcome.status
+    number = -outcome.status
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # keep the program's core file
+    if number != signal.SIGKILL:
+        signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    return 128 + number
+
+
+def _supervise(
+    command: list[str], environment: dict[str, str], output: IO[bytes] | None, timeout: float | None
+) -> Outcome:
+    awaited = {*_FORWARDED, signal.SIGCHLD}
+    prctl = ctypes.CDLL(None).prctl
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+
+    def in_child() -> None:
+        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    try:
+        child = subprocess.Popen(
+            command,
+            env=environment,
+            close_fds=False,
+            preexec_fn=in_child,
+            stdin=subprocess.DEVNULL if output else None,
+            stdout=output,
+            stderr=output,
+        )
+    except OSError as error:
+        say(f"cannot run {command[0]}: {error.strerror}")
+        return Outcome(127 if isinstance(error, FileNotFoundError) else 126)
+    else:
+        return _wait(child, awaited, timeout)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _wait(
+    child: "subprocess.Popen[bytes]", awaited: set[signal.Signals], timeout: float | None
+) -> Outcome:
+    outcome = Outcome(0)
+
+    def forward(number: int, _frame: object = None) -> None:
+        outcome.interrupted = True
+        child.send_signal(number)
+
+    # A library's thread, in which nothing is blocked, can take a signal between two waits.
+    handlers = {number: signal.signal(number, forward) for number in _FORWARDED}
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    while child.poll() is None:
+        if time.monotonic() > deadline:
+            outcome.timed_out = True
+            child.kill()
+        received = signal.sigtimedwait(awaited, 0.1)
+        if received is None or received.si_signo == signal.SIGCHLD:
+            continue
+        if received.si_code == _SI_KERNEL and received.si_signo in _FROM_KEYBOARD:
+            outcome.interrupted = True  # the terminal has signalled the program too
+        else:
+            forward(received.si_signo)
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+    outcome.returncode = child.returncode
+    return outcome

@@ -1,0 +1,1 @@
+"""aiocl as an installable client driver: the C API, translated to the runtime's objects."""

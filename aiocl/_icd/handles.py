@@ -1,0 +1,131 @@
+"""Handles: the addresses that stand for objects in C, and their reference counts.
+
+There is no lock here, because the garbage collector can make any thread release an object at any
+point. Each count changes in one statement, which the GIL keeps whole.
+"""
+
+import ctypes
+from collections import deque
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+from aiocl._enums import ErrorCode
+from aiocl._errors import Error
+from aiocl._icd.memory import load_words, store_words
+
+_QUARANTINE = 1 << 16
+_BLOCK = 1 << 10
+
+
+class Addresses:
+    """Hands out words that point to the dispatch table.
+
+    A loader reads through a handle before we can check it, so the words are never unmapped, and
+    one is reused only after very many others have been released.
+    """
+
+    def __init__(self) -> None:
+        self.dispatch_table = 0
+        self._fresh: list[int] = []
+        self._released: deque[int] = deque()
+        self.give_back = self._released.append
+
+    def take(self) -> int:
+        if len(self._released) > _QUARANTINE:
+            return self._released.popleft()
+        try:
+            return self._fresh.pop()
+        except IndexError:
+            malloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(
+                ("malloc", ctypes.CDLL(None))
+            )
+            start: int | None = malloc(8 * _BLOCK)
+            if start is None:
+                raise MemoryError from None
+            store_words(start, [self.dispatch_table] * _BLOCK)
+            self._fresh.extend(range(start + 8, start + 8 * _BLOCK, 8))
+            return start
+
+
+ADDRESSES = Addresses()
+KINDS: dict[str, type["Handle"]] = {}
+creation_hooks: list[Callable[["Handle"], None]] = []
+
+
+class Handle:
+    """An object that stays valid while the program has references or other objects hold it."""
+
+    kind: ClassVar[str]
+    invalid: ClassVar[ErrorCode]
+    live: ClassVar[dict[int, Any]]
+
+    def __init_subclass__(cls, kind: str, invalid: ErrorCode) -> None:
+        cls.kind, cls.invalid, cls.live = kind, invalid, {}
+        KINDS[kind] = cls
+
+    def __init__(self, *parents: "Handle") -> None:
+        self.references = 1
+        self._holds = 0
+        self._parents = parents
+        for parent in parents:
+            parent._holds += 1
+        self.address = ADDRESSES.take()
+        self.live[self.address] = self
+        for hook in creation_hooks:
+            hook(self)
+
+    @classmethod
+    def at(cls, address: int) -> Self:
+        try:
+            return cls.live[address]  # type: ignore[no-any-return]
+        except KeyError:
+            raise cls.refusal(address) from None
+
+    @classmethod
+    def listed_at(cls, count: int, array: int) -> list[Self]:
+        """The objects in an array, which must be NULL exactly when it is empty."""
+        if bool(count) != bool(array):
+            problem = "NULL" if count else "not NULL"
+            raise Error(
+                f"a list of {count} {cls.kind} handles is {problem}", ErrorCode.INVALID_VALUE
+            )
+        return [cls.at(address) for address in load_words(array, count)]
+
+    @classmethod
+    def refusal(cls, address: int, code: int | None = None) -> Error:
+        other = next((kind for kind in KINDS if address in KINDS[kind].live), None)
+        what = "NULL" if not address else f"a {other} handle" if other else "released or unknown"
+        return Error(f"the {cls.kind} handle {address:#x} is {what}", code or cls.invalid)
+
+    def retain(self) -> None:
+        self.references += 1
+
+    def release(self) -> None:
+        if not self.references:
+            raise Error(f"this {self.kind} was released more often than retained", self.invalid)
+        self.references -= 1
+        if not self.references:
+            self.released()
+            self._destroy_if_unused()
+
+    def hold(self) -> None:
+        """Keeps the handle valid until `drop`, for a callback that will be given it."""
+        self._holds += 1
+
+    def drop(self) -> None:
+        self._holds -= 1
+        self._destroy_if_unused()
+
+    def released(self) -> None:
+        """The program has let go of its last reference."""
+
+    def destroyed(self) -> None:
+        """The handle has become invalid."""
+
+    def _destroy_if_unused(self) -> None:
+        if self.references or self._holds or self.live.pop(self.address, None) is None:
+            return
+        ADDRESSES.give_back(self.address)
+        self.destroyed()
+        for parent in self._parents:
+            parent.drop()
