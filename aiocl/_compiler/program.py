@@ -1,6 +1,7 @@
 """What goes into the compiler, and what comes out."""
 
 import enum
+import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -51,6 +52,10 @@ class Unit:
     optimise: bool
     kernels: tuple[KernelSignature, ...]
     sources: Mapping[str, str]
+
+    @cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.ir.encode()).digest()
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class Limits:
     """The most that one build may use."""
 
     source_bytes: int = 16 << 20
-    expanded_bytes: int = 16 << 20
+    expanded_bytes: int = 8 << 20
     inlined_instructions: int = 4_000_000
     seconds: float = 120.0
     memory_bytes: int = 4 << 30
@@ -65,6 +65,8 @@ EXTENSIONS = (
     Extension("cl_khr_local_int32_extended_atomics"),
     Extension("cl_khr_int64_base_atomics"),
     Extension("cl_khr_int64_extended_atomics"),
+    Extension("cl_khr_extended_bit_ops"),
+    Extension("cl_khr_integer_dot_product", version=(2, 0, 0)),
     Extension("cl_khr_icd", affects_language=False),
     Extension("cl_khr_extended_versioning", affects_language=False),
 )
@@ -77,6 +79,8 @@ FEATURES = (
     "__opencl_c_fp64",
     "__opencl_c_generic_address_space",
     "__opencl_c_int64",
+    "__opencl_c_integer_dot_product_input_4x8bit",
+    "__opencl_c_integer_dot_product_input_4x8bit_packed",
     "__opencl_c_program_scope_global_variables",
     "__opencl_c_work_group_collective_functions",
 )

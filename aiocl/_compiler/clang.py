@@ -1,0 +1,190 @@
+"""Clang as child processes that one build owns, limits, waits for and ends."""
+
+import importlib.util
+import os
+import resource
+import select
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from aiocl._compiler.errors import BuildCancelled, BuildFailure
+from aiocl._compiler.target import Limits
+
+TRIPLE = ("-triple", "spir64-unknown-unknown")
+MAX_LOG_BYTES = 1 << 20
+POLL_SECONDS = 0.01
+
+
+@cache
+def executable() -> Path:
+    spec = importlib.util.find_spec("ziglang")
+    if spec is None or spec.origin is None:
+        raise BuildFailure("error: Clang is missing: install the 'ziglang' package")
+    return Path(spec.origin).with_name("zig")
+
+
+def mebibytes(size: int) -> str:
+    return f"{size >> 20} MiB" if size % (1 << 20) == 0 else f"{size} bytes"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    succeeded: bool
+    output: bytes
+    log: str
+
+
+class Child:
+    """One Clang. It starts at once, and waits for its arguments on its standard input.
+
+    Loading the executable is half of a small run, so a build starts its next Clang early.
+    """
+
+    def __init__(self, resources: ExitStack) -> None:
+        self._output = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._process = subprocess.Popen(
+            [executable(), "clang", "-cc1", "@/dev/stdin"],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=self._output,
+            stderr=subprocess.PIPE,
+            env={},
+            start_new_session=True,  # Ctrl-C is the host program's to handle
+        )
+        resources.callback(self.end)
+        self._log = bytearray()
+        self.finished = False
+
+    def limit(self, kind: int, value: int) -> None:
+        inherited = resource.getrlimit(kind)[0]
+        if inherited != resource.RLIM_INFINITY:
+            value = min(value, inherited)
+        with suppress(ProcessLookupError):
+            resource.prlimit(self._process.pid, kind, (value, value))
+
+    def begin(self, arguments: Sequence[str]) -> None:
+        assert self._process.stdin is not None
+        quoted = (word.replace("\\", "\\\\").replace('"', '\\"') for word in arguments)
+        data = memoryview(os.fsencode(" ".join(f'"{word}"' for word in quoted)))
+        with self._process.stdin as pipe, suppress(BrokenPipeError):
+            while data:
+                data = data[pipe.write(data) :]
+
+    def fileno(self) -> int:
+        assert self._process.stderr is not None
+        return self._process.stderr.fileno()
+
+    def read_log(self) -> None:
+        data = os.read(self.fileno(), 1 << 16)
+        self._log += data[: MAX_LOG_BYTES - len(self._log)]
+        self.finished = not data
+
+    @property
+    def output_bytes(self) -> int:
+        return os.fstat(self._output.fileno()).st_size
+
+    @property
+    def ran_out_of_memory(self) -> bool:
+        return any(sign in self._log for sign in (b"LLVM ERROR: out of memory", b"std::bad_alloc"))
+
+    def outcome(self) -> Outcome:
+        status = self._process.wait()
+        self._output.seek(0)
+        output = self._output.read()
+        self.end()
+        log = self._log.decode(errors="replace")
+        if status not in (0, 1):
+            raise BuildFailure(f"{log}error: Clang crashed (status {status}) on this program")
+        # A host program that ignores SIGCHLD makes every status read 0.
+        return Outcome(status == 0 and bool(output), output, log)
+
+    def end(self) -> None:
+        with self._process:
+            self._process.kill()
+        self._output.close()
+
+
+class Job:
+    """The children, files and deadline of one build. Leaving it ends and removes them all."""
+
+    def __init__(self, limits: Limits, cancel: threading.Event | None) -> None:
+        self.limits = limits
+        self._cancel = cancel
+        self._deadline = time.monotonic() + limits.seconds
+        self._children = ExitStack()
+        self._files = ExitStack()
+        self._spare: Child | None = None
+        self._file_count = 0
+
+    def __enter__(self) -> "Job":
+        self.checkpoint()
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        with self._files:
+            self._children.close()
+        if isinstance(error, OSError):
+            raise BuildFailure(f"error: cannot run the compiler: {error}") from error
+
+    def checkpoint(self) -> None:
+        if self._cancel is not None and self._cancel.is_set():
+            raise BuildCancelled
+        if time.monotonic() > self._deadline:
+            raise BuildFailure(
+                f"error: the build exceeded the time limit of {self.limits.seconds:g} seconds"
+            )
+
+    @cached_property
+    def _directory(self) -> Path:
+        return Path(self._files.enter_context(tempfile.TemporaryDirectory(prefix="aiocl-")))
+
+    def write(self, data: bytes) -> str:
+        """Put `data` in a new file that lasts as long as the job, and return its path."""
+        self._file_count += 1
+        path = self._directory / str(self._file_count)
+        path.write_bytes(data)
+        return str(path)
+
+    def start_spare(self) -> None:
+        if self._spare is None:
+            self._spare = Child(self._children)
+
+    def start(self, arguments: Sequence[str], limits: dict[int, int] | None = None) -> Child:
+        self.checkpoint()
+        child, self._spare = self._spare or Child(self._children), None
+        usual = {
+            resource.RLIMIT_AS: self.limits.memory_bytes,
+            resource.RLIMIT_CORE: 0,
+            # Ends a child whose parent was killed, and so cannot enforce the deadline.
+            resource.RLIMIT_CPU: int(min(self.limits.seconds, 1e9)) + 2,
+        }
+        for kind, value in (usual | (limits or {})).items():
+            child.limit(kind, value)
+        child.begin([*TRIPLE, *arguments])
+        return child
+
+    def wait(self, *children: Child, seconds: float = float("inf")) -> None:
+        """Return when one of `children` has finished, or after `seconds`."""
+        by_descriptor = {child.fileno(): child for child in children}
+        poll = select.poll()
+        for descriptor in by_descriptor:
+            poll.register(descriptor, select.POLLIN)
+        until = time.monotonic() + seconds
+        while not any(child.finished for child in children) and time.monotonic() < until:
+            self.checkpoint()
+            for descriptor, _ in poll.poll(POLL_SECONDS * 1000):
+                by_descriptor[descriptor].read_log()
+
+    def finish(self, child: Child) -> Outcome:
+        self.wait(child)
+        if child.ran_out_of_memory:
+            limit = mebibytes(self.limits.memory_bytes)
+            raise BuildFailure(f"error: the compiler exceeded its memory limit of {limit}")
+        return child.outcome()

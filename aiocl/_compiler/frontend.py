@@ -1,0 +1,151 @@
+"""Compile one source to a unit: IR that no pass has touched, and its kernels' signatures."""
+
+import resource
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from aiocl._compiler.clang import Job, Outcome, mebibytes
+from aiocl._compiler.errors import BuildFailure
+from aiocl._compiler.includes import Dependencies, Files
+from aiocl._compiler.kernels import defined_kernels, read_signature, takes_structs
+from aiocl._compiler.library import PRELUDE
+from aiocl._compiler.options import COMPILE_SWITCHES, Options, unlisted_standard
+from aiocl._compiler.program import Source, Unit
+from aiocl._compiler.resolution import check_calls
+from aiocl._compiler.symbols import Module
+from aiocl._compiler.target import LanguageVersion, Target
+from aiocl._compiler.unsupported import notes_for, refuse_unsupported_types
+
+CODE_FLAGS = (
+    # -O2 with no passes, because at -O0 Clang drops the bodies of plain inline functions.
+    *("-O2", "-disable-llvm-passes", "-disable-lifetime-markers", "-emit-llvm", "-o", "-"),
+    *("-cl-kernel-arg-info", "-gno-column-info", "-fdebug-compilation-dir=."),
+    # Keep the optimiser from deleting the mistakes that we report...
+    *("-fsanitize=array-bounds", "-fsanitize-trap=array-bounds"),
+    *("-fno-delete-null-pointer-checks", "-fno-finite-loops", "-no-enable-noundef-analysis"),
+    # ...and from breaking sloppy code that works on a GPU.
+    *("-relaxed-aliasing", "-fwrapv"),
+)
+# Errors in this Clang, but warnings in the older ones that GPU drivers are built on.
+LENIENT_FLAGS = (
+    "-Wno-error=implicit-int",
+    "-Wno-error=incompatible-pointer-types",
+    "-Wno-error=int-conversion",
+)
+PATIENCE_SECONDS = 0.5
+PREPROCESSOR_MEMORY_BYTES = 768 << 20
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """`unit` is None if the source has errors. `dependencies` is None if it cannot be cached."""
+
+    unit: Unit | None
+    log: str
+    dependencies: Dependencies | None
+
+
+def compile_unit(
+    job: Job,
+    source: Source,
+    headers: Mapping[str, bytes],
+    options: Options,
+    target: Target,
+    will_link: bool,
+) -> Compiled:
+    version = options.version_for(target)
+    if version is None:
+        raise BuildFailure(f"error: {unlisted_standard(options, target)}")
+    job.start_spare()
+    files = Files(job, source, headers, _pragmas(target), options)
+    arguments = [*_language_flags(version, target), *_user_flags(options), *files.arguments]
+    outcome = _run_guarded(job, arguments, will_link)
+    log = options.warnings + outcome.log
+    sources, dependencies = files.read_back(PRELUDE)
+    if not outcome.succeeded:
+        missed_a_file = "fatal error" in log
+        return Compiled(None, log + notes_for(log), None if missed_a_file else dependencies)
+
+    ir = outcome.output.decode()
+    module = Module(source.name, ir, job.checkpoint)
+    refuse_unsupported_types(module)
+    check_calls([module], {}, job.limits)
+    if takes_structs(module):
+        typed = job.finish(job.start([*arguments, *CODE_FLAGS, "-debug-info-kind=limited"]))
+        if not typed.succeeded:
+            raise BuildFailure(typed.log)
+        if will_link:
+            job.start_spare()
+        module = Module(source.name, typed.output.decode(), job.checkpoint)
+    non_uniform = version.number >= (2, 0) and "-cl-uniform-work-group-size" not in options.switches
+    kernels = tuple(read_signature(kernel, non_uniform) for kernel in defined_kernels(module))
+    optimise = "-cl-opt-disable" not in options.switches
+    return Compiled(Unit(source.name, ir, optimise, kernels, sources), log, dependencies)
+
+
+def _run_guarded(job: Job, arguments: list[str], will_link: bool) -> Outcome:
+    """Compile; if that is slow, find out meanwhile whether the macros expand without bound."""
+    compiler = job.start([*arguments, *CODE_FLAGS, "-debug-info-kind=line-tables-only"])
+    if will_link:
+        job.start_spare()
+    job.wait(compiler, seconds=PATIENCE_SECONDS)
+    if not compiler.finished:
+        most = job.limits.expanded_bytes
+        memory = min(PREPROCESSOR_MEMORY_BYTES, job.limits.memory_bytes)
+        expander = job.start(
+            [*arguments, "-E", "-P", "-w", "-fminimize-whitespace"],
+            {resource.RLIMIT_FSIZE: most, resource.RLIMIT_AS: memory},
+        )
+        job.wait(compiler, expander)
+        if expander.output_bytes >= most:
+            raise BuildFailure(
+                f"error: macros and includes expand the source past the limit of {mebibytes(most)}"
+            )
+        if expander.ran_out_of_memory:
+            raise BuildFailure(
+                f"error: expanding macros exceeded the memory limit of {mebibytes(memory)}"
+            )
+        expander.end()
+    return job.finish(compiler)
+
+
+def _language_flags(version: LanguageVersion, target: Target) -> list[str]:
+    extensions = [row.name for row in target.extensions if row.affects_language]
+    features = [
+        name
+        for name in target.features
+        # Before 2.0 the only feature macros are those that an extension brings.
+        if version.number >= (2, 0) or name.startswith("__opencl_c_integer_dot_product")
+    ]
+    major, minor = target.api_version
+    macros = {
+        **dict.fromkeys(extensions + features, "1"),
+        "__OPENCL_VERSION__": str(major * 100 + minor * 10),
+        **dict(version.macros + target.macros),
+    }
+    enabled = "".join(f",+{name}" for name in (*extensions, *target.features))
+    return [
+        f"-cl-std={version.clang_standard}",
+        f"-cl-ext=-all{enabled}",
+        "-U__IMAGE_SUPPORT__",
+        *(flag for name, value in macros.items() for flag in (f"-U{name}", f"-D{name}={value}")),
+        *("-fdeclare-opencl-builtins", "-include", str(PRELUDE), "-ferror-limit", "20"),
+    ]
+
+
+def _user_flags(options: Options) -> list[str]:
+    return [
+        *(() if "-Werror" in options.switches else LENIENT_FLAGS),
+        *(switch for switch in sorted(options.switches) if COMPILE_SWITCHES[switch]),
+        *(f"-D{definition}" for definition in options.defines),
+    ]
+
+
+def _pragmas(target: Target) -> str:
+    """`begin` teaches Clang's `#pragma OPENCL EXTENSION` a name that it may not know."""
+    return "".join(
+        f"#pragma OPENCL EXTENSION {row.name} : {behaviour}\n"
+        for row in target.extensions
+        if row.affects_language
+        for behaviour in ("begin", "end")
+    )
