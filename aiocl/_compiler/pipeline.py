@@ -13,7 +13,7 @@ from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.frontend import Compiled, compile_unit
 from aiocl._compiler.includes import are_current
 from aiocl._compiler.linker import Linker
-from aiocl._compiler.options import Options
+from aiocl._compiler.options import Options, Stage, parse_options
 from aiocl._compiler.program import BinaryType, Built, Executable, Source, Unit
 from aiocl._compiler.resolution import find_exports
 from aiocl._compiler.symbols import Module
@@ -76,6 +76,15 @@ def build(
             compiled = replace(source, log=options.warnings)
         optimise = not checked and "-cl-opt-disable" not in options.switches
         return _link(job, [compiled], compiled.log, optimise)
+
+
+def linked_ir(text: str, options: str = "", optimise: bool = True) -> str:
+    """The IR that the lowering is given for a source: for tests and benchmarks of the lowering."""
+    target = Target()
+    parsed = parse_options(options, Stage.BUILD, [target])
+    with Job(target.limits, None) as job:
+        compiled = _compile(job, Source(text.encode()), {}, parsed, target, will_link=True)
+        return Linker(job, compiled.units, []).link(optimise)
 
 
 def _compile(
