@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from aiocl._compiler import library
 from aiocl._compiler.clang import Child, Job
 from aiocl._compiler.errors import BuildFailure
+from aiocl._compiler.long_long import split_long_longs
 from aiocl._compiler.program import Unit
 from aiocl._compiler.resolution import (
     Exports,
@@ -33,7 +34,10 @@ class Linker:
 
     def __init__(self, job: Job, required: Sequence[Unit], optional: Sequence[Unit]) -> None:
         self._job = job
-        modules = [Module(unit.name, unit.ir, job.checkpoint) for unit in (*required, *optional)]
+        modules = [
+            Module(unit.name, split_long_longs(unit.ir, job.checkpoint), job.checkpoint)
+            for unit in (*required, *optional)
+        ]
         exports = find_exports(modules)
         check_calls(modules, exports, job.limits)
         wanted = [

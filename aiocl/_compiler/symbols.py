@@ -68,7 +68,7 @@ class Module:
         self.attribute_groups: list[int] = []
         self._first_node = 0
         self._function: Symbol | None = None
-        for chunk in _chunks(ir):
+        for chunk in line_chunks(ir):
             checkpoint()
             start = len(self.lines)
             self.lines += chunk
@@ -182,7 +182,7 @@ def _note_uses(user: Symbol, text: str, index: int) -> None:
             user.uses.setdefault(match[1], []).append(index)
 
 
-def _chunks(text: str) -> Iterator[list[str]]:
+def line_chunks(text: str) -> Iterator[list[str]]:
     """Lines, a few thousand at a time, so that other threads get the GIL in between."""
     start = 0
     while start < len(text):

@@ -76,6 +76,7 @@ UNITS: dict[str, list[Macros]] = {
     "atomic.cl": instances(WORDS, (1,)),
     "collective.cl": instances(WORDS, (1,)),
     "work_item.cl": [{}],
+    "long_long.cl": [{}],
 }
 
 CLANG_OPTIONS = (
