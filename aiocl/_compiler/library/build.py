@@ -109,14 +109,20 @@ def split_functions(module: str) -> Iterator[tuple[str, str, str]]:
     """Yield each function's symbol, its IR made to stand alone, and the symbols that it uses."""
     groups = dict(re.findall(r"^attributes (#\d+) = \{ (.*) \}$", module, re.M))
     module = re.sub(r", ![\w.]+ !\d+| *; preds = .*| (?:dso_local|local_unnamed_addr)", "", module)
+    # Kernels pass vectors with unset components; with noundef the optimiser could drop the caller.
+    module = module.replace(" noundef", "")
     for match in re.finditer(r"^declare .*|^define (?s:.*?)^\}", module, re.M):
         text = match[0]
         symbol, *uses = re.findall(r"@([\w.]+)", text)
+        # Barriers on two sides of a branch must stay two, or their divergence would go unseen.
+        apart = " nomerge" if "@__aiocl_barrier" in text else ""
         if text.startswith("declare"):
-            text = re.sub(r"#\d+", lambda group: groups[group[0]], text)
+            text = re.sub(r"#\d+", lambda group: groups[group[0]], text) + apart
             text = re.sub(r' "[^"]+"(="[^"]*")?', "", text)
         else:
-            text = re.sub(r" #\d+ \{", " alwaysinline convergent nounwind {", text, count=1)
+            text = re.sub(
+                r" #\d+ \{", f" alwaysinline convergent nounwind{apart} {{", text, count=1
+            )
             text = re.sub(r" #\d+", "", text).replace("define", "define linkonce_odr", 1)
         yield symbol, text, " ".join(sorted(set(uses)))
 

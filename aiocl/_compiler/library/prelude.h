@@ -35,7 +35,9 @@ __aiocl_vectors(uint)
 __aiocl_vectors(long)
 __aiocl_vectors(ulong)
 __aiocl_vectors(float)
+#ifdef cl_khr_fp64
 __aiocl_vectors(double)
+#endif
 #undef __aiocl_vectors
 
 #define as_char(x) __builtin_astype((x), char)
