@@ -1,7 +1,7 @@
 """Compile one source to a unit: IR that no pass has touched, and its kernels' signatures."""
 
 import resource
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from aiocl._compiler.clang import Job, Outcome, mebibytes
@@ -12,6 +12,7 @@ from aiocl._compiler.library import PRELUDE
 from aiocl._compiler.options import COMPILE_SWITCHES, Options, unlisted_standard
 from aiocl._compiler.program import Source, Unit
 from aiocl._compiler.resolution import check_calls
+from aiocl._compiler.signature import KernelSignature
 from aiocl._compiler.symbols import Module
 from aiocl._compiler.target import LanguageVersion, Target
 from aiocl._compiler.unsupported import notes_for, refuse_unsupported_types
@@ -32,6 +33,8 @@ LENIENT_FLAGS = (
     "-Wno-error=incompatible-pointer-types",
     "-Wno-error=int-conversion",
 )
+# Clang itself needs to know of these. For the rest, a macro and `_pragmas` are all that it takes.
+EXTENSIONS_WITH_TYPES = ("cl_khr_fp64", "cl_khr_int64_")
 PATIENCE_SECONDS = 0.5
 PREPROCESSOR_MEMORY_BYTES = 768 << 20
 
@@ -79,6 +82,7 @@ def compile_unit(
         module = Module(source.name, typed.output.decode(), job.checkpoint)
     non_uniform = version.number >= (2, 0) and "-cl-uniform-work-group-size" not in options.switches
     kernels = tuple(read_signature(kernel, non_uniform) for kernel in defined_kernels(module))
+    _check_pointer_arguments(kernels, version, target)
     optimise = "-cl-opt-disable" not in options.switches
     return Compiled(Unit(source.name, ir, optimise, kernels, sources), log, dependencies)
 
@@ -109,6 +113,21 @@ def _run_guarded(job: Job, arguments: list[str], will_link: bool) -> Outcome:
     return job.finish(compiler)
 
 
+def _check_pointer_arguments(
+    kernels: Sequence[KernelSignature], version: LanguageVersion, target: Target
+) -> None:
+    allowed = target.pointer_argument_versions
+    if allowed is None or version.number in allowed:
+        return
+    for kernel in kernels:
+        for parameter in kernel.parameters:
+            if parameter.holds_pointers:
+                raise BuildFailure(
+                    f"{kernel.file}:{kernel.line}: error: under {version.flag} on this device, "
+                    f"struct kernel parameters may not contain pointers, as '{parameter.name}' does"
+                )
+
+
 def _language_flags(version: LanguageVersion, target: Target) -> list[str]:
     extensions = [row.name for row in target.extensions if row.affects_language]
     features = [
@@ -123,7 +142,8 @@ def _language_flags(version: LanguageVersion, target: Target) -> list[str]:
         "__OPENCL_VERSION__": str(major * 100 + minor * 10),
         **dict(version.macros + target.macros),
     }
-    enabled = "".join(f",+{name}" for name in (*extensions, *target.features))
+    typed = [name for name in extensions if name.startswith(EXTENSIONS_WITH_TYPES)]
+    enabled = "".join(f",+{name}" for name in (*typed, *target.features))
     return [
         f"-cl-std={version.clang_standard}",
         f"-cl-ext=-all{enabled}",

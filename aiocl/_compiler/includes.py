@@ -92,7 +92,7 @@ class Files:
         included = {path: self._read(path) for path in paths if os.path.isfile(path)}
         contents = included | self._given
         self._check_size(contents)
-        texts = {name: data.decode("utf-8-sig", "replace") for name, data in contents.items()}
+        texts = {name: _clean(data).decode(errors="replace") for name, data in contents.items()}
         everything = [*contents.values(), os.fsencode(self._options.text)]
         if (
             len(included) < len(paths)
@@ -137,5 +137,9 @@ def _named(name: str, data: bytes) -> bytes:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise BuildFailure(f"{name}: error: the text is UTF-16; save it as UTF-8")
     escaped = "".join(f"\\{byte:03o}" for byte in os.fsencode(name))
+    return f'#line 1 "{escaped}"\n'.encode() + _clean(data)
+
+
+def _clean(data: bytes) -> bytes:
     # C programs often count a string's terminator in its length.
-    return f'#line 1 "{escaped}"\n'.encode() + data.removeprefix(codecs.BOM_UTF8).rstrip(b"\0")
+    return data.removeprefix(codecs.BOM_UTF8).rstrip(b"\0")

@@ -6,6 +6,7 @@ from typing import Any
 
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.signature import (
+    POINTER,
     AddressSpace,
     KernelSignature,
     Layout,
@@ -128,7 +129,7 @@ def _layout(module: Module, reference: str) -> Layout:
         size = int(node["size"]) // 8
         return f"{_ENCODINGS.get(node['encoding'], 'u') if size <= 8 else 'V'}{size}"
     if node["tag"] == "DW_TAG_pointer_type":
-        return f"u{POINTER_BYTES}"
+        return POINTER
     if node["tag"] != "DW_TAG_array_type":
         return _record(module, node)
     layout = _layout(module, node["baseType"])

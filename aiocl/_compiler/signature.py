@@ -10,6 +10,7 @@ import numpy as np
 # A type's layout, in a form that JSON holds: a NumPy type code such as "f4",
 # {"element": Layout, "count": int}, or {"fields": [[name, offset, Layout], ...], "size": int}.
 Layout = str | dict[str, Any]
+POINTER = "P"
 
 
 class AddressSpace(enum.IntEnum):
@@ -52,6 +53,11 @@ class Parameter:
         """`layout` for NumPy. A vector is a sub-array (of 4 for 3 components), a pointer is u8."""
         return None if self.layout is None else _dtype(self.layout)
 
+    @property
+    def holds_pointers(self) -> bool:
+        """Whether this is a struct with a pointer somewhere inside."""
+        return self.layout is not None and _holds_pointers(self.layout)
+
 
 @dataclass(frozen=True)
 class KernelSignature:
@@ -64,6 +70,14 @@ class KernelSignature:
     allows_non_uniform_groups: bool
     file: str
     line: int
+
+
+def _holds_pointers(layout: Layout) -> bool:
+    if isinstance(layout, str):
+        return layout == POINTER
+    if "element" in layout:
+        return _holds_pointers(layout["element"])
+    return any(_holds_pointers(inner) for _, _, inner in layout["fields"])
 
 
 def _dtype(layout: Layout) -> np.dtype[Any]:

@@ -91,7 +91,9 @@ class Target:
     """The compiler's view of a device. Narrow or extend it with `dataclasses.replace`.
 
     Doubles need both `cl_khr_fp64` and `__opencl_c_fp64`: leaving out either removes both.
-    `macros` are defined in every program, as a driver defines its own.
+    `macros` are defined in every program, as a driver defines its own. Some drivers accept a
+    struct argument that holds a pointer under fewer versions than the specification does:
+    `pointer_argument_versions` lists those.
     """
 
     versions: tuple[LanguageVersion, ...] = VERSIONS
@@ -100,6 +102,7 @@ class Target:
     macros: Macros = ()
     api_version: tuple[int, int] = (3, 0)
     limits: Limits = field(default_factory=Limits)
+    pointer_argument_versions: tuple[tuple[int, int], ...] | None = None
 
     def __post_init__(self) -> None:
         if not self.versions:

@@ -1,0 +1,92 @@
+import os
+import tempfile
+import threading
+from dataclasses import replace
+
+import pytest
+from compiling import KERNEL, TARGET, built, compiled, failure
+
+from aiocl._compiler import BuildCancelled, Limits, clang, frontend
+
+
+def limited(**limits):
+    return replace(TARGET, limits=Limits(**limits))
+
+
+def doubling(first):
+    doublings = "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(60))
+    return f"#define A0 {first}\n{doublings}kernel void k(global int *x) {{ A60 }}"
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_left_behind(tmp_path_factory, monkeypatch):
+    folder, children, start = tmp_path_factory.mktemp("temporary"), [], clang.subprocess.Popen
+
+    def recorded(*arguments, **keywords):
+        children.append(start(*arguments, **keywords))
+        return children[-1]
+
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    monkeypatch.setattr(clang.subprocess, "Popen", recorded)
+    monkeypatch.setattr(frontend, "PATIENCE_SECONDS", 0.05)
+    descriptors = len(os.listdir("/proc/self/fd"))
+    yield
+    assert all(child.returncode is not None for child in children)
+    assert list(folder.iterdir()) == []
+    assert len(os.listdir("/proc/self/fd")) <= descriptors
+
+
+def test_source_size(tmp_path):
+    small = limited(source_bytes=1000)
+    assert "size limit of 1000 bytes" in failure(compiled, " " * 1001, target=small)
+    (tmp_path / "big.h").write_text(" " * 1001)
+    assert "size limit" in failure(compiled, f'#include "{tmp_path}/big.h"', target=small)
+
+
+def test_a_macro_that_expands_exponentially():
+    log = failure(built, doubling("*x += 1;"), target=limited(expanded_bytes=1 << 20))
+    assert "expand the source past the limit of 1 MiB" in log
+
+
+def test_compiler_memory():
+    source = "#define D(x) x + x\nconstant int n = " + "D(" * 40 + "1" + ")" * 40 + ";"
+    assert "memory limit of 400 MiB" in failure(
+        built, source, target=limited(memory_bytes=400 << 20)
+    )
+
+
+def test_build_time(tmp_path):
+    os.mkfifo(tmp_path / "silent.h")
+    log = failure(built, f'#include "{tmp_path}/silent.h"', target=limited(seconds=0.3))
+    assert "time limit of 0.3 seconds" in log
+
+
+def test_a_file_that_includes_itself(tmp_path):
+    (tmp_path / "self.cl").write_text('#include "self.cl"\n' * 2)
+    assert "#include nested too deeply" in failure(built, tmp_path / "self.cl")
+
+
+def test_calls_that_inline_exponentially():
+    chain = "".join(f"void f{n + 1}() {{ f{n}(); f{n}(); }}\n" for n in range(60))
+    assert "limit of 4000000 instructions" in failure(built, "void f0() {}\n" + chain)
+
+
+@pytest.mark.parametrize(("space", "memory"), [("local", "local memory"), ("", "private memory")])
+def test_kernel_memory(space, memory):
+    source = f"kernel void k(global int *x) {{ {space} int a[1 << 24]; a[*x] = 1; *x = a[x[1]]; }}"
+    assert memory in failure(built, source)
+
+
+def test_cancelling_ends_the_children():
+    cancel = threading.Event()
+    timer = threading.Timer(0.2, cancel.set)
+    timer.start()
+    with pytest.raises(BuildCancelled):
+        built(doubling(""), cancel=cancel)
+    timer.join()
+
+
+def test_a_missing_clang_is_a_build_failure(monkeypatch, tmp_path):
+    built(KERNEL)
+    monkeypatch.setattr(clang, "executable", lambda: tmp_path / "absent")
+    assert "cannot run the compiler" in failure(built, KERNEL + "// never built")

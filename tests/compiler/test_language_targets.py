@@ -1,0 +1,96 @@
+from dataclasses import replace
+
+import pytest
+from compiling import KERNEL, TARGET, built, compiled, failure
+
+from aiocl._compiler import KNOWN_VERSIONS, Extension, OptionsError
+
+
+def holds(condition):
+    return f"#if !({condition})\n#error untrue\n#endif\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "number"),
+    [("", 120), *((f"-cl-std=CL{n / 100}", n) for n in (110, 120, 200, 300))],
+)
+def test_version_macros(options, number):
+    condition = f"__OPENCL_C_VERSION__ == {number} && __OPENCL_VERSION__ == 300"
+    assert compiled(holds(f"{condition} && !defined(__IMAGE_SUPPORT__)"), options).log == ""
+
+
+def test_a_version_newer_than_the_api_is_one_more_row():
+    newer = replace(TARGET, versions=(*TARGET.versions, KNOWN_VERSIONS[3, 1]))
+    source = holds("__OPENCL_C_VERSION__ == 310 && __OPENCL_VERSION__ == 300") + KERNEL
+    assert built(source, "-cl-std=CL3.1", newer).log == ""
+
+
+def test_fewer_versions_change_the_default_and_the_refusal():
+    older = replace(TARGET, versions=TARGET.versions[:2])
+    assert compiled(holds("__OPENCL_C_VERSION__ == 110"), target=older).log == ""
+    with pytest.raises(OptionsError, match=r"accepts CL1\.1$"):
+        compiled(KERNEL, "-cl-std=CL1.2", older)
+
+
+@pytest.mark.parametrize("standard", list(TARGET.standards))
+def test_an_extension_has_a_macro_and_a_pragma_exactly_if_it_affects_the_language(standard):
+    target = replace(TARGET, extensions=(*TARGET.extensions, Extension("cl_acme_magic")))
+    rows = (*target.extensions, Extension("cl_khr_fp16", affects_language=False))
+    source = "".join(
+        holds(f"defined({row.name}) == {int(row.affects_language)}")
+        + f"#pragma OPENCL EXTENSION {row.name} : enable\n"
+        for row in rows
+    )
+    log = compiled(source, f"-cl-std={standard}", target).log
+    warned = {row.name for row in rows if f"'{row.name}'" in log}
+    if standard < "CL2.0":  # Clang dates these two from 2.0, though they work before it
+        warned -= {"cl_khr_extended_bit_ops", "cl_khr_integer_dot_product"}
+    assert warned == {row.name for row in rows if not row.affects_language}
+
+
+def test_feature_macros_are_the_listed_ones():
+    absent = ("__opencl_c_images", "__opencl_c_pipes", "__opencl_c_subgroups")
+    source = holds(" && ".join([*TARGET.features, *(f"!defined({name})" for name in absent)]))
+    assert compiled(source, "-cl-std=CL3.0").log == ""
+
+
+def test_a_profile_adds_macros():
+    target = replace(TARGET, macros=(("cl_khr_icd", "1"),))
+    assert compiled(holds("cl_khr_icd"), target=target).log == ""
+
+
+@pytest.mark.parametrize("standard", ["CL1.2", "CL3.0"])
+def test_a_device_without_doubles(standard):
+    target = replace(TARGET, extensions=())
+    assert "__opencl_c_fp64" not in target.features
+    source = holds("!defined(cl_khr_fp64) && !defined(__opencl_c_fp64)")
+    source += "kernel void k(global float *x) { *x = sin(*x) * M_PI_F; }"
+    assert built(source, f"-cl-std={standard}", target).log == ""
+    log = failure(compiled, "kernel void k(double x) {}", f"-cl-std={standard}", target)
+    assert "fp64" in log
+
+
+def test_a_device_without_optional_features():
+    target = replace(TARGET, features=("__opencl_c_int64",))
+    named = "kernel void k(global float *x) { float c; *x = sincos(vload2(0, x).x, &c); }"
+    assert built(named, "-cl-std=CL3.0", target).log == ""
+    generic = "void f(int *p); kernel void k(global int *x) { f(x); }"
+    assert "address space" in failure(compiled, generic, "-cl-std=CL3.0", target)
+    assert "constant address space" in failure(compiled, "global int x;", "-cl-std=CL3.0", target)
+
+
+@pytest.mark.parametrize("standard", ["CL1.2", "CL2.0", "CL3.0"])
+@pytest.mark.parametrize(
+    ("source", "feature"),
+    [
+        ("kernel void k(read_only image2d_t a) { read_imagef(a, (int2)0); }", "images"),
+        ("kernel void k(sampler_t s) {}", "samplers"),
+        ("kernel void k(read_only pipe int p) {}", "pipes"),
+        ("kernel void k() { get_default_queue(); }", "device-side enqueue"),
+        ("kernel void k(global int *o) { *o = sub_group_reduce_add(1); }", "sub-groups"),
+        ("kernel void k(global half *o) { half h = 1; *o = h; }", "half arithmetic"),
+        ("kernel void k(global half4 *o) { *o += *o; }", "half arithmetic"),
+    ],
+)
+def test_an_unsupported_feature_is_named(source, feature, standard):
+    assert f"does not support {feature}" in failure(built, source, f"-cl-std={standard}")
