@@ -3,11 +3,43 @@
 #define UNARY(name) BUILTIN gentype name(gentype x) { return MAP(T, PRIMITIVE(name), x); }
 #define BINARY(name) \
     BUILTIN gentype name(gentype x, gentype y) { return MAP2(T, PRIMITIVE(name), x, y); }
-UNARY_PRIMITIVES(UNARY)
+UNARY(exp2) UNARY(exp10) UNARY(expm1) UNARY(log2) UNARY(log10) UNARY(rsqrt)
+UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan)
+UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
+UNARY(erf) UNARY(erfc) UNARY(tgamma) UNARY(lgamma)
 BINARY(atan2)
 BINARY(hypot)
 BINARY(fmod)
 BINARY(remainder)
+
+// The primitives come from libmvec, which allows itself 4 ULP. These miss OpenCL's tighter limits
+// there (float log 3.9, float log1p 2.1, double exp 3.1, float cbrt 2.9), so they go another way.
+#if BITS == 32
+UNARY(exp)
+BUILTIN gentype log(gentype x) { return log2(x) * M_LN2_F; }
+
+BUILTIN gentype log1p(gentype x) {
+    doublen wide = CAST(double, x);
+    return CAST(float, MAP(double, __aiocl_log1p_f64, wide));
+}
+#else
+UNARY(log)
+UNARY(log1p)
+
+BUILTIN gentype exp(gentype x) {
+    // Erring towards zero keeps the power of ten from overflowing before exp does.
+    gentype decades = x * (M_LOG10E * (1 - 0x1p-51));
+    const T ln10_rest = -2.1707562233822494e-16;
+    gentype lost = FMA(decades, (gentype)-M_LN10, x) - decades * ln10_rest;
+    return exp10(decades) * MAX(1 + lost, (gentype)0.5);
+}
+#endif
+
+BUILTIN gentype cbrt(gentype x) {
+    gentype root = MAP(T, PRIMITIVE(cbrt), x);
+    gentype refined = root + (x / (root * root) - root) * (T)(1.0 / 3);
+    return IS_NAN(refined) ? root : refined;
+}
 
 BUILTIN gentype fabs(gentype x) { return ABS(x); }
 BUILTIN gentype sqrt(gentype x) { return SQRT(x); }
@@ -104,9 +136,9 @@ HELPER intn low_quotient(gentype x, gentype y) {
 WRITABLE_SPACES(WITH_POINTER)
 
 #if BITS == 32
-// The full-precision functions are already the fastest that there are.
-#define SAME_AS(name)                                               \
-    BUILTIN gentype native_##name(gentype x) { return name(x); }    \
+// Nothing is faster than the full-precision functions.
+#define SAME_AS(name)                                            \
+    BUILTIN gentype native_##name(gentype x) { return name(x); } \
     BUILTIN gentype half_##name(gentype x) { return name(x); }
 SAME_AS(cos) SAME_AS(sin) SAME_AS(tan) SAME_AS(sqrt) SAME_AS(rsqrt)
 SAME_AS(exp) SAME_AS(exp2) SAME_AS(exp10) SAME_AS(log) SAME_AS(log2) SAME_AS(log10)
