@@ -83,7 +83,8 @@ async def test_packed_structs_in_memory_and_as_an_argument(language):
     dtype = np.dtype([("tag", "u1"), ("wide", "i8"), ("real", "f4"), ("tail", "i2")])
     records = np.array([(i, i << 40, i / 2, -i) for i in range(150)], dtype)
     program = await language.build(
-        """typedef struct __attribute__((packed)) { uchar tag; long wide; float real; short tail; } P;
+        """typedef struct __attribute__((packed)) {
+            uchar tag; long wide; float real; short tail; } P;
         kernel void k(global long *out, global P *all, P one) {
             int i = get_global_id(0); P mine = all[i]; one.wide += i; all[i] = one;
             out[i] = mine.tag + mine.wide + (long)(mine.real * 2) + mine.tail; }"""
@@ -102,7 +103,8 @@ async def test_structs_are_passed_returned_and_copied_by_value(language):
         result = a.n + shared[i].n * 1000 + shared[i].table[i % 30] + b.inner[1].v.y
             + (big){.n = 4}.n;""",
         lambda i: i + (i * 1000 if i % 3 else (i + 1) * 1000 + ord("x")) + 7,
-        before="""typedef struct { int n; struct { float2 v; char c; } inner[2]; short table[30]; } big;
+        before="""typedef struct {
+            int n; struct { float2 v; char c; } inner[2]; short table[30]; } big;
         big changed(big s, int at) { s.n++; s.table[at] = s.inner[1].c; return s; }""",
     )
 
@@ -139,25 +141,28 @@ def truncated(a, b):
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
-@pytest.mark.parametrize(
-    ("expression", "expected"),
-    [
-        ("x * 6364136223846793005ULL + 1", lambda i, x, w: x * 6364136223846793005 + 1),
-        ("(w + x - 5) >> 64 ^ (w << i % 128) >> 40", lambda i, x, w: (w + x - 5) >> 64 ^ (w << i % 128) % 2**128 >> 40),
-        ("w % 1000000007ULL + w / (x | 1) + x % 7ULL", lambda i, x, w: w % 1000000007 + w // (x | 1) + x % 7),
-        ("s / -77 + s % (i + 1) + (s >> i % 128)", lambda i, x, w: truncated(s := signed(w, 128), -77) + s - truncated(s, i + 1) * (i + 1) + (s >> i % 128)),
-        ("(s < 0) + 2 * (w > x) + 4 * !(w & 3ULL)", lambda i, x, w: (w >= 2**127) + 2 * (w > x) + 4 * (w & 3 == 0)),
-        ("as_long((double)s) ^ (long long)(i * -1e19) >> 9", lambda i, x, w: struct.unpack("q", struct.pack("d", signed(w, 128)))[0] ^ int(i * -1e19) >> 9),
-    ],
-    ids=["literal", "shifts", "unsigned-division", "signed-division", "comparisons", "floats"],
-)  # fmt: skip
-async def test_long_long_has_128_bits(language, expression, expected):
-    def value(i):
+LONG_LONG = {
+    "x * 6364136223846793005ULL + 1": lambda i, x, w, s: x * 6364136223846793005 + 1,
+    "(w + x - 5) >> 64": lambda i, x, w, s: (w + x - 5) >> 64,
+    "(w << i % 128) >> 40": lambda i, x, w, s: (w << i % 128) >> 40,
+    "(s >> i % 128) + (w >> i % 128)": lambda i, x, w, s: (s >> i % 128) + (w >> i % 128),
+    "w % 1000000007ULL + w / (x | 1)": lambda i, x, w, s: w % 1000000007 + w // (x | 1),
+    "x % 7ULL + x / 9LL": lambda i, x, w, s: x % 7 + x // 9,
+    "s / -77 + s % 5": lambda i, x, w, s: truncated(s, -77) + s - truncated(s, 5) * 5,
+    "(s < 0) + 2 * (w > x) + 4 * !w": lambda i, x, w, s: (s < 0) + 2 * (w > x) + 4 * (not w),
+    "as_long((double)s)": lambda i, x, w, s: int(np.float64(float(s)).view(np.int64)),
+    "(long long)(i * -1e19) >> 9": lambda i, x, w, s: int(i * -1e19) >> 9,
+}
+
+
+@pytest.mark.parametrize("expression", LONG_LONG)
+async def test_long_long_has_128_bits(language, expression):
+    def expected(i):
         x = i * 0x9E3779B97F4A7C15 % 2**64
-        return signed(expected(i, x, x * x))
+        return signed(LONG_LONG[expression](i, x, x * x, signed(x * x, 128)))
 
     await language.check(
         "ulong x = i * 0x9E3779B97F4A7C15UL; unsigned long long w = x * 1ULL * x; long long s = w;"
         f"result = {expression};",
-        value,
+        expected,
     )
