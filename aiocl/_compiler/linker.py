@@ -23,6 +23,8 @@ from aiocl._compiler.symbols import Module, Symbol
 # loops from becoming calls of memset and memcpy.
 OPTIMISED = ("-O2", "-fno-builtin")
 UNOPTIMISED = ("-O0",)
+# The optimiser's time grows with the square of a function's instructions.
+MOST_TO_OPTIMISE = 200_000
 _LINKAGE = re.compile(r"^define (available_externally |internal |weak |linkonce_odr )?")
 _ATTRIBUTE_GROUP = re.compile(r" #\d+( |$)")
 _AGAINST_INLINING = re.compile(r" (noinline|optnone)\b")
@@ -39,7 +41,7 @@ class Linker:
             for unit in (*required, *optional)
         ]
         exports = find_exports(modules)
-        check_calls(modules, exports, job.limits)
+        self.can_optimise = check_calls(modules, exports, job.limits) <= MOST_TO_OPTIMISE
         wanted = [
             [name for name, symbol in module.symbols.items() if not definition_of(symbol, exports)]
             for module in modules
@@ -70,7 +72,7 @@ class Linker:
         if self._bitcode is None:
             self._bitcode = [self._job.write(data) for data in self._assemble(self._paths[1:])]
         arguments = [
-            *(OPTIMISED if optimise else UNOPTIMISED),
+            *(OPTIMISED if optimise and self.can_optimise else UNOPTIMISED),
             *(word for path in self._bitcode for word in ("-mlink-bitcode-file", path)),
             *("-w", "-emit-llvm", "-o", "-", "-x", "ir", self._paths[0]),
         ]

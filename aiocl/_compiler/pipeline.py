@@ -160,7 +160,7 @@ def _code(job: Job, required: list[Unit], optional: list[Unit], optimise: bool) 
             try:
                 code = lower(linker.link(optimise), job.checkpoint)
             except UnsupportedIR:
-                if not optimise:
+                if not (optimise and linker.can_optimise):
                     raise
                 code = lower(linker.link(optimise=False), job.checkpoint)
         except (LoweringError, UnsupportedIR) as error:

@@ -77,8 +77,8 @@ def check_resolved(roots: Sequence[Symbol], exports: Exports, built_ins: Collect
     _refuse(errors)
 
 
-def check_calls(modules: Sequence[Module], exports: Exports, limits: Limits) -> None:
-    """Refuse recursion, and a function that inlining would make too large."""
+def check_calls(modules: Sequence[Module], exports: Exports, limits: Limits) -> int:
+    """Refuse recursion and excess. Return the size of the largest function, once inlined."""
     sizes: dict[Symbol, int] = {}
     for root in _symbols(modules):
         path = {root: _callees(root, exports)} if root.length and root not in sizes else {}
@@ -98,6 +98,7 @@ def check_calls(modules: Sequence[Module], exports: Exports, limits: Limits) -> 
             elif callee not in sizes:
                 path[callee] = _callees(callee, exports)
                 stack.append(callee)
+    return max(sizes.values(), default=0)
 
 
 def _inlined_size(

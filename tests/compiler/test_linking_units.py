@@ -3,7 +3,7 @@ import re
 import pytest
 from compiling import KERNEL, built, compiled, failure, linked
 
-from aiocl._compiler import BinaryType
+from aiocl._compiler import BinaryType, linker
 from aiocl._compiler.pipeline import linked_ir
 
 CALLER = "int twice(int);\nkernel void k(global int *out) {\n  *out = twice(*out);\n}"
@@ -77,6 +77,12 @@ def test_a_library_may_leave_symbols_open_until_a_kernel_needs_them():
 def test_every_call_is_inlined(prefix, optimise):
     source = f"{prefix} {TWICE} kernel void k(global int *out) {{ *out = twice(clz(*out)); }}"
     assert "call spir_func" not in linked_ir(source, optimise=optimise)
+
+
+def test_a_huge_function_is_not_optimised(monkeypatch):
+    assert "alloca" not in linked_ir(KERNEL)
+    monkeypatch.setattr(linker, "MOST_TO_OPTIMISE", 5)
+    assert "alloca" in linked_ir(KERNEL)
 
 
 def test_checked_code_keeps_the_accesses_that_the_optimiser_would_drop():
