@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from aiocl._enums import ErrorCode
 
 if TYPE_CHECKING:
-    from aiocl._event import Event
     from aiocl._program import Program
 
 
@@ -64,7 +63,6 @@ class CommandError(Error):
     """A command or a user event ended with `code` as its status."""
 
     code = ErrorCode.OUT_OF_RESOURCES
-    event: Event | None = None
 
 
 class KernelFault(CommandError):

@@ -1,0 +1,40 @@
+"""The life of a context, as a `with` block under trio, under asyncio, or with no event loop."""
+
+import contextlib
+from collections.abc import AsyncIterator, Iterator
+
+from trio.lowlevel import enable_ki_protection
+
+from aiocl._context import Context
+from aiocl._scheduler.closing import Closing
+from aiocl._scheduler.on_threads import blocking_block
+from aiocl._scheduler.on_trio import trio_block
+from aiocl._scheduler.waiters import TrioWaiter, waiter_type
+
+
+@contextlib.asynccontextmanager
+@enable_ki_protection
+async def async_block(context: Context) -> AsyncIterator[Context]:
+    closing = Closing(context._scheduler, context._queue_destructors)
+    if waiter_type() is TrioWaiter:
+        block = trio_block(closing)
+    else:
+        from aiocl._scheduler.on_asyncio import asyncio_block
+
+        block = asyncio_block(closing)
+    try:
+        async with block:
+            yield context
+    finally:
+        context._close()
+
+
+@contextlib.contextmanager
+def sync_block(context: Context) -> Iterator[Context]:
+    """Any thread may leave it, except one that is running a callback of this context."""
+    try:
+        with blocking_block(Closing(context._scheduler, context._queue_destructors)):
+            yield context
+    finally:
+        if context._scheduler.closed:
+            context._close()

@@ -1,0 +1,1 @@
+"""What runs a ready command: the interpreter, or an installed driver."""

@@ -1,0 +1,323 @@
+"""Kernels: their parameters, the arguments set on them, and the checks of a launch."""
+
+from __future__ import annotations
+
+import copy
+import math
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from aiocl._arguments import NULL, Refusal, binder
+from aiocl._devices.backend import Artifact, WorkGroupInfo
+from aiocl._devices.device import Device
+from aiocl._devices.memory import Place, Storage, bytes_at
+from aiocl._devices.operations import Argument, Launch
+from aiocl._enums import AddressSpace, ErrorCode, TypeQualifier
+from aiocl._errors import Error
+from aiocl._svm import SVMPointer, check_support, describe_pointer, svm_place
+from aiocl._validation import invalid, listed, natural
+
+if TYPE_CHECKING:
+    from aiocl._compiler import KernelSignature
+    from aiocl._program import Program
+
+POINTER_SIZE = 8
+Sizes = int | Sequence[int]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One kernel parameter, as declared."""
+
+    name: str
+    type_name: str
+    address_space: AddressSpace
+    qualifiers: TypeQualifier
+    size: int
+    """Bytes of the value; 8 for a pointer."""
+    dtype: np.dtype[Any] | None
+    """The layout of a value, padding and all, or of the numbers that a pointer points to."""
+
+
+class Kernel:
+    """One kernel of a built program."""
+
+    def __init__(self, program: Program, name: str, artifacts: Mapping[Device, Artifact]) -> None:
+        self.program = program
+        self.context = program.context
+        self.name = name
+        self._on = {
+            device: (artifact, artifact.kernels[name], artifact.work_group_info(name))
+            for device, artifact in artifacts.items()
+            if artifact.kernels is not None
+        }
+        self._signature = signature = next(iter(self._on.values()))[1]
+        parameters = signature.parameters
+        self._binders = [binder(self.context, parameter) for parameter in parameters]
+        self._arguments: list[Argument | None] = [None] * len(parameters)
+        self._locals = [i for i, parameter in enumerate(parameters) if parameter.kind == "local"]
+        self._constants = [
+            i
+            for i, parameter in enumerate(parameters)
+            if parameter.address_space.name == "CONSTANT"
+        ]
+        self._reachable: tuple[Storage, ...] = ()
+        self._several_devices = len(self.context.devices) > 1
+
+    def __repr__(self) -> str:
+        return f"<aiocl.Kernel {self.name!r}>"
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return tuple(
+            Parameter(
+                parameter.name,
+                parameter.type_name,
+                AddressSpace[parameter.address_space.name],
+                TypeQualifier(sum(TypeQualifier[name.upper()] for name in parameter.qualifiers)),
+                parameter.size,
+                parameter.dtype,
+            )
+            for parameter in self._signature.parameters
+        )
+
+    @property
+    def attributes(self) -> str:
+        return self._signature.attributes
+
+    @property
+    def required_work_group_size(self) -> tuple[int, int, int] | None:
+        """What `reqd_work_group_size` says. It is the local size when none is given."""
+        return self._signature.required_work_group_size
+
+    def work_group_info(self, device: Device | None = None) -> WorkGroupInfo:
+        """Limits and needs on one device, counting the `Local` arguments that are set."""
+        if device is None and len(self._on) > 1:
+            raise Error("the kernel has several devices: say which", ErrorCode.INVALID_DEVICE)
+        info = self._built_for(self.context._own(device) if device else next(iter(self._on)))[2]
+        sizes = (size for size in self._arguments if isinstance(size, int))
+        return info._replace(local_mem_size=info.local_mem_size + sum(sizes))
+
+    def set_arg(self, index: int, value: object) -> None:
+        """Capture one argument, for launches that are given no `args`."""
+        self._arguments[index] = self._bind(self._check_index(index), value)
+
+    def set_args(self, *values: object) -> None:
+        self._arguments = [*self._bind_all(values)]
+
+    def set_svm_pointers(self, pointers: Iterable[SVMPointer]) -> None:
+        """Replace the set of SVM allocations that the kernel may reach besides its arguments."""
+        check_support(self.context)
+        pointers = listed(pointers, "pointers")
+        if not pointers and not self.context.semantics.svm_pointers_accept_empty_null:
+            raise invalid("these semantics refuse an empty set of SVM pointers")
+        self._reachable = self._allocations_of(pointers)
+
+    def clone(self) -> Kernel:
+        """Another kernel, with copies of this one's arguments and set of SVM pointers."""
+        twin = copy.copy(self)
+        twin._arguments = list(self._arguments)
+        self.program._kernels.add(twin)
+        return twin
+
+    def _set_exec_info(self, size: int, address: int) -> None:
+        """As clSetKernelExecInfo with CL_KERNEL_EXEC_INFO_SVM_PTRS."""
+        check_support(self.context)
+        if size % POINTER_SIZE or (size and not address):
+            raise invalid(f"{size} bytes at {address:#x} are not a list of pointers")
+        if size:
+            data = bytes_at(address, size, None).tobytes()
+            pointers = [pointer for (pointer,) in struct.iter_unpack("=Q", data) if pointer]
+            self._reachable = self._allocations_of(pointers)
+        elif not address:
+            self.set_svm_pointers([])
+        elif self.context.semantics.svm_pointers_accept_empty_pointer:
+            self._reachable = ()
+        else:
+            raise invalid("an empty set of SVM pointers is size 0 with NULL")
+
+    def _set_svm_argument(self, index: int, address: int) -> None:
+        """As clSetKernelArgSVMPointer. Any address will do, until the kernel uses it."""
+        check_support(self.context)
+        if self._signature.parameters[self._check_index(index)].kind != "pointer":
+            raise self._refusal(index, Refusal("is not a global or constant pointer"))
+        self._arguments[index] = svm_place(self.context, address) or NULL._replace(offset=address)
+
+    def _allocations_of(self, pointers: Sequence[object]) -> tuple[Storage, ...]:
+        storages: dict[Storage, None] = {}
+        for pointer in pointers:
+            place = svm_place(self.context, pointer)
+            if place is None or place.storage is None:
+                raise invalid(f"{describe_pointer(pointer)} is not in an SVM allocation")
+            storages[place.storage] = None
+        return tuple(storages)
+
+    def _check_index(self, index: int) -> int:
+        if natural(index, "index", ErrorCode.INVALID_ARG_INDEX) >= len(self._binders):
+            raise Error(f"{self._declaration} has no argument {index}", ErrorCode.INVALID_ARG_INDEX)
+        return index
+
+    @property
+    def _declaration(self) -> str:
+        parameters = (f"{p.type_name} {p.name}" for p in self._signature.parameters)
+        return f"kernel '{self.name}'({', '.join(parameters)})"
+
+    def _refusal(self, index: int, refusal: Refusal) -> Error:
+        parameter = self._signature.parameters[index]
+        return Error(
+            f"parameter '{parameter.name}' ({parameter.type_name}, argument {index})"
+            f" of kernel '{self.name}' {refusal}",
+            refusal.code,
+        )
+
+    def _bind(self, index: int, value: object) -> Argument:
+        try:
+            return self._binders[index](value)
+        except Refusal as refusal:
+            raise self._refusal(index, refusal) from None
+
+    def _bind_all(self, values: Sequence[object]) -> list[Argument]:
+        binders = self._binders
+        if len(values) != len(binders):
+            missing = ", ".join(f"'{p.name}'" for p in self._signature.parameters[len(values) :])
+            raise Error(
+                f"{self._declaration} takes {len(binders)} arguments, not {len(values)}"
+                + (f": nothing is given for {missing}" if missing else ""),
+                ErrorCode.INVALID_KERNEL_ARGS,
+            )
+        bound: list[Argument] = []
+        try:
+            for value in values:
+                bound.append(binders[len(bound)](value))
+        except Refusal as refusal:
+            raise self._refusal(len(bound), refusal) from None
+        return bound
+
+    def _set_arguments(self) -> list[Argument]:
+        bound = [argument for argument in self._arguments if argument is not None]
+        if len(bound) != len(self._arguments):
+            unset = Refusal("has no argument", ErrorCode.INVALID_KERNEL_ARGS)
+            raise self._refusal(self._arguments.index(None), unset)
+        return bound
+
+    def _built_for(self, device: Device) -> tuple[Artifact, KernelSignature, WorkGroupInfo]:
+        try:
+            return self._on[device]
+        except KeyError:
+            raise Error(
+                f"kernel '{self.name}' is not built for {device.name!r}",
+                ErrorCode.INVALID_PROGRAM_EXECUTABLE,
+            ) from None
+
+    def _launch(
+        self,
+        device: Device,
+        global_size: Sizes,
+        local_size: Sizes | None,
+        offset: Sizes | None,
+        args: Sequence[object] | None,
+    ) -> Launch:
+        artifact, signature, info = self._built_for(device)
+        if args is None:
+            bound = self._set_arguments()
+        else:
+            code = ErrorCode.INVALID_KERNEL_ARGS
+            bound = self._bind_all(args if type(args) is list else listed(args, "args", code))
+        if self._locals or self._constants or self._several_devices:
+            self._check_memory(device, info, bound)
+        sizes = _sizes(global_size, "global_size", ErrorCode.INVALID_GLOBAL_WORK_SIZE)
+        if not 1 <= len(sizes) <= len(device.max_work_item_sizes):
+            raise Error(
+                f"global_size must have 1 to {len(device.max_work_item_sizes)} dimensions,"
+                f" not {len(sizes)}",
+                ErrorCode.INVALID_WORK_DIMENSION,
+            )
+        if math.prod(sizes) >= 2**63:
+            raise Error(f"global_size {sizes} is too large", ErrorCode.INVALID_GLOBAL_WORK_SIZE)
+        start = (0,) * len(sizes) if offset is None else _check_offset(offset, sizes)
+        group = None
+        if local_size is not None or signature.required_work_group_size is not None:
+            group = _check_group(local_size, sizes, signature, info, device)
+        return Launch(artifact, signature, start, sizes, group, bound, self._reachable)
+
+    def _check_memory(self, device: Device, info: WorkGroupInfo, bound: list[Argument]) -> None:
+        local_bytes = info.local_mem_size
+        for index, argument in enumerate(bound):
+            problem, code = None, ErrorCode.OUT_OF_RESOURCES
+            if isinstance(argument, int):
+                local_bytes += argument
+                if local_bytes > device.local_mem_size:
+                    problem = (
+                        f"brings local memory to {local_bytes} bytes of {device.local_mem_size}"
+                    )
+            elif isinstance(argument, Place) and argument.storage is not None:
+                allocation, most = argument.storage.allocation, device.max_constant_buffer_size
+                if index in self._constants and allocation.size > most:
+                    problem = f"takes at most {most} bytes of constants, not {allocation.size}"
+                elif allocation.offset % device.buffer_alignment:
+                    problem = f"was given a sub-buffer that is not aligned for {device.name!r}"
+                    code = ErrorCode.MISALIGNED_SUB_BUFFER_OFFSET
+            if problem is not None:
+                raise self._refusal(index, Refusal(problem, code))
+
+
+def _sizes(value: Any, name: str, code: int) -> tuple[int, ...]:
+    if type(value) is tuple:
+        for size in value:
+            if type(size) is not int or not 0 <= size < 2**64:
+                break
+        else:
+            return value
+    sizes = value if isinstance(value, Iterable) and getattr(value, "ndim", None) != 0 else (value,)
+    return tuple(natural(size, f"each part of {name}", code) for size in sizes)
+
+
+def _same_dimensions(sizes: tuple[int, ...], other: tuple[int, ...], name: str) -> None:
+    if len(other) != len(sizes):
+        raise Error(
+            f"{name} {other} and global_size {sizes} differ in their number of dimensions",
+            ErrorCode.INVALID_WORK_DIMENSION,
+        )
+
+
+def _check_offset(offset: Sizes, sizes: tuple[int, ...]) -> tuple[int, ...]:
+    start = _sizes(offset, "offset", ErrorCode.INVALID_GLOBAL_OFFSET)
+    _same_dimensions(sizes, start, "offset")
+    if any(first + size >= 2**64 for first, size in zip(start, sizes, strict=True)):
+        raise Error(f"offset {start} plus global_size overflows", ErrorCode.INVALID_GLOBAL_OFFSET)
+    return start
+
+
+def _check_group(
+    local_size: Sizes | None,
+    sizes: tuple[int, ...],
+    signature: KernelSignature,
+    info: WorkGroupInfo,
+    device: Device,
+) -> tuple[int, ...]:
+    code, required = ErrorCode.INVALID_WORK_GROUP_SIZE, signature.required_work_group_size
+    if local_size is None:
+        assert required is not None
+        local_size = required[: len(sizes)]
+    group = _sizes(local_size, "local_size", code)
+    _same_dimensions(sizes, group, "local_size")
+    if required is not None and (*group, 1, 1)[:3] != tuple(required):
+        raise Error(f"kernel '{signature.name}' requires local_size {required}, not {group}", code)
+    if not 0 < math.prod(group) <= info.max_size:
+        raise Error(f"local_size {group} must make 1 to {info.max_size} work-items", code)
+    uneven = False
+    for size, length, most in zip(sizes, group, device.max_work_item_sizes, strict=False):
+        if length > most:
+            raise Error(
+                f"local_size {group} exceeds the device's {device.max_work_item_sizes}",
+                ErrorCode.INVALID_WORK_ITEM_SIZE,
+            )
+        uneven = uneven or size % length != 0
+    if uneven and not (signature.allows_non_uniform_groups and device.non_uniform_work_groups):
+        hint = "; a build with -cl-std=CL2.0 or later allows that" * device.non_uniform_work_groups
+        raise Error(f"local_size {group} does not divide global_size {sizes}{hint}", code)
+    return group

@@ -1,0 +1,102 @@
+"""`open_context` and `devices`: where the user's choices meet the tools and the drivers."""
+
+import functools
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from types import TracebackType
+
+from aiocl._block import async_block, sync_block
+from aiocl._context import Context
+from aiocl._devices.device import Device
+from aiocl._enums import ErrorCode
+from aiocl._errors import Error
+from aiocl._scheduler.choices import Chooser
+from aiocl._scheduler.waiters import waiter_type
+from aiocl._semantics import Semantics
+from aiocl._validation import invalid, listed, natural
+
+
+@functools.cache
+def _interpreter() -> Device:
+    return Device()
+
+
+def devices() -> list[Device]:
+    """The devices that a context can be opened on. The interpreter comes first."""
+    return [_interpreter()]
+
+
+class ContextBlock:
+    """What `open_context` returns: use it once, in `async with` or, with no loop, in `with`."""
+
+    _async: AbstractAsyncContextManager[Context]
+    _sync: AbstractContextManager[Context]
+
+    def __init__(self, make: Callable[[], Context]) -> None:
+        self._make = make
+
+    async def __aenter__(self) -> Context:
+        await waiter_type().checkpoint()
+        self._async = async_block(self._make())
+        return await self._async.__aenter__()
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> bool | None:
+        return await self._async.__aexit__(kind, error, traceback)
+
+    def __enter__(self) -> Context:
+        self._sync = sync_block(self._make())
+        return self._sync.__enter__()
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> bool | None:
+        return self._sync.__exit__(kind, error, traceback)
+
+
+def open_context(
+    device: Device | str | Sequence[Device | str] | None = None,
+    *,
+    semantics: Semantics | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+) -> ContextBlock:
+    """Open a context on the interpreter, or on the devices given or named in part.
+
+    `seed` decides what the semantics leave at "any". `workers` is the number of threads that run
+    kernels, by default one for each processor. Leaving the block waits for all work and callbacks;
+    an exception or a cancellation stops them instead.
+    """
+    if device is None or isinstance(device, Device | str):
+        chosen = [_pick(device)]
+    else:
+        chosen = [_pick(one) for one in listed(device, "device", ErrorCode.INVALID_DEVICE)]
+    if not chosen:
+        raise invalid("a context needs a device")
+    if workers is not None and not 1 <= natural(workers, "workers") <= 1024:
+        raise invalid(f"workers must be 1 to 1024, not {workers}")
+    if not isinstance(semantics, Semantics | None):
+        raise invalid(f"semantics must be a Semantics, not {semantics!r}")
+    return ContextBlock(lambda: Context(chosen, semantics or Semantics(), Chooser(seed), workers))
+
+
+def _pick(wanted: Device | str | None) -> Device:
+    if wanted is None:
+        return _interpreter()
+    if isinstance(wanted, Device):
+        return wanted
+    if not isinstance(wanted, str):
+        raise Error(f"{wanted!r} is not a device or a name", ErrorCode.INVALID_DEVICE)
+    known = devices()
+    for device in known:
+        if wanted.lower() in f"{device.name} {device.vendor}".lower():
+            return device
+    names = ", ".join(repr(device.name) for device in known)
+    raise Error(f"no device is called {wanted!r}; there are {names}", ErrorCode.DEVICE_NOT_FOUND)

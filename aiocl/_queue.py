@@ -1,0 +1,436 @@
+"""Command queues. Enqueueing never waits; it returns an `Event`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from aiocl import _svm as svm
+from aiocl import _transfers as transfers
+from aiocl._devices.device import Device
+from aiocl._devices.memory import Mapping, Place
+from aiocl._devices.operations import Free, Map, Migrate, Unmap
+from aiocl._enums import CommandType, ErrorCode, MapFlags, MigrationFlags
+from aiocl._errors import Error
+from aiocl._event import Event, commands_of
+from aiocl._kernel import Kernel, Sizes
+from aiocl._mapping import MappedMemory
+from aiocl._memory import BYTE, Array, Buffer, check_range, layout_of
+from aiocl._scheduler import waits
+from aiocl._scheduler.calls import Call, CallKind
+from aiocl._scheduler.command import Command
+from aiocl._scheduler.lane import Lane
+from aiocl._svm import SVM, SVMPointer
+from aiocl._transfers import NO_HOST_READ, NO_HOST_WRITE, Rect, buffer_side, host_side, svm_side
+from aiocl._validation import check_callable, invalid, known_flags, listed
+
+if TYPE_CHECKING:
+    from aiocl._context import Context
+
+Events = Iterable[Event] | None
+
+_KERNEL = CommandType.NDRANGE_KERNEL
+_PACKED = Rect()
+_READ_WRITE = MapFlags.READ | MapFlags.WRITE
+_MIGRATION = MigrationFlags.HOST | MigrationFlags.CONTENT_UNDEFINED
+
+
+class Queue:
+    """Commands for one device. Offsets and sizes are in bytes, and targets come before sources.
+
+    Host arrays are used when the command runs, not when it is enqueued.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        device: Device,
+        out_of_order: bool,
+        profiling: bool,
+        label: str | None,
+    ) -> None:
+        self._scheduler = scheduler = context._scheduler
+        scheduler.check_open()
+        behaviour = scheduler.semantics.out_of_order_queues
+        if out_of_order and behaviour == "unsupported":
+            raise Error("there are no out-of-order queues", ErrorCode.INVALID_QUEUE_PROPERTIES)
+        self.context = context
+        self.device = device
+        self.out_of_order = out_of_order
+        self.profiling = profiling
+        self.label = label
+        self._backend = context._backend
+        handle = self._backend.open_queue(device, out_of_order)
+        self._lane = Lane(label, out_of_order, behaviour == "reorder", device, handle)
+
+    def __repr__(self) -> str:
+        return f"<aiocl.Queue {self.label or self._lane.serial} on {self.device.name!r}>"
+
+    # Running code
+
+    def enqueue_kernel(
+        self,
+        kernel: Kernel,
+        global_size: Sizes,
+        local_size: Sizes | None = None,
+        *,
+        args: Sequence[object] | None = None,
+        offset: Sizes | None = None,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Launch a kernel with `args` or, if there are none, those set on it."""
+        if not isinstance(kernel, Kernel):
+            raise Error(f"expected a Kernel, not {kernel!r}", ErrorCode.INVALID_KERNEL)
+        if kernel.context is not self.context:
+            raise Error(f"{kernel!r} is of another context", ErrorCode.INVALID_CONTEXT)
+        launch = kernel._launch(self.device, global_size, local_size, offset, args)
+        site = self._scheduler.locate()
+        command = Command(_KERNEL, kernel.name, label, site, self._lane, self._backend, launch)
+        return self._submit(command, wait_for)
+
+    def enqueue_function(
+        self,
+        function: Callable[..., object],
+        *args: object,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Make a plain or async function a command. If it raises, the command fails."""
+        check_callable(function, "function")
+        name = getattr(function, "__name__", "function")
+        return self._submit(
+            self._function(CommandType.NATIVE_KERNEL, name, function, args, label), wait_for
+        )
+
+    # Order
+
+    def enqueue_marker(self, *, wait_for: Events = None, label: str | None = None) -> Event:
+        """An event that completes after `wait_for` or, with none, all earlier commands."""
+        return self._fence(CommandType.MARKER, wait_for, label)
+
+    def enqueue_barrier(self, *, wait_for: Events = None, label: str | None = None) -> Event:
+        """A marker that all later commands wait for."""
+        return self._fence(CommandType.BARRIER, wait_for, label)
+
+    def flush(self) -> None:
+        """Let enqueued commands start. Only semantics with `needs_flush` hold them back."""
+        if self._lane.unflushed:
+            self._scheduler.flush(self._lane)
+
+    async def finish(self) -> None:
+        """Wait for all commands so far, and raise a failure among them that was not observed."""
+        await waits.wait_for(self._scheduler, (), self._lane)
+        if (command := self._lane.first_unobserved()) is not None:
+            command.raise_failure()
+
+    # Buffers
+
+    async def read(
+        self, buffer: Buffer, offset: int = 0, size: int | None = None, *, wait_for: Events = None
+    ) -> Array:
+        """The buffer's content, or part of it, as a new array."""
+        offset, size = check_range(transfers.storage_of(self, buffer).allocation, offset, size)
+        dtype, shape = layout_of(buffer.dtype, buffer.shape, offset, size)
+        array = np.empty(shape, dtype)
+        await self.enqueue_read(buffer, array, offset, wait_for=wait_for)
+        return array
+
+    def enqueue_read(
+        self,
+        buffer: Buffer,
+        out: Any,
+        offset: int = 0,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Fill the array `out` from the buffer."""
+        source = buffer_side(self, buffer, NO_HOST_READ)
+        target = host_side(out, True, buffer.dtype)
+        transfer = transfers.linear(target, 0, source, offset, target.room)
+        return self._enqueue(CommandType.READ_BUFFER, transfer, wait_for, label)
+
+    def enqueue_write(
+        self,
+        buffer: Buffer,
+        data: Any,
+        offset: int = 0,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        target = buffer_side(self, buffer, NO_HOST_WRITE)
+        transfer = transfers.linear(target, offset, host_side(data, False, buffer.dtype), 0, None)
+        return self._enqueue(CommandType.WRITE_BUFFER, transfer, wait_for, label)
+
+    def enqueue_copy(
+        self,
+        target: Buffer,
+        source: Buffer,
+        size: int | None = None,
+        *,
+        target_offset: int = 0,
+        source_offset: int = 0,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Copy `size` bytes, by default all the rest of `source`."""
+        into, out_of = buffer_side(self, target), buffer_side(self, source)
+        transfer = transfers.linear(into, target_offset, out_of, source_offset, size)
+        return self._enqueue(CommandType.COPY_BUFFER, transfer, wait_for, label)
+
+    def enqueue_fill(
+        self,
+        buffer: Buffer,
+        pattern: Any,
+        offset: int = 0,
+        size: int | None = None,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Repeat `pattern`: a Python number in the buffer's dtype, or a NumPy value's bytes."""
+        fill = transfers.fill(buffer_side(self, buffer), buffer.dtype, pattern, offset, size)
+        return self._enqueue(CommandType.FILL_BUFFER, fill, wait_for, label)
+
+    def enqueue_copy_rect(
+        self,
+        target: Any,
+        source: Any,
+        region: Sequence[int],
+        *,
+        target_rect: Rect = _PACKED,
+        source_rect: Rect = _PACKED,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Copy `region` (bytes, rows, slices). With an array on one side, it is a read or write."""
+        if not isinstance(target, Buffer):
+            kind = CommandType.READ_BUFFER_RECT
+            out_of = buffer_side(self, source, NO_HOST_READ)
+            into = host_side(target, True, source.dtype)
+        elif not isinstance(source, Buffer):
+            kind = CommandType.WRITE_BUFFER_RECT
+            into = buffer_side(self, target, NO_HOST_WRITE)
+            out_of = host_side(source, False, target.dtype)
+        else:
+            kind = CommandType.COPY_BUFFER_RECT
+            into, out_of = buffer_side(self, target), buffer_side(self, source)
+        transfer = transfers.rectangular(into, target_rect, out_of, source_rect, region)
+        return self._enqueue(kind, transfer, wait_for, label)
+
+    def enqueue_migrate(
+        self,
+        buffers: Iterable[Buffer],
+        flags: int = MigrationFlags.NONE,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Move buffers to this queue's device, or to the host, ahead of their use."""
+        sides = [buffer_side(self, buffer) for buffer in listed(buffers, "buffers")]
+        ranges = [(side.place, side.room) for side in sides]
+        return self._migrate(CommandType.MIGRATE_MEM_OBJECTS, ranges, flags, wait_for, label)
+
+    # Maps, of buffers and of SVM
+
+    def map(
+        self,
+        memory: Buffer | SVMPointer,
+        flags: int = _READ_WRITE,
+        offset: int = 0,
+        size: int | None = None,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> MappedMemory:
+        """Enqueue a map. Use the result in `async with`, or pass it to `enqueue_unmap` later."""
+        is_buffer = isinstance(memory, Buffer)
+        if not is_buffer:
+            self._check_svm()
+        mapping = transfers.mapping(self, memory, flags, offset, size)
+        kind = CommandType.MAP_BUFFER if is_buffer else CommandType.SVM_MAP
+        event = self._enqueue(kind, Map(mapping), wait_for, label)
+        self._mappings_of(memory).append(mapping)
+        return MappedMemory(self, memory, mapping, event)
+
+    def enqueue_unmap(
+        self, mapped: MappedMemory, *, wait_for: Events = None, label: str | None = None
+    ) -> Event:
+        if not isinstance(mapped, MappedMemory) or mapped._mapping is None:
+            raise invalid("that memory is not mapped")
+        if mapped.event.context is not self.context:
+            raise Error("that memory is of another context", ErrorCode.INVALID_CONTEXT)
+        event = self._unmap(mapped._memory, mapped._mapping, wait_for, label)
+        mapped._mapping = None
+        return event
+
+    def _unmap_address(self, buffer: Buffer | None, address: int, wait_for: Events) -> Event:
+        """As clEnqueueUnmapMemObject or, with no buffer, clEnqueueSVMUnmap."""
+        if buffer is None:
+            self._check_svm()
+        else:
+            transfers.storage_of(self, buffer)
+        for mapping in reversed(self._mappings_of(buffer)):
+            if mapping.address == address:
+                return self._unmap(buffer, mapping, wait_for, None)
+        if buffer is not None:
+            raise invalid(f"{address:#x} is not a mapped pointer of {buffer._allocation}")
+        # No error is specified for SVM that is not mapped.
+        storage, offset = svm.live_svm_place(self.context, address)
+        return self._unmap(
+            None, Mapping(storage, offset, 0, MapFlags.READ, address), wait_for, None
+        )
+
+    # SVM
+
+    def enqueue_svm_copy(
+        self,
+        target: Any,
+        source: Any,
+        size: int | None = None,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Copy between SVM pointers and host arrays, in any combination."""
+        self._check_svm()
+        into, out_of = svm_side(self, target, True), svm_side(self, source, False)
+        transfer = transfers.linear(into, 0, out_of, 0, size)
+        return self._enqueue(CommandType.SVM_MEMCPY, transfer, wait_for, label)
+
+    def enqueue_svm_fill(
+        self,
+        target: Any,
+        pattern: Any,
+        size: int | None = None,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        self._check_svm()
+        dtype = target.dtype if isinstance(target, SVM | np.ndarray) else BYTE
+        fill = transfers.fill(svm_side(self, target, True), dtype, pattern, 0, size)
+        return self._enqueue(CommandType.SVM_MEMFILL, fill, wait_for, label)
+
+    def enqueue_svm_migrate(
+        self,
+        pointers: Iterable[SVMPointer],
+        flags: int = MigrationFlags.NONE,
+        *,
+        sizes: Sequence[int] | None = None,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """As `enqueue_migrate`. A size of 0, or none, means the pointer's whole allocation."""
+        self._check_svm()
+        places = [svm.live_svm_place(self.context, p) for p in listed(pointers, "pointers")]
+        if sizes is not None and len(sizes) != len(places):
+            raise invalid("there must be one size for each pointer")
+        ranges = []
+        for (storage, offset), size in zip(places, sizes or [0] * len(places), strict=True):
+            offset, size = check_range(storage.allocation, offset if size else 0, size or None)
+            ranges.append((Place(storage, offset), size))
+        return self._migrate(CommandType.SVM_MIGRATE_MEM, ranges, flags, wait_for, label)
+
+    def enqueue_svm_free(
+        self,
+        pointers: Iterable[SVMPointer],
+        callback: Callable[[list[Any]], object] | None = None,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Free allocations once earlier work is done. A `callback(pointers)` does it instead."""
+        self._check_svm()
+        context, scheduler, kind = self.context, self._scheduler, CommandType.SVM_FREE
+        pointers = listed(pointers, "pointers")
+        if callback is None:
+            storages = tuple(svm.whole_allocation(context, p) for p in pointers if not _is_null(p))
+            command = self._command(kind, Free(storages), label)
+
+            def free(command: Command) -> None:
+                for storage in () if command.failure else storages:
+                    svm.mark_freed(context, storage, command.site)
+
+            command.on_end = free
+            return self._submit(command, wait_for)
+        check_callable(callback, "callback")
+        if scheduler.semantics.svm_free_callback == "before_completion":
+            command = self._function(kind, "svm_free", callback, (pointers,), label)
+        else:
+            command = self._command(kind, None, label)
+            call = Call(CallKind.SVM_FREE, callback, (pointers,), command.site)
+            command.on_end = lambda ended: None if ended.failure else scheduler.calls.route(call)
+        return self._submit(command, wait_for)
+
+    # The one way in
+
+    def _submit(self, command: Command, wait_for: Events, after_all: bool = False) -> Event:
+        earlier: Sequence[Command] = ()
+        if wait_for is not None:
+            code = ErrorCode.INVALID_EVENT_WAIT_LIST
+            earlier = commands_of(self.context, wait_for, "wait_for", code)
+        self._scheduler.submit(command, earlier, after_all and not earlier)
+        return Event(self.context, self, command)
+
+    def _command(self, kind: CommandType, operation: object, label: str | None) -> Command:
+        site = self._scheduler.locate()
+        return Command(kind, kind.name.lower(), label, site, self._lane, self._backend, operation)
+
+    def _enqueue(
+        self, kind: CommandType, operation: object, wait_for: Events, label: str | None
+    ) -> Event:
+        return self._submit(self._command(kind, operation, label), wait_for)
+
+    def _fence(self, kind: CommandType, wait_for: Events, label: str | None) -> Event:
+        return self._submit(self._command(kind, None, label), wait_for, after_all=True)
+
+    def _function(
+        self,
+        kind: CommandType,
+        name: str,
+        function: Callable[..., object],
+        args: tuple[object, ...],
+        label: str | None,
+    ) -> Command:
+        site = self._scheduler.locate()
+        command = Command(kind, name, label, site, self._lane, self._scheduler.functions)
+        command.operation = Call(CallKind.FUNCTION, function, args, site, command)
+        return command
+
+    def _migrate(
+        self,
+        kind: CommandType,
+        ranges: list[tuple[Place, int]],
+        flags: int,
+        wait_for: Events,
+        label: str | None,
+    ) -> Event:
+        if not ranges:
+            raise invalid("there is nothing to migrate")
+        operation = Migrate(tuple(ranges), known_flags(flags, _MIGRATION))
+        return self._enqueue(kind, operation, wait_for, label)
+
+    def _mappings_of(self, memory: object) -> list[Mapping]:
+        return memory._mappings if isinstance(memory, Buffer) else self.context._svm_mappings
+
+    def _unmap(
+        self, memory: object, mapping: Mapping, wait_for: Events, label: str | None
+    ) -> Event:
+        kind = CommandType.UNMAP_MEM_OBJECT if isinstance(memory, Buffer) else CommandType.SVM_UNMAP
+        event = self._enqueue(kind, Unmap(mapping), wait_for, label)
+        if mapping in (mappings := self._mappings_of(memory)):
+            mappings.remove(mapping)
+        return event
+
+    def _check_svm(self) -> None:
+        if not self.device.svm_capabilities:
+            raise Error(f"{self.device.name!r} has no SVM", ErrorCode.INVALID_OPERATION)
+
+
+def _is_null(pointer: object) -> bool:
+    return isinstance(pointer, int) and not pointer

@@ -1,0 +1,1 @@
+"""The event graph, and what drives it. docs/scheduler.md is the map."""

@@ -1,0 +1,507 @@
+"""The scheduler: it starts what the graph says is ready, and hears when work has ended."""
+
+from __future__ import annotations
+
+import functools
+from collections import deque
+from collections.abc import Callable, Sequence
+from time import monotonic_ns
+from typing import TYPE_CHECKING, Any, Protocol
+
+from aiocl._core.pool import Job, Pool
+from aiocl._enums import ErrorCode
+from aiocl._errors import CommandCancelled, CommandError, Error
+from aiocl._scheduler.calls import Call, CallKind, Calls
+from aiocl._scheduler.choices import Choices, Chooser
+from aiocl._scheduler.command import Command, Failure
+from aiocl._scheduler.graph import Graph
+from aiocl._scheduler.instruments import Instruments
+from aiocl._scheduler.lane import Lane
+from aiocl._scheduler.lock import transaction
+from aiocl._scheduler.site import Site, calling_site
+from aiocl._semantics import Semantics
+
+if TYPE_CHECKING:
+    from aiocl._scheduler.waiters import Waiter
+    from aiocl._scheduler.waits import Wait
+
+INLINE_NS = 100_000  # about what the round trip to a worker costs
+SLICE_NS = 2_000_000  # how long one call goes on starting commands before the pump takes over
+LONG_INLINE_NS = 200_000_000  # for when the outcome must not depend on a worker's timing
+
+
+class Home(Protocol):
+    """Where a context's calls run. Its methods are called outside the lock, from any thread."""
+
+    runners_block: bool
+    """Whether a runner is a thread, which a call holds up, and not a task."""
+
+    def start_runner(self) -> None:
+        """Have something call `take_call` until that says to stop."""
+
+    def call_later(self, seconds: float, action: Callable[[], None]) -> None: ...
+
+    def interrupt(self) -> None:
+        """A callback has raised: cancel the context's block, if there is one to cancel."""
+
+
+class Faults:
+    """Override these to inject faults. Each may raise the `Error` that the user is to get."""
+
+    def before_allocation(self, size: int) -> None:
+        """A buffer or SVM allocation is about to be made."""
+
+    def before_start(self, command: Command) -> float:
+        """A command or build (`kind` None) is about to start; return seconds to delay it."""
+        return 0.0
+
+
+class Scheduler:
+    """One context's graph, workers and calls. Any thread may use it.
+
+    When `deterministic`, builds and jobs run on the thread that makes them ready, one at a time,
+    so that only the chooser decides the order of things.
+    """
+
+    home: Home
+
+    def __init__(
+        self, semantics: Semantics, chooser: Chooser, workers: int, deterministic: bool = False
+    ) -> None:
+        self.semantics = semantics
+        self.deterministic = deterministic
+        self.choices = Choices(semantics, chooser)
+        self.instruments = Instruments(self.crash)
+        self.faults: Faults | None = None
+        self.locate: Callable[[], Site] = calling_site
+        self.calls = Calls(self.choices, self._delay)
+        self.graph = Graph(self.choices, self.instruments, self.calls.fire, self._announce)
+        self.error_callbacks: list[tuple[Callable[[Error], object], Site]] = []
+        self.errors: list[BaseException] = []  # raised by callbacks
+        self.waits: dict[Wait, None] = {}
+        self.sleepers: dict[Waiter, None] = {}
+        self.idle_waiters: list[Waiter] = []
+        self.free_runners = 0
+        self.stopped: Error | None = None
+        self.closed = False
+
+        self._pool = Pool(workers)
+        self.descriptor = self._pool.fileno()
+        self.wake = self._pool.wake
+        self._in_pool = 0
+        self._reports_due = 0
+        self._inbox: deque[Callable[[], None]] = deque()
+        self._finished_builds: deque[Command] = deque()
+        self._build_errors: dict[Command, Error | None] = {}
+        self._timers: dict[object, Callable[[], None]] = {}
+        self._afterwards: list[Callable[[], object]] = []
+        self._inline_ns = LONG_INLINE_NS if deterministic else INLINE_NS
+        self._runs_on_trigger = semantics.callback_thread == "trigger"
+
+    @property
+    def waits_are_plain(self) -> bool:
+        """Whether a wait for something that has ended has nothing to do or to tell."""
+        return not (self.instruments or self.calls.held)
+
+    # What the objects above call
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise Error("the context is closed", ErrorCode.INVALID_CONTEXT)
+
+    @transaction
+    def submit(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
+        if self.closed:
+            self.check_open()
+        if self._in_pool:
+            self._collect()  # or a caller that never awaits would only ever add to the backlog
+        self.graph.add(command, wait_for, after_all)
+        if self.stopped is not None and not command.done:
+            self.graph.fail([command], self.stopped, observed=True)
+
+    @transaction
+    def add_user_event(self, command: Command) -> None:
+        self.check_open()
+        self.graph.add_alone(command)
+        if self.stopped is not None:
+            self.graph.fail([command], self.stopped, observed=True)
+
+    @transaction
+    def add_build(self, command: Command, notify: Call | None) -> None:
+        """Add a build that its caller starts. `report` must follow."""
+        self.check_open()
+        command.callbacks = [notify] if notify else None
+        self.graph.add_alone(command)
+        self.graph.begin(command)
+        self._reports_due += 1
+        if self.stopped is not None:
+            self.graph.fail([command], self.stopped, observed=True)
+
+    @transaction
+    def set_user_event(self, command: Command, error: Error | None) -> bool:
+        """False if it had a status already."""
+        if command.done:
+            # Code that is still running cannot know that the context failed the event first.
+            return command.failure is not None and command.failure.error is self.stopped
+        if error is None:
+            self.graph.end(command)
+        else:
+            self.graph.fail([command], error, observed=True)
+        return True
+
+    @transaction
+    def cancel(self, command: Command) -> bool:
+        if command.done or command.failure is not None:
+            return False
+        self.graph.fail([command], CommandCancelled(f"{command} was cancelled"), observed=True)
+        return True
+
+    @transaction
+    def flush(self, lane: Lane) -> None:
+        self.graph.flush(lane)
+
+    @transaction
+    def add_callback(self, command: Command, call: Call) -> None:
+        self.check_open()
+        self.calls.register(command, call)
+
+    @transaction
+    def add_call(self, call: Call, here: bool) -> None:
+        """Make a call due at once: for this thread before it returns, or for a runner."""
+        self.calls.route(call, self.calls.here if here else None)
+
+    @transaction
+    def locked(self, action: Callable[[], Any]) -> Any:
+        return action()
+
+    def emit(self, hook: str, *arguments: object) -> None:
+        if self.instruments:
+            self.locked(lambda: self.instruments.emit(hook, *arguments))
+
+    # What other threads and destructors call. These take no lock.
+
+    def defer(self, action: Callable[[], None]) -> None:
+        """Have `action` run under the lock soon."""
+        if not self.closed:
+            self._inbox.append(action)
+            self.wake()
+
+    def report(self, command: Command, error: Error | None = None) -> None:
+        """Say, once, that work for which `Executor.start` returned False has ended."""
+        self.defer(functools.partial(self._receive_report, command, error))
+
+    # Driving
+
+    @transaction
+    def pump(self) -> None:
+        """Take in whatever has ended. Call it when `descriptor` is readable."""
+        self.calls.set_off_by_user = False
+        self._collect()
+
+    @transaction
+    def collect(self) -> None:
+        """As `pump`, on behalf of the user's own call."""
+        self._collect()
+
+    def settle(self) -> list[Callable[[], object]] | None:
+        graph, calls = self.graph, self.calls
+        if graph.ready or graph.endings:
+            self._advance()
+        calls.set_off_by_user = True
+        if calls.here:
+            self._afterwards.append(self._claim(calls.take_all(calls.here)))
+        if (calls.due or calls.urgent) and not self.free_runners and calls.has_work():
+            self.free_runners += 1
+            self._afterwards.insert(0, self.home.start_runner)
+        if calls.held and self.sleepers:
+            next(iter(self.sleepers)).wake()
+        if self.idle_waiters and self.is_idle():
+            for waiter in self.idle_waiters:
+                waiter.wake()
+        if not (self._afterwards or graph.garbage):
+            return None
+        afterwards, self._afterwards = self._afterwards, []
+        afterwards.append(graph.garbage.clear)
+        graph.garbage = []
+        return afterwards
+
+    def is_idle(self) -> bool:
+        """Whether nothing in the context can progress until the user's own code acts."""
+        graph = self.graph
+        # A host function is waited for as a call, which may itself be blocked.
+        return (
+            not (graph.ready or graph.endings or self._in_pool or self._reports_due)
+            and not (self._inbox or self._timers)
+            and self.calls.idle()
+        )
+
+    def _collect(self) -> None:
+        for job in self._pool.take_finished():
+            self._in_pool -= 1
+            command, job.owner = job.owner, None
+            assert isinstance(command, Command)
+            self._conclude(command, job)
+        while self._inbox:
+            action = self._inbox.popleft()
+            action()
+            self.graph.garbage.append(action)
+        while self._finished_builds:
+            build = self.choices.next_build(self._finished_builds)
+            if build is None:
+                self.wake()
+                break
+            self._reports_due -= 1
+            self.graph.work_ended(build, self._build_errors.pop(build))
+
+    def _receive_report(self, command: Command, error: Error | None) -> None:
+        if command.kind is None:
+            self._finished_builds.append(command)
+            self._build_errors[command] = error
+            return
+        self._reports_due -= 1
+        self.graph.work_ended(command, error)
+
+    def _advance(self) -> None:
+        graph, ready = self.graph, self.graph.ready
+        budget = self._inline_ns
+        if self._runs_on_trigger and self.calls.set_off_by_user:
+            patience = LONG_INLINE_NS
+        else:
+            patience = SLICE_NS
+        began = 0
+        while True:
+            while graph.endings:
+                command = graph.endings.popleft()
+                if not command.done:
+                    graph.end(command)
+            if not ready or (self.deterministic and self._in_pool):
+                return
+            if began and not self.deterministic and monotonic_ns() - began > patience:
+                break
+            chosen = self.choices.next_command(ready)
+            if chosen is None:
+                break
+            if not chosen.done and (self.faults is None or not self._inject(self.faults, chosen)):
+                self._start(
+                    chosen, patience if chosen.callbacks and patience > SLICE_NS else budget
+                )
+                began = began or chosen.submitted_ns
+        self.wake()
+
+    def _inject(self, faults: Faults, command: Command) -> bool:
+        try:
+            seconds = faults.before_start(command)
+        except Error as error:
+            self.graph.fail([command], error)
+            return True
+        if seconds:
+            self._delay(seconds, lambda: None if command.done else self._start(command, INLINE_NS))
+        return bool(seconds)
+
+    def _start(self, command: Command, budget: int) -> None:
+        executor = command.executor
+        assert executor is not None
+        self.graph.begin(command)
+        try:
+            job = executor.start(command)
+            if not isinstance(job, bool) and not (job.fits(budget) and job.run(budget)):
+                self._pool.submit(job)
+                command.job, job.owner = job, command
+                self._in_pool += 1
+                return
+        except Exception as cause:
+            self.graph.work_ended(command, failure_of(command, "could not start", cause))
+            return
+        if job is True:
+            self.graph.work_ended(command, None)
+        elif job is not False:
+            command.job = job
+            self._conclude(command, job)
+        elif executor is not self.functions:
+            self._reports_due += 1
+            if executor.runs_ahead:
+                self.graph.run_ahead(command)
+
+    def _conclude(self, command: Command, job: Job) -> None:
+        assert command.executor is not None
+        command.started_ns = job.started_ns or command.started_ns
+        command.ended_ns, command.worker = job.ended_ns, job.worker
+        try:
+            error = command.executor.conclude(command, job)
+        except Exception as cause:
+            error = failure_of(command, "could not finish", cause)
+        self.graph.work_ended(command, error)
+
+    def _delay(self, seconds: float, action: Callable[[], None]) -> None:
+        key = object()
+        self._timers[key] = action
+        expire = functools.partial(self.defer, lambda: self._timers.pop(key, lambda: None)())
+        self._afterwards.append(lambda: self.home.call_later(seconds, expire))
+
+    # Calls
+
+    @functools.cached_property
+    def functions(self) -> FunctionExecutor:
+        return FunctionExecutor(self.calls)
+
+    def _announce(self, failure: Failure) -> None:
+        if isinstance(failure.error, CommandError):
+            for function, site in self.error_callbacks:
+                call = Call(CallKind.ERROR, function, (failure.error,), site)
+                call.reveals = failure
+                self.calls.route(call)
+
+    @transaction
+    def take_call(self) -> Call | bool:
+        """For a runner: a call to `run_call`, True to pause and ask again, or False to stop."""
+        if not self.calls.has_work():
+            self.free_runners -= 1
+            return False
+        call = self.calls.take()
+        if call is None:
+            return True
+        if call.owner is None:
+            self._begin_call(call)
+        if self.home.runners_block:
+            self.free_runners -= 1
+            if self.semantics.callbacks_overlap == "freely":
+                self.calls.pass_turn(call)
+        return call
+
+    def run_call(self, call: Call, by_runner: bool) -> bool:
+        """Run a call's function. True if it left a coroutine for the runner to give a task."""
+        skip = call.coroutine is not None or (call.cancelled and call.kind is CallKind.FUNCTION)
+        return self._after_invoking(call, None if skip else call.invoke(), by_runner)
+
+    @transaction
+    def _after_invoking(self, call: Call, error: BaseException | None, by_runner: bool) -> bool:
+        if by_runner and self.home.runners_block:
+            self.free_runners += 1
+        if call.coroutine is None:
+            self._finish_call(call, error)
+        elif by_runner:
+            self.calls.pass_turn(call)
+            return True
+        else:
+            self.calls.urgent.append(call)
+        return False
+
+    @transaction
+    def finish_call(self, call: Call, error: BaseException | None) -> None:
+        """A call's coroutine has ended."""
+        self._finish_call(call, error)
+
+    def run_held_calls(self) -> None:
+        if self.calls.held:
+            self.locked(
+                lambda: self._afterwards.append(self._claim(self.calls.take_all(self.calls.held)))
+            )
+
+    def _claim(self, calls: list[Call]) -> Callable[[], None]:
+        for call in calls:
+            self._begin_call(call)
+
+        def run() -> None:
+            for call in calls:
+                self.run_call(call, False)
+
+        return run
+
+    def _begin_call(self, call: Call) -> None:
+        call.owner = self.calls
+        call.cancelled |= self.stopped is not None
+        self.calls.running[call] = None
+        if call.reveals is not None:
+            call.reveals.observe()
+        if self.instruments:
+            self.instruments.emit("call_started", call)
+
+    def _finish_call(self, call: Call, error: BaseException | None) -> None:
+        calls, command = self.calls, call.command
+        del calls.running[call]
+        if calls.turn is call:
+            calls.turn = None
+        if self.instruments:
+            self.instruments.emit("call_finished", call)
+        self.graph.garbage += (call.function, call.arguments, call.coroutine, error)
+        call.owner = call.coroutine = call.cancel = call.actor = None
+        call.arguments = ()
+        if command is not None and call.kind is CallKind.FUNCTION:
+            failed = command.failure is not None
+            self.graph.work_ended(command, None if error is None else failure_of(command, "raised", error, True))
+            if isinstance(error, Exception) and not failed:
+                return
+        elif command is not None:
+            command.open_calls -= 1
+            if not command.open_calls:
+                if command.lane is not None:
+                    del command.lane.lingering[command]
+                self.graph.callbacks_finished(command)
+        if error is not None:
+            self.crash(error)
+
+    def crash(self, error: BaseException) -> None:
+        """Keep an exception of the user's code for the end of the block, and bring that on."""
+        if self.stopped is None or self.stopped not in (error, error.__cause__):
+            self.errors.append(error)
+            self._afterwards.append(self.home.interrupt)
+
+    # The end
+
+    @transaction
+    def fail_everything(self, error: Error, observed: bool) -> None:
+        """Fail all that is unfinished, each with `error`; for a stop or a lost device."""
+        self._fail_everything(error, observed)
+
+    def _fail_everything(self, error: Error, observed: bool) -> None:
+        for command in list(self.graph.pending):
+            if not command.done and command.failure is None:
+                self.graph.fail([command], error, observed)
+
+    @transaction
+    def stop(self) -> None:
+        """Cancel all work and calls, now and from now on. Callbacks are still called."""
+        self.stopped = self.stopped or CommandCancelled("the context was stopped")
+        self._fail_everything(self.stopped, True)
+        for call in list(self.calls.running):
+            call.request_cancel()
+        while self._timers:
+            self._timers.popitem()[1]()
+
+    @transaction
+    def close(self) -> None:
+        self.closed = True
+        self._pool.close()
+        self.graph.garbage += self._inbox
+        self._inbox.clear()
+        if self.instruments:
+            self.instruments.emit("context_closed")
+
+
+class FunctionExecutor:
+    """Runs a command whose operation is a `Call`."""
+
+    runs_ahead = False
+
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+
+    def start(self, command: Command) -> bool:
+        self._calls.urgent.append(command.operation)
+        return False
+
+    def conclude(self, command: Command, job: Job) -> None:
+        raise AssertionError("a function has no job")
+
+    def stop(self, command: Command) -> None:
+        command.operation.request_cancel()
+
+
+def failure_of(command: Command, what: str, cause: BaseException, wrap: bool = False) -> Error:
+    """`cause` as the error of `command`."""
+    if isinstance(cause, Error) and not wrap:
+        return cause
+    code = ErrorCode.OUT_OF_HOST_MEMORY if isinstance(cause, MemoryError) else None
+    error = CommandError(f"{command} {what}{'' if wrap else ':'} {cause!r}", code)
+    error.__cause__ = cause
+    return error

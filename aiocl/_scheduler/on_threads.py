@@ -1,0 +1,101 @@
+"""A context for callers with no trio loop: trio runs on a thread of its own."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+import trio
+
+from aiocl._scheduler.closing import Closing
+from aiocl._scheduler.core import Scheduler
+from aiocl._scheduler.on_trio import TrioHome
+from aiocl._scheduler.waiters import block_on
+
+logger = logging.getLogger("aiocl")
+
+
+class TrioThread:
+    """Pumps one scheduler from a daemon thread, so that it never keeps a process alive."""
+
+    home: TrioHome
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._started = threading.Event()
+        self._thread = threading.Thread(
+            target=trio.run, args=(self._main, scheduler), name="aiocl pump", daemon=True
+        )
+        self._thread.start()
+        self._started.wait()
+
+    async def _main(self, scheduler: Scheduler) -> None:
+        async with trio.open_nursery() as nursery:
+            self._token = trio.lowlevel.current_trio_token()
+            self.home = TrioHome(scheduler, nursery)
+            self._started.set()
+
+    def end(self) -> None:
+        self._token.run_sync_soon(self.home.end)
+        self._thread.join()
+
+
+class ThreadHome:
+    """Runs plain functions on threads, where they may block, and async ones under trio."""
+
+    runners_block = True
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._trio = TrioThread(scheduler)
+        self._runners: set[threading.Thread] = set()
+        self._errors_logged = 0
+
+    def start_runner(self) -> None:
+        runner = threading.Thread(target=self._run_calls, name="aiocl callbacks", daemon=True)
+        runner.start()
+        self._runners.difference_update([r for r in self._runners.copy() if not r.is_alive()])
+        self._runners.add(runner)
+
+    def call_later(self, seconds: float, action: Callable[[], None]) -> None:
+        self._trio.home.call_later(seconds, action)
+
+    def interrupt(self) -> None:
+        # A thread cannot be cancelled, and may be waiting for what the callback never did.
+        errors = self._scheduler.errors[self._errors_logged :]
+        self._errors_logged += len(errors)
+        for error in errors:
+            logger.error("a callback raised; closing the context raises it", exc_info=error)
+
+    def end(self) -> None:
+        self._trio.end()
+        if self._scheduler.is_idle():
+            for runner in self._runners.copy():
+                runner.join()
+
+    def _run_calls(self) -> None:
+        while call := self._scheduler.take_call():
+            if call is True:
+                time.sleep(0.001)
+            elif self._scheduler.run_call(call, True):
+                self._trio.home.start_task(call)
+
+
+@contextlib.contextmanager
+def blocking_block(closing: Closing) -> Iterator[None]:
+    closing.scheduler.home = home = ThreadHome(closing.scheduler)
+    own: BaseException | None = None
+    try:
+        yield
+        block_on(closing.finish())
+    except GeneratorExit:  # entered and never left, and now the interpreter is going away
+        raise
+    except BaseException as raised:
+        own = raised
+    block_on(closing.close(own, home.end))
+    error = closing.outcome(own, False)
+    if error is not None:
+        try:
+            raise error
+        finally:
+            del error, own
