@@ -428,7 +428,9 @@ class Scheduler:
         call.arguments = ()
         if command is not None and call.kind is CallKind.FUNCTION:
             failed = command.failure is not None
-            self.graph.work_ended(command, None if error is None else failure_of(command, "raised", error, True))
+            self.graph.work_ended(
+                command, None if error is None else failure_of(command, "raised", error, True)
+            )
             if isinstance(error, Exception) and not failed:
                 return
         elif command is not None:
