@@ -96,10 +96,10 @@ class Builder:
     def stop(self, command: Command) -> None:
         build: Build = command.operation
         build.cancel.set()
-        try:
+        with self._lock:
+            if build not in self._backlog:
+                return
             self._backlog.remove(build)
-        except ValueError:
-            return
         build.scheduler.report(command)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from time import monotonic_ns
 from typing import TYPE_CHECKING, Any, Final, Protocol
 
-from aiocl._enums import CommandType, Status
-from aiocl._errors import DependencyError, Error
+from aiocl._enums import CommandType, ErrorCode, Status
+from aiocl._errors import CommandError, DependencyError, Error
 from aiocl._scheduler.site import Site, format_site
 
 if TYPE_CHECKING:
@@ -187,3 +187,13 @@ class Command:
         if self.failure is not None and (error := self.error()) is not None:
             self.failure.observe()
             raise error.with_traceback(None)
+
+
+def failure_of(command: Command, what: str, cause: BaseException, wrap: bool = False) -> Error:
+    """`cause` as the error of `command`."""
+    if isinstance(cause, Error) and not wrap:
+        return cause
+    code = ErrorCode.OUT_OF_HOST_MEMORY if isinstance(cause, MemoryError) else None
+    error = CommandError(f"{command} {what}{'' if wrap else ':'} {cause!r}", code)
+    error.__cause__ = cause
+    return error

@@ -6,18 +6,20 @@ import functools
 from collections import deque
 from collections.abc import Callable, Sequence
 from time import monotonic_ns
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from aiocl._core.pool import Job, Pool
 from aiocl._enums import ErrorCode
 from aiocl._errors import CommandCancelled, CommandError, Error
 from aiocl._scheduler.calls import Call, CallKind, Calls
 from aiocl._scheduler.choices import Choices, Chooser
-from aiocl._scheduler.command import Command, Failure
+from aiocl._scheduler.command import Command, Failure, failure_of
 from aiocl._scheduler.graph import Graph
 from aiocl._scheduler.instruments import Instruments
 from aiocl._scheduler.lane import Lane
 from aiocl._scheduler.lock import transaction
+from aiocl._scheduler.runners import FunctionExecutor, claim
+from aiocl._scheduler.seams import Faults, Home
 from aiocl._scheduler.site import Site, calling_site
 from aiocl._semantics import Semantics
 
@@ -28,32 +30,6 @@ if TYPE_CHECKING:
 INLINE_NS = 100_000  # about what the round trip to a worker costs
 SLICE_NS = 2_000_000  # how long one call goes on starting commands before the pump takes over
 LONG_INLINE_NS = 200_000_000  # for when the outcome must not depend on a worker's timing
-
-
-class Home(Protocol):
-    """Where a context's calls run. Its methods are called outside the lock, from any thread."""
-
-    runners_block: bool
-    """Whether a runner is a thread, which a call holds up, and not a task."""
-
-    def start_runner(self) -> None:
-        """Have something call `take_call` until that says to stop."""
-
-    def call_later(self, seconds: float, action: Callable[[], None]) -> None: ...
-
-    def interrupt(self) -> None:
-        """A callback has raised: cancel the context's block, if there is one to cancel."""
-
-
-class Faults:
-    """Override these to inject faults. Each may raise the `Error` that the user is to get."""
-
-    def before_allocation(self, size: int) -> None:
-        """A buffer or SVM allocation is about to be made."""
-
-    def before_start(self, command: Command) -> float:
-        """A command or build (`kind` None) is about to start; return seconds to delay it."""
-        return 0.0
 
 
 class Scheduler:
@@ -76,6 +52,7 @@ class Scheduler:
         self.locate: Callable[[], Site] = calling_site
         self.calls = Calls(self.choices, self._delay)
         self.graph = Graph(self.choices, self.instruments, self.calls.fire, self._announce)
+        self.functions = FunctionExecutor(self.calls)
         self.error_callbacks: list[tuple[Callable[[Error], object], Site]] = []
         self.errors: list[BaseException] = []  # raised by callbacks
         self.waits: dict[Wait, None] = {}
@@ -94,7 +71,7 @@ class Scheduler:
         self._finished_builds: deque[Command] = deque()
         self._build_errors: dict[Command, Error | None] = {}
         self._timers: dict[object, Callable[[], None]] = {}
-        self._afterwards: list[Callable[[], object]] = []
+        self.afterwards: list[Callable[[], object]] = []  # for when the lock is let go
         self._inline_ns = LONG_INLINE_NS if deterministic else INLINE_NS
         self._runs_on_trigger = semantics.callback_thread == "trigger"
 
@@ -209,18 +186,18 @@ class Scheduler:
             self._advance()
         calls.set_off_by_user = True
         if calls.here:
-            self._afterwards.append(self._claim(calls.take_all(calls.here)))
+            self.afterwards.append(claim(self, calls.take_all(calls.here)))
         if (calls.due or calls.urgent) and not self.free_runners and calls.has_work():
             self.free_runners += 1
-            self._afterwards.insert(0, self.home.start_runner)
+            self.afterwards.insert(0, self.home.start_runner)
         if calls.held and self.sleepers:
             next(iter(self.sleepers)).wake()
         if self.idle_waiters and self.is_idle():
             for waiter in self.idle_waiters:
                 waiter.wake()
-        if not (self._afterwards or graph.garbage):
+        if not (self.afterwards or graph.garbage):
             return None
-        afterwards, self._afterwards = self._afterwards, []
+        afterwards, self.afterwards = self.afterwards, []
         afterwards.append(graph.garbage.clear)
         graph.garbage = []
         return afterwards
@@ -336,13 +313,9 @@ class Scheduler:
         key = object()
         self._timers[key] = action
         expire = functools.partial(self.defer, lambda: self._timers.pop(key, lambda: None)())
-        self._afterwards.append(lambda: self.home.call_later(seconds, expire))
+        self.afterwards.append(lambda: self.home.call_later(seconds, expire))
 
     # Calls
-
-    @functools.cached_property
-    def functions(self) -> FunctionExecutor:
-        return FunctionExecutor(self.calls)
 
     def _announce(self, failure: Failure) -> None:
         if isinstance(failure.error, CommandError):
@@ -351,111 +324,16 @@ class Scheduler:
                 call.reveals = failure
                 self.calls.route(call)
 
-    @transaction
-    def take_call(self) -> Call | bool:
-        """For a runner: a call to `run_call`, True to pause and ask again, or False to stop."""
-        if not self.calls.has_work():
-            self.free_runners -= 1
-            return False
-        call = self.calls.take()
-        if call is None:
-            return True
-        if call.owner is None:
-            self._begin_call(call)
-        if self.home.runners_block:
-            self.free_runners -= 1
-            if self.semantics.callbacks_overlap == "freely":
-                self.calls.pass_turn(call)
-        return call
-
-    def run_call(self, call: Call, by_runner: bool) -> bool:
-        """Run a call's function. True if it left a coroutine for the runner to give a task."""
-        skip = call.coroutine is not None or (call.cancelled and call.kind is CallKind.FUNCTION)
-        return self._after_invoking(call, None if skip else call.invoke(), by_runner)
-
-    @transaction
-    def _after_invoking(self, call: Call, error: BaseException | None, by_runner: bool) -> bool:
-        if by_runner and self.home.runners_block:
-            self.free_runners += 1
-        if call.coroutine is None:
-            self._finish_call(call, error)
-        elif by_runner:
-            self.calls.pass_turn(call)
-            return True
-        else:
-            self.calls.urgent.append(call)
-        return False
-
-    @transaction
-    def finish_call(self, call: Call, error: BaseException | None) -> None:
-        """A call's coroutine has ended."""
-        self._finish_call(call, error)
-
-    def run_held_calls(self) -> None:
-        if self.calls.held:
-            self.locked(
-                lambda: self._afterwards.append(self._claim(self.calls.take_all(self.calls.held)))
-            )
-
-    def _claim(self, calls: list[Call]) -> Callable[[], None]:
-        for call in calls:
-            self._begin_call(call)
-
-        def run() -> None:
-            for call in calls:
-                self.run_call(call, False)
-
-        return run
-
-    def _begin_call(self, call: Call) -> None:
-        call.owner = self.calls
-        call.cancelled |= self.stopped is not None
-        self.calls.running[call] = None
-        if call.reveals is not None:
-            call.reveals.observe()
-        if self.instruments:
-            self.instruments.emit("call_started", call)
-
-    def _finish_call(self, call: Call, error: BaseException | None) -> None:
-        calls, command = self.calls, call.command
-        del calls.running[call]
-        if calls.turn is call:
-            calls.turn = None
-        if self.instruments:
-            self.instruments.emit("call_finished", call)
-        self.graph.garbage += (call.function, call.arguments, call.coroutine, error)
-        call.owner = call.coroutine = call.cancel = call.actor = None
-        call.arguments = ()
-        if command is not None and call.kind is CallKind.FUNCTION:
-            failed = command.failure is not None
-            self.graph.work_ended(
-                command, None if error is None else failure_of(command, "raised", error, True)
-            )
-            if isinstance(error, Exception) and not failed:
-                return
-        elif command is not None:
-            command.open_calls -= 1
-            if not command.open_calls:
-                if command.lane is not None:
-                    del command.lane.lingering[command]
-                self.graph.callbacks_finished(command)
-        if error is not None:
-            self.crash(error)
-
     def crash(self, error: BaseException) -> None:
         """Keep an exception of the user's code for the end of the block, and bring that on."""
         if self.stopped is None or self.stopped not in (error, error.__cause__):
             self.errors.append(error)
-            self._afterwards.append(self.home.interrupt)
+            self.afterwards.append(self.home.interrupt)
 
     # The end
 
-    @transaction
     def fail_everything(self, error: Error, observed: bool) -> None:
-        """Fail all that is unfinished, each with `error`; for a stop or a lost device."""
-        self._fail_everything(error, observed)
-
-    def _fail_everything(self, error: Error, observed: bool) -> None:
+        """Under the lock, fail all that is unfinished: for a stop, or a lost device."""
         for command in list(self.graph.pending):
             if not command.done and command.failure is None:
                 self.graph.fail([command], error, observed)
@@ -464,7 +342,7 @@ class Scheduler:
     def stop(self) -> None:
         """Cancel all work and calls, now and from now on. Callbacks are still called."""
         self.stopped = self.stopped or CommandCancelled("the context was stopped")
-        self._fail_everything(self.stopped, True)
+        self.fail_everything(self.stopped, True)
         for call in list(self.calls.running):
             call.request_cancel()
         while self._timers:
@@ -478,32 +356,3 @@ class Scheduler:
         self._inbox.clear()
         if self.instruments:
             self.instruments.emit("context_closed")
-
-
-class FunctionExecutor:
-    """Runs a command whose operation is a `Call`."""
-
-    runs_ahead = False
-
-    def __init__(self, calls: Calls) -> None:
-        self._calls = calls
-
-    def start(self, command: Command) -> bool:
-        self._calls.urgent.append(command.operation)
-        return False
-
-    def conclude(self, command: Command, job: Job) -> None:
-        raise AssertionError("a function has no job")
-
-    def stop(self, command: Command) -> None:
-        command.operation.request_cancel()
-
-
-def failure_of(command: Command, what: str, cause: BaseException, wrap: bool = False) -> Error:
-    """`cause` as the error of `command`."""
-    if isinstance(cause, Error) and not wrap:
-        return cause
-    code = ErrorCode.OUT_OF_HOST_MEMORY if isinstance(cause, MemoryError) else None
-    error = CommandError(f"{command} {what}{'' if wrap else ':'} {cause!r}", code)
-    error.__cause__ = cause
-    return error

@@ -6,7 +6,8 @@ import functools
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
-from aiocl._scheduler.calls import CURRENT, Call
+from aiocl._scheduler import runners
+from aiocl._scheduler.calls import CURRENT, Call, CallKind
 from aiocl._scheduler.closing import Closing
 from aiocl._scheduler.core import Scheduler
 from aiocl._scheduler.on_threads import TrioThread
@@ -108,7 +109,7 @@ class AsyncioHome:
     def _abandon(self, call: Call, task: asyncio.Task[None]) -> None:
         if call.coroutine is not None:  # cancelled before its first step
             call.coroutine.close()
-            self._scheduler.finish_call(call, None)
+            runners.finish_call(self._scheduler, call, None)
 
     async def _run(self, call: Call) -> None:
         task = call.actor = asyncio.current_task()
@@ -123,7 +124,9 @@ class AsyncioHome:
             await call.coroutine
         except BaseException as raised:
             error = without(asyncio.CancelledError, raised)
-        self._scheduler.finish_call(call, error)
+            if error is None and call.kind is CallKind.FUNCTION and call.command is not None:
+                self._scheduler.cancel(call.command)  # in case it was not the scheduler's doing
+        runners.finish_call(self._scheduler, call, error)
 
 
 @contextlib.asynccontextmanager

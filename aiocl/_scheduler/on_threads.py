@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 import trio
 
+from aiocl._scheduler import runners
 from aiocl._scheduler.closing import Closing
 from aiocl._scheduler.core import Scheduler
 from aiocl._scheduler.on_trio import TrioHome
@@ -74,10 +75,10 @@ class ThreadHome:
                 runner.join()
 
     def _run_calls(self) -> None:
-        while call := self._scheduler.take_call():
+        while call := runners.take_call(self._scheduler):
             if call is True:
                 time.sleep(0.001)
-            elif self._scheduler.run_call(call, True):
+            elif runners.run_call(self._scheduler, call, True):
                 self._trio.home.start_task(call)
 
 

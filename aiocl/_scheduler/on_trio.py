@@ -8,6 +8,7 @@ from time import monotonic_ns
 import trio
 from trio.lowlevel import disable_ki_protection, enable_ki_protection
 
+from aiocl._scheduler import runners
 from aiocl._scheduler.calls import CURRENT, Call
 from aiocl._scheduler.closing import Closing
 from aiocl._scheduler.core import SLICE_NS, Scheduler
@@ -93,7 +94,7 @@ class TrioHome:
                 await _unprotected(call)
             except BaseException as raised:
                 error = without(trio.Cancelled, raised)
-        self._scheduler.finish_call(call, error)
+        runners.finish_call(self._scheduler, call, error)
 
 
 @disable_ki_protection
@@ -116,8 +117,8 @@ async def run_calls(
 ) -> None:
     """A runner: begin calls, in the scheduler's order, until there are none."""
     began = monotonic_ns()
-    while call := scheduler.take_call():
-        if call is not True and scheduler.run_call(call, True):
+    while call := runners.take_call(scheduler):
+        if call is not True and runners.run_call(scheduler, call, True):
             await start_task(call)
         elif call is True or scheduler.deterministic or monotonic_ns() - began > SLICE_NS:
             await pause()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from aiocl._scheduler import runners
 from aiocl._scheduler.calls import Call, current_call
 from aiocl._scheduler.command import Command
 from aiocl._scheduler.core import Scheduler
@@ -59,7 +60,7 @@ async def wait_for(
         for command in reversed(wait.commands):  # the last to end is usually the newest
             if not command.done or (strict and command.open_calls):
                 slept |= await _sleep_until(scheduler, kind, _Ended(command, strict), command)
-        scheduler.run_held_calls()
+        runners.run_held_calls(scheduler)
         if not slept:
             await kind.checkpoint()
         if covers and not wait.blocks_thread and scheduler.semantics.callback_timing == "prompt":
@@ -99,7 +100,7 @@ async def _sleep_until(
 ) -> bool:
     slept = False
     while True:
-        scheduler.run_held_calls()
+        runners.run_held_calls(scheduler)
         waiter = kind()
         try:
             if not _park(scheduler, waiter, reached, on):

@@ -1,0 +1,137 @@
+"""Beginning, running and finishing calls. A runner is the task or thread that does so."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from aiocl._scheduler.calls import Call, CallKind, Calls
+from aiocl._scheduler.command import Command, failure_of
+from aiocl._scheduler.lock import transaction
+
+if TYPE_CHECKING:
+    from aiocl._core.pool import Job
+    from aiocl._scheduler.core import Scheduler
+
+
+@transaction
+def take_call(scheduler: Scheduler) -> Call | bool:
+    """For a runner: a call to `run_call`, True to pause and ask again, or False to stop."""
+    if not scheduler.calls.has_work():
+        scheduler.free_runners -= 1
+        return False
+    call = scheduler.calls.take()
+    if call is None:
+        return True
+    if call.owner is None:
+        _begin_call(scheduler, call)
+    if scheduler.home.runners_block:
+        scheduler.free_runners -= 1
+        if scheduler.semantics.callbacks_overlap == "freely":
+            scheduler.calls.pass_turn(call)
+    return call
+
+
+def run_call(scheduler: Scheduler, call: Call, by_runner: bool) -> bool:
+    """Run a call's function. True if it left a coroutine for the runner to give a task."""
+    skip = call.coroutine is not None or (call.cancelled and call.kind is CallKind.FUNCTION)
+    return _after_invoking(scheduler, call, None if skip else call.invoke(), by_runner)
+
+
+@transaction
+def _after_invoking(
+    scheduler: Scheduler, call: Call, error: BaseException | None, by_runner: bool
+) -> bool:
+    if by_runner and scheduler.home.runners_block:
+        scheduler.free_runners += 1
+    if call.coroutine is None:
+        _finish_call(scheduler, call, error)
+    elif by_runner:
+        scheduler.calls.pass_turn(call)
+        return True
+    else:
+        scheduler.calls.urgent.append(call)
+    return False
+
+
+@transaction
+def finish_call(scheduler: Scheduler, call: Call, error: BaseException | None) -> None:
+    """A call's coroutine has ended."""
+    _finish_call(scheduler, call, error)
+
+
+def run_held_calls(scheduler: Scheduler) -> None:
+    if scheduler.calls.held:
+        scheduler.locked(
+            lambda: scheduler.afterwards.append(
+                claim(scheduler, scheduler.calls.take_all(scheduler.calls.held))
+            )
+        )
+
+
+def claim(scheduler: Scheduler, calls: list[Call]) -> Callable[[], None]:
+    """Under the lock, begin calls that this thread will run after it with the result."""
+    for call in calls:
+        _begin_call(scheduler, call)
+
+    def run() -> None:
+        for call in calls:
+            run_call(scheduler, call, False)
+
+    return run
+
+
+def _begin_call(scheduler: Scheduler, call: Call) -> None:
+    call.owner = scheduler.calls
+    call.cancelled |= scheduler.stopped is not None
+    scheduler.calls.running[call] = None
+    if call.reveals is not None:
+        call.reveals.observe()
+    if scheduler.instruments:
+        scheduler.instruments.emit("call_started", call)
+
+
+def _finish_call(scheduler: Scheduler, call: Call, error: BaseException | None) -> None:
+    calls, command = scheduler.calls, call.command
+    del calls.running[call]
+    if calls.turn is call:
+        calls.turn = None
+    if scheduler.instruments:
+        scheduler.instruments.emit("call_finished", call)
+    scheduler.graph.garbage += (call.function, call.arguments, call.coroutine, error)
+    call.owner = call.coroutine = call.cancel = call.actor = None
+    call.arguments = ()
+    if command is not None and call.kind is CallKind.FUNCTION:
+        failed = command.failure is not None
+        scheduler.graph.work_ended(
+            command, None if error is None else failure_of(command, "raised", error, True)
+        )
+        if isinstance(error, Exception) and not failed:
+            return
+    elif command is not None:
+        command.open_calls -= 1
+        if not command.open_calls:
+            if command.lane is not None:
+                del command.lane.lingering[command]
+            scheduler.graph.callbacks_finished(command)
+    if error is not None:
+        scheduler.crash(error)
+
+
+class FunctionExecutor:
+    """Runs a command whose operation is a `Call`."""
+
+    runs_ahead = False
+
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+
+    def start(self, command: Command) -> bool:
+        self._calls.urgent.append(command.operation)
+        return False
+
+    def conclude(self, command: Command, job: Job) -> None:
+        raise AssertionError("a function has no job")
+
+    def stop(self, command: Command) -> None:
+        command.operation.request_cancel()
