@@ -1,0 +1,154 @@
+# The general way to memory: lane by lane, each access checked and shown to the watcher.
+
+cdef enum:
+    # A memory instruction's operands, after the value.
+    INDEX = 1
+    BIAS = 2
+    BASE = 3
+    REGION = 4
+    SCALE = 5
+    DISPLACEMENT = 6
+    CONSTANT = 7
+    MODE = 8
+    EXPECTED = 9
+
+    NULL_PAGE = 1 << 20  # an address this near 0 came from a null pointer
+
+
+cdef inline bint holds(const Region *region, u64 address, u64 size) noexcept nogil:
+    cdef u64 offset = address - region.start
+    return offset < region.size and size <= region.size - offset
+
+
+cdef const Region *find_region(Machine *m, u64 address, bint write) noexcept nogil:
+    """The region that an address of unknown origin lies in, or NULL."""
+    cdef const Region *found = m.last_found
+    cdef int i, low = 0, high = m.other_count
+    if found != NULL and holds(found, address, 1) and found.writable:
+        return found
+    if address // TAGGED == 1:
+        i = (address - TAGGED) >> 32
+        return &m.regions[i] if i < m.region_count else NULL
+    found = NULL
+    while high - low > 1:
+        i = (low + high) // 2
+        if m.others[i].start <= address:
+            low = i
+        else:
+            high = i
+    if high and holds(&m.others[low], address, 1):
+        found = &m.others[low]
+    # Arguments can overlap, as sub-buffers do: take one that allows the access, and the most.
+    for i in range(m.region_count):
+        if holds(&m.regions[i], address, 1) and (
+            found == NULL
+            or (write and m.regions[i].writable > found.writable)
+            or (
+                (not write or m.regions[i].writable == found.writable)
+                and m.regions[i].start + m.regions[i].size >= found.start + found.size
+            )
+        ):
+            found = &m.regions[i]
+    m.last_found = found
+    return found
+
+
+cdef const Region *refuse(
+    Machine *m, const Instruction *ins, i64 lane, const Region *region, u64 address, int size,
+    bint write,
+) noexcept nogil:
+    cdef int kind = FAULT_OUT_OF_BOUNDS
+    if region != NULL and holds(region, address, size):
+        kind = FAULT_READ_ONLY if write and not region.writable else FAULT_MISALIGNED
+    elif address + NULL_PAGE < 2 * NULL_PAGE or (region != NULL and region.start == 0):
+        kind = FAULT_NULL
+    elif region == NULL:
+        kind = FAULT_STRAY
+    m.fault.region = ANY_REGION
+    if region != NULL:
+        if m.regions <= region < m.regions + m.region_count:
+            m.fault.region = region - m.regions
+        else:
+            m.fault.region = m.region_count + (region - m.others)
+    m.fault.address, m.fault.size, m.fault.write = address, size, write
+    fail(m, ins, lane, kind)
+    return NULL
+
+
+cdef inline const Region *admit(
+    Machine *m, const Instruction *ins, i64 lane, u64 address, int size, bint write
+) noexcept nogil:
+    """The region that allows this access; otherwise NULL, with the fault recorded."""
+    cdef i32 index = (<i32 *>operand(m, ins, REGION))[
+        lane if ins.operands[MODE] & MODE_REGION_VARIES else 0
+    ]
+    cdef const Region *region = (
+        &m.regions[index] if <u32>index < <u32>m.region_count else find_region(m, address, write)
+    )
+    if region != NULL and holds(region, address, size) and (region.writable or not write):
+        return region
+    return refuse(m, ins, lane, region, address, size, write)
+
+
+cdef inline u64 address_of(Machine *m, const Instruction *ins, i64 lane) noexcept nogil:
+    """One lane's address; for an instruction on scalars, pass lane 0."""
+    cdef u32 narrow
+    cdef u64 index
+    if ins.operands[MODE] & MODE_WIDE:
+        index = (<u64 *>operand(m, ins, BIAS))[lane]
+    else:
+        narrow = (<u32 *>operand(m, ins, INDEX))[lane] + (<u32 *>operand(m, ins, BIAS))[0]
+        narrow += <u32>ins.operands[CONSTANT]
+        index = <u64>narrow if ins.operands[MODE] & MODE_UNSIGNED else <u64><i32>narrow
+    return (
+        (<u64 *>operand(m, ins, BASE))[0]
+        + index * <u64>ins.operands[SCALE]
+        + <u64>ins.operands[DISPLACEMENT]
+    )
+
+
+cdef inline char *private_row(Machine *m, const Region *region, u64 offset) noexcept nogil:
+    """Where lane 0 keeps the byte at `offset`; each further lane is one unit on."""
+    cdef u64 within = offset & (region.unit - 1)
+    return region.data + (offset - within) * (m.words * CHUNK) + within
+
+
+cdef inline char *locate(Machine *m, const Region *region, i64 lane, u64 address) noexcept nogil:
+    if region.storage == STORAGE_PRIVATE:
+        return private_row(m, region, address - region.start) + lane * region.unit
+    return region.data + (address - region.start) + m.group_of_lane[lane] * region.group_stride
+
+
+cdef inline bint is_split(const Region *region, u64 address, int size) noexcept nogil:
+    return (
+        region.storage == STORAGE_PRIVATE
+        and (address & (region.unit - 1)) + size > <u64>region.unit
+    )
+
+
+cdef inline bint access_lane(
+    Machine *m, const Instruction *ins, i64 lane, u64 address, void *value, int size, bint write
+) noexcept nogil:
+    """Move `size` bytes between `value` and memory; false on a fault."""
+    cdef const Region *region = admit(m, ins, lane, address, size, write)
+    cdef u64 seen = 0
+    cdef int i
+    if region == NULL:
+        return False
+    if m.watcher != NULL:
+        if write:
+            memcpy(&seen, value, size)
+        m.watcher.access(
+            m, ins, lane, region, address, size, write, ins.operands[MODE] & MODE_ATOMIC != 0, seen
+        )
+    if is_split(region, address, size):
+        for i in range(size):
+            if write:
+                locate(m, region, lane, address + i)[0] = (<char *>value)[i]
+            else:
+                (<char *>value)[i] = locate(m, region, lane, address + i)[0]
+    elif write:
+        memcpy(locate(m, region, lane, address), value, size)
+    else:
+        memcpy(value, locate(m, region, lane, address), size)
+    return True

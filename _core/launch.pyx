@@ -1,0 +1,255 @@
+"""Bytecode linked for a batch width, and the job that runs it over a range of work-items."""
+
+from cpython.bytes cimport PyBytes_AS_STRING
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy, memset
+
+from aiocl._core.machine cimport (
+    CHUNK, FAULT_OUT_OF_MEMORY, GEOMETRY_ENQUEUED_LOCAL_SIZE, GEOMETRY_GLOBAL_OFFSET,
+    GEOMETRY_GLOBAL_SIZE, GEOMETRY_GROUP_ID, GEOMETRY_LOCAL_SIZE, GEOMETRY_NUM_GROUPS,
+    GEOMETRY_ORIGIN, GEOMETRY_ROWS, GEOMETRY_WORK_DIM, MAX_LANES, MAX_OPERANDS, REGISTER_HEADER,
+    STORAGE_BUFFER, STORAGE_LOCAL, STORAGE_PRINTED, STORAGE_PRIVATE, STORAGE_VALUE,
+    STORAGE_VARIABLE, TAGGED, VECTOR, Fault, Handler, Instruction, Machine, Region, Waiting,
+    Watcher, activate, count_bits, i32, i64, u64,
+)
+from aiocl._core.pool cimport Job, Strand
+from aiocl._core.system cimport peek, swap, take
+from aiocl._core.watch cimport Watch
+
+from aiocl._core.instructions import INSTRUCTIONS
+from aiocl._core.isa import load_handlers
+
+include "runner.pxi"
+
+cdef list HANDLERS = load_handlers()
+cdef list OPERAND_KINDS = [instruction.operands.encode() for instruction in INSTRUCTIONS]
+cdef set ENDS_A_PATH = {
+    opcode
+    for opcode, instruction in enumerate(INSTRUCTIONS)
+    if "t" in instruction.operands or instruction.name in ("leave", "trap")
+}
+
+
+cdef void *allocate(size_t count, size_t size) except NULL:
+    cdef void *memory = calloc(max(count, 1), size)
+    if memory == NULL:
+        raise MemoryError
+    return memory
+
+
+cdef class Routine:
+    cdef Plan plan
+    cdef bytes constants
+    cdef tuple parameters
+    cdef int lanes
+    cdef i64 argument_bytes
+
+    def __init__(self, code, int lanes, variables):
+        cdef int i
+        cdef Region *region
+        if not 0 < lanes <= MAX_LANES or lanes % CHUNK:
+            raise ValueError(f"cannot run batches of {lanes} lanes")
+        self.lanes = lanes
+        self.link(code)
+        self.constants = code.constants
+        self.parameters = code.parameters
+        self.argument_bytes = code.argument_bytes
+        self.plan.constants = <u64 *>PyBytes_AS_STRING(self.constants)
+        self.plan.constant_count = len(self.constants) // sizeof(u64)
+        self.plan.prologue, self.plan.entry = code.prologue, code.entry
+        self.plan.waiting_limit = self.plan.instruction_count
+        self.plan.position = code.entry
+        self.plan.batch_cost = code.cost * (lanes // CHUNK) + 20
+        self.plan.packed = code.packed
+        self.plan.region_count = len(code.regions)
+        self.plan.regions = <Region *>allocate(len(code.regions), sizeof(Region))
+        for i, spec in enumerate(code.regions):
+            region = &self.plan.regions[i]
+            region.storage, region.size, region.unit = spec.storage, spec.size, spec.unit
+            region.writable = spec.writable
+            if region.storage >= STORAGE_LOCAL:
+                region.start = TAGGED + (<u64>i << 32) + (1U << 31)
+            elif region.storage == STORAGE_VARIABLE:
+                place(region, variables[spec.reference])
+
+    def __dealloc__(self):
+        free(<void *>self.plan.code)
+        free(self.plan.regions)
+
+    cdef int link(self, code) except -1:
+        """Verify each operand against the table, and turn it into an offset in bytes."""
+        cdef const i32[::1] words = memoryview(code.words).cast("i")
+        cdef i64 scalars = code.scalars, vectors = code.vectors, wide, value
+        cdef i64 stride = self.lanes * sizeof(i32) + REGISTER_HEADER
+        cdef i64 first_vector = padded(scalars * sizeof(u64)) + REGISTER_HEADER
+        cdef int count = len(words) // (MAX_OPERANDS + 1), opcode = 0, i, j
+        cdef bint valid
+        cdef char kind
+        cdef bytes kinds
+        cdef Instruction *linked = <Instruction *>allocate(count, sizeof(Instruction))
+        self.plan.code, self.plan.instruction_count = linked, count
+        self.plan.register_bytes = first_vector + vectors * stride
+        if self.plan.register_bytes >= 1LL << 31:
+            raise MemoryError("the kernel's live values need more than 2 GiB for a work-group")
+        for i in range(count):
+            opcode = words[i * (MAX_OPERANDS + 1)]
+            if not 0 <= opcode < len(HANDLERS):
+                raise ValueError(f"bytecode has an unknown opcode at {i}")
+            linked[i].run = <Handler><size_t>HANDLERS[opcode]
+            kinds = OPERAND_KINDS[opcode]
+            for j in range(len(kinds)):
+                kind, value = kinds[j], words[i * (MAX_OPERANDS + 1) + 1 + j]
+                wide = kind == b"V"
+                if kind == b"i":
+                    valid = True
+                elif kind == b"t":
+                    valid = 0 <= value < count
+                    value *= sizeof(Instruction)
+                elif value >= VECTOR:
+                    valid = kind in b"vVx" and value - VECTOR + wide < vectors
+                    value = first_vector + (value - VECTOR) * stride
+                else:
+                    valid = kind in b"sSx" and 0 <= value < scalars
+                    value *= sizeof(u64)
+                if not valid:
+                    raise ValueError(f"bytecode has a bad operand {j} at {i}")
+                linked[i].operands[j] = value
+        if opcode not in ENDS_A_PATH or not 0 <= code.prologue <= code.entry < count:
+            raise ValueError("bytecode runs past its end")
+        if len(code.constants) > scalars * sizeof(u64):
+            raise ValueError("bytecode has more constants than registers")
+        return 0
+
+
+cdef int place(Region *region, source) except -1:
+    region.start, region.size, region.writable = source
+    region.data = <char *>region.start
+    return 0
+
+
+cdef class Launch(Job):
+    cdef Plan plan
+    cdef Routine routine
+    cdef Watch watch
+    cdef public object details
+
+    def __init__(self, Routine routine not None, tuple shape, offset, arguments, others):
+        cdef int i
+        cdef Plan *plan = &self.plan
+        self.routine = routine
+        self.plan = routine.plan
+        plan.regions = NULL
+        plan.other_count = len(others)
+        cdef size_t table_bytes = padded((plan.region_count + plan.other_count) * sizeof(Region))
+        plan.regions = <Region *>allocate(1, table_bytes + routine.argument_bytes + 128)
+        memcpy(plan.regions, routine.plan.regions, plan.region_count * sizeof(Region))
+        plan.arguments = <char *>((<size_t>plan.regions + table_bytes + 127) & ~<size_t>127)
+        for i in range(plan.other_count):
+            place(&plan.regions[plan.region_count + i], others[i])
+        self.bind(arguments)
+        self.lay_out(shape, offset)
+        self.work.step, self.work.task = advance, plan
+
+    def __dealloc__(self):
+        close_runner(&self.first)
+        free(self.plan.regions)
+        free(self.plan.counts)
+
+    cdef int bind(self, arguments) except -1:
+        cdef int offset, size, number, i
+        cdef Region *region
+        cdef char *slot
+        if len(arguments) != len(self.routine.parameters):
+            raise ValueError(f"the kernel takes {len(self.routine.parameters)} arguments")
+        for i in range(len(arguments)):
+            offset, size, number = self.routine.parameters[i]
+            argument = arguments[i]
+            slot, region = self.plan.arguments + offset, &self.plan.regions[number]
+            if number < 0 or region.storage == STORAGE_VALUE:
+                if len(<bytes?>argument) != size:
+                    raise ValueError(f"argument {i} has {len(argument)} bytes, not {size}")
+                memcpy(slot, PyBytes_AS_STRING(argument), size)
+                if number >= 0:
+                    place(region, (<size_t>slot, size, False))
+            elif region.storage == STORAGE_BUFFER:
+                (<u64 *>slot)[0] = argument[0]
+                writable = region.writable
+                if argument[1] is not None:
+                    place(region, argument[1])
+                else:
+                    region.start = argument[0]
+                region.writable &= writable
+            else:
+                region.size = argument
+        return 0
+
+    cdef int lay_out(self, tuple shape, offset) except -1:
+        cdef Plan *plan = &self.plan
+        cdef int axis, dimensions = len(offset)
+        cdef u64 size, group
+        global_size, local_size, box = shape
+        plan.batch_count = 1
+        for axis in range(3):
+            size, group, plan.box[axis] = global_size[axis], local_size[axis], box[axis]
+            if group < 1 or not 0 < plan.box[axis] <= MAX_LANES:
+                raise ValueError("a work-group cannot be empty or wider than a batch")
+            plan.geometry[GEOMETRY_GLOBAL_SIZE][axis] = size
+            plan.geometry[GEOMETRY_GLOBAL_OFFSET][axis] = offset[axis] if axis < dimensions else 0
+            plan.geometry[GEOMETRY_ENQUEUED_LOCAL_SIZE][axis] = group
+            plan.geometry[GEOMETRY_NUM_GROUPS][axis] = size // group + (size % group != 0)
+            plan.batches[axis] = size // plan.box[axis] + (size % plan.box[axis] != 0)
+            if <double>plan.batch_count * plan.batches[axis] > 2.0 ** 61:
+                plan.batch_count = 1LL << 61  # centuries of work: no one will see it end early
+            else:
+                plan.batch_count *= plan.batches[axis]
+        if plan.box[0] * plan.box[1] * plan.box[2] > self.routine.lanes:
+            raise ValueError("the batch has more lanes than the routine was linked for")
+        plan.geometry[GEOMETRY_WORK_DIM][0] = dimensions
+        # Neighbouring batches stream well on one core; small claims keep the ending even.
+        plan.claim = max(1, min(64, plan.batch_count // 128))
+        self.work.width = plan.batch_count
+        self.work.least_cost = <i64>min(<double>plan.batch_count * plan.batch_cost, 2.0 ** 61)
+        return 0
+
+    def print_into(self, region):
+        for i in range(self.plan.region_count):
+            if self.plan.regions[i].storage == STORAGE_PRINTED:
+                place(&self.plan.regions[i], region)
+
+    def shuffle(self, u64 step, u64 start):
+        self.plan.shuffle_step, self.plan.shuffle_start = step, start
+
+    def attach(self, Watch watch not None):
+        self.watch = watch
+        self.plan.watcher = &watch.watcher
+
+    def count_instructions(self):
+        if self.plan.counts == NULL:
+            self.plan.counts = <i64 *>allocate(self.plan.instruction_count, sizeof(i64))
+
+    @property
+    def batch_count(self):
+        return self.plan.batch_count
+
+    @property
+    def counts(self):
+        if self.plan.counts == NULL:
+            return []
+        return [self.plan.counts[i] for i in range(self.plan.instruction_count)]
+
+    @property
+    def position(self):
+        return self.plan.position
+
+    @property
+    def fault(self):
+        cdef Fault *fault = &self.plan.fault
+        cdef Region *region = &self.plan.regions[max(fault.region, 0)]
+        if not self.plan.faulted:
+            return None
+        known = 0 <= fault.region < self.plan.region_count + self.plan.other_count
+        return (
+            fault.kind, fault.instruction, tuple(fault.global_id), fault.address, fault.size,
+            fault.write != 0, fault.region, region.start if known else 0,
+            region.size if known else 0,
+        )

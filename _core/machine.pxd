@@ -1,0 +1,187 @@
+# The state of one strand of a launch, and the helpers that every instruction shares.
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+include "constants.pxi"
+
+ctypedef uint8_t u8
+ctypedef uint16_t u16
+ctypedef uint32_t u32
+ctypedef uint64_t u64
+ctypedef int32_t i32
+ctypedef int64_t i64
+ctypedef float f32
+ctypedef double f64
+
+cdef extern from "simd.h" nogil:
+    # Two operands are the same register or do not overlap, which lets loops vectorise.
+    ctypedef void *Register "aiocl_register"
+    int lowest_bit "__builtin_ctz"(u32)
+    int leading_zeros "__builtin_clz"(u32)
+    int count_bits "__builtin_popcount"(u32)
+    u32 sign_bits "aiocl_sign_bits"(const i32 *chunk)
+    const u32 *LANE_BIT "aiocl_lane_bit"
+
+cdef enum:
+    WORDS = MAX_LANES // CHUNK
+    REGISTER_HEADER = 64  # bytes before each vector register's lanes
+    ANY_REGION = -1
+
+# Gets its first four operands as addresses. Returns the next instruction, or NULL to stop.
+ctypedef const Instruction *(*Handler)(
+    Machine *, const Instruction *, Register, Register, Register, Register
+) noexcept nogil
+
+cdef struct Instruction:
+    Handler run
+    i32 operands[MAX_OPERANDS]  # registers and jump targets as byte offsets
+
+cdef struct Region:
+    u64 start
+    u64 size
+    char *data
+    int storage
+    int writable
+    int unit  # private: lanes interleave in pieces of this many bytes
+    i64 group_stride  # local: from one group's copy to the next in a batch
+
+cdef struct Waiting:
+    const Instruction *place
+    u32 mask[WORDS]
+
+cdef struct Fault:
+    int kind
+    int instruction
+    int region
+    int size  # of the access; for a barrier, the work-items that came
+    int write
+    u64 address  # for an array index, the index
+    u64 global_id[3]
+
+cdef struct Watcher:
+    # Sees every access of a checked launch, on the thread that makes it. Each strand has a
+    # `Machine.watch_state` of its own, from `open`, which may return NULL if memory runs out.
+    void *(*open)(Watcher *, Machine *) noexcept nogil
+    void (*begin_group)(Machine *) noexcept nogil
+    void (*access)(
+        Machine *, const Instruction *, int lane, const Region *, u64 address, int size,
+        bint write, bint atomic, u64 value
+    ) noexcept nogil
+    void (*barrier)(Machine *, const Instruction *, int flags) noexcept nogil
+    void (*close)(Machine *) noexcept nogil
+
+cdef struct Machine:
+    # The active lanes: `mask`, all within [low, high), which whole chunks [first, end) cover.
+    i64 first
+    i64 end
+    i64 low
+    i64 high
+    bint dense  # no lane in [low, high) is inactive
+    int words
+    i64 lanes  # of the batch; `words` chunks hold them
+    u32 mask[WORDS]
+
+    # Lanes that wait at a later instruction, the earliest last.
+    Waiting **waiting
+    int waiting_count
+    const Instruction *next_waiting
+    bint some_left  # some lanes have returned
+
+    char *registers
+    const Instruction *code
+    const Instruction *code_end
+    const Instruction *paused_at
+    i64 budget
+    const int *stop
+
+    Region *regions  # those that the code names
+    int region_count
+    const Region *others  # what else pointers may reach, in order of address
+    int other_count
+    const Region *last_found
+    const char *arguments
+
+    u64 geometry[GEOMETRY_ROWS][3]
+    int box[3]  # the batch's extent; lanes fill it row by row
+    int groups  # in the batch, where each has local memory of its own; otherwise 1
+    i32 *group_of_lane
+
+    Watcher *watcher
+    void *watch_state
+    Fault fault
+
+
+cdef inline void *operand(Machine *m, const Instruction *ins, int index) noexcept nogil:
+    return m.registers + ins.operands[index]
+
+
+cdef inline const Instruction *target(Machine *m, const Instruction *ins, int index) noexcept nogil:
+    return <const Instruction *>(<const char *>m.code + ins.operands[index])
+
+
+cdef inline bint is_active(Machine *m, i64 lane) noexcept nogil:
+    return m.mask[lane // CHUNK] >> (lane % CHUNK) & 1
+
+
+cdef inline void global_id(Machine *m, i64 lane, u64 *result) noexcept nogil:
+    result[0] = m.geometry[GEOMETRY_ORIGIN][0] + lane % m.box[0]
+    result[1] = m.geometry[GEOMETRY_ORIGIN][1] + lane // m.box[0] % m.box[1]
+    result[2] = m.geometry[GEOMETRY_ORIGIN][2] + lane // m.box[0] // m.box[1]
+
+
+cdef inline const Instruction *fail(
+    Machine *m, const Instruction *ins, i64 lane, int kind
+) noexcept nogil:
+    m.fault.kind = kind
+    m.fault.instruction = ins - m.code
+    global_id(m, lane, m.fault.global_id)
+    return NULL
+
+
+cdef inline void activate(Machine *m) noexcept nogil:
+    """Derive the range of active lanes from a mask that is not empty."""
+    cdef int word, first = 0, last = m.words - 1
+    cdef u32 head, tail, inner = 0xFFFFFFFFU
+    while not m.mask[first]:
+        first += 1
+    while not m.mask[last]:
+        last -= 1
+    head, tail = m.mask[first], m.mask[last]
+    m.first, m.end = first * CHUNK, (last + 1) * CHUNK
+    m.low, m.high = m.first + lowest_bit(head), m.end - leading_zeros(tail)
+    head |= head - 1  # the lanes before `low`, and then those after `high`, count as active
+    tail = (head if first == last else tail) | ~(0xFFFFFFFFU >> leading_zeros(tail))
+    if first != last:
+        inner = head
+    for word in range(first + 1, last):
+        inner &= m.mask[word]
+    m.dense = (inner & tail) == 0xFFFFFFFFU
+
+
+cdef inline void park(Machine *m, const Instruction *place, const u32 *mask) noexcept nogil:
+    cdef int word, i, at = m.waiting_count
+    cdef Waiting *entry
+    while at and m.waiting[at - 1].place < place:
+        at -= 1
+    if at and m.waiting[at - 1].place == place:
+        entry = m.waiting[at - 1]
+        for word in range(m.words):
+            entry.mask[word] |= mask[word]
+        return
+    entry = m.waiting[m.waiting_count]
+    for i in range(m.waiting_count, at, -1):
+        m.waiting[i] = m.waiting[i - 1]
+    m.waiting[at] = entry
+    m.waiting_count += 1
+    entry.place = place
+    memcpy(entry.mask, mask, sizeof(entry.mask))
+    m.next_waiting = m.waiting[m.waiting_count - 1].place
+
+
+cdef inline const Instruction *resume_earliest(Machine *m) noexcept nogil:
+    m.waiting_count -= 1
+    cdef Waiting *entry = m.waiting[m.waiting_count]
+    m.next_waiting = m.waiting[m.waiting_count - 1].place if m.waiting_count else m.code_end
+    memcpy(m.mask, entry.mask, sizeof(m.mask))
+    activate(m)
+    return entry.place

@@ -1,0 +1,234 @@
+# Runs a launch's batches on one strand, and can pause between any two turns of a loop.
+
+cdef struct Plan:
+    # What the strands of one launch share.
+    const Instruction *code
+    int instruction_count
+    int prologue  # the code that runs once for each strand
+    int entry
+    const u64 *constants
+    int constant_count
+    i64 register_bytes
+    int waiting_limit
+    i64 batch_cost
+    bint packed
+
+    Region *regions
+    int region_count
+    int other_count
+    char *arguments
+
+    u64 geometry[GEOMETRY_ROWS][3]
+    int box[3]
+    u64 batches[3]
+    i64 batch_count
+    i64 claim  # how many batches a strand takes at a time
+    i64 claimed
+    u64 shuffle_step  # batch n runs as batch (n * step + start) % count, unless step is 0
+    u64 shuffle_start
+
+    Watcher *watcher
+    i64 *counts  # work-items through each instruction, or NULL
+    int position  # the instruction at which some strand last paused
+    int faulted
+    Fault fault
+
+cdef struct Runner:
+    Machine machine
+    i64 next_batch
+    i64 end_batch
+
+
+cdef inline i64 padded(i64 size) noexcept nogil:
+    return (size + 63) & ~63
+
+
+cdef inline i64 storage_bytes(const Region *region, const Machine *m) noexcept nogil:
+    if region.storage == STORAGE_PRIVATE:
+        return padded((region.size + 7 & ~7) * m.words * CHUNK)
+    return padded(region.size) * m.groups if region.storage == STORAGE_LOCAL else 0
+
+
+cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
+    cdef Machine start
+    cdef int i
+    memset(&start, 0, sizeof(start))
+    start.lanes = plan.box[0] * plan.box[1] * plan.box[2]
+    start.words = (start.lanes + CHUNK - 1) // CHUNK
+    start.groups = plan.box[0] // plan.geometry[GEOMETRY_ENQUEUED_LOCAL_SIZE][0] if plan.packed else 1
+    cdef i64 entries = min(plan.waiting_limit, start.lanes) + 1
+    cdef i64 size = (
+        sizeof(Runner) + entries * (sizeof(Waiting) + sizeof(Waiting *))
+        + plan.region_count * sizeof(Region) + start.words * CHUNK * sizeof(i32)
+        + 64 + padded(plan.register_bytes)
+    )
+    for i in range(plan.region_count):
+        size += storage_bytes(&plan.regions[i], &start)
+    cdef Runner *runner = <Runner *>calloc(1, size)
+    if runner == NULL:
+        return NULL
+
+    cdef Machine *m = &runner.machine
+    m[0] = start
+    m.waiting = <Waiting **>(runner + 1)
+    for i in range(entries):
+        m.waiting[i] = <Waiting *>(m.waiting + entries) + i
+    m.regions = <Region *>(m.waiting[0] + entries)
+    m.group_of_lane = <i32 *>(m.regions + plan.region_count)
+    m.registers = <char *>padded(<i64>(m.group_of_lane + m.words * CHUNK))
+    memcpy(m.registers, plan.constants, plan.constant_count * sizeof(u64))
+    cdef char *free_space = m.registers + padded(plan.register_bytes)
+    for i in range(plan.region_count):
+        m.regions[i] = plan.regions[i]
+        if m.regions[i].storage >= STORAGE_LOCAL:
+            m.regions[i].data = free_space
+            free_space += storage_bytes(&m.regions[i], m)
+        if m.regions[i].storage == STORAGE_LOCAL and m.groups > 1:
+            m.regions[i].group_stride = padded(m.regions[i].size)
+    if m.groups > 1:
+        for i in range(m.lanes):
+            m.group_of_lane[i] = i % plan.box[0] // (plan.box[0] // m.groups)
+
+    m.region_count, m.other_count = plan.region_count, plan.other_count
+    m.others = plan.regions + plan.region_count
+    m.code, m.code_end = plan.code, plan.code + plan.instruction_count
+    m.arguments, m.stop, m.watcher = plan.arguments, stop, plan.watcher
+    memcpy(m.geometry, plan.geometry, sizeof(m.geometry))
+    memcpy(m.box, plan.box, sizeof(m.box))
+    if m.watcher != NULL:
+        m.watch_state = m.watcher.open(m.watcher, m)
+        if m.watch_state == NULL:
+            free(runner)
+            return NULL
+    enter(m, m.box)
+    execute(runner, plan, m.code + plan.prologue)
+    return runner
+
+
+cdef void close_runner(Strand *strand) noexcept nogil:
+    cdef Runner *runner = <Runner *>strand.state
+    if runner != NULL and runner.machine.watcher != NULL:
+        runner.machine.watcher.close(&runner.machine)
+    free(runner)
+    strand.state = NULL
+
+
+cdef inline void enter(Machine *m, const int *extent) noexcept nogil:
+    """Activate the lanes in the corner of the box that lies inside the global range."""
+    cdef int x, y, z, lane
+    m.next_waiting, m.some_left = m.code_end, False
+    if extent[1] == m.box[1] and extent[2] == m.box[2] and (
+        extent[0] == m.box[0] or m.lanes == m.box[0]
+    ):
+        m.first = m.low = 0
+        m.high = extent[0] * extent[1] * extent[2]
+        m.end = (m.high + CHUNK - 1) & -CHUNK
+        m.dense = True
+        for x in range(m.words):
+            m.mask[x] = 0xFFFFFFFFU if x * CHUNK < m.end else 0
+        m.mask[m.end // CHUNK - 1] >>= m.end - m.high
+        return
+    memset(m.mask, 0, sizeof(m.mask))
+    for z in range(extent[2]):
+        for y in range(extent[1]):
+            for x in range(extent[0]):
+                lane = (z * m.box[1] + y) * m.box[0] + x
+                m.mask[lane // CHUNK] |= 1U << lane % CHUNK
+    activate(m)
+
+
+cdef inline void begin_batch(Machine *m, const Plan *plan, u64 batch) noexcept nogil:
+    cdef int axis
+    cdef int extent[3]
+    cdef u64 place, corner, group
+    if plan.shuffle_step:
+        batch = (batch * plan.shuffle_step + plan.shuffle_start) % plan.batch_count
+    for axis in range(3):
+        place = batch
+        if batch < plan.batches[axis]:
+            batch = 0
+        else:
+            batch, place = batch // plan.batches[axis], batch % plan.batches[axis]
+        corner, group = place * m.box[axis], m.geometry[GEOMETRY_ENQUEUED_LOCAL_SIZE][axis]
+        extent[axis] = min(<u64>m.box[axis], m.geometry[GEOMETRY_GLOBAL_SIZE][axis] - corner)
+        m.geometry[GEOMETRY_ORIGIN][axis] = corner + m.geometry[GEOMETRY_GLOBAL_OFFSET][axis]
+        m.geometry[GEOMETRY_GROUP_ID][axis] = place if group == <u64>m.box[axis] else corner // group
+        m.geometry[GEOMETRY_LOCAL_SIZE][axis] = min(group, <u64>extent[axis])
+    enter(m, extent)
+    if m.watcher != NULL:
+        m.watcher.begin_group(m)
+
+
+cdef inline const Instruction *dispatch(
+    Machine *m, char *registers, const Instruction *ins
+) noexcept nogil:
+    return ins.run(
+        m, ins, registers + ins.operands[0], registers + ins.operands[1],
+        registers + ins.operands[2], registers + ins.operands[3],
+    )
+
+
+cdef void execute(Runner *runner, Plan *plan, const Instruction *ins) noexcept nogil:
+    cdef Machine *m = &runner.machine
+    cdef char *registers = m.registers
+    cdef i64 word, active
+    m.paused_at = NULL
+    if plan.counts == NULL:
+        while ins != NULL:
+            ins = dispatch(m, registers, ins)
+    while ins != NULL:
+        active = 0
+        for word in range(m.words):
+            active += count_bits(m.mask[word])
+        take(&plan.counts[ins - m.code], active)
+        ins = dispatch(m, registers, ins)
+
+
+cdef bint end_with_fault(Strand *strand, const Fault *fault) noexcept nogil:
+    cdef Plan *plan = <Plan *>strand.work.task
+    if not swap(&plan.faulted, 1):
+        plan.fault = fault[0]
+    swap(&strand.work.stop, 1)
+    strand.work.stopped = True
+    close_runner(strand)
+    return True
+
+
+cdef bint advance(Strand *strand, i64 budget) noexcept nogil:
+    cdef Plan *plan = <Plan *>strand.work.task
+    cdef Runner *runner = <Runner *>strand.state
+    cdef Fault no_memory
+    if runner == NULL:
+        if take(&plan.claimed, 0) >= plan.batch_count:
+            return True
+        runner = strand.state = open_runner(plan, &strand.work.stop)
+        if runner == NULL:
+            memset(&no_memory, 0, sizeof(no_memory))
+            no_memory.kind, no_memory.instruction = FAULT_OUT_OF_MEMORY, plan.entry
+            return end_with_fault(strand, &no_memory)
+    cdef Machine *m = &runner.machine
+    m.budget = budget
+    while True:
+        if m.paused_at == NULL and runner.next_batch == runner.end_batch:
+            runner.next_batch = take(&plan.claimed, plan.claim)
+            runner.end_batch = min(runner.next_batch + plan.claim, plan.batch_count)
+            if runner.next_batch >= plan.batch_count:
+                break
+        if peek(m.stop):
+            strand.work.stopped = True
+            break
+        if m.budget <= 0:
+            if m.paused_at != NULL:
+                plan.position = m.paused_at - m.code
+            return False
+        if m.paused_at != NULL:
+            execute(runner, plan, m.paused_at)
+        else:
+            begin_batch(m, plan, runner.next_batch)
+            runner.next_batch += 1
+            m.budget -= plan.batch_cost
+            execute(runner, plan, m.code + plan.entry)
+        if m.fault.kind:
+            return end_with_fault(strand, &m.fault)
+    close_runner(strand)
+    return True

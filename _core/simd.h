@@ -1,0 +1,47 @@
+/* The few things that Cython cannot spell: qualifiers, and instructions with no C operator. */
+#pragma once
+#include <stdint.h>
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
+typedef void *__restrict aiocl_register;
+
+#define AIOCL_BITS(n) 1u << (n), 2u << (n), 4u << (n), 8u << (n)
+static const uint32_t aiocl_lane_bit[32] __attribute__((unused)) = {
+    AIOCL_BITS(0),  AIOCL_BITS(4),  AIOCL_BITS(8),  AIOCL_BITS(12),
+    AIOCL_BITS(16), AIOCL_BITS(20), AIOCL_BITS(24), AIOCL_BITS(28)};
+
+/* The sign bits of 32 lanes, as a mask word. */
+static inline uint32_t aiocl_sign_bits(const int32_t *lanes) {
+    uint32_t bits = 0;
+#if defined(__AVX2__)
+    for (int i = 0; i < 32; i += 8)
+        bits |= (uint32_t)_mm256_movemask_ps(_mm256_loadu_ps((const float *)lanes + i)) << i;
+#elif defined(__SSE2__)
+    for (int i = 0; i < 32; i += 4)
+        bits |= (uint32_t)_mm_movemask_ps(_mm_loadu_ps((const float *)lanes + i)) << i;
+#else
+    for (int i = 0; i < 32; i++) bits |= (uint32_t)(lanes[i] < 0) << i;
+#endif
+    return bits;
+}
+
+/* Calls into libmvec, whose functions take whole SIMD registers. */
+#ifdef __AVX2__
+#define AIOCL_SIMD_BYTES 32
+#else
+#define AIOCL_SIMD_BYTES 16
+#endif
+typedef float aiocl_simd __attribute__((vector_size(AIOCL_SIMD_BYTES), aligned(4), may_alias));
+
+static inline void aiocl_call_simd(void *function, void *result, const void *a, const void *b) {
+    *(aiocl_simd *)result = ((aiocl_simd(*)(aiocl_simd, aiocl_simd))function)(
+        *(const aiocl_simd *)a, *(const aiocl_simd *)b);
+}
+
+#ifdef __FP_FAST_FMAF
+#define AIOCL_HAS_FMA 1
+#else
+#define AIOCL_HAS_FMA 0
+#endif

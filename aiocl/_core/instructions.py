@@ -1,0 +1,278 @@
+"""The instruction set, defined once.
+
+This table yields the opcodes, the Cython loops, the verifier's rules and the disassembler's
+names. The build loads it as a script, so it imports nothing from the package.
+
+A register is a *scalar* (one value for the whole batch) or a *vector* (one for each lane), of 32
+or 64 bits. Narrower integers are kept zero-extended, and truth is 0 or 1. An operation's *form*
+spells out which operands are which: `add32_vs` adds a scalar to a vector.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+CHUNK = 32
+"""Lanes in one word of a mask; loops run over whole chunks."""
+MAX_LANES = 1024
+MAX_OPERANDS = 10
+VECTOR = 1 << 30
+"""Set in an operand that names a vector register."""
+
+
+class Operation(NamedTuple):
+    """A function of registers that neither faults nor touches memory."""
+
+    name: str
+    """Ends in the width of the last operand."""
+    result: str
+    operands: tuple[str, ...]
+    expression: str
+    """Cython, in terms of a, b, c and d."""
+    forms: tuple[str, ...]
+    cost: int
+    """Rough nanoseconds for a chunk."""
+
+
+class Instruction(NamedTuple):
+    name: str
+    operands: str
+    """A letter each. s, v: scalar, vector of 32 bits; S, V: of 64 bits; x: any register;
+    i: immediate; t: the index of an instruction."""
+    cost: int = 2
+
+
+COMMUTATIVE = frozenset(
+    {"add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax", "umulhi", "smulhi", "eq"}
+    | {"ne", "fadd", "fmul", "fmin", "fmax", "feq", "fne", "funo", "fma", "mad"}
+)
+"""Operations whose first two operands can swap."""
+
+# name, operand type, expression, cost. T is the operand type, N its width and F libm's suffix.
+_BINARY = (
+    ("add", "u", "a + b", 2),
+    ("sub", "u", "a - b", 2),
+    ("mul", "u", "a * b", 2),
+    ("and", "u", "a & b", 2),
+    ("or", "u", "a | b", 2),
+    ("xor", "u", "a ^ b", 2),
+    ("shl", "u", "a << (b & (N - 1))", 2),
+    ("lshr", "u", "a >> (b & (N - 1))", 2),
+    ("ashr", "u", "<uN>(<iN>a >> (b & (N - 1)))", 2),
+    ("rotl", "u", "(a << (b & (N - 1))) | (a >> 1 >> (~b & (N - 1)))", 2),
+    ("umin", "u", "(a if a < b else b)", 2),
+    ("umax", "u", "(a if a > b else b)", 2),
+    ("smin", "i", "(a if a < b else b)", 2),
+    ("smax", "i", "(a if a > b else b)", 2),
+    ("udiv", "u", "quotient_T(a, b)", 20),
+    ("sdiv", "i", "quotient_T(a, b)", 20),
+    ("umulhi", "u", "high_product_T(a, b)", 6),
+    ("smulhi", "i", "high_product_T(a, b)", 6),
+    ("fadd", "f", "a + b", 2),
+    ("fsub", "f", "a - b", 2),
+    ("fmul", "f", "a * b", 2),
+    ("fdiv", "f", "a / b", 6),
+    ("fmin", "f", "(b if (b < a) | (a != a) else a)", 2),
+    ("fmax", "f", "(b if (b > a) | (a != a) else a)", 2),
+    ("copysign", "f", "copysignF(a, b)", 2),
+)
+_UNARY = (
+    ("copy", "u", "a", 1),
+    ("abs", "u", "(-a if <iN>a < 0 else a)", 2),
+    ("popcount", "u", "popcount_T(a)", 6),
+    ("clz", "u", "leading_zeros_T(a)", 12),
+    ("bswap", "u", "swap_bytes_T(a)", 2),
+    ("fneg", "f", "-a", 2),
+    ("fabs", "f", "fabsF(a)", 2),
+    ("sqrt", "f", "sqrtF(a)", 8),
+    ("rsqrt", "f", "<T>1 / sqrtF(a)", 12),
+    ("floor", "f", "floorF(a)", 2),
+    ("ceil", "f", "ceilF(a)", 2),
+    ("ftrunc", "f", "truncF(a)", 2),
+    ("rint", "f", "rintF(a)", 2),
+    ("round", "f", "copysignF(truncF(fabsF(a) + BELOW_HALF_T), a)", 2),
+)
+_COMPARISONS = (
+    ("eq", "u", "a == b"),
+    ("ne", "u", "a != b"),
+    ("ult", "u", "a < b"),
+    ("ule", "u", "a <= b"),
+    ("slt", "i", "a < b"),
+    ("sle", "i", "a <= b"),
+    ("feq", "f", "a == b"),
+    ("fne", "f", "a != b"),
+    ("flt", "f", "a < b"),
+    ("fle", "f", "a <= b"),
+    ("funo", "f", "(a != a) | (b != b)"),
+)
+# name, from, to, expression
+_CONVERSIONS = (
+    ("zext", "u32", "u64", "a"),
+    ("sext", "i32", "i64", "a"),
+    ("trunc", "u64", "u32", "<u32>a"),
+    ("fpext", "f32", "f64", "a"),
+    ("fptrunc", "f64", "f32", "<f32>a"),
+    ("from_half", "u32", "f32", "from_half(a)"),
+    ("to_half", "f32", "u32", "to_half(a)"),
+    *((f"f32_from_{t[0]}", t, "f32", "<f32>a") for t in ("i32", "u32", "i64", "u64")),
+    *((f"f64_from_{t[0]}", t, "f64", "<f64>a") for t in ("i32", "i64", "u64")),
+    ("f64_from_u", "u32", "f64", "widen_u32(a)"),
+    *(
+        (f"{t}_from_f", f, t, f"<{t}>a" if t != "u32" else f"unsigned_{f}(a)")
+        for t in ("i32", "u32", "i64", "u64")
+        for f in ("f32", "f64")
+    ),
+)
+
+FUSED_PAIRS = {
+    32: (
+        *(("add", inner) for inner in ("add", "mul", "shl", "lshr", "and", "xor", "rotl")),
+        *(("xor", inner) for inner in ("add", "shl", "lshr", "and", "xor", "rotl")),
+        *(("and", inner) for inner in ("add", "lshr", "xor")),
+        *(("or", inner) for inner in ("shl", "and")),
+        *(("rotl", inner) for inner in ("add", "xor")),
+        ("mul", "xor"),
+        ("ashr", "shl"),
+        ("smin", "smax"),
+        ("smax", "add"),
+        *(("fadd", inner) for inner in ("fadd", "fmul")),
+        *(("fmul", inner) for inner in ("fadd", "fsub", "fmul")),
+    ),
+    64: (
+        ("add", "mul"),
+        *(("xor", inner) for inner in ("shl", "lshr", "xor")),
+        *(("fadd", inner) for inner in ("fadd", "fmul")),
+        *(("fmul", inner) for inner in ("fadd", "fsub", "fmul")),
+    ),
+}
+"""(outer, inner) by width: `outer(inner(a, b), c)` is one instruction, named `outer_inner`."""
+
+TESTS = ("eq", "ult", "slt", "flt", "fle")
+"""The comparisons that a branch or a select can make by itself."""
+
+UNARY_MATH = (
+    *("exp", "exp2", "exp10", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan"),
+    *("asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "cbrt", "erf"),
+    *("erfc", "tgamma", "lgamma"),
+)
+BINARY_MATH = ("pow", "atan2", "hypot", "fmod", "remainder")
+MATH = UNARY_MATH + BINARY_MATH
+"""The C library's functions; a `math` instruction's immediate is an index into this."""
+
+ATOMICS = (
+    *("add", "sub", "xchg", "and", "or", "xor", "nand", "min", "max", "umin", "umax", "cmpxchg"),
+)
+GEOMETRY = (
+    *("global_size", "global_offset", "enqueued_local_size", "num_groups", "work_dim"),
+    *("origin", "group_id", "local_size"),
+)
+"""Rows of the table that `geometry` reads; from "origin" on, they change with the batch."""
+PATTERNS = ("lane", "local_id", "group_in_batch")
+"""What `pattern` gives each lane along one axis: its place in the batch or group, or its group."""
+
+
+def _forms(name: str, count: int) -> tuple[str, ...]:
+    forms = ("".join(form) for form in itertools.product("vs", repeat=count))
+    return tuple(form for form in forms if not (name in COMMUTATIVE and form.startswith("sv")))
+
+
+def _operations_of_width(width: int) -> Iterator[Operation]:
+    def make(name: str, kind: str, count: int, text: str, cost: int) -> Operation:
+        type_ = f"{kind}{width}"
+        text = re.sub(r"(?<=[_<])T\b", type_, text).replace("N", str(width))
+        text = text.replace("F(", "f(" if width == 32 else "(")
+        return Operation(f"{name}{width}", type_, (type_,) * count, text, _forms(name, count), cost)
+
+    binary = {name: make(name, kind, 2, text, cost) for name, kind, text, cost in _BINARY}
+    yield from binary.values()
+    for name, kind, text, cost in _UNARY:
+        yield make(name, kind, 1, text, cost)
+    tests = {name: make(name, kind, 2, text, 2) for name, kind, text in _COMPARISONS}
+    for test in tests.values():
+        yield test._replace(result="u32")
+    ternary = ("vvv", "vsv", "vvs", "vss", "sss")
+    yield make("fma", "f", 3, "fmaF(a, b, c)", 2)._replace(forms=ternary)
+    for name, signs in (("mad", "a, b, c"), ("nmad", "-a, b, c"), ("msub", "a, b, -c")):
+        yield make(name, "f", 3, f"multiply_add_T({signs})", 2)._replace(forms=ternary)
+    word = f"u{width}"
+    choices = ("vvv", "vvs", "vsv", "vss", "svv", "sss")
+    yield Operation(f"select{width}", word, ("u32", word, word), "(b if a else c)", choices, 2)
+    if width == 32:
+        for name in TESTS:
+            compared = tests[name].operands
+            text = f"(c if {tests[name].expression} else d)"
+            forms = tuple(x + y for x in ("vv", "vs") for y in ("vv", "vs", "sv"))
+            yield Operation(f"select_{name}32", word, (*compared, word, word), text, forms, 3)
+    for outer, inner in FUSED_PAIRS[width]:
+        parts = {"a": f"({binary[inner].expression})", "b": "c"}
+        text = "".join(parts.get(x, x) for x in re.split(r"\b", binary[outer].expression))
+        type_ = binary[outer].result
+        yield Operation(f"{outer}_{inner}{width}", type_, (type_,) * 3, text, ternary, 3)
+
+
+OPERATIONS = {
+    operation.name: operation
+    for operation in itertools.chain(
+        _operations_of_width(32),
+        _operations_of_width(64),
+        (
+            Operation(name + source[1:], target, (source,), text, ("v", "s"), 4)
+            for name, source, target, text in _CONVERSIONS
+        ),
+    )
+}
+
+
+def _letters(form: str, types: tuple[str, ...]) -> str:
+    return "".join(x.upper() if t.endswith("64") else x for x, t in zip(form, types, strict=True))
+
+
+def _instructions() -> Iterator[Instruction]:
+    for name, result, operands, _, forms, cost in OPERATIONS.values():
+        for form in forms:
+            kinds = _letters(("v" if "v" in form else "s") + form, (result, *operands))
+            yield Instruction(f"{name}_{form}", kinds, cost if "v" in form else 0)
+        if name[:-2] in TESTS:
+            for form in forms:
+                yield Instruction(f"branch_{name}_{form}", _letters(form, operands) + "tt", 3)
+    for width, s, v in ((32, "s", "v"), (64, "S", "V")):
+        yield Instruction(f"splat{width}", v + s, 1)
+        # Copies that leave the inactive lanes as they are.
+        yield Instruction(f"blend{width}_v", v + v)
+        yield Instruction(f"blend{width}_s", v + s)
+        yield Instruction(f"math{width}_v", v * 3 + "i", 100)
+        yield Instruction(f"math{width}_s", s * 3 + "i", 10)
+        # The indices as 32-bit lanes, with their range and whether they are evenly spaced.
+        yield Instruction(f"survey{width}", "v" + v, 4)
+    # An address is base + index * scale + displacement, with index = extend(x + bias + constant).
+    # Its operands: index, bias, base, region, scale, displacement, constant, mode.
+    address = "xSxiiii"
+    for size, s, v in ((1, "s", "v"), (2, "s", "v"), (4, "s", "v"), (8, "S", "V")):
+        yield Instruction(f"load{size}_v", f"{v}v{address}", 10)
+        yield Instruction(f"store{size}_v", f"{v}v{address}", 10)
+        yield Instruction(f"load{size}_s", f"{s}s{address}", 1)
+        yield Instruction(f"store{size}_s", f"{s}s{address}", 1)
+        if size >= 4:
+            # The first register brings the operand and takes the old value; the last is what
+            # `cmpxchg` expects. The operation is part of the mode.
+            yield Instruction(f"atomic{size}", f"{v}v{address}{v}", 200)
+    yield from (
+        Instruction("argument", "Sii", 0),  # offset, size
+        Instruction("geometry", "Si", 0),
+        Instruction("region_start", "Si", 0),
+        Instruction("pattern", "vii"),  # which, axis
+        Instruction("every", "sv"),  # whether no lane in reach, active or not, holds 0
+        Instruction("space_v", "vV", 100),
+        Instruction("space_s", "sS", 1),
+        Instruction("fence", "", 1),
+        Instruction("barrier", "i", 0),
+        Instruction("jump", "t", 0),
+        Instruction("loop", "ti", 0),  # a jump back, with the cost of one turn
+        Instruction("trap", "xii", 0),  # index, its width in bytes, why
+        Instruction("leave", "", 0),
+    )
+
+
+INSTRUCTIONS = tuple(_instructions())
+OPCODES = {instruction.name: opcode for opcode, instruction in enumerate(INSTRUCTIONS)}

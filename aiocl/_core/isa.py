@@ -1,0 +1,21 @@
+"""Chooses among the builds of the instruction loops, one for each instruction set."""
+
+import importlib
+import os
+
+from aiocl._core.cpu import has_avx2
+from aiocl._core.instructions import INSTRUCTIONS
+
+_MODULES = ("arithmetic", "control", "functions", "memory")
+AVAILABLE = ("baseline", "avx2") if has_avx2() else ("baseline",)
+CHOSEN = os.environ.get("AIOCL_ISA", "").lower() or AVAILABLE[-1]
+
+
+def load_handlers() -> list[int]:
+    """The address of each opcode's function."""
+    if CHOSEN not in AVAILABLE:
+        raise ValueError(f"AIOCL_ISA is {CHOSEN!r}; this machine runs {' or '.join(AVAILABLE)}")
+    handlers: dict[str, int] = {}
+    for name in _MODULES:
+        handlers.update(importlib.import_module(f"aiocl._core.{name}_{CHOSEN}").HANDLERS)
+    return [handlers[instruction.name] for instruction in INSTRUCTIONS]

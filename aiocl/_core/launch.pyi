@@ -1,0 +1,43 @@
+from collections.abc import Sequence
+from typing import Any
+
+from aiocl._core.pool import Job
+from aiocl._core.watch import Watch
+
+_Region = tuple[int, int, bool]
+_Triple = tuple[int, int, int]
+
+class Routine:
+    """A `Bytecode`, verified and linked for batches of up to `lanes`, a multiple of 32."""
+
+    def __init__(self, code: object, lanes: int, variables: Sequence[_Region]) -> None: ...
+
+class Launch(Job):
+    details: Any
+    """Free for the maker's use."""
+
+    def __init__(
+        self,
+        routine: Routine,
+        shape: tuple[_Triple, _Triple, _Triple],
+        offset: Sequence[int],
+        arguments: Sequence[bytes | tuple[int, _Region | None] | int],
+        others: Sequence[_Region],
+    ) -> None:
+        """`shape` is the global size, local size and batch box. `others` is sorted by address."""
+    def print_into(self, region: _Region) -> None: ...
+    def shuffle(self, step: int, start: int) -> None:
+        """Run batch `(n * step + start) % batch_count` as the nth."""
+    def attach(self, watch: Watch) -> None: ...
+    def count_instructions(self) -> None: ...
+    @property
+    def batch_count(self) -> int: ...
+    @property
+    def counts(self) -> list[int]:
+        """How many work-items ran each instruction, after `count_instructions`."""
+    @property
+    def position(self) -> int:
+        """An instruction that the launch was at lately."""
+    @property
+    def fault(self) -> tuple[int, int, _Triple, int, int, bool, int, int, int] | None:
+        """Kind, instruction, global id, address, size, write; region number, start and size."""

@@ -1,0 +1,2 @@
+class Watch:
+    """The base of native observers of a launch's memory accesses."""
