@@ -17,12 +17,12 @@ struct installation {
 
 /* The host's own packages come first; in an interpreter of ours, the installation's do. */
 static const char BOOTSTRAP[] =
-    "def start(search_path, embedded, dispatch_table, stopped):\n"
+    "def start(search_path, embedded, dispatch_table, flags):\n"
     "    import os, sys\n"
     "    missing = [p for p in os.fsdecode(search_path).split(':') if p and p not in sys.path]\n"
     "    sys.path[:] = missing + sys.path if embedded else sys.path + missing\n"
     "    from aiocl._icd.driver import Driver\n"
-    "    return Driver(dispatch_table, stopped, bool(embedded))\n";
+    "    return Driver(dispatch_table, flags, bool(embedded))\n";
 
 __attribute__((format(printf, 1, 2))) static bool refuse(const char *format, ...) {
     va_list arguments;
@@ -118,13 +118,13 @@ static bool find_interpreter(const struct installation *installation) {
     return initialize(installation->executable);
 }
 
-static PyObject *bootstrap(const char *search_path, const void *dispatch_table, void *stopped) {
+static PyObject *bootstrap(const char *search_path, const void *dispatch_table, void *flags) {
     PyObject *names = py.PyDict_New();
     PyObject *code = names ? py.Py_CompileString(BOOTSTRAP, "<aiocl>", Py_file_input) : NULL;
     PyObject *none = code ? py.PyEval_EvalCode(code, names, names) : NULL;
     PyObject *driver = none ? py.PyObject_CallFunction(
         py.PyDict_GetItemString(names, "start"), "yiKK", search_path, (int)py.embedded,
-        (unsigned long long)dispatch_table, (unsigned long long)stopped) : NULL;
+        (unsigned long long)dispatch_table, (unsigned long long)flags) : NULL;
     if (!driver) {
         refuse("Python raised this while loading it:");
         py.PyErr_WriteUnraisable(NULL);
@@ -135,7 +135,7 @@ static PyObject *bootstrap(const char *search_path, const void *dispatch_table, 
     return driver;
 }
 
-PyObject *start_driver(const void *dispatch_table, void *stopped) {
+PyObject *start_driver(const void *dispatch_table, void *flags) {
     static struct installation installation;
     bool known = read_installation(&installation);
     /* Importing `signal` takes over Ctrl-C even in an isolated interpreter. */
@@ -148,7 +148,7 @@ PyObject *start_driver(const void *dispatch_table, void *stopped) {
         py.Py_DecRef(py.PyImport_ImportModule("_signal"));
         sigaction(SIGINT, &on_interrupt, NULL);
     }
-    PyObject *driver = bootstrap(known ? installation.search_path : "", dispatch_table, stopped);
+    PyObject *driver = bootstrap(known ? installation.search_path : "", dispatch_table, flags);
     py.PyGILState_Release(gil);
     return driver;
 }

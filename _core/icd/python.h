@@ -12,9 +12,9 @@
     X(Py_IsInitialized) X(Py_GetVersion) X(Py_DecRef) X(Py_AddPendingCall) X(Py_CompileString) \
     X(PyGILState_Ensure) X(PyGILState_Release) X(PyGILState_GetThisThreadState) \
     X(PyEval_SaveThread) X(PyEval_RestoreThread) X(PyEval_EvalCode) X(PyDict_GetItemString) \
-    X(PyErr_Occurred) X(PyErr_Fetch) X(PyErr_Restore) X(PyErr_NormalizeException) \
+    X(PyErr_Fetch) X(PyErr_Restore) X(PyErr_NormalizeException) \
     X(PyErr_SetObject) X(PyErr_WriteUnraisable) X(PyList_GetItem) X(PyDict_New) \
-    X(PyImport_ImportModule) \
+    X(PyImport_ImportModule) X(PyErr_SetInterrupt) \
     X(PyObject_CallFunction) X(PyObject_CallMethod) X(PyObject_GetAttrString) \
     X(PyLong_FromUnsignedLongLong) X(PyLong_AsUnsignedLongLongMask)
 
@@ -35,8 +35,8 @@ struct python {
 extern struct python py;
 
 /* Finds or starts an interpreter and returns aiocl._icd.driver.Driver, made for this dispatch
- * table and flag. On failure prints why and returns NULL. The GIL is not held afterwards. */
-PyObject *start_driver(const void *dispatch_table, void *stopped);
+ * table and these flags. On failure prints why and returns NULL. The GIL is not held afterwards. */
+PyObject *start_driver(const void *dispatch_table, void *flags);
 
 /* Makes the calling thread's later PyGILState_Ensure calls cheap, if the interpreter is ours. */
 void adopt_thread(void);

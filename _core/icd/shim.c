@@ -17,13 +17,23 @@ static uint64_t forward(int index, const uint64_t *words, int count, bool return
 
 static PyObject *driver, *handlers;
 static pid_t owner;
-/* Set by the driver as it shuts down: from then on Python may be gone. */
-static _Atomic int stopped;
+static _Thread_local bool exiting;
+
+/* Written by the driver; aiocl._icd.sessions.Flags has the same layout. */
+static struct flags {
+    _Atomic int stopped;     /* it is shutting down, and Python may be gone */
+    _Atomic int interrupted; /* a wait swallowed a Ctrl-C that belongs to the Python program */
+} flags;
+
+/* The process is ending. Its other threads must not take that for an error and exit as well. */
+static void stand_aside_if_stopped(void) {
+    while (flags.stopped && py.embedded && !exiting) pause();
+}
 
 /* A call that Python could not answer. Once the driver has stopped only clean-up code is left,
  * and that is told that it succeeded; anything that would make or read something is refused. */
 static uint64_t unanswered(int index, bool returns_code, int32_t *errcode) {
-    if (stopped && is_clean_up[index]) return 0;
+    if (flags.stopped && is_clean_up[index]) return 0;
     if (errcode) *errcode = CL_OUT_OF_RESOURCES;
     return returns_code ? (uint64_t)CL_OUT_OF_RESOURCES : 0;
 }
@@ -62,7 +72,8 @@ static bool call_handler(int index, const uint64_t *words, int count, uint64_t *
 
 static uint64_t forward(int index, const uint64_t *words, int count, bool returns_code,
                         int32_t *errcode) {
-    if (!handlers || stopped) return unanswered(index, returns_code, errcode);
+    stand_aside_if_stopped();
+    if (!handlers || flags.stopped) return unanswered(index, returns_code, errcode);
     /* Small kernels run on this thread, and new threads inherit from it: neither may see the
      * program's rounding mode, traps or flush-to-zero. */
     fenv_t environment;
@@ -78,9 +89,11 @@ static uint64_t forward(int index, const uint64_t *words, int count, bool return
     if (!call_handler(index, words, count, &result))
         result = unanswered(index, returns_code, errcode);
     py.PyErr_Restore(type, value, traceback);
+    if (flags.interrupted && atomic_exchange(&flags.interrupted, 0)) py.PyErr_SetInterrupt();
 
     py.PyGILState_Release(gil);
     fesetenv(&environment);
+    stand_aside_if_stopped();
     return result;
 }
 
@@ -89,7 +102,7 @@ static void start(void) {
     fegetenv(&environment);
     fesetenv(FE_DFL_ENV);
     owner = getpid();
-    driver = start_driver(dispatch_table, &stopped);
+    driver = start_driver(dispatch_table, &flags);
     if (driver) {
         PyGILState_STATE gil = py.PyGILState_Ensure();
         handlers = py.PyObject_GetAttrString(driver, "handlers");
@@ -101,7 +114,9 @@ static void start(void) {
 /* A destructor runs after the program's atexit functions and static destructors, which may all
  * use OpenCL. A Python program shuts the driver down itself, before its interpreter goes. */
 __attribute__((destructor)) static void stop(void) {
-    if (!handlers || !py.embedded || stopped || getpid() != owner) return;
+    if (!handlers || !py.embedded || getpid() != owner) return;
+    stand_aside_if_stopped();
+    exiting = true;
     fflush(NULL);
     PyGILState_STATE gil = py.PyGILState_Ensure();
     PyObject *none = py.PyObject_CallMethod(driver, "shut_down", NULL);

@@ -15,6 +15,7 @@ from aiocl._icd.tools import say
 
 COMMANDS = (
     "run",
+    "info",
     "icd-dir",
 )
 

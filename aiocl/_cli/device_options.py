@@ -1,7 +1,6 @@
 """`aiocl run --device-type` and `--devices`."""
 
 import argparse
-import dataclasses
 from typing import Any
 
 from aiocl._cli.launch import Launch
@@ -16,8 +15,7 @@ class ShapeDevices(Tool):
     def configure(self, arguments: dict[str, Any]) -> None:
         kind = DeviceType[self.options["type"].upper()]
         arguments["device"] = [
-            dataclasses.replace(arguments["device"][0], type=kind)
-            for _ in range(self.options["count"])
+            arguments["device"][0].replace(type=kind) for _ in range(self.options["count"])
         ]
 
 

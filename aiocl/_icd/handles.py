@@ -5,6 +5,7 @@ point. Each count changes in one statement, which the GIL keeps whole.
 """
 
 import ctypes
+import weakref
 from collections import deque
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
@@ -108,11 +109,24 @@ class Handle:
             self.released()
             self._destroy_if_unused()
 
-    def hold(self) -> None:
-        """Keeps the handle valid until `drop`, for a callback that will be given it."""
-        self._holds += 1
+    def reference_count(self) -> int:
+        return self.references or 1  # what holds it has a reference too
 
-    def drop(self) -> None:
+    def held_by(self, function: Callable[..., None]) -> Callable[..., None]:
+        """`function`, keeping this handle valid until it has been called or is let go."""
+
+        def call(*arguments: object) -> None:
+            try:
+                function(*arguments)
+            finally:
+                drop()
+
+        self._holds += 1
+        drop = weakref.finalize(call, self._drop)
+        drop.atexit = False
+        return call
+
+    def _drop(self) -> None:
         self._holds -= 1
         self._destroy_if_unused()
 
@@ -128,4 +142,4 @@ class Handle:
         ADDRESSES.give_back(self.address)
         self.destroyed()
         for parent in self._parents:
-            parent.drop()
+            parent._drop()

@@ -32,7 +32,8 @@ class Tool:
     def configure(self, arguments: dict[str, Any]) -> None:
         """Edit the keyword arguments of `open_context`. Runs once, as the driver starts.
 
-        `arguments["device"]` is the list of devices that the platform offers.
+        `arguments["device"]` is the list of devices that the platform offers, and
+        `arguments["semantics"]` must stay a `Semantics`.
         """
 
     def driver_started(self, embedded: bool) -> None:
@@ -51,6 +52,9 @@ class Tool:
 
     def call_refused(self, function: str, error: Error) -> None:
         """An entry point is about to return an error code."""
+
+    def interrupted(self) -> None:
+        """Ctrl-C came during a wait, or a signal is ending a C program. No work is stopped yet."""
 
     def process_exiting(self, unreleased: Sequence[Handle]) -> None:
         """Runs before the remaining contexts are stopped, unless the process dies abruptly."""

@@ -1,0 +1,58 @@
+"""Entry points of optional features that no device has, and the codes specified for them."""
+
+from collections.abc import Callable
+from typing import NoReturn
+
+from aiocl._capi.functions import FUNCTIONS
+from aiocl._enums import ErrorCode
+from aiocl._errors import Error
+from aiocl._icd.dispatch import implements
+
+_SHARING = ("GL", "D3D", "DX9")
+
+_ABSENT: list[tuple[str, ErrorCode, str]] = [
+    (
+        "images",
+        ErrorCode.INVALID_OPERATION,
+        """CreateImage CreateImage2D CreateImage3D CreateImageWithProperties EnqueueReadImage
+        EnqueueWriteImage EnqueueCopyImage EnqueueCopyImageToBuffer EnqueueCopyBufferToImage
+        EnqueueFillImage EnqueueMapImage CreateSampler CreateSamplerWithProperties""",
+    ),
+    ("images", ErrorCode.INVALID_MEM_OBJECT, "GetImageInfo"),
+    ("samplers", ErrorCode.INVALID_SAMPLER, "GetSamplerInfo"),
+    ("pipes", ErrorCode.INVALID_OPERATION, "CreatePipe"),
+    ("pipes", ErrorCode.INVALID_MEM_OBJECT, "GetPipeInfo"),
+    ("sub-devices", ErrorCode.INVALID_VALUE, "CreateSubDevices CreateSubDevicesEXT"),
+    ("sub-groups", ErrorCode.INVALID_OPERATION, "GetKernelSubGroupInfo GetKernelSubGroupInfoKHR"),
+    ("on-device queues", ErrorCode.INVALID_OPERATION, "SetDefaultDeviceCommandQueue"),
+    ("built-in kernels", ErrorCode.INVALID_VALUE, "CreateProgramWithBuiltInKernels"),
+    ("clean-up kernels", ErrorCode.INVALID_OPERATION, "SetProgramReleaseCallback"),
+    (
+        "programs in an intermediate language",
+        ErrorCode.INVALID_OPERATION,
+        "CreateProgramWithIL SetProgramSpecializationConstant",
+    ),
+    ("changes to a queue", ErrorCode.INVALID_OPERATION, "SetCommandQueueProperty"),
+    ("OpenCL 3.1 calls", ErrorCode.INVALID_OPERATION, "GetKernelSuggestedLocalWorkSize"),
+    (
+        "objects shared with graphics APIs",
+        ErrorCode.INVALID_OPERATION,
+        " ".join(name[2:] for name in FUNCTIONS if any(api in name for api in _SHARING)),
+    ),
+]
+
+
+def _refuser(feature: str, code: ErrorCode) -> Callable[..., NoReturn]:
+    def refuse(*_: object) -> NoReturn:
+        raise Error(f"aiocl does not support {feature}", code)
+
+    return refuse
+
+
+for _feature, _code, _names in _ABSENT:
+    implements(*(f"cl{name}" for name in _names.split()))(_refuser(_feature, _code))
+
+
+@implements("clGetSupportedImageFormats")
+def image_formats(*_: object) -> list[object]:
+    return []

@@ -1,0 +1,189 @@
+"""Buffers and the commands on them."""
+
+from typing import Any
+
+from aiocl._enums import ErrorCode, MemFlags
+from aiocl._event import Event
+from aiocl._icd.dispatch import Callback, Waits, answerer, implements
+from aiocl._icd.memory import flatten_properties, load_bytes, load_properties, load_words, required
+from aiocl._icd.objects import ContextHandle, MemHandle, Properties, QueueHandle
+from aiocl._memory import RawMemory, create_raw_buffer
+from aiocl._transfers import MAX_PATTERN, Rect
+from aiocl._validation import invalid
+
+_BUFFER, _REGION = 0x10F0, 0x1220
+
+
+@implements("clCreateBuffer")
+def create_buffer(
+    context: ContextHandle, flags: int, size: int, host: int, properties: Properties = None
+) -> MemHandle:
+    return MemHandle(
+        create_raw_buffer(context.context, flags, size, host), context, flags, properties
+    )
+
+
+@implements("clCreateBufferWithProperties")
+def create_buffer_with(
+    context: ContextHandle, properties: int, flags: int, size: int, host: int
+) -> MemHandle:
+    known = load_properties(properties, (), ErrorCode.INVALID_PROPERTY)
+    return create_buffer(context, flags, size, host, known)
+
+
+@implements("clCreateSubBuffer")
+def create_sub_buffer(parent: MemHandle, flags: int, kind: int, region: int) -> MemHandle:
+    if kind != _REGION:
+        raise invalid(f"{kind:#x} is not a way to make a sub-buffer")
+    offset, size = load_words(required(region, "the region"), 2)
+    buffer = parent.buffer.create_sub_buffer(offset, size, flags)
+    return MemHandle(buffer, parent.context, buffer.flags, parent=parent)
+
+
+@implements("clSetMemObjectDestructorCallback")
+def add_destructor(mem: MemHandle, callback: Callback) -> None:
+    function, address = callback.required("object"), mem.address
+    mem.buffer.add_destructor_callback(lambda: function(address))
+    mem.has_destructors = True
+
+
+@implements("clEnqueueReadBuffer")
+def read(
+    queue: QueueHandle, mem: MemHandle, offset: int, size: int, host: int, waits: Waits
+) -> Event:
+    return queue.queue.enqueue_read(mem.buffer, RawMemory(host, size), offset, wait_for=waits)
+
+
+@implements("clEnqueueWriteBuffer")
+def write(
+    queue: QueueHandle, mem: MemHandle, offset: int, size: int, host: int, waits: Waits
+) -> Event:
+    return queue.queue.enqueue_write(mem.buffer, RawMemory(host, size), offset, wait_for=waits)
+
+
+@implements("clEnqueueCopyBuffer")
+def copy(
+    queue: QueueHandle,
+    source: MemHandle,
+    target: MemHandle,
+    source_offset: int,
+    target_offset: int,
+    size: int,
+    waits: Waits,
+) -> Event:
+    return queue.queue.enqueue_copy(
+        target.buffer,
+        source.buffer,
+        size,
+        target_offset=target_offset,
+        source_offset=source_offset,
+        wait_for=waits,
+    )
+
+
+def _rects(
+    first_origin: int, second_origin: int, region: int, *pitches: int
+) -> tuple[Rect, Rect, tuple[int, ...]]:
+    """The two sides and the region, from the arguments that the rectangular commands share."""
+    return (
+        Rect(load_words(required(first_origin, "an origin"), 3), *pitches[:2]),
+        Rect(load_words(required(second_origin, "an origin"), 3), *pitches[2:]),
+        load_words(required(region, "the region"), 3),
+    )
+
+
+def _copy_rect(
+    queue: QueueHandle,
+    source: tuple[object, Rect],
+    target: tuple[object, Rect],
+    region: tuple[int, ...],
+    waits: Waits,
+) -> Event:
+    return queue.queue.enqueue_copy_rect(
+        target[0], source[0], region, target_rect=target[1], source_rect=source[1], wait_for=waits
+    )
+
+
+@implements("clEnqueueReadBufferRect")
+def read_rect(queue: QueueHandle, mem: MemHandle, *rest: Any) -> Event:
+    *shape, host, waits = rest
+    inside, outside, region = _rects(*shape)
+    return _copy_rect(queue, (mem.buffer, inside), (RawMemory(host), outside), region, waits)
+
+
+@implements("clEnqueueWriteBufferRect")
+def write_rect(queue: QueueHandle, mem: MemHandle, *rest: Any) -> Event:
+    *shape, host, waits = rest
+    inside, outside, region = _rects(*shape)
+    return _copy_rect(queue, (RawMemory(host), outside), (mem.buffer, inside), region, waits)
+
+
+@implements("clEnqueueCopyBufferRect")
+def copy_rect(queue: QueueHandle, source: MemHandle, target: MemHandle, *rest: Any) -> Event:
+    *shape, waits = rest
+    out_of, into, region = _rects(*shape)
+    return _copy_rect(queue, (source.buffer, out_of), (target.buffer, into), region, waits)
+
+
+def load_pattern(address: int, size: int) -> bytes:
+    if size > MAX_PATTERN:  # too much to trust that it can be read
+        raise invalid(f"a pattern has at most {MAX_PATTERN} bytes, not {size}")
+    return load_bytes(required(address, "the pattern"), size)
+
+
+@implements("clEnqueueFillBuffer")
+def fill(
+    queue: QueueHandle,
+    mem: MemHandle,
+    pattern: int,
+    pattern_size: int,
+    offset: int,
+    size: int,
+    waits: Waits,
+) -> Event:
+    data = load_pattern(pattern, pattern_size)
+    return queue.queue.enqueue_fill(mem.buffer, data, offset, size, wait_for=waits)
+
+
+@implements("clEnqueueMapBuffer")
+def map_buffer(
+    queue: QueueHandle, mem: MemHandle, flags: int, offset: int, size: int, waits: Waits
+) -> tuple[Event, int]:
+    mapped = queue.queue.map(mem.buffer, flags, offset, size, wait_for=waits)
+    assert mapped._mapping is not None
+    return mapped.event, mapped._mapping.address
+
+
+@implements("clEnqueueUnmapMemObject")
+def unmap(queue: QueueHandle, mem: MemHandle, address: int, waits: Waits) -> Event:
+    return queue.queue._unmap_address(mem.buffer, address, waits)
+
+
+@implements("clEnqueueMigrateMemObjects")
+def migrate(queue: QueueHandle, mems: list[MemHandle], flags: int, waits: Waits) -> Event:
+    return queue.queue.enqueue_migrate([mem.buffer for mem in mems], flags, wait_for=waits)
+
+
+def _host_pointer(mem: MemHandle) -> int:
+    return mem.buffer._allocation.address if mem.flags & MemFlags.USE_HOST_PTR else 0
+
+
+implements("clGetMemObjectInfo")(
+    answerer(
+        {
+            "MEM_REFERENCE_COUNT": MemHandle.reference_count,
+            "MEM_TYPE": lambda mem: _BUFFER,
+            "MEM_FLAGS": lambda mem: mem.flags,
+            "MEM_SIZE": lambda mem: mem.buffer.nbytes,
+            "MEM_HOST_PTR": _host_pointer,
+            "MEM_MAP_COUNT": lambda mem: mem.buffer.map_count,
+            "MEM_CONTEXT": lambda mem: mem.context.address,
+            "MEM_ASSOCIATED_MEMOBJECT": lambda mem: mem.parent.address if mem.parent else 0,
+            "MEM_OFFSET": lambda mem: mem.buffer.offset,
+            "MEM_PROPERTIES": lambda mem: flatten_properties(mem.properties),
+            "MEM_USES_SVM_POINTER": lambda mem: (
+                mem.buffer.context._find_svm(_host_pointer(mem)) is not None
+            ),
+        }
+    )
+)

@@ -1,0 +1,246 @@
+"""The platform and its devices."""
+
+import contextlib
+import functools
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from aiocl._capi.functions import FUNCTIONS
+from aiocl._capi.queries import pack_version
+from aiocl._devices.device import Device
+from aiocl._devices.interpreter.language import target_of
+from aiocl._enums import DeviceType, ErrorCode
+from aiocl._errors import Error
+from aiocl._icd.dispatch import answerer, implements
+from aiocl._icd.handles import ADDRESSES
+from aiocl._icd.memory import load_word, required, store_words
+from aiocl._icd.objects import DeviceHandle, PlatformHandle
+
+ALL_TYPES = 0xFFFFFFFF
+OUT_OF_ORDER, PROFILING = 1, 2
+_API_VERSION = (3, 0)
+_PLATFORM_EXTENSIONS = ("cl_khr_icd", "cl_khr_extended_versioning")
+_VECTOR_TYPES = ("CHAR", "SHORT", "INT", "LONG", "FLOAT")
+
+# Denormals, infinities and NaN, rounding to nearest, and a fused multiply-add.
+_FLOATS = 1 | 2 | 4 | 32
+_DIRECTED_ROUNDING = 8 | 16
+_CORRECT_DIVIDE_AND_SQRT = 128
+
+_RELAXED, _ACQ_REL, _SEQ_CST, _WORK_ITEM, _WORK_GROUP, _DEVICE, _ALL_DEVICES = (
+    1 << bit for bit in range(7)
+)
+_ATOMIC_FEATURES = {
+    "__opencl_c_atomic_order_acq_rel": _ACQ_REL,
+    "__opencl_c_atomic_order_seq_cst": _SEQ_CST,
+    "__opencl_c_atomic_scope_device": _DEVICE,
+    "__opencl_c_atomic_scope_all_devices": _ALL_DEVICES,
+}
+
+
+@functools.cache
+def _release() -> str:
+    from importlib.metadata import PackageNotFoundError, version  # slow to import
+
+    try:
+        return version("aiocl")
+    except PackageNotFoundError:  # a checkout on sys.path
+        return "0"
+
+
+def _version_text() -> str:
+    return "OpenCL {}.{} aiocl".format(*_API_VERSION)
+
+
+def _megahertz() -> int:
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("cpu MHz"):
+                return round(float(line.partition(":")[2]))
+    return 1000
+
+
+def _preferred_multiple(device: Device) -> int:
+    from aiocl._devices.interpreter.executable import PREFERRED_MULTIPLE  # slow to import
+
+    return min(PREFERRED_MULTIPLE, device.max_work_group_size)
+
+
+def _atomics(device: Device) -> int:
+    optional = (bit for name, bit in _ATOMIC_FEATURES.items() if name in device.opencl_c_features)
+    return _RELAXED | _WORK_GROUP | sum(optional)
+
+
+def _has(feature: str) -> Callable[[Device], bool]:
+    return lambda device: f"__opencl_c_{feature}" in device.opencl_c_features
+
+
+def _global_variable_size(device: Device) -> int:
+    return (64 << 20) * _has("program_scope_global_variables")(device)
+
+
+def _constant(value: object) -> Callable[[Any], object]:
+    return lambda _: value
+
+
+def _of_device(get: Callable[[Device], object]) -> Callable[[DeviceHandle], object]:
+    return lambda handle: get(handle.device)
+
+
+_ABSENT = """IMAGE_SUPPORT MAX_READ_IMAGE_ARGS MAX_WRITE_IMAGE_ARGS MAX_READ_WRITE_IMAGE_ARGS
+    IMAGE2D_MAX_WIDTH IMAGE2D_MAX_HEIGHT IMAGE3D_MAX_WIDTH IMAGE3D_MAX_HEIGHT IMAGE3D_MAX_DEPTH
+    IMAGE_MAX_BUFFER_SIZE IMAGE_MAX_ARRAY_SIZE IMAGE_PITCH_ALIGNMENT IMAGE_BASE_ADDRESS_ALIGNMENT
+    MAX_SAMPLERS PIPE_SUPPORT MAX_PIPE_ARGS PIPE_MAX_ACTIVE_RESERVATIONS PIPE_MAX_PACKET_SIZE
+    DEVICE_ENQUEUE_CAPABILITIES QUEUE_ON_DEVICE_PROPERTIES QUEUE_ON_DEVICE_PREFERRED_SIZE
+    QUEUE_ON_DEVICE_MAX_SIZE MAX_ON_DEVICE_QUEUES MAX_ON_DEVICE_EVENTS MAX_NUM_SUB_GROUPS
+    SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS PARENT_DEVICE PARTITION_MAX_SUB_DEVICES
+    PARTITION_AFFINITY_DOMAIN HALF_FP_CONFIG PREFERRED_VECTOR_WIDTH_HALF NATIVE_VECTOR_WIDTH_HALF
+    ERROR_CORRECTION_SUPPORT"""
+
+_FIXED: dict[str, object] = {
+    **dict.fromkeys(_ABSENT.split(), 0),
+    # The interpreter vectorises across work-items, so vector types gain nothing.
+    **{f"{kind}_VECTOR_WIDTH_{t}": 1 for kind in ("PREFERRED", "NATIVE") for t in _VECTOR_TYPES},
+    **{f"PREFERRED_{kind}_ATOMIC_ALIGNMENT": 0 for kind in ("PLATFORM", "GLOBAL", "LOCAL")},
+    "VENDOR_ID": 0,
+    "PROFILE": "FULL_PROFILE",
+    "VERSION": _version_text(),
+    "NUMERIC_VERSION": pack_version(*_API_VERSION),
+    "LATEST_CONFORMANCE_VERSION_PASSED": "v0000-01-01-00",
+    "AVAILABLE": True,
+    "COMPILER_AVAILABLE": True,
+    "LINKER_AVAILABLE": True,
+    "ADDRESS_BITS": 64,
+    "ENDIAN_LITTLE": True,
+    "HOST_UNIFIED_MEMORY": True,
+    "MAX_PARAMETER_SIZE": 4096,
+    "MAX_CONSTANT_ARGS": 64,
+    "MIN_DATA_TYPE_ALIGN_SIZE": 128,
+    "SINGLE_FP_CONFIG": _FLOATS | _CORRECT_DIVIDE_AND_SQRT,
+    "GLOBAL_MEM_CACHE_TYPE": 2,  # read and write
+    "GLOBAL_MEM_CACHELINE_SIZE": 64,
+    "GLOBAL_MEM_CACHE_SIZE": 1 << 20,
+    "LOCAL_MEM_TYPE": 2,  # in global memory
+    "PROFILING_TIMER_RESOLUTION": 1,
+    "EXECUTION_CAPABILITIES": 1 | 2,  # OpenCL C and native kernels
+    "PRINTF_BUFFER_SIZE": 1 << 20,
+    "PREFERRED_INTEROP_USER_SYNC": True,
+    "REFERENCE_COUNT": 1,
+    "PARTITION_PROPERTIES": [0],
+    "PARTITION_TYPE": [],
+    "BUILT_IN_KERNELS": "",
+    "BUILT_IN_KERNELS_WITH_VERSION": [],
+    "IL_VERSION": "",
+    "ILS_WITH_VERSION": [],
+    "INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT": [0] * 6,
+    "INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED": [0] * 6,
+}
+
+_VARYING: dict[str, Callable[[Device], object]] = {
+    "TYPE": lambda d: d.type,
+    "NAME": lambda d: d.name,
+    "VENDOR": lambda d: d.vendor,
+    "MAX_COMPUTE_UNITS": lambda d: d.compute_units,
+    "MAX_CLOCK_FREQUENCY": lambda d: _megahertz(),
+    "MAX_WORK_ITEM_DIMENSIONS": lambda d: len(d.max_work_item_sizes),
+    "MAX_WORK_ITEM_SIZES": lambda d: d.max_work_item_sizes,
+    "MAX_WORK_GROUP_SIZE": lambda d: d.max_work_group_size,
+    "PREFERRED_WORK_GROUP_SIZE_MULTIPLE": _preferred_multiple,
+    "NON_UNIFORM_WORK_GROUP_SUPPORT": lambda d: d.non_uniform_work_groups,
+    "GLOBAL_MEM_SIZE": lambda d: d.global_mem_size,
+    "MAX_MEM_ALLOC_SIZE": lambda d: d.max_mem_alloc_size,
+    "MAX_CONSTANT_BUFFER_SIZE": lambda d: d.max_constant_buffer_size,
+    "LOCAL_MEM_SIZE": lambda d: d.local_mem_size,
+    "MEM_BASE_ADDR_ALIGN": lambda d: 8 * d.buffer_alignment,
+    "SVM_CAPABILITIES": lambda d: d.svm_capabilities,
+    "EXTENSIONS": lambda d: " ".join(d.extensions),
+    "EXTENSIONS_WITH_VERSION": lambda d: [(e.name, e.version) for e in target_of(d).extensions],
+    "OPENCL_C_VERSION": lambda d: f"{d.opencl_c_version} aiocl",
+    "OPENCL_C_NUMERIC_VERSION_KHR": lambda d: pack_version(*target_of(d).default_version.number),
+    "OPENCL_C_ALL_VERSIONS": lambda d: [("OpenCL C", version) for version in d.opencl_c_versions],
+    "OPENCL_C_FEATURES": lambda d: [(name, (3, 0)) for name in d.opencl_c_features],
+    "DOUBLE_FP_CONFIG": lambda d: (_FLOATS | _DIRECTED_ROUNDING) * _has("fp64")(d),
+    "PREFERRED_VECTOR_WIDTH_DOUBLE": _has("fp64"),
+    "NATIVE_VECTOR_WIDTH_DOUBLE": _has("fp64"),
+    "GENERIC_ADDRESS_SPACE_SUPPORT": _has("generic_address_space"),
+    "WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT": _has("work_group_collective_functions"),
+    "MAX_GLOBAL_VARIABLE_SIZE": _global_variable_size,
+    "GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE": _global_variable_size,
+    "ATOMIC_MEMORY_CAPABILITIES": _atomics,
+    "ATOMIC_FENCE_CAPABILITIES": lambda d: _atomics(d) | _ACQ_REL | _WORK_ITEM,
+    "INTEGER_DOT_PRODUCT_CAPABILITIES": lambda d: (
+        _has("integer_dot_product_input_4x8bit_packed")(d)
+        | _has("integer_dot_product_input_4x8bit")(d) << 1
+    ),
+}
+
+implements("clGetDeviceInfo")(
+    answerer(
+        {
+            **{f"DEVICE_{name}": _constant(value) for name, value in _FIXED.items()},
+            **{f"DEVICE_{name}": _of_device(get) for name, get in _VARYING.items()},
+            "DRIVER_VERSION": lambda handle: _release(),
+            "DEVICE_PLATFORM": lambda handle: handle.platform.address,
+            "DEVICE_QUEUE_ON_HOST_PROPERTIES": lambda handle: (
+                PROFILING | OUT_OF_ORDER * handle.platform.out_of_order
+            ),
+        }
+    )
+)
+
+_PLATFORM: dict[str, object] = {
+    "PROFILE": "FULL_PROFILE",
+    "VERSION": _version_text(),
+    "NUMERIC_VERSION": pack_version(*_API_VERSION),
+    "NAME": "aiocl",
+    "VENDOR": "aiocl",
+    "EXTENSIONS": " ".join(_PLATFORM_EXTENSIONS),
+    "EXTENSIONS_WITH_VERSION": [(name, (1, 0)) for name in _PLATFORM_EXTENSIONS],
+    "HOST_TIMER_RESOLUTION": 1,
+    "ICD_SUFFIX_KHR": "AIOCL",
+}
+
+implements("clGetPlatformInfo")(
+    answerer({f"PLATFORM_{name}": _constant(value) for name, value in _PLATFORM.items()})
+)
+
+
+@implements("clGetPlatformIDs")
+def platforms() -> list[PlatformHandle]:
+    return [PlatformHandle.only()]
+
+
+@implements("clGetDeviceIDs")
+def devices_of_type(platform: PlatformHandle | None, wanted: int) -> list[DeviceHandle]:
+    if wanted != ALL_TYPES and not 0 < wanted < 2 * DeviceType.CUSTOM:
+        raise Error(f"{wanted:#x} is not a device type", ErrorCode.INVALID_DEVICE_TYPE)
+    handles = list(PlatformHandle.only().devices.values())
+    found = [handle for handle in handles if handle.device.type & wanted]
+    if not found and not wanted & DeviceType.DEFAULT:
+        raise Error(
+            f"there is no {DeviceType(wanted).name} device; see `aiocl run --device-type`",
+            ErrorCode.DEVICE_NOT_FOUND,
+        )
+    return found or handles[:1]
+
+
+@implements("clGetHostTimer", "clGetDeviceAndHostTimer")
+def read_clocks(device: DeviceHandle, *targets: int) -> None:
+    now = time.monotonic_ns()
+    for target in [required(target, "a timestamp's address") for target in targets]:
+        store_words(target, [now])
+
+
+@implements("clUnloadCompiler", "clUnloadPlatformCompiler")
+def unload_compiler(*platform: PlatformHandle) -> None:
+    """The compiler is a process that has ended already."""
+
+
+@implements("clGetExtensionFunctionAddress", "clGetExtensionFunctionAddressForPlatform")
+def extension_function(*arguments: object) -> int:
+    """No extension that aiocl has adds a function, apart from the loader's way in."""
+    if arguments[-1] != "clIcdGetPlatformIDsKHR":
+        return 0
+    return load_word(ADDRESSES.dispatch_table + 8 * list(FUNCTIONS).index("clGetPlatformIDs"))

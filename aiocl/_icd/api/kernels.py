@@ -1,0 +1,201 @@
+"""Kernels, their arguments, and the commands that run code."""
+
+import ctypes
+
+from aiocl._arguments import Local, Refusal
+from aiocl._capi.prototypes import callback_type
+from aiocl._capi.queries import QUERIES
+from aiocl._enums import ErrorCode
+from aiocl._errors import Error
+from aiocl._event import Event
+from aiocl._icd.api.events import TASKS
+from aiocl._icd.dispatch import Waits, answerer, implements
+from aiocl._icd.memory import (
+    load_bytes,
+    load_word,
+    load_words,
+    required,
+    store_optional_int32,
+    store_words,
+)
+from aiocl._icd.objects import DeviceHandle, KernelHandle, MemHandle, ProgramHandle, QueueHandle
+from aiocl._transfers import storage_of
+from aiocl._validation import invalid
+
+_SVM_POINTERS, _SVM_FINE_GRAIN_SYSTEM = 0x11B6, 0x11B7
+_ACCESS_NONE = 0x11A3
+
+
+@implements("clCreateKernel")
+def create_kernel(program: ProgramHandle, name: str | None) -> KernelHandle:
+    if name is None:
+        raise invalid("the kernel's name is NULL")
+    return KernelHandle(program.program.create_kernel(name), program)
+
+
+@implements("clCreateKernelsInProgram")
+def create_kernels(program: ProgramHandle, capacity: int, target: int, count: int) -> None:
+    kernels = []
+    for name in program.program.kernel_names:
+        try:
+            kernels.append(program.program.create_kernel(name))
+        except Error as error:
+            if error.code != ErrorCode.INVALID_KERNEL_DEFINITION:
+                raise
+    if target:
+        if capacity < len(kernels):
+            raise invalid(f"there is room for {capacity} of the {len(kernels)} kernels")
+        store_words(target, [KernelHandle(kernel, program).address for kernel in kernels])
+    store_optional_int32(count, len(kernels))
+
+
+@implements("clCloneKernel")
+def clone(handle: KernelHandle) -> KernelHandle:
+    return KernelHandle(handle.kernel.clone(), handle.program)
+
+
+@implements("clSetKernelArg")
+def set_argument(handle: KernelHandle, index: int, size: int, address: int) -> None:
+    kernel = handle.kernel
+    if index >= len(handle.parameters):
+        kernel._check_index(index)
+    parameter = handle.parameters[index]
+    value: object
+    if parameter.kind == "local":
+        if address:
+            raise _refusal(handle, index, "takes only a size", ErrorCode.INVALID_ARG_VALUE)
+        value = Local(size)
+    elif size != parameter.size and (address or parameter.kind != "pointer"):
+        reason = f"takes {parameter.size} bytes, not {size}"
+        raise _refusal(handle, index, reason, ErrorCode.INVALID_ARG_SIZE)
+    elif parameter.kind == "pointer":
+        mem = address and load_word(address)
+        value = MemHandle.at(mem).buffer if mem else None
+    elif address:
+        value = load_bytes(address, size)
+    else:
+        raise _refusal(handle, index, "takes a value, not NULL", ErrorCode.INVALID_ARG_VALUE)
+    kernel.set_arg(index, value)
+
+
+def _refusal(handle: KernelHandle, index: int, reason: str, code: ErrorCode) -> Error:
+    return handle.kernel._refusal(index, Refusal(reason, code))
+
+
+@implements("clSetKernelArgSVMPointer")
+def set_svm_argument(handle: KernelHandle, index: int, address: int) -> None:
+    handle.kernel._set_svm_argument(index, address)
+
+
+@implements("clSetKernelExecInfo")
+def set_exec_info(handle: KernelHandle, name: int, size: int, address: int) -> None:
+    if name == _SVM_POINTERS:
+        handle.kernel._set_exec_info(size, address)
+    elif name != _SVM_FINE_GRAIN_SYSTEM:
+        raise invalid(f"{name:#x} is not a kind of execution information")
+    elif size != 4 or not address:
+        raise invalid("CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM takes one cl_bool")
+    elif any(load_bytes(address, size)):
+        raise Error("no device has fine-grained system SVM")
+
+
+@implements("clEnqueueNDRangeKernel")
+def enqueue_kernel(
+    queue: QueueHandle,
+    handle: KernelHandle,
+    dimensions: int,
+    offset: int,
+    global_size: int,
+    local_size: int,
+    waits: Waits,
+) -> Event:
+    if not 1 <= dimensions <= 3:  # more cannot even be read safely
+        raise Error(f"work_dim must be 1 to 3, not {dimensions}", ErrorCode.INVALID_WORK_DIMENSION)
+    return queue.queue.enqueue_kernel(
+        handle.kernel,
+        load_words(global_size, dimensions) if global_size else (0,) * dimensions,
+        load_words(local_size, dimensions) if local_size else None,
+        offset=load_words(offset, dimensions) if offset else None,
+        wait_for=waits,
+    )
+
+
+@implements("clEnqueueTask")
+def enqueue_task(queue: QueueHandle, handle: KernelHandle, waits: Waits) -> Event:
+    event = queue.queue.enqueue_kernel(handle.kernel, (1,), (1,), wait_for=waits)
+    TASKS.add(event)
+    return event
+
+
+@implements("clEnqueueNativeKernel")
+def enqueue_native(
+    queue: QueueHandle,
+    function: int,
+    arguments: int,
+    size: int,
+    mems: list[MemHandle],
+    locations: int,
+    waits: Waits,
+) -> Event:
+    call = callback_type("native_kernel")(required(function, "the function"))
+    if bool(arguments) != bool(size) or bool(mems) != bool(locations):
+        raise invalid("the arguments and the locations must be NULL exactly when they are empty")
+    copy = ctypes.create_string_buffer(load_bytes(arguments, size), size)
+    storages = [storage_of(queue.queue, mem.buffer) for mem in mems]
+    for storage, location in zip(storages, load_words(locations, len(mems)), strict=True):
+        if not 0 <= location - arguments <= size - 8:
+            raise invalid("a buffer's location is outside the arguments")
+        store_words(ctypes.addressof(copy) + location - arguments, [storage.allocation.address])
+
+    def native_kernel(kept_alive: object) -> None:
+        call(copy if size else None)
+
+    return queue.queue.enqueue_function(native_kernel, storages, wait_for=waits)
+
+
+implements("clGetKernelInfo")(
+    answerer(
+        {
+            "KERNEL_REFERENCE_COUNT": KernelHandle.reference_count,
+            "KERNEL_FUNCTION_NAME": lambda handle: handle.kernel.name,
+            "KERNEL_NUM_ARGS": lambda handle: len(handle.parameters),
+            "KERNEL_CONTEXT": lambda handle: handle.program.context.address,
+            "KERNEL_PROGRAM": lambda handle: handle.program.address,
+            "KERNEL_ATTRIBUTES": lambda handle: handle.kernel.attributes,
+        }
+    )
+)
+
+_parameter_info = answerer(
+    {
+        "KERNEL_ARG_ADDRESS_QUALIFIER": lambda parameter: parameter.address_space,
+        "KERNEL_ARG_ACCESS_QUALIFIER": lambda parameter: _ACCESS_NONE,
+        "KERNEL_ARG_TYPE_NAME": lambda parameter: parameter.type_name,
+        "KERNEL_ARG_TYPE_QUALIFIER": lambda parameter: parameter.qualifiers,
+        "KERNEL_ARG_NAME": lambda parameter: parameter.name,
+    }
+)
+
+
+@implements("clGetKernelArgInfo")
+def parameter_info(handle: KernelHandle, index: int, query: int) -> bytes:
+    return _parameter_info(handle.kernel.parameters[handle.kernel._check_index(index)], query)
+
+
+_group_info = answerer(
+    {
+        "KERNEL_WORK_GROUP_SIZE": lambda info: info.max_size,
+        "KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE": lambda info: info.preferred_multiple,
+        "KERNEL_LOCAL_MEM_SIZE": lambda info: info.local_mem_size,
+        "KERNEL_PRIVATE_MEM_SIZE": lambda info: info.private_mem_size,
+    }
+)
+
+
+@implements("clGetKernelWorkGroupInfo")
+def work_group_info(handle: KernelHandle, device: DeviceHandle | None, query: int) -> bytes:
+    info = handle.kernel.work_group_info(device.device if device else None)
+    required_size = QUERIES["KERNEL_COMPILE_WORK_GROUP_SIZE"]
+    if query == required_size.code:
+        return required_size.encode(handle.kernel.required_work_group_size or (0, 0, 0))
+    return _group_info(info, query)

@@ -1,0 +1,75 @@
+"""Shared virtual memory."""
+
+import ctypes
+from collections.abc import Callable
+
+from aiocl._event import Event
+from aiocl._icd.api.buffers import load_pattern
+from aiocl._icd.dispatch import Callback, Waits, implements
+from aiocl._icd.memory import load_words, required
+from aiocl._icd.objects import ContextHandle, QueueHandle
+from aiocl._memory import RawMemory
+from aiocl._svm import free_address
+from aiocl._validation import invalid
+
+
+@implements("clSVMAlloc")
+def allocate(context: ContextHandle, flags: int, size: int, alignment: int) -> int:
+    return context.context.svm_alloc(size, flags=flags, alignment=alignment).address
+
+
+@implements("clSVMFree")
+def free(context: ContextHandle, address: int) -> None:
+    if address:
+        free_address(context.context, address)
+
+
+@implements("clEnqueueSVMFree")
+def enqueue_free(
+    queue: QueueHandle, count: int, array: int, callback: Callback, waits: Waits
+) -> Event:
+    if bool(count) != bool(array):
+        raise invalid("the list of pointers must be NULL exactly when it is empty")
+    freer = _freer(queue, callback) if callback.address else None
+    return queue.queue.enqueue_svm_free(load_words(array, count), freer, wait_for=waits)
+
+
+def _freer(queue: QueueHandle, callback: Callback) -> Callable[[list[int]], None]:
+    function = callback.required("svm_free")
+
+    def call(pointers: list[int]) -> None:
+        function(queue.address, len(pointers), (ctypes.c_void_p * len(pointers))(*pointers))
+
+    return queue.held_by(call)
+
+
+@implements("clEnqueueSVMMemcpy")
+def copy(queue: QueueHandle, target: int, source: int, size: int, waits: Waits) -> Event:
+    return queue.queue.enqueue_svm_copy(RawMemory(target), RawMemory(source), size, wait_for=waits)
+
+
+@implements("clEnqueueSVMMemFill")
+def fill(
+    queue: QueueHandle, target: int, pattern: int, pattern_size: int, size: int, waits: Waits
+) -> Event:
+    data = load_pattern(pattern, pattern_size)
+    return queue.queue.enqueue_svm_fill(RawMemory(target), data, size, wait_for=waits)
+
+
+@implements("clEnqueueSVMMap")
+def map_range(queue: QueueHandle, flags: int, address: int, size: int, waits: Waits) -> Event:
+    return queue.queue.map(address, flags, 0, size, wait_for=waits).event
+
+
+@implements("clEnqueueSVMUnmap")
+def unmap(queue: QueueHandle, address: int, waits: Waits) -> Event:
+    return queue.queue._unmap_address(None, address, waits)
+
+
+@implements("clEnqueueSVMMigrateMem")
+def migrate(
+    queue: QueueHandle, count: int, array: int, sizes: int, flags: int, waits: Waits
+) -> Event:
+    pointers = load_words(required(array, "the list of pointers"), count)
+    known = load_words(sizes, count) if sizes else None
+    return queue.queue.enqueue_svm_migrate(pointers, flags, sizes=known, wait_for=waits)

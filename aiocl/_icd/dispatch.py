@@ -1,0 +1,233 @@
+"""Joins the table of entry points to the functions that implement them.
+
+An implementation receives its parameters as objects, and leaves out those that every entry point
+treats alike (`blocking`, `answer`, `found`, `new_event`, `errcode`). It fails by raising `Error`,
+and returns, by what its entry in the table has:
+
+    answer      the bytes of the value       new_event   the event, or (event, address) for a map
+    found       a list of handles            otherwise   a handle, an address, or None
+"""
+
+import operator
+import os
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from aiocl._capi.functions import ROLES, Function
+from aiocl._capi.prototypes import callback_type
+from aiocl._capi.queries import QUERIES
+from aiocl._enums import ErrorCode
+from aiocl._errors import CommandError, Error
+from aiocl._event import Event
+from aiocl._icd.handles import KINDS, Handle
+from aiocl._icd.memory import (
+    MEMORY,
+    load_string,
+    load_words,
+    store_bytes,
+    store_int32,
+    store_optional_int32,
+    store_word,
+    store_words,
+)
+from aiocl._icd.objects import EventHandle, QueueHandle
+from aiocl._icd.sessions import PROCESS, block
+from aiocl._icd.tools import fail
+
+Words = tuple[int, ...]
+Waits = list[Event] | None
+Implementation = TypeVar("Implementation", bound=Callable[..., Any])
+
+IMPLEMENTATIONS: dict[str, Callable[..., Any]] = {}
+refusal_hooks: list[Callable[[str, Error], None]] = []
+
+
+def implements(*names: str) -> Callable[[Implementation], Implementation]:
+    def register(implementation: Implementation) -> Implementation:
+        IMPLEMENTATIONS.update(dict.fromkeys(names, implementation))
+        return implementation
+
+    return register
+
+
+class FailureWithResult(Error):
+    """An error code that comes with an object all the same, as from a failed link."""
+
+    def __init__(self, error: Error, result: Handle) -> None:
+        super().__init__(str(error), error.code)
+        self.result = result
+
+
+class Callback(NamedTuple):
+    """A C function and the user data that is its last argument."""
+
+    address: int
+    user_data: int
+
+    def required(self, kind: str) -> Callable[..., None]:
+        if not self.address:
+            raise Error("the callback is NULL", ErrorCode.INVALID_VALUE)
+        function = callback_type(kind)(self.address)
+
+        def call(*arguments: object) -> None:
+            if not PROCESS.flags.stopped:  # by then, what the function uses may be destroyed
+                function(*arguments, self.user_data)
+
+        return call
+
+    def optional(self, kind: str) -> Callable[..., None] | None:
+        return self.required(kind) if self.address or self.user_data else None
+
+
+def answerer(getters: Mapping[str, Callable[[Any], object]]) -> Callable[[Any, int], bytes]:
+    """Makes an info function from a getter for each query that it knows."""
+    by_code = {QUERIES[name].code: (QUERIES[name].encode, get) for name, get in getters.items()}
+
+    def answer(subject: object, query: int) -> bytes:
+        if query not in by_code:
+            raise Error(f"{query:#x} is not a query that is supported", ErrorCode.INVALID_VALUE)
+        encode, get = by_code[query]
+        value = get(subject)
+        return b"" if value is None else encode(value)
+
+    return answer
+
+
+def wait_for_events(events: list[Event]) -> None:
+    context = events[0].context
+    try:
+        block(context, events[0].wait if len(events) == 1 else lambda: context.wait(events))
+    except CommandError as error:
+        raise Error(str(error), ErrorCode.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) from None
+
+
+def bind(function: Function) -> Callable[..., int]:
+    """What the shim calls with an entry point's C arguments. It returns the C result."""
+    implementation = IMPLEMENTATIONS[function.name]
+    readers, position = [], 0
+    for role in function.roles:
+        if reader := _reader(role, position):
+            readers.append(reader)
+        position += len(ROLES[role])
+    deliver = _deliverer(function)
+    errcode = function.position("errcode")
+
+    def call(*words: int) -> int:
+        try:
+            result = deliver(implementation(*[read(words) for read in readers]), words)
+        except Exception as cause:
+            code = _code_of(function, cause)
+            if errcode is not None:
+                store_optional_int32(words[errcode], code)
+            if isinstance(cause, FailureWithResult):
+                return cause.result.address
+            return code if function.result == "code" else 0
+        if errcode is not None and words[errcode]:
+            store_int32(MEMORY, words[errcode], 0)
+        return result
+
+    return call
+
+
+def _code_of(function: Function, cause: Exception) -> int:
+    if isinstance(cause, Error):
+        error = cause
+    elif isinstance(cause, MemoryError):
+        error = Error("out of memory", ErrorCode.OUT_OF_HOST_MEMORY)
+    elif isinstance(cause, OSError):
+        error = Error(str(cause), ErrorCode.OUT_OF_RESOURCES)
+    else:
+        details = "".join(traceback.format_exception(cause)).rstrip()
+        fail(f"internal error in {function.name}:\n{details}")
+        error = Error(repr(cause), ErrorCode.OUT_OF_RESOURCES)
+    for hook in refusal_hooks:
+        hook(function.name, error)
+    return error.code
+
+
+def _reader(role: str, at: int) -> Callable[[Words], object] | None:
+    if role in ("uint", "bits", "size", "ptr"):
+        return operator.itemgetter(at)
+    if role == "int":
+        return lambda words: words[at] - (words[at] >> 63 << 64)
+    if role == "text":
+        return lambda words: os.fsdecode(load_string(words[at])) if words[at] else None
+    if role == "callback":
+        return lambda words: Callback(words[at], words[at + 1])
+    if role == "waits":
+        return lambda words: _wait_list(words[at], words[at + 1])
+    kind = KINDS.get(role.rstrip("?[]"))
+    if kind is None:
+        return None
+    if role.endswith("[]"):
+        return lambda words: kind.listed_at(words[at], words[at + 1])
+    if role.endswith("?"):
+        return lambda words: kind.at(words[at]) if words[at] else None
+    find = kind.live.get
+    return lambda words: find(words[at]) or kind.at(words[at])
+
+
+def _wait_list(count: int, array: int) -> Waits:
+    if not (count or array):
+        return None
+    code = ErrorCode.INVALID_EVENT_WAIT_LIST
+    if not (count and array):
+        raise Error(f"a wait list of {count} events is {'not ' * bool(array)}NULL", code)
+    try:
+        return [EventHandle.live[address].event for address in load_words(array, count)]
+    except KeyError as missing:
+        raise EventHandle.refusal(missing.args[0], code) from None
+
+
+def _deliverer(function: Function) -> Callable[[Any, Words], int]:
+    if (answer := function.position("answer")) is not None:
+        return lambda value, words: _deliver_answer(value, *words[answer:])
+    if (found := function.position("found")) is not None:
+        return lambda handles, words: _deliver_found(handles, *words[found:])
+    if (new_event := function.position("new_event")) is not None:
+        return _event_deliverer(new_event, function.position("blocking"), function.result == "ptr")
+    if function.result in KINDS:
+        return lambda handle, words: handle.address
+    return lambda address, words: address or 0
+
+
+def _deliver_answer(value: bytes | list[bytes], capacity: int, target: int, size_out: int) -> int:
+    """A list stands for an array of pointers, each to room for one of its items."""
+    size = len(value) * (8 if isinstance(value, list) else 1)
+    if target:
+        if capacity < size:
+            raise Error(f"the answer needs {size} bytes, not {capacity}", ErrorCode.INVALID_VALUE)
+        if isinstance(value, list):
+            for address, item in zip(load_words(target, len(value)), value, strict=True):
+                if address:
+                    store_bytes(address, item)
+        else:
+            store_bytes(target, value)
+    if size_out:
+        store_word(MEMORY, size_out, size)
+    return 0
+
+
+def _deliver_found(handles: Sequence[Handle], capacity: int, target: int, count_out: int) -> int:
+    if (target and not capacity) or not (target or count_out):
+        raise Error("there is room neither for handles nor their number", ErrorCode.INVALID_VALUE)
+    store_optional_int32(count_out, len(handles))
+    if target:
+        store_words(target, [handle.address for handle in handles[:capacity]])
+    return 0
+
+
+def _event_deliverer(
+    new_event: int, blocking: int | None, maps: bool
+) -> Callable[[Any, Words], int]:
+    def deliver(result: Any, words: Words) -> int:
+        event, address = result if maps else (result, 0)
+        if blocking is not None and words[blocking]:
+            wait_for_events([event])
+        if words[new_event]:
+            queue = QueueHandle.at(words[0])
+            store_word(MEMORY, words[new_event], EventHandle(event, queue.context, queue).address)
+        return address
+
+    return deliver

@@ -1,0 +1,126 @@
+"""The kinds of handle, each with the runtime's object and what only the C API remembers."""
+
+from collections.abc import Sequence
+
+from aiocl._devices.device import Device
+from aiocl._enums import ErrorCode
+from aiocl._event import Event
+from aiocl._icd.handles import Handle
+from aiocl._icd.sessions import Session
+from aiocl._kernel import Kernel
+from aiocl._memory import Buffer
+from aiocl._program import Program
+from aiocl._queue import Queue
+
+Properties = dict[int, int] | None
+
+
+class PlatformHandle(Handle, kind="platform", invalid=ErrorCode.INVALID_PLATFORM):
+    def __init__(self, devices: Sequence[Device], out_of_order: bool) -> None:
+        super().__init__()
+        self.devices = {device: DeviceHandle(device, self) for device in devices}
+        self.out_of_order = out_of_order
+
+    @classmethod
+    def only(cls) -> "PlatformHandle":
+        platform: PlatformHandle = next(iter(cls.live.values()))
+        return platform
+
+
+class DeviceHandle(Handle, kind="device", invalid=ErrorCode.INVALID_DEVICE):
+    def __init__(self, device: Device, platform: PlatformHandle) -> None:
+        self.device = device
+        self.platform = platform
+        super().__init__()
+
+
+def addresses_of(devices: Sequence[Device]) -> list[int]:
+    return [PlatformHandle.only().devices[device].address for device in devices]
+
+
+class ContextHandle(Handle, kind="context", invalid=ErrorCode.INVALID_CONTEXT):
+    def __init__(self, session: Session, properties: Properties) -> None:
+        self.session = session
+        self.context = session.context
+        self.properties = properties
+        super().__init__()
+
+    def destroyed(self) -> None:
+        self.session.release()
+
+
+class QueueHandle(Handle, kind="queue", invalid=ErrorCode.INVALID_COMMAND_QUEUE):
+    def __init__(self, queue: Queue, context: ContextHandle, properties: Properties) -> None:
+        self.queue = queue
+        self.context = context
+        self.properties = properties
+        super().__init__(context)
+
+    def released(self) -> None:
+        self.queue.flush()
+
+
+class MemHandle(Handle, kind="mem", invalid=ErrorCode.INVALID_MEM_OBJECT):
+    def __init__(
+        self,
+        buffer: Buffer,
+        context: ContextHandle,
+        flags: int,
+        properties: Properties = None,
+        parent: "MemHandle | None" = None,
+    ) -> None:
+        self.buffer = buffer
+        self.context = context
+        self.properties = properties
+        self.flags = flags
+        self.parent = parent
+        self.has_destructors = False
+        super().__init__(parent or context)
+
+    def destroyed(self) -> None:
+        # A kernel may go on using a released argument, unless the program could tell.
+        if self.has_destructors:
+            for kernel in list(KernelHandle.live.values()):
+                kernel.forget(self.buffer)
+        self.buffer.release()
+
+
+class ProgramHandle(Handle, kind="program", invalid=ErrorCode.INVALID_PROGRAM):
+    program: Program
+    """A link sets this late, since its callback can need the handle before the call returns."""
+
+    def __init__(self, program: Program | None, context: ContextHandle) -> None:
+        if program is not None:
+            self.program = program
+        self.context = context
+        super().__init__(context)
+
+
+class KernelHandle(Handle, kind="kernel", invalid=ErrorCode.INVALID_KERNEL):
+    def __init__(self, kernel: Kernel, program: ProgramHandle) -> None:
+        self.kernel = kernel
+        self.program = program
+        self.parameters = kernel._signature.parameters
+        super().__init__(program)
+
+    def forget(self, buffer: Buffer) -> None:
+        arguments = self.kernel._arguments
+        for index, argument in enumerate(arguments):
+            if argument is buffer._start:
+                arguments[index] = None
+
+    def destroyed(self) -> None:
+        # Its program cannot be rebuilt until it is gone, whoever still has this handle.
+        self.kernel.program._kernels.discard(self.kernel)
+
+
+class EventHandle(Handle, kind="event", invalid=ErrorCode.INVALID_EVENT):
+    def __init__(self, event: Event, context: ContextHandle, queue: QueueHandle | None) -> None:
+        self.event = event
+        self.context = context
+        self.queue = queue
+        super().__init__(queue or context)
+
+
+class SamplerHandle(Handle, kind="sampler", invalid=ErrorCode.INVALID_SAMPLER):
+    """There never is one, so every sampler is invalid."""
