@@ -63,7 +63,8 @@ class Destructors:
 
     def queue_all(self) -> None:
         """Under the lock: the context is closing, so every buffer's time has come."""
-        for calls in reversed(self._calls.values()):
+        for allocation in sorted(self._calls, key=lambda allocation: -allocation.serial):
+            calls = self._calls[allocation]
             while calls:
                 self._scheduler.calls.route(calls.pop())
 

@@ -72,7 +72,7 @@ def test_many_threads_share_one_queue():
             thread.start()
         for thread in threads:
             thread.join()
-    assert results == dict.fromkeys(range(5), [*range(20)])
+    assert results == {number: [*range(20)] for number in range(5)}
 
 
 def test_destructors_may_wait_wherever_the_collector_strikes():

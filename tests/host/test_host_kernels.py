@@ -195,7 +195,8 @@ def test_ctrl_c_stops_a_kernel_and_says_what_was_waiting(runner):
 import aiocl, asyncio, signal, trio
 signal.signal(signal.SIGINT, signal.default_int_handler)
 async def use(ctx):
-    kernel, queue = (await ctx.build_program({ENDLESS!r})).create_kernel("endless"), ctx.create_queue()
+    kernel = (await ctx.build_program({ENDLESS!r})).create_kernel("endless")
+    queue = ctx.create_queue()
     queue.enqueue_kernel(kernel, 1, args=[ctx.create_buffer(8)])
     print(flush=True)
     await queue.finish()
@@ -216,7 +217,7 @@ def blocking():
         finally:
             child.kill()
     assert child.returncode == -signal.SIGINT
-    assert "finish waits on `endless` (<string>:6), still running" in errors
+    assert "finish waits on `endless` (<string>:7), still running" in errors
     assert "ExceptionGroup" not in errors
 
 

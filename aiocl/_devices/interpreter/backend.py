@@ -23,6 +23,7 @@ from aiocl._enums import MemFlags
 from aiocl._errors import Error
 from aiocl._scheduler.command import Command
 from aiocl._scheduler.core import Scheduler
+from aiocl._scheduler.site import format_site
 
 ALIGNMENT = 128  # of long16, the largest type
 
@@ -131,6 +132,14 @@ class InterpreterBackend:
             self.output(printed)
         error: Error | None = artifact.fault(command, job, self._svm) if job.stopped else None
         return error
+
+    def position(self, command: Command) -> str | None:
+        """The line that a running kernel has reached."""
+        if type(command.operation) is not Launch or command.job is None:
+            return None
+        artifact: Any = command.operation.artifact
+        site = artifact.program.position(command.job)
+        return None if site is None else format_site(site)
 
     def stop(self, command: Command) -> None:
         raise AssertionError("all of the interpreter's work is in jobs")

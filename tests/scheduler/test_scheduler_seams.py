@@ -1,0 +1,198 @@
+"""What tools and other backends rely on, as docs/scheduler.md describes it."""
+
+import threading
+
+import numpy as np
+import pytest
+import trio
+
+import aiocl
+from aiocl import Semantics, Status
+from aiocl._context import Context
+from aiocl._devices.operations import accesses
+from aiocl._open import ContextBlock
+from aiocl._scheduler.calls import current_call
+from aiocl._scheduler.choices import Chooser
+from aiocl._scheduler.explain import explain
+from aiocl._scheduler.instruments import Instrument
+from aiocl._scheduler.seams import Faults
+from aiocl._scheduler.waits import wait_until_idle
+
+
+class Recorder(Instrument):
+    def __init__(self):
+        self.edges, self.log = {}, []
+
+    def command_added(self, command, edges):
+        self.edges[command.label] = [(edge.source.label, edge.reason) for edge in edges]
+        touched = [(access.region[0], access.writes) for access in accesses(command.operation)]
+        self.log.append(("added", command.name, touched, current_call() is not None))
+
+    def status_changed(self, command):
+        self.log.append(("status", command.status))
+
+    def call_started(self, call):
+        self.log.append(("call", call.kind))
+
+    def wait_finished(self, wait):
+        self.log.append(("waited", wait.satisfied))
+
+    def allocated(self, allocation):
+        self.log.append(("allocated", allocation.size))
+
+    def freed(self, allocation):
+        self.log.append(("freed", allocation.size))
+
+
+async def test_an_instrument_sees_each_step():
+    async with aiocl.open_context() as ctx:
+        ctx._scheduler.instruments.append(recorder := Recorder())
+        queue, buffer = ctx.create_queue(), ctx.create_buffer(8)
+        event = queue.enqueue_fill(buffer, 1, 0, 4)
+        await event
+        event.add_callback(lambda *_: queue.enqueue_marker())
+        await wait_until_idle(ctx._scheduler)
+        del buffer
+    statuses = [("status", status) for status in (2, 1, 0)]
+    assert recorder.log == [
+        ("allocated", 8),
+        ("added", "fill_buffer", [(4, True)], False),
+        *statuses,
+        ("waited", True),
+        ("call", "event callback"),
+        ("added", "marker", [], True),
+        *statuses,
+        ("freed", 8),
+    ]
+
+
+async def test_edges_are_what_opencl_guarantees_whatever_has_finished():
+    async with aiocl.open_context(semantics=Semantics(out_of_order_queues="keep_order")) as ctx:
+        ctx._scheduler.instruments.append(recorder := Recorder())
+        plain, free = ctx.create_queue(), ctx.create_queue(out_of_order=True)
+        buffer = ctx.create_buffer(4)
+        first = plain.enqueue_marker(label="a")
+        plain.enqueue_marker(label="b")
+        free.enqueue_fill(buffer, 0, label="c", wait_for=[first])
+        free.enqueue_fill(buffer, 0, label="d")
+        free.enqueue_barrier(label="e")
+        free.enqueue_fill(buffer, 0, label="f")
+    assert recorder.edges == {
+        "a": [],
+        "b": [("a", "queue order")],
+        "c": [("a", "wait list")],
+        "d": [],
+        "e": [("c", "barrier"), ("d", "barrier")],
+        "f": [("e", "barrier")],
+    }
+
+
+class FakeDriver:
+    """Takes commands early, has no host addresses, and reports only when told to."""
+
+    runs_ahead = True
+
+    def __init__(self, scheduler, devices):
+        self.scheduler, self.given = scheduler, {}
+
+    def start(self, command):
+        self.given[command.label] = command
+        return False
+
+    def report(self, label, error=None):
+        thread = threading.Thread(target=self.scheduler.report, args=(self.given[label], error))
+        thread.start()
+        thread.join()
+
+    def nothing(self, *arguments):
+        return None
+
+    open_queue = allocate = stop = close = nothing
+
+
+async def test_a_driver_gets_commands_early_and_may_report_out_of_order():
+    async with aiocl.open_context(aiocl.Device(_driver=FakeDriver)) as ctx:
+        driver, queue, gate = ctx._backend, ctx.create_queue(), ctx.create_user_event()
+        buffer = ctx.create_buffer(4)
+        events = [
+            queue.enqueue_fill(buffer, 0, label=label, wait_for=[gate] if label == "c" else [])
+            for label in "abcd"
+        ]
+        assert [event.status for event in events] == [1, 2, 3, 3]
+        driver.report("b")
+        await trio.testing.wait_all_tasks_blocked()
+        assert events[1].status is Status.SUBMITTED
+        gate.complete()
+        assert [*driver.given] == ["a", "b", "c", "d"]
+        driver.report("a")
+        await events[1]
+        assert [event.status for event in events] == [0, 0, 1, 2]
+        driver.report("c", aiocl.CommandError("lost", -9999))
+        driver.report("d")
+        with pytest.raises(aiocl.DependencyError, match="lost"):
+            await events[3]
+
+
+async def test_injected_faults(autojump_clock):
+    class Unlucky(Faults):
+        def before_allocation(self, size):
+            raise aiocl.Error("injected", -4)
+
+        def before_start(self, command):
+            if command.label == "doomed":
+                raise aiocl.CommandError("injected")
+            return 3.0
+
+    async with aiocl.open_context() as ctx:
+        ctx._scheduler.faults, queue = Unlucky(), ctx.create_queue()
+        await queue.enqueue_marker()
+        assert trio.current_time() == 3
+        with pytest.raises(aiocl.Error, match="injected"):
+            ctx.create_buffer(4)
+        with pytest.raises(aiocl.CommandError, match="injected"):
+            await queue.enqueue_marker(label="doomed")
+        with pytest.raises(aiocl.BuildError, match="injected"):
+            await ctx.build_program("", label="doomed")
+
+
+async def test_a_deterministic_context_repeats_itself_and_starts_no_worker():
+    semantics = Semantics(ready_order="any", callback_order_across_events="any")
+
+    async def order(seed):
+        seen, arguments = [], (aiocl.devices()[:1], semantics, Chooser(seed))
+        async with ContextBlock(lambda: Context(*arguments, deterministic=True)) as ctx:
+            queue, gate = ctx.create_queue(out_of_order=True), ctx.create_user_event()
+            buffer = ctx.create_buffer(1 << 20, np.int32)
+            for n in range(6):
+                event = queue.enqueue_fill(buffer, n, wait_for=[gate])
+                event.add_callback(lambda e, _, n=n: seen.append((n, e._command.worker)))
+            gate.complete()
+        assert {worker for _, worker in seen} == {-1}
+        return seen
+
+    assert await order(1) == await order(1) != await order(2)
+
+
+async def test_a_missing_flush_is_explained():
+    async with aiocl.open_context(semantics=Semantics(needs_flush=True)) as ctx:
+        first = ctx.create_queue().enqueue_marker(label="first")
+        second = ctx.create_queue().enqueue_marker(wait_for=[first])
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(second.wait)
+            await trio.testing.wait_all_tasks_blocked()
+            assert ctx._scheduler.is_idle()
+            assert explain(ctx._scheduler, "").endswith("whose queue was never flushed")
+            first.queue.flush()
+
+
+@pytest.mark.parametrize("fails", [False, True])
+async def test_a_long_chain_needs_no_recursion_and_lets_go_of_its_links(fails):
+    async with aiocl.open_context() as ctx:
+        queue, gate = ctx.create_queue(out_of_order=True), ctx.create_user_event()
+        last = gate
+        for _ in range(5000):
+            last = queue.enqueue_marker(wait_for=[last])
+        gate.fail(-1) if fails else gate.complete()
+        await queue.finish()
+        assert (last.status, last._command.waits_on) == (-14 if fails else 0, None)
+        assert not ctx._scheduler.graph.pending
