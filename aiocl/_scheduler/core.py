@@ -54,11 +54,13 @@ class Scheduler:
         self.graph = Graph(self.choices, self.instruments, self.calls.fire, self._announce)
         self.functions = FunctionExecutor(self.calls)
         self.error_callbacks: list[tuple[Callable[[Error], object], Site]] = []
+        self.on_failure: Callable[[Error], None] | None = None  # under the lock; observes nothing
         self.errors: list[BaseException] = []  # raised by callbacks
         self.waits: dict[Wait, None] = {}
         self.sleepers: dict[Waiter, None] = {}
         self.idle_waiters: list[Waiter] = []
         self.free_runners = 0
+        self.holds_builds = False  # so that a task sees IN_PROGRESS until it next awaits
         self.stopped: Error | None = None
         self.closed = False
 
@@ -111,6 +113,7 @@ class Scheduler:
         self.graph.add_alone(command)
         self.graph.begin(command)
         self._reports_due += 1
+        self.afterwards.append(self.home.build_began)
         if self.stopped is not None:
             self.graph.fail([command], self.stopped, observed=True)
 
@@ -150,6 +153,10 @@ class Scheduler:
     @transaction
     def locked(self, action: Callable[[], Any]) -> Any:
         return action()
+
+    def release_builds(self) -> None:
+        self.holds_builds = False
+        self.wake()
 
     def emit(self, hook: str, *arguments: object) -> None:
         if self.instruments:
@@ -222,7 +229,7 @@ class Scheduler:
             action = self._inbox.popleft()
             action()
             self.graph.garbage.append(action)
-        while self._finished_builds:
+        while self._finished_builds and not self.holds_builds:
             build = self.choices.next_build(self._finished_builds)
             if build is None:
                 self.wake()
@@ -319,6 +326,8 @@ class Scheduler:
 
     def _announce(self, failure: Failure) -> None:
         if isinstance(failure.error, CommandError):
+            if self.on_failure is not None:
+                self.on_failure(failure.error)
             for function, site in self.error_callbacks:
                 call = Call(CallKind.ERROR, function, (failure.error,), site)
                 call.reveals = failure
@@ -332,8 +341,9 @@ class Scheduler:
 
     # The end
 
+    @transaction
     def fail_everything(self, error: Error, observed: bool) -> None:
-        """Under the lock, fail all that is unfinished: for a stop, or a lost device."""
+        """Fail all that is unfinished: for a stop, or a lost device."""
         for command in list(self.graph.pending):
             if not command.done and command.failure is None:
                 self.graph.fail([command], error, observed)

@@ -84,6 +84,11 @@ class AsyncioHome:
     def call_later(self, seconds: float, action: Callable[[], None]) -> None:
         self.trio.home.call_later(seconds, action)
 
+    def build_began(self) -> None:
+        if running_loop() is self._loop:
+            self._scheduler.holds_builds = True
+            self._loop.call_soon(self._scheduler.release_builds)
+
     def interrupt(self) -> None:
         _call_soon(self._loop, self._interrupt)
 

@@ -61,6 +61,9 @@ class ThreadHome:
     def call_later(self, seconds: float, action: Callable[[], None]) -> None:
         self._trio.home.call_later(seconds, action)
 
+    def build_began(self) -> None:
+        pass
+
     def interrupt(self) -> None:
         # A thread cannot be cancelled, and may be waiting for what the callback never did.
         errors = self._scheduler.errors[self._errors_logged :]

@@ -46,6 +46,9 @@ class TrioHome:
 
         self._start_chore(timer)
 
+    def build_began(self) -> None:
+        pass
+
     def interrupt(self) -> None:
         call_in_trio(self._token, self.block.cancel)
 

@@ -17,6 +17,9 @@ class Home(Protocol):
 
     def call_later(self, seconds: float, action: Callable[[], None]) -> None: ...
 
+    def build_began(self) -> None:
+        """A home whose pump is not on the caller's loop may set `holds_builds` for one turn."""
+
     def interrupt(self) -> None:
         """A callback has raised: cancel the context's block, if there is one to cancel."""
 

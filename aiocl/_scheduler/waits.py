@@ -138,6 +138,8 @@ def _park(
 ) -> bool:
     if not scheduler.calls.held and reached():
         return False
+    if scheduler.holds_builds:
+        scheduler.release_builds()
     scheduler.sleepers[waiter] = None
     if on is None:
         scheduler.idle_waiters.append(waiter)

@@ -257,7 +257,7 @@ async def overtaking(ctx):
     except aiocl.Error as error:
         return error.code
     queue.enqueue_marker(wait_for=[gate])
-    status = queue.enqueue_marker().status
+    status = queue.enqueue_fill(ctx.create_buffer(4), 0).status
     gate.complete()
     return status
 
