@@ -1,0 +1,1 @@
+"""The checks: observers that find bugs in a program's commands and kernels."""
