@@ -1,0 +1,94 @@
+"""How late a 5 ms tick gets while aiocl works, and how soon an endless kernel stops."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Awaitable, Callable
+
+import numpy as np
+import trio
+
+import aiocl
+
+TICK = 0.005
+ENDLESS = "kernel void k(volatile global int *x) { while (!x[0]) {} }"
+
+
+def long_source(lines: int) -> str:
+    body = "".join(f"if (x[{n % 7}] > {n}) x[i] += x[i + {n}] * {n};\n" for n in range(lines))
+    return f"kernel void k(global int *x) {{ int i = {time.time_ns() % 10**9};\n{body}}}"
+
+
+async def lateness(name: str, work: Callable[[], Awaitable[object]]) -> None:
+    worst = 0.0
+
+    async def tick() -> None:
+        nonlocal worst
+        while True:
+            start = time.perf_counter()
+            await trio.sleep(TICK)
+            worst = max(worst, time.perf_counter() - start - TICK)
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(tick)
+        await trio.sleep(TICK)
+        await work()
+        await trio.sleep(2 * TICK)
+        nursery.cancel_scope.cancel()
+    print(f"latest tick during {name}: {worst * 1e3:.1f} ms")
+
+
+async def start_endless(ctx: aiocl.Context) -> aiocl.Event:
+    kernel = (await ctx.build_program(ENDLESS)).create_kernel("k")
+    flag = ctx.create_buffer(np.zeros(1, np.int32))
+    event = ctx.create_queue().enqueue_kernel(kernel, (1 << 16,), args=[flag])
+    await trio.sleep(0.3)
+    return event
+
+
+async def ticks() -> None:
+    async with aiocl.open_context() as ctx:
+
+        async def four_builds() -> None:
+            async with trio.open_nursery() as nursery:
+                for _ in range(4):
+                    nursery.start_soon(ctx.build_program, long_source(500))
+
+        async def kernel() -> None:
+            (await start_endless(ctx)).cancel()
+
+        await lateness("the first build", lambda: ctx.build_program(long_source(1)))
+        await lateness("a build of 2,000 lines", lambda: ctx.build_program(long_source(2000)))
+        await lateness("four builds", four_builds)
+        await lateness("a long kernel", kernel)
+
+
+async def stop(how: str, asked: list[float]) -> None:
+    with trio.CancelScope() as scope:
+        async with aiocl.open_context() as ctx:
+            event = await start_endless(ctx)
+            asked.append(time.perf_counter())
+            if how == "event.cancel()":
+                event.cancel()
+            elif how == "a cancel scope":
+                scope.cancel()
+            else:
+                os.kill(os.getpid(), signal.SIGINT)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    trio.run(ticks)
+    for how in ("event.cancel()", "a cancel scope", "Ctrl-C"):
+        asked: list[float] = []
+        try:
+            trio.run(stop, how, asked)
+        except KeyboardInterrupt:
+            assert how == "Ctrl-C"
+        took = (time.perf_counter() - asked[0]) * 1e3
+        print(f"from {how} to a closed context: {took:.1f} ms, {threading.active_count()} thread")
+
+
+if __name__ == "__main__":
+    main()
