@@ -58,6 +58,8 @@ class Event:
     def status(self) -> int:
         """A `Status`, or the negative code of a failure, which then counts as observed."""
         status = self._command.observe_status()
+        if status <= 0:
+            self.context._scheduler.emit("completion_seen", self._command)
         return Status(status) if status >= 0 else named_code(status)
 
     @property
@@ -78,6 +80,7 @@ class Event:
         elif not command.done or command.failure is not None:
             reason = "it has not completed"
         else:
+            self.context._scheduler.emit("completion_seen", command)
             return Profile(
                 command.queued_ns, command.submitted_ns, command.started_ns, command.ended_ns
             )
@@ -95,7 +98,7 @@ class Event:
         scheduler.add_callback(command, call)
 
     def cancel(self) -> bool:
-        """Stop the command, even in mid-kernel, and fail its dependents. False if it had ended."""
+        """Stop the command, even in mid-kernel, and fail its dependents. False if too late."""
         return self.context._scheduler.cancel(self._command)
 
 

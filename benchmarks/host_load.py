@@ -60,9 +60,7 @@ async def a_thousand_contexts() -> None:
         async with aiocl.open_context() as ctx:
             ctx.create_queue().enqueue_fill(ctx.create_buffer(4 << 20), 1)  # enough for workers
     each = time.perf_counter() - start
-    print(
-        f"1,000 contexts, {each:.2f} ms each: threads and fds {before} -> {await counts()}"
-    )
+    print(f"1,000 contexts, {each:.2f} ms each: threads and fds {before} -> {await counts()}")
 
 
 async def main() -> None:

@@ -9,7 +9,7 @@ from aiocl._devices.memory import Mapping, Place, Storage
 from aiocl._enums import MigrationFlags
 
 if TYPE_CHECKING:
-    from aiocl._compiler import KernelSignature
+    from aiocl._compiler import KernelSignature, Parameter
     from aiocl._devices.backend import Artifact
 
 Argument = bytes | Place | int
@@ -82,11 +82,15 @@ def accesses(operation: object) -> list[Access]:
         case Launch():
             pairs = zip(operation.signature.parameters, operation.arguments, strict=True)
             return [
-                _whole(argument.storage, "const" not in parameter.qualifiers)
+                _whole(argument.storage, _may_write(parameter))
                 for parameter, argument in pairs
                 if isinstance(argument, Place) and argument.storage is not None
             ] + [_whole(storage, True) for storage in operation.reachable]
     return []
+
+
+def _may_write(parameter: Parameter) -> bool:
+    return "const" not in parameter.qualifiers and parameter.address_space.name != "CONSTANT"
 
 
 def _whole(storage: Storage, writes: bool) -> Access:

@@ -133,6 +133,9 @@ class Scheduler:
     def cancel(self, command: Command) -> bool:
         if command.done or command.failure is not None:
             return False
+        later = (*(command.dependents or ()), *(command.followers or ()))
+        if command.ahead and any(dependent.ahead for dependent in later):
+            return False  # a driver cannot give them back, and a failure's dependents never run
         self.graph.fail([command], CommandCancelled(f"{command} was cancelled"), observed=True)
         return True
 

@@ -51,6 +51,9 @@ class Instrument:
     def wait_finished(self, wait: Wait) -> None:
         """The wait is over; `wait.satisfied` is False if it was cancelled."""
 
+    def completion_seen(self, command: Command) -> None:
+        """The host asked for the status or the times of a command that has ended."""
+
     def allocated(self, allocation: Allocation) -> None:
         """A buffer, sub-buffer or SVM allocation was made."""
 

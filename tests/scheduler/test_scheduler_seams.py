@@ -119,6 +119,7 @@ async def test_a_driver_gets_commands_early_and_may_report_out_of_order():
             for label in "abcd"
         ]
         assert [event.status for event in events] == [1, 2, 3, 3]
+        assert not events[0].cancel()
         driver.report("b")
         await trio.testing.wait_all_tasks_blocked()
         assert events[1].status is Status.SUBMITTED
