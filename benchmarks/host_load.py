@@ -46,7 +46,7 @@ async def a_million_commands() -> None:
             sizes.append(resident_mib())
         assert (await queue.read(out))[0] == 1_000_000
     print(
-        f"a million commands: {sizes[0]:.1f} MiB after the first tenth, {sizes[-1]:.1f} at the end"
+        f"a million commands: {sizes[0]:.1f} MiB after a tenth, {sizes[-1]:.1f} at the end"
     )
 
 
