@@ -1,46 +1,54 @@
-"""An OpenCL runtime for async Python. These names are the whole public API."""
+"""An OpenCL runtime for async Python. These names are the whole public API.
 
-from aiocl._arguments import Local
-from aiocl._context import Context
-from aiocl._devices.backend import WorkGroupInfo
-from aiocl._devices.device import Device
-from aiocl._enums import (
-    AddressSpace,
-    BinaryType,
-    BuildStatus,
-    CommandType,
-    DeviceType,
-    ErrorCode,
-    MapFlags,
-    MemFlags,
-    MigrationFlags,
-    Status,
-    SVMCapabilities,
-    TypeQualifier,
-)
-from aiocl._errors import (
-    BuildError,
-    CommandCancelled,
-    CommandError,
-    CompileError,
-    DependencyError,
-    Error,
-    HangError,
-    KernelFault,
-    LinkError,
-    ProgramError,
-)
-from aiocl._event import Event, Profile, UserEvent
-from aiocl._kernel import Kernel, Parameter
-from aiocl._mapping import MappedMemory
-from aiocl._memory import Buffer
-from aiocl._open import devices, open_context
-from aiocl._program import BuildInfo, Program
-from aiocl._queue import Queue
-from aiocl._scheduler.waiters import block_on
-from aiocl._semantics import Semantics
-from aiocl._svm import SVM
-from aiocl._transfers import Rect
+Each is imported when first used, so that the command line, the pytest plugin and a program that
+needs no tools load only their part.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from aiocl._arguments import Local
+    from aiocl._context import Context
+    from aiocl._devices.backend import WorkGroupInfo
+    from aiocl._devices.device import Device
+    from aiocl._enums import (
+        AddressSpace,
+        BinaryType,
+        BuildStatus,
+        CommandType,
+        DeviceType,
+        ErrorCode,
+        MapFlags,
+        MemFlags,
+        MigrationFlags,
+        Status,
+        SVMCapabilities,
+        TypeQualifier,
+    )
+    from aiocl._errors import (
+        BuildError,
+        CommandCancelled,
+        CommandError,
+        CompileError,
+        DependencyError,
+        Error,
+        HangError,
+        KernelFault,
+        LinkError,
+        ProgramError,
+    )
+    from aiocl._event import Event, Profile, UserEvent
+    from aiocl._kernel import Kernel, Parameter
+    from aiocl._mapping import MappedMemory
+    from aiocl._memory import Buffer
+    from aiocl._open import devices, open_context
+    from aiocl._program import BuildInfo, Program
+    from aiocl._queue import Queue
+    from aiocl._scheduler.waiters import block_on
+    from aiocl._semantics import Semantics
+    from aiocl._svm import SVM
+    from aiocl._transfers import Rect
 
 __all__ = [
     "SVM",
@@ -86,3 +94,59 @@ __all__ = [
     "devices",
     "open_context",
 ]
+
+_MODULES = {
+    "_arguments": ("Local",),
+    "_context": ("Context",),
+    "_devices.backend": ("WorkGroupInfo",),
+    "_devices.device": ("Device",),
+    "_enums": (
+        "AddressSpace",
+        "BinaryType",
+        "BuildStatus",
+        "CommandType",
+        "DeviceType",
+        "ErrorCode",
+        "MapFlags",
+        "MemFlags",
+        "MigrationFlags",
+        "Status",
+        "SVMCapabilities",
+        "TypeQualifier",
+    ),
+    "_errors": (
+        "BuildError",
+        "CommandCancelled",
+        "CommandError",
+        "CompileError",
+        "DependencyError",
+        "Error",
+        "HangError",
+        "KernelFault",
+        "LinkError",
+        "ProgramError",
+    ),
+    "_event": ("Event", "Profile", "UserEvent"),
+    "_kernel": ("Kernel", "Parameter"),
+    "_mapping": ("MappedMemory",),
+    "_memory": ("Buffer",),
+    "_open": ("devices", "open_context"),
+    "_program": ("BuildInfo", "Program"),
+    "_queue": ("Queue",),
+    "_scheduler.waiters": ("block_on",),
+    "_semantics": ("Semantics",),
+    "_svm": ("SVM",),
+    "_transfers": ("Rect",),
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f"aiocl.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'aiocl' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

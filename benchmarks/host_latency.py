@@ -102,8 +102,8 @@ async def copies() -> None:
         assert (await queue.read(other)).all()
 
 
-def import_seconds() -> float:
-    script = "import numpy, trio, time; t = time.perf_counter(); import aiocl; "
+def startup_seconds(statement: str) -> float:
+    script = f"import numpy, trio, time; t = time.perf_counter(); {statement}; "
     script += "print(time.perf_counter() - t)"
     return min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(RUNS))
 
@@ -123,7 +123,8 @@ def main() -> None:
         for name, own, theirs in zip(("round trip", "chain"), times, peer, strict=True):
             row(f"{name}, {way}", own, theirs, "PyOpenCL")
     trio.run(copies)
-    row("import aiocl", import_seconds())
+    row("import aiocl", startup_seconds("import aiocl"))
+    row("and what a context imports", startup_seconds("import aiocl; aiocl.open_context()"))
 
 
 if __name__ == "__main__":

@@ -45,9 +45,7 @@ async def a_million_commands() -> None:
                 queue.enqueue_kernel(kernel, (1,), args=[out])
             sizes.append(resident_mib())
         assert (await queue.read(out))[0] == 1_000_000
-    print(
-        f"a million commands: {sizes[0]:.1f} MiB after a tenth, {sizes[-1]:.1f} at the end"
-    )
+    print(f"a million commands: {sizes[0]:.1f} MiB after a tenth, {sizes[-1]:.1f} at the end")
 
 
 async def a_thousand_contexts() -> None:
