@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from aiocl._capi.functions import CALLBACKS, FUNCTIONS, Scalar
+from aiocl._capi.functions import CALLBACKS, FUNCTIONS, Function, Scalar
 
 _CTYPES: dict[Scalar | None, Any] = {
     "int32": ctypes.c_int32,
@@ -19,6 +19,10 @@ _CTYPES: dict[Scalar | None, Any] = {
 
 def _prototype(result: Scalar | None, parameters: Iterable[Scalar]) -> Any:
     return ctypes.CFUNCTYPE(_CTYPES[result], *(_CTYPES[scalar] for scalar in parameters))
+
+
+def function_type(function: Function) -> Any:
+    return _prototype(function.returns, function.parameters)
 
 
 @cache
@@ -36,7 +40,6 @@ class Library:
     def __getattr__(self, name: str) -> Any:
         if name not in FUNCTIONS:
             raise AttributeError(name)
-        function = FUNCTIONS[name]
-        bound = _prototype(function.returns, function.parameters)((name, self._library))
+        bound = function_type(FUNCTIONS[name])((name, self._library))
         setattr(self, name, bound)
         return bound

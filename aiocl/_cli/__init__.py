@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from aiocl._errors import Error
+from aiocl._icd.release import release
 from aiocl._icd.tools import say
 
 COMMANDS = (
@@ -22,9 +23,7 @@ COMMANDS = (
 
 class _PrintVersion(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        from importlib.metadata import version  # slow to import
-
-        print("aiocl", version("aiocl"))
+        print("aiocl", release())
         parser.exit()
 
 

@@ -1,7 +1,6 @@
 """The platform and its devices."""
 
 import contextlib
-import functools
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +16,7 @@ from aiocl._icd.dispatch import answerer, implements
 from aiocl._icd.handles import ADDRESSES
 from aiocl._icd.memory import load_word, required, store_words
 from aiocl._icd.objects import DeviceHandle, PlatformHandle
+from aiocl._icd.release import release
 
 ALL_TYPES = 0xFFFFFFFF
 OUT_OF_ORDER, PROFILING = 1, 2
@@ -38,16 +38,6 @@ _ATOMIC_FEATURES = {
     "__opencl_c_atomic_scope_device": _DEVICE,
     "__opencl_c_atomic_scope_all_devices": _ALL_DEVICES,
 }
-
-
-@functools.cache
-def _release() -> str:
-    from importlib.metadata import PackageNotFoundError, version  # slow to import
-
-    try:
-        return version("aiocl")
-    except PackageNotFoundError:  # a checkout on sys.path
-        return "0"
 
 
 def _version_text() -> str:
@@ -181,7 +171,7 @@ implements("clGetDeviceInfo")(
         {
             **{f"DEVICE_{name}": _constant(value) for name, value in _FIXED.items()},
             **{f"DEVICE_{name}": _of_device(get) for name, get in _VARYING.items()},
-            "DRIVER_VERSION": lambda handle: _release(),
+            "DRIVER_VERSION": lambda handle: release(),
             "DEVICE_PLATFORM": lambda handle: handle.platform.address,
             "DEVICE_QUEUE_ON_HOST_PROPERTIES": lambda handle: (
                 PROFILING | OUT_OF_ORDER * handle.platform.out_of_order

@@ -1,0 +1,83 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import aiocl
+from aiocl._cli import COMMANDS, main
+from aiocl._cli.launch import Launch
+
+AIOCL = [sys.executable, "-m", "aiocl"]
+
+
+@pytest.fixture(autouse=True)
+def private_vendors_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+
+@pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)])
+@pytest.mark.parametrize(("flag", "start"), [("--help", "usage: aiocl"), ("--version", "aiocl 0")])
+def test_help_and_version_work_everywhere(capsys, command, flag, start):
+    with pytest.raises(SystemExit, match="0"):
+        main([*command, flag])
+    assert capsys.readouterr().out.startswith(start)
+
+
+@pytest.mark.parametrize("words", [[], ["run"], ["run", "--"], ["run", "--device-type", "x", "a"]])
+def test_misuse_is_explained(capsys, words):
+    with pytest.raises(SystemExit, match="2"):
+        main(words)
+    assert "error:" in capsys.readouterr().err
+
+
+def test_info_describes_the_interpreter(capsys):
+    assert main(["info"]) == 0
+    assert "1.0 1.1 1.2 2.0 3.0" in capsys.readouterr().out
+    assert main(["info", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)[0]["name"] == aiocl.Device().name
+
+
+@pytest.mark.parametrize("cache", ["a folder", "a file"])
+def test_icd_dir_names_the_library_even_with_no_usable_cache(capsys, tmp_path, monkeypatch, cache):
+    (tmp_path / "a file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / cache))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    assert main(["icd-dir"]) == 0
+    (entry,) = Path(capsys.readouterr().out.strip()).glob("*.icd")
+    assert Path(entry.read_text().strip()).read_bytes().startswith(b"\x7fELF")
+
+
+def test_run_passes_on_arguments_streams_and_status():
+    script = 'printf "%s|" "$@"; cat; echo oh >&2; exit 7'
+    words = ["a b", "--help", "--", "$HOME", ""]
+    result = subprocess.run(
+        [*AIOCL, "run", "--", "sh", "-c", script, "sh", *words], input=b"in", capture_output=True
+    )
+    assert result.returncode == 7
+    assert (result.stdout, result.stderr) == (b"a b|--help|--|$HOME||in", b"oh\n")
+
+
+@pytest.mark.parametrize(("trap", "status"), [("trap 'exit 5' TERM", 5), (":", -signal.SIGTERM)])
+def test_run_passes_on_signals(trap, status):
+    script = f"{trap}; echo $$; while :; do sleep 0.05; done"
+    with subprocess.Popen([*AIOCL, "run", "sh", "-c", script], stdout=subprocess.PIPE) as process:
+        program = int(process.stdout.readline())
+        process.terminate()
+        assert process.wait(60) == status
+    with pytest.raises(ProcessLookupError):
+        os.kill(program, 0)
+
+
+def test_a_program_that_cannot_be_run_has_the_shells_status(capsys, tmp_path):
+    assert main(["run", str(tmp_path / "missing")]) == 127
+    assert "missing: No such file" in capsys.readouterr().err
+    assert main(["run", str(tmp_path)]) == 126
+
+
+def test_a_launch_can_be_captured_and_timed_out():
+    outcome = Launch(["sh", "-c", "echo said; exec sleep 60"]).run(capture=True, timeout=1)
+    assert (outcome.output, outcome.timed_out, outcome.status) == (b"said\n", True, -signal.SIGKILL)
