@@ -7,6 +7,8 @@ from aiocl._capi.functions import FUNCTIONS
 from aiocl._enums import ErrorCode
 from aiocl._errors import Error
 from aiocl._icd.dispatch import implements
+from aiocl._icd.handles import Handle
+from aiocl._icd.memory import store_optional_int32
 
 _SHARING = ("GL", "D3D", "DX9")
 
@@ -54,5 +56,9 @@ for _feature, _code, _names in _ABSENT:
 
 
 @implements("clGetSupportedImageFormats")
-def image_formats(*_: object) -> list[object]:
-    return []
+def image_formats(
+    context: Handle, flags: int, kind: int, capacity: int, formats: int, count: int
+) -> None:
+    if formats and not capacity:
+        raise Error("there is a list of formats but no room in it", ErrorCode.INVALID_VALUE)
+    store_optional_int32(count, 0)
