@@ -66,7 +66,7 @@ async def main() -> None:
     for fails in (False, True):
         short, long = await gated_chain(10_000, fails), await gated_chain(100_000, fails)
         print(
-            f"a gated chain that {'fails' if fails else 'completes'}: {short * 1e6:.1f} us a command"
+            f"a gated chain that {'fails' if fails else 'runs'}: {short * 1e6:.1f} us a command"
             f" at 10,000, {long * 1e6:.1f} at 100,000 ({long / short:.2f} x)"
         )
     await a_thousand_contexts()

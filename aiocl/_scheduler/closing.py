@@ -1,5 +1,6 @@
 """The end of a context, the same under every way in."""
 
+import contextlib
 import logging
 from collections.abc import Callable
 
@@ -40,8 +41,12 @@ class Closing:
         try:
             if interruption is not None and not isinstance(interruption, Exception):
                 self.annotate(interruption)
-            self.scheduler.stop()
-            await waiter_type().shielded(self._wind_down())
+            if self.scheduler.torn:  # its counts cannot be trusted to reach zero
+                with contextlib.suppress(Exception):
+                    self.scheduler.stop()
+            else:
+                self.scheduler.stop()
+                await waiter_type().shielded(self._wind_down())
         finally:
             end_pump()
             self.scheduler.close()

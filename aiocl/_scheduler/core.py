@@ -63,6 +63,7 @@ class Scheduler:
         self.holds_builds = False  # so that a task sees IN_PROGRESS until it next awaits
         self.stopped: Error | None = None
         self.closed = False
+        self.torn = False
 
         self._pool = Pool(workers)
         self.descriptor = self._pool.fileno()
@@ -199,7 +200,10 @@ class Scheduler:
             self.afterwards.append(claim(self, calls.take_all(calls.here)))
         if (calls.due or calls.urgent) and not self.free_runners and calls.has_work():
             self.free_runners += 1
-            self.afterwards.insert(0, self.home.start_runner)
+            if self.home.runners_block:
+                self.afterwards.insert(0, self.home.start_runner)
+            else:  # now, so that it is on the loop before any waiter that has been woken returns
+                self.home.start_runner()
         if calls.held and self.sleepers:
             next(iter(self.sleepers)).wake()
         if self.idle_waiters and self.is_idle():

@@ -54,8 +54,9 @@ class Graph:
         assert lane is not None
         self.pending[command] = None
         if self._instruments:
+            limit = self._instruments.history_limit() if lane.out_of_order else None
             edges = [Edge(earlier, EdgeReason.WAIT_LIST) for earlier in wait_for]
-            edges += lane.guaranteed_edges(command, after_all)
+            edges += lane.guaranteed_edges(command, after_all, limit)
             self._instruments.emit("command_added", command, edges)
         cause = None
         if self._after_failure != "usable":
@@ -177,9 +178,9 @@ class Graph:
         def condemn(victims: Sequence[Command]) -> None:
             for victim in victims:
                 if victim.failure is None and not victim.done:
-                    victim.failure = failure
                     first = victim.serial == failure.origin
                     victim.code = failure.error.code if first else inherited_code
+                    victim.failure = failure  # last: a status query takes no lock
                     doomed.append(victim)
 
         condemn(commands)

@@ -30,6 +30,9 @@ class Instrument:
     A hook must not wait or call the API. `current_call()` tells which callback is acting, if any.
     """
 
+    history_limit: int | None = None
+    """How many finished commands a marker's edges need reach back to; None for all."""
+
     def command_added(self, command: Command, edges: Sequence[Edge]) -> None:
         """A command, user event or build was made. `edges` include those already finished.
 
@@ -69,6 +72,14 @@ class Instruments(list[Instrument]):
 
     def __init__(self, on_error: Callable[[BaseException], None]) -> None:
         self._on_error = on_error
+
+    def history_limit(self) -> int | None:
+        most = 0
+        for instrument in self:
+            if instrument.history_limit is None:
+                return None
+            most = max(most, instrument.history_limit)
+        return most
 
     def emit(self, hook: str, *arguments: object) -> None:
         for instrument in self:

@@ -1,5 +1,7 @@
 """The scheduler's side of a command queue: which earlier commands a new one comes after."""
 
+from collections import deque
+
 from aiocl._enums import CommandType
 from aiocl._scheduler.command import Command, Failure, next_serial
 from aiocl._scheduler.instruments import Edge, EdgeReason
@@ -27,7 +29,7 @@ class Lane:
         self._barriers: dict[Command, None] = {}
         self._frontier: dict[Command, None] = {}  # pending, and not yet behind a marker
         self._frontier_is_whole = True
-        self._history: list[Command] = []
+        self._history: deque[Command] = deque()
         self._last_barrier: Command | None = None
 
     def admit(self, command: Command, after_all: bool) -> list[Command] | None:
@@ -81,18 +83,20 @@ class Lane:
             while among and (failure := next(iter(among))).observed:
                 del among[failure]
 
-    def guaranteed_edges(self, command: Command, after_all: bool) -> list[Edge]:
+    def guaranteed_edges(self, command: Command, after_all: bool, limit: int | None) -> list[Edge]:
         """The order that OpenCL promises, finished commands included. Only for instruments."""
         if not self.out_of_order:
             edges = [Edge(earlier, EdgeReason.QUEUE_ORDER) for earlier in self._history]
-            self._history = [command]
+            self._history = deque([command])
             return edges
         if after_all:
             edges = [Edge(earlier, EdgeReason.BARRIER) for earlier in self._history]
-            self._history = []
+            self._history.clear()
         else:
             edges = [Edge(self._last_barrier, EdgeReason.BARRIER)] if self._last_barrier else []
         self._history.append(command)
+        if limit is not None and len(self._history) > limit:
+            self._history.popleft()
         if command.kind is _BARRIER:
             self._last_barrier = command
         return edges

@@ -18,6 +18,9 @@ _in_transaction = False
 
 
 class Guarded(Protocol):
+    torn: bool
+    """Whether Ctrl-C cut a transition short, which only trio can prevent."""
+
     def settle(self) -> list[Callable[[], object]] | None:
         """Under the lock, act on what a transaction changed. Returns what to do after it."""
 
@@ -49,6 +52,9 @@ def transaction(
                 _in_transaction = True
                 result = body(owner, *arguments)
                 afterwards = owner.settle()
+            except KeyboardInterrupt:
+                owner.torn = True
+                raise
             finally:
                 _in_transaction = False
                 if collecting:

@@ -79,7 +79,7 @@ class AsyncioHome:
         self.interrupted = False
 
     def start_runner(self) -> None:
-        _call_on(self._loop, self._start_runner)
+        _call_soon(self._loop, self._start_runner)
 
     def call_later(self, seconds: float, action: Callable[[], None]) -> None:
         self.trio.home.call_later(seconds, action)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -35,7 +36,11 @@ def take_call(scheduler: Scheduler) -> Call | bool:
 def run_call(scheduler: Scheduler, call: Call, by_runner: bool) -> bool:
     """Run a call's function. True if it left a coroutine for the runner to give a task."""
     skip = call.coroutine is not None or (call.cancelled and call.kind is CallKind.FUNCTION)
-    return _after_invoking(scheduler, call, None if skip else call.invoke(), by_runner)
+    error = None if skip else call.invoke()
+    if isinstance(error, KeyboardInterrupt) and not by_runner:
+        _after_invoking(scheduler, call, None, by_runner)
+        raise error  # it was meant for the caller, whose thread this is
+    return _after_invoking(scheduler, call, error, by_runner)
 
 
 @transaction
@@ -75,8 +80,9 @@ def claim(scheduler: Scheduler, calls: list[Call]) -> Callable[[], None]:
         _begin_call(scheduler, call)
 
     def run() -> None:
-        for call in calls:
-            run_call(scheduler, call, False)
+        with contextlib.ExitStack() as stack:  # each runs even if Ctrl-C ends the one before
+            for call in reversed(calls):
+                stack.callback(run_call, scheduler, call, False)
 
     return run
 

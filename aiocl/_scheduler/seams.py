@@ -7,7 +7,7 @@ from aiocl._scheduler.command import Command
 
 
 class Home(Protocol):
-    """Where a context's calls run. Its methods are called outside the lock, from any thread."""
+    """Where a context's calls run. Any thread may call its methods, and none may run users' code."""
 
     runners_block: bool
     """Whether a runner is a thread, which a call holds up, and not a task."""

@@ -43,7 +43,8 @@ async def wait_for(
     kind = waiter_type()
     if lane is None and scheduler.waits_are_plain:
         for command in commands:
-            if not command.done or command.open_calls:
+            # Unlike `done`, this is set last, so it can be trusted without the lock.
+            if not command.released or command.open_calls:
                 break
         else:
             await kind.checkpoint()

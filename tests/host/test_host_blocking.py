@@ -131,3 +131,18 @@ def test_a_context_leaves_nothing_behind(loop):
     for _ in range(3):
         once()
     assert all(now <= then for now, then in zip(settled(), before, strict=True))
+
+
+def test_ctrl_c_in_the_middle_of_a_transition_still_closes_the_context():
+    def interrupted(command):
+        raise KeyboardInterrupt
+
+    def block():
+        with aiocl.open_context() as ctx:
+            ctx._backend.start = interrupted
+            ctx.create_queue().enqueue_marker()
+
+    threads = threading.active_count()
+    with pytest.raises(KeyboardInterrupt):
+        block()
+    assert threading.active_count() <= threads
