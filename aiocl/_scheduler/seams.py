@@ -7,7 +7,7 @@ from aiocl._scheduler.command import Command
 
 
 class Home(Protocol):
-    """Where a context's calls run. Any thread may call its methods, and none may run users' code."""
+    """Where a context's calls run. Its methods suit any thread, and run no code of the user's."""
 
     runners_block: bool
     """Whether a runner is a thread, which a call holds up, and not a task."""
