@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from aiocl._mapping import MappedMemory
     from aiocl._memory import Buffer
     from aiocl._open import devices, open_context
+    from aiocl._profiles import load_semantics, profile_names
     from aiocl._program import BuildInfo, Program
     from aiocl._queue import Queue
     from aiocl._scheduler.waiters import block_on
@@ -92,7 +93,9 @@ __all__ = [
     "WorkGroupInfo",
     "block_on",
     "devices",
+    "load_semantics",
     "open_context",
+    "profile_names",
 ]
 
 _MODULES = {
@@ -131,6 +134,7 @@ _MODULES = {
     "_mapping": ("MappedMemory",),
     "_memory": ("Buffer",),
     "_open": ("devices", "open_context"),
+    "_profiles": ("load_semantics", "profile_names"),
     "_program": ("BuildInfo", "Program"),
     "_queue": ("Queue",),
     "_scheduler.waiters": ("block_on",),

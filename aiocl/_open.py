@@ -10,6 +10,7 @@ from aiocl._context import Context
 from aiocl._devices.device import Device
 from aiocl._enums import ErrorCode
 from aiocl._errors import Error
+from aiocl._profiles import SemanticsLike, load_semantics
 from aiocl._scheduler.choices import Chooser
 from aiocl._scheduler.waiters import waiter_type
 from aiocl._semantics import Semantics
@@ -64,12 +65,13 @@ class ContextBlock:
 def open_context(
     device: Device | str | Sequence[Device | str] | None = None,
     *,
-    semantics: Semantics | None = None,
+    semantics: SemanticsLike | None = None,
     seed: int = 0,
     workers: int | None = None,
 ) -> ContextBlock:
     """Open a context on the interpreter, or on the devices given or named in part.
 
+    `semantics` can be the name of a profile or the path of its file.
     `seed` decides what the semantics leave at "any". `workers` is the number of threads that run
     kernels, by default one for each processor. Leaving the block waits for all work and callbacks;
     an exception or a cancellation stops them instead.
@@ -82,9 +84,8 @@ def open_context(
         raise invalid("a context needs a device")
     if workers is not None and not 1 <= natural(workers, "workers") <= 1024:
         raise invalid(f"workers must be 1 to 1024, not {workers}")
-    if not isinstance(semantics, Semantics | None):
-        raise invalid(f"semantics must be a Semantics, not {semantics!r}")
-    return ContextBlock(lambda: Context(chosen, semantics or Semantics(), Chooser(seed), workers))
+    behaviour = Semantics() if semantics is None else load_semantics(semantics)
+    return ContextBlock(lambda: Context(chosen, behaviour, Chooser(seed), workers))
 
 
 def _pick(wanted: Device | str | None) -> Device:

@@ -106,6 +106,8 @@ class Semantics:
 
     # Kernels and the language
 
+    has_svm: bool = True
+    """Whether the interpreter's devices keep their shared virtual memory."""
     svm_pointers_accept_empty_null: bool = True
     """Whether size 0 with NULL, which is `set_svm_pointers([])`, clears the set or is refused."""
     svm_pointers_accept_empty_pointer: bool = False

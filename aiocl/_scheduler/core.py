@@ -83,6 +83,12 @@ class Scheduler:
         """Whether a wait for something that has ended has nothing to do or to tell."""
         return not (self.instruments or self.calls.held)
 
+    def hand_over(self, chooser: Chooser) -> None:
+        """Before any work, become `deterministic` under another chooser."""
+        self.choices.chooser = chooser
+        self.deterministic = True
+        self._inline_ns = LONG_INLINE_NS
+
     # What the objects above call
 
     def check_open(self) -> None:

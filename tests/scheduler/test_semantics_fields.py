@@ -292,6 +292,14 @@ async def status_while_freeing(ctx):
     return statuses
 
 
+@sees("has_svm", {True: 0, False: -59})
+async def svm_allocation(ctx):
+    async def allocate():
+        ctx.svm_alloc(4)
+
+    return await outcome(allocate)
+
+
 @sees("svm_pointers_accept_empty_null", {True: 0, False: -30})
 async def empty_set(ctx, address=0):
     async def clear():

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from aiocl._compiler import KNOWN_VERSIONS, LanguageVersion, Limits, Target
-from aiocl._enums import ErrorCode
+from aiocl._enums import ErrorCode, SVMCapabilities
 from aiocl._errors import Error
 from aiocl._semantics import Semantics
 
@@ -35,7 +35,9 @@ def target_of(device: Device, semantics: Semantics = _SPECIFICATION) -> Target:
 
 
 def under(device: Device, semantics: Semantics) -> Device:
-    """`device` with the language versions of `semantics`; itself if they change nothing."""
+    """`device` with the language versions and SVM of `semantics`; itself if they are its own."""
+    if not (semantics.has_svm or device._driver) and device.svm_capabilities:
+        device = device.replace(svm_capabilities=SVMCapabilities(0))
     versions = semantics.opencl_c_versions
     if device._driver or versions is None or set(versions) == set(device.opencl_c_versions):
         return device

@@ -1,0 +1,29 @@
+"""`aiocl run --semantics`."""
+
+import argparse
+from typing import Any
+
+from aiocl._cli.launch import Launch
+from aiocl._icd.tools import Tool
+from aiocl._profiles import SHIPPED, changed_fields, load_semantics
+from aiocl._semantics import Semantics
+
+
+class UseSemantics(Tool):
+    """Its options are the fields themselves, so the program need not find the profile's file."""
+
+    def configure(self, arguments: dict[str, Any]) -> None:
+        arguments["semantics"] = Semantics(**self.options)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--semantics",
+        metavar="PROFILE",
+        help=f"behave like a driver: a TOML file, or one of {', '.join(SHIPPED)}",
+    )
+
+
+def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
+    if arguments.semantics is not None:
+        launch.tools[UseSemantics] = changed_fields(load_semantics(arguments.semantics))
