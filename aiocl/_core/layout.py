@@ -42,3 +42,7 @@ class FaultKind(IntEnum):
     UNREACHABLE = 7
     BARRIER = 8
     OUT_OF_MEMORY = 9
+
+
+PRINT_CAPACITY = 64 << 20
+"""Bytes of printf records that one launch keeps; pages are only committed when written."""

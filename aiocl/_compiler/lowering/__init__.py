@@ -1,0 +1,83 @@
+"""From linked and inlined LLVM IR to lane bytecode. docs/architecture.md walks through the passes."""
+
+from collections.abc import Callable
+
+from aiocl._compiler.lowering import cfg
+from aiocl._compiler.lowering.code import Bytecode, Grouping, KernelCode, ProgramCode, Variant
+from aiocl._compiler.lowering.disassembly import disassemble
+from aiocl._compiler.lowering.divergence import find_varying
+from aiocl._compiler.lowering.emit import emit
+from aiocl._compiler.lowering.errors import LoweringError, UnsupportedIR
+from aiocl._compiler.lowering.graph import Function
+from aiocl._compiler.lowering.inductions import split_inductions
+from aiocl._compiler.lowering.irreducible import make_reducible
+from aiocl._compiler.lowering.loops import order_blocks
+from aiocl._compiler.lowering.module import KernelText, Module
+from aiocl._compiler.lowering.promote import promote_private_variables
+from aiocl._compiler.lowering.provenance import attach_regions
+from aiocl._compiler.lowering.rebuild import rebuild
+from aiocl._compiler.lowering.schedule import schedule
+from aiocl._compiler.lowering.selection import select_instructions
+from aiocl._compiler.lowering.translate import translate
+from aiocl._core.layout import Storage
+
+__all__ = ["KernelCode", "LoweringError", "ProgramCode", "UnsupportedIR", "disassemble", "lower"]
+
+MAX_PRIVATE_BYTES = 512 << 10
+_MOST_INSTRUCTIONS_TO_SPECIALISE = 1500
+
+
+def lower(ir: str, checkpoint: Callable[[], None] = lambda: None) -> ProgramCode:
+    """`checkpoint` is called often, and raises to cancel."""
+    module = Module(ir, checkpoint)
+    kernels = {text.name: _lower_kernel(module, text, checkpoint) for text in module.kernels}
+    return ProgramCode(kernels, tuple(module.variables))
+
+
+def _lower_kernel(module: Module, text: KernelText, checkpoint: Callable[[], None]) -> KernelCode:
+    function = _prepare(module, text, checkpoint)
+    local_bytes, private_bytes = (
+        sum(region.size for region in function.regions if region.storage == storage)
+        for storage in (Storage.LOCAL, Storage.PRIVATE)
+    )
+    if private_bytes > MAX_PRIVATE_BYTES:
+        raise LoweringError(
+            f"kernel '{text.name}' needs {private_bytes} bytes of private memory for each"
+            f" work-item; the limit is {MAX_PRIVATE_BYTES}"
+        )
+    others = []
+    if sum(map(len, text.blocks.values())) <= _MOST_INSTRUCTIONS_TO_SPECIALISE:
+        if function.grouping == Grouping.IDENTITY:
+            others.append(Variant.PACKED)
+        elif any(n.op == "query" and n.imm[0].endswith("_id") and n.imm[1] for n in function.nodes()):
+            others.append(Variant.ROWS)
+    variants: dict[int, Bytecode] = {Variant.GENERAL: _finish(module, function, Variant.GENERAL)}
+    for variant in others:
+        variants[variant] = _finish(module, _prepare(module, text, checkpoint), variant)
+    return KernelCode(
+        text.name, variants, function.grouping, local_bytes, private_bytes, tuple(function.prints)
+    )
+
+
+def _prepare(module: Module, text: KernelText, checkpoint: Callable[[], None]) -> Function:
+    """The passes that do not depend on which values are uniform."""
+    function = translate(module, text, checkpoint)
+    cfg.number_blocks(function)
+    cfg.turn_traps_into_checks(function)
+    cfg.remove_trivial_phis(function)
+    cfg.merge_chains(function)
+    function.remove_dead_nodes()
+    promote_private_variables(function)
+    make_reducible(function)
+    order_blocks(function)
+    attach_regions(function)
+    return function
+
+
+def _finish(module: Module, function: Function, variant: Variant) -> Bytecode:
+    find_varying(function, variant)
+    split_inductions(function)
+    algebra = rebuild(function, variant)
+    select_instructions(function, algebra)
+    schedule(function, algebra.prologue)
+    return emit(function, algebra.prologue, variant == Variant.PACKED, module.location)

@@ -1,0 +1,128 @@
+"""Splits an address into a uniform base and a varying index.
+
+The index is often the same for every batch, or for every turn of a loop. It is then computed and
+surveyed once, and what is left of the address arithmetic runs on scalars.
+"""
+
+from math import gcd
+from typing import NamedTuple
+
+from aiocl._compiler.lowering.algebra import INT32_MAX, Algebra
+from aiocl._compiler.lowering.graph import MASK, Node, signed
+from aiocl._core.layout import Mode
+
+_SEARCH_DEPTH = 8
+_LARGEST_SCALE = 1 << 24
+
+
+class Address(NamedTuple):
+    """base + extend(index + bias + constant) * scale + displacement"""
+
+    index: Node
+    bias: Node
+    base: Node
+    scale: int
+    displacement: int
+    constant: int
+    mode: int
+
+
+class Addresses:
+    def __init__(self, algebra: Algebra) -> None:
+        self.a = algebra
+        self._splits: dict[Node, tuple[Node, Node | None]] = {}
+
+    def uniform(self, address: Node) -> Address:
+        a = self.a
+        address, displacement = self._peel_constant(address)
+        zero = a.constant(32, 0)
+        if address.op == "add":
+            for base, scaled in (address.args, address.args[::-1]):
+                index, scale = self._peel_scale(scaled)
+                if index.op in ("sext", "zext"):
+                    mode = Mode.UNSIGNED if index.op == "zext" else 0
+                    index, constant = self._peel_constant(index.args[0])
+                    index, bias = index.args if index.op == "add" else (index, zero)
+                    return Address(index, bias, base, scale, displacement, constant, mode)
+                if index is not scaled:
+                    return Address(zero, index, base, scale, displacement, 0, Mode.WIDE)
+        return Address(zero, zero, address, 1, displacement, 0, 0)
+
+    def varying(self, address: Node, small_region: bool) -> Address:
+        a = self.a
+        base, spread = self.split(address, _SEARCH_DEPTH)
+        base, displacement = self._peel_constant(base)
+        if spread is None:
+            zero = a.constant(32, 0)
+            return Address(self._survey(a.splat(zero)), zero, base, 1, displacement, 0, 0)
+        index, scale = self._factor(spread, _SEARCH_DEPTH)
+        if index.op not in ("sext", "zext") and small_region:
+            # An index this far out has met Clang's own check of arrays already.
+            narrow = a.low_half(index, _SEARCH_DEPTH)
+            index = a.intern("sext", 64, [narrow]) if narrow else index
+        if index.op not in ("sext", "zext"):
+            return Address(self._survey(index), index, base, scale, displacement, 0, Mode.WIDE)
+        mode = Mode.UNSIGNED if index.op == "zext" else 0
+        bias, lanes = self.split(index.args[0], _SEARCH_DEPTH)
+        assert lanes is not None
+        bias, constant = self._peel_constant(bias)
+        return Address(self._survey(lanes), bias, base, scale, displacement, constant, mode)
+
+    def _survey(self, index: Node) -> Node:
+        return self.a.intern("survey", 32, [index])
+
+    def split(self, node: Node, depth: int) -> tuple[Node, Node | None]:
+        """A uniform and a varying part, whose sum wraps around to `node`."""
+        if not node.varying:
+            return node, None
+        if node not in self._splits:
+            parts = self._split(node, depth - 1) if depth else None
+            self._splits[node] = parts or (self.a.constant(node.bits, 0), node)
+        return self._splits[node]
+
+    def _split(self, node: Node, depth: int) -> tuple[Node, Node] | None:
+        a, op = self.a, node.op
+        if op in ("add", "sub"):
+            (left, x), (right, y) = (self.split(arg, depth) for arg in node.args)
+            spread = a.apply(op, x or a.constant(node.bits, 0), y) if y else x
+            assert spread is not None
+            return a.apply(op, left, right), spread
+        if op in ("mul", "shl") and not node.args[1].varying:
+            uniform, spread = self.split(node.args[0], depth)
+            assert spread is not None
+            parts = a.apply(op, uniform, node.args[1]), a.apply(op, spread, node.args[1])
+            return parts if parts[1].varying else None
+        if op == "zext":
+            uniform, spread = self.split(node.args[0], depth)
+            if spread is not None and uniform.limit + spread.limit <= MASK[32]:
+                return a.make("zext", 64, [uniform]), a.make("zext", 64, [spread])
+        return None
+
+    def _peel_constant(self, node: Node) -> tuple[Node, int]:
+        if node.op == "add" and node.args[1].op == "const":
+            constant = signed(node.args[1].imm, node.bits)
+            if abs(constant) <= INT32_MAX:
+                return node.args[0], constant
+        return node, 0
+
+    @staticmethod
+    def _peel_scale(node: Node) -> tuple[Node, int]:
+        scale = 1
+        while node.op in ("mul", "shl") and node.args[1].op == "const":
+            factor = node.args[1].imm if node.op == "mul" else 1 << node.args[1].imm % node.bits
+            if not 0 < scale * factor <= _LARGEST_SCALE:
+                break
+            node, scale = node.args[0], scale * factor
+        return node, scale
+
+    def _factor(self, node: Node, depth: int) -> tuple[Node, int]:
+        """`node` as an index times the largest constant that plainly divides it."""
+        a = self.a
+        node, scale = self._peel_scale(node)
+        if node.op == "add" and depth:
+            (x, p), (y, q) = (self._factor(arg, depth - 1) for arg in node.args)
+            common = gcd(p, q)
+            if 1 < common <= _LARGEST_SCALE // scale:
+                x, y = a.apply("mul", x, p // common), a.apply("mul", y, q // common)
+                return a.apply("add", x, y), scale * common
+        return node, scale

@@ -1,0 +1,149 @@
+"""The calls that inlining leaves: intrinsics, the library's primitives, and printf."""
+
+import re
+from functools import reduce
+
+from aiocl._compiler.lowering import intrinsics
+from aiocl._compiler.lowering.builder import Builder
+from aiocl._compiler.lowering.code import Grouping
+from aiocl._compiler.lowering.errors import UnsupportedIR
+from aiocl._compiler.lowering.graph import Access, Node, Region
+from aiocl._compiler.lowering.types import Type
+from aiocl._core.instructions import MAX_LANES
+from aiocl._core.layout import PRINT_CAPACITY, FaultKind, Storage
+
+Argument = tuple[Type, list[Node]]
+
+_TYPE_SUFFIX = re.compile(r"(\.(v\d+)?[ifp]\d+)+$")
+_HINTS = ("lifetime", "assume", "dbg", "experimental.noalias", "prefetch", "sideeffect", "invariant")
+_QUERIES = {
+    "global_id": Grouping.UNSEEN,
+    "global_size": Grouping.UNSEEN,
+    "global_offset": Grouping.UNSEEN,
+    "num_groups": Grouping.UNSEEN,
+    "enqueued_local_size": Grouping.UNSEEN,
+    "local_id": Grouping.SHAPE,
+    "local_size": Grouping.SHAPE,
+    "group_id": Grouping.IDENTITY,
+}
+_MOST_PIECES_UNROLLED = 64
+
+
+class Calls:
+    def __init__(self, builder: Builder) -> None:
+        self.b = builder
+        self._scratch = Region(Storage.LOCAL, "scratch", 8 * MAX_LANES + 64)
+        self._printed = Region(Storage.PRINTED, "printf's buffer")
+
+    def expand(self, name: str, result: Type, args: list[Argument], align: int) -> list[Node]:
+        if name.startswith("llvm."):
+            return self._intrinsic(_TYPE_SUFFIX.sub("", name[5:]), result, args, align)
+        if name.startswith("__aiocl_"):
+            return self._primitive(name.removeprefix("__aiocl_"), args)
+        if name == "printf":
+            return [self._printf(args)]
+        raise UnsupportedIR(f"the call of '{name}' could not be inlined")
+
+    def _intrinsic(self, name: str, result: Type, args: list[Argument], align: int) -> list[Node]:
+        b = self.b
+        if name.startswith(_HINTS):
+            return [b.constant(64, 0)]
+        if name in ("trap", "ubsantrap", "debugtrap"):
+            b.block.trap = FaultKind.ARRAY_INDEX if name == "ubsantrap" else FaultKind.UNREACHABLE
+            b.block.line = b.line
+            return []
+        if name.startswith(("memcpy", "memmove", "memset")):
+            self._move(name[:6], args, align)
+            return []
+        width = args[0][0].bits if args else 0
+        count = len(args[0][1]) if args else 0
+        rows = [[nodes[i % len(nodes)] for _, nodes in args] for i in range(count)]
+        if expansion := intrinsics.ELEMENTWISE.get(name):
+            return [expansion(b, width, *row) for row in rows]
+        if name.endswith(".with.overflow"):
+            pairs = [intrinsics.overflows(name[:4], b, width, *row) for row in rows]
+            return [pair[half] for half in (0, 1) for pair in pairs]
+        if name in ("scmp", "ucmp"):
+            return [self._three_way(name[0] + "lt", width, result.bits, *row) for row in rows]
+        if name.startswith("vector.reduce."):
+            op, values = name.rpartition(".")[2], [node for _, nodes in args for node in nodes]
+            return [reduce(lambda x, y: b.integer(op, width, x, y), values)]
+        raise UnsupportedIR(f"the intrinsic 'llvm.{name}' is not supported")
+
+    def _three_way(self, less: str, width: int, to: int, x: Node, y: Node) -> Node:
+        b = self.b
+        order = b.apply("sub", b.integer(less, width, y, x), b.integer(less, width, x, y))
+        return b.resize(order, 32, to, is_signed=True)
+
+    def _move(self, kind: str, args: list[Argument], align: int) -> None:
+        b = self.b
+        (target_type, [target]), (source_type, [source]), (length_type, [length]) = args[:3]
+        length = b.resize(length, length_type.bits, 64)
+        unit = min(align, 8, length.imm & -length.imm or 1) if length.op == "const" else 1
+        width = unit * 8
+        filler = b.regroup([(source, 8)] * unit, [width])[0] if kind == "memset" else None
+
+        def read(at: Node | int) -> Node:
+            return filler or b.load(b.offset(source, at), width, Access(0, source_type.space))
+
+        def write(at: Node | int, value: Node) -> None:
+            b.store(b.offset(target, at), value, width, Access(0, target_type.space))
+
+        def move_piece(number: Node) -> None:
+            at = b.apply("mul", number, unit)
+            if kind == "memmov":
+                from_end = b.apply("sub", b.apply("sub", length, unit), at)
+                at = b.select(b.apply("ult", source, target), from_end, at)
+            write(at, read(at))
+
+        if length.op != "const" or length.imm > unit * _MOST_PIECES_UNROLLED:
+            b.repeat(b.apply("lshr", length, unit.bit_length() - 1), move_piece)
+        elif kind == "memmov":
+            for at, value in [(at, read(at)) for at in range(0, length.imm, unit)]:
+                write(at, value)
+        else:
+            for at in range(0, length.imm, unit):
+                write(at, read(at))
+
+    def _primitive(self, name: str, args: list[Argument]) -> list[Node]:
+        b, values = self.b, [nodes[0] for _, nodes in args]
+        if name in _QUERIES:
+            b.function.grouping = max(b.function.grouping, _QUERIES[name])
+            return [self._query(name, values[0])]
+        if name == "work_dim":
+            return [b.make("trunc", 32, [b.make("query", 64, [], (name, 0))])]
+        if name == "barrier":
+            b.function.grouping = Grouping.IDENTITY
+            b.make("barrier", 0, values)
+            return []
+        if name == "scratch":
+            return [b.make("address", 64, [], self._scratch)]
+        if name not in intrinsics.PRIMITIVES:
+            raise UnsupportedIR(f"'__aiocl_{name}' is not defined")
+        return [intrinsics.PRIMITIVES[name](b, args[0][0].bits, *values)]
+
+    def _query(self, name: str, axis: Node) -> Node:
+        b = self.b
+        result = b.constant(64, int(not name.endswith(("_id", "_offset"))))
+        for candidate in range(3):
+            if axis.op != "const" or axis.imm == candidate:
+                value = b.make("query", 64, [], (name, candidate))
+                result = b.select(b.apply("eq", axis, candidate), value, result)
+        return result
+
+    def _printf(self, args: list[Argument]) -> Node:
+        """Append the call's number and each component to the launch's buffer, 8 bytes apiece.
+
+        The buffer's first word is the length used. Records past its capacity overwrite each
+        other in the spare room after it.
+        """
+        b, calls = self.b, self.b.function.prints
+        values = [b.constant(64, len(calls) + 1)]
+        values += [b.resize(node, node.bits, 64) for _, nodes in args for node in nodes]
+        calls.append(tuple((len(nodes), max(t.bits // 8, 1), t.is_float) for t, nodes in args))
+        buffer, size = b.make("address", 64, [], self._printed), b.constant(64, 8 * len(values))
+        start = b.make("atomic", 64, [buffer, size], Access(8, 1, atomic=True, operation="add"))
+        record = b.offset(buffer, b.apply("umin", start, PRINT_CAPACITY))
+        for index, value in enumerate(values):
+            b.store(b.offset(record, 8 + 8 * index), value, 64, Access(8, 1))
+        return b.spread_sign(b.apply("ule", b.constant(64, PRINT_CAPACITY), start), 1)

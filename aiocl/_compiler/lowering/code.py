@@ -1,0 +1,126 @@
+"""What lowering produces: plain data, ready for the interpreter and for the disk cache."""
+
+import marshal
+from array import array
+from bisect import bisect_right
+from enum import IntEnum
+from typing import NamedTuple
+
+from aiocl._core.instructions import MAX_OPERANDS
+
+WORDS_PER_INSTRUCTION = MAX_OPERANDS + 1
+
+
+class Variable(NamedTuple):
+    """A program-scope variable or constant."""
+
+    name: str
+    size: int
+    align: int
+    writable: bool
+    data: bytes
+    """Its first bytes; the rest are zero."""
+    pointers: tuple[tuple[int, int], ...]
+    """Offsets in `data` to which the address of the numbered variable is added."""
+
+
+class RegionSpec(NamedTuple):
+    storage: int
+    name: str
+    size: int
+    """0 where the launch decides."""
+    writable: bool
+    unit: int
+    reference: int
+    """The number of a variable."""
+
+
+class Variant(IntEnum):
+    """What a routine may assume about its batches."""
+
+    GENERAL = 0
+    ROWS = 1  # a batch lies in one row, so the other two ids are uniform
+    PACKED = 2  # several groups share a batch, each with its own id and local memory
+
+
+class Grouping(IntEnum):
+    """How much a kernel knows of its work-groups, which limits how batches are cut."""
+
+    UNSEEN = 0  # any box of work-items will do
+    SHAPE = 1  # it reads local ids or sizes: a batch is whole groups
+    IDENTITY = 2  # it has group ids, barriers or local memory: a batch is one group, or packed
+
+
+class Bytecode(NamedTuple):
+    words: bytes
+    """For each instruction an opcode and its operands, as 32-bit integers."""
+    prologue: int
+    """Runs once on each thread, and computes what no batch changes."""
+    entry: int
+    constants: bytes
+    """The first scalar registers, of 64 bits each."""
+    scalars: int
+    vectors: int
+    cost: int
+    """Of running every instruction once on one chunk, in rough nanoseconds."""
+    has_loops: bool
+    packed: bool
+    regions: tuple[RegionSpec, ...]
+    parameters: tuple[tuple[int, int, int], ...]
+    """Offset and size in the block of arguments, and region number or -1."""
+    argument_bytes: int
+    locations: tuple[tuple[int, str, int], ...]
+    """First instruction, file and line of each run of instructions."""
+
+    def location(self, instruction: int) -> tuple[str, int]:
+        run = bisect_right(self.locations, instruction, key=lambda location: location[0])
+        return self.locations[run - 1][1:]
+
+    def instructions(self) -> list["array[int]"]:
+        words, step = array("i", self.words), WORDS_PER_INSTRUCTION
+        return [words[at : at + step] for at in range(0, len(words), step)]
+
+
+PrintArgument = tuple[int, int, bool]
+"""Components, bytes in each, and whether they are floats."""
+
+
+class KernelCode(NamedTuple):
+    name: str
+    variants: dict[int, Bytecode]
+    grouping: int
+    local_bytes: int
+    private_bytes: int
+    prints: tuple[tuple[PrintArgument, ...], ...]
+    """The arguments of each call of printf, the format first."""
+
+
+class ProgramCode(NamedTuple):
+    kernels: dict[str, KernelCode]
+    variables: tuple[Variable, ...]
+
+    @property
+    def global_bytes(self) -> int:
+        return sum(variable.size for variable in self.variables if variable.writable)
+
+    def to_bytes(self) -> bytes:
+        return marshal.dumps(_plain(self))  # type: ignore[arg-type]
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "ProgramCode":
+        stored_kernels, variables = marshal.loads(data)
+        kernels = {name: KernelCode(*fields) for name, fields in stored_kernels.items()}
+        for kernel in kernels.values():
+            for variant, fields in kernel.variants.items():
+                code = Bytecode(*fields)
+                regions = tuple(RegionSpec(*region) for region in code.regions)
+                kernel.variants[variant] = code._replace(regions=regions)
+        return cls(kernels, tuple(Variable(*fields) for fields in variables))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, tuple):
+        return tuple(map(_plain, value))
+    if isinstance(value, dict):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    return int(value) if isinstance(value, IntEnum) else value

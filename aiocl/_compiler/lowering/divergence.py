@@ -1,0 +1,164 @@
+"""Finds the values that can differ between the lanes that compute them; the rest are uniform.
+
+Each block gets a token that stands for a set of lanes: whenever the block runs, it has all of that
+set. Where edges with different tokens meet, lanes have come different ways, and the phis vary.
+"""
+
+from collections import defaultdict
+
+from aiocl._compiler.lowering.cfg import dominates
+from aiocl._compiler.lowering.code import Variant
+from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
+
+
+def varies_by_itself(node: Node, variant: Variant) -> bool:
+    if node.op == "query":
+        name, axis = node.imm
+        if name == "group_id":
+            return variant == Variant.PACKED and axis == 0
+        return name in ("global_id", "local_id") and (axis == 0 or variant != Variant.ROWS)
+    if node.op == "load":
+        return node.imm.space == 0 or (node.imm.space == 3 and variant == Variant.PACKED)
+    return node.op == "atomic"
+
+
+def find_varying(function: Function, variant: Variant) -> None:
+    _Analysis(function).run(variant)
+
+
+class _Analysis:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.users: dict[Node, list[Node | Block]] = defaultdict(list)
+        self.changed = True
+        for node in function.nodes():
+            for arg in node.args:
+                self.users[arg].append(node)
+        for block in function.blocks:
+            if block.condition is not None:
+                self.users[block.condition].append(block)
+        self.post_dominators = _find_post_dominators(function)
+
+    def run(self, variant: Variant) -> None:
+        self.mark([node for node in self.function.nodes() if varies_by_itself(node, variant)])
+        while self.changed:
+            self.function.checkpoint()
+            self.changed = False
+            self.sweep()
+
+    def mark(self, nodes: list[Node]) -> None:
+        pending: list[Node | Block] = [*nodes]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, Block):
+                self.changed = True
+            elif not node.varying:
+                node.varying = True
+                pending += self.users[node]
+
+    def sweep(self) -> None:
+        entry = self.function.blocks[0]
+        tokens: dict[Block, object] = {entry: entry}
+        left_apart: set[Block] = set()
+        for block in self.function.blocks[1:]:
+            incoming = {
+                (source, block)
+                if source in left_apart or (source.condition and source.condition.varying)
+                else tokens[source]
+                for source in block.predecessors
+                if source.index < block.index
+            }
+            if len(incoming) > 1 or not left_apart.isdisjoint(block.predecessors):
+                self.mark(block.phis)
+                origin = self.origin_of_all_lanes(block)
+                tokens[block] = block if origin is None else tokens[origin]
+            else:
+                tokens[block] = incoming.pop()
+            loop = block.loop
+            if loop.parent is not None and block is loop.latch:
+                if any(tokens[edge] != tokens[loop.header] for edge in loop.exits):
+                    left_apart.update(loop.exits)
+                    if not loop.divergent:
+                        loop.divergent = True
+                        self.capture_results(loop)
+
+    def origin_of_all_lanes(self, join: Block) -> Block | None:
+        """An earlier block, all of whose lanes come to `join`."""
+        origin = join.dominator
+        while not origin.loop.contains(join):
+            origin = origin.loop.preheader
+        later = origin.index
+        while later < join.index:
+            later = self.post_dominators[later]
+        return origin if later == join.index else None
+
+    def capture_results(self, loop: Loop) -> None:
+        """Copy each value that is used after the loop as its lanes leave: later turns change it."""
+        for block in self.function.blocks[loop.header.index : loop.latch.index + 1]:
+            for node in (*block.phis, *block.nodes):
+                capture = None
+                for user in self.users[node].copy():
+                    if self.is_used_outside(node, user, loop):
+                        capture = capture or self.capture(node, loop)
+                        self.use_capture(user, node, capture, loop)
+                if capture is not None:
+                    self.mark([capture])
+
+    def is_used_outside(self, node: Node, user: Node | Block, loop: Loop) -> bool:
+        if isinstance(user, Block):
+            return user.condition is node and not loop.contains(user)
+        sites = user.sources if user.op == "phi" else [user.block] * len(user.args)
+        return any(a is node and not loop.contains(s) for a, s in zip(user.args, sites, strict=True))
+
+    def capture(self, node: Node, loop: Loop) -> Node:
+        """A phi that is written on the loop's exits. It is listed in the preheader."""
+        edges = [edge for edge in loop.exits if dominates(node.block, edge)]
+        # Copies on one edge happen at once, so one capture cannot read another's fresh value.
+        fresh = dict(zip(node.sources, node.args, strict=True)) if is_capture(node) else {}
+        capture = loop.preheader.add_phi(node.bits, [fresh.get(e, node) for e in edges], edges)
+        capture.imm, capture.line = loop, node.line
+        for arg in set(capture.args):
+            self.users[arg].append(capture)
+        return capture
+
+    def use_capture(self, user: Node | Block, node: Node, capture: Node, loop: Loop) -> None:
+        if isinstance(user, Node) and user.op == "phi":
+            pairs = zip(user.args, user.sources, strict=True)
+            user.args = [capture if a is node and not loop.contains(s) else a for a, s in pairs]
+            self.users[capture].append(user)
+            return
+        # The alias keeps what is computed from the capture from drifting into the loop.
+        block = user if isinstance(user, Block) else user.block
+        alias = Node("alias", node.bits, [capture], None, node.line)
+        alias.block = block
+        block.nodes.insert(0, alias)
+        self.users[capture].append(alias)
+        self.users[alias].append(user)
+        if isinstance(user, Block):
+            user.condition = alias
+        else:
+            user.args = [alias if arg is node else arg for arg in user.args]
+
+
+def is_capture(node: Node) -> bool:
+    return node.op == "phi" and node.imm is not None
+
+
+def _find_post_dominators(function: Function) -> list[int]:
+    """By block index, within one turn of each loop: a latch leads to wherever its loop does."""
+    end = len(function.blocks)
+    result = [end] * (end + 1)
+    for block in reversed(function.blocks):
+        successors = block.successors
+        if successors and successors[0].index <= block.index:
+            successors = [edge.successors[0] for edge in block.loop.exits]
+        meeting = successors[0].index if successors else end
+        for successor in successors[1:]:
+            other = successor.index
+            while other != meeting:
+                if other < meeting:
+                    other = result[other]
+                else:
+                    meeting = result[meeting]
+        result[block.index] = meeting
+    return result

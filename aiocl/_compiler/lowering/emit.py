@@ -1,0 +1,213 @@
+"""Writes scheduled nodes out as bytecode: traps first, then the prologue, then the blocks."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
+
+from aiocl._compiler.lowering.code import Bytecode, RegionSpec
+from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
+from aiocl._compiler.lowering.registers import Registers
+from aiocl._core.instructions import INSTRUCTIONS, MAX_OPERANDS, OPCODES
+
+Locate = Callable[[str], tuple[str, int] | None]
+
+
+class _Line(NamedTuple):
+    name: str
+    operands: "list[int | _Label]"
+    source: str
+
+
+class _Label:
+    """The place of the next instruction in a list of them."""
+
+    def __init__(self) -> None:
+        self.index = 0
+
+
+def _form(nodes: list[Node]) -> str:
+    return "".join("v" if node.varying else "s" for node in nodes)
+
+
+def emit(function: Function, prologue: Block, packed: bool, locate: Locate) -> Bytecode:
+    return _Emitter(function, prologue).run(packed, locate)
+
+
+class _Emitter:
+    def __init__(self, function: Function, prologue: Block) -> None:
+        self.function, self.prologue = function, prologue
+        self.registers = Registers(function, prologue)
+        # Traps come first, so that lanes which reach one are served at once.
+        self.traps: list[_Line | _Label] = []
+        self.lines: list[_Line | _Label] = []
+        self.labels: dict[Block, _Label] = defaultdict(_Label)
+        self.copies: dict[Block, list[tuple[Node, Node]]] = defaultdict(list)
+        self.source = function.line
+        for block in function.blocks:
+            for phi in block.phis:
+                for arg, source in zip(phi.args, phi.sources, strict=True):
+                    if self.registers[arg] != self.registers[phi]:
+                        self.copies[source].append((phi, arg))
+
+    def add(self, name: str, *operands: "int | _Label") -> None:
+        self.lines.append(_Line(name, list(operands), self.source))
+
+    def run(self, packed: bool, locate: Locate) -> Bytecode:
+        function, start = self.function, _Label()
+        self.lines.append(start)
+        for node in self.prologue.nodes:
+            self.node(node)
+        self.add("leave")
+        cost = self.blocks()
+        words, locations = self.assemble(locate)
+        regions = tuple(
+            RegionSpec(r.storage, r.name, r.size, r.writable, r.unit or 4, r.reference)
+            for r in function.regions
+        )
+        return Bytecode(
+            words=words,
+            prologue=start.index,
+            entry=self.labels[function.blocks[0]].index,
+            constants=array("Q", self.registers.constants).tobytes(),
+            scalars=self.registers.scalars + 1,
+            vectors=self.registers.vectors,
+            cost=cost,
+            has_loops=any(block.loop.parent for block in function.blocks),
+            packed=packed,
+            regions=regions,
+            parameters=tuple(
+                (offset, size, -1 if region is None else function.regions[region])
+                for offset, size, region in function.parameters
+            ),
+            argument_bytes=function.argument_bytes,
+            locations=locations,
+        )
+
+    def blocks(self) -> int:
+        destination: dict[Block, Block] = {}
+        for block in reversed(self.function.blocks):
+            is_empty = len(block.successors) == 1 and not (block.nodes or self.copies[block])
+            skipped = is_empty and 0 < block.index < block.successors[0].index
+            destination[block] = destination[block.successors[0]] if skipped else block
+        kept = [block for block in self.function.blocks if destination[block] is block]
+        arrivals = Counter(
+            destination[successor]
+            for block in kept
+            for successor in block.successors
+            if successor.index > block.index
+        )
+        costs: Counter[Loop] = Counter()
+        for block, following in zip(kept, [*kept[1:], None], strict=True):
+            self.function.checkpoint()
+            first = len(self.lines)
+            self.lines.append(self.labels[block])
+            for node in block.nodes:
+                self.node(node)
+            self.source = block.line or self.source
+            self.copy_to_phis(block)
+            costs[block.loop] += 2 + sum(
+                INSTRUCTIONS[OPCODES[line.name]].cost
+                for line in self.lines[first:]
+                if isinstance(line, _Line)
+            )
+            targets = [destination[successor] for successor in block.successors]
+            if block.condition is not None:
+                test = block.condition
+                self.branch(test.imm, test.args, *(self.labels[target] for target in targets))
+            elif not targets:
+                self.add(*(("trap", 0, 0, block.trap) if block.trap else ("leave",)))
+            elif block.successors[0].index <= block.index:
+                self.add("loop", self.labels[targets[0]], min(costs[block.loop], 1 << 24))
+            elif targets[0] is not following or arrivals[targets[0]] > 1:  # lanes may wait there
+                self.add("jump", self.labels[targets[0]])
+        return costs.total()
+
+    def branch(self, test: str, args: list[Node], *targets: _Label) -> None:
+        name = f"branch_{test}{args[0].bits}_{_form(args)}"
+        self.add(name, *(self.registers[arg] for arg in args), *targets)
+
+    def copy_to_phis(self, block: Block) -> None:
+        """The copies happen as if at once, so each waits until its target has been read."""
+        registers = self.registers
+        pending = {registers[phi]: (phi, arg, registers[arg]) for phi, arg in self.copies[block]}
+        readers = Counter(source for _, _, source in pending.values())
+        ready = [target for target in pending if not readers[target]]
+        while pending:
+            if not ready:
+                target, (phi, _, _) = next(iter(pending.items()))
+                spare = registers.spare(phi)
+                self.add(f"copy{phi.bits}_{_form([phi])}", spare, target)
+                for key, (other, arg, source) in pending.items():
+                    pending[key] = other, arg, spare if source == target else source
+                ready.append(target)
+            target = ready.pop()
+            phi, arg, source = pending.pop(target)
+            if phi.varying and (phi.block is not phi.block.loop.header or phi.block.index == 0):
+                self.add(f"blend{phi.bits}_{_form([arg])}", target, source)
+            elif phi.varying and not arg.varying:
+                self.add(f"splat{phi.bits}", target, source)
+            else:
+                self.add(f"copy{phi.bits}_{_form([arg])}", target, source)
+            readers[source] -= 1
+            if not readers[source] and source in pending:
+                ready.append(source)
+
+    def node(self, node: Node) -> None:
+        op, self.source = node.op, node.line or self.source
+        args = [self.registers[arg] for arg in node.args]
+        result = self.registers[node] if node.bits else 0
+        if op in ("load", "store"):
+            name = f"{op}{node.imm.size}_{_form([node])}"
+            self.add(name, args[4] if op == "store" else result, *args[:4], *node.imm.immediates)
+        elif op == "atomic":
+            self.add(f"copy{node.bits}_v", result, args[4])
+            self.add(f"atomic{node.imm.size}", result, *args[:4], *node.imm.immediates, args[-1])
+        elif op == "check":
+            self.check(node)
+        elif op == "barrier":
+            self.add(op, node.args[0].imm & 0xFF if node.args[0].op == "const" else 0xFF)
+        elif op == "fence":
+            self.add(op)
+        elif not args:
+            self.add(op, result, *node.imm)
+        elif op == "every":
+            self.add(op, result, *args)
+        elif op in ("splat", "survey"):
+            self.add(f"{op}{node.args[0].bits}", result, *args)
+        elif op == "space":
+            self.add(f"space_{_form([node])}", result, *args)
+        elif op == "math":
+            self.add(f"math{node.bits}_{_form([node])}", result, *args, node.imm)
+        else:
+            self.add(f"{op}{node.args[-1].bits}_{_form(node.args)}", result, *args)
+
+    def check(self, node: Node) -> None:
+        (why, test, fails_if), trap, passed = node.imm, _Label(), _Label()
+        if len(node.args) == 3:
+            needed, every = _Label(), self.registers[node.args[2]]
+            self.add("branch_eq32_ss", every, self.registers.constants[0], needed, passed)
+            self.lines.append(needed)
+        self.branch(test, node.args[:2], *((trap, passed) if fails_if else (passed, trap)))
+        self.lines.append(passed)
+        index = node.args[fails_if]
+        is_index = test == "ult" and node.args[not fails_if].op == "const" and index.op != "add"
+        width = is_index * index.bits // (8 if index.varying else -8)
+        self.traps += [trap, _Line("trap", [self.registers[index], width, why], self.source)]
+
+    def assemble(self, locate: Locate) -> tuple[bytes, tuple[tuple[int, str, int], ...]]:
+        lines = []
+        for item in (*self.traps, *self.lines):
+            if isinstance(item, _Label):
+                item.index = len(lines)
+            else:
+                lines.append(item)
+        words = array("i")
+        locations = [(0, *(locate(self.function.line) or ("<unknown>", 0)))]
+        for index, (name, operands, source) in enumerate(lines):
+            words.append(OPCODES[name])
+            words.extend([x.index if isinstance(x, _Label) else x for x in operands])
+            words.extend([0] * (MAX_OPERANDS - len(operands)))
+            if (location := locate(source)) and location != locations[-1][1:]:
+                locations.append((index, *location))
+        return words.tobytes(), tuple(locations)

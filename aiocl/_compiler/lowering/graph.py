@@ -1,0 +1,182 @@
+"""A kernel as a graph of scalar operations in SSA form, which the passes share."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from aiocl._compiler.lowering.code import Grouping, PrintArgument
+from aiocl._core.layout import Storage
+
+MASK = {0: 0, 32: (1 << 32) - 1, 64: (1 << 64) - 1}
+EFFECTS = frozenset({"store", "atomic", "barrier", "fence", "check"})
+PINNED = EFFECTS | {"load", "phi", "alias"}
+"""What must stay in its block; every other node is a function of its arguments alone."""
+
+
+class Node:
+    """One value of 32 or 64 bits, or an effect. `op` is an operation of the instruction table
+    without its width, or one of the few that the passes name."""
+
+    __slots__ = (
+        *("args", "bits", "block", "forward", "imm", "limit", "line", "op", "order", "sources"),
+        *("uses", "varying"),
+    )
+    block: "Block"
+    sources: list["Block"]
+    """Of a phi: the block at whose end each argument is copied."""
+    limit: int
+    """No smaller than the value, taken as unsigned."""
+    order: int
+    uses: int
+
+    def __init__(
+        self, op: str, bits: int, args: list["Node"], imm: Any = None, line: str = ""
+    ) -> None:
+        self.op = op
+        self.bits = bits
+        self.args = args
+        self.imm = imm
+        self.line = line
+        self.varying = False
+        self.forward: Node | None = None
+
+
+def resolved(node: Node) -> Node:
+    """What `node` has been replaced by."""
+    final = node
+    while final.forward is not None:
+        final = final.forward
+    while node.forward is not None:
+        node.forward, node = final, node.forward
+    return final
+
+
+def signed(value: int, bits: int) -> int:
+    return (value & ((1 << bits) - 1)) - (value >> (bits - 1) & 1) * (1 << bits)
+
+
+class Access(NamedTuple):
+    """The immediate of a load, store or atomic. Its arguments are the address, then the values."""
+
+    size: int
+    space: int
+    """LLVM's address space; once regions are known, 0 if maybe private, 3 if maybe local, or 1."""
+    volatile: bool = False
+    atomic: bool = False
+    operation: str = ""
+
+
+class Loop:
+    """A natural loop with one way in and one way back. The function itself is the outermost."""
+
+    preheader: "Block"
+    latch: "Block"
+
+    def __init__(self, header: "Block", parent: "Loop | None" = None) -> None:
+        self.header = header
+        self.parent = parent
+        self.exits: list[Block] = []
+        """Blocks of the loop that do nothing but jump out of it."""
+        self.divergent = False
+
+    def contains(self, block: "Block") -> bool:
+        return self.parent is None or self.header.index <= block.index <= self.latch.index
+
+
+class Block:
+    """Ends in a jump (one successor), a branch on `condition` (two), a trap or a return (none)."""
+
+    loop: Loop
+    dominator: "Block"
+
+    def __init__(self, line: str = "") -> None:
+        self.phis: list[Node] = []
+        self.nodes: list[Node] = []
+        self.condition: Node | None = None
+        self.successors: list[Block] = []
+        self.predecessors: list[Block] = []
+        self.trap = 0
+        self.line = line
+        self.index = -1
+        self.depth = 0
+
+    def add(self, node: Node) -> Node:
+        node.block = self
+        self.nodes.append(node)
+        return node
+
+    def add_phi(self, bits: int, args: list[Node], sources: list["Block"]) -> Node:
+        phi = Node("phi", bits, args, None, self.line)
+        phi.block, phi.sources = self, sources
+        self.phis.append(phi)
+        return phi
+
+
+@dataclass(eq=False)
+class Region:
+    storage: Storage
+    name: str
+    size: int = 0
+    writable: bool = True
+    reference: int = 0
+    unit: int = 0
+
+
+@dataclass
+class Function:
+    name: str
+    line: str
+    checkpoint: Callable[[], None]
+    blocks: list[Block] = field(default_factory=list)
+    parameters: list[tuple[int, int, Region | None]] = field(default_factory=list)
+    argument_bytes: int = 0
+    prints: list[tuple[PrintArgument, ...]] = field(default_factory=list)
+    grouping: Grouping = Grouping.UNSEEN
+    regions: dict[Region, int] = field(default_factory=dict)
+    _constants: dict[tuple[int, int], Node] = field(default_factory=dict)
+
+    def constant(self, bits: int, value: int) -> Node:
+        key = bits, value & MASK[bits]
+        node = self._constants.get(key)
+        if node is None:
+            node = self._constants[key] = Node("const", bits, [], key[1])
+        return node
+
+    def region_number(self, region: Region) -> int:
+        return self.regions.setdefault(region, len(self.regions))
+
+    def nodes(self) -> Iterator[Node]:
+        for block in self.blocks:
+            self.checkpoint()
+            yield from block.phis
+            yield from block.nodes
+
+    def apply_replacements(self) -> None:
+        """Drop the nodes that have a `forward`, and point their users to it."""
+        for block in self.blocks:
+            block.phis = [phi for phi in block.phis if phi.forward is None]
+            block.nodes = [node for node in block.nodes if node.forward is None]
+            if block.condition is not None:
+                block.condition = resolved(block.condition)
+        for node in self.nodes():
+            for arg in node.args:
+                if arg.forward is not None:
+                    node.args = [resolved(arg) for arg in node.args]
+                    break
+
+    def remove_dead_nodes(self) -> None:
+        pending = [block.condition for block in self.blocks if block.condition is not None]
+        pending += [node for node in self.nodes() if has_effect(node)]
+        live = set(pending)
+        while pending:
+            for arg in pending.pop().args:
+                if arg not in live:
+                    live.add(arg)
+                    pending.append(arg)
+        for block in self.blocks:
+            block.phis = [phi for phi in block.phis if phi in live]
+            block.nodes = [node for node in block.nodes if node in live]
+
+
+def has_effect(node: Node) -> bool:
+    return node.op in EFFECTS or (node.op == "load" and node.imm.volatile)

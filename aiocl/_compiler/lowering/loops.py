@@ -1,0 +1,86 @@
+"""Finds the loops, and puts the blocks in the order in which waiting lanes are served.
+
+In that order every edge but a loop's one way back goes forward, and a loop's blocks lie together.
+An edge that needs copies, or leaves a loop, gets a block of its own right after its source.
+"""
+
+from collections import defaultdict
+
+from aiocl._compiler.lowering.cfg import find_dominators, number_blocks, redirect
+from aiocl._compiler.lowering.graph import Block, Function, Loop
+
+
+def order_blocks(function: Function) -> None:
+    ends = {}
+    for header in function.blocks:
+        back = [block for block in header.predecessors if block.index >= header.index]
+        if back:
+            entering = [block for block in header.predecessors if block.index < header.index]
+            ends[header] = redirect(entering, header), redirect(back, header)
+    number_blocks(function)
+    root = _assign_loops(function, ends)
+    number_blocks(function, _with_edge_blocks(_keep_loops_together(function, root)))
+    find_dominators(function)
+
+
+def _assign_loops(function: Function, ends: dict[Block, tuple[Block, Block]]) -> Loop:
+    root = Loop(function.blocks[0])
+    found: dict[Block, Loop] = {}
+    for header in sorted(ends, key=lambda block: -block.index):  # inner loops first
+        loop = found[header] = Loop(header, root)
+        loop.preheader, loop.latch = ends[header]
+        pending = [loop.latch]
+        while pending:
+            block = pending.pop()
+            inner = found.get(block)
+            if inner is None:
+                found[block] = loop
+                pending += block.predecessors
+                continue
+            while inner.parent is not root and inner.parent is not None:
+                inner = inner.parent
+            if inner is not loop:
+                inner.parent = loop
+                pending.append(inner.preheader)
+    for block in function.blocks:
+        block.loop = found.get(block, root)
+    return root
+
+
+def _keep_loops_together(function: Function, root: Loop) -> list[Block]:
+    members: dict[Loop, list[Block | Loop]] = defaultdict(list)
+    for block in function.blocks:
+        if block is block.loop.header and block.loop.parent is not None:
+            members[block.loop.parent].append(block.loop)
+        members[block.loop].append(block)
+    order: list[Block] = []
+    pending: list[Block | Loop] = [root]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Loop):
+            pending += reversed(members[item])
+        else:
+            item.index = len(order)
+            order.append(item)
+    return order
+
+
+def _with_edge_blocks(blocks: list[Block]) -> list[Block]:
+    order = []
+    edges: dict[Block, dict[Block, Block]] = defaultdict(dict)
+    for block in blocks:
+        order.append(block)
+        for side, target in enumerate(block.successors):
+            leaves = not block.loop.contains(target)
+            if leaves or (target.phis and len(block.successors) > 1):
+                edge = block.successors[side] = edges[target][block] = Block(block.line)
+                edge.successors, edge.loop = [target], block.loop
+                order.append(edge)
+                loop = block.loop
+                while loop.parent is not None and not loop.contains(target):
+                    loop.exits.append(edge)
+                    loop = loop.parent
+    for target, replaced in edges.items():
+        for phi in target.phis:
+            phi.sources = [replaced.get(source, source) for source in phi.sources]
+    return order

@@ -1,0 +1,116 @@
+"""Frees the pure nodes from their blocks, and restates what stays in the interpreter's terms."""
+
+from typing import NamedTuple
+
+from aiocl._compiler.lowering.addresses import Addresses
+from aiocl._compiler.lowering.algebra import Algebra
+from aiocl._compiler.lowering.code import Variant
+from aiocl._compiler.lowering.divergence import varies_by_itself
+from aiocl._compiler.lowering.graph import MASK, PINNED, Function, Node, Region
+from aiocl._core.instructions import ATOMICS, GEOMETRY, MAX_LANES, PATTERNS
+from aiocl._core.layout import Mode, Storage, tagged_start
+
+
+class MemoryOperands(NamedTuple):
+    """The immediate of a rebuilt access, whose arguments are index, bias, base, region, values."""
+
+    size: int
+    volatile: bool
+    immediates: tuple[int, int, int, int]
+
+
+def rebuild(function: Function, variant: Variant) -> Algebra:
+    return _Rebuilder(function, variant).run()
+
+
+class _Rebuilder:
+    def __init__(self, function: Function, variant: Variant) -> None:
+        self.function, self.variant = function, variant
+        self.a = Algebra(function)
+        self.addresses = Addresses(self.a)
+        self.new: dict[Node, Node] = {}
+        self.regions = list(function.regions)
+
+    def value(self, node: Node) -> Node:
+        return self.a.constant(node.bits, node.imm) if node.op == "const" else self.new[node]
+
+    def run(self) -> Algebra:
+        a = self.a
+        for block in self.function.blocks:
+            self.function.checkpoint()
+            for phi in block.phis:
+                self.new[phi], phi.limit, phi.order = phi, MASK[phi.bits], a.order
+            nodes, block.nodes = block.nodes, []
+            for node in nodes:
+                a.line, a.order = node.line, a.order + 1
+                args = [self.value(arg) for arg in node.args]
+                if node.op not in PINNED:
+                    self.new[node] = self.pure(node, args)
+                    continue
+                node.args, node.order, node.limit = args, a.order, MASK[node.bits]
+                if node.op in ("load", "store", "atomic"):
+                    self.restate_access(node)
+                if node.op != "check" or args[0].op != "const" or args[0].imm == node.imm[1]:
+                    self.new[node] = block.add(node)
+            if block.condition is not None:
+                block.condition = self.value(block.condition)
+        for block in self.function.blocks:
+            for phi in block.phis:
+                phi.args = [self.value(arg) for arg in phi.args]
+        return a
+
+    def pure(self, node: Node, args: list[Node]) -> Node:
+        if node.op == "query":
+            return self.query(node, *node.imm)
+        if node.op == "address":
+            return self.address(node.imm)
+        if node.op == "argument":
+            return self.a.leaf("argument", node.bits, node.imm, (1 << 8 * node.imm[1]) - 1)
+        return self.a.make("add" if node.op == "offset" else node.op, node.bits, args, node.imm)
+
+    def address(self, region: Region) -> Node:
+        number = self.function.regions[region]
+        if region.storage >= Storage.LOCAL:
+            return self.a.constant(64, tagged_start(number))
+        if region.storage == Storage.BUFFER:
+            return self.a.leaf("argument", 64, (region.reference, 8), MASK[64])
+        return self.a.leaf("region_start", 64, (number,), MASK[64])
+
+    def query(self, node: Node, name: str, axis: int) -> Node:
+        a = self.a
+        uniform = a.constant(64, 0)
+        if name != "local_id":
+            row = GEOMETRY.index("origin" if name == "global_id" else name)
+            block = self.function.blocks[0] if row >= GEOMETRY.index("origin") else None
+            limit = MAX_LANES if name.endswith(("local_size", "work_dim")) else MASK[64]
+            uniform = a.leaf("geometry", 64, (row * 3 + axis,), limit, block)
+        if not varies_by_itself(node, self.variant):
+            return uniform
+        which = {"global_id": "lane", "local_id": "local_id", "group_id": "group_in_batch"}[name]
+        pattern = a.leaf("pattern", 32, (PATTERNS.index(which), axis), MAX_LANES - 1)
+        return a.apply("add", a.make("zext", 64, [pattern]), uniform)
+
+    def restate_access(self, node: Node) -> None:
+        a, access = self.a, node.imm
+        pointer, *values, region = node.args
+        if node.op == "store":
+            node.varying = access.space == 0 or (access.space, self.variant) == (3, Variant.PACKED)
+            node.varying |= any(arg.varying for arg in node.args)
+            # A narrow store drops the high bits by itself.
+            if values[0].op == "and" and values[0].args[1].imm == (1 << 8 * access.size) - 1:
+                values = [values[0].args[0]] if values[0].args[1].op == "const" else values
+        if node.varying:
+            known = region.op == "const" and region.imm < len(self.regions)
+            small = known and self.regions[region.imm].storage >= Storage.LOCAL
+            address = self.addresses.varying(pointer, small)
+            values = [a.splat(value) for value in values]
+        else:
+            address = self.addresses.uniform(pointer)
+        mode = address.mode | Mode.REGION_VARIES * region.varying | Mode.ATOMIC * access.atomic
+        if node.op == "atomic":
+            mode |= ATOMICS.index(access.operation) << 8
+        elif node.op == "load":
+            node.limit = (1 << 8 * access.size) - 1
+        node.args = [address.index, address.bias, address.base, region, *values]
+        immediates = address.scale, address.displacement, address.constant, int(mode)
+        node.imm = MemoryOperands(access.size, access.volatile, immediates)

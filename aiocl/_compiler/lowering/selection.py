@@ -1,0 +1,143 @@
+"""Chooses instructions: fuses operations, and picks the form that fits each one's operands."""
+
+from aiocl._compiler.lowering.algebra import Algebra
+from aiocl._compiler.lowering.graph import Function, Node, has_effect
+from aiocl._core.instructions import COMMUTATIVE, FUSED_PAIRS, OPERATIONS, TESTS
+
+_PAIRS = {(outer, inner, bits) for bits, pairs in FUSED_PAIRS.items() for outer, inner in pairs}
+_NEGATED_SWAPPED = {"ule": "ult", "sle": "slt"}
+
+
+def live_nodes(function: Function) -> list[Node]:
+    """What the effects and branches need, each after its arguments unless it is a phi."""
+    roots = [node for block in function.blocks for node in block.nodes if has_effect(node)]
+    roots += [block.condition for block in function.blocks if block.condition is not None]
+    order, seen = [], set()
+    for root in roots:  # grows, by the arguments of phis
+        if root in seen:
+            root.uses += 1
+            continue
+        seen.add(root)
+        root.uses = 1
+        path = [(root, iter(() if root.op == "phi" else root.args))]
+        while path:
+            node, remaining = path[-1]
+            for arg in remaining:
+                if arg in seen:
+                    arg.uses += 1
+                else:
+                    seen.add(arg)
+                    arg.uses = 1
+                    path.append((arg, iter(() if arg.op == "phi" else arg.args)))
+                    break
+            else:
+                path.pop()
+                order.append(node)
+                if node.op == "phi":
+                    roots += node.args
+        if not len(order) % 64:
+            function.checkpoint()
+    return order
+
+
+def select_instructions(function: Function, algebra: Algebra) -> None:
+    nodes = live_nodes(function)
+    for node in nodes:
+        if node.op == "select":
+            _fuse_select(node, algebra)
+        elif node.op == "mad":
+            _fuse_negation(node)
+        elif node.op == "check":
+            _make_check(node, algebra)
+        elif len(node.args) == 2:
+            _fuse_pair(node, algebra)
+    for block in function.blocks:
+        if block.condition is not None:
+            test, args, negated = _as_test(block.condition, algebra)
+            block.condition = Node("branch", 0, args, test, block.line)
+            block.condition.block, block.condition.order = block, algebra.order + 1
+            if negated:
+                block.successors.reverse()
+    for node in nodes:
+        if node.varying and len(node.args) > 1:
+            algebra.line, algebra.order = node.line, node.order
+            _fit_form(node, algebra)
+
+
+def _can_absorb(outer: Node, inner: Node, algebra: Algebra) -> bool:
+    """Fusing must not make the inner operation run more often, or on more lanes."""
+    return (
+        inner.uses == 1
+        and inner.varying == outer.varying
+        and inner.block.loop is outer.block.loop
+        and (inner.block is algebra.prologue) == (outer.block is algebra.prologue)
+    )
+
+
+def _fuse_pair(node: Node, algebra: Algebra) -> None:
+    for inner, other in (node.args, node.args[::-1])[: 1 + (node.op in COMMUTATIVE)]:
+        if (node.op, inner.op, node.bits) in _PAIRS and _can_absorb(node, inner, algebra):
+            if inner.args[0].varying or not node.varying:
+                node.op, node.args = f"{node.op}_{inner.op}", [*inner.args, other]
+                return
+
+
+def _fuse_negation(node: Node) -> None:
+    for position, op in ((0, "nmad"), (1, "nmad"), (2, "msub")):
+        if node.args[position].op == "fneg" and node.args[position].varying:
+            node.op, node.args[position] = op, node.args[position].args[0]
+            return
+
+
+def _fuse_select(node: Node, algebra: Algebra) -> None:
+    condition, yes, no = node.args
+    if node.bits == 32 and (yes.varying or no.varying) and _can_absorb(node, condition, algebra):
+        test, args, negated = _as_test(condition, algebra)
+        if args[0].bits == 32 and args[0].varying:
+            node.op, node.args = f"select_{test}", [*args, *((no, yes) if negated else (yes, no))]
+
+
+def _as_test(condition: Node, algebra: Algebra) -> tuple[str, list[Node], bool]:
+    """A comparison that a branch can make, its operands, and whether the outcome is inverted."""
+    negated = False
+    while condition.op == "xor" and condition.args[1] is algebra.constant(32, 1):
+        condition, negated = condition.args[0], not negated
+    if condition.op in TESTS or condition.op == "ne":
+        test = "eq" if condition.op == "ne" else condition.op
+        return test, condition.args.copy(), negated != (condition.op == "ne")
+    if condition.op in _NEGATED_SWAPPED:
+        return _NEGATED_SWAPPED[condition.op], condition.args[::-1], not negated
+    return "eq", [condition, algebra.constant(32, 0)], not negated
+
+
+def _make_check(node: Node, algebra: Algebra) -> None:
+    """The arguments become the comparison's, and the immediate (why, test, fails if it holds)."""
+    (why, fails_if), condition = node.imm, node.args[0]
+    test, node.args, negated = _as_test(condition, algebra)
+    node.imm = why, test, fails_if != negated
+    if condition.varying and condition.block is algebra.prologue:
+        # The same for every batch: if it holds in all lanes, one scalar says so.
+        holds = algebra.apply("xor", condition, 1) if fails_if else condition
+        node.args.append(algebra.intern("every", 32, [holds]))
+
+
+def _fit_form(node: Node, algebra: Algebra) -> None:
+    """Spread uniform operands over the lanes until the table has an instruction for them."""
+    if node.op == "math":
+        node.args = [algebra.splat(arg) for arg in node.args]
+        return
+    operation = OPERATIONS.get(f"{node.op}{node.args[-1].bits}")
+    if operation is None:
+        return
+    if node.op in ("nmad", "msub") and node.args[1].varying > node.args[0].varying:
+        node.args[:2] = node.args[1::-1]
+    form = "".join("v" if arg.varying else "s" for arg in node.args)
+    if form not in operation.forms:
+        fitting = (
+            candidate
+            for candidate in operation.forms
+            if all(have == "s" or want == "v" for have, want in zip(form, candidate, strict=True))
+        )
+        best = min(fitting, key=lambda candidate: candidate.count("v"))
+        pairs = zip(node.args, best, strict=True)
+        node.args = [algebra.splat(arg) if kind == "v" else arg for arg, kind in pairs]

@@ -1,0 +1,89 @@
+"""Cuts a range of work-items into the boxes that run as one batch."""
+
+import os
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+from aiocl._compiler.lowering.code import Grouping, KernelCode, Variant
+from aiocl._core.instructions import CHUNK
+
+Triple = tuple[int, int, int]
+DEFAULT_GROUP = 256
+_REGISTER_BYTES = 28 << 10  # what should fit in the first-level cache
+_PRIVATE_BYTES = 256 << 10  # and this in the second
+_SHORTEST_ROW = 64
+_LARGEST_PACKED_GROUP = 32
+
+
+class Batching(NamedTuple):
+    variant: Variant
+    lanes: int
+    shape: tuple[Triple, Triple, Triple]
+    """Global size, local size, and the box of a batch."""
+
+
+def _triple(sizes: Sequence[int]) -> Triple:
+    x, y, z = (*sizes, 1, 1)[:3]
+    return x, y, z
+
+
+def _largest_divisor(number: int, most: int) -> int:
+    return next(d for d in range(max(1, min(number, most)), 0, -1) if number % d == 0)
+
+
+def _best_width(kernel: KernelCode, work_items: int) -> int:
+    code, width = kernel.variants[Variant.GENERAL], 512
+    while width > 128 and code.vectors * width * 4 > _REGISTER_BYTES:
+        width //= 2
+    while width > CHUNK and kernel.private_bytes * width > _PRIVATE_BYTES:
+        width //= 2
+    # A few work-items with long loops should still reach every worker.
+    while width > CHUNK and code.has_loops and work_items < width * 2 * (os.cpu_count() or 1):
+        width //= 2
+    return width
+
+
+def _fill_box(size: Triple, step: Triple, width: int) -> Triple:
+    """As many steps as fit in `width` lanes, along the first axis first."""
+    box = list(step)
+    for axis in range(3):
+        needed = max(1, -(-size[axis] // step[axis]))
+        most = max(1, min(needed, width // prod(box)))
+        # Equal shares, so that the last batch of a row is not nearly empty.
+        count = -(-needed // -(-needed // most))
+        if step[axis] == 1 and count < needed:
+            count = min(most, -(-count // CHUNK) * CHUNK)
+        box[axis] *= count
+    return _triple(box)
+
+
+def plan_batches(
+    kernel: KernelCode, global_size: Sequence[int], local_size: Sequence[int] | None, alone: bool
+) -> Batching:
+    """With `alone`, each work-group is a batch by itself."""
+    size = _triple(global_size)
+    width = _best_width(kernel, prod(size))
+    if local_size is None:
+        chosen: list[int] = []
+        for extent in size:
+            chosen.append(_largest_divisor(extent, min(width, DEFAULT_GROUP) // prod(chosen)))
+        local_size = chosen
+    box = group = _triple(local_size)
+    variant = Variant.GENERAL
+    is_even = all(extent % step == 0 for extent, step in zip(size, group, strict=True))
+    if alone:
+        pass
+    elif kernel.grouping == Grouping.UNSEEN:
+        box = _fill_box(size, (1, 1, 1), width)
+        if Variant.ROWS in kernel.variants and size[0] >= _SHORTEST_ROW:
+            box = box[0], 1, 1
+    elif kernel.grouping == Grouping.SHAPE and is_even:
+        box = _fill_box(size, group, width)
+    elif Variant.PACKED in kernel.variants and is_even and prod(group) <= _LARGEST_PACKED_GROUP:
+        count = _largest_divisor(size[0] // group[0], min(width, 256) // prod(group))
+        if count >= 4:
+            variant, box = Variant.PACKED, (group[0] * count, group[1], group[2])
+    if Variant.ROWS in kernel.variants and box[1:] == (1, 1):
+        variant = Variant.ROWS
+    return Batching(variant, -(-prod(box) // CHUNK) * CHUNK, (size, group, box))

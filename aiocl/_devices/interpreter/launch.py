@@ -1,0 +1,145 @@
+"""A program's bytecode and variables in memory, from which launches are made."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from aiocl._compiler.lowering.code import Bytecode, ProgramCode, Variant
+from aiocl._core.launch import Launch, Routine
+from aiocl._core.layout import FaultKind
+from aiocl._core.watch import Watch
+from aiocl._devices.interpreter.batches import Triple, plan_batches
+from aiocl._devices.interpreter.faults import Fault, read_fault
+from aiocl._devices.interpreter.printed import PrintBuffer
+
+__all__ = ["Fault", "FaultKind", "LoadedProgram", "Pointer", "Region"]
+
+_GAP = 64  # between variables, so that an overrun through a stored pointer lands in none
+_MOST_PLANS = 256
+_Sizes = tuple[int, ...]
+
+
+class Region(NamedTuple):
+    address: int
+    size: int
+    writable: bool
+
+
+class Pointer(NamedTuple):
+    address: int
+    region: Region | None
+
+
+class Details(NamedTuple):
+    code: Bytecode
+    memory: object
+    """The program's variables, which must outlive the launch."""
+    printed: PrintBuffer | None = None
+
+
+class LoadedProgram:
+    def __init__(self, code: ProgramCode) -> None:
+        self._code = code
+        self._routines: dict[tuple[str, Variant, int], Routine] = {}
+        self._plans: dict[
+            tuple[str, _Sizes, _Sizes | None, bool],
+            tuple[Routine, tuple[Triple, Triple, Triple], Details, bool],
+        ] = {}
+        self._memory = np.zeros(sum(v.size + v.align + _GAP for v in code.variables), np.uint8)
+        self._variables: list[Region] = []
+        address = self._origin = self._memory.ctypes.data
+        for variable in code.variables:
+            address += -address % variable.align
+            self._variables.append(Region(address, variable.size, variable.writable))
+            address += variable.size + _GAP
+        for variable, region in zip(code.variables, self._variables, strict=True):
+            data = self._memory[region.address - self._origin :]
+            data[: len(variable.data)] = np.frombuffer(variable.data, np.uint8)
+            for offset, other in variable.pointers:
+                data[offset : offset + 8].view(np.uint64)[:] += self._variables[other].address
+
+    def launch(
+        self,
+        kernel: str,
+        offset: _Sizes,
+        global_size: _Sizes,
+        local_size: _Sizes | None,
+        arguments: Sequence[bytes | Pointer | int],
+        reachable: Sequence[Region] = (),
+        group_seed: int = 0,
+        watch: Watch | None = None,
+    ) -> Launch:
+        """Arguments are a value's bytes, a pointer, or a size of local memory. The sizes are valid.
+
+        A `group_seed` other than 0 shuffles the work-groups.
+        """
+        key = kernel, global_size, local_size, group_seed != 0 or watch is not None
+        routine, shape, details, prints = self._plans.get(key) or self._plan(*key)
+        others = sorted([*reachable, *self._variables]) if reachable else self._variables
+        launch = Launch(routine, shape, offset, arguments, others)
+        if prints:
+            printed = PrintBuffer(self._code.kernels[kernel])
+            launch.print_into(printed.region)
+            details = details._replace(printed=printed)
+        launch.details = details
+        if group_seed and 1 < launch.batch_count < 1 << 31:
+            launch.shuffle(*_permutation(launch.batch_count, group_seed))
+        if watch is not None:
+            launch.attach(watch)
+        return launch
+
+    def _plan(
+        self, name: str, global_size: _Sizes, local_size: _Sizes | None, alone: bool
+    ) -> tuple[Routine, tuple[Triple, Triple, Triple], Details, bool]:
+        kernel = self._code.kernels[name]
+        variant, lanes, shape = plan_batches(kernel, global_size, local_size, alone)
+        code = kernel.variants[variant]
+        if (name, variant, lanes) not in self._routines:
+            self._routines[name, variant, lanes] = Routine(code, lanes, self._variables)
+        if len(self._plans) >= _MOST_PLANS:
+            self._plans.clear()
+        routine = self._routines[name, variant, lanes]
+        plan = routine, shape, Details(code, self._memory), bool(kernel.prints)
+        self._plans[name, global_size, local_size, alone] = plan
+        return plan
+
+    def fault(self, launch: Launch) -> Fault | None:
+        return read_fault(launch, launch.details.code)
+
+    def printed(self, launch: Launch) -> bytes:
+        buffer: PrintBuffer | None = launch.details.printed
+        return b"" if buffer is None else buffer.text(self._string_at)
+
+    def position(self, launch: Launch) -> tuple[str, int]:
+        """A file and line that a running launch was at lately."""
+        code: Bytecode = launch.details.code
+        return code.location(launch.position)
+
+    def line_counts(self, launch: Launch) -> dict[tuple[str, int], int]:
+        """Instructions run for each source line, counted once for each work-item."""
+        code: Bytecode = launch.details.code
+        totals: Counter[tuple[str, int]] = Counter()
+        for index, count in enumerate(launch.counts):
+            if count and not code.prologue <= index < code.entry:
+                totals[code.location(index)] += count
+        return dict(totals)
+
+    def _string_at(self, address: int) -> bytes:
+        for start, size, _ in self._variables:
+            if start <= address < start + size:
+                data = self._memory[address - self._origin : start + size - self._origin]
+                return data.tobytes().partition(b"\0")[0]
+        return b""
+
+
+def _permutation(count: int, seed: int) -> tuple[int, int]:
+    """A step and a start that visit every number below `count`."""
+    generator = random.Random(seed)
+    step = generator.randrange(1, count)
+    while math.gcd(step, count) != 1:
+        step = generator.randrange(1, count)
+    return step, generator.randrange(count)
