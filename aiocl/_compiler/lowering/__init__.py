@@ -49,7 +49,9 @@ def _lower_kernel(module: Module, text: KernelText, checkpoint: Callable[[], Non
     if sum(map(len, text.blocks.values())) <= _MOST_INSTRUCTIONS_TO_SPECIALISE:
         if function.grouping == Grouping.IDENTITY:
             others.append(Variant.PACKED)
-        elif any(n.op == "query" and n.imm[0].endswith("_id") and n.imm[1] for n in function.nodes()):
+        elif any(
+            n.op == "query" and n.imm[0].endswith("_id") and n.imm[1] for n in function.nodes()
+        ):
             others.append(Variant.ROWS)
     variants: dict[int, Bytecode] = {Variant.GENERAL: _finish(module, function, Variant.GENERAL)}
     for variant in others:

@@ -15,7 +15,15 @@ from aiocl._core.layout import PRINT_CAPACITY, FaultKind, Storage
 Argument = tuple[Type, list[Node]]
 
 _TYPE_SUFFIX = re.compile(r"(\.(v\d+)?[ifp]\d+)+$")
-_HINTS = ("lifetime", "assume", "dbg", "experimental.noalias", "prefetch", "sideeffect", "invariant")
+_HINTS = (
+    "lifetime",
+    "assume",
+    "dbg",
+    "experimental.noalias",
+    "prefetch",
+    "sideeffect",
+    "invariant",
+)
 _QUERIES = {
     "global_id": Grouping.UNSEEN,
     "global_size": Grouping.UNSEEN,

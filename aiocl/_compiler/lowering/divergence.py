@@ -108,7 +108,9 @@ class _Analysis:
         if isinstance(user, Block):
             return user.condition is node and not loop.contains(user)
         sites = user.sources if user.op == "phi" else [user.block] * len(user.args)
-        return any(a is node and not loop.contains(s) for a, s in zip(user.args, sites, strict=True))
+        return any(
+            a is node and not loop.contains(s) for a, s in zip(user.args, sites, strict=True)
+        )
 
     def capture(self, node: Node, loop: Loop) -> Node:
         """A phi that is written on the loop's exits. It is listed in the preheader."""

@@ -20,7 +20,9 @@ def split_inductions(function: Function) -> None:
             if len(steps) != 1 or steps[0].varying:
                 continue
             count = block.add_phi(phi.bits, [], [loop.preheader, loop.latch])
-            advanced = loop.latch.add(Node("add", phi.bits, [count, steps[0]], None, following.line))
+            advanced = loop.latch.add(
+                Node("add", phi.bits, [count, steps[0]], None, following.line)
+            )
             count.args = [function.constant(phi.bits, 0), advanced]
             block.phis.remove(phi)
             phi.op, phi.args = "add", [start, count]

@@ -118,7 +118,9 @@ def _keeping_nan(op: str, b: Builder, width: int, x: Node, y: Node) -> Node:
 
 
 _DIRECT = {
-    **{name: name for name in ("fma", "sqrt", "fabs", "copysign", "floor", "ceil", "rint", "round")},
+    **{
+        name: name for name in ("fma", "sqrt", "fabs", "copysign", "floor", "ceil", "rint", "round")
+    },
     **{"fmuladd": "mad", "trunc": "ftrunc", "nearbyint": "rint", "roundeven": "rint"},
     **{"minnum": "fmin", "maxnum": "fmax", "minimumnum": "fmin", "maximumnum": "fmax"},
     "ctpop": "popcount",

@@ -91,7 +91,9 @@ def _number_origins(function: Function, origins: _Origins) -> dict[Node, Node]:
             if node in origins and node not in numbers:
                 inputs = [numbers[source] for source in _pointer_inputs(node)]
                 if node.op == "select":
-                    inputs = [block.add(Node("select", 32, [node.args[0], *inputs], None, node.line))]
+                    inputs = [
+                        block.add(Node("select", 32, [node.args[0], *inputs], None, node.line))
+                    ]
                 numbers[node] = inputs[0]
     for phi in twins:
         numbers[phi].args = [numbers[arg] for arg in phi.args]
