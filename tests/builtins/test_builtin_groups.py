@@ -23,7 +23,7 @@ async def test_work_item_functions_with_an_offset_and_uneven_groups():
         program = await ctx.build_program(source, options="-cl-std=CL3.0")
         queue, out = ctx.create_queue(), ctx.create_buffer(np.zeros((3, 5, 34), np.uint64))
         kernel = program.create_kernel("test")
-        queue.enqueue_kernel(kernel, (5, 3), (2, 2), args=[out], global_offset=(10, 20))
+        queue.enqueue_kernel(kernel, (5, 3), (2, 2), args=[out], offset=(10, 20))
         got = await queue.read(out)
     for y, x in np.ndindex(3, 5):
         at = np.array([x, y, 0, 0])
