@@ -15,12 +15,15 @@ struct installation {
     char *libpython, *executable, *search_path;
 };
 
-/* The host's own packages come first; in an interpreter of ours, the installation's do. */
+/* The host's own packages come first; in an interpreter of ours, the installation's do. Ours
+ * also hashes without OpenSSL, which destroys itself in an atexit function while we still work. */
 static const char BOOTSTRAP[] =
     "def start(search_path, embedded, dispatch_table, flags):\n"
     "    import os, sys\n"
     "    missing = [p for p in os.fsdecode(search_path).split(':') if p and p not in sys.path]\n"
     "    sys.path[:] = missing + sys.path if embedded else sys.path + missing\n"
+    "    if embedded:\n"
+    "        sys.modules['_hashlib'] = None\n"
     "    from aiocl._icd.driver import Driver\n"
     "    return Driver(dispatch_table, flags, bool(embedded))\n";
 
