@@ -98,7 +98,7 @@ async def disagreement(case, mode, expected):
         with trio.fail_after(60):
             out, counters = await run_on_aiocl(case, mode)
     except Exception as error:
-        return f"{type(error).__name__}: {error}"
+        return f"{type(error).__name__}: {str(error)[-400:]}"
     if (wrong := np.flatnonzero(out != expected[0])).size:
         slot, item = divmod(int(wrong[0]), math.prod(case.global_size))
         return (

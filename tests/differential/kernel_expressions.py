@@ -65,7 +65,7 @@ class Expressions:
         if not self.uniform:
             step = rng.choice(small + scope.counters)
             shapes += [f"id + {step}", f"id * {rng.randint(2, 3)} + {step}", f"2000 - id + {step}"]
-            shapes += [f"y * 37 + x + {step}", f"x * 19 + y + {step}", f"lid + group + {step}"]
+            shapes += [f"y * 37 + x + {step}", f"x * 5 + y + {step}", f"lid + group + {step}"]
             shapes += [f"y + {step}", "(uchar)(id + 200)", "id / 2", "(short)(id + 32700) & 4095"]
         return rng.choice(shapes)
 

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 
 from kernel_expressions import FLOATS, SCALARS, VECTORS, Expressions, Scope
 
-SLOTS = 24
+# Each work-item owns SLOTS results: 4 to scribble on, its variables, cells, and an early exit's.
+SLOTS = 28
+FIRST_CELL_SLOT = 20
 COUNTERS = 32
 LOCAL_SIZES = [
     *((size,) for size in (1, 3, 8, 31, 64, 100, 128, 129, 200, 256, 300)),
@@ -28,7 +30,9 @@ int lid = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_si
     + get_local_id(0);
 int size = get_local_size(0) * get_local_size(1) * get_local_size(2);
 int group = get_group_id(0) + 3 * get_group_id(1) + 7 * get_group_id(2);
-SHARED uint shared[300];
+int across = (x * get_global_size(1) + y) * get_global_size(2) + z;
+SHARED uint shared[300], tallies[4];
+SHARED short tile[3][301];
 ulong hash = get_global_id(0);"""
 
 
@@ -113,8 +117,8 @@ class Body:
             return f"hash += {rng.choice(self.helpers)}({arguments});"
         if roll < 0.36 and "r.tag" in scope.varying:
             return rng.choice(["saved = r;", "r = saved;", "r = turned(r);"])
-        if roll < 0.48 and scope.in_kernel:
-            return self.memory()
+        if roll < 0.5 and scope.in_kernel:
+            return rng.choice([self.memory, self.cell, self.walk])()
         if roll < 0.65:
             return f"hash = hash * 31 + {values.scalar('ulong', 1)};"
         name = rng.choice(self.assignable)
@@ -134,6 +138,74 @@ class Body:
                 f"atomic_{operation}({cell}, {self.some().scalar('uint', 1)});",
             ]
         )
+
+    def cell(self):
+        """Read or write memory of the work-item's own, laid out in one of several ways."""
+        rng = self.rng
+        part = self.some().index(2, 0)
+        slot, (kind, index) = rng.choice(
+            list(
+                enumerate(
+                    [
+                        ("uint", f"{part} * total + id"),
+                        ("float", f"id * 2 + {part}"),
+                        ("uchar", f"{self.some().index(8, 0)} * total + id"),
+                        ("short", "total - 1 - id"),
+                        ("int", "across"),
+                        ("ushort", f"(size_t)id * 3 + {part}"),
+                    ],
+                    FIRST_CELL_SLOT,
+                )
+            )
+        )
+        place = f"((global {kind} *)(out + {slot} * total))[{index}]"
+        if rng.random() < 0.4:
+            return f"hash = hash * 5 + {self.values.cast(place, kind, 'ulong')};"
+        # The bits of a NaN are not defined.
+        source = "short" if kind in FLOATS else kind
+        return f"{place} = {self.some().scalar(source, 2)};"
+
+    def walk(self):
+        """Pointers that move, and that differ between work-items in what they point into."""
+        rng, values = self.rng, self.values
+        start, count = values.input_index(0), self.some().index(5, 0)
+        other = "(global const uint *)longs"
+        return rng.choice(
+            [
+                f"for (global const uint *p = words + ({start}) % 4000, *end = p + {count} * 2; "
+                "p != end; p += 2) hash += p[1];",
+                f"for (int k = id; k < {rng.randrange(1500)}; k += total + 50) hash += bytes[k];",
+                f"hash += ({self.some().condition(1)} ? words : {other})[{start}];",
+                f"hash += PART(((global const uint4 *)words)[({start}) / 4], {rng.randrange(4)});",
+            ]
+        )
+
+    def exchange(self):
+        rng, values = self.rng, self.values
+        other = rng.choice(["size - 1 - lid", "(lid + 1) % size", "0", "(hash >> 3) % size"])
+        row, tally = self.uniform.index(3, 0), f"tallies + {self.some().index(4, 1)}"
+        amount = self.some().scalar("uint", 1)
+        steps = rng.choice(
+            [
+                [f"shared[lid] = {values.scalar('uint', 1)};", f"hash += shared[{other}];"],
+                [
+                    f"tile[{row}][lid + 1] = {values.scalar('short', 1)};",
+                    f"if (lid > 0) hash += tile[{row}][lid] - tile[{row}][({other}) + 1];",
+                ],
+                [
+                    "for (int k = lid; k < 4; k += size) tallies[k] = k;",
+                    f"if {values.condition(1)} atomic_add({tally}, {amount});",
+                    "hash += tallies[lid & 3];",
+                ],
+                [
+                    "shared[lid] = hash;",
+                    "for (int k = 256; k; k /= 2) { if (lid < k && lid + k < size) "
+                    "shared[lid] += shared[lid + k]; barrier(CLK_LOCAL_MEM_FENCE); }",
+                    "hash ^= shared[0];",
+                ],
+            ]
+        )
+        return " ".join(f"{step} barrier(CLK_LOCAL_MEM_FENCE);" for step in steps)
 
     def block(self, depth, labels=(), in_loop=False):
         """Barrier-free statements. `labels` are those further on, which any `goto` may take."""
@@ -205,13 +277,7 @@ class Body:
         for _ in range(rng.randint(1, 3)):
             roll = rng.random()
             if roll < 0.4:
-                other = rng.choice(
-                    ["size - 1 - lid", "(lid + 1) % size", "0", "(hash >> 3) % size"]
-                )
-                lines.append(
-                    f"shared[lid] = {self.values.scalar('uint', 1)}; barrier(CLK_LOCAL_MEM_FENCE); "
-                    f"hash += shared[{other}]; barrier(CLK_LOCAL_MEM_FENCE);"
-                )
+                lines.append(self.exchange())
             elif roll < 0.5:
                 lines.append(f"u = {self.uniform.scalar('uint', 2)};")
             elif roll < 0.7 and depth > 0:
