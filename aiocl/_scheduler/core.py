@@ -101,9 +101,28 @@ class Scheduler:
             self.check_open()
         if self._in_pool:
             self._collect()  # or a caller that never awaits would only ever add to the backlog
-        self.graph.add(command, wait_for, after_all)
-        if self.stopped is not None and not command.done:
-            self.graph.fail([command], self.stopped, observed=True)
+        graph = self.graph
+        if (
+            wait_for
+            or not graph.is_free_to_start(command)
+            or self.faults is not None
+            or self.stopped is not None
+            or self.deterministic
+        ):
+            graph.add(command, wait_for, after_all)
+            if self.stopped is not None and not command.done:
+                graph.fail([command], self.stopped, observed=True)
+            return
+        # Most small commands end right here, and then need never be linked at all.
+        command.submitted_ns = command.started_ns = command.queued_ns
+        outcome = self._attempt(command, INLINE_NS)
+        if outcome is True:
+            graph.skip_to_complete(command)
+        else:
+            graph.add(command, (), after_all)
+            graph.ready.remove(command)
+            graph.begin(command)
+            self._follow_up(command, outcome)
 
     @transaction
     def add_user_event(self, command: Command) -> None:
@@ -237,7 +256,7 @@ class Scheduler:
             self._in_pool -= 1
             command, job.owner = job.owner, None
             assert isinstance(command, Command)
-            self._conclude(command, job)
+            self.graph.work_ended(command, self._conclude(command, job))
         while self._inbox:
             action = self._inbox.popleft()
             action()
@@ -296,38 +315,47 @@ class Scheduler:
         return bool(seconds)
 
     def _start(self, command: Command, budget: int) -> None:
-        executor = command.executor
-        assert executor is not None
         self.graph.begin(command)
+        self._follow_up(command, self._attempt(command, budget))
+
+    def _attempt(self, command: Command, budget: int) -> Job | Error | bool:
+        """Work here for `budget`. Returns as `Executor.start` does, or the command's error."""
+        assert command.executor is not None
         try:
-            job = executor.start(command)
-            if not isinstance(job, bool) and not (job.fits(budget) and job.run(budget)):
-                self._pool.submit(job)
-                command.job, job.owner = job, command
-                self._in_pool += 1
-                return
+            job = command.executor.start(command)
+            if job is True or job is False or not (job.fits(budget) and job.run(budget)):
+                return job
         except Exception as cause:
-            self.graph.work_ended(command, failure_of(command, "could not start", cause))
-            return
-        if job is True:
+            return failure_of(command, "could not start", cause)
+        return self._conclude(command, job) or True
+
+    def _follow_up(self, command: Command, outcome: Job | Error | bool) -> None:
+        if outcome is True:
             self.graph.work_ended(command, None)
-        elif job is not False:
-            command.job = job
-            self._conclude(command, job)
-        elif executor is not self.functions:
+        elif isinstance(outcome, Error):
+            self.graph.work_ended(command, outcome)
+        elif outcome is not False:
+            try:
+                self._pool.submit(outcome)
+            except (OSError, MemoryError) as cause:
+                self.graph.work_ended(command, failure_of(command, "could not start", cause))
+            else:
+                command.job, outcome.owner = outcome, command
+                self._in_pool += 1
+        elif command.executor is not self.functions:
             self._reports_due += 1
-            if executor.runs_ahead:
+            if command.executor is not None and command.executor.runs_ahead:
                 self.graph.run_ahead(command)
 
-    def _conclude(self, command: Command, job: Job) -> None:
+    def _conclude(self, command: Command, job: Job) -> Error | None:
         assert command.executor is not None
+        command.job = job
         command.started_ns = job.started_ns or command.started_ns
         command.ended_ns, command.worker = job.ended_ns, job.worker
         try:
-            error = command.executor.conclude(command, job)
+            return command.executor.conclude(command, job)
         except Exception as cause:
-            error = failure_of(command, "could not finish", cause)
-        self.graph.work_ended(command, error)
+            return failure_of(command, "could not finish", cause)
 
     def _delay(self, seconds: float, action: Callable[[], None]) -> None:
         key = object()

@@ -39,6 +39,7 @@ class Graph:
         self._fire = fire
         self._failed = failed
         self._needs_flush = semantics.needs_flush
+        self._starts_promptly = not semantics.needs_flush and semantics.start_timing == "prompt"
         self._spreads = semantics.failure_spreads
         self._after_failure = semantics.queue_after_failure
         self._overtakes_callbacks = semantics.dependents_overtake_callbacks
@@ -79,6 +80,20 @@ class Graph:
         elif command.blockers == command.covered:
             self.ready.append(command)
 
+    def is_free_to_start(self, command: Command) -> bool:
+        """Whether a new command with no wait list would start next, with nothing watching."""
+        lane = command.lane
+        assert lane is not None
+        return self._starts_promptly and not (
+            lane.pending or lane.failed or self.ready or self._instruments or command.on_end
+        )
+
+    def skip_to_complete(self, command: Command) -> None:
+        """For one that was free to start and has run: nothing has yet been able to see it."""
+        command.ended_ns = command.ended_ns or monotonic_ns()
+        command.operation = command.job = None  # no user's object dies: the caller holds them
+        command.status, command.done, command.released = COMPLETE, True, True
+
     def add_alone(self, command: Command) -> None:
         """Add a user event or a build: it belongs to no queue and waits for nothing."""
         self.pending[command] = None
@@ -103,11 +118,11 @@ class Graph:
     def begin(self, command: Command) -> None:
         """Mark a ready command as given to its executor."""
         command.working = True
-        now = command.submitted_ns = monotonic_ns()
+        now = command.submitted_ns = command.submitted_ns or monotonic_ns()
         if command.status == QUEUED:
             self.set_status(command, SUBMITTED)
         if not command.blockers:
-            command.started_ns = now
+            command.started_ns = command.started_ns or now
             self.set_status(command, RUNNING)
 
     def run_ahead(self, command: Command) -> None:

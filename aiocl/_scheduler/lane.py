@@ -24,7 +24,7 @@ class Lane:
         self.pending: dict[Command, None] = {}
         self.unflushed: list[Command] = []
         self.lingering: dict[Command, None] = {}  # commands whose callbacks are due or running
-        self._failed: dict[Failure, Command] = {}  # the first here to fail of each cause
+        self.failed: dict[Failure, Command] = {}  # the first here to fail of each cause
         self._failed_barriers: dict[Failure, Command] = {}
         self._barriers: dict[Command, None] = {}
         self._frontier: dict[Command, None] = {}  # pending, and not yet behind a marker
@@ -56,7 +56,7 @@ class Lane:
             self._barriers.pop(command, None)
 
     def note_failure(self, command: Command, failure: Failure) -> None:
-        self._failed.setdefault(failure, command)
+        self.failed.setdefault(failure, command)
         if command.kind is _BARRIER:
             self._failed_barriers.setdefault(failure, command)
         # A marker that fails early no longer stands for the commands before it.
@@ -64,9 +64,9 @@ class Lane:
 
     def failed_before(self, after_all: bool, even_observed: bool = False) -> Command | None:
         """A failed command that a new one would come after."""
-        if not self._failed:
+        if not self.failed:
             return None
-        among = self._failed if after_all or not self.out_of_order else self._failed_barriers
+        among = self.failed if after_all or not self.out_of_order else self._failed_barriers
         while among:
             failure = next(iter(among))
             if even_observed or not failure.observed:
@@ -75,11 +75,11 @@ class Lane:
         return None
 
     def first_unobserved(self) -> Command | None:
-        return next((c for failure, c in self._failed.copy().items() if not failure.observed), None)
+        return next((c for failure, c in self.failed.copy().items() if not failure.observed), None)
 
     def forget_observed(self) -> None:
         """Keep a queue that fails and recovers for ever in flat memory."""
-        for among in (self._failed, self._failed_barriers):
+        for among in (self.failed, self._failed_barriers):
             while among and (failure := next(iter(among))).observed:
                 del among[failure]
 

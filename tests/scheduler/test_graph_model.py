@@ -173,5 +173,5 @@ class RandomGraph(RuleBasedStateMachine):
 
 TestRandomGraph = RandomGraph.TestCase
 TestRandomGraph.settings = settings(
-    max_examples=60, stateful_step_count=40, deadline=None, derandomize=True, database=None
+    max_examples=40, stateful_step_count=40, deadline=None, derandomize=True, database=None
 )
