@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import resource
 import select
 import subprocess
@@ -20,6 +21,9 @@ from aiocl._compiler.target import Limits
 TRIPLE = ("-triple", "spir64-unknown-unknown")
 MAX_LOG_BYTES = 1 << 20
 POLL_SECONDS = 0.01
+_OUT_OF_MEMORY = re.compile(
+    rb"^(LLVM ERROR: out of memory|MemoryError|\S+: .*std::bad_alloc)", re.M
+)
 
 
 @cache
@@ -42,20 +46,16 @@ class Outcome:
 
 
 class Child:
-    """One Clang. It starts at once, and waits for its arguments on its standard input.
+    """A process whose output goes to a file, and whose log is read as it comes."""
 
-    Loading the executable is half of a small run, so a build starts its next Clang early.
-    """
-
-    def __init__(self, resources: ExitStack) -> None:
+    def __init__(self, resources: ExitStack, command: Sequence[str]) -> None:
         self._output = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self._process = subprocess.Popen(
-            [executable(), "clang", "-cc1", "@/dev/stdin"],
+            command,
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=self._output,
             stderr=subprocess.PIPE,
-            env={},
             start_new_session=True,  # Ctrl-C is the host program's to handle
         )
         resources.callback(self.end)
@@ -92,7 +92,7 @@ class Child:
 
     @property
     def ran_out_of_memory(self) -> bool:
-        return any(sign in self._log for sign in (b"LLVM ERROR: out of memory", b"std::bad_alloc"))
+        return _OUT_OF_MEMORY.search(self._log) is not None
 
     def outcome(self) -> Outcome:
         status = self._process.wait()
@@ -101,7 +101,9 @@ class Child:
         self.end()
         log = self._log.decode(errors="replace")
         if status not in (0, 1):
-            raise BuildFailure(f"{log}error: Clang crashed (status {status}) on this program")
+            raise BuildFailure(
+                f"{log}error: the compiler crashed (status {status}) on this program"
+            )
         # A host program that ignores SIGCHLD makes every status read 0.
         return Outcome(status == 0 and bool(output), output, log)
 
@@ -153,22 +155,34 @@ class Job:
         return str(path)
 
     def start_spare(self) -> None:
-        if self._spare is None:
-            self._spare = Child(self._children)
+        """Loading Clang is half of a small run, so start the next before its arguments exist."""
+        self._spare = self._spare or self._new_clang()
+
+    def _new_clang(self) -> Child:
+        return Child(self._children, [str(executable()), "clang", "-cc1", "@/dev/stdin"])
 
     def start(self, arguments: Sequence[str], limits: dict[int, int] | None = None) -> Child:
         self.checkpoint()
-        child, self._spare = self._spare or Child(self._children), None
+        child, self._spare = self._spare or self._new_clang(), None
+        self._limit(child, limits or {})
+        child.begin([*TRIPLE, *arguments])
+        return child
+
+    def start_other(self, command: Sequence[str]) -> Child:
+        """Start a program that is not Clang, under the same limits."""
+        child = Child(self._children, command)
+        self._limit(child, {})
+        return child
+
+    def _limit(self, child: Child, limits: dict[int, int]) -> None:
         usual = {
             resource.RLIMIT_AS: self.limits.memory_bytes,
             resource.RLIMIT_CORE: 0,
             # Ends a child whose parent was killed, and so cannot enforce the deadline.
             resource.RLIMIT_CPU: int(min(self.limits.seconds, 1e9)) + 2,
         }
-        for kind, value in (usual | (limits or {})).items():
+        for kind, value in (usual | limits).items():
             child.limit(kind, value)
-        child.begin([*TRIPLE, *arguments])
-        return child
 
     def wait(self, *children: Child, seconds: float = float("inf")) -> None:
         """Return when one of `children` has finished, or after `seconds`."""

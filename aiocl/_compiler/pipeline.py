@@ -146,7 +146,8 @@ def _link(job: Job, inputs: Sequence[Built], log: str, optimise: bool) -> Built:
 
 def _code(job: Job, required: list[Unit], optional: list[Unit], optimise: bool) -> "ProgramCode":
     # Imported here to keep `import aiocl` quick.
-    from aiocl._compiler.lowering import LoweringError, ProgramCode, UnsupportedIR, lower
+    from aiocl._compiler.lowerer import lower_politely
+    from aiocl._compiler.lowering import LoweringError, ProgramCode, UnsupportedIR
 
     description = ("code", len(required), optimise, job.limits)
     key = cache.make_key(description, *(unit.digest for unit in required + optional))
@@ -158,11 +159,11 @@ def _code(job: Job, required: list[Unit], optional: list[Unit], optimise: bool) 
         linker = Linker(job, required, optional)
         try:
             try:
-                code = lower(linker.link(optimise), job.checkpoint)
+                code = lower_politely(job, linker.link(optimise))
             except UnsupportedIR:
                 if not (optimise and linker.can_optimise):
                     raise
-                code = lower(linker.link(optimise=False), job.checkpoint)
+                code = lower_politely(job, linker.link(optimise=False))
         except (LoweringError, UnsupportedIR) as error:
             text = str(error)
             raise BuildFailure(text if "error: " in text else f"error: {text}") from error

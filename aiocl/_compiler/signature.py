@@ -1,11 +1,14 @@
 """What a kernel takes and requires, as plain data."""
 
+from __future__ import annotations
+
 import enum
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
 
 # A type's layout, in a form that JSON holds: a NumPy type code such as "f4",
 # {"element": Layout, "count": int}, or {"fields": [[name, offset, Layout], ...], "size": int}.
@@ -81,6 +84,8 @@ def _holds_pointers(layout: Layout) -> bool:
 
 
 def _dtype(layout: Layout) -> np.dtype[Any]:
+    import numpy as np  # the process that lowers large kernels starts without it
+
     if isinstance(layout, str):
         return np.dtype(layout)
     if "element" in layout:

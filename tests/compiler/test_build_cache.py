@@ -27,7 +27,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def runs_clang(monkeypatch):
     started, child = [], clang.Child
-    monkeypatch.setattr(clang, "Child", lambda resources: started.append(1) or child(resources))
+    monkeypatch.setattr(clang, "Child", lambda *arguments: started.append(1) or child(*arguments))
 
     def runs_clang(step, *arguments, **keywords):
         started.clear()

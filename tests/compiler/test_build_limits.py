@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from compiling import KERNEL, TARGET, built, compiled, failure
 
-from aiocl._compiler import BuildCancelled, Limits, clang, frontend
+from aiocl._compiler import BuildCancelled, Limits, clang, frontend, lowerer
 
 
 def limited(**limits):
@@ -75,6 +75,16 @@ def test_calls_that_inline_exponentially():
 def test_kernel_memory(space, memory):
     source = f"kernel void k(global int *x) {{ {space} int a[1 << 24]; a[*x] = 1; *x = a[x[1]]; }}"
     assert memory in failure(built, source)
+
+
+def test_a_large_program_is_lowered_in_a_child(monkeypatch):
+    source = "kernel void k(global float *x) { x[get_global_id(0)] += 1; }"
+    here = built(source).executable.code
+    monkeypatch.setattr(lowerer, "MOST_CHARACTERS_IN_PROCESS", 0)
+    monkeypatch.setattr(lowerer, "lower", None)
+    assert built(source, target=limited(seconds=99)).executable.code == here
+    huge = "kernel void k(global int *x) { int b[1 << 20]; b[*x] = 1; *x = b[x[1]]; }"
+    assert "private memory" in failure(built, huge)
 
 
 def test_cancelling_ends_the_children():

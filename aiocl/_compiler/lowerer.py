@@ -1,0 +1,69 @@
+"""Run the lowering without stalling the host program's other threads.
+
+The lowering is pure Python and makes many objects. For a large kernel the garbage collector would
+then hold the GIL for long stretches, so that runs in a child process.
+"""
+
+import gc
+import os
+import sys
+import threading
+from pathlib import Path
+
+from aiocl._compiler.clang import POLL_SECONDS, Job
+from aiocl._compiler.errors import BuildFailure
+from aiocl._compiler.lowering import LoweringError, ProgramCode, UnsupportedIR, lower
+
+MOST_CHARACTERS_IN_PROCESS = 150_000
+_CHILD = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import serve; serve()"
+# The first byte of the child's output.
+_DONE, _UNSUPPORTED, _REFUSED = b"D", b"U", b"R"
+
+# Threads that lower side by side finish no sooner, and leave the event loop less of the GIL.
+_turn = threading.Lock()
+
+
+def _forget_turn() -> None:
+    global _turn
+    _turn = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_forget_turn)
+
+
+def lower_politely(job: Job, ir: str) -> ProgramCode:
+    has_python = sys.executable and not getattr(sys, "frozen", False)
+    if len(ir) > MOST_CHARACTERS_IN_PROCESS and has_python:
+        return _lower_in_child(job, ir)
+    turn = _turn
+    while not turn.acquire(timeout=POLL_SECONDS):
+        job.checkpoint()
+    try:
+        return lower(ir, job.checkpoint)
+    finally:
+        turn.release()
+
+
+def _lower_in_child(job: Job, ir: str) -> ProgramCode:
+    root = str(Path(__file__).parents[2])
+    command = [sys.executable, "-S", "-P", "-c", _CHILD, root, job.write(ir.encode())]
+    outcome = job.finish(job.start_other(command))
+    if not outcome.succeeded:
+        raise BuildFailure(f"error: the lowering failed, which is a bug in aiocl:\n{outcome.log}")
+    kind, content = outcome.output[:1], outcome.output[1:]
+    if kind != _DONE:
+        raise (UnsupportedIR if kind == _UNSUPPORTED else LoweringError)(content.decode())
+    return ProgramCode.from_bytes(content)
+
+
+def serve() -> None:
+    """The child's side."""
+    gc.disable()
+    try:
+        output = _DONE + lower(Path(sys.argv[2]).read_bytes().decode()).to_bytes()
+    except (UnsupportedIR, LoweringError) as error:
+        kind = _UNSUPPORTED if isinstance(error, UnsupportedIR) else _REFUSED
+        output = kind + str(error).encode(errors="replace")
+    sys.stdout.buffer.write(output)
+    sys.stdout.buffer.flush()
+    os._exit(0)  # freeing the graph would take a good part of the time again
