@@ -49,6 +49,9 @@ if TYPE_CHECKING:
     from aiocl._scheduler.waiters import block_on
     from aiocl._semantics import Semantics
     from aiocl._svm import SVM
+    from aiocl._trace.line_profile import LineProfile
+    from aiocl._trace.records import TraceEdge, TraceRecord
+    from aiocl._trace.trace import Trace
     from aiocl._transfers import Rect
 
 __all__ = [
@@ -73,6 +76,7 @@ __all__ = [
     "HangError",
     "Kernel",
     "KernelFault",
+    "LineProfile",
     "LinkError",
     "Local",
     "MapFlags",
@@ -88,6 +92,9 @@ __all__ = [
     "SVMCapabilities",
     "Semantics",
     "Status",
+    "Trace",
+    "TraceEdge",
+    "TraceRecord",
     "TypeQualifier",
     "UserEvent",
     "WorkGroupInfo",
@@ -140,6 +147,9 @@ _MODULES = {
     "_scheduler.waiters": ("block_on",),
     "_semantics": ("Semantics",),
     "_svm": ("SVM",),
+    "_trace.line_profile": ("LineProfile",),
+    "_trace.records": ("TraceEdge", "TraceRecord"),
+    "_trace.trace": ("Trace",),
     "_transfers": ("Rect",),
 }
 

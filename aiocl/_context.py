@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
     from aiocl._compiler import Source
+    from aiocl._trace.line_profile import LineProfile
+    from aiocl._trace.trace import Trace
 
 
 class Context:
@@ -55,6 +57,9 @@ class Context:
         self.devices = tuple(self._aliases.values())
         self._aliases.update({device: device for device in self.devices})
         self.semantics = semantics
+        self.trace: Trace | None = None
+        self.line_profile: LineProfile | None = None
+        self._after_close: list[Callable[[], None]] = []
         self._scheduler = Scheduler(semantics, chooser, workers or cpu_count(), deterministic)
         self._svm = SVMSpace(quarantines=driver is None)
         self._svm_mappings: list[MappedRange] = []
@@ -256,6 +261,8 @@ class Context:
         self._svm.clear()
         self._svm_mappings.clear()
         self._backend.close()
+        while self._after_close:
+            self._after_close.pop(0)()
 
     def _own(self, device: Device) -> Device:
         if not isinstance(device, Device) or device not in self._aliases:

@@ -102,6 +102,13 @@ class Kernel:
         sizes = (size for size in self._arguments if isinstance(size, int))
         return info._replace(local_mem_size=info.local_mem_size + sum(sizes))
 
+    def disassemble(self) -> str:
+        """The interpreter's bytecode, under its source lines. The text is for people to read."""
+        artifact = next(iter(self._on.values()))[0]
+        if not hasattr(artifact, "disassemble"):
+            raise Error("only the interpreter's kernels have bytecode", ErrorCode.INVALID_DEVICE)
+        return str(artifact.disassemble(self.name))
+
     def set_arg(self, index: int, value: object) -> None:
         """Capture one argument, for launches that are given no `args`."""
         self._arguments[index] = self._bind(self._check_index(index), value)

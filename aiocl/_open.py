@@ -1,6 +1,7 @@
 """`open_context` and `devices`: where the user's choices meet the tools and the drivers."""
 
 import functools
+import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from types import TracebackType
@@ -68,6 +69,9 @@ def open_context(
     semantics: SemanticsLike | None = None,
     seed: int = 0,
     workers: int | None = None,
+    trace: bool | str | os.PathLike[str] = False,
+    trace_limit: int | None = None,
+    line_profile: bool = False,
 ) -> ContextBlock:
     """Open a context on the interpreter, or on the devices given or named in part.
 
@@ -75,6 +79,9 @@ def open_context(
     `seed` decides what the semantics leave at "any". `workers` is the number of threads that run
     kernels, by default one for each processor. Leaving the block waits for all work and callbacks;
     an exception or a cancellation stops them instead.
+
+    `trace` records `Context.trace`, of at most `trace_limit` records; a path also saves it there
+    however the block ends. `line_profile` counts instructions in `Context.line_profile`.
     """
     if device is None or isinstance(device, Device | str):
         chosen = [_pick(device)]
@@ -85,7 +92,23 @@ def open_context(
     if workers is not None and not 1 <= natural(workers, "workers") <= 1024:
         raise invalid(f"workers must be 1 to 1024, not {workers}")
     behaviour = Semantics() if semantics is None else load_semantics(semantics)
-    return ContextBlock(lambda: Context(chosen, behaviour, Chooser(seed), workers))
+    tools: list[Callable[[Context], None]] = []
+    if trace:
+        from aiocl._trace.wiring import tracing
+
+        tools.append(tracing(trace, trace_limit))
+    if line_profile:
+        from aiocl._trace.line_profile import profiling
+
+        tools.append(profiling(chosen[0]))
+
+    def make() -> Context:
+        context = Context(chosen, behaviour, Chooser(seed), workers)
+        for attach in tools:
+            attach(context)
+        return context
+
+    return ContextBlock(make)
 
 
 def _pick(wanted: Device | str | None) -> Device:

@@ -18,6 +18,8 @@ COMMANDS = (
     "run",
     "info",
     "profiles",
+    "trace",
+    "disassemble",
     "icd-dir",
 )
 

@@ -1,6 +1,7 @@
 """Runs a program with aiocl as its only OpenCL platform, and gathers the outcome."""
 
 import argparse
+import contextlib
 import ctypes
 import math
 import resource
@@ -57,6 +58,8 @@ class Launch:
     """Called in this process when the program has ended. They may add reports."""
     runner: "Callable[[Launch], Outcome] | None" = None
     """Takes the place of the single run, to repeat it for example."""
+    cleanup: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+    """Closed after the last run."""
 
     def run(self, capture: bool = False, timeout: float | None = None) -> Outcome:
         """With `capture`, the program has no input and its output is kept, not shown."""

@@ -14,6 +14,9 @@ from aiocl._cli.launch import Launch, add_command_argument, exit_like
 OPTIONS = (
     "device_options",
     "semantics_option",
+    "trace_option",
+    "hang_options",
+    "profile_option",
     "verbose_option",
 )
 
@@ -30,6 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     launch = Launch(arguments.command)
-    for module in _option_modules():
-        module.prepare(arguments, launch)
-    return exit_like(launch.runner(launch) if launch.runner else launch.run())
+    with launch.cleanup:
+        for module in _option_modules():
+            module.prepare(arguments, launch)
+        outcome = launch.runner(launch) if launch.runner else launch.run()
+    return exit_like(outcome)

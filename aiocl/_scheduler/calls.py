@@ -56,6 +56,7 @@ class Call:
         self.depth = 0
         self.coroutine: Coroutine[Any, Any, object] | None = None
         self.actor: object = None  # the task or thread that runs it
+        self.error: BaseException | None = None  # only during `call_finished`
         self.cancelled = False
         self.cancel: Callable[[], object] | None = None  # from any thread, once it is in a task
 

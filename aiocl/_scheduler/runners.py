@@ -103,7 +103,9 @@ def _finish_call(scheduler: Scheduler, call: Call, error: BaseException | None) 
     if calls.turn is call:
         calls.turn = None
     if scheduler.instruments:
+        call.error = error
         scheduler.instruments.emit("call_finished", call)
+        call.error = None
     scheduler.graph.garbage += (call.function, call.arguments, call.coroutine, error)
     call.owner = call.coroutine = call.cancel = call.actor = None
     call.arguments = ()

@@ -42,6 +42,8 @@ class InterpreterBackend:
         self._targets = {device: target_of(device, scheduler.semantics) for device in devices}
         self.checked = False
         """Whether builds keep every memory access of the source."""
+        self.counts_instructions = False
+        """Whether launches do, for a line profile."""
         self.output: Callable[[bytes], None] = write_to_stdout
         """Where `printf` goes."""
 
@@ -104,8 +106,10 @@ class InterpreterBackend:
         operation = command.operation
         kind = type(operation)
         if kind is Launch:
-            job: Job = operation.artifact.launch(command, self._choices.group_seed(command))
-            return job
+            job: Any = operation.artifact.launch(command, self._choices.group_seed(command))
+            if self.counts_instructions:
+                job.count_instructions()
+            return job  # type: ignore[no-any-return]
         if kind is Transfer:
             target, source, (size, rows, slices) = operation
             if not size:

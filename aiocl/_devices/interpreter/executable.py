@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from aiocl._compiler import Built
+from aiocl._compiler.lowering import disassemble
 from aiocl._core.pool import Job
 from aiocl._devices.backend import WorkGroupInfo
 from aiocl._devices.device import Device
@@ -34,6 +35,9 @@ class InterpreterExecutable(InterpreterArtifact):
         code, most = self.code.kernels[kernel], self._device.max_work_group_size
         multiple = min(PREFERRED_MULTIPLE, most)
         return WorkGroupInfo(most, multiple, code.local_bytes, code.private_bytes)
+
+    def disassemble(self, kernel: str) -> str:
+        return disassemble(self.code.kernels[kernel], self.built.source_line)
 
     def launch(self, command: Command, group_seed: int) -> Job:
         _, _, offset, global_size, local_size, arguments, reachable = command.operation

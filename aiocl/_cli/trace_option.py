@@ -1,0 +1,117 @@
+"""`aiocl run --trace`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from aiocl._cli.hang_options import HANG
+from aiocl._cli.launch import Launch, Outcome
+from aiocl._errors import Error
+from aiocl._icd.tools import FAILURE, Tool, report, say
+
+if TYPE_CHECKING:
+    from aiocl._context import Context
+    from aiocl._icd.handles import Handle
+    from aiocl._trace.journal import JournalRecorder
+
+_NOTE = "trace note"
+
+
+class RecordTrace(Tool):
+    """All the contexts of a process write to one journal."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        super().__init__(options)
+        self._begin()
+        os.register_at_fork(after_in_child=self._forked)
+
+    def _forked(self) -> None:
+        self._recorder.closed = True  # its files are the parent's
+        self._begin()
+
+    def _begin(self) -> None:
+        from aiocl._trace.journal import JournalRecorder
+
+        folder, limit = Path(self.options["folder"]), self.options["limit"]
+        self._recorder: JournalRecorder = JournalRecorder(limit, folder, _note_early_end)
+        self._contexts: dict[Context, None] = {}
+
+    def context_opened(self, context: Context) -> None:
+        scheduler = context._scheduler
+        self._recorder.locate = scheduler.locate
+        scheduler.instruments.append(self._recorder)
+        self._contexts[context] = None
+
+    def context_closed(self, context: Context, error: Exception | None) -> None:
+        from aiocl._trace.trace import findings_of
+
+        if self._contexts.pop(context, True) is None:
+            findings = findings_of(context._scheduler)
+            context._scheduler.locked(lambda: self._recorder.add_findings(findings))
+
+    def process_exiting(self, unreleased: Sequence[Handle]) -> None:
+        # The driver is about to cancel what the program left unfinished, which is no failure.
+        self._recorder.frozen = True
+
+    def process_exited(self) -> None:
+        for context in list(self._contexts):
+            self.context_closed(context, None)
+
+
+def _note_early_end(error: OSError) -> None:
+    report(_NOTE, f"The recording ended early: {error}")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--trace", metavar="FILE", help="record the event graph, as .html, .json (Perfetto) or .dot"
+    )
+    parser.add_argument(
+        "--trace-limit", type=int, metavar="N", help="keep the last N records (default: 100000)"
+    )
+
+
+def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
+    if arguments.trace is None:
+        if arguments.trace_limit is not None:
+            raise Error("--trace-limit needs --trace")
+        return
+    from aiocl._trace.files import destination, save
+    from aiocl._trace.journal import read_journals
+    from aiocl._trace.wiring import checked_limit
+
+    path = destination(arguments.trace)
+    limit = checked_limit(arguments.trace_limit, "--trace-limit")
+    folder = launch.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="aiocl-trace-"))
+
+    def write(outcome: Outcome) -> None:
+        snapshot = read_journals(Path(folder), limit)
+        snapshot.notes = _notes(outcome)
+        for journal in Path(folder).iterdir():  # the program may be run again
+            journal.unlink()
+        try:
+            save(snapshot, path)
+        except (Error, OSError) as error:
+            say(f"the trace was not saved: {error}")
+            outcome.reports.append((FAILURE, str(error)))
+        if not snapshot.records:
+            say("the trace is empty: the program built and enqueued nothing through OpenCL")
+
+    launch.tools[RecordTrace] = {"folder": folder, "limit": limit}
+    launch.afterwards.append(write)
+
+
+def _notes(outcome: Outcome) -> list[str]:
+    notes = [text for kind, text in outcome.reports if kind in (_NOTE, HANG)]
+    if outcome.returncode < 0:
+        name = signal.strsignal(-outcome.returncode)
+        notes.append(f"The program was ended by signal {-outcome.returncode} ({name}).")
+    elif outcome.returncode:
+        notes.append(f"The program exited with status {outcome.returncode}.")
+    return notes

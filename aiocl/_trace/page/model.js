@@ -1,0 +1,83 @@
+// The trace as linked objects, and what the user has chosen. Times are nanoseconds from the start.
+"use strict";
+
+const byId = (id) => document.getElementById(id);
+
+const trace = (() => {
+  const { aiocl: header, records, view } = JSON.parse(byId("aiocl-trace").textContent);
+  const index = new Map(records.map((record) => [record.id, record]));
+  const known = (ids) => ids.map((id) => index.get(id)).filter(Boolean);
+
+  for (const record of records) {
+    const file = record.file.split("/").pop();
+    record.title = record.label || record.name;
+    record.site = record.line ? `${file}:${record.line}` : record.file;
+    record.state = view.states[record.id] ?? "complete";
+    record.duration = Math.max(0, record.ended - record.started) || 0;
+    record.before = [];
+    record.after = [];
+    record.findings = [];
+  }
+  const edges = [];
+  for (const target of records) {
+    for (const [id, reason] of target.edges) {
+      const source = index.get(id);
+      if (!source) continue;
+      const edge = { source, target, reason };
+      edges.push(edge);
+      target.before.push(edge);
+      source.after.push(edge);
+    }
+  }
+  const findings = header.findings.map((found) => ({ ...found, records: known(found.records) }));
+  for (const found of findings) found.records.forEach((record) => record.findings.push(found));
+  const critical = known(view.critical);
+  for (const record of critical) record.critical = true;
+
+  for (const track of view.tracks) {
+    track.bars = track.bars.map(([id, start, end, level]) => {
+      const bar = { record: index.get(id), start, end, level };
+      bar.record.bar ??= bar; // arrows attach to a record's first bar, not to its worker's
+      return bar;
+    });
+  }
+  return {
+    records: [...records].sort((a, b) => a.id - b.id),
+    edges,
+    findings,
+    critical,
+    failures: known(view.failures),
+    unfinished: records.filter((record) => record.ended === undefined),
+    tracks: view.tracks,
+    notes: view.notes,
+    span: Math.max(view.span, 1000),
+  };
+})();
+
+const choice = { selected: null, hovered: null, matches: null };
+
+function search(text) {
+  const words = text.toLowerCase().split(/\s+/).filter(Boolean);
+  if (!words.length) return null;
+  const matches = trace.records.filter((r) => {
+    r.text ??= [r.label, r.name, r.kind, r.site, r.queue, r.worker, r.state, r.detail, r.error]
+      .concat(r.findings.map((found) => found.kind))
+      .join("\n")
+      .toLowerCase();
+    return words.every((word) => r.text.includes(word));
+  });
+  return new Set(matches);
+}
+
+// `resolution` is the smallest difference that must show; without it, three digits do.
+function formatTime(time, resolution) {
+  const units = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
+  const [size, unit] = units.find(([size]) => time >= size) ?? [1, "ns"];
+  if (time <= 0) return "0";
+  const step = resolution ?? Math.max(time / 1000, 1);
+  const digits = (resolution ? Math.ceil : Math.floor)(Math.log10(size / step) - 1e-9);
+  return `${(time / size).toFixed(Math.max(0, digits))} ${unit}`;
+}
+
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);

@@ -1,0 +1,284 @@
+"""The instrument that writes down what contexts do.
+
+It is on the path of every command, so it makes flat tuples and leaves the wording to readers.
+An entry is a head (id, kind, name, label, site, queue, detail, edges) and then a tail (status,
+four times, worker, error). Its edges are one tuple: source, reason, source, reason...
+"""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from time import monotonic_ns
+from typing import Any
+
+from aiocl._devices.operations import Fill, Launch, Map, Transfer, Unmap
+from aiocl._enums import CommandType, ErrorCode
+from aiocl._scheduler.calls import CURRENT, Call, CallKind, current_call
+from aiocl._scheduler.command import COMPLETE, RUNNING, Command, next_serial
+from aiocl._scheduler.instruments import Edge, EdgeReason, Instrument
+from aiocl._scheduler.lane import Lane
+from aiocl._scheduler.site import Site, calling_site
+from aiocl._scheduler.waits import Wait
+from aiocl._trace.records import EDGES_PER_RECORD, Entry, Kind, Reason
+
+MAX_ERROR_LENGTH = 4000
+
+# Plain strings: they are quicker to reach than an enum's members, and `marshal` takes no others.
+_COMMAND, _HOST_WAIT = Kind.COMMAND.value, Reason.HOST_WAIT.value
+_REASONS = {reason: Reason(reason).value for reason in EdgeReason}
+
+
+class _Queue:
+    __slots__ = ("after", "name", "seen", "unwaited")
+
+    def __init__(self, name: str, remembered: int) -> None:
+        self.name = name
+        self.after = 0  # the wait or callback that its last command follows, if it is in order
+        self.seen = 0  # the host knows that all its commands up to this one have ended
+        self.unwaited: deque[int] = deque(maxlen=remembered)  # what a finish would wait for
+
+
+class Recorder(Instrument):
+    """Keeps the `limit` newest finished entries. It can serve several contexts at once."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = self.history_limit = limit
+        self.locate: Callable[[], Site] = calling_site
+        self.finished: dict[int, Entry] = {}
+        self.dropped = 0
+        self._oldest_first: deque[int] = deque()
+        self._edge_room = 2 * EDGES_PER_RECORD * limit
+        self._open: dict[int, tuple[Entry, Command | int]] = {}  # with its command, or its start
+        self._queues: dict[int, _Queue] = {}
+        self._queue_numbers = itertools.count(1)
+        self._waits: dict[Wait, int] = {}
+        self._host_wait = 0  # the last to be satisfied
+        self._host_waits: list[tuple[int, int]] = []  # each one's id, after the serial at its end
+        self._last_seen = 0
+        self._call_waits: dict[int, int] = {}  # for each running call, its last wait or itself
+
+    # Reading, under the lock
+
+    def entry(self, id: int) -> Entry | None:
+        if id not in self._open:
+            return self.finished.get(id)
+        head, state = self._open[id]
+        if isinstance(state, int):
+            return (*head, RUNNING, state, 0, state, 0, None, None)
+        times = (state.queued_ns, state.submitted_ns, state.started_ns, 0)
+        return (*head, int(state.peek_status()), *times, None, _error_text(state))
+
+    def unfinished(self) -> Iterator[Entry]:
+        """The oldest ones, which is where a hang begins."""
+        return filter(None, map(self.entry, itertools.islice(self._open, self.limit)))
+
+    @property
+    def unfinished_count(self) -> int:
+        return len(self._open)
+
+    # Commands
+
+    def command_added(self, command: Command, edges: Sequence[Edge]) -> None:
+        links: list[Any] = []
+        for source, reason in edges:
+            links += (source.serial, _REASONS[reason])
+        call = CURRENT.get()
+        after = self._host_wait if call is None else self._latest(call)
+        serial, lane = command.serial, command.lane
+        if lane is None:
+            name = None
+            kind = (Kind.BUILD if command.kind is None else Kind.USER_EVENT).value
+        else:
+            queue = self._queues.get(lane.serial) or self._add_queue(lane)
+            name, kind = queue.name, _COMMAND
+            queue.unwaited.append(serial)
+            if after == queue.after:
+                after = 0  # the queue's order says as much
+            elif not lane.out_of_order:
+                queue.after = after
+        if after:
+            links += (after, self._reason(after, Reason.MADE_BY_CALLBACK))
+        operation = command.operation
+        if type(operation) is Launch:
+            detail: object = (operation.global_size, operation.local_size)
+        else:
+            detail = _bytes_moved(operation)
+        head = (serial, kind, command.name, command.label, command.site, name, detail, tuple(links))
+        self._open[serial] = (head, command)
+
+    def status_changed(self, command: Command) -> None:
+        if not command.done:
+            return
+        head, _ = self._open.pop(command.serial)
+        failed = command.failure is not None
+        if command.lane is None and command.kind is CommandType.USER:
+            head = (*head[:7], self._edges_of_setting(head[7]))
+        tail = (
+            int(command.status),
+            command.queued_ns,
+            command.submitted_ns,
+            command.started_ns,
+            command.ended_ns,
+            None if command.job is None else command.worker,
+            _error_text(command) if failed else None,
+        )
+        self._keep(head + tail)
+
+    def _add_queue(self, lane: Lane) -> _Queue:
+        number = next(self._queue_numbers)
+        name = f"queue {number}" if lane.label is None else str(lane.label)
+        queue = self._queues[lane.serial] = _Queue(name, self.limit if lane.out_of_order else 1)
+        weakref.finalize(lane, self._queues.pop, lane.serial).atexit = False
+        return queue
+
+    def _edges_of_setting(self, edges: tuple[Any, ...]) -> tuple[Any, ...]:
+        call = CURRENT.get()
+        after = self._latest(call)
+        if call is not None and after != call.serial and call.serial in self._call_waits:
+            edges += (call.serial, Reason.SET_BY_CALLBACK.value)
+        if not after:
+            return edges
+        edges = () if edges[:1] == (after,) else edges
+        return (*edges, after, self._reason(after, Reason.SET_BY_CALLBACK))
+
+    def _latest(self, call: Call | None) -> int:
+        """The wait or callback that whatever is done now, in `call` or by the host, comes after."""
+        if call is None:
+            return self._host_wait
+        return self._call_waits.get(call.serial, self._host_wait)
+
+    def _reason(self, source: int, for_a_callback: Reason) -> str:
+        return for_a_callback.value if source in self._call_waits else _HOST_WAIT
+
+    # Callbacks
+
+    def call_started(self, call: Call) -> None:
+        command, links = call.command, list[Any]()
+        if command is not None and call.kind is CallKind.FUNCTION:
+            links += self._open[command.serial][0][7]  # it runs inside its command, not after it
+        elif command is not None:
+            reason = Reason.CALLBACK if call.trigger == COMPLETE else Reason.EARLY_CALLBACK
+            links += (command.serial, reason.value)
+        waits_before = bisect.bisect(self._host_waits, (call.serial, 0))
+        if waits_before and call.kind is not CallKind.FUNCTION:
+            links += (self._host_waits[waits_before - 1][1], _HOST_WAIT)
+        name = str(getattr(call.function, "__qualname__", type(call.function).__name__))
+        name = name.rpartition("<locals>.")[2]
+        self._call_waits[call.serial] = call.serial
+        self._begin(call.serial, Kind.CALLBACK, name, call.site, call.kind.value, links)
+
+    def call_finished(self, call: Call) -> None:
+        del self._call_waits[call.serial]
+        error = call.error
+        self._end(call.serial, (), None if error is None else f"raised {error!r}")
+
+    # Host waits
+
+    def wait_started(self, wait: Wait) -> None:
+        serials: Sequence[int] = [command.serial for command in wait.commands]
+        queue = None
+        if wait.lane is not None:
+            queue = self._queues.get(wait.lane.serial) or self._add_queue(wait.lane)
+            serials = queue.unwaited
+        links = [link for serial in serials for link in (serial, _HOST_WAIT)]
+        if after := self._latest(wait.call):
+            links += (after, self._reason(after, Reason.MADE_BY_CALLBACK))
+        id = self._waits[wait] = next_serial()
+        name, detail = ("wait", None) if queue is None else ("finish", queue.name)
+        self._begin(id, Kind.WAIT, name, wait.site, detail, links)
+
+    def wait_finished(self, wait: Wait) -> None:
+        if (id := self._waits.pop(wait, None)) is None:
+            return
+        if not wait.satisfied:
+            self._end(id, (), "the wait was cancelled")
+            return
+        # Another task's wait may have ended meanwhile, and what follows comes after both.
+        after, edges = self._latest(wait.call), self._open[id][0][7]
+        self._end(id, (after, _HOST_WAIT) if after and edges[-2:-1] != (after,) else (), None)
+        if not self._pass(id, wait.call):
+            return
+        if wait.lane is None:
+            for command in wait.commands:
+                self._see(command)
+            return
+        queue, covered = self._queues[wait.lane.serial], set(edges[::2])
+        while queue.unwaited and queue.unwaited[0] in covered:
+            queue.seen = queue.unwaited.popleft()
+
+    def completion_seen(self, command: Command) -> None:
+        """A status query is a wait that takes no time, unless it tells nothing new."""
+        call, lane = current_call(), command.lane
+        queue = self._queues.get(lane.serial) if lane else None
+        if call is not None and call.command is command and call.trigger == COMPLETE:
+            return
+        if command.serial == self._last_seen or (queue and command.serial <= queue.seen):
+            return
+        links: list[Any] = [command.serial, _HOST_WAIT]
+        if after := self._latest(call):
+            links += (after, self._reason(after, Reason.MADE_BY_CALLBACK))
+        id = next_serial()
+        self._begin(id, Kind.WAIT, "status query", self.locate(), None, links)
+        self._end(id, (), None)
+        if self._pass(id, call):
+            self._see(command)
+
+    def _pass(self, wait: int, call: Call | None) -> bool:
+        """Puts whatever is done from now on after `wait`. True if it was the host's own."""
+        if call is not None and call.serial in self._call_waits:
+            self._call_waits[call.serial] = wait
+            return False
+        self._host_wait = wait
+        self._host_waits.append((next_serial(), wait))
+        if len(self._host_waits) > 2 * self.limit:
+            del self._host_waits[: self.limit]
+        return True
+
+    def _see(self, command: Command) -> None:
+        lane, self._last_seen = command.lane, command.serial
+        if lane is not None and not lane.out_of_order and command.failure is None:
+            queue = self._queues[lane.serial]
+            queue.seen = max(queue.seen, command.serial)
+
+    # Keeping
+
+    def _begin(
+        self, id: int, kind: Kind, name: str, site: Site, detail: str | None, links: list[Any]
+    ) -> None:
+        head = (id, kind.value, name, None, site, None, detail, tuple(links))
+        self._open[id] = (head, monotonic_ns())
+
+    def _end(self, id: int, more_edges: tuple[Any, ...], error: str | None) -> None:
+        head, start = self._open.pop(id)
+        status = COMPLETE if error is None else int(ErrorCode.INVALID_OPERATION)
+        tail = (status, start, 0, start, monotonic_ns(), None, error and error[:MAX_ERROR_LENGTH])
+        self._keep((*head[:7], head[7] + more_edges, *tail))
+
+    def _keep(self, entry: Entry) -> None:
+        finished = self.finished
+        finished[entry[0]] = entry
+        self._oldest_first.append(entry[0])
+        self._edge_room -= len(entry[7])
+        while self._edge_room < 0 or len(finished) > self.limit:
+            self._edge_room += len(finished.pop(self._oldest_first.popleft())[7])
+            self.dropped += 1
+
+
+def _bytes_moved(operation: object) -> int | None:
+    if type(operation) is Transfer:
+        size, rows, slices = operation.region
+        return int(size * rows * slices)
+    if type(operation) is Fill:
+        return int(operation.size)
+    if type(operation) is Map or type(operation) is Unmap:
+        return int(operation.mapping.size)
+    return None
+
+
+def _error_text(command: Command) -> str | None:
+    error = command.error()
+    return None if error is None else str(error)[:MAX_ERROR_LENGTH]
