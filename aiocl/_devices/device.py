@@ -51,7 +51,7 @@ class Device:
     non_uniform_work_groups: bool = True
     global_mem_size: int = _HOST_BYTES
     max_mem_alloc_size: int = _HOST_BYTES // 2
-    max_constant_buffer_size: int = _HOST_BYTES // 2
+    max_constant_buffer_size: int = 16 << 20
     local_mem_size: int = 256 << 10
     buffer_alignment: int = 128
     """Bytes that a sub-buffer's offset must be a multiple of."""

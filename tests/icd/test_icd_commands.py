@@ -139,3 +139,14 @@ def test_times_need_a_profiling_queue(cl):
     names = ("QUEUED", "SUBMIT", "START", "END", "COMPLETE")
     times = [*before, *(cl.info(f"PROFILING_COMMAND_{name}", event) for name in names), *after]
     assert times == sorted(times)
+
+
+def test_a_pointer_crosses_between_sub_buffers_of_svm(cl):
+    address = cl.SVMAlloc(cl.context, MemFlags.SVM_FINE_GRAIN_BUFFER, 256, 0)
+    whole = cl.buffer(256, MemFlags.USE_HOST_PTR, address)
+    kernel = cl.kernel("kernel void k(global char *low, global char *high) { low[128] = 'x'; }")
+    for index in range(2):
+        half = cl.new("CreateSubBuffer", whole, 0, 0x1220, words(128 * index, 128))
+        cl.SetKernelArg(kernel, index, 8, words(half))
+    assert cl.WaitForEvents(1, words(cl.enqueue("Task", kernel))) == 0
+    assert C.string_at(address + 128, 1) == b"x"

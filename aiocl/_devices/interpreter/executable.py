@@ -10,7 +10,7 @@ from aiocl._devices.backend import WorkGroupInfo
 from aiocl._devices.device import Device
 from aiocl._devices.interpreter.artifact import InterpreterArtifact, address_at
 from aiocl._devices.interpreter.launch import Fault, LoadedProgram, Pointer, Region
-from aiocl._devices.memory import Place, Storage
+from aiocl._devices.memory import Allocation, Place, Storage
 from aiocl._devices.operations import Launch
 from aiocl._devices.svm_space import SVMSpace
 from aiocl._enums import MemFlags
@@ -65,9 +65,18 @@ def _pointer(place: Place) -> Pointer:
     if pointer is None:
         allocation = storage.allocation
         writable = not allocation.flags & MemFlags.READ_ONLY
-        region = Region(allocation.address, allocation.size, writable)
+        bounds = _bounds(storage)
+        region = Region(bounds.address, bounds.size, writable)
         pointer = storage.handle.pointer = Pointer(allocation.address, region)
     return Pointer(pointer.address + place.offset, pointer.region) if place.offset else pointer
+
+
+def _bounds(storage: Storage) -> Allocation:
+    """Sub-buffers over SVM share one address space, so a pointer may cross from one to the next."""
+    parent = storage.owner
+    if isinstance(parent, Storage) and isinstance(parent.owner, Storage):
+        return parent.allocation
+    return storage.allocation
 
 
 def _regions(storages: Sequence[Storage]) -> list[Region]:
