@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from aiocl._compiler.lowering.cfg import common_dominator
-from aiocl._compiler.lowering.graph import PINNED, Block, Function, Node
+from aiocl._compiler.lowering.graph import PINNED, Block, Function, Node, resolved
 from aiocl._compiler.lowering.selection import live_nodes
 
 MOST_VECTORS_IN_PROLOGUE = 96
@@ -44,6 +44,9 @@ def schedule(function: Function, prologue: Block) -> None:
         if node.op == "alias":
             node.forward = node.args[0]
     function.apply_replacements()
+    for block in function.blocks:
+        if block.condition is not None:
+            block.condition.args = [resolved(arg) for arg in block.condition.args]
 
 
 def _limit_prologue(nodes: list[Node], prologue: Block, entry: Block) -> None:
