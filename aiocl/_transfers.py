@@ -16,7 +16,7 @@ from aiocl._svm import SVM, check_live, live_svm_place, svm_place
 from aiocl._validation import at_most_one, invalid, known_flags, listed, natural
 
 if TYPE_CHECKING:
-    from aiocl._queue import Queue
+    from aiocl._submitter import Submitter
 
 Triple = tuple[int, int, int]
 
@@ -43,7 +43,7 @@ class Side(NamedTuple):
     name: object
 
 
-def storage_of(queue: Queue, buffer: Buffer, forbidden: int = 0) -> Storage:
+def storage_of(queue: Submitter, buffer: Buffer, forbidden: int = 0) -> Storage:
     """The memory of a buffer that `queue` may use and whose flags have none of `forbidden`."""
     if not isinstance(buffer, Buffer):
         raise Error(f"expected a Buffer, not {type(buffer).__name__}", ErrorCode.INVALID_MEM_OBJECT)
@@ -60,7 +60,7 @@ def storage_of(queue: Queue, buffer: Buffer, forbidden: int = 0) -> Storage:
     return buffer._storage
 
 
-def buffer_side(queue: Queue, buffer: Buffer, forbidden: int = 0) -> Side:
+def buffer_side(queue: Submitter, buffer: Buffer, forbidden: int = 0) -> Side:
     storage = storage_of(queue, buffer, forbidden)
     return Side(Place(storage, 0), storage.allocation.size, storage.allocation)
 
@@ -93,7 +93,7 @@ def _check_types(host: np.dtype[Any], device: np.dtype[Any]) -> None:
         )
 
 
-def svm_side(queue: Queue, pointer: Any, written: bool) -> Side:
+def svm_side(queue: Submitter, pointer: Any, written: bool) -> Side:
     """An SVM pointer, or any host memory."""
     raw = isinstance(pointer, RawMemory)
     place = svm_place(queue.context, pointer.address if raw else pointer)
@@ -155,7 +155,7 @@ def fill(target: Side, dtype: np.dtype[Any], pattern: Any, offset: int, size: in
     return Fill(place, data, size)
 
 
-def mapping(queue: Queue, memory: Any, flags: int, offset: int, size: int | None) -> Mapping:
+def mapping(queue: Submitter, memory: Any, flags: int, offset: int, size: int | None) -> Mapping:
     bits = known_flags(flags, MapFlags.READ | MAP_WRITES)
     at_most_one(bits, MapFlags.READ | MapFlags.WRITE_INVALIDATE_REGION)
     at_most_one(bits, MAP_WRITES)

@@ -17,11 +17,11 @@ def resident_mib() -> float:
 
 
 async def gated_chain(length: int, fails: bool) -> float:
-    """Seconds for each command, from the first enqueue to the end of the last."""
+    """Processor seconds for each command, from the first enqueue to the end of the last."""
     async with aiocl.open_context() as ctx:
         kernel = (await ctx.build_program(SOURCE)).create_kernel("k")
         queue, out = ctx.create_queue(), ctx.create_buffer(np.zeros(1, np.int32))
-        start = time.perf_counter()
+        start = time.process_time()
         last = gate = ctx.create_user_event()
         for _ in range(length):
             last = queue.enqueue_kernel(kernel, (1,), args=[out], wait_for=[last])
@@ -30,7 +30,7 @@ async def gated_chain(length: int, fails: bool) -> float:
         else:
             gate.complete()
         await queue.finish()
-        seconds = time.perf_counter() - start
+        seconds = time.process_time() - start
         assert (last.status < 0, (await queue.read(out))[0]) == (fails, 0 if fails else length)
     return seconds / length
 

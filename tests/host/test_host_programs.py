@@ -229,3 +229,25 @@ def test_impossible_devices_are_refused():
             aiocl.Device(**changes)
     with refused("DEVICE_NOT_FOUND", "aiocl interpreter"):
         aiocl.open_context("no such device")
+
+
+@pytest.mark.parametrize(
+    ("field", "builds_from_2_0"),
+    [
+        ("union { struct { global int *p; } inner; long n; } u", True),
+        ("local int *p", True),
+        ("constant int *p", True),
+        ("private int *p", False),
+        ("int *p", False),
+        ("bool b", False),
+        ("image2d_t image", False),
+    ],
+)
+async def test_what_a_struct_argument_may_hold(field, builds_from_2_0):
+    source = f"typedef struct {{ {field}; }} S; kernel void k(S s) {{}}"
+    async with aiocl.open_context() as ctx:
+        programs = [
+            ctx.start_build_program(source, f"-cl-std=CL{v}", notify=repr) for v in (1.2, 2.0, 3.0)
+        ]
+    built = [program.status is BuildStatus.SUCCESS for program in programs]
+    assert built == [False, builds_from_2_0, builds_from_2_0]
