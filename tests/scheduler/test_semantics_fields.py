@@ -351,11 +351,15 @@ async def status_after_enqueue(ctx):
     return ctx.create_queue().enqueue_marker().status
 
 
-async def called_by_the_end_of_a_wait(ctx):
+async def turns_from_a_wait_to_its_callback(ctx):
     calls, event = [], ctx.create_queue().enqueue_marker()
     event.add_callback(lambda *_: calls.append(1))
     await event
-    return calls.copy()
+    turns = 0
+    while not calls:
+        await trio.lowlevel.checkpoint()
+        turns += 1
+    return turns
 
 
 async def order_of_builds(ctx):
@@ -380,7 +384,7 @@ ANY = {
     "callback_order_within_status": order_in_one_event,
     "callback_order_across_statuses": order_in_one_event,
     "callback_order_across_events": order_across_events,
-    "callback_timing": called_by_the_end_of_a_wait,
+    "callback_timing": turns_from_a_wait_to_its_callback,
     "ready_order": last_writer,
     "start_timing": status_after_enqueue,
     "work_group_order": order_of_groups,
