@@ -8,6 +8,7 @@ from setuptools import Extension
 HERE = Path(__file__).resolve().parent
 TABLE = HERE.parents[1] / "aiocl" / "_capi" / "functions.py"
 CLEAN_UP = ("clRetain", "clRelease", "clFlush", "clFinish", "clWaitForEvents", "clEnqueueUnmap")
+NO_CALL_SITE = ("clGet", "clSetKernel", "clRetain", "clRelease", "clFlush")
 C_TYPES = {
     "int32": "int32_t",
     "uint32": "uint32_t",
@@ -43,6 +44,9 @@ def entry_points() -> str:
         "};",
         "static const bool is_clean_up[] = {",
         *(f"    {int(function.name.startswith(CLEAN_UP))}," for function in functions),
+        "};",
+        "static const bool has_call_site[] = {",
+        *(f"    {int(not function.name.startswith(NO_CALL_SITE))}," for function in functions),
         "};",
     ]
     return "\n".join(lines) + "\n"

@@ -2,6 +2,7 @@
  * a Python function of aiocl._icd. */
 #include "python.h"
 
+#include <execinfo.h>
 #include <fenv.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -24,6 +25,21 @@ static struct flags {
     _Atomic int stopped;     /* it is shutting down, and Python may be gone */
     _Atomic int interrupted; /* a wait swallowed a Ctrl-C that belongs to the Python program */
 } flags;
+
+/* The return addresses above the call that this thread is in, for aiocl._icd.call_site. They are
+ * taken on the way in, where there are few frames to unwind. */
+enum { STACK_DEPTH = 12 };
+static _Thread_local void **call_stack;
+
+/* Returns a hash of the addresses, and copies them too if `out` is not NULL. */
+EXPORT uint64_t aiocl_call_stack(void **out) {
+    uint64_t hash = 0;
+    for (int i = 0; call_stack && i < STACK_DEPTH; i++) {
+        hash = (hash ^ hash >> 32 ^ (uintptr_t)call_stack[i]) * 0x9e3779b97f4a7c15;
+        if (out) out[i] = call_stack[i];
+    }
+    return hash;
+}
 
 /* The process is ending. Its other threads must not take that for an error and exit as well. */
 static void stand_aside_if_stopped(void) {
@@ -79,6 +95,9 @@ static uint64_t forward(int index, const uint64_t *words, int count, bool return
     fenv_t environment;
     fegetenv(&environment);
     fesetenv(FE_DFL_ENV);
+    void *stack[STACK_DEPTH] = {0}, **outer_stack = call_stack;
+    if (py.embedded && has_call_site[index]) backtrace(stack, STACK_DEPTH);
+    call_stack = stack;
     adopt_thread();
     PyGILState_STATE gil = py.PyGILState_Ensure();
 
@@ -92,6 +111,7 @@ static uint64_t forward(int index, const uint64_t *words, int count, bool return
     if (flags.interrupted && atomic_exchange(&flags.interrupted, 0)) py.PyErr_SetInterrupt();
 
     py.PyGILState_Release(gil);
+    call_stack = outer_stack;
     fesetenv(&environment);
     stand_aside_if_stopped();
     return result;

@@ -43,8 +43,10 @@ class RecordTrace(Tool):
         self._contexts: dict[Context, None] = {}
 
     def context_opened(self, context: Context) -> None:
+        from aiocl._icd.sessions import call_site
+
         scheduler = context._scheduler
-        self._recorder.locate = scheduler.locate
+        self._recorder.locate = scheduler.locate = call_site
         scheduler.instruments.append(self._recorder)
         self._contexts[context] = None
 

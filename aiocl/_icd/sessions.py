@@ -12,8 +12,10 @@ from aiocl._context import Context
 from aiocl._devices.device import Device
 from aiocl._devices.interpreter.backend import InterpreterBackend
 from aiocl._errors import CommandCancelled, Error, HangError, KernelFault
+from aiocl._icd.call_site import lazy_native_call_site, native_call_site, python_call_site
 from aiocl._icd.tools import Tool, fail, say
 from aiocl._open import open_context
+from aiocl._scheduler.site import Site
 from aiocl._scheduler.waiters import block_on
 
 # How long a release or an exit waits for callbacks, which could be waiting for it in turn.
@@ -40,6 +42,11 @@ class Process:
 PROCESS = Process()
 
 
+def call_site() -> Site:
+    """Where the program made the current call. Unlike a scheduler's own, it is a plain tuple."""
+    return native_call_site() if PROCESS.embedded else python_call_site()
+
+
 class Session:
     """One open context."""
 
@@ -53,10 +60,9 @@ class Session:
         self._scheduler.on_failure = _report_fault
         self._leaving = threading.Lock()
         self._closed = threading.Event()
-        if PROCESS.embedded:
-            self._scheduler.locate = lambda: ("the host program", 0)
-            if isinstance(context._backend, InterpreterBackend):
-                context._backend.output = _print_through_c
+        self._scheduler.locate = lazy_native_call_site if PROCESS.embedded else python_call_site
+        if PROCESS.embedded and isinstance(context._backend, InterpreterBackend):
+            context._backend.output = _print_through_c
         PROCESS.sessions[self] = None
         for tool in PROCESS.tools:
             tool.context_opened(context)

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
+from aiocl._trace.layout import arrows_to
 from aiocl._trace.order import critical_path
 from aiocl._trace.records import Kind, Reason, Snapshot, TraceRecord
 from aiocl._trace.wording import duration, printable
@@ -43,11 +44,10 @@ def write_dot(snapshot: Snapshot) -> Iterator[str]:
             yield "  }\n"
 
     for record in records.values():
-        for source, reason in record.edges:
-            if source in records:
-                look = f"style={_STYLES.get(reason, 'solid')}"
-                look += _CRITICAL if (source, record.id) in steps else ""
-                yield f"  {source} -> {record.id} [label={_quoted(reason)}, {look}];\n"
+        for source, reason in arrows_to(record, records):
+            look = f"style={_STYLES.get(reason, 'solid')}"
+            look += _CRITICAL if (source, record.id) in steps else ""
+            yield f"  {source} -> {record.id} [label={_quoted(reason)}, {look}];\n"
 
     for number, (kind, message, ids) in enumerate(snapshot.findings):
         label = _quoted(kind, message.partition("\n")[0])

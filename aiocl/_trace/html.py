@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from importlib import resources
 from typing import Any
 
-from aiocl._trace.layout import tracks
+from aiocl._trace.layout import arrows_to, tracks
 from aiocl._trace.order import critical_path
 from aiocl._trace.records import Snapshot
 from aiocl._trace.stored import dump_header, dump_record, load_snapshot
@@ -60,6 +60,9 @@ def _page_data(snapshot: Snapshot) -> dict[str, Any]:
         "span": end - origin,
         "notes": snapshot.all_notes(),
         "states": {record.id: record.state for record in records if record.status},
+        "arrows": [
+            [edge.source for edge in arrows_to(record, snapshot.records)] for record in records
+        ],
         "critical": [record.id for record in critical_path(snapshot.records)],
         "failures": [record.id for record in failures(snapshot)],
         "tracks": [

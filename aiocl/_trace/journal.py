@@ -66,7 +66,7 @@ class JournalRecorder(Recorder):
         self._on_broken = on_broken
         self._stem = folder / f"{monotonic_ns():020}-{os.getpid()}"
         self._ended = self._files = 0
-        self._findings: list[tuple[Any, ...]] = []
+        self._findings: dict[object, object] = {}
         self._segments: list[_Segment] = []
         self.closed = False
         self.frozen = False  # takes findings, but no more entries
@@ -85,14 +85,21 @@ class JournalRecorder(Recorder):
         super().call_started(call)
         self._write(self.entry(call.serial))
 
+    def _name(self, call: Call) -> str:
+        return call.kind.value  # the function is the driver's own, which calls a C pointer
+
     def wait_started(self, wait: Wait) -> None:
         super().wait_started(wait)
         self._write(self.entry(self._waits[wait]))
 
+    def finding_made(self, kind: str, message: str, commands: Sequence[int]) -> None:
+        self.add_findings([Finding(str(kind), message, tuple(commands))])
+
     def add_findings(self, findings: Sequence[Finding]) -> None:
-        plain = [tuple(finding) for finding in findings]
+        """Each replaces what `finding_made` said of it, which had no count yet."""
+        plain = {(f.kind, f.message.partition("\n")[0], f.records): tuple(f) for f in findings}
         self._write({"findings": plain})
-        self._findings += plain
+        self._findings |= plain
 
     def _keep(self, entry: Entry) -> None:
         if self.frozen:
@@ -154,18 +161,16 @@ def read_journals(folder: Path, limit: int) -> Snapshot:
 
 def _read_process(paths: Sequence[Path]) -> tuple[dict[int, Entry], list[Any], int]:
     entries: dict[int, Entry] = {}
-    findings: list[Any] = []
+    findings: dict[object, Any] = {}
     dropped = None
     for item in (item for path in paths for item in _items(path)):
         if isinstance(item, tuple):
             entries.pop(item[0], None)
             entries[item[0]] = item
-        elif "ended" in item:
-            dropped = item["ended"] if dropped is None else dropped
-            findings = item["findings"]
         else:
-            findings += item["findings"]
-    return entries, findings, dropped or 0
+            dropped = item.get("ended") if dropped is None else dropped
+            findings |= item["findings"]
+    return entries, list(findings.values()), dropped or 0
 
 
 def _items(path: Path) -> Iterator[Any]:

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from aiocl._trace.records import Kind, Snapshot, TraceRecord
+from aiocl._trace.records import Kind, Records, Snapshot, TraceEdge, TraceRecord
 
 GROUPS = ("Host", "Queues", "Workers")
 _HOST_TRACKS: dict[str, str] = {
@@ -46,6 +46,17 @@ def tracks(snapshot: Snapshot) -> list[Track]:
         for group, named in zip(GROUPS, (host, queues, workers), strict=True)
         for name, records in named.items()
         if records
+    ]
+
+
+def arrows_to(record: TraceRecord, records: Records) -> list[TraceEdge]:
+    """Its edges, less one from a host wait that its other dependencies come after as well."""
+    sources = {edge: records[edge.source] for edge in record.edges if edge.source in records}
+    newest = max((s.queued for s in sources.values() if s.kind != Kind.WAIT), default=0)
+    return [
+        edge
+        for edge, source in sources.items()
+        if source.kind != Kind.WAIT or newest < (source.ended or 0)
     ]
 
 

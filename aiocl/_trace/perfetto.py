@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from aiocl._trace.layout import GROUPS, Bar, tracks
+from aiocl._trace.layout import GROUPS, Bar, arrows_to, tracks
 from aiocl._trace.records import Snapshot
 from aiocl._trace.stored import dump_header, dump_record, load_snapshot
 
@@ -53,16 +53,15 @@ def _events(snapshot: Snapshot, origin: int) -> Iterator[_Event]:
 
     flows = itertools.count(1)
     for thread, bar in homes.values():
-        for source, reason in bar.record.edges:
-            if source in homes:
-                # Each end binds to the slice around it, and a flow must not go back in time.
-                source_thread, source_bar = homes[source]
-                arrives = min(max(bar.start, source_bar.end), _last_moment(bar))
-                leaves = max(min(_last_moment(source_bar), arrives), source_bar.start)
-                if leaves <= arrives:
-                    flow = {"name": reason, "cat": "dependency", "id": next(flows)}
-                    yield {"ph": "s", **flow, **at(source_thread, leaves)}
-                    yield {"ph": "f", "bp": "e", **flow, **at(thread, arrives)}
+        for source, reason in arrows_to(bar.record, snapshot.records):
+            # Each end binds to the slice around it, and a flow must not go back in time.
+            source_thread, source_bar = homes[source]
+            arrives = min(max(bar.start, source_bar.end), _last_moment(bar))
+            leaves = max(min(_last_moment(source_bar), arrives), source_bar.start)
+            if leaves <= arrives:
+                flow = {"name": reason, "cat": "dependency", "id": next(flows)}
+                yield {"ph": "s", **flow, **at(source_thread, leaves)}
+                yield {"ph": "f", "bp": "e", **flow, **at(thread, arrives)}
 
     for kind, message, ids in snapshot.findings:
         places = [at(homes[id][0], homes[id][1].start) for id in ids if id in homes]

@@ -166,10 +166,12 @@ class Recorder(Instrument):
         waits_before = bisect.bisect(self._host_waits, (call.serial, 0))
         if waits_before and call.kind is not CallKind.FUNCTION:
             links += (self._host_waits[waits_before - 1][1], _HOST_WAIT)
-        name = str(getattr(call.function, "__qualname__", type(call.function).__name__))
-        name = name.rpartition("<locals>.")[2]
         self._call_waits[call.serial] = call.serial
-        self._begin(call.serial, Kind.CALLBACK, name, call.site, call.kind.value, links)
+        self._begin(call.serial, Kind.CALLBACK, self._name(call), call.site, call.kind.value, links)
+
+    def _name(self, call: Call) -> str:
+        name = str(getattr(call.function, "__qualname__", type(call.function).__name__))
+        return name.rpartition("<locals>.")[2]
 
     def call_finished(self, call: Call) -> None:
         del self._call_waits[call.serial]

@@ -19,14 +19,20 @@ const trace = (() => {
     record.findings = [];
   }
   const edges = [];
-  for (const target of records) {
+  for (const [position, target] of records.entries()) {
+    const drawn = new Set(view.arrows[position]);
     for (const [id, reason] of target.edges) {
       const source = index.get(id);
       if (!source) continue;
       const edge = { source, target, reason };
-      edges.push(edge);
+      if (drawn.has(id)) edges.push(edge);
       target.before.push(edge);
       source.after.push(edge);
+    }
+    if (target.kind === "wait") {
+      const awaited = target.before.filter(({ source }) => source.kind !== "wait");
+      const subject = target.detail ?? (awaited.length === 1 && awaited[0].source.title);
+      if (subject) target.title += `: ${subject}`;
     }
   }
   const findings = header.findings.map((found) => ({ ...found, records: known(found.records) }));
@@ -43,7 +49,7 @@ const trace = (() => {
   }
   return {
     records: [...records].sort((a, b) => a.id - b.id),
-    edges,
+    arrows: edges,
     findings,
     critical,
     failures: known(view.failures),

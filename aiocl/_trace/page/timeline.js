@@ -43,12 +43,14 @@ class Timeline {
     const colors = (this.colors = Object.fromEntries(pairs));
     const fills = new Map();
     for (const record of trace.records) {
-      if (record.kind === "wait") record.fill = colors.idle;
-      else if (record.status < 0) record.fill = colors.failed;
+      // A sliver of a bar has no text on it, and needs a stronger colour to be seen.
+      if (record.kind === "wait") [record.fill, record.sliver] = [colors.idle, colors.faint];
+      else if (record.status < 0) record.fill = record.sliver = colors.failed;
       else {
         const hue = HUES[fills.size % HUES.length];
-        if (!fills.has(record.name)) fills.set(record.name, `hsl(${hue} 62% ${colors.tone})`);
-        record.fill = fills.get(record.name);
+        const shades = () => [`hsl(${hue} 58% ${colors.tone})`, `hsl(${hue} 52% 54%)`];
+        if (!fills.has(record.name)) fills.set(record.name, shades());
+        [record.fill, record.sliver] = fills.get(record.name);
       }
     }
     this.density = null;
@@ -233,7 +235,7 @@ class Timeline {
 
   drawBar(pen, { record, y }, left, width) {
     const top = y - BAR / 2;
-    pen.fillStyle = record.fill;
+    pen.fillStyle = width > 8 ? record.fill : record.sliver;
     pen.beginPath();
     if (width > 8) pen.roundRect(left, top, width - 0.5, BAR, 3);
     else pen.rect(left, top, width, BAR);
@@ -247,7 +249,7 @@ class Timeline {
 
   // Returns whether there was room for all of them.
   drawArrows(pen) {
-    const plain = this.distinctArrows(trace.edges);
+    const plain = this.distinctArrows(trace.arrows);
     const fade = choice.selected || choice.matches ? 0.25 : 0.7;
     if (plain) plain.forEach((ends) => this.drawArrow(pen, ends, this.colors.faint, 1, fade));
     if (this.showsCritical) {
