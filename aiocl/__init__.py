@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from aiocl._arguments import Local
+    from aiocl._checks.findings import CheckError, Checks, Finding
     from aiocl._context import Context
     from aiocl._devices.backend import WorkGroupInfo
     from aiocl._devices.device import Device
@@ -62,6 +63,8 @@ __all__ = [
     "BuildError",
     "BuildInfo",
     "BuildStatus",
+    "CheckError",
+    "Checks",
     "CommandCancelled",
     "CommandError",
     "CommandType",
@@ -73,6 +76,7 @@ __all__ = [
     "Error",
     "ErrorCode",
     "Event",
+    "Finding",
     "HangError",
     "Kernel",
     "KernelFault",
@@ -107,6 +111,7 @@ __all__ = [
 
 _MODULES = {
     "_arguments": ("Local",),
+    "_checks.findings": ("CheckError", "Checks", "Finding"),
     "_context": ("Context",),
     "_devices.backend": ("WorkGroupInfo",),
     "_devices.device": ("Device",),

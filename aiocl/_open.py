@@ -3,10 +3,11 @@
 import functools
 import os
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from types import TracebackType
 
 from aiocl._block import async_block, sync_block
+from aiocl._checks.findings import Checks
 from aiocl._context import Context
 from aiocl._devices.device import Device
 from aiocl._enums import ErrorCode
@@ -34,12 +35,23 @@ class ContextBlock:
     _async: AbstractAsyncContextManager[Context]
     _sync: AbstractContextManager[Context]
 
-    def __init__(self, make: Callable[[], Context]) -> None:
+    def __init__(self, make: Callable[[], Context], checks: Checks | None = None) -> None:
         self._make = make
+        self._checks = checks
+        self._concluding: Callable[[BaseException | None], AbstractContextManager[object]]
+        self._concluding = nullcontext
+
+    def _open(self) -> Context:
+        context = self._make()
+        if self._checks is not None:
+            from aiocl._checks.checker import attach
+
+            self._concluding = attach(context, self._checks).concluding
+        return context
 
     async def __aenter__(self) -> Context:
         await waiter_type().checkpoint()
-        self._async = async_block(self._make())
+        self._async = async_block(self._open())
         return await self._async.__aenter__()
 
     async def __aexit__(
@@ -48,10 +60,11 @@ class ContextBlock:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> bool | None:
-        return await self._async.__aexit__(kind, error, traceback)
+        with self._concluding(error):
+            return await self._async.__aexit__(kind, error, traceback)
 
     def __enter__(self) -> Context:
-        self._sync = sync_block(self._make())
+        self._sync = sync_block(self._open())
         return self._sync.__enter__()
 
     def __exit__(
@@ -60,7 +73,8 @@ class ContextBlock:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> bool | None:
-        return self._sync.__exit__(kind, error, traceback)
+        with self._concluding(error):
+            return self._sync.__exit__(kind, error, traceback)
 
 
 def open_context(
@@ -69,6 +83,7 @@ def open_context(
     semantics: SemanticsLike | None = None,
     seed: int = 0,
     workers: int | None = None,
+    check: bool | Checks = False,
     trace: bool | str | os.PathLike[str] = False,
     trace_limit: int | None = None,
     line_profile: bool = False,
@@ -82,6 +97,7 @@ def open_context(
 
     `trace` records `Context.trace`, of at most `trace_limit` records; a path also saves it there
     however the block ends. `line_profile` counts instructions in `Context.line_profile`.
+    With `check`, leaving the block raises CheckError if the checks have found a bug.
     """
     if device is None or isinstance(device, Device | str):
         chosen = [_pick(device)]
@@ -92,6 +108,9 @@ def open_context(
     if workers is not None and not 1 <= natural(workers, "workers") <= 1024:
         raise invalid(f"workers must be 1 to 1024, not {workers}")
     behaviour = Semantics() if semantics is None else load_semantics(semantics)
+    if not isinstance(check, bool | Checks):
+        raise invalid(f"check must be True, False or an aiocl.Checks, not {check!r}")
+    checks = Checks() if check is True else check or None
     tools: list[Callable[[Context], None]] = []
     if trace:
         from aiocl._trace.wiring import tracing
@@ -108,7 +127,7 @@ def open_context(
             attach(context)
         return context
 
-    return ContextBlock(make)
+    return ContextBlock(make, checks)
 
 
 def _pick(wanted: Device | str | None) -> Device:

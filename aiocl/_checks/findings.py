@@ -118,7 +118,7 @@ class Findings:
         """True if it is the first of its kind and place."""
         if any(_matches(finding, kinds, kernel) for kinds, kernel in self._rules):
             return False
-        key = (finding.kind, frozenset(finding.locations), frozenset(finding.kernels))
+        key = key_of(finding)
         self._counts[key] = self._counts.get(key, 0) + finding.count
         return self._first.setdefault(key, finding) is finding
 
@@ -127,6 +127,13 @@ class Findings:
             dataclasses.replace(finding, kind=str(finding.kind), count=self._counts[key])
             for key, finding in self._first.copy().items()
         ]
+
+
+def key_of(finding: Finding) -> object:
+    """Findings with one key are one bug."""
+    # Objects of several kinds can be made in one function, where that is all that is known.
+    detail = finding.message.split()[1] if finding.kind == Kind.LEAK else None
+    return finding.kind, frozenset(finding.locations), frozenset(finding.kernels), detail
 
 
 def _matches(finding: Finding, kinds: list[str], kernel: str | None) -> bool:

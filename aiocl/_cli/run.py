@@ -13,6 +13,7 @@ from aiocl._cli.launch import Launch, add_command_argument, exit_like
 
 OPTIONS = (
     "device_options",
+    "check_options",
     "semantics_option",
     "trace_option",
     "hang_options",

@@ -63,6 +63,9 @@ class Instrument:
     def freed(self, allocation: Allocation) -> None:
         """An SVM allocation was freed, or a buffer's last user let go of it."""
 
+    def finding_made(self, kind: str, message: str, commands: Sequence[int]) -> None:
+        """The checks found a bug, in the commands with these serials."""
+
     def context_closed(self) -> None:
         """Nothing more will happen, whether the block ended well or not."""
 

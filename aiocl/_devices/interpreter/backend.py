@@ -12,6 +12,7 @@ import numpy as np
 from aiocl import _compiler as compiler
 from aiocl._core import transfer
 from aiocl._core.pool import Job
+from aiocl._core.watch import Watch
 from aiocl._devices.backend import BuildRequest, Stage
 from aiocl._devices.device import Device
 from aiocl._devices.interpreter.artifact import HostMemory, InterpreterArtifact, address_at
@@ -44,6 +45,8 @@ class InterpreterBackend:
         """Whether builds keep every memory access of the source."""
         self.counts_instructions = False
         """Whether launches do, for a line profile."""
+        self.watch_for: Callable[[Command], Watch] | None = None
+        """Makes what will see each memory access of a launch."""
         self.output: Callable[[bytes], None] = write_to_stdout
         """Where `printf` goes."""
 
@@ -106,7 +109,8 @@ class InterpreterBackend:
         operation = command.operation
         kind = type(operation)
         if kind is Launch:
-            job: Any = operation.artifact.launch(command, self._choices.group_seed(command))
+            watch = self.watch_for(command) if self.watch_for else None
+            job: Any = operation.artifact.launch(command, self._choices.group_seed(command), watch)
             if self.counts_instructions:
                 job.count_instructions()
             return job  # type: ignore[no-any-return]

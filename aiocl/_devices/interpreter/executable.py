@@ -6,6 +6,7 @@ from typing import Any
 from aiocl._compiler import Built
 from aiocl._compiler.lowering import disassemble
 from aiocl._core.pool import Job
+from aiocl._core.watch import Watch
 from aiocl._devices.backend import WorkGroupInfo
 from aiocl._devices.device import Device
 from aiocl._devices.interpreter.artifact import InterpreterArtifact, address_at
@@ -39,7 +40,7 @@ class InterpreterExecutable(InterpreterArtifact):
     def disassemble(self, kernel: str) -> str:
         return disassemble(self.code.kernels[kernel], self.built.source_line)
 
-    def launch(self, command: Command, group_seed: int) -> Job:
+    def launch(self, command: Command, group_seed: int, watch: Watch | None) -> Job:
         _, _, offset, global_size, local_size, arguments, reachable = command.operation
         job: Job = self.program.launch(
             command.name,
@@ -49,6 +50,7 @@ class InterpreterExecutable(InterpreterArtifact):
             [_pointer(value) if type(value) is Place else value for value in arguments],
             _regions(reachable) if reachable else (),
             group_seed,
+            watch,
         )
         return job
 

@@ -1,0 +1,118 @@
+"""Watches a launch for races and reads of unwritten memory, and finds the bytes that it touched."""
+
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memset
+
+from aiocl._core.machine cimport (
+    ATOMIC_CMPXCHG, ATOMIC_XCHG, GEOMETRY_ENQUEUED_LOCAL_SIZE, GEOMETRY_GLOBAL_OFFSET,
+    GEOMETRY_GROUP_ID, GEOMETRY_NUM_GROUPS, MODE_ATOMIC, STORAGE_LOCAL, STORAGE_PRINTED,
+    STORAGE_PRIVATE, STORAGE_VALUE, STORAGE_VARIABLE, Handler, Instruction, Machine, Region,
+    Watcher, i64, u32, u64,
+)
+from aiocl._core.system cimport swap, take
+from aiocl._core.watch cimport Watch
+
+from aiocl._core.instructions import OPCODES
+from aiocl._core.isa import load_handlers
+
+cdef extern from "<sched.h>" nogil:
+    int sched_yield()
+
+cdef extern from * nogil:
+    """
+    #define aiocl_publish(p, v) __atomic_store_n(p, v, __ATOMIC_RELEASE)
+    #define aiocl_published(p) ((void *)__atomic_load_n(p, __ATOMIC_ACQUIRE))
+    #define aiocl_set_bits(p, v) __atomic_fetch_or(p, v, __ATOMIC_RELAXED)
+    """
+    void publish "aiocl_publish"(...)
+    void *published "aiocl_published"(...)
+    void set_bits "aiocl_set_bits"(u64 *word, u64 bits)
+    int trailing_zeros "__builtin_ctzll"(u64)
+    int count_set "__builtin_popcountll"(u64)
+
+cdef enum:
+    MODE = 8  # the operand of a memory instruction
+    MODE_PADDING = 16
+
+include "shadow_ranges.pxi"
+include "shadow_pages.pxi"
+include "shadow_order.pxi"
+include "shadow_access.pxi"
+
+cdef list HANDLERS = load_handlers()
+FENCE = <Handler><size_t>HANDLERS[OPCODES["fence"]]
+UPDATE4 = <Handler><size_t>HANDLERS[OPCODES["atomic4"]]
+UPDATE8 = <Handler><size_t>HANDLERS[OPCODES["atomic8"]]
+
+
+cdef class KernelWatch(Watch):
+    cdef Shared shared  # first, so that it follows the base's `watcher`
+    cdef list bitmaps
+    cdef bytes write_only
+
+    def __cinit__(self, list spans not None, bytes write_only not None, bint strict, i64 limit):
+        cdef Shared *shared = &self.shared
+        cdef Span *span
+        cdef Written written
+        if <void *>(&self.watcher + 1) != <void *>shared:
+            raise SystemError("a watch's state does not follow its functions")
+        self.watcher.open, self.watcher.close = open_tracker, close_tracker
+        self.watcher.begin_group, self.watcher.barrier = begin_group, see_barrier
+        self.watcher.access = see_access
+        self.bitmaps, self.write_only = [], write_only
+        shared.strict, shared.budget.left = strict, limit
+        shared.write_only = <u64 *>PyBytes_AS_STRING(write_only)
+        shared.write_only_count = len(write_only) // 16
+        shared.spans = <Span *>calloc(len(spans) + 1, sizeof(Span))
+        if shared.spans == NULL:
+            raise MemoryError
+        for start, size, writable, written, number in spans:
+            span = &shared.spans[shared.span_count]
+            span.start, span.size, span.racy, span.number = start, size, writable, number
+            if written is not None:
+                self.bitmaps.append(written)
+                span.initial = written.bits
+            shared.span_count += 1
+
+    def __dealloc__(self):
+        cdef Shared *shared = &self.shared
+        cdef i64 i
+        for i in range(shared.span_count):
+            clear_span(&shared.spans[i])
+        for i in range(shared.variable_count):
+            clear_span(&shared.variables[i])
+        for i in range(shared.channels.group_count if shared.channels.groups != NULL else 0):
+            free(shared.channels.groups[i])
+        for i in range(2 * MOST_REPORTS):
+            free(shared.reports[i])
+        free(shared.channels.groups)
+        free(shared.variables)
+        free(shared.spans)
+
+    @property
+    def incomplete(self):
+        return self.shared.budget.exceeded
+
+    def footprint(self, int index):
+        if not 0 <= index < self.shared.span_count:
+            raise IndexError(index)
+        return (*footprint(&self.shared.spans[index]), self.shared.spans[index].atomics)
+
+    def variables(self):
+        cdef int i
+        cdef Span *span
+        found = []
+        for i in range(self.shared.variable_count):
+            span = &self.shared.variables[i]
+            if span.racy and span.pages != NULL:
+                found.append((i, span.start, *footprint(span)))
+        return found
+
+    def reports(self):
+        cdef int i
+        found = []
+        for i in range(2 * MOST_REPORTS if self.shared.report_count else 0):
+            if self.shared.reports[i] != NULL:
+                found.append(self.shared.reports[i][0])
+        return found

@@ -1,0 +1,90 @@
+"""Vector clocks that stay cheap with 100,000 unordered commands.
+
+Commands are strung on chains, in which each follows the one before. A clock says how far along each
+chain it has seen. It is an immutable trie, so clocks share all but their differences, and a join
+looks only at those.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+_BITS = 4
+_FAN = 1 << _BITS
+
+
+class Clock:
+    """`parts` are positions at shift 0, and otherwise clocks of any smaller shift."""
+
+    __slots__ = ("parts", "shift")
+
+    def __init__(self, shift: int, parts: tuple[Any, ...]) -> None:
+        self.shift = shift
+        self.parts = parts
+
+
+EMPTY = Clock(0, (0,) * _FAN)
+
+
+def position(clock: Clock, chain: int) -> int:
+    while (digit := chain >> clock.shift) < _FAN:
+        if not clock.shift:
+            found: int = clock.parts[digit]
+            return found
+        chain -= digit << clock.shift
+        clock = clock.parts[digit]
+    return 0
+
+
+def advanced(clock: Clock, chain: int, to: int) -> Clock:
+    """`clock`, having seen `chain` up to a later position."""
+    shift = max(chain.bit_length() - 1, 0) // _BITS * _BITS
+    if shift > clock.shift:
+        parts: list[Any] = [clock, *(EMPTY,) * (_FAN - 1)]
+    else:
+        shift, parts = clock.shift, list(clock.parts)
+    digit = chain >> shift
+    parts[digit] = advanced(parts[digit], chain - (digit << shift), to) if shift else to
+    return Clock(shift, tuple(parts))
+
+
+def join(first: Clock, second: Clock) -> Clock:
+    """All that either has seen; `first` itself if that is everything."""
+    if first is second or second is EMPTY:
+        return first
+    return second if first is EMPTY else _join(first, second)
+
+
+@functools.lru_cache(maxsize=2048)
+def _join(first: Clock, second: Clock) -> Clock:
+    if first.shift > second.shift:
+        parts = (join(first.parts[0], second), *first.parts[1:])
+    elif first.shift < second.shift:
+        parts = (join(first, second.parts[0]), *second.parts[1:])
+    else:
+        parts = tuple(map(join if first.shift else max, first.parts, second.parts))
+    if parts == first.parts:
+        return first
+    return second if parts == second.parts else Clock(max(first.shift, second.shift), parts)
+
+
+def covers(clock: Clock, other: Clock) -> bool:
+    return join(clock, other) is clock
+
+
+def unseen(clock: Clock, other: Clock, base: int = 0) -> Iterator[int]:
+    """The chains on which `other` is ahead of `clock`, the newest first."""
+    while clock.shift > other.shift:
+        clock = clock.parts[0]
+    if covers(clock, other):
+        return
+    for digit in reversed(range(_FAN)):
+        if not other.shift:
+            if other.parts[digit] > clock.parts[digit]:
+                yield base + digit
+        elif other.parts[digit] is not EMPTY:
+            lower = EMPTY if digit else clock
+            mine = clock.parts[digit] if clock.shift == other.shift else lower
+            yield from unseen(mine, other.parts[digit], base + (digit << other.shift))

@@ -1,0 +1,55 @@
+"""`aiocl run --check`, and the options that tune it."""
+
+import argparse
+from pathlib import Path
+
+from aiocl._checks.findings import Checks, Finding, Findings, count_of, write_json
+from aiocl._cli.launch import Launch, Outcome
+from aiocl._icd.checking import FINDING, CheckProgram
+from aiocl._icd.tools import say
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("checks", "Each of these implies --check.")
+    group.add_argument(
+        "--check", action="store_true", help="find hazards, data races, leaks and other bugs"
+    )
+    group.add_argument(
+        "--suppress",
+        action="append",
+        default=[],
+        metavar="KIND[:KERNEL]",
+        help="drop such findings; repeat it, or separate rules with commas",
+    )
+    group.add_argument(
+        "--check-json", type=Path, metavar="FILE", help="write the findings there as JSON"
+    )
+    group.add_argument(
+        "--check-strict",
+        action="store_true",
+        help="also report races of equal values, and compare-and-swap loops",
+    )
+
+
+def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
+    path = arguments.check_json
+    if not (arguments.check or arguments.suppress or arguments.check_strict or path):
+        return
+    rules = [rule for text in arguments.suppress for rule in text.split(",")]
+    settings = Checks(suppress=rules, strict=arguments.check_strict)
+    launch.tools[CheckProgram] = {"suppress": settings.suppress, "strict": settings.strict}
+    if path:
+        path.open("a").close()  # to refuse a bad path before the program runs
+    findings = Findings()  # of every process, and of every run if the program is repeated
+
+    def conclude(outcome: Outcome) -> None:
+        for kind, data in outcome.reports:
+            if kind == FINDING:
+                findings.add(Finding.from_dict(data))
+        merged = findings.merged()
+        if merged and launch.runner is None:
+            say(f"the checks made {count_of(merged)}")
+        if path:
+            write_json(merged, path)
+
+    launch.afterwards.append(conclude)

@@ -1,0 +1,21 @@
+"""Runs an example twice under the checks: with its bug, and with the fix."""
+
+import trio
+
+import aiocl
+
+
+async def findings_of(example, fixed):
+    try:
+        async with aiocl.open_context(check=True) as ctx:
+            await example(ctx, fixed)
+    except aiocl.CheckError as error:
+        return error.findings
+    return []
+
+
+def compare(example):
+    for fixed in (False, True):
+        findings = trio.run(findings_of, example, fixed)
+        print("With the fix:" if fixed else "With the bug:")
+        print(*findings or ["no findings"], sep="\n", end="\n\n")
