@@ -209,9 +209,7 @@ class Program:
             if self._kernels:
                 raise Error("the program cannot be rebuilt while it has kernels")
             if self._source is not None:
-                if not isinstance(headers or {}, Mapping):
-                    raise invalid("headers must map names to sources")
-                files = {name: read_source(header).data for name, header in (headers or {}).items()}
+                files = _read_headers(headers or {})
                 source = self.context._named(self._source) if stage == "compile" else self._source
                 requests = dict.fromkeys(chosen, BuildRequest(stage, text, source, files))
             elif self._loaded is not None and stage == "build":
@@ -344,6 +342,12 @@ def load_program(context: Context, binaries: Mapping[Device, bytes], label: str 
         except InvalidBinary as error:
             raise Error(str(error), ErrorCode.INVALID_BINARY) from None
     return Program(context, list(loaded), loaded=loaded, label=label)
+
+
+def _read_headers(headers: Mapping[str, SourceLike]) -> dict[str, bytes]:
+    if not isinstance(headers, Mapping) or not all(isinstance(name, str) for name in headers):
+        raise invalid("headers must map names, as strings, to sources")
+    return {name: read_source(header).data for name, header in headers.items()}
 
 
 def _checked_options(context: Context, stage: Stage, options: Options, on: list[Device]) -> str:

@@ -76,10 +76,20 @@ def host_side(data: Any, written: bool, dtype: np.dtype[Any] = BYTE) -> Side:
         if not array.flags.writeable:
             raise invalid("the array to read into is read-only")
     else:
-        array = as_array(data, dtype if isinstance(data, list | tuple | int | float) else None)
+        array = _elements(data, dtype)
     _check_types(array.dtype, dtype)
     name = f"the array ({array.nbytes} bytes)"
     return Side(Place(None, address_of(array), (0, 0), array), array.nbytes, name)
+
+
+def _elements(data: Any, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+    """Python's own numbers and lists become `dtype`; NumPy's values and bytes stay as they are."""
+    if type(data) not in (bool, int, float, list, tuple):
+        return as_array(data)
+    array = as_array(data, dtype)
+    if dtype.kind in "iu" and not np.array_equal(array, data):
+        raise invalid(f"memory of {dtype} cannot hold fractions")
+    return array
 
 
 def _check_types(host: np.dtype[Any], device: np.dtype[Any]) -> None:
@@ -141,10 +151,7 @@ def rectangular(
 
 def fill(target: Side, dtype: np.dtype[Any], pattern: Any, offset: int, size: int | None) -> Fill:
     """A Python number is taken as one element of `dtype`; anything else, as its bytes."""
-    plain = type(pattern) in (bool, int, float, list, tuple)
-    if type(pattern) is float and dtype.kind in "iu":
-        raise invalid(f"cannot fill memory of {dtype} with {pattern!r}")
-    data = as_array(pattern, dtype if plain else None).tobytes()
+    data = _elements(pattern, dtype).tobytes()
     if len(data).bit_count() != 1 or len(data) > MAX_PATTERN:
         raise invalid(f"a pattern has 1, 2, 4 ... {MAX_PATTERN} bytes, not {len(data)}")
     offset = natural(offset, "offset")

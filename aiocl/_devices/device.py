@@ -64,7 +64,10 @@ class Device:
     """Opens an installed driver's backend; equal for devices that can share a context."""
 
     def __post_init__(self) -> None:
-        versions = sorted({(major, minor) for major, minor in self.opencl_c_versions})
+        try:
+            versions = sorted({(int(major), int(minor)) for major, minor in self.opencl_c_versions})
+        except (TypeError, ValueError):
+            raise Error("versions are pairs, such as (1, 2)", ErrorCode.INVALID_VALUE) from None
         object.__setattr__(self, "opencl_c_versions", tuple(versions))
         for name in ("opencl_c_features", "extensions", "max_work_item_sizes"):
             object.__setattr__(self, name, tuple(getattr(self, name)))

@@ -141,6 +141,8 @@ async def test_bad_transfers_are_refused(ctx, queue):
         ("INVALID_VALUE", lambda: queue.enqueue_copy_rect(array, buffer, (8, 0))),
         ("INVALID_VALUE", lambda: queue.enqueue_copy_rect(array, buffer, (8, 3))),
         ("INVALID_VALUE", lambda: queue.enqueue_migrate([])),
+        ("INVALID_VALUE", lambda: queue.enqueue_write(ctx.create_buffer(4), [1, 1.5])),
+        ("INVALID_VALUE", lambda: queue.enqueue_fill(ctx.create_buffer(4), 0.5)),
         ("INVALID_VALUE", lambda: queue.map(buffer, size=0)),
         ("MEM_COPY_OVERLAP", lambda: queue.enqueue_copy(buffer, buffer, 8, target_offset=4)),
         ("INVALID_OPERATION", lambda: queue.enqueue_read(hidden, array)),

@@ -185,6 +185,8 @@ async def test_bad_sources_and_options(tmp_path):
             await ctx.compile_program(path)
         with refused("INVALID_VALUE"):
             await ctx.build_program(None)
+        with refused("INVALID_VALUE", "headers"):
+            await ctx.build_program(SCALE, headers={path: ""})
         with refused("INVALID_BUILD_OPTIONS"):
             await ctx.build_program(SCALE, "-O9")
         with refused("INVALID_COMPILER_OPTIONS", "CL1.1, CL1.2, CL2.0, CL3.0"):
@@ -222,6 +224,7 @@ def test_impossible_devices_are_refused():
         {"extensions": ["cl_khr_fp16"]},
         {"opencl_c_features": ["__opencl_c_pipes"]},
         {"opencl_c_versions": []},
+        {"opencl_c_versions": ["1.2"]},
         {"opencl_c_versions": [(1, 7)]},
         {"max_work_group_size": 4096},
     ):
