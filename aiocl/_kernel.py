@@ -314,8 +314,10 @@ def _check_group(
     _same_dimensions(sizes, group, "local_size")
     if required is not None and (*group, 1, 1)[:3] != tuple(required):
         raise Error(f"kernel '{signature.name}' requires local_size {required}, not {group}", code)
-    if not 0 < math.prod(group) <= info.max_size:
-        raise Error(f"local_size {group} must make 1 to {info.max_size} work-items", code)
+    # NVIDIA says 256 of every kernel and runs larger groups, so a driver has the last word.
+    largest = info.max_size if device._driver is None else device.max_work_group_size
+    if not 0 < math.prod(group) <= largest:
+        raise Error(f"local_size {group} must make 1 to {largest} work-items", code)
     uneven = False
     for size, length, most in zip(sizes, group, device.max_work_item_sizes, strict=False):
         if length > most:

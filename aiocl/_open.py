@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from types import TracebackType
 
+import trio
+
 from aiocl._block import async_block, sync_block
 from aiocl._checks.findings import Checks
 from aiocl._context import Context
@@ -14,7 +16,7 @@ from aiocl._enums import ErrorCode
 from aiocl._errors import Error
 from aiocl._profiles import SemanticsLike, load_semantics
 from aiocl._scheduler.choices import Chooser
-from aiocl._scheduler.waiters import waiter_type
+from aiocl._scheduler.waiters import TrioWaiter, waiter_type
 from aiocl._semantics import Semantics
 from aiocl._validation import invalid, listed, natural
 
@@ -25,8 +27,10 @@ def _interpreter() -> Device:
 
 
 def devices() -> list[Device]:
-    """The devices that a context can be opened on. The interpreter comes first."""
-    return [_interpreter()]
+    """The interpreter, and then every device of the installed drivers."""
+    from aiocl._devices.driver.discovery import installed_devices
+
+    return [_interpreter(), *installed_devices()]
 
 
 class ContextBlock:
@@ -35,8 +39,11 @@ class ContextBlock:
     _async: AbstractAsyncContextManager[Context]
     _sync: AbstractContextManager[Context]
 
-    def __init__(self, make: Callable[[], Context], checks: Checks | None = None) -> None:
+    def __init__(
+        self, make: Callable[[], Context], checks: Checks | None = None, is_slow: bool = False
+    ) -> None:
         self._make = make
+        self._is_slow = is_slow  # a driver can take most of a second to make a context
         self._checks = checks
         self._concluding: Callable[[BaseException | None], AbstractContextManager[object]]
         self._concluding = nullcontext
@@ -51,7 +58,7 @@ class ContextBlock:
 
     async def __aenter__(self) -> Context:
         await waiter_type().checkpoint()
-        self._async = async_block(self._open())
+        self._async = async_block(await _in_thread(self._open) if self._is_slow else self._open())
         return await self._async.__aenter__()
 
     async def __aexit__(
@@ -88,8 +95,9 @@ def open_context(
     trace_limit: int | None = None,
     line_profile: bool = False,
 ) -> ContextBlock:
-    """Open a context on the interpreter, or on the devices given or named in part.
+    """Open a context on the devices given or named in part.
 
+    With none, it is the one that `AIOCL_DEVICE` names, or else the interpreter.
     `semantics` can be the name of a profile or the path of its file.
     `seed` decides what the semantics leave at "any". `workers` is the number of threads that run
     kernels, by default one for each processor. Leaving the block waits for all work and callbacks;
@@ -127,19 +135,41 @@ def open_context(
             attach(context)
         return context
 
-    return ContextBlock(make, checks)
+    return ContextBlock(make, checks, is_slow=chosen[0]._driver is not None)
 
 
 def _pick(wanted: Device | str | None) -> Device:
     if wanted is None:
-        return _interpreter()
+        named = os.environ.get("AIOCL_DEVICE", "").strip()
+        return _named(named, " (from AIOCL_DEVICE)") if named else _interpreter()
     if isinstance(wanted, Device):
         return wanted
     if not isinstance(wanted, str):
         raise Error(f"{wanted!r} is not a device or a name", ErrorCode.INVALID_DEVICE)
+    return _named(wanted)
+
+
+def _named(wanted: str, origin: str = "") -> Device:
+    """The first device with `wanted` in its name, its vendor, its driver's name or its type."""
+    part = wanted.strip().lower()
+    if part in _interpreter().name:  # so that no driver is loaded
+        return _interpreter()
     known = devices()
-    for device in known:
-        if wanted.lower() in f"{device.name} {device.vendor}".lower():
+    for device in known[1:]:
+        if part in f"{device.name} {device.vendor} {device._driver} {device.type.name}".lower():
             return device
     names = ", ".join(repr(device.name) for device in known)
-    raise Error(f"no device is called {wanted!r}; there are {names}", ErrorCode.DEVICE_NOT_FOUND)
+    raise Error(
+        f"no device is called {wanted!r}{origin}; there are {names}", ErrorCode.DEVICE_NOT_FOUND
+    )
+
+
+async def _in_thread(make: Callable[[], Context]) -> Context:
+    kind = waiter_type()
+    if kind.blocks_thread:
+        return make()
+    if kind is TrioWaiter:
+        return await trio.to_thread.run_sync(make)
+    import asyncio
+
+    return await asyncio.to_thread(make)

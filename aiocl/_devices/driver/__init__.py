@@ -1,0 +1,1 @@
+"""Installed OpenCL drivers as devices, reached through the system's loader."""

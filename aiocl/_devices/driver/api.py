@@ -1,0 +1,69 @@
+"""Calling the C API: error codes, queries and owned handles."""
+
+import ctypes
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from aiocl._capi.prototypes import Library
+from aiocl._capi.queries import QUERIES
+from aiocl._devices.driver.threads import in_background
+from aiocl._enums import ErrorCode
+from aiocl._errors import Error, named_code
+
+
+@functools.cache
+def loader() -> Library:
+    """Raises OSError if the system has none."""
+    return Library()
+
+
+def describe(code: int) -> str:
+    named = named_code(code)
+    return f"CL_{named.name} ({code})" if isinstance(named, ErrorCode) else f"code {code}"
+
+
+def check(code: int, doing: str) -> None:
+    if code:
+        raise Error(f"the driver could not {doing}: {describe(code)}", code)
+
+
+def create(function: Callable[..., int | None], doing: str, *arguments: object) -> int:
+    """Call a function whose last parameter is `errcode_ret`."""
+    code = ctypes.c_int32()
+    made = function(*arguments, ctypes.byref(code))
+    check(code.value, doing)
+    return made or 0
+
+
+def query(function: Callable[..., int], name: str, *subject: int, default: Any = None) -> Any:
+    """The answer to a `clGet*Info` query or, if there is one and the driver refuses, `default`."""
+    question, size = QUERIES[name], ctypes.c_size_t()
+    code = function(*subject, question.code, 0, None, ctypes.byref(size))
+    answer = ctypes.create_string_buffer(size.value)
+    if not code and size.value:
+        code = function(*subject, question.code, size.value, answer, None)
+    if code and default is not None:
+        return default
+    check(code, f"answer CL_{name}")
+    return question.decode(answer.raw)
+
+
+def words(values: Sequence[int]) -> Any:
+    """An array of sizes or handles; NULL if there are none."""
+    return (ctypes.c_size_t * len(values))(*values) if values else None
+
+
+class Handle:
+    """Owns one reference to a driver's object, and keeps alive what that object `needs`."""
+
+    __slots__ = ("_needs", "_release", "value")
+
+    def __init__(self, value: int, release: Callable[[int], object], needs: object = None) -> None:
+        self.value = value
+        self._release = release
+        self._needs = needs
+
+    def __del__(self) -> None:
+        # Releasing a buffer on NVIDIA waits for every running kernel.
+        in_background(self._release, self.value, self._needs)

@@ -1,0 +1,129 @@
+"""What a driver built, and the binary that carries it to another process.
+
+A driver's own binary says nothing of kernel parameters, and a damaged one can crash the driver.
+So ours is a header, a digest, and then JSON that describes the driver's bytes, which come last.
+"""
+
+import dataclasses
+import hashlib
+import json
+import struct
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from aiocl._compiler import AddressSpace, InvalidBinary, KernelSignature, Parameter, ParameterKind
+from aiocl._devices.backend import WorkGroupInfo
+from aiocl._devices.device import Device
+from aiocl._devices.driver.api import Handle, loader, query
+from aiocl._devices.driver.kernel import DriverKernel
+from aiocl._devices.driver.options import Unit
+from aiocl._devices.driver.program import Site
+from aiocl._enums import BinaryType
+
+MAGIC = b"aiocl driver\0"
+VERSION = 1
+_HEADER = struct.Struct(f"<{len(MAGIC)}sH32s")
+_WORK_GROUP_QUERIES = (
+    "KERNEL_WORK_GROUP_SIZE",
+    "KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE",
+    "KERNEL_LOCAL_MEM_SIZE",
+    "KERNEL_PRIVATE_MEM_SIZE",
+)
+
+
+class Loaded:
+    """A binary that no driver has seen yet. `units` are the sources of an object or library."""
+
+    kernels = None
+    log = ""
+    global_bytes = 0
+
+    def __init__(self, binary: bytes, description: dict[str, Any], native: bytes) -> None:
+        self.binary = binary
+        self.native = native
+        self.binary_type = BinaryType(description["type"])
+        self.units = [Unit(**fields) for fields in description["units"]]
+        self.signatures = {one["name"]: _signature(one) for one in description["kernels"]}
+
+    def program_at(self, site: Site) -> Handle:
+        return site.from_binary(self.native)
+
+    def work_group_info(self, kernel: str) -> WorkGroupInfo:
+        raise KeyError(kernel)
+
+
+class Made:
+    """The result of a compile, link or build. An executable has `objects` and `kernels`."""
+
+    def __init__(
+        self,
+        site: Site,
+        program: Handle,
+        binary_type: BinaryType,
+        units: Sequence[Unit] = (),
+        objects: Mapping[str, DriverKernel] | None = None,
+        kernels: Mapping[str, KernelSignature] | None = None,
+    ) -> None:
+        self.binary_type = binary_type
+        self.units = units
+        self.objects = objects or {}
+        self.kernels = kernels
+        self.log = site.log(program.value)
+        ask, size = loader().clGetProgramBuildInfo, "PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE"
+        self.global_bytes: int = query(ask, size, program.value, site.identifier, default=0)
+        self._site = site
+        self._program = program
+        self._info = {name: _info(site, kernel) for name, kernel in self.objects.items()}
+
+    def program_at(self, site: Site) -> Handle:
+        return self._program
+
+    def work_group_info(self, kernel: str) -> WorkGroupInfo:
+        return self._info[kernel]
+
+    @cached_property
+    def binary(self) -> bytes:
+        description = {
+            "device": self._site.device.name,
+            "type": self.binary_type,
+            "units": [dataclasses.asdict(unit) for unit in self.units],
+            "kernels": [dataclasses.asdict(one) for one in (self.kernels or {}).values()],
+        }
+        body = json.dumps(description).encode() + b"\n" + self._site.binary(self._program)
+        return _HEADER.pack(MAGIC, VERSION, hashlib.sha256(body).digest()) + body
+
+
+def unpack(binary: bytes, device: Device) -> Loaded:
+    if len(binary) < _HEADER.size or not binary.startswith(MAGIC):
+        raise InvalidBinary("these bytes are not a binary that aiocl made on an installed driver")
+    _, version, digest = _HEADER.unpack_from(binary)
+    body = binary[_HEADER.size :]
+    if version > VERSION:
+        raise InvalidBinary(f"the binary has format {version}, which needs a later aiocl")
+    if hashlib.sha256(body).digest() != digest:
+        raise InvalidBinary("the binary is damaged")
+    text, _, native = body.partition(b"\n")
+    description = json.loads(text)
+    if description["device"] != device.name:
+        raise InvalidBinary(f"the binary is for {description['device']!r}, not {device.name!r}")
+    return Loaded(binary, description, native)
+
+
+def _info(site: Site, kernel: DriverKernel) -> WorkGroupInfo:
+    ask, subject = loader().clGetKernelWorkGroupInfo, (kernel.handle.value, site.identifier)
+    return WorkGroupInfo(*(query(ask, name, *subject) for name in _WORK_GROUP_QUERIES))
+
+
+def _signature(fields: dict[str, Any]) -> KernelSignature:
+    required = fields["required_work_group_size"]
+    fields["required_work_group_size"] = required and tuple(required)
+    fields["parameters"] = tuple(map(_parameter, fields["parameters"]))
+    return KernelSignature(**fields)
+
+
+def _parameter(fields: dict[str, Any]) -> Parameter:
+    fields["kind"] = ParameterKind(fields["kind"])
+    fields["address_space"] = AddressSpace(fields["address_space"])
+    fields["qualifiers"] = tuple(fields["qualifiers"])
+    return Parameter(**fields)

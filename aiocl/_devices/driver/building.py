@@ -1,0 +1,118 @@
+"""One request to compile, link or build, carried out by a driver."""
+
+import functools
+import re
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+
+from aiocl._compiler import BuildCancelled, BuildFailure
+from aiocl._devices.backend import BuildRequest
+from aiocl._devices.driver import signatures
+from aiocl._devices.driver.api import Handle, loader, query
+from aiocl._devices.driver.artifact import Loaded, Made
+from aiocl._devices.driver.kernel import DriverKernel
+from aiocl._devices.driver.options import Unit, parse, switches_of, unit_of
+from aiocl._devices.driver.program import Site
+from aiocl._devices.driver.threads import building
+from aiocl._enums import BinaryType
+
+POLL_SECONDS = 0.02
+
+Remake = Callable[[Unit, Unit], Handle]
+"""Makes the executable again, with a second unit in the place of the first."""
+
+
+def build(
+    request: BuildRequest, site: Site, cancel: threading.Event, check_present: Callable[[], None]
+) -> Made:
+    """A driver's compiler cannot be stopped. If we stop waiting, it finishes on its own thread."""
+    result: Future[Made] = Future()
+
+    def work() -> None:
+        try:
+            result.set_result(_carry_out(request, site))
+        except Exception as error:
+            result.set_exception(error)
+        finally:
+            building.discard(result)
+
+    check_present()
+    building.add(result)
+    threading.Thread(target=work, name="aiocl driver build", daemon=True).start()
+    while not wait([result], POLL_SECONDS).done:
+        if cancel.is_set():
+            raise BuildCancelled
+        try:
+            check_present()
+        except BaseException:
+            building.discard(result)
+            raise
+    return result.result()
+
+
+def _carry_out(request: BuildRequest, site: Site) -> Made:
+    options = parse(request.options, request.stage)
+    inputs = [one for one in request.inputs if isinstance(one, Loaded | Made)]
+    if request.source is not None:
+        unit = unit_of(request.source, options, dict(request.headers))
+        if request.stage == "compile":
+            return Made(site, site.compile(unit), BinaryType.COMPILED_OBJECT, [unit])
+        return _executable(site, site.build(unit), [unit], lambda _, other: site.build(other))
+    (first, *_), units = inputs, [unit for one in inputs for unit in one.units]
+    programs = [one.program_at(site) for one in inputs]
+    if isinstance(first, Loaded) and first.binary_type is BinaryType.EXECUTABLE:
+        program = site.make_executable(programs[0], "")
+        objects = {name: DriverKernel(program, name) for name in first.signatures}
+        return Made(site, program, BinaryType.EXECUTABLE, (), objects, first.signatures)
+    switches = " ".join(switches_of(options)) if request.stage == "link" else ""
+    program = site.link(programs, switches, units)
+    if options.creates_library:
+        return Made(site, program, BinaryType.LIBRARY, units)
+    return _executable(site, program, units, functools.partial(_relink, site, inputs, programs))
+
+
+def _relink(
+    site: Site, inputs: Sequence[Loaded | Made], programs: Sequence[Handle], old: Unit, new: Unit
+) -> Handle:
+    parts: list[Handle] = []
+    for one, program in zip(inputs, programs, strict=True):
+        if old in one.units:
+            parts += [site.compile(new if unit == old else unit) for unit in one.units]
+        else:
+            parts.append(program)
+    return site.link(parts, "", ())
+
+
+def _executable(site: Site, program: Handle, units: Sequence[Unit], remake: Remake) -> Made:
+    names = query(loader().clGetProgramInfo, "PROGRAM_KERNEL_NAMES", program.value, default="")
+    objects = {name: DriverKernel(program, name) for name in names.split(";") if name}
+    declared = {name: signatures.declared_parameters(name, one) for name, one in objects.items()}
+    homes = {name: _home_of(name, units) for name in objects}
+    kernels = {}
+    for unit in units:
+        own = [name for name in objects if homes[name] is unit]
+        types = {}
+        if unknown := signatures.unknown_types(one for name in own for one in declared[name]):
+            try:
+                types = signatures.measure(unknown, unit, site, functools.partial(remake, unit))
+            except BuildFailure as failure:
+                listed = ", ".join(sorted(unknown))
+                lead = f"error: the driver would not say what these types are: {listed}"
+                raise BuildFailure(f"{lead}\n{failure.log}") from None
+        for name in own:
+            kernels[name] = signatures.signature_of(
+                name, objects[name], site, declared[name], types, unit.allows_non_uniform_groups
+            )
+    ordered = {name: kernels[name] for name in objects}
+    return Made(site, program, BinaryType.EXECUTABLE, (), objects, ordered)
+
+
+def _home_of(kernel: str, units: Sequence[Unit]) -> Unit:
+    """The unit that defines a kernel or, if macros hide that, the likeliest."""
+    name = re.escape(kernel)
+    for pattern in (rf"\b{name}\s*\([^;{{}}]*\)\s*{{", rf"\b{name}\b", r"kernel\b"):
+        for unit in units if len(units) > 1 else ():
+            if any(re.search(pattern, text) for text in (unit.text, *unit.headers.values())):
+                return unit
+    return units[0]

@@ -1,0 +1,182 @@
+"""From an operation to the `clEnqueue*` call that carries it out."""
+
+import ctypes
+from collections.abc import Sequence
+from time import monotonic_ns
+from typing import Any
+
+from aiocl._devices.driver.api import loader, words
+from aiocl._devices.driver.kernel import DriverKernel, address_at
+from aiocl._devices.memory import AllocationKind, Place, Storage
+from aiocl._devices.operations import Fill, Free, Launch, Map, Migrate, Transfer, Unmap
+from aiocl._enums import CommandType, ErrorCode, MapFlags, MemFlags
+from aiocl._scheduler.command import Command
+
+QUICK_NS = 500_000
+_RECTANGULAR = (
+    CommandType.READ_BUFFER_RECT,
+    CommandType.WRITE_BUFFER_RECT,
+    CommandType.COPY_BUFFER_RECT,
+)
+_ON_HOST = int(MemFlags.USE_HOST_PTR | MemFlags.ALLOC_HOST_PTR)
+
+Tail = tuple[int, Any, Any]
+"""The last three arguments of every enqueue: the wait list's length and events, the new event."""
+
+
+def does_nothing(operation: object) -> bool:
+    """Whether a command only keeps order. Older drivers refuse sizes of zero."""
+    if isinstance(operation, Launch):
+        return 0 in operation.global_size
+    if isinstance(operation, Transfer):
+        return not operation.region[0]
+    if isinstance(operation, Fill):
+        return not operation.size
+    return operation is None or isinstance(operation, Free)
+
+
+def cannot_block(operation: Any, device: int) -> bool:
+    """Whether this is a launch that has nothing to prepare and no memory to bring over."""
+    if type(operation) is not Launch or operation.reachable:
+        return False
+    kernel = _kernel_of(operation)
+    if not kernel.enqueues_quickly or kernel.lock.locked():
+        return False
+    for argument in operation.arguments:
+        if type(argument) is Place and argument.storage and argument.storage.handle.home != device:
+            return False
+    return True
+
+
+def enqueue(command: Command, queue: int, device: int, tail: Tail) -> int:
+    """Returns the driver's code."""
+    cl, operation = loader(), command.operation
+    code: int
+    if does_nothing(operation):
+        code = cl.clEnqueueMarkerWithWaitList(queue, *tail)
+    elif isinstance(operation, Launch):
+        code = _launch(operation, queue, device, tail)
+    elif isinstance(operation, Transfer):
+        code = _transfer(operation, command.kind, queue, tail)
+    elif isinstance(operation, Fill):
+        target, pattern, size = operation
+        if command.kind is CommandType.SVM_MEMFILL:
+            where = address_at(target)
+            code = cl.clEnqueueSVMMemFill(queue, where, pattern, len(pattern), size, *tail)
+        else:
+            code = cl.clEnqueueFillBuffer(
+                queue, _buffer(target), pattern, len(pattern), target.offset, size, *tail
+            )
+    elif isinstance(operation, Map | Unmap):
+        code = _map(operation, queue, tail)
+    else:
+        code = _migrate(operation, command.kind, queue, tail)
+    return code
+
+
+def _kernel_of(launch: Any) -> DriverKernel:
+    kernel: DriverKernel = launch.artifact.objects[launch.signature.name]
+    return kernel
+
+
+def _buffer(place: Place) -> int:
+    assert place.storage is not None
+    value: int = place.storage.handle.value
+    return value
+
+
+def _launch(launch: Launch, queue: int, device: int, tail: Tail) -> int:
+    kernel, sizes = _kernel_of(launch), launch.global_size
+    offset = words(launch.offset) if any(launch.offset) else None
+    shape = (len(sizes), offset, words(sizes), words(launch.local_size or ()))
+    with kernel.lock:
+        began = monotonic_ns()
+        code: int = loader().clEnqueueNDRangeKernel(queue, kernel.bind(launch), *shape, *tail)
+        kernel.enqueues_quickly = monotonic_ns() - began < QUICK_NS
+    for argument in launch.arguments:
+        if type(argument) is Place and argument.storage:
+            _now_on(argument.storage, device)
+    return code
+
+
+def _now_on(storage: Storage, device: int) -> None:
+    allocation = storage.allocation
+    if allocation.kind is AllocationKind.BUFFER and not int(allocation.flags) & _ON_HOST:
+        storage.handle.home = device
+
+
+def _transfer(transfer: Transfer, kind: CommandType | None, queue: int, tail: Tail) -> int:
+    cl, (target, source, region) = loader(), transfer
+    size = region[0]
+    arguments: Sequence[object]
+    if kind is CommandType.SVM_MEMCPY:
+        function, arguments = (
+            cl.clEnqueueSVMMemcpy,
+            (0, address_at(target), address_at(source), size),
+        )
+    elif target.storage and source.storage:
+        buffers = _buffer(source), _buffer(target)
+        function, arguments = cl.clEnqueueCopyBuffer, (*buffers, source.offset, target.offset, size)
+        if kind in _RECTANGULAR:
+            function = cl.clEnqueueCopyBufferRect
+            origins = _origin(source), _origin(target)
+            arguments = (*buffers, *origins, words(region), *source.pitches, *target.pitches)
+    else:
+        reads = target.storage is None
+        inside, host = (source, target) if reads else (target, source)
+        function = cl.clEnqueueReadBuffer if reads else cl.clEnqueueWriteBuffer
+        arguments = (_buffer(inside), 0, inside.offset, size, host.offset)
+        if kind in _RECTANGULAR:
+            function = cl.clEnqueueReadBufferRect if reads else cl.clEnqueueWriteBufferRect
+            shape = (_origin(inside), words((0, 0, 0)), words(region))
+            arguments = (_buffer(inside), 0, *shape, *inside.pitches, *host.pitches, host.offset)
+    code: int = function(queue, *arguments, *tail)
+    return code
+
+
+def _origin(place: Place) -> Any:
+    row, plane = place.pitches
+    z, rest = divmod(place.offset, plane)
+    y, x = divmod(rest, row)
+    return words((x, y, z))
+
+
+def _map(operation: Map | Unmap, queue: int, tail: Tail) -> int:
+    cl, mapping = loader(), operation.mapping
+    memory, is_svm = mapping.storage.handle, mapping.storage.allocation.kind is AllocationKind.SVM
+    flags = mapping.flags or MapFlags.READ | MapFlags.WRITE
+    memory.home = 0
+    code: int
+    if isinstance(operation, Map) and is_svm:
+        code = cl.clEnqueueSVMMap(queue, 0, flags, mapping.address, mapping.size, *tail)
+    elif isinstance(operation, Map):
+        result = ctypes.c_int32()
+        address = cl.clEnqueueMapBuffer(
+            queue, memory.value, 0, flags, mapping.offset, mapping.size, *tail, ctypes.byref(result)
+        )
+        mapping.address, code = address or 0, result.value
+    elif is_svm:
+        code = cl.clEnqueueSVMUnmap(queue, mapping.address, *tail)
+    elif mapping.address:
+        code = cl.clEnqueueUnmapMemObject(queue, memory.value, mapping.address, *tail)
+    else:  # the map never ran
+        code = cl.clEnqueueMarkerWithWaitList(queue, *tail)
+    return code
+
+
+def _migrate(operation: Migrate, kind: CommandType | None, queue: int, tail: Tail) -> int:
+    cl, (ranges, flags) = loader(), operation
+    code: int
+    if kind is CommandType.MIGRATE_MEM_OBJECTS:
+        for place, _ in ranges:
+            assert place.storage is not None
+            place.storage.handle.home = 0
+        buffers = words([_buffer(place) for place, _ in ranges])
+        code = cl.clEnqueueMigrateMemObjects(queue, len(ranges), buffers, flags, *tail)
+        return code
+    pointers = words([address_at(place) for place, _ in ranges])
+    sizes = words([size for _, size in ranges])
+    code = cl.clEnqueueSVMMigrateMem(queue, len(ranges), pointers, sizes, flags, *tail)
+    if code == ErrorCode.INVALID_OPERATION:  # it is only a hint, and not every driver takes it
+        code = cl.clEnqueueMarkerWithWaitList(queue, *tail)
+    return code

@@ -1,0 +1,66 @@
+"""A driver's kernel object, and the arguments that it holds at the moment."""
+
+import ctypes
+import threading
+from typing import Any
+
+from aiocl._devices.driver.api import Handle, check, create, loader, words
+from aiocl._devices.memory import AllocationKind, Place
+from aiocl._devices.operations import Launch
+
+_SVM_POINTERS = 0x11B6
+_POINTER_BYTES = ctypes.sizeof(ctypes.c_void_p)
+
+
+class DriverKernel:
+    """Hold `lock` from `bind` until the launch is enqueued."""
+
+    def __init__(self, program: Handle, name: str) -> None:
+        self.lock = threading.Lock()
+        self.enqueues_quickly = False
+        self._program = program
+        self._name = name
+        self._renew()
+
+    def _renew(self) -> None:
+        cl, program, name = loader(), self._program, self._name
+        value = create(cl.clCreateKernel, f"make kernel '{name}'", program.value, name.encode())
+        self.handle = Handle(value, cl.clReleaseKernel, program)
+        self._bound: dict[int, object] = {}
+        self._has_svm_pointers = False
+
+    def bind(self, launch: Launch) -> int:
+        """Set whatever differs from the last launch, and return the `cl_kernel`."""
+        if self._has_svm_pointers and not launch.reachable:
+            self._renew()  # drivers disagree on how to clear the set, and NVIDIA has no way
+        cl, kernel, bound = loader(), self.handle.value, self._bound
+        for index, argument in enumerate(launch.arguments):
+            key: Any = argument
+            if isinstance(argument, Place):  # a serial neither keeps memory alive nor comes back
+                key = (argument.storage and argument.storage.allocation.serial, argument.offset)
+            if bound.get(index) == key:
+                continue
+            bound[index] = None
+            if isinstance(argument, bytes):
+                code = cl.clSetKernelArg(kernel, index, len(argument), argument)
+            elif isinstance(argument, int):
+                code = cl.clSetKernelArg(kernel, index, argument, None)
+            elif argument.storage and argument.storage.allocation.kind is AllocationKind.SVM:
+                code = cl.clSetKernelArgSVMPointer(kernel, index, address_at(argument))
+            else:
+                memory = words([argument.storage.handle.value if argument.storage else 0])
+                code = cl.clSetKernelArg(kernel, index, _POINTER_BYTES, memory)
+            if code:
+                check(code, f"set the parameter '{launch.signature.parameters[index].name}'")
+            bound[index] = key
+        if launch.reachable:
+            pointers = words([storage.allocation.address for storage in launch.reachable])
+            self._has_svm_pointers = True
+            code = cl.clSetKernelExecInfo(kernel, _SVM_POINTERS, ctypes.sizeof(pointers), pointers)
+            check(code, "set the kernel's SVM pointers")
+        return kernel
+
+
+def address_at(place: Place) -> int:
+    """Where a place in SVM or in host memory is."""
+    return place.offset + (place.storage.allocation.address if place.storage else 0)

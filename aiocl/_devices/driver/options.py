@@ -1,0 +1,64 @@
+"""Build options and sources, in the form that every driver reads alike."""
+
+import codecs
+import dataclasses
+import json
+
+from aiocl import _compiler as compiler
+from aiocl._devices.backend import Stage
+
+# Drivers accept versions that they do not list, as NVIDIA does 2.0, so each has the last word.
+EVERY_VERSION = compiler.Target(versions=tuple(compiler.KNOWN_VERSIONS.values()))
+
+
+@dataclasses.dataclass(frozen=True)
+class Unit:
+    """One source with all that its compile needs. Its bytes are held as Latin-1, for JSON."""
+
+    text: str
+    switches: str
+    headers: dict[str, str]
+
+    @property
+    def allows_non_uniform_groups(self) -> bool:
+        later = "-cl-std=CL2" in self.switches or "-cl-std=CL3" in self.switches
+        return later and "-cl-uniform-work-group-size" not in self.switches
+
+    def followed_by(self, text: str) -> "Unit":
+        return dataclasses.replace(self, text=f"{self.text}\n\n{text}")
+
+
+def parse(text: str, stage: Stage) -> compiler.Options:
+    return compiler.parse_options(text, compiler.Stage(stage), [EVERY_VERSION])
+
+
+def switches_of(options: compiler.Options) -> list[str]:
+    return [*sorted(options.switches), *options.ignored]
+
+
+def unit_of(source: compiler.Source, options: compiler.Options, headers: dict[str, bytes]) -> Unit:
+    limit = EVERY_VERSION.limits.source_bytes
+    for name, data in {source.name: source.data, **headers}.items():
+        if len(data) > limit:
+            raise compiler.BuildFailure(f"error: {name} exceeds the limit of {limit >> 20} MiB")
+    # Drivers split options at spaces, each in its own way, so definitions go in the source.
+    lines = []
+    for definition in options.defines:
+        name, equals, value = definition.partition("\n")[0].partition("=")
+        lines.append(f"#define {name} {value if equals else 1}\n")
+    lines.append(f"#line 1 {json.dumps(source.name, ensure_ascii=False)}\n")
+    directories = [source.directory] if source.directory else []
+    switches = [*switches_of(options), "-cl-kernel-arg-info"]
+    switches += [f"-cl-std={options.standard}"] if options.standard else []
+    for directory in (*directories, *options.include_directories):
+        switches.append(f'-I "{directory}"' if " " in directory else f"-I {directory}")
+    preamble = "".join(lines).encode(errors="surrogateescape")
+    return Unit(
+        _text(preamble) + _text(source.data),
+        " ".join(dict.fromkeys(switches)),
+        {name: _text(data) for name, data in headers.items()},
+    )
+
+
+def _text(data: bytes) -> str:
+    return data.removeprefix(codecs.BOM_UTF8).decode("latin-1")

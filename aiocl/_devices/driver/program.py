@@ -1,0 +1,150 @@
+"""A driver's compile, link and build calls, for one device. All of them block."""
+
+import ctypes
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from aiocl._capi.prototypes import callback_type
+from aiocl._capi.queries import QUERIES
+from aiocl._compiler import BuildFailure
+from aiocl._devices.device import Device
+from aiocl._devices.driver.api import Handle, check, create, describe, loader, query, words
+from aiocl._devices.driver.options import Unit
+from aiocl._enums import BuildStatus
+
+_NOISE = re.compile(r"^.*Function \w+ is a kernel, so overriding noinline.*\n", re.M)
+_LINKS_TOO = (
+    "-cl-denorms-are-zero",
+    "-cl-no-signed-zeros",
+    "-cl-unsafe-math-optimizations",
+    "-cl-finite-math-only",
+    "-cl-fast-relaxed-math",
+)
+
+
+class Site(NamedTuple):
+    """A context and one of its devices. Each program is made for one device alone."""
+
+    context: Handle
+    identifier: int
+    device: Device
+
+    def log(self, program: int) -> str:
+        ask = loader().clGetProgramBuildInfo
+        log = query(ask, "PROGRAM_BUILD_LOG", program, self.identifier, default="")
+        log = _NOISE.sub("", log).strip()  # NVIDIA says that of every kernel
+        return log and log + "\n"
+
+    def build(self, unit: Unit) -> Handle:
+        if unit.headers:  # clBuildProgram takes none
+            options = " ".join(name for name in unit.switches.split() if name in _LINKS_TOO)
+            return self.link([self.compile(unit)], options, [unit])
+        return self.make_executable(self._from_source(unit.text), unit.switches)
+
+    def make_executable(self, program: Handle, options: str) -> Handle:
+        code = loader().clBuildProgram(
+            program.value, 1, words([self.identifier]), os.fsencode(options), None, None
+        )
+        return self._checked(program, code)
+
+    def compile(self, unit: Unit) -> Handle:
+        program = self._from_source(unit.text)
+        headers = [self._from_source(text) for text in unit.headers.values()]
+        names = (ctypes.c_char_p * len(headers))(*map(os.fsencode, unit.headers))
+        code = loader().clCompileProgram(
+            *(program.value, 1, words([self.identifier]), os.fsencode(unit.switches)),
+            *(len(headers), words([one.value for one in headers]), names if headers else None),
+            *(None, None),
+        )
+        return self._checked(program, code)
+
+    def link(self, inputs: Sequence[Handle], options: str, units: Sequence[Unit]) -> Handle:
+        """`units` are the inputs' sources, for when the driver will not say why it failed."""
+        cl, code = loader(), ctypes.c_int32()
+        arguments = (
+            *(self.context.value, 1, words([self.identifier]), os.fsencode(options) or None),
+            *(len(inputs), words([one.value for one in inputs])),
+        )
+        if value := cl.clLinkProgram(*arguments, None, None, ctypes.byref(code)):
+            return self._checked(Handle(value, cl.clReleaseProgram, self.context), code.value)
+        log = self._log_in_callback(arguments) or self._log_of_one_build(units)
+        raise BuildFailure(log or f"error: the driver gave {describe(code.value)} and no log")
+
+    def from_binary(self, binary: bytes) -> Handle:
+        cl = loader()
+        arguments = (1, words([self.identifier]), words([len(binary)]), _strings(binary), None)
+        value = create(
+            cl.clCreateProgramWithBinary, "load the binary", self.context.value, *arguments
+        )
+        return Handle(value, cl.clReleaseProgram, self.context)
+
+    def binary(self, program: Handle) -> bytes:
+        ask = loader().clGetProgramInfo
+        sizes = query(ask, "PROGRAM_BINARY_SIZES", program.value)
+        areas = [ctypes.create_string_buffer(size) for size in sizes]
+        pointers = words([ctypes.addressof(area) for area in areas])
+        name = QUERIES["PROGRAM_BINARIES"].code
+        check(ask(program.value, name, ctypes.sizeof(pointers), pointers, None), "give a binary")
+        # Only one device has a binary, wherever the driver lists it.
+        return max((area.raw for area in areas), key=len)
+
+    def _from_source(self, text: str) -> Handle:
+        cl, data = loader(), text.encode("latin-1") + b"\n"
+        arguments = (self.context.value, 1, _strings(data), words([len(data)]))
+        value = create(cl.clCreateProgramWithSource, "take the source", *arguments)
+        return Handle(value, cl.clReleaseProgram, self.context)
+
+    def _checked(self, program: Handle, code: int) -> Handle:
+        ask = loader().clGetProgramBuildInfo
+        status = query(ask, "PROGRAM_BUILD_STATUS", program.value, self.identifier, default=0)
+        if code or status == BuildStatus.ERROR:
+            log = self.log(program.value)
+            raise BuildFailure(log or f"error: the driver gave {describe(code)} and no log")
+        return program
+
+    def _log_in_callback(self, arguments: tuple[object, ...]) -> str:
+        """PoCL shows the program of a failed link to its callback alone, and then frees it."""
+        logs: list[str] = []
+        callback = callback_type("object")(
+            lambda program, _: logs.append(self.log(program) if program else "")
+        )
+        if program := loader().clLinkProgram(*arguments, callback, None, None):
+            loader().clReleaseProgram(program)
+        if not logs:
+            _callbacks_not_yet_called.append(callback)
+        return "".join(logs)
+
+    def _log_of_one_build(self, units: Sequence[Unit]) -> str:
+        """NVIDIA keeps no log of a link, but a build of the same code names what is missing."""
+        if not units:
+            return ""
+        headers = {name: text for unit in units for name, text in unit.headers.items()}
+        whole = Unit("\n\n".join(unit.text for unit in units), units[0].switches, headers)
+        try:
+            self.build(_with_headers_inside(whole))
+        except BuildFailure as failure:
+            lead = "note: the driver gave no log of the link; building its sources as one gives:"
+            return f"{lead}\n{failure.log}"
+        return ""
+
+
+_callbacks_not_yet_called: list[object] = []
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<](.+?)[">].*$', re.M)
+
+
+def _with_headers_inside(unit: Unit) -> Unit:
+    """The unit with each embedded header's text in the place where it is first included."""
+    unused = dict(unit.headers)
+
+    def expand(match: re.Match[str]) -> str:
+        if match[1] not in unit.headers:
+            return match[0]
+        return _INCLUDE.sub(expand, unused.pop(match[1], ""))
+
+    return Unit(_INCLUDE.sub(expand, unit.text), unit.switches, {})
+
+
+def _strings(data: bytes) -> object:
+    return (ctypes.c_char_p * 1)(data)

@@ -1,0 +1,163 @@
+"""What a driver's kernels take, from `clGetKernelArgInfo`.
+
+That gives a typedef's name and no size. So the driver's compiler is asked about such types: it is
+given empty kernels whose required work-group sizes spell out the answers.
+"""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from aiocl import _compiler as compiler
+from aiocl._compiler import AddressSpace, BuildFailure, KernelSignature, Parameter, ParameterKind
+from aiocl._compiler.signature import Layout
+from aiocl._devices.driver.api import Handle, loader, query
+from aiocl._devices.driver.kernel import DriverKernel
+from aiocl._devices.driver.options import EVERY_VERSION, Unit
+from aiocl._devices.driver.program import Site
+from aiocl._enums import AddressSpace as SpaceCode
+from aiocl._enums import TypeQualifier
+
+_SCALARS = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
+_SCALARS |= {"long": "i8", "ulong": "u8", "float": "f4", "double": "f8", "half": "f2"}
+_WIDTHS = (1, 2, 3, 4, 8, 16)
+_UNSUPPORTED = re.compile(r"image\w+_t|sampler_t|queue_t")
+
+
+class ValueType(NamedTuple):
+    kind: ParameterKind
+    size: int
+    layout: Layout
+    width: int = 1
+
+
+def _built_in(code: str, width: int) -> ValueType:
+    if width == 1:
+        return ValueType(ParameterKind.SCALAR, int(code[1]), code)
+    count = 4 if width == 3 else width
+    layout = {"element": code, "count": count}
+    return ValueType(ParameterKind.VECTOR, int(code[1]) * count, layout, width)
+
+
+BUILT_IN = {
+    f"{name}{width if width > 1 else ''}": _built_in(code, width)
+    for name, code in _SCALARS.items()
+    for width in _WIDTHS
+}
+
+
+class Declared(NamedTuple):
+    name: str
+    type_name: str
+    space: AddressSpace
+    qualifiers: tuple[str, ...]
+
+
+def declared_parameters(name: str, kernel: DriverKernel) -> list[Declared]:
+    cl, handle = loader(), kernel.handle.value
+    parameters = []
+    for index in range(query(cl.clGetKernelInfo, "KERNEL_NUM_ARGS", handle)):
+        own_name, type_name, space, bits = (
+            query(cl.clGetKernelArgInfo, f"KERNEL_ARG_{what}", handle, index)
+            for what in ("NAME", "TYPE_NAME", "ADDRESS_QUALIFIER", "TYPE_QUALIFIER")
+        )
+        if _UNSUPPORTED.fullmatch(type_name):
+            raise BuildFailure(f"error: kernel '{name}' takes {type_name}, which aiocl cannot pass")
+        qualifiers = tuple(str(one.name).lower() for one in TypeQualifier if one & bits)
+        parameters.append(
+            Declared(own_name, type_name, AddressSpace[SpaceCode(space).name], qualifiers)
+        )
+    return parameters
+
+
+def unknown_types(parameters: Iterable[Declared]) -> set[str]:
+    by_value = (one.type_name for one in parameters if one.space is AddressSpace.PRIVATE)
+    return set(by_value) - BUILT_IN.keys()
+
+
+def measure(
+    names: set[str], unit: Unit, site: Site, make: Callable[[Unit], Handle]
+) -> dict[str, ValueType]:
+    """What `names` mean at the end of `unit`, of which `make` makes an executable."""
+    doubles = "cl_khr_fp64" in site.device.extensions
+    known = [name for name in BUILT_IN if "half" not in name and (doubles or "double" not in name)]
+    lines = []
+    for number, name in enumerate(sorted(names)):
+        which = "+".join(
+            f"{place}*__builtin_types_compatible_p({name},{other})"
+            for place, other in enumerate(known, 1)
+        )
+        for digit, value in enumerate((which, f"sizeof({name})%255", f"sizeof({name})/255")):
+            lines.append(
+                f"__kernel __attribute__((reqd_work_group_size(1+{value},1,1)))"
+                f" void aiocl_type_{number}_{digit}(int aiocl_unused) {{}}"
+            )
+    program = make(unit.followed_by("\n".join(lines)))
+    types = {}
+    for number, name in enumerate(sorted(names)):
+        place, low, high = (
+            _required_size(site, DriverKernel(program, f"aiocl_type_{number}_{digit}"))[0] - 1
+            for digit in range(3)
+        )
+        size = low + 255 * high
+        opaque = ValueType(ParameterKind.STRUCT, size, {"fields": [], "size": size})
+        types[name] = BUILT_IN[known[place - 1]] if place else opaque
+    return _with_fields(types, unit)
+
+
+def _with_fields(types: dict[str, ValueType], unit: Unit) -> dict[str, ValueType]:
+    """No driver tells a struct's fields. Clang does, if it is there and takes the source."""
+    structs = [name for name, one in types.items() if one.kind is ParameterKind.STRUCT]
+    if not structs:
+        return types
+    with contextlib.suppress(BuildFailure, compiler.OptionsError, ImportError, OSError):
+        declared = ", ".join(f"{name} aiocl_{index}" for index, name in enumerate(structs))
+        text = unit.followed_by(f"__kernel void aiocl_structs({declared}) {{}}").text
+        headers = {name: header.encode("latin-1") for name, header in unit.headers.items()}
+        options = compiler.parse_options(unit.switches, compiler.Stage.COMPILE, [])
+        source = compiler.Source(text.encode("latin-1"))
+        built = compiler.compile_source(source, options, EVERY_VERSION, headers=headers)
+        kernels = {kernel.name: kernel for kernel in built.units[0].kernels}
+        for name, parameter in zip(structs, kernels["aiocl_structs"].parameters, strict=True):
+            if parameter.size == types[name].size and parameter.layout is not None:
+                types[name] = types[name]._replace(layout=parameter.layout)
+    return types
+
+
+def signature_of(
+    name: str,
+    kernel: DriverKernel,
+    site: Site,
+    parameters: Iterable[Declared],
+    types: Mapping[str, ValueType],
+    allows_non_uniform_groups: bool,
+) -> KernelSignature:
+    x, y, z = _required_size(site, kernel)
+    return KernelSignature(
+        name,
+        tuple(_parameter(one, types) for one in parameters),
+        query(loader().clGetKernelInfo, "KERNEL_ATTRIBUTES", kernel.handle.value, default=""),
+        (x, y, z) if x else None,
+        allows_non_uniform_groups,
+        "",
+        0,
+    )
+
+
+def _parameter(declared: Declared, types: Mapping[str, ValueType]) -> Parameter:
+    name, type_name, space, qualifiers = declared
+    if space is AddressSpace.PRIVATE:
+        kind, size, layout, width = BUILT_IN.get(type_name) or types[type_name]
+        return Parameter(name, type_name, kind, space, qualifiers, size, layout, width)
+    kind = ParameterKind.LOCAL if space is AddressSpace.LOCAL else ParameterKind.POINTER
+    pointee = BUILT_IN.get(type_name.removesuffix("*"))
+    return Parameter(
+        name, type_name, kind, space, qualifiers, 8, pointee.layout if pointee else None
+    )
+
+
+def _required_size(site: Site, kernel: DriverKernel) -> list[int]:
+    ask, name = loader().clGetKernelWorkGroupInfo, "KERNEL_COMPILE_WORK_GROUP_SIZE"
+    sizes: list[int] = query(ask, name, kernel.handle.value, site.identifier)
+    return sizes

@@ -1,0 +1,93 @@
+"""The threads that make the driver calls which may block."""
+
+import atexit
+import threading
+import time
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+
+IDLE_SECONDS = 2.0
+EXIT_SECONDS = 5.0
+
+
+class Worker(Generic[Item]):
+    """Handles items in order, on a thread that exists only while they keep coming."""
+
+    def __init__(self, name: str, handle: Callable[[Item], None]) -> None:
+        self._name = name
+        self._handle = handle
+        self._items: SimpleQueue[Item | None] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._thread: threading.Thread | None = None
+
+    def put(self, item: Item) -> None:
+        with self._lock:
+            if self._thread is None:
+                thread = threading.Thread(target=self._work, name=self._name, daemon=True)
+                thread.start()
+                self._thread = thread
+            self._items.put(item)
+
+    def stop(self, patience: float) -> None:
+        """End the thread now, unless it stays in the driver for `patience` seconds."""
+        if (thread := self._thread) is not None:
+            self._items.put(None)
+            thread.join(patience)
+
+    def _work(self) -> None:
+        while True:
+            try:
+                item = self._items.get(timeout=IDLE_SECONDS)
+            except Empty:
+                item = None
+            if item is not None:
+                self._handle(item)
+                del item
+                continue
+            with self._lock:
+                if self._items.empty():
+                    self._thread = None
+                    return
+
+
+# Destructors add to this, so it must take no lock of Python's.
+_releases: SimpleQueue[tuple[Callable[[int], object], int, object] | None] = SimpleQueue()
+_releaser: threading.Thread | None = None
+_starting = threading.Lock()
+
+unfinished: set[int] = set()
+"""Event callbacks that a driver still owes."""
+building: set[object] = set()
+"""Builds that are inside a driver, even if nothing waits for them any more."""
+
+
+def in_background(release: Callable[[int], object], handle: int, needs: object) -> None:
+    """Have `release(handle)` called soon, and `needs` kept until then."""
+    _releases.put((release, handle, needs))
+
+
+def start_releasing() -> None:
+    global _releaser
+    with _starting:
+        if _releaser is None:
+            _releaser = threading.Thread(target=_release, name="aiocl releases", daemon=True)
+            _releaser.start()
+            atexit.register(_leave_drivers, _releaser)
+
+
+def _release() -> None:
+    while item := _releases.get():
+        item[0](item[1])
+        del item
+
+
+def _leave_drivers(releaser: threading.Thread) -> None:
+    """A driver's exit handlers crash a thread that is still inside it."""
+    deadline = time.monotonic() + EXIT_SECONDS
+    while building or (unfinished and time.monotonic() < deadline):
+        time.sleep(0.005)
+    _releases.put(None)
+    releaser.join(EXIT_SECONDS)
