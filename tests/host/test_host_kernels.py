@@ -38,15 +38,15 @@ async def kernel_of(ctx, source, options=""):
     return program.create_kernel(program.kernel_names[0])
 
 
-def good_arguments(ctx, kernel):
-    item = np.array((1, 0.5), kernel.parameters[6].dtype)
+def good_arguments(ctx):
+    item = np.array((1, 0.5), np.dtype([("tag", "i1"), ("weight", "f8")], align=True))
     out, table = ctx.create_buffer(5, np.float64), ctx.create_buffer([4], np.int32)
     return [out, table, aiocl.Local(4), 255, 2, [1, 2, 3], item]
 
 
 async def test_every_kind_of_argument_is_captured_at_enqueue(ctx):
     kernel, queue = await kernel_of(ctx, EVERY_KIND), ctx.create_queue()
-    gate, args = ctx.create_user_event(), good_arguments(ctx, kernel)
+    gate, args = ctx.create_user_event(), good_arguments(ctx)
     queue.enqueue_kernel(kernel, 1, args=args, wait_for=[gate])
     args[5][2], args[6]["tag"], args[1] = 9, 7, None
     gate.complete()
@@ -60,7 +60,7 @@ async def test_every_kind_of_argument_is_captured_at_enqueue(ctx):
 
 async def test_a_wrong_argument_is_refused_by_name(ctx):
     kernel, queue = await kernel_of(ctx, EVERY_KIND), ctx.create_queue()
-    good = good_arguments(ctx, kernel)
+    good = good_arguments(ctx)
     for index, value, code in [
         (0, np.zeros(5), "INVALID_MEM_OBJECT"),
         (0, 5, "INVALID_MEM_OBJECT"),
@@ -161,10 +161,10 @@ async def test_a_fault_says_where_and_the_context_goes_on(loop):
                 await queue.enqueue_kernel(kernel, 1, args=[memory, 2.0])
 
 
-async def test_printf(ctx, capsys):
+async def test_printf(ctx, capfd):
     kernel = await kernel_of(ctx, 'kernel void k(int n) { printf("n is %d\\n", n); }')
     await ctx.create_queue().enqueue_kernel(kernel, 1, args=[3])
-    assert capsys.readouterr().out == "n is 3\n"
+    assert capfd.readouterr().out == "n is 3\n"
 
 
 @on_both_loops

@@ -7,7 +7,7 @@ from typing import Any
 
 from aiocl._capi.prototypes import Library
 from aiocl._capi.queries import QUERIES
-from aiocl._devices.driver.threads import in_background
+from aiocl._devices.driver.threads import releases
 from aiocl._enums import ErrorCode
 from aiocl._errors import Error, named_code
 
@@ -46,7 +46,8 @@ def query(function: Callable[..., int], name: str, *subject: int, default: Any =
     if code and default is not None:
         return default
     check(code, f"answer CL_{name}")
-    return question.decode(answer.raw)
+    # NVIDIA answers some queries for a size with four bytes.
+    return question.decode(answer.raw.ljust(8, b"\0") if question.layout == "ulong" else answer.raw)
 
 
 def words(values: Sequence[int]) -> Any:
@@ -64,6 +65,6 @@ class Handle:
         self._release = release
         self._needs = needs
 
-    def __del__(self) -> None:
+    def __del__(self, put: Callable[[Any], None] = releases.put) -> None:
         # Releasing a buffer on NVIDIA waits for every running kernel.
-        in_background(self._release, self.value, self._needs)
+        put((self._release, self.value, self._needs))

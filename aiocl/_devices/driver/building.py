@@ -12,7 +12,7 @@ from aiocl._devices.driver import signatures
 from aiocl._devices.driver.api import Handle, loader, query
 from aiocl._devices.driver.artifact import Loaded, Made
 from aiocl._devices.driver.kernel import DriverKernel
-from aiocl._devices.driver.options import Unit, parse, switches_of, unit_of
+from aiocl._devices.driver.options import Unit, parse, unit_of
 from aiocl._devices.driver.program import Site
 from aiocl._devices.driver.threads import building
 from aiocl._enums import BinaryType
@@ -65,8 +65,8 @@ def _carry_out(request: BuildRequest, site: Site) -> Made:
         program = site.make_executable(programs[0], "")
         objects = {name: DriverKernel(program, name) for name in first.signatures}
         return Made(site, program, BinaryType.EXECUTABLE, (), objects, first.signatures)
-    switches = " ".join(switches_of(options)) if request.stage == "link" else ""
-    program = site.link(programs, switches, units)
+    # The other options of a link only permit shortcuts, and PoCL refuses them.
+    program = site.link(programs, "-create-library" * options.creates_library, units)
     if options.creates_library:
         return Made(site, program, BinaryType.LIBRARY, units)
     return _executable(site, program, units, functools.partial(_relink, site, inputs, programs))

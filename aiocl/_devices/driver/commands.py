@@ -1,11 +1,12 @@
 """From an operation to the `clEnqueue*` call that carries it out."""
 
 import ctypes
+import math
 from collections.abc import Sequence
 from time import monotonic_ns
 from typing import Any
 
-from aiocl._devices.driver.api import loader, words
+from aiocl._devices.driver.api import Handle, create, loader, query, words
 from aiocl._devices.driver.kernel import DriverKernel, address_at
 from aiocl._devices.memory import AllocationKind, Place, Storage
 from aiocl._devices.operations import Fill, Free, Launch, Map, Migrate, Transfer, Unmap
@@ -131,6 +132,23 @@ def _transfer(transfer: Transfer, kind: CommandType | None, queue: int, tail: Ta
             shape = (_origin(inside), words((0, 0, 0)), words(region))
             arguments = (_buffer(inside), 0, *shape, *inside.pitches, *host.pitches, host.offset)
     code: int = function(queue, *arguments, *tail)
+    if code == ErrorCode.MEM_COPY_OVERLAP and kind is CommandType.COPY_BUFFER_RECT:
+        return _copy_through_spare(transfer, queue, tail)
+    return code
+
+
+def _copy_through_spare(transfer: Transfer, queue: int, tail: Tail) -> int:
+    """For rows that interleave without touching, which a driver may take for an overlap."""
+    cl, (target, source, region) = loader(), transfer
+    context = query(cl.clGetCommandQueueInfo, "QUEUE_CONTEXT", queue)
+    value = create(cl.clCreateBuffer, "allocate a copy", context, 0, math.prod(region), None)
+    spare, zero, taken = Handle(value, cl.clReleaseMemObject), words((0, 0, 0)), words([0])
+    there = (_buffer(source), spare.value, _origin(source), zero, words(region), *source.pitches)
+    code: int = cl.clEnqueueCopyBufferRect(queue, *there, 0, 0, *tail[:2], taken)
+    if not code:
+        back = (spare.value, _buffer(target), zero, _origin(target), words(region), 0, 0)
+        code = cl.clEnqueueCopyBufferRect(queue, *back, *target.pitches, 1, taken, tail[2])
+        cl.clReleaseEvent(taken[0])
     return code
 
 

@@ -1,8 +1,13 @@
 """Build options and sources, in the form that every driver reads alike."""
 
 import codecs
+import contextlib
 import dataclasses
 import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator
 
 from aiocl import _compiler as compiler
 from aiocl._devices.backend import Stage
@@ -18,11 +23,27 @@ class Unit:
     text: str
     switches: str
     headers: dict[str, str]
+    directories: list[str]
 
     @property
     def allows_non_uniform_groups(self) -> bool:
         later = "-cl-std=CL2" in self.switches or "-cl-std=CL3" in self.switches
         return later and "-cl-uniform-work-group-size" not in self.switches
+
+    @contextlib.contextmanager
+    def options(self) -> Iterator[str]:
+        """Drivers disagree on quoting, so a folder with an awkward name goes by a link to it."""
+        with contextlib.ExitStack() as stack:
+            words = [self.switches]
+            for directory in self.directories:
+                if re.search(r"""[\s"'\\]""", directory):
+                    link = os.path.join(
+                        stack.enter_context(tempfile.TemporaryDirectory()), "folder"
+                    )
+                    os.symlink(directory, link)
+                    directory = link
+                words += ["-I", directory]
+            yield " ".join(words)
 
     def followed_by(self, text: str) -> "Unit":
         return dataclasses.replace(self, text=f"{self.text}\n\n{text}")
@@ -30,10 +51,6 @@ class Unit:
 
 def parse(text: str, stage: Stage) -> compiler.Options:
     return compiler.parse_options(text, compiler.Stage(stage), [EVERY_VERSION])
-
-
-def switches_of(options: compiler.Options) -> list[str]:
-    return [*sorted(options.switches), *options.ignored]
 
 
 def unit_of(source: compiler.Source, options: compiler.Options, headers: dict[str, bytes]) -> Unit:
@@ -48,15 +65,14 @@ def unit_of(source: compiler.Source, options: compiler.Options, headers: dict[st
         lines.append(f"#define {name} {value if equals else 1}\n")
     lines.append(f"#line 1 {json.dumps(source.name, ensure_ascii=False)}\n")
     directories = [source.directory] if source.directory else []
-    switches = [*switches_of(options), "-cl-kernel-arg-info"]
+    switches = [*sorted(options.switches), *options.ignored, "-cl-kernel-arg-info"]
     switches += [f"-cl-std={options.standard}"] if options.standard else []
-    for directory in (*directories, *options.include_directories):
-        switches.append(f'-I "{directory}"' if " " in directory else f"-I {directory}")
     preamble = "".join(lines).encode(errors="surrogateescape")
     return Unit(
         _text(preamble) + _text(source.data),
         " ".join(dict.fromkeys(switches)),
         {name: _text(data) for name, data in headers.items()},
+        [*map(os.path.abspath, (*directories, *options.include_directories))],
     )
 
 

@@ -15,13 +15,6 @@ from aiocl._devices.driver.options import Unit
 from aiocl._enums import BuildStatus
 
 _NOISE = re.compile(r"^.*Function \w+ is a kernel, so overriding noinline.*\n", re.M)
-_LINKS_TOO = (
-    "-cl-denorms-are-zero",
-    "-cl-no-signed-zeros",
-    "-cl-unsafe-math-optimizations",
-    "-cl-finite-math-only",
-    "-cl-fast-relaxed-math",
-)
 
 
 class Site(NamedTuple):
@@ -39,9 +32,9 @@ class Site(NamedTuple):
 
     def build(self, unit: Unit) -> Handle:
         if unit.headers:  # clBuildProgram takes none
-            options = " ".join(name for name in unit.switches.split() if name in _LINKS_TOO)
-            return self.link([self.compile(unit)], options, [unit])
-        return self.make_executable(self._from_source(unit.text), unit.switches)
+            return self.link([self.compile(unit)], "", [unit])
+        with unit.options() as options:
+            return self.make_executable(self._from_source(unit.text), options)
 
     def make_executable(self, program: Handle, options: str) -> Handle:
         code = loader().clBuildProgram(
@@ -53,11 +46,10 @@ class Site(NamedTuple):
         program = self._from_source(unit.text)
         headers = [self._from_source(text) for text in unit.headers.values()]
         names = (ctypes.c_char_p * len(headers))(*map(os.fsencode, unit.headers))
-        code = loader().clCompileProgram(
-            *(program.value, 1, words([self.identifier]), os.fsencode(unit.switches)),
-            *(len(headers), words([one.value for one in headers]), names if headers else None),
-            *(None, None),
-        )
+        embedded = (len(headers), words([one.value for one in headers]), names if headers else None)
+        with unit.options() as options:
+            subject = (program.value, 1, words([self.identifier]), os.fsencode(options))
+            code = loader().clCompileProgram(*subject, *embedded, None, None)
         return self._checked(program, code)
 
     def link(self, inputs: Sequence[Handle], options: str, units: Sequence[Unit]) -> Handle:
@@ -121,7 +113,8 @@ class Site(NamedTuple):
         if not units:
             return ""
         headers = {name: text for unit in units for name, text in unit.headers.items()}
-        whole = Unit("\n\n".join(unit.text for unit in units), units[0].switches, headers)
+        folders = [folder for unit in units for folder in unit.directories]
+        whole = Unit("\n\n".join(unit.text for unit in units), units[0].switches, headers, folders)
         try:
             self.build(_with_headers_inside(whole))
         except BuildFailure as failure:
@@ -143,7 +136,7 @@ def _with_headers_inside(unit: Unit) -> Unit:
             return match[0]
         return _INCLUDE.sub(expand, unused.pop(match[1], ""))
 
-    return Unit(_INCLUDE.sub(expand, unit.text), unit.switches, {})
+    return Unit(_INCLUDE.sub(expand, unit.text), unit.switches, {}, unit.directories)
 
 
 def _strings(data: bytes) -> object:

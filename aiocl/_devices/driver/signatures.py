@@ -5,6 +5,7 @@ given empty kernels whose required work-group sizes spell out the answers.
 """
 
 import contextlib
+import dataclasses
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from aiocl._compiler import AddressSpace, BuildFailure, KernelSignature, Paramet
 from aiocl._compiler.signature import Layout
 from aiocl._devices.driver.api import Handle, loader, query
 from aiocl._devices.driver.kernel import DriverKernel
-from aiocl._devices.driver.options import EVERY_VERSION, Unit
+from aiocl._devices.driver.options import EVERY_VERSION, Unit, parse
 from aiocl._devices.driver.program import Site
 from aiocl._enums import AddressSpace as SpaceCode
 from aiocl._enums import TypeQualifier
@@ -111,11 +112,13 @@ def _with_fields(types: dict[str, ValueType], unit: Unit) -> dict[str, ValueType
     structs = [name for name, one in types.items() if one.kind is ParameterKind.STRUCT]
     if not structs:
         return types
-    with contextlib.suppress(BuildFailure, compiler.OptionsError, ImportError, OSError):
+    with contextlib.suppress(BuildFailure, compiler.OptionsError):
         declared = ", ".join(f"{name} aiocl_{index}" for index, name in enumerate(structs))
         text = unit.followed_by(f"__kernel void aiocl_structs({declared}) {{}}").text
         headers = {name: header.encode("latin-1") for name, header in unit.headers.items()}
-        options = compiler.parse_options(unit.switches, compiler.Stage.COMPILE, [])
+        options = dataclasses.replace(
+            parse(unit.switches, "compile"), include_directories=tuple(unit.directories)
+        )
         source = compiler.Source(text.encode("latin-1"))
         built = compiler.compile_source(source, options, EVERY_VERSION, headers=headers)
         kernels = {kernel.name: kernel for kernel in built.units[0].kernels}

@@ -53,8 +53,8 @@ class Worker(Generic[Item]):
                     return
 
 
-# Destructors add to this, so it must take no lock of Python's.
-_releases: SimpleQueue[tuple[Callable[[int], object], int, object] | None] = SimpleQueue()
+releases: SimpleQueue[tuple[Callable[[int], object], int, object] | None] = SimpleQueue()
+"""A function, a handle to call it with, and what to keep until then. Safe in destructors."""
 _releaser: threading.Thread | None = None
 _starting = threading.Lock()
 
@@ -62,11 +62,6 @@ unfinished: set[int] = set()
 """Event callbacks that a driver still owes."""
 building: set[object] = set()
 """Builds that are inside a driver, even if nothing waits for them any more."""
-
-
-def in_background(release: Callable[[int], object], handle: int, needs: object) -> None:
-    """Have `release(handle)` called soon, and `needs` kept until then."""
-    _releases.put((release, handle, needs))
 
 
 def start_releasing() -> None:
@@ -79,7 +74,7 @@ def start_releasing() -> None:
 
 
 def _release() -> None:
-    while item := _releases.get():
+    while item := releases.get():
         item[0](item[1])
         del item
 
@@ -89,5 +84,5 @@ def _leave_drivers(releaser: threading.Thread) -> None:
     deadline = time.monotonic() + EXIT_SECONDS
     while building or (unfinished and time.monotonic() < deadline):
         time.sleep(0.005)
-    _releases.put(None)
+    releases.put(None)
     releaser.join(EXIT_SECONDS)

@@ -1,0 +1,52 @@
+"""The tests of the API, again, with AIOCL_DEVICE naming an installed driver's device."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import aiocl
+
+HOST_TESTS = Path(__file__).parent.parent / "host"
+
+INTERPRETER_ONLY = [
+    # They check a kernel's accesses.
+    "test_a_fault_says_where_and_the_context_goes_on",
+    "test_a_kernel_reaches_only_its_arguments_and_its_set_of_svm_pointers",
+    "test_the_c_form_of_the_set_of_svm_pointers",
+    # They stop a kernel, or Clang.
+    "test_an_endless_kernel_is_stopped_by_cancel_and_by_cancelling_its_context",
+    "test_ctrl_c_stops_a_kernel_and_says_what_was_waiting",
+    "test_cancelling_a_build_ends_its_child_process",
+    "test_builds_overlap_and_stop_with_their_context",
+    # They are about the interpreter's devices and their language.
+    "test_pointers_in_struct_arguments_need_opencl_c_2",
+    "test_work_sizes",
+    "test_state_is_per_device",
+    "test_language_versions_are_data",
+    "test_an_extension_has_a_macro_exactly_when_it_is_listed_and_affects_the_language",
+]
+NEED_SHARED_MEMORY = [
+    "test_a_buffer_can_be_an_arrays_own_memory",
+    "test_the_host_talks_to_a_running_kernel_through_fine_grained_svm",
+]
+
+
+def test_the_lists_name_tests_that_exist():
+    text = "".join(path.read_text() for path in HOST_TESTS.glob("test_*.py"))
+    names = INTERPRETER_ONLY + NEED_SHARED_MEMORY
+    assert [name for name in names if f"def {name}(" not in text] == []
+
+
+@pytest.mark.parametrize("area", ["blocking", "events", "kernels", "memory", "programs"])
+def test_host_tests_pass(real_device, area):
+    shares_memory = aiocl.SVMCapabilities.FINE_GRAIN_BUFFER in real_device.svm_capabilities
+    left_out = INTERPRETER_ONLY + ([] if shares_memory else NEED_SHARED_MEMORY)
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
+    command += [HOST_TESTS / f"test_host_{area}.py", "-k", f"not ({' or '.join(left_out)})"]
+    environment = dict(os.environ, AIOCL_DEVICE=real_device.name, PYTEST_ADDOPTS="")
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=170)
+    print(result.stdout, result.stderr)
+    assert result.returncode == 0

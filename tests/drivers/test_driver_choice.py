@@ -1,0 +1,44 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+import aiocl
+
+LIST = """
+import aiocl
+with aiocl.open_context() as ctx:
+    print(len(aiocl.devices()), aiocl.block_on(ctx.create_queue().read(ctx.create_buffer([7]))))
+"""
+NO_LOADER = """
+import aiocl._capi.prototypes as prototypes
+prototypes.Library.__init__.__defaults__ = ("libNoSuchLoader.so.1",)
+"""
+
+
+@pytest.mark.parametrize("prelude", ["", NO_LOADER], ids=["no driver", "no loader"])
+def test_the_interpreter_needs_neither_driver_nor_loader(prelude, tmp_path):
+    environment = dict(os.environ, OCL_ICD_VENDORS=f"{tmp_path}/", AIOCL_DEVICE="")
+    environment.pop("OCL_ICD_FILENAMES", None)
+    output = subprocess.check_output([sys.executable, "-c", prelude + LIST], env=environment)
+    assert output == b"1 [7]\n"
+
+
+def chosen(*arguments):
+    with aiocl.open_context(*arguments) as context:
+        return context.devices[0]
+
+
+def test_a_device_is_picked_by_part_of_a_name_or_by_the_environment(real_device, monkeypatch):
+    interpreter = aiocl.devices()[0]
+    assert real_device in aiocl.devices()[1:]
+    assert (1, 2) in real_device.opencl_c_versions
+    assert chosen(real_device.name[1:].upper()) is real_device
+    monkeypatch.setenv("AIOCL_DEVICE", real_device.name)
+    assert (chosen(), chosen("Interpreter")) == (real_device, interpreter)
+    monkeypatch.setenv("AIOCL_DEVICE", "abacus")
+    with pytest.raises(aiocl.Error, match=r"'abacus' \(from AIOCL_DEVICE\); there are 'aiocl"):
+        chosen()
+    with pytest.raises(aiocl.Error, match="one driver"):
+        chosen([interpreter, real_device])

@@ -1,0 +1,102 @@
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+import trio
+
+import aiocl
+from aiocl._compiler import BuildFailure
+from aiocl._devices.driver.api import loader
+from aiocl._devices.driver.artifact import unpack
+
+TYPES = """
+typedef float real; typedef uint2 pair; enum Mode { OFF, ON };
+typedef struct { char tag; int table[80]; } Big;
+real half_of(real x);
+kernel void k(global real *out, real x, pair p, enum Mode mode, Big big) {
+    out[0] = half_of(x) + p.y + mode + big.table[79];
+}
+"""
+HALF_OF = "float half_of(float x) { return x / 2; }"
+BIG = np.dtype([("tag", "i1"), ("table", "i4", 80)], align=True)
+
+
+def no_clang(*_, **__):
+    raise BuildFailure("error: Clang is missing")
+
+
+async def result(ctx, program, *args):
+    queue, out = ctx.create_queue(), ctx.create_buffer(1, np.float32)
+    queue.enqueue_kernel(program.create_kernel("k"), 1, args=[out, *args])
+    return (await queue.read(out))[0]
+
+
+async def test_typedefs_and_structs_need_no_clang_and_survive_in_a_binary(ctx, monkeypatch):
+    monkeypatch.setattr("aiocl._compiler.compile_source", no_clang)
+    units = [await ctx.compile_program(source) for source in (HALF_OF, TYPES)]
+    linked = await ctx.link_program(units)
+    big = np.zeros((), BIG)
+    big["table"][79] = 1000
+    for program in (linked, await ctx.load_program(linked.binary).build()):
+        assert [p.size for p in program.create_kernel("k").parameters] == [8, 4, 8, 4, 324]
+        assert await result(ctx, program, 1, (7, 20), 1, big) == 1021.5
+        with pytest.raises(aiocl.Error, match="takes 324 bytes"):
+            await result(ctx, program, 1, (7, 20), 1, b"short")
+
+
+async def test_a_file_with_a_bom_an_include_and_spaces_in_its_folder(ctx, tmp_path):
+    folder = tmp_path / "my kernels"
+    folder.mkdir()
+    (folder / "value.h").write_text("#define VALUE (N)\n")
+    source = '#include "value.h"\r\n// \xe9\r\nkernel void k(global float *x) { x[0] = VALUE; }'
+    (folder / "k.cl").write_bytes(b"\xef\xbb\xbf" + source.encode("latin-1"))
+    assert await result(ctx, await ctx.build_program(folder / "k.cl", ["-DN=2 + 3"])) == 5
+
+
+async def test_a_build_takes_embedded_headers(ctx):
+    source = '#include "value.h"\nkernel void k(global float *x) { x[0] = VALUE; }'
+    program = await ctx.build_program(source, headers={"value.h": "#define VALUE 7"})
+    assert await result(ctx, program) == 7
+
+
+async def test_the_log_of_a_failed_link_names_what_is_missing_and_not_what_is_there(ctx):
+    headers = {"shared.h": "typedef struct { int x; } S;\nint present(int); int absent(int);"}
+    sources = [
+        '#include "shared.h"\nint present(int x) { return x; }',
+        '#include "shared.h"\nkernel void k(global int *x) { x[0] = present(1) + absent(2); }',
+    ]
+    units = [await ctx.compile_program(source, headers=headers) for source in sources]
+    seen = []
+    with pytest.raises(aiocl.LinkError) as caught:
+        await ctx.link_program(units, notify=lambda program: seen.append((program, program.log)))
+    assert seen == [(caught.value.program, caught.value.log)]
+    assert "absent" in caught.value.log
+    assert "present" not in caught.value.log
+
+
+async def test_a_link_runs_beside_the_loop_and_can_be_given_up(ctx, monkeypatch):
+    unit, seen = await ctx.compile_program("kernel void k(int x) {}"), []
+    inside, go, real = threading.Event(), threading.Event(), loader().clLinkProgram
+    monkeypatch.setattr(
+        loader(), "clLinkProgram", lambda *a: inside.set() or (go.wait(60) and real(*a))
+    )
+    try:
+        program = ctx.start_link_program([unit], notify=lambda p: seen.append(p.status))
+        while not inside.is_set():
+            await trio.sleep(0.001)
+        program.cancel()
+        with pytest.raises(aiocl.CommandCancelled):
+            await program.wait()
+    finally:
+        go.set()
+    assert seen == [aiocl.BuildStatus.ERROR]
+
+
+def test_a_stored_binary_still_opens_and_only_for_its_device():
+    stored = Path(__file__).with_name("driver_format_1.bin").read_bytes()
+    loaded = unpack(stored, aiocl.Device(name="sample"))
+    assert (loaded.binary_type, loaded.native) == (aiocl.BinaryType.EXECUTABLE, b"\n\0native")
+    assert [p.dtype for p in loaded.signatures["k"].parameters] == [np.float32, np.int32]
+    with pytest.raises(Exception, match="is for 'sample', not 'other'"):
+        unpack(stored, aiocl.Device(name="other"))
