@@ -121,6 +121,10 @@ def _rewrite(
             if defined is not None and defined.name != name:
                 for index in (*indexes, declared.index):
                     lines[index] = lines[index].replace(f"@{name}(", f"@{defined.name}(")
+    for index, line in enumerate(module.lines):
+        # The optimiser may do anything on the way to a bare `unreachable`, even loop for ever.
+        if line.startswith("  unreachable") and "trap(" not in lines[index - 1]:
+            lines[index] = line.replace("unreachable", "call void @llvm.trap()") + f"\n{line}"
     for index in module.attribute_groups:
         lines[index] = _AGAINST_INLINING.sub("", lines[index])
     own = {name for name, symbol in module.symbols.items() if symbol.is_defined}
