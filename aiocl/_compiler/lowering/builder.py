@@ -71,7 +71,7 @@ class Builder:
         if is_signed:
             value = self.spread_sign(value, width)
         if value.bits != container(to):
-            op = "trunc" if to < width else "sext" if is_signed else "zext"
+            op = "trunc" if value.bits == 64 else "sext" if is_signed else "zext"
             value = self.make(op, container(to), [value])
         return self.wrap(value, to) if is_signed or to < width else value
 
@@ -86,8 +86,6 @@ class Builder:
                 if used:
                     piece = self.apply("lshr", piece, used)
                 piece = self.resize(self.resize(piece, size - used, count), count, width)
-                if piece.bits != container(width):
-                    piece = self.make("trunc", 32, [piece])
                 if result is not None:
                     piece = self.apply("or", result, self.apply("shl", piece, filled))
                 result, filled, used = piece, filled + count, used + count
