@@ -34,7 +34,7 @@ async def main(count: int, seed: int) -> int:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=100_000, help="random inputs per function")
+    parser.add_argument("--count", type=int, default=20_000, help="random inputs per function")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     sys.exit(trio.run(main, options.count, options.seed))

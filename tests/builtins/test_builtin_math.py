@@ -21,6 +21,24 @@ async def test_error_is_within_the_limit(scalar, arguments):
 
 
 @pytest.mark.parametrize(
+    ("name", "scalar", "center"),
+    [
+        ("log", "float", "0x1.c4f17p-1"),
+        ("log1p", "float", "0x1.560e76p-2"),
+        ("cbrt", "float", "0x1.b0334ep-4"),
+        ("exp", "double", "-0x1.9bc10ecfb2c97p+8"),
+        ("exp", "double", "0x1.62e42fefa39efp+9"),
+    ],
+)
+async def test_around_the_worst_cases_of_libmvec_and_the_edge_of_overflow(name, scalar, center):
+    middle = DTYPES[scalar](float.fromhex(center))
+    x = middle + np.spacing(middle) * np.arange(-30_000, 30_000, dtype=middle.dtype)
+    (got,) = (await evaluate({f"{name}(x)": scalar}, {"x": x})).values()
+    function = FUNCTIONS[name]
+    assert ulp_errors(got, function.reference(x.astype(WIDE)), [x]).max() <= function.limit
+
+
+@pytest.mark.parametrize(
     ("got", "exact", "given", "error"),
     [
         (1 + 2**-22, 1, 1, 2),
