@@ -58,7 +58,7 @@ def _has_work(scheduler: Scheduler) -> bool:
 class Watchdog(Instrument):
     """Calls `hung` and ends the process once work has been unfinished, and still, for `seconds`."""
 
-    history_limit = 1
+    sees_every_step = False
 
     def __init__(self, seconds: float, hung: Callable[[str], None]) -> None:
         self._seconds = seconds
@@ -72,8 +72,8 @@ class Watchdog(Instrument):
             self._thread = threading.Thread(target=self._run, name="aiocl watchdog", daemon=True)
             self._thread.start()
 
-    def status_changed(self, command: Command) -> None:
-        self._moved |= command.done
+    def command_done(self, command: Command) -> None:
+        self._moved = True
 
     def _run(self) -> None:
         since = time.monotonic()

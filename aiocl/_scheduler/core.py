@@ -117,7 +117,7 @@ class Scheduler:
         command.submitted_ns = command.started_ns = command.queued_ns
         outcome = self._attempt(command, INLINE_NS)
         if outcome is True:
-            graph.skip_to_complete(command)
+            graph.skip_to_complete(command, after_all)
         else:
             graph.add(command, (), after_all)
             graph.ready.remove(command)

@@ -55,9 +55,10 @@ class Graph:
         assert lane is not None
         self.pending[command] = None
         if self._instruments:
-            limit = self._instruments.history_limit() if lane.out_of_order else None
+            self._instruments.emit("command_queued", command, wait_for, after_all)
+        if self._instruments.see_every_step:
             edges = [Edge(earlier, EdgeReason.WAIT_LIST) for earlier in wait_for]
-            edges += lane.guaranteed_edges(command, after_all, limit)
+            edges += lane.guaranteed_edges(command, after_all)
             self._instruments.emit("command_added", command, edges)
         cause = None
         if self._after_failure != "usable":
@@ -84,15 +85,18 @@ class Graph:
         """Whether a new command with no wait list would start next, with nothing watching."""
         lane = command.lane
         assert lane is not None
+        watched = self._instruments.see_every_step
         return self._starts_promptly and not (
-            lane.pending or lane.failed or self.ready or self._instruments or command.on_end
+            lane.pending or lane.failed or self.ready or watched or command.on_end
         )
 
-    def skip_to_complete(self, command: Command) -> None:
+    def skip_to_complete(self, command: Command, after_all: bool) -> None:
         """For one that was free to start and has run: nothing has yet been able to see it."""
         command.ended_ns = command.ended_ns or monotonic_ns()
-        command.operation = command.job = None  # no user's object dies: the caller holds them
         command.status, command.done, command.released = COMPLETE, True, True
+        if self._instruments:
+            self._instruments.ran_at_once(command, after_all)
+        command.operation = command.job = None  # no user's object dies: the caller holds them
 
     def add_alone(self, command: Command) -> None:
         """Add a user event or a build: it belongs to no queue and waits for nothing."""
@@ -110,7 +114,7 @@ class Graph:
         """The one place where a status changes and callbacks become due."""
         assert (status if status >= 0 else FAILED) in TRANSITIONS[command.status]
         command.status = status
-        if self._instruments:
+        if self._instruments.hear_statuses:
             self._instruments.emit("status_changed", command)
         if command.callbacks:
             self._fire(command)
@@ -167,6 +171,8 @@ class Graph:
             command.on_end = None
         failure = command.failure
         self.set_status(command, command.code or failure.error.code if failure else COMPLETE)
+        if self._instruments:
+            self._instruments.emit("command_done", command)
         if command.operation is not None:
             self.garbage.append(command.operation)
             command.operation = command.job = None

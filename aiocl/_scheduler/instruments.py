@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 if TYPE_CHECKING:
     from aiocl._devices.memory import Allocation
@@ -30,8 +30,22 @@ class Instrument:
     A hook must not wait or call the API. `current_call()` tells which callback is acting, if any.
     """
 
-    history_limit: int | None = None
-    """How many finished commands a marker's edges need reach back to; None for all."""
+    sees_every_step = True
+    """False keeps the scheduler's short cuts: a queue's command may then skip `command_added`,
+    and one that `ran_at_once` skips `status_changed` too."""
+
+    def command_queued(
+        self, command: Command, wait_for: Sequence[Command], after_all: bool
+    ) -> None:
+        """A command entered its queue. `after_all` puts it behind everything there."""
+
+    def command_done(self, command: Command) -> None:
+        """A command, user event or build has its final status, and still its operation and job."""
+
+    def ran_at_once(self, command: Command, after_all: bool) -> None:
+        """A command with nothing to wait for completed inside the call that enqueued it."""
+        self.command_queued(command, (), after_all)
+        self.command_done(command)
 
     def command_added(self, command: Command, edges: Sequence[Edge]) -> None:
         """A command, user event or build was made. `edges` include those already finished.
@@ -75,14 +89,25 @@ class Instruments(list[Instrument]):
 
     def __init__(self, on_error: Callable[[BaseException], None]) -> None:
         self._on_error = on_error
+        self.see_every_step = self.hear_statuses = False
 
-    def history_limit(self) -> int | None:
-        most = 0
+    def append(self, instrument: Instrument) -> None:
+        super().append(instrument)
+        self.see_every_step |= instrument.sees_every_step
+        self.hear_statuses |= type(instrument).status_changed is not Instrument.status_changed
+
+    def __iadd__(self, instruments: Iterable[Instrument]) -> Self:  # type: ignore[override, misc]
+        for instrument in instruments:
+            self.append(instrument)
+        return self
+
+    def ran_at_once(self, command: Command, after_all: bool) -> None:
+        """As `emit`, at half its cost."""
         for instrument in self:
-            if instrument.history_limit is None:
-                return None
-            most = max(most, instrument.history_limit)
-        return most
+            try:
+                instrument.ran_at_once(command, after_all)
+            except Exception as error:
+                self._on_error(error)
 
     def emit(self, hook: str, *arguments: object) -> None:
         for instrument in self:

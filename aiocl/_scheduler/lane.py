@@ -1,12 +1,37 @@
 """The scheduler's side of a command queue: which earlier commands a new one comes after."""
 
 from collections import deque
+from typing import Generic, TypeVar
 
 from aiocl._enums import CommandType
 from aiocl._scheduler.command import Command, Failure, next_serial
 from aiocl._scheduler.instruments import Edge, EdgeReason
 
 _BARRIER = CommandType.BARRIER
+
+Name = TypeVar("Name")
+
+
+class GuaranteedOrder(Generic[Name]):
+    """Which earlier commands of its queue OpenCL puts a new one after, by the caller's names.
+
+    A marker reaches back to `limit` commands at most.
+    """
+
+    def __init__(self, out_of_order: bool, limit: int | None = None) -> None:
+        self._out_of_order = out_of_order
+        self._history: deque[Name] = deque(maxlen=limit)
+        self._last_barrier: tuple[Name, ...] = ()
+
+    def add(self, command: Command, name: Name, after_all: bool) -> tuple[Name, ...]:
+        earlier = self._last_barrier
+        if after_all or not self._out_of_order:
+            earlier = tuple(self._history)
+            self._history.clear()
+        self._history.append(name)
+        if command.kind is _BARRIER:
+            self._last_barrier = (name,)
+        return earlier
 
 
 class Lane:
@@ -29,8 +54,7 @@ class Lane:
         self._barriers: dict[Command, None] = {}
         self._frontier: dict[Command, None] = {}  # pending, and not yet behind a marker
         self._frontier_is_whole = True
-        self._history: deque[Command] = deque()
-        self._last_barrier: Command | None = None
+        self._order = GuaranteedOrder[Command](out_of_order)
 
     def admit(self, command: Command, after_all: bool) -> list[Command] | None:
         """Add a command, and return the unreleased ones that it must follow."""
@@ -83,20 +107,7 @@ class Lane:
             while among and (failure := next(iter(among))).observed:
                 del among[failure]
 
-    def guaranteed_edges(self, command: Command, after_all: bool, limit: int | None) -> list[Edge]:
+    def guaranteed_edges(self, command: Command, after_all: bool) -> list[Edge]:
         """The order that OpenCL promises, finished commands included. Only for instruments."""
-        if not self.out_of_order:
-            edges = [Edge(earlier, EdgeReason.QUEUE_ORDER) for earlier in self._history]
-            self._history = deque([command])
-            return edges
-        if after_all:
-            edges = [Edge(earlier, EdgeReason.BARRIER) for earlier in self._history]
-            self._history.clear()
-        else:
-            edges = [Edge(self._last_barrier, EdgeReason.BARRIER)] if self._last_barrier else []
-        self._history.append(command)
-        if limit is not None and len(self._history) > limit:
-            self._history.popleft()
-        if command.kind is _BARRIER:
-            self._last_barrier = command
-        return edges
+        reason = EdgeReason.BARRIER if self.out_of_order else EdgeReason.QUEUE_ORDER
+        return [Edge(earlier, reason) for earlier in self._order.add(command, command, after_all)]

@@ -66,7 +66,7 @@ class JournalRecorder(Recorder):
         self._on_broken = on_broken
         self._stem = folder / f"{monotonic_ns():020}-{os.getpid()}"
         self._ended = self._files = 0
-        self._findings: dict[object, object] = {}
+        self._findings: dict[Any, Any] = {}
         self._segments: list[_Segment] = []
         self.closed = False
         self.frozen = False  # takes findings, but no more entries
@@ -74,12 +74,19 @@ class JournalRecorder(Recorder):
 
     def command_added(self, command: Command, edges: Sequence[Edge]) -> None:
         super().command_added(command, edges)
-        self._write(self.entry(command.serial))
+        if command.lane is None:
+            self._write(self.entry(command.serial))
+
+    def command_queued(
+        self, command: Command, wait_for: Sequence[Command], after_all: bool
+    ) -> None:
+        super().command_queued(command, wait_for, after_all)
+        if not command.done:
+            self._write(self.entry(command.serial))
 
     def status_changed(self, command: Command) -> None:
         if command.status == RUNNING:
             self._write(self.entry(command.serial))
-        super().status_changed(command)
 
     def call_started(self, call: Call) -> None:
         super().call_started(call)

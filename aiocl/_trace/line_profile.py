@@ -78,7 +78,7 @@ def _lines(kernel: KernelCounts) -> Iterator[str]:
 class Profiler(Instrument):
     """Attaches itself to `context`."""
 
-    history_limit = 1
+    sees_every_step = False
 
     def __init__(self, context: Context) -> None:
         assert isinstance(context._backend, InterpreterBackend)
@@ -87,8 +87,8 @@ class Profiler(Instrument):
         context._backend.counts_instructions = True
         context._scheduler.instruments.append(self)
 
-    def status_changed(self, command: Command) -> None:
-        if not command.done or command.job is None or type(command.operation) is not Launch:
+    def command_done(self, command: Command) -> None:
+        if command.job is None or type(command.operation) is not Launch:
             return
         artifact: Any = command.operation.artifact
         counts = self.launches[command.serial] = artifact.program.line_counts(command.job)

@@ -19,8 +19,8 @@ from aiocl._devices.operations import Fill, Launch, Map, Transfer, Unmap
 from aiocl._enums import CommandType, ErrorCode
 from aiocl._scheduler.calls import CURRENT, Call, CallKind, current_call
 from aiocl._scheduler.command import COMPLETE, RUNNING, Command, next_serial
-from aiocl._scheduler.instruments import Edge, EdgeReason, Instrument
-from aiocl._scheduler.lane import Lane
+from aiocl._scheduler.instruments import Edge, Instrument
+from aiocl._scheduler.lane import GuaranteedOrder, Lane
 from aiocl._scheduler.site import Site, calling_site
 from aiocl._scheduler.waits import Wait
 from aiocl._trace.records import EDGES_PER_RECORD, Entry, Kind, Reason
@@ -28,25 +28,35 @@ from aiocl._trace.records import EDGES_PER_RECORD, Entry, Kind, Reason
 MAX_ERROR_LENGTH = 4000
 
 # Plain strings: they are quicker to reach than an enum's members, and `marshal` takes no others.
-_COMMAND, _HOST_WAIT = Kind.COMMAND.value, Reason.HOST_WAIT.value
-_REASONS = {reason: Reason(reason).value for reason in EdgeReason}
+_COMMAND, _HOST_WAIT, _WAIT_LIST = (
+    Kind.COMMAND.value,
+    Reason.HOST_WAIT.value,
+    Reason.WAIT_LIST.value,
+)
+_QUEUE_ORDER, _BARRIER = Reason.QUEUE_ORDER.value, Reason.BARRIER.value
+_MADE_BY_CALLBACK = Reason.MADE_BY_CALLBACK.value
 
 
 class _Queue:
-    __slots__ = ("after", "name", "seen", "unwaited")
+    __slots__ = ("after", "last", "name", "order", "seen", "unwaited")
 
-    def __init__(self, name: str, remembered: int) -> None:
+    def __init__(self, name: str, out_of_order: bool, limit: int) -> None:
         self.name = name
-        self.after = 0  # the wait or callback that its last command follows, if it is in order
         self.seen = 0  # the host knows that all its commands up to this one have ended
-        self.unwaited: deque[int] = deque(maxlen=remembered)  # what a finish would wait for
+        # In order: its last command, and the wait or callback which that one follows.
+        self.last, self.after = 0, -1
+        # Out of order: its markers' edges, and the commands that a finish would wait for.
+        self.order = GuaranteedOrder[int](True, limit) if out_of_order else None
+        self.unwaited: deque[int] = deque(maxlen=limit)
 
 
 class Recorder(Instrument):
     """Keeps the `limit` newest finished entries. It can serve several contexts at once."""
 
+    sees_every_step = False
+
     def __init__(self, limit: int) -> None:
-        self.limit = self.history_limit = limit
+        self.limit = limit
         self.locate: Callable[[], Site] = calling_site
         self.finished: dict[int, Entry] = {}
         self.dropped = 0
@@ -82,43 +92,84 @@ class Recorder(Instrument):
 
     # Commands
 
-    def command_added(self, command: Command, edges: Sequence[Edge]) -> None:
+    def ran_at_once(self, command: Command, after_all: bool) -> None:
+        """The commonest case, the next kernel on an in-order queue, is spelt out for speed."""
+        lane, operation = command.lane, command.operation
+        assert lane is not None
+        queue = self._queues.get(lane.serial)
+        if (
+            queue is None
+            or queue.after != self._host_wait
+            or type(operation) is not Launch
+            or self._call_waits
+        ):
+            super().ran_at_once(command, after_all)
+            return
+        serial, queued = command.serial, command.queued_ns
+        edges = (queue.last, _QUEUE_ORDER)
+        queue.last = serial
+        self._keep(
+            (
+                serial,
+                _COMMAND,
+                command.name,
+                command.label,
+                command.site,
+                queue.name,
+                operation[3:5],  # the global and local sizes
+                edges,
+                COMPLETE,
+                queued,
+                queued,
+                command.started_ns,
+                command.ended_ns,
+                command.worker,
+                None,
+            )
+        )
+
+    def command_queued(
+        self, command: Command, wait_for: Sequence[Command], after_all: bool
+    ) -> None:
+        serial, lane, operation = command.serial, command.lane, command.operation
+        assert lane is not None
+        queue = self._queues.get(lane.serial) or self._add_queue(lane)
+        after = self._latest(CURRENT.get()) if self._call_waits else self._host_wait
         links: list[Any] = []
-        for source, reason in edges:
-            links += (source.serial, _REASONS[reason])
-        call = CURRENT.get()
-        after = self._host_wait if call is None else self._latest(call)
-        serial, lane = command.serial, command.lane
-        if lane is None:
-            name = None
-            kind = (Kind.BUILD if command.kind is None else Kind.USER_EVENT).value
-        else:
-            queue = self._queues.get(lane.serial) or self._add_queue(lane)
-            name, kind = queue.name, _COMMAND
+        for earlier in wait_for:
+            links += (earlier.serial, _WAIT_LIST)
+        if queue.order is not None:
             queue.unwaited.append(serial)
-            if after == queue.after:
-                after = 0  # the queue's order says as much
-            elif not lane.out_of_order:
-                queue.after = after
-        if after:
-            links += (after, self._reason(after, Reason.MADE_BY_CALLBACK))
-        operation = command.operation
-        if type(operation) is Launch:
-            detail: object = (operation.global_size, operation.local_size)
+            for source in queue.order.add(command, serial, after_all):
+                links += (source, _BARRIER)
         else:
-            detail = _bytes_moved(operation)
-        head = (serial, kind, command.name, command.label, command.site, name, detail, tuple(links))
+            if queue.last:
+                links += (queue.last, _QUEUE_ORDER)
+            # Only the first command after a wait needs an edge from it.
+            queue.last, queue.after, after = serial, after, 0 if after == queue.after else after
+        if after:
+            links += (after, _MADE_BY_CALLBACK if after in self._call_waits else _HOST_WAIT)
+        detail = operation[3:5] if type(operation) is Launch else _bytes_moved(operation)
+        name, label, site = command.name, command.label, command.site
+        head = (serial, _COMMAND, name, label, site, queue.name, detail, tuple(links))
         self._open[serial] = (head, command)
 
-    def status_changed(self, command: Command) -> None:
-        if not command.done:
-            return
+    def command_added(self, command: Command, edges: Sequence[Edge]) -> None:
+        if command.lane is None:
+            kind = (Kind.BUILD if command.kind is None else Kind.USER_EVENT).value
+            after = self._latest(CURRENT.get())
+            links = (after, self._reason(after, Reason.MADE_BY_CALLBACK)) if after else ()
+            name, label, site = command.name, command.label, command.site
+            head = (command.serial, kind, name, label, site, None, None, links)
+            self._open[command.serial] = (head, command)
+
+    def command_done(self, command: Command) -> None:
         head, _ = self._open.pop(command.serial)
-        failed = command.failure is not None
         if command.lane is None and command.kind is CommandType.USER:
             head = (*head[:7], self._edges_of_setting(head[7]))
+        failed = command.failure is not None
         tail = (
-            int(command.status),
+            int(command.status) if failed else COMPLETE,
             command.queued_ns,
             command.submitted_ns,
             command.started_ns,
@@ -131,7 +182,7 @@ class Recorder(Instrument):
     def _add_queue(self, lane: Lane) -> _Queue:
         number = next(self._queue_numbers)
         name = f"queue {number}" if lane.label is None else str(lane.label)
-        queue = self._queues[lane.serial] = _Queue(name, self.limit if lane.out_of_order else 1)
+        queue = self._queues[lane.serial] = _Queue(name, lane.out_of_order, self.limit)
         weakref.finalize(lane, self._queues.pop, lane.serial).atexit = False
         return queue
 
@@ -185,7 +236,7 @@ class Recorder(Instrument):
         queue = None
         if wait.lane is not None:
             queue = self._queues.get(wait.lane.serial) or self._add_queue(wait.lane)
-            serials = queue.unwaited
+            serials = [queue.last] if queue.last else queue.unwaited
         links = [link for serial in serials for link in (serial, _HOST_WAIT)]
         if after := self._latest(wait.call):
             links += (after, self._reason(after, Reason.MADE_BY_CALLBACK))
@@ -209,6 +260,8 @@ class Recorder(Instrument):
                 self._see(command)
             return
         queue, covered = self._queues[wait.lane.serial], set(edges[::2])
+        if queue.order is None and queue.last in covered:
+            queue.seen = queue.last
         while queue.unwaited and queue.unwaited[0] in covered:
             queue.seen = queue.unwaited.popleft()
 
@@ -261,13 +314,14 @@ class Recorder(Instrument):
         self._keep((*head[:7], head[7] + more_edges, *tail))
 
     def _keep(self, entry: Entry) -> None:
-        finished = self.finished
-        finished[entry[0]] = entry
-        self._oldest_first.append(entry[0])
-        self._edge_room -= len(entry[7])
-        while self._edge_room < 0 or len(finished) > self.limit:
-            self._edge_room += len(finished.pop(self._oldest_first.popleft())[7])
+        finished, id = self.finished, entry[0]
+        finished[id] = entry
+        self._oldest_first.append(id)
+        room = self._edge_room - len(entry[7])
+        while room < 0 or len(finished) > self.limit:
+            room += len(finished.pop(self._oldest_first.popleft())[7])
             self.dropped += 1
+        self._edge_room = room
 
 
 def _bytes_moved(operation: object) -> int | None:
