@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from time import monotonic_ns
 from typing import TYPE_CHECKING, Any
 
@@ -50,6 +50,8 @@ class Scheduler:
         self.instruments = Instruments(self.crash)
         self.faults: Faults | None = None
         self.locate: Callable[[], Site] = calling_site
+        self.poll: Callable[[Command], Generator[None, None, None]] | None = None
+        """A backend's way to see an end sooner: it looks once at each step, for a short while."""
         self.calls = Calls(self.choices, self._delay)
         self.graph = Graph(self.choices, self.instruments, self.calls.fire, self._announce)
         self.functions = FunctionExecutor(self.calls)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 
 from aiocl._scheduler import runners
 from aiocl._scheduler.calls import Call, current_call
@@ -59,6 +60,11 @@ async def wait_for(
         _begin(scheduler, wait)
         slept = False
         for command in reversed(wait.commands):  # the last to end is usually the newest
+            if scheduler.poll is not None and not command.done:
+                with closing(scheduler.poll(command)) as looks:
+                    for _ in looks:
+                        await kind.checkpoint()
+                        slept = True
             if not command.done or (strict and command.open_calls):
                 slept |= await _sleep_until(scheduler, kind, _Ended(command, strict), command)
         runners.run_held_calls(scheduler)

@@ -1,5 +1,6 @@
 """The tests of the API, again, with AIOCL_DEVICE naming an installed driver's device."""
 
+import importlib.util
 import os
 import subprocess
 import sys
@@ -32,11 +33,15 @@ NEED_SHARED_MEMORY = [
     "test_a_buffer_can_be_an_arrays_own_memory",
     "test_the_host_talks_to_a_running_kernel_through_fine_grained_svm",
 ]
+NEED_CLANG = [  # for the fields of a struct
+    "test_parameter_information",
+    "test_a_wrong_argument_is_refused_by_name",
+]
 
 
 def test_the_lists_name_tests_that_exist():
     text = "".join(path.read_text() for path in HOST_TESTS.glob("test_*.py"))
-    names = INTERPRETER_ONLY + NEED_SHARED_MEMORY
+    names = INTERPRETER_ONLY + NEED_SHARED_MEMORY + NEED_CLANG
     assert [name for name in names if f"def {name}(" not in text] == []
 
 
@@ -44,6 +49,7 @@ def test_the_lists_name_tests_that_exist():
 def test_host_tests_pass(real_device, area):
     shares_memory = aiocl.SVMCapabilities.FINE_GRAIN_BUFFER in real_device.svm_capabilities
     left_out = INTERPRETER_ONLY + ([] if shares_memory else NEED_SHARED_MEMORY)
+    left_out += [] if importlib.util.find_spec("ziglang") else NEED_CLANG
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
     command += [HOST_TESTS / f"test_host_{area}.py", "-k", f"not ({' or '.join(left_out)})"]
     environment = dict(os.environ, AIOCL_DEVICE=real_device.name, PYTEST_ADDOPTS="")

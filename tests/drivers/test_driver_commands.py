@@ -165,6 +165,27 @@ async def test_the_set_of_svm_pointers_can_be_set_cleared_and_set_again(ctx, pro
         assert (view[0], out[1]) == (2, 1)
 
 
+async def test_a_trace_and_hazards_by_whole_arguments(real_device, tmp_path):
+    source = "kernel void copy(global int *to, global const int *from) { to[0] = from[0]; }"
+
+    async def copies(shared_target):
+        async with aiocl.open_context(real_device, trace=True, check=True) as ctx:
+            copy = (await ctx.build_program(source)).create_kernel("copy")
+            a, b, c = (ctx.create_buffer(np.zeros(1, np.int32)) for _ in range(3))
+            queue = ctx.create_queue(out_of_order=True)
+            first = queue.enqueue_kernel(copy, 1, args=[b, a])
+            second = queue.enqueue_kernel(copy, 1, args=[b if shared_target else c, a])
+            last = queue.enqueue_marker()
+        assert ctx.trace.happens_before(first, last)
+        assert not ctx.trace.happens_before(first, second)
+        ctx.trace.save(tmp_path / "run.html")
+
+    await copies(False)
+    with pytest.raises(aiocl.CheckError) as caught:
+        await copies(True)
+    assert [finding.kind for finding in caught.value.findings] == ["hazard"]
+
+
 async def test_sizes_of_zero_and_markers_keep_their_place(ctx, add, cell, held_feeder):
     queue = ctx.create_queue()
     queue.enqueue_fill(cell, 3)

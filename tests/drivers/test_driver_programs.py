@@ -54,6 +54,15 @@ async def test_a_file_with_a_bom_an_include_and_spaces_in_its_folder(ctx, tmp_pa
     assert await result(ctx, await ctx.build_program(folder / "k.cl", ["-DN=2 + 3"])) == 5
 
 
+async def test_a_kernel_may_have_no_parameters(ctx):
+    source = """__kernel void first() {}
+    kernel __attribute__((reqd_work_group_size(1, 1, 1))) void second(void) {}"""
+    program = await ctx.link_program([await ctx.compile_program(source)])
+    for kernel in map(program.create_kernel, ("first", "second")):
+        assert kernel.parameters == ()
+        await ctx.create_queue().enqueue_kernel(kernel, 1, args=[])
+
+
 async def test_a_build_takes_embedded_headers(ctx):
     source = '#include "value.h"\nkernel void k(global float *x) { x[0] = VALUE; }'
     program = await ctx.build_program(source, headers={"value.h": "#define VALUE 7"})

@@ -408,16 +408,18 @@ def test_asyncio_gathers_and_times_out():
 
 
 def test_asyncio_run_can_end_with_a_context_still_open_in_a_task():
-    statuses = []
+    statuses, opened = [], asyncio.Event()
 
     async def holder():
         async with aiocl.open_context() as ctx:
+            opened.set()
             event = ctx.create_queue().enqueue_function(asyncio.sleep, 1000)
             event.add_callback(lambda event, status: statuses.append(status))
             await event
 
     async def main():
         task = asyncio.create_task(holder())
+        await opened.wait()
         await asyncio.sleep(0.05)
         assert not task.done()
 

@@ -80,17 +80,18 @@ async def test_a_rectangular_copy_is_refused_exactly_when_bytes_overlap(ctx, que
 
 
 async def test_sub_buffers(ctx, queue):
-    parent = ctx.create_buffer(np.zeros(128, np.int32), flags=MemFlags.READ_ONLY)
-    part, wider = parent.create_sub_buffer(128, 8), parent.create_sub_buffer(0, 256)
-    assert (part.parent, part.offset, part.shape) == (parent, 128, (2,))
+    step = ctx.devices[0].buffer_alignment
+    parent = ctx.create_buffer(np.zeros(step, np.int32), flags=MemFlags.READ_ONLY)
+    part, wider = parent.create_sub_buffer(step, 8), parent.create_sub_buffer(0, 2 * step)
+    assert (part.parent, part.offset, part.shape) == (parent, step, (2,))
     assert MemFlags.READ_ONLY in part.flags
     queue.enqueue_fill(part, 7)
-    assert np.flatnonzero(await queue.read(parent)).tolist() == [32, 33]
+    assert np.flatnonzero(await queue.read(parent)).tolist() == [step // 4, step // 4 + 1]
     with refused("MEM_COPY_OVERLAP"):
-        queue.enqueue_copy(wider, part, target_offset=124)
+        queue.enqueue_copy(wider, part, target_offset=step - 4)
     for code, make in [
         ("MISALIGNED_SUB_BUFFER_OFFSET", lambda: parent.create_sub_buffer(4, 4)),
-        ("INVALID_VALUE", lambda: parent.create_sub_buffer(512, 4)),
+        ("INVALID_VALUE", lambda: parent.create_sub_buffer(4 * step, 4)),
         ("INVALID_VALUE", lambda: parent.create_sub_buffer(0, 4, MemFlags.READ_WRITE)),
         ("INVALID_BUFFER_SIZE", lambda: parent.create_sub_buffer(0, 0)),
         ("INVALID_MEM_OBJECT", lambda: part.create_sub_buffer(0, 4)),

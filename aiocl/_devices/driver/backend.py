@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING
 
 from aiocl._devices.backend import Artifact, BuildRequest, Stage
@@ -38,6 +38,11 @@ _CONTEXT_PLATFORM = 0x1084
 CLOSING_SECONDS = 0.1
 
 
+def _poll(command: Command) -> Generator[None, None, None]:
+    if command.lane is not None and isinstance(command.lane.handle, DriverQueue):
+        yield from command.lane.handle.poll(command)
+
+
 class DriverBackend:
     runs_ahead = True
 
@@ -57,6 +62,8 @@ class DriverBackend:
         """Commands with the driver, and failed ones until the graph knows."""
         self._queues: weakref.WeakSet[DriverQueue] = weakref.WeakSet()
         self.watchdog = Watchdog(self)
+        if driver.is_nvidia:
+            scheduler.poll = _poll
 
     def is_lost(self, device: Device) -> bool:
         identifier = self.driver.ids[device]
@@ -67,7 +74,6 @@ class DriverBackend:
             raise Error(f"{device.name!r} is not available", ErrorCode.DEVICE_NOT_AVAILABLE)
 
     def open_queue(self, device: Device, out_of_order: bool) -> DriverQueue:
-        self._check_present(device)
         queue = DriverQueue(self, device, out_of_order)
         self._queues.add(queue)
         return queue
@@ -87,7 +93,7 @@ class DriverBackend:
         parse(options, stage)
 
     def build(self, request: BuildRequest, device: Device, cancel: threading.Event) -> Artifact:
-        site = Site(self.context, self.driver.ids[device], device)
+        site = Site(self.context, self.driver.ids[device], device, self.driver.is_nvidia)
         return building.build(request, site, cancel, functools.partial(self._check_present, device))
 
     def load(self, binary: bytes, device: Device) -> Artifact:

@@ -14,7 +14,7 @@ from aiocl._devices.driver.artifact import Loaded, Made
 from aiocl._devices.driver.kernel import DriverKernel
 from aiocl._devices.driver.options import Unit, parse, unit_of
 from aiocl._devices.driver.program import Site
-from aiocl._devices.driver.threads import building
+from aiocl._devices.driver.threads import building, traffic
 from aiocl._enums import BinaryType
 
 POLL_SECONDS = 0.02
@@ -31,7 +31,8 @@ def build(
 
     def work() -> None:
         try:
-            result.set_result(_carry_out(request, site))
+            with traffic:
+                result.set_result(_carry_out(request, site))
         except Exception as error:
             result.set_exception(error)
         finally:
@@ -56,9 +57,16 @@ def _carry_out(request: BuildRequest, site: Site) -> Made:
     inputs = [one for one in request.inputs if isinstance(one, Loaded | Made)]
     if request.source is not None:
         unit = unit_of(request.source, options, dict(request.headers))
-        if request.stage == "compile":
-            return Made(site, site.compile(unit), BinaryType.COMPILED_OBJECT, [unit])
-        return _executable(site, site.build(unit), [unit], lambda _, other: site.build(other))
+        unit = unit.padded() if site.is_nvidia else unit
+        try:
+            if request.stage == "compile":
+                made = Made(site, site.compile(unit), BinaryType.COMPILED_OBJECT, [unit])
+            else:
+                made = _executable(site, site.build(unit), [unit], lambda _, new: site.build(new))
+        except BuildFailure as failure:
+            raise BuildFailure(unit.relocate(failure.log)) from None
+        made.log = unit.relocate(made.log)
+        return made
     (first, *_), units = inputs, [unit for one in inputs for unit in one.units]
     programs = [one.program_at(site) for one in inputs]
     if isinstance(first, Loaded) and first.binary_type is BinaryType.EXECUTABLE:

@@ -184,17 +184,15 @@ def _map(operation: Map | Unmap, queue: int, tail: Tail) -> int:
 
 def _migrate(operation: Migrate, kind: CommandType | None, queue: int, tail: Tail) -> int:
     cl, (ranges, flags) = loader(), operation
-    code: int
     if kind is CommandType.MIGRATE_MEM_OBJECTS:
         for place, _ in ranges:
             assert place.storage is not None
             place.storage.handle.home = 0
         buffers = words([_buffer(place) for place, _ in ranges])
-        code = cl.clEnqueueMigrateMemObjects(queue, len(ranges), buffers, flags, *tail)
-        return code
+        return int(cl.clEnqueueMigrateMemObjects(queue, len(ranges), buffers, flags, *tail))
     pointers = words([address_at(place) for place, _ in ranges])
     sizes = words([size for _, size in ranges])
-    code = cl.clEnqueueSVMMigrateMem(queue, len(ranges), pointers, sizes, flags, *tail)
+    code: int = cl.clEnqueueSVMMigrateMem(queue, len(ranges), pointers, sizes, flags, *tail)
     if code == ErrorCode.INVALID_OPERATION:  # it is only a hint, and not every driver takes it
         code = cl.clEnqueueMarkerWithWaitList(queue, *tail)
     return code

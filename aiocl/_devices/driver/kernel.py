@@ -4,7 +4,7 @@ import ctypes
 import threading
 from typing import Any
 
-from aiocl._devices.driver.api import Handle, check, create, loader, words
+from aiocl._devices.driver.api import Handle, check, create, loader, query, words
 from aiocl._devices.memory import AllocationKind, Place
 from aiocl._devices.operations import Launch
 
@@ -26,6 +26,7 @@ class DriverKernel:
         cl, program, name = loader(), self._program, self._name
         value = create(cl.clCreateKernel, f"make kernel '{name}'", program.value, name.encode())
         self.handle = Handle(value, cl.clReleaseKernel, program)
+        self._count: int = query(cl.clGetKernelInfo, "KERNEL_NUM_ARGS", value)
         self._bound: dict[int, object] = {}
         self._has_svm_pointers = False
 
@@ -53,6 +54,8 @@ class DriverKernel:
             if code:
                 check(code, f"set the parameter '{launch.signature.parameters[index].name}'")
             bound[index] = key
+        if self._count > len(launch.arguments):  # see Unit.padded
+            cl.clSetKernelArg(kernel, 0, 4, bytes(4))
         if launch.reachable:
             pointers = words([storage.allocation.address for storage in launch.reachable])
             self._has_svm_pointers = True

@@ -14,6 +14,11 @@ from aiocl._devices.backend import Stage
 
 # Drivers accept versions that they do not list, as NVIDIA does 2.0, so each has the last word.
 EVERY_VERSION = compiler.Target(versions=tuple(compiler.KNOWN_VERSIONS.values()))
+PADDING = "aiocl_padding"
+_ATTRIBUTES = r"(?:\s*__attribute__\s*\(\([^;{}]{0,200}?\)\)){0,4}"
+_NO_PARAMETERS = re.compile(
+    rf"(\b(?:__)?kernel\b{_ATTRIBUTES}\s*void\b{_ATTRIBUTES}\s*[\w#]+\s*\()[ \t]*(?:void[ \t]*)?\)"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +49,23 @@ class Unit:
                     directory = link
                 words += ["-I", directory]
             yield " ".join(words)
+
+    def padded(self) -> "Unit":
+        """NVIDIA's compiler fails on a kernel with no parameters when it must describe them."""
+
+        def pad(text: str) -> str:
+            return _NO_PARAMETERS.sub(rf"\1int {PADDING})", text)
+
+        headers = {name: pad(text) for name, text in self.headers.items()}
+        return dataclasses.replace(self, text=pad(self.text), headers=headers)
+
+    def relocate(self, log: str) -> str:
+        """NVIDIA's messages ignore `#line`: they call the source <kernel>, and count our lines."""
+        preamble, _, rest = self.text.partition("#line 1 ")
+        name = rest.partition("\n")[0].encode("latin-1").decode(errors="replace")[1:-1]
+        skipped = preamble.count("\n") + 1
+        log = log.replace(f"int {PADDING}", "void")
+        return re.sub(r"<kernel>:(\d+)", lambda at: f"{name}:{max(int(at[1]) - skipped, 1)}", log)
 
     def followed_by(self, text: str) -> "Unit":
         return dataclasses.replace(self, text=f"{self.text}\n\n{text}")

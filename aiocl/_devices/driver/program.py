@@ -23,6 +23,7 @@ class Site(NamedTuple):
     context: Handle
     identifier: int
     device: Device
+    is_nvidia: bool
 
     def log(self, program: int) -> str:
         ask = loader().clGetProgramBuildInfo

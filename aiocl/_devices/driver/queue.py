@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from collections import deque
+from collections.abc import Generator
 from time import monotonic_ns
 from typing import TYPE_CHECKING
 
@@ -12,9 +13,9 @@ from aiocl._devices.driver import commands
 from aiocl._devices.driver.api import Handle, create, describe, loader, query, words
 from aiocl._devices.driver.discovery import OUT_OF_ORDER
 from aiocl._devices.driver.submission import DriverEvent, Submission
-from aiocl._devices.driver.threads import Worker
+from aiocl._devices.driver.threads import Worker, traffic
 from aiocl._errors import CommandError, Error
-from aiocl._scheduler.command import COMPLETE, failure_of
+from aiocl._scheduler.command import COMPLETE, Command, failure_of
 
 if TYPE_CHECKING:
     from aiocl._devices.driver.backend import DriverBackend
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _PROFILING = 2
 # NVIDIA makes the caller wait once about a thousand launches are pending.
 MOST_IN_FLIGHT_INLINE = 256
+POLL_NS = 20_000_000
 
 
 class DriverQueue:
@@ -32,18 +34,19 @@ class DriverQueue:
     """
 
     def __init__(self, backend: DriverBackend, device: Device, out_of_order: bool) -> None:
-        cl, context = loader(), backend.context
         self.device = device
         self.clock = backend.clocks[device]
         self.in_flight: dict[Submission, None] = {}
         self._backend = backend
         self._id = backend.driver.ids[device]
-        offered = query(cl.clGetDeviceInfo, "DEVICE_QUEUE_ON_HOST_PROPERTIES", self._id)
+        offered = query(loader().clGetDeviceInfo, "DEVICE_QUEUE_ON_HOST_PROPERTIES", self._id)
         # The driver only gets what can run, so an in-order queue can stand in for the other kind.
         properties = offered & (_PROFILING | OUT_OF_ORDER * out_of_order)
         self._reorders = bool(properties & OUT_OF_ORDER)
-        value = create(cl.clCreateCommandQueue, "make a queue", context.value, self._id, properties)
-        self._handle = Handle(value, cl.clReleaseCommandQueue, context)
+        self._properties = properties
+        self._handle: Handle | None = None  # making it can block too
+        self._latest: Submission | None = None  # launched by the caller, and not yet watched
+        self._polled: Submission | None = None
         self._backlog: deque[None] = deque()
         self._feeder = Worker("aiocl queue", self._feed)
         self._watcher = Worker("aiocl events", self._watch) if backend.driver.is_nvidia else None
@@ -51,16 +54,46 @@ class DriverQueue:
     def submit(self, submission: Submission) -> None:
         """Under the scheduler's lock."""
         self.in_flight[submission] = None
-        if self._watcher is not None and self._is_quick(submission):
-            self._hand_over(submission)
+        self._watch_latest()
+        if self._watcher is not None and self._is_quick(submission) and traffic.is_clear():
+            try:
+                self._hand_over(submission)
+            finally:
+                traffic.leave()
+            self._latest = submission
+            self._backend.scheduler.defer(self._watch_unless_polled)
         else:
             self._backlog.append(None)
             self._feeder.put(submission)
+
+    def poll(self, command: Command) -> Generator[None, None, None]:
+        """Waking two sleeping threads costs 0.2 to 0.7 ms, so a short launch's waiter stays up."""
+        submission, scheduler = self._latest, self._backend.scheduler
+        if submission is None or submission.command is not command or self._polled is submission:
+            return
+        self._polled = submission
+        try:
+            while self._latest is submission and monotonic_ns() < submission.enqueued_ns + POLL_NS:
+                yield
+                if not traffic.is_clear():
+                    return
+                try:
+                    if submission.status() == COMPLETE:
+                        self._backend.end(submission, None)
+                        break
+                finally:
+                    traffic.leave()
+        finally:
+            self._polled = None
+            if submission in self.in_flight:
+                scheduler.defer(self._watch_unless_polled)
+        scheduler.pump()
 
     def stop(self, patience: float) -> None:
         self._feeder.stop(patience)
         if self._watcher is not None:
             self._watcher.stop(patience)
+        self._handle = self._latest = None
 
     def heard_of(self, submission: Submission) -> None:
         """The driver says that a command has ended, well or not."""
@@ -69,8 +102,21 @@ class DriverQueue:
         else:
             self._backend.watchdog.look_now()
 
+    def _watch_unless_polled(self) -> None:
+        if self._latest is not self._polled:
+            self._watch_latest()
+
+    def _watch_latest(self) -> None:
+        latest, self._latest = self._latest, None
+        if latest is not None:
+            self._await_end(latest)
+
+    def _await_end(self, submission: Submission) -> None:
+        if self._watcher is not None and submission in self.in_flight:
+            self._watcher.put(submission)
+
     def _is_quick(self, submission: Submission) -> bool:
-        if self._backlog or len(self.in_flight) > MOST_IN_FLIGHT_INLINE:
+        if self._handle is None or self._backlog or len(self.in_flight) > MOST_IN_FLIGHT_INLINE:
             return False
         for other in submission.earlier:
             if other.queue is not self or other.error is not None:
@@ -84,7 +130,9 @@ class DriverQueue:
         if any(other.error is not None for other in submission.earlier):
             # The graph decides whether that failure is this command's too.
             self._backend.scheduler.collect()
-        self._hand_over(submission)
+        with traffic:
+            self._hand_over(submission)
+        self._await_end(submission)
         self._backlog.pop()
 
     def _hand_over(self, submission: Submission) -> None:
@@ -107,7 +155,13 @@ class DriverQueue:
     def _enqueue(
         self, submission: Submission, waits: list[tuple[DriverQueue, DriverEvent]]
     ) -> None:
-        cl, queue, made = loader(), self._handle.value, ctypes.c_size_t()
+        cl, made = loader(), ctypes.c_size_t()
+        if self._handle is None:
+            context = self._backend.context
+            arguments = (context.value, self._id, self._properties)
+            value = create(cl.clCreateCommandQueue, "make a queue", *arguments)
+            self._handle = Handle(value, cl.clReleaseCommandQueue, context)
+        queue = self._handle.value
         events = [event.value for on, event in waits if on is not self or self._reorders]
         submission.enqueued_ns = monotonic_ns()
         tail = (len(events), words(events), ctypes.byref(made))
@@ -116,8 +170,6 @@ class DriverQueue:
         cl.clFlush(queue)
         submission.event = event = DriverEvent(made.value, cl.clReleaseEvent, self._handle)
         submission.stands_for = [(self, event)]
-        if self._watcher is not None:
-            self._watcher.put(submission)
         if self._watcher is None or self._reorders:
             submission.expect_callback()
 

@@ -15,7 +15,7 @@ from aiocl._compiler import AddressSpace, BuildFailure, KernelSignature, Paramet
 from aiocl._compiler.signature import Layout
 from aiocl._devices.driver.api import Handle, loader, query
 from aiocl._devices.driver.kernel import DriverKernel
-from aiocl._devices.driver.options import EVERY_VERSION, Unit, parse
+from aiocl._devices.driver.options import EVERY_VERSION, PADDING, Unit, parse
 from aiocl._devices.driver.program import Site
 from aiocl._enums import AddressSpace as SpaceCode
 from aiocl._enums import TypeQualifier
@@ -63,6 +63,8 @@ def declared_parameters(name: str, kernel: DriverKernel) -> list[Declared]:
             query(cl.clGetKernelArgInfo, f"KERNEL_ARG_{what}", handle, index)
             for what in ("NAME", "TYPE_NAME", "ADDRESS_QUALIFIER", "TYPE_QUALIFIER")
         )
+        if own_name == PADDING:
+            continue
         if _UNSUPPORTED.fullmatch(type_name):
             raise BuildFailure(f"error: kernel '{name}' takes {type_name}, which aiocl cannot pass")
         qualifiers = tuple(str(one.name).lower() for one in TypeQualifier if one & bits)

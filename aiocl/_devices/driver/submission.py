@@ -5,12 +5,12 @@ from __future__ import annotations
 import ctypes
 import threading
 from time import monotonic_ns
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from aiocl._capi.prototypes import callback_type
 from aiocl._capi.queries import QUERIES
 from aiocl._devices.driver.api import Handle, loader
-from aiocl._devices.driver.threads import unfinished
+from aiocl._devices.driver.threads import Traffic, traffic, unfinished
 from aiocl._errors import Error
 from aiocl._scheduler.command import COMPLETE, QUEUED, Command
 
@@ -24,8 +24,12 @@ _TIMES = [QUERIES[f"PROFILING_COMMAND_{name}"].code for name in ("QUEUED", "STAR
 class DriverEvent(Handle):
     __slots__ = ()
 
-    def __del__(self) -> None:
-        self._release(self.value)  # never waits, and is too frequent to wake a thread for
+    def __del__(self, traffic: Traffic = traffic, later: Any = Handle.__del__) -> None:
+        if traffic.is_clear():  # this is too frequent to wake a thread for
+            self._release(self.value)
+            traffic.leave()
+        else:
+            later(self)
 
 
 class Clock:

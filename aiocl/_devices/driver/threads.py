@@ -53,6 +53,37 @@ class Worker(Generic[Item]):
                     return
 
 
+class Traffic:
+    """While one call waits inside NVIDIA's driver, so does any launch. This says when none does.
+
+    Calls that may wait go in `with traffic`. An event loop calls only `if traffic.is_clear()`, and
+    then `leave`s.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._slow_calls = 0
+        self.leave = self._lock.release
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._slow_calls += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._slow_calls -= 1
+
+    def is_clear(self) -> bool:
+        if not self._lock.acquire(blocking=False):
+            return False
+        if self._slow_calls:
+            self._lock.release()
+            return False
+        return True
+
+
+traffic = Traffic()
+
 releases: SimpleQueue[tuple[Callable[[int], object], int, object] | None] = SimpleQueue()
 """A function, a handle to call it with, and what to keep until then. Safe in destructors."""
 _releaser: threading.Thread | None = None
@@ -75,7 +106,8 @@ def start_releasing() -> None:
 
 def _release() -> None:
     while item := releases.get():
-        item[0](item[1])
+        with traffic:
+            item[0](item[1])
         del item
 
 
