@@ -161,14 +161,14 @@ class DriverQueue:
             arguments = (context.value, self._id, self._properties)
             value = create(cl.clCreateCommandQueue, "make a queue", *arguments)
             self._handle = Handle(value, cl.clReleaseCommandQueue, context)
-        queue = self._handle.value
+        queue = self._handle  # a lost device's context may close during the call
         events = [event.value for on, event in waits if on is not self or self._reorders]
         submission.enqueued_ns = monotonic_ns()
         tail = (len(events), words(events), ctypes.byref(made))
-        if code := commands.enqueue(submission.command, queue, self._id, tail):
+        if code := commands.enqueue(submission.command, queue.value, self._id, tail):
             raise Error(f"{self.device.name!r} refused it with {describe(code)}", code)
-        cl.clFlush(queue)
-        submission.event = event = DriverEvent(made.value, cl.clReleaseEvent, self._handle)
+        cl.clFlush(queue.value)
+        submission.event = event = DriverEvent(made.value, cl.clReleaseEvent, queue)
         submission.stands_for = [(self, event)]
         if self._watcher is None or self._reorders:
             submission.expect_callback()
