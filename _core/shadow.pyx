@@ -6,9 +6,9 @@ from libc.string cimport memset
 
 from aiocl._core.machine cimport (
     ATOMIC_CMPXCHG, ATOMIC_XCHG, GEOMETRY_ENQUEUED_LOCAL_SIZE, GEOMETRY_GLOBAL_OFFSET,
-    GEOMETRY_GROUP_ID, GEOMETRY_NUM_GROUPS, MODE_ATOMIC, STORAGE_LOCAL, STORAGE_PRINTED,
-    STORAGE_PRIVATE, STORAGE_VALUE, STORAGE_VARIABLE, Handler, Instruction, Machine, Region,
-    Watcher, i64, u32, u64,
+    GEOMETRY_GROUP_ID, GEOMETRY_NUM_GROUPS, MODE_ATOMIC, MODE_PADDING, STORAGE_LOCAL,
+    STORAGE_PRINTED, STORAGE_PRIVATE, STORAGE_VALUE, STORAGE_VARIABLE, Handler, Instruction,
+    Machine, Region, Watcher, i64, u32, u64,
 )
 from aiocl._core.system cimport swap, take
 from aiocl._core.watch cimport Watch
@@ -33,7 +33,6 @@ cdef extern from * nogil:
 
 cdef enum:
     MODE = 8  # the operand of a memory instruction
-    MODE_PADDING = 16
 
 include "shadow_ranges.pxi"
 include "shadow_pages.pxi"

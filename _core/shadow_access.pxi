@@ -194,12 +194,21 @@ cdef inline u64 hash_of(const Touch *touch) noexcept nogil:
     return <u64>1 << ((touch.offset // 4 + touch.span.number * 11) % 64)
 
 
+cdef inline u64 lately_written(const Tracker *t, int lane) noexcept nogil:
+    return t.items[lane].wrote if t.items[lane].wrote_since == t.clock.barrier else 0
+
+
+cdef bint reads_back(const Tracker *t, const Touch *touch, const Access *writer) noexcept nogil:
+    """Whether the reader has a write of its own among those that agree on the value."""
+    cdef u64 wrote = lately_written(t, touch.lane)
+    if writer.group != t.clock.group:
+        wrote |= t.clock.settled.wrote
+    return writer.place & EQUAL and wrote & hash_of(touch)
+
+
 cdef inline void check_read(Tracker *t, const Touch *touch, Cells *cells, i64 i) noexcept nogil:
     cdef const Access *writer = &cells.writes[i].by if cells.writes != NULL else NULL
-    if writer != NULL and races(t, touch, writer, False) and not (
-        writer.place & EQUAL
-        and (t.items[touch.lane].wrote | t.clock.settled.wrote) & hash_of(touch)
-    ):
+    if writer != NULL and races(t, touch, writer, False) and not reads_back(t, touch, writer):
         report(touch, RACE, writer, True)
     if cells.updates != NULL and not touch.atomic:
         against_update(t, touch, &cells.updates[i].newest)
@@ -382,7 +391,8 @@ cdef void see_access(
     elif span.racy:
         t.clock.touched_global |= not span.local
         if write:
-            t.items[lane].wrote |= hash_of(&touch)
+            t.items[lane].wrote = lately_written(t, lane) | hash_of(&touch)
+            t.items[lane].wrote_since = t.clock.barrier
             t.clock.all.wrote |= hash_of(&touch)
 
 

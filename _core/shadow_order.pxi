@@ -12,6 +12,7 @@ cdef struct Item:
     u64 acquired  # channels
     u64 released
     u64 wrote  # a hash of the places of its plain writes
+    u32 wrote_since  # the barrier that `wrote` counts from
     u32 acquired_at
     u32 released_at
     u32 released_before  # the release before that

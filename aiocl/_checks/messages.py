@@ -23,7 +23,7 @@ def about(
     return Finding(
         kind,
         "\n  ".join(lines),
-        tuple(dict.fromkeys(sites)),
+        tuple(dict.fromkeys((file, line) for file, line in sites)),
         tuple(dict.fromkeys(kernels)),
         _commands=tuple(command.serial for command in commands),
     )

@@ -30,6 +30,7 @@ class Mode(IntFlag):
     WIDE = 2  # the index has 64 bits, and is in the place of the bias
     REGION_VARIES = 4
     ATOMIC = 8
+    PADDING = 16  # a load that may be of a struct's padding, which need not have been written
 
 
 class FaultKind(IntEnum):

@@ -34,9 +34,9 @@ class CheckProgram(Tool):
         self._finds_leaks = True
 
     def driver_started(self, embedded: bool) -> None:
-        from aiocl._scheduler.site import calling_site
+        from aiocl._icd.call_site import lazy_native_call_site, python_call_site
 
-        self._locate = calling_site
+        self._locate = lazy_native_call_site if embedded else python_call_site
         # PyOpenCL releases what it holds as Python ends, which is after the driver has stopped.
         self._finds_leaks = "pyopencl" not in sys.modules
 
@@ -71,9 +71,9 @@ class CheckProgram(Tool):
             return
         leaks = Findings(self._settings.suppress)
         for handle in unreleased:
-            site, process = self._made[handle.address]
+            (file, line), process = self._made[handle.address]
             if process == os.getpid():
-                leaks.add(_leak(handle, site))
+                leaks.add(_leak(handle, (file, line)))
         for leak in leaks.merged():
             self._announce(leak)
 

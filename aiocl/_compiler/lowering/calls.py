@@ -92,7 +92,8 @@ class Calls:
         filler = b.regroup([(source, 8)] * unit, [width])[0] if kind == "memset" else None
 
         def read(at: Node | int) -> Node:
-            return filler or b.load(b.offset(source, at), width, Access(0, source_type.space))
+            access = Access(0, source_type.space, maybe_padding=at != 0)
+            return filler or b.load(b.offset(source, at), width, access)
 
         def write(at: Node | int, value: Node) -> None:
             b.store(b.offset(target, at), value, width, Access(0, target_type.space))

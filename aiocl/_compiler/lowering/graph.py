@@ -64,6 +64,7 @@ class Access(NamedTuple):
     volatile: bool = False
     atomic: bool = False
     operation: str = ""
+    maybe_padding: bool = False
 
 
 class Loop:

@@ -107,6 +107,7 @@ class _Rebuilder:
         else:
             address = self.addresses.uniform(pointer)
         mode = address.mode | Mode.REGION_VARIES * region.varying | Mode.ATOMIC * access.atomic
+        mode |= Mode.PADDING * access.maybe_padding
         if node.op == "atomic":
             mode |= ATOMICS.index(access.operation) << 8
         elif node.op == "load":
