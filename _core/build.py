@@ -21,7 +21,7 @@ FLAGS = ["-g0", "-fno-strict-aliasing"]
 LOOP_FLAGS = [*FLAGS, "-O3", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off", "-w"]
 INSTRUCTION_SETS = {"baseline": []}
 if platform.machine() == "x86_64":
-    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mtune=haswell"]
+    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma", "-mbmi", "-mbmi2"]
 
 
 def _write_if_changed(path: Path, text: str) -> None:

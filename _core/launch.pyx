@@ -9,8 +9,8 @@ from aiocl._core.machine cimport (
     GEOMETRY_GLOBAL_SIZE, GEOMETRY_GROUP_ID, GEOMETRY_LOCAL_SIZE, GEOMETRY_NUM_GROUPS,
     GEOMETRY_ORIGIN, GEOMETRY_ROWS, GEOMETRY_WORK_DIM, MAX_LANES, MAX_OPERANDS, REGISTER_HEADER,
     STORAGE_BUFFER, STORAGE_LOCAL, STORAGE_PRINTED, STORAGE_PRIVATE, STORAGE_VALUE,
-    STORAGE_VARIABLE, TAGGED, VECTOR, Fault, Handler, Instruction, Machine, Region, Waiting,
-    Watcher, activate, count_bits, i32, i64, u64,
+    STORAGE_VARIABLE, TAGGED, VECTOR, WORDS, Fault, Handler, Instruction, Machine, Region, Waiting,
+    Watcher, activate, count_bits, i32, i64, u32, u64,
 )
 from aiocl._core.pool cimport Job, Strand
 from aiocl._core.system cimport peek, swap, take
@@ -31,7 +31,7 @@ cdef set ENDS_A_PATH = {
 
 
 cdef void *allocate(size_t count, size_t size) except NULL:
-    cdef void *memory = calloc(max(count, 1), size)
+    cdef void *memory = calloc(count + 1, size)
     if memory == NULL:
         raise MemoryError
     return memory
@@ -116,7 +116,7 @@ cdef class Routine:
                 linked[i].operands[j] = value
         if opcode not in ENDS_A_PATH or not 0 <= code.prologue <= code.entry < count:
             raise ValueError("bytecode runs past its end")
-        if len(code.constants) > scalars * sizeof(u64):
+        if len(code.constants) // 8 > scalars:
             raise ValueError("bytecode has more constants than registers")
         return 0
 

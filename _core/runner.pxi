@@ -39,6 +39,10 @@ cdef struct Runner:
     i64 end_batch
 
 
+cdef u32 ONES_THEN_ZEROS[2 * WORDS]
+memset(ONES_THEN_ZEROS, 0xFF, WORDS * sizeof(u32))
+
+
 cdef inline i64 padded(i64 size) noexcept nogil:
     return (size + 63) & ~63
 
@@ -124,9 +128,8 @@ cdef inline void enter(Machine *m, const int *extent) noexcept nogil:
         m.high = extent[0] * extent[1] * extent[2]
         m.end = (m.high + CHUNK - 1) & -CHUNK
         m.dense = True
-        for x in range(m.words):
-            m.mask[x] = 0xFFFFFFFFU if x * CHUNK < m.end else 0
-        m.mask[m.end // CHUNK - 1] >>= m.end - m.high
+        memcpy(m.mask, &ONES_THEN_ZEROS[WORDS - m.end // CHUNK], sizeof(m.mask))
+        m.mask[m.end // CHUNK - 1] = 0xFFFFFFFFU >> (m.end - m.high)
         return
     memset(m.mask, 0, sizeof(m.mask))
     for z in range(extent[2]):

@@ -27,6 +27,9 @@ static inline uint32_t aiocl_sign_bits(const int32_t *lanes) {
     return bits;
 }
 
+/* Keeps the loop around it from being vectorised into gathers, which are slower than loads. */
+#define aiocl_keep_loop() __asm__ volatile("")
+
 /* Calls into libmvec, whose functions take whole SIMD registers. */
 #ifdef __AVX2__
 #define AIOCL_SIMD_BYTES 32

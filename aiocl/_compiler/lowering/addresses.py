@@ -118,7 +118,13 @@ class Addresses:
     def _factor(self, node: Node, depth: int) -> tuple[Node, int]:
         """`node` as an index times the largest constant that plainly divides it."""
         a = self.a
+        if node.bits == 32 and node.limit == MASK[32]:
+            return node, 1  # it may have wrapped around, which a factor outside it would not
         node, scale = self._peel_scale(node)
+        if node.op == "zext" and depth:
+            inner, factor = self._factor(node.args[0], depth - 1)
+            if 1 < factor <= _LARGEST_SCALE // scale:
+                return a.make("zext", 64, [inner]), scale * factor
         if node.op == "add" and depth:
             (x, p), (y, q) = (self._factor(arg, depth - 1) for arg in node.args)
             common = gcd(p, q)

@@ -64,6 +64,7 @@ class Bytecode(NamedTuple):
     cost: int
     """Of running every instruction once on one chunk, in rough nanoseconds."""
     has_loops: bool
+    loops_diverge: bool
     packed: bool
     regions: tuple[RegionSpec, ...]
     parameters: tuple[tuple[int, int, int], ...]

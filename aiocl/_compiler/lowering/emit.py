@@ -74,6 +74,7 @@ class _Emitter:
             vectors=self.registers.vectors,
             cost=cost,
             has_loops=any(block.loop.parent for block in function.blocks),
+            loops_diverge=any(block.loop.divergent for block in function.blocks),
             packed=packed,
             regions=regions,
             parameters=tuple(

@@ -123,7 +123,8 @@ class Registers:
                         end = max(end, written)
                 phi = feeds.get(node)
                 if web is None and phi is not None and phi in webs and phi.varying == node.varying:
-                    same_loop = block.loop is phi.block.loop and not is_header
+                    same_loop = block.loop is phi.block.loop
+                    same_loop &= not (is_header and node.op == "phi")
                     if same_loop and webs[phi].busy_until <= start:
                         web = webs[phi]
                 web = webs[node] = web or _Web(start, end, written, node)
