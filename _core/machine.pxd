@@ -80,6 +80,8 @@ cdef struct Machine:
     int words
     i64 lanes  # of the batch; `words` chunks hold them
     u32 mask[WORDS]
+    i64 listed  # how many lanes `active` holds, or 0 if the mask has changed since
+    u16 active[MAX_LANES + 8]
 
     # Lanes that wait at a later instruction, the earliest last.
     Waiting **waiting
@@ -156,6 +158,7 @@ cdef inline void activate(Machine *m) noexcept nogil:
     for word in range(first + 1, last):
         inner &= m.mask[word]
     m.dense = (inner & tail) == 0xFFFFFFFFU
+    m.listed = 0
 
 
 cdef inline void park(Machine *m, const Instruction *place, const u32 *mask) noexcept nogil:

@@ -56,7 +56,6 @@ cdef inline i64 storage_bytes(const Region *region, const Machine *m) noexcept n
 cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
     cdef Machine start
     cdef int i
-    memset(&start, 0, sizeof(start))
     start.lanes = plan.box[0] * plan.box[1] * plan.box[2]
     start.words = (start.lanes + CHUNK - 1) // CHUNK
     start.groups = plan.box[0] // plan.geometry[GEOMETRY_ENQUEUED_LOCAL_SIZE][0] if plan.packed else 1
@@ -73,7 +72,7 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
         return NULL
 
     cdef Machine *m = &runner.machine
-    m[0] = start
+    m.lanes, m.words, m.groups = start.lanes, start.words, start.groups
     m.waiting = <Waiting **>(runner + 1)
     for i in range(entries):
         m.waiting[i] = <Waiting *>(m.waiting + entries) + i
@@ -127,7 +126,7 @@ cdef inline void enter(Machine *m, const int *extent) noexcept nogil:
         m.first = m.low = 0
         m.high = extent[0] * extent[1] * extent[2]
         m.end = (m.high + CHUNK - 1) & -CHUNK
-        m.dense = True
+        m.dense, m.listed = True, 0
         memcpy(m.mask, &ONES_THEN_ZEROS[WORDS - m.end // CHUNK], sizeof(m.mask))
         m.mask[m.end // CHUNK - 1] = 0xFFFFFFFFU >> (m.end - m.high)
         return

@@ -22,6 +22,29 @@ cdef struct Reach:
     char *data
     i64 scale
     const Region *region
+    bint active_only  # inactive lanes may be out of bounds
+
+
+cdef u16 SET_BITS[256][RUN]
+for byte in range(256):
+    for position, bit in enumerate([bit for bit in range(RUN) if byte >> bit & 1]):
+        SET_BITS[byte][position] = bit
+
+
+cdef i64 list_active(Machine *m) noexcept nogil:
+    """Fill `m.active`. One counted loop over it is kinder to branch prediction than the mask."""
+    cdef i64 run, j, count = 0
+    cdef u16 lanes[RUN]
+    cdef u8 bits
+    if not m.listed:
+        for run in range(m.first // RUN, m.end // RUN):
+            bits = (<u8 *>m.mask)[run]
+            for j in range(RUN):
+                lanes[j] = SET_BITS[bits][j] + <u16>(run * RUN)
+            memcpy(m.active + count, lanes, sizeof(lanes))
+            count += count_bits(bits)
+        m.listed = count
+    return m.listed
 
 
 cdef inline Survey *survey_of(void *lanes) noexcept nogil:
@@ -69,17 +92,37 @@ cdef inline bint reach(
 ) noexcept nogil:
     """Whether every lane that a quick loop would touch is in bounds; if so, where they are.
 
-    Those are [low, high) for even indices, and otherwise all of [first, end).
+    Those are [low, high) for even indices, and otherwise all of [first, end) or the active ones.
     """
     cdef const Survey *survey = survey_of(<void *>indices)
-    cdef i64 bias, least = survey.least, most = survey.most, scale = ins.operands[SCALE]
-    cdef i32 mode = ins.operands[MODE], number = (<i32 *>operand(m, ins, REGION))[0]
-    cdef const Region *region
-    if m.watcher != NULL or mode & MODE_REGION_VARIES or survey.spacing == TOO_FAR_APART:
+    cdef i32 least = survey.least, most = survey.most
+    cdef i64 i
+    if m.watcher != NULL or ins.operands[MODE] & MODE_REGION_VARIES:
         return False
+    result.active_only = False
     if survey.spacing == EVEN:
         least = min(indices[m.low], indices[m.high - 1])
         most = max(indices[m.low], indices[m.high - 1])
+    elif survey.spacing == TOO_FAR_APART:
+        return False
+    if reach_range(m, ins, survey, least, most, size, write, result):
+        return True
+    least = most = indices[m.low]
+    for i in range(list_active(m)):
+        least = min(least, indices[m.active[i]])
+        most = max(most, indices[m.active[i]])
+        keep_loop()
+    result.active_only = True
+    return reach_range(m, ins, survey, least, most, size, write, result)
+
+
+cdef inline bint reach_range(
+    Machine *m, const Instruction *ins, const Survey *survey, i64 least, i64 most, int size,
+    bint write, Reach *result,
+) noexcept nogil:
+    cdef i64 bias, scale = ins.operands[SCALE]
+    cdef i32 mode = ins.operands[MODE], number = (<i32 *>operand(m, ins, REGION))[0]
+    cdef const Region *region
     if mode & MODE_WIDE:
         bias = survey.origin
     else:
