@@ -49,6 +49,13 @@ cdef struct Waiting:
     const Instruction *place
     u32 mask[WORDS]
 
+cdef struct Aside:
+    # Lanes that have stepped out of lockstep. Their copy of the registers follows.
+    Aside *next
+    const Instruction *place
+    bint at_barrier
+    u32 mask[WORDS]
+
 cdef struct Fault:
     int kind
     int instruction
@@ -89,7 +96,12 @@ cdef struct Machine:
     const Instruction *next_waiting
     bint some_left  # some lanes have returned
 
+    Aside *asides
+    int idle_turns  # of a polling loop that no lane has left
+    int polling_lanes
+
     char *registers
+    i64 register_bytes
     const Instruction *code
     const Instruction *code_end
     const Instruction *paused_at

@@ -92,6 +92,7 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
         for i in range(m.lanes):
             m.group_of_lane[i] = i % plan.box[0] // (plan.box[0] // m.groups)
 
+    m.register_bytes = plan.register_bytes
     m.region_count, m.other_count = plan.region_count, plan.other_count
     m.others = plan.regions + plan.region_count
     m.code, m.code_end = plan.code, plan.code + plan.instruction_count
@@ -110,6 +111,10 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
 
 cdef void close_runner(Strand *strand) noexcept nogil:
     cdef Runner *runner = <Runner *>strand.state
+    cdef Aside *aside
+    while runner != NULL and runner.machine.asides != NULL:
+        aside, runner.machine.asides = runner.machine.asides, runner.machine.asides.next
+        free(aside)
     if runner != NULL and runner.machine.watcher != NULL:
         runner.machine.watcher.close(&runner.machine)
     free(runner)

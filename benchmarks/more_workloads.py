@@ -1,4 +1,4 @@
-"""Kernels in other shapes than the twelve, for `run.py --workloads`: a guard against overfitting."""
+"""Kernels in other shapes than the twelve, for `run.py --workloads`."""
 
 from collections.abc import Callable
 from math import isqrt

@@ -269,6 +269,7 @@ def _instructions() -> Iterator[Instruction]:
         Instruction("barrier", "i", 0),
         Instruction("jump", "t", 0),
         Instruction("loop", "ti", 0),  # a jump back, with the cost of one turn
+        Instruction("poll", "ti", 0),  # the same, for a loop that may wait for other work-items
         Instruction("trap", "xii", 0),  # index, its width in bytes, why
         Instruction("leave", "", 0),
     )

@@ -1,4 +1,4 @@
-"""From linked and inlined LLVM IR to lane bytecode. docs/architecture.md walks through the passes."""
+"""From linked and inlined LLVM IR to lane bytecode. docs/architecture.md lists the passes."""
 
 from collections.abc import Callable
 
@@ -48,7 +48,8 @@ def _lower_kernel(module: Module, text: KernelText, checkpoint: Callable[[], Non
     others = []
     if sum(map(len, text.blocks.values())) <= _MOST_INSTRUCTIONS_TO_SPECIALISE:
         if function.grouping == Grouping.IDENTITY:
-            others.append(Variant.PACKED)
+            if not any(block.loop.polls for block in function.blocks):
+                others.append(Variant.PACKED)
         elif any(
             n.op == "query" and n.imm[0].endswith("_id") and n.imm[1] for n in function.nodes()
         ):

@@ -4,8 +4,8 @@ The index is often the same for every batch, or for every turn of a loop. It is 
 surveyed once, and what is left of the address arithmetic runs on scalars.
 """
 
+from dataclasses import dataclass
 from math import gcd
-from typing import NamedTuple
 
 from aiocl._compiler.lowering.algebra import INT32_MAX, Algebra
 from aiocl._compiler.lowering.graph import MASK, Node, signed
@@ -15,7 +15,8 @@ _SEARCH_DEPTH = 8
 _LARGEST_SCALE = 1 << 24
 
 
-class Address(NamedTuple):
+@dataclass(slots=True)
+class Address:
     """base + extend(index + bias + constant) * scale + displacement"""
 
     index: Node

@@ -16,6 +16,7 @@ _LOW_BITS_SUFFICE = frozenset({"add", "sub", "mul", "and", "or", "xor"})
 _UNSIGNED = _LOW_BITS_SUFFICE - {"sub"} | {"udiv", "umin", "umax", "shl", "lshr"}
 _OPPOSITE = {"eq": "ne", "ne": "eq", "feq": "fne", "fne": "feq"}
 _OPPOSITE_SWAPPED = {"ult": "ule", "ule": "ult", "slt": "sle", "sle": "slt"}
+_TO_FLOAT = ("f32_from_u", "f64_from_u", "f32_from_i", "f64_from_i")
 _SEARCH_DEPTH = 5
 INT32_MAX = (1 << 31) - 1
 
@@ -108,9 +109,10 @@ class Algebra:
             return self.low_half(value, _SEARCH_DEPTH)
         if op == "sext" and value.limit <= INT32_MAX:
             return self.make("zext", 64, [value])
-        if op[1:] in ("32_from_u", "64_from_u", "32_from_i", "64_from_i"):
-            if value.limit <= INT32_MAX and (value.bits == 64 or op[-1] == "u"):
-                return self.make(op[:-1] + "i", int(op[1:3]), [self.truncate(value)])
+        # Only signed 32-bit integers become floats in one SIMD instruction.
+        is_slow = op in _TO_FLOAT and (value.bits == 64 or op[-1] == "u")
+        if is_slow and value.limit <= INT32_MAX:
+            return self.make(op[:-1] + "i", int(op[1:3]), [self.truncate(value)])
         return None
 
     def _select(self, test: Node, yes: Node, no: Node) -> Node | None:
@@ -147,10 +149,10 @@ class Algebra:
             return self.apply(_OPPOSITE[a.op], *a.args)
         if op == "xor" and value == 1 and a.op in _OPPOSITE_SWAPPED:
             return self.apply(_OPPOSITE_SWAPPED[a.op], a.args[1], a.args[0])
-        if op == "ashr" and a.bits == 64 and value <= 32:
-            # LLVM spells sext(trunc(x)) as a shift up and a shift down.
-            if high := self._high_half(a, _SEARCH_DEPTH):
-                return self.apply("shl", self.make("sext", 64, [high]), 32 - value)
+        # LLVM spells sext(trunc(x)) as a shift up and a shift down.
+        shifts_down = op == "ashr" and a.bits == 64 and value <= 32
+        if shifts_down and (high := self._high_half(a, _SEARCH_DEPTH)):
+            return self.apply("shl", self.make("sext", 64, [high]), 32 - value)
         if op == "and" and a.bits == 64 and value <= MASK[32]:
             return self.make("zext", 64, [self.apply("and", self.truncate(a), value)])
         return None

@@ -75,12 +75,12 @@ class _Analysis:
             else:
                 tokens[block] = incoming.pop()
             loop = block.loop
-            if loop.parent is not None and block is loop.latch:
-                if any(tokens[edge] != tokens[loop.header] for edge in loop.exits):
-                    left_apart.update(loop.exits)
-                    if not loop.divergent:
-                        loop.divergent = True
-                        self.capture_results(loop)
+            ends_loop = loop.parent is not None and block is loop.latch
+            if ends_loop and any(tokens[edge] != tokens[loop.header] for edge in loop.exits):
+                left_apart.update(loop.exits)
+                if not loop.divergent:
+                    loop.divergent = True
+                    self.capture_results(loop)
 
     def origin_of_all_lanes(self, join: Block) -> Block | None:
         """An earlier block, all of whose lanes come to `join`."""

@@ -116,10 +116,13 @@ class _Emitter:
             if block.condition is not None:
                 test = block.condition
                 self.branch(test.imm, test.args, *(self.labels[target] for target in targets))
+            elif block.trap:
+                self.add("trap", 0, 0, block.trap)
             elif not targets:
-                self.add(*(("trap", 0, 0, block.trap) if block.trap else ("leave",)))
+                self.add("leave")
             elif block.successors[0].index <= block.index:
-                self.add("loop", self.labels[targets[0]], min(costs[block.loop], 1 << 24))
+                back = "poll" if block.loop.polls else "loop"
+                self.add(back, self.labels[targets[0]], min(costs[block.loop], 1 << 24))
             elif targets[0] is not following or arrivals[targets[0]] > 1:  # lanes may wait there
                 self.add("jump", self.labels[targets[0]])
         return costs.total()

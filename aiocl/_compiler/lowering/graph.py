@@ -79,6 +79,8 @@ class Loop:
         self.exits: list[Block] = []
         """Blocks of the loop that do nothing but jump out of it."""
         self.divergent = False
+        self.polls = False
+        """Whether it reads what another work-item may be about to write."""
 
     def contains(self, block: "Block") -> bool:
         return self.parent is None or self.header.index <= block.index <= self.latch.index

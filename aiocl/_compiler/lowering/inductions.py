@@ -1,6 +1,6 @@
 """Rewrites a varying counter with a uniform step as its start plus a uniform count.
 
-`for (i = get_global_id(0); i < n; i += stride)` then has addresses whose varying part never changes.
+`for (i = get_global_id(0); i < n; i += stride)` then has addresses with a fixed varying part.
 """
 
 from aiocl._compiler.lowering.graph import Function, Node

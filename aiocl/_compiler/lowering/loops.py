@@ -7,7 +7,9 @@ An edge that needs copies, or leaves a loop, gets a block of its own right after
 from collections import defaultdict
 
 from aiocl._compiler.lowering.cfg import find_dominators, number_blocks, redirect
-from aiocl._compiler.lowering.graph import Block, Function, Loop
+from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
+
+_POLLING_OPERATIONS = ("xchg", "cmpxchg", "or", "and")  # besides any with an operand of 0
 
 
 def order_blocks(function: Function) -> None:
@@ -21,6 +23,16 @@ def order_blocks(function: Function) -> None:
     root = _assign_loops(function, ends)
     number_blocks(function, _with_edge_blocks(_keep_loops_together(function, root)))
     find_dominators(function)
+    for node in filter(_may_poll, function.nodes()):
+        loop = node.block.loop
+        while loop.parent is not None:
+            loop.polls, loop = True, loop.parent
+
+
+def _may_poll(node: Node) -> bool:
+    if node.op == "atomic":
+        return node.imm.operation in _POLLING_OPERATIONS or node.args[1].imm == 0
+    return node.op == "load" and (node.imm.atomic or node.imm.volatile)
 
 
 def _assign_loops(function: Function, ends: dict[Block, tuple[Block, Block]]) -> Loop:

@@ -136,7 +136,7 @@ class Registers:
         if is_capture(phi):
             return None
         start = self._defined[phi]
-        # At a join the other inputs are blended in, which spares the lanes that still need this one.
+        # At a join the other inputs are blended in, which spares the lanes that need this one.
         free_by = self._starts[phi.block] if phi.varying and not is_header else start
         candidates = [
             webs[arg]

@@ -76,10 +76,10 @@ def _can_absorb(outer: Node, inner: Node, algebra: Algebra) -> bool:
 
 def _fuse_pair(node: Node, algebra: Algebra) -> None:
     for inner, other in (node.args, node.args[::-1])[: 1 + (node.op in COMMUTATIVE)]:
-        if (node.op, inner.op, node.bits) in _PAIRS and _can_absorb(node, inner, algebra):
-            if inner.args[0].varying or not node.varying:
-                node.op, node.args = f"{node.op}_{inner.op}", [*inner.args, other]
-                return
+        exists = (node.op, inner.op, node.bits) in _PAIRS and inner.args[0].varying == node.varying
+        if exists and _can_absorb(node, inner, algebra):
+            node.op, node.args = f"{node.op}_{inner.op}", [*inner.args, other]
+            return
 
 
 def _fuse_negation(node: Node) -> None:

@@ -35,8 +35,7 @@ def _largest_divisor(number: int, most: int) -> int:
 def _best_width(kernel: KernelCode, work_items: int) -> int:
     code = kernel.variants[Variant.GENERAL]
     # A batch stays in a loop for as long as any lane does.
-    width = 128 if code.loops_diverge else 512
-    if "W" in os.environ: return int(os.environ["W"])
+    width = 256 if code.loops_diverge else 512
     while width > 128 and code.vectors * width * 4 > _REGISTER_BYTES:
         width //= 2
     while width > CHUNK and kernel.private_bytes * width > _PRIVATE_BYTES:

@@ -1,0 +1,175 @@
+"""The interpreter below the scheduler: batches, pauses, bounds, and lanes that wait for others."""
+
+import itertools
+from array import array
+from functools import cache
+
+import numpy as np
+import pytest
+
+from aiocl._compiler.lowering import lower
+from aiocl._compiler.lowering.code import Variant
+from aiocl._compiler.pipeline import linked_ir
+from aiocl._core.launch import Routine
+from aiocl._devices.interpreter.launch import FaultKind, LoadedProgram, Pointer, Region
+
+PLENTY = 10**9
+
+
+@cache
+def load(source):
+    return LoadedProgram(lower(linked_ir(source, "-cl-std=CL2.0")))
+
+
+def argument(value):
+    if not isinstance(value, np.ndarray):
+        return value.tobytes()
+    return Pointer(value.ctypes.data, Region(value.ctypes.data, value.nbytes, True))
+
+
+def start(source, size, local, *args, offset=None, **options):
+    offset = offset or (0,) * len(size)
+    return load(source).launch("k", offset, size, local, [*map(argument, args)], **options)
+
+
+def run(source, *args, **options):
+    launch = start(source, *args, **options)
+    assert launch.run(PLENTY)
+    return load(source).fault(launch)
+
+
+IDS = """kernel void k(global long *out) {
+    size_t at = get_global_linear_id() * 3;
+    for (int d = 0; d < 3; d++) out[at + d] = %s;
+}"""
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+@pytest.mark.parametrize(
+    ("size", "local"),
+    [
+        ((1000,), (8,)),
+        ((1031,), (100,)),
+        ((2048,), (1024,)),
+        ((70, 9), (7, 3)),
+        ((600, 3), (4, 1)),
+        ((10, 11, 7), (4, 3, 2)),
+        ((16, 4, 6), (2, 2, 2)),
+    ],
+)
+def test_every_way_to_cut_batches_gives_the_same_ids(size, local, seed):
+    offset = (2**33, 5, 1)[: len(size)]
+    extent, group, first = (np.array([*x, 1, 1][:3]) for x in (size, local, offset))
+    first[len(size) :] = 0
+    places = np.indices(extent[::-1]).reshape(3, -1).T[:, ::-1]
+    for query, expected in {
+        "get_global_id(d)": places + first,
+        "get_local_id(d)": places % group,
+        "get_local_size(d)": np.minimum(group, extent - places // group * group),
+        "get_group_id(d)": places // group,
+    }.items():
+        out = np.full_like(expected, -1, order="C")
+        assert run(IDS % query, size, local, out, offset=offset, group_seed=seed) is None
+        assert np.array_equal(out, expected), query
+
+
+def test_a_launch_pauses_in_a_divergent_loop_and_resumes():
+    source = """kernel void k(global uint *out) {
+        uint i = get_global_id(0), x = i;
+        for (uint j = 0; j < i % 50; j++) x = x * 3 + 1;
+        out[i] = x;
+    }"""
+    out = np.zeros(1000, np.uint32)
+    launch = start(source, (1000,), None, out)
+    slices = next(n for n in itertools.count(1) if launch.run(50))
+    assert slices > 20
+    assert out.tolist() == [(3 ** (i % 50) * (2 * i + 1) - 1) // 2 % 2**32 for i in range(1000)]
+
+
+@pytest.mark.parametrize("kind", ["uchar", "ushort", "uint", "ulong"])
+@pytest.mark.parametrize(
+    "index",
+    ["i + s", "299 - i + s", "(i ^ 5) % 300 + s", "i / 8 * 8 % 296 + i % 8 + s", "(long)i + s"],
+)
+def test_an_overrun_faults_and_touches_nothing_outside(kind, index):
+    source = f"""kernel void k(global {kind} *out, int s) {{
+        int i = get_global_id(0);
+        if (i % 7 != 3) out[{index}] = 1;
+    }}"""
+    memory = np.zeros(400, f"u{2 ** ['uchar', 'ushort', 'uint', 'ulong'].index(kind)}")
+    assert run(source, (296,), None, memory[50:350], np.int32(0)) is None
+    for shift, words in ((9, "past the end of 'out'"), (-9, "before the start of 'out'")):
+        assert words in run(source, (296,), None, memory[50:350], np.int32(shift)).description
+    assert not memory[:50].any()
+    assert not memory[350:].any()
+
+
+def test_an_index_that_wraps_around_is_followed_exactly():
+    source = """kernel void k(global int *out, uint s) {
+        out[(uint)get_global_id(0) + s] = 1;
+    }"""
+    out = np.zeros(64, np.int32)
+    fault = run(source, (64,), None, out, np.uint32(2**32 - 1))
+    assert fault.global_id == (0, 0, 0)
+    assert fault.address == out.ctypes.data + 4 * (2**32 - 1)
+
+
+def test_a_pointer_is_checked_against_the_buffer_it_came_from():
+    source = """kernel void k(global int *a, global int *b) {
+        (get_global_id(0) & 1 ? a : b)[get_global_id(0)] = 1;
+    }"""
+    memory = np.zeros(24, np.int32)
+    fault = run(source, (16,), None, memory[:8], memory[8:])
+    assert fault.description.startswith("wrote 4 bytes past the end of 'a' (32 bytes)")
+
+
+def test_packed_groups_keep_their_own_local_memory_and_barriers():
+    source = """kernel void k(global int *out, int stray) {
+        local int shared[4];
+        int l = get_local_id(0), g = get_group_id(0);
+        for (int turn = 0; turn <= g % 3 && get_global_id(0) != stray; turn++) {
+            shared[l] = g * 4 + l + turn;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            out[get_global_id(0)] = shared[3 - l];
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+    }"""
+    out = np.zeros((64, 4), np.int32)
+    assert start(source, (256,), (4,), out, np.int32(-1)).details.code.packed
+    assert run(source, (256,), (4,), out, np.int32(-1)) is None
+    assert np.array_equal(out, np.arange(256).reshape(64, 4)[:, ::-1] + np.c_[np.arange(64) % 3])
+    fault = run(source, (256,), (4,), out, np.int32(41))
+    assert fault.description == "reached a barrier with only 3 of a group's 4 work-items"
+
+
+LOCK = """kernel void k(volatile global int *lock, global int *count, global int *out, int stray) {
+    for (int turn = 0; turn < 2; turn++) {
+        while (atomic_cmpxchg(lock, 0, 1)) {}
+        ++*count;
+        atomic_xchg(lock, 0);
+        if (get_global_id(0) == stray) return;
+        barrier(CLK_GLOBAL_MEM_FENCE);
+        out[get_global_id(0)] += *count;
+        barrier(CLK_GLOBAL_MEM_FENCE);
+    }
+}"""
+
+
+def test_work_items_of_one_group_can_share_a_spin_lock():
+    lock, count, out = (np.zeros(n, np.int32) for n in (1, 1, 70))
+    assert run(LOCK, (70,), (70,), lock, count, out, np.int32(-1)) is None
+    assert set(out) == {70 + 140}
+    assert run(LOCK, (70,), (70,), lock, count, out, np.int32(69)).kind == FaultKind.BARRIER
+
+
+@pytest.mark.parametrize(
+    ("word", "value", "message"),
+    [(0, 99999, "unknown opcode"), (1, 99999, "bad operand"), (1, -1, "bad operand")],
+)
+def test_damaged_bytecode_is_refused(word, value, message):
+    program = lower(linked_ir("kernel void k(global int *a) { a[0] = 1; }"))
+    code = program.kernels["k"].variants[Variant.GENERAL]
+    words = array("i", code.words)
+    words[word] = value
+    with pytest.raises(ValueError, match=message):
+        Routine(code._replace(words=words.tobytes()), 32, [])
