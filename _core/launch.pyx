@@ -9,8 +9,8 @@ from aiocl._core.machine cimport (
     GEOMETRY_GLOBAL_SIZE, GEOMETRY_GROUP_ID, GEOMETRY_LOCAL_SIZE, GEOMETRY_NUM_GROUPS,
     GEOMETRY_ORIGIN, GEOMETRY_ROWS, GEOMETRY_WORK_DIM, MAX_LANES, MAX_OPERANDS, REGISTER_HEADER,
     STORAGE_BUFFER, STORAGE_LOCAL, STORAGE_PRINTED, STORAGE_PRIVATE, STORAGE_VALUE,
-    STORAGE_VARIABLE, TAGGED, VECTOR, WORDS, Aside, Fault, Handler, Instruction, Machine, Region, Waiting,
-    Watcher, activate, count_bits, i32, i64, u32, u64,
+    STORAGE_VARIABLE, TAGGED, VECTOR, WORDS, Aside, Fault, Handler, Instruction, Machine,
+    Region, Waiting, Watcher, activate, count_bits, i32, i64, u32, u64,
 )
 from aiocl._core.pool cimport Job, Strand
 from aiocl._core.system cimport peek, swap, take

@@ -58,7 +58,9 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
     cdef int i
     start.lanes = plan.box[0] * plan.box[1] * plan.box[2]
     start.words = (start.lanes + CHUNK - 1) // CHUNK
-    start.groups = plan.box[0] // plan.geometry[GEOMETRY_ENQUEUED_LOCAL_SIZE][0] if plan.packed else 1
+    start.groups = 1
+    if plan.packed:
+        start.groups = plan.box[0] // plan.geometry[GEOMETRY_ENQUEUED_LOCAL_SIZE][0]
     cdef i64 entries = min(plan.waiting_limit, start.lanes) + 1
     cdef i64 size = (
         sizeof(Runner) + entries * (sizeof(Waiting) + sizeof(Waiting *))
@@ -159,7 +161,9 @@ cdef inline void begin_batch(Machine *m, const Plan *plan, u64 batch) noexcept n
         corner, group = place * m.box[axis], m.geometry[GEOMETRY_ENQUEUED_LOCAL_SIZE][axis]
         extent[axis] = min(<u64>m.box[axis], m.geometry[GEOMETRY_GLOBAL_SIZE][axis] - corner)
         m.geometry[GEOMETRY_ORIGIN][axis] = corner + m.geometry[GEOMETRY_GLOBAL_OFFSET][axis]
-        m.geometry[GEOMETRY_GROUP_ID][axis] = place if group == <u64>m.box[axis] else corner // group
+        if group != <u64>m.box[axis]:
+            place = corner // group
+        m.geometry[GEOMETRY_GROUP_ID][axis] = place
         m.geometry[GEOMETRY_LOCAL_SIZE][axis] = min(group, <u64>extent[axis])
     enter(m, extent)
     if m.watcher != NULL:
