@@ -40,6 +40,8 @@ if TYPE_CHECKING:
         ProgramError,
     )
     from aiocl._event import Event, Profile, UserEvent
+    from aiocl._explore.faults import Faults
+    from aiocl._explore.scenarios import Exploration, ExplorationError, explore, replay
     from aiocl._kernel import Kernel, Parameter
     from aiocl._mapping import MappedMemory
     from aiocl._memory import Buffer
@@ -76,6 +78,9 @@ __all__ = [
     "Error",
     "ErrorCode",
     "Event",
+    "Exploration",
+    "ExplorationError",
+    "Faults",
     "Finding",
     "HangError",
     "Kernel",
@@ -104,9 +109,11 @@ __all__ = [
     "WorkGroupInfo",
     "block_on",
     "devices",
+    "explore",
     "load_semantics",
     "open_context",
     "profile_names",
+    "replay",
 ]
 
 _MODULES = {
@@ -142,6 +149,8 @@ _MODULES = {
         "ProgramError",
     ),
     "_event": ("Event", "Profile", "UserEvent"),
+    "_explore.faults": ("Faults",),
+    "_explore.scenarios": ("Exploration", "ExplorationError", "explore", "replay"),
     "_kernel": ("Kernel", "Parameter"),
     "_mapping": ("MappedMemory",),
     "_memory": ("Buffer",),

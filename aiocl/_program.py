@@ -374,6 +374,8 @@ def _beginning(context: Context, notify: Notify | None, program: Program | None)
     try:
         yield
     except Error:
+        if notify is not None:
+            scheduler.emit("build_refused")
         if notify is not None and scheduler.semantics.callback_when_build_cannot_begin:
             call = Call(CallKind.BUILD, notify, (program,), scheduler.locate())
             scheduler.add_call(call, scheduler.semantics.build_callback == "before_return")

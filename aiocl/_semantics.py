@@ -1,6 +1,7 @@
 """Every choice that OpenCL leaves to an implementation, as one value."""
 
 import dataclasses
+import functools
 import math
 import typing
 from dataclasses import dataclass
@@ -167,6 +168,7 @@ def _check(name: str, value: object) -> None:
         raise Error(f"{name} must be {expected}, not {value!r}", ErrorCode.INVALID_VALUE)
 
 
+@functools.cache
 def field_choices(name: str) -> tuple[object, ...]:
     """Every value of a field that has a fixed set of them; empty for any other field."""
     hint = Semantics.__annotations__[name]

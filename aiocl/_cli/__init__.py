@@ -17,6 +17,7 @@ from aiocl._icd.tools import say
 COMMANDS = (
     "run",
     "info",
+    "compare",
     "profiles",
     "trace",
     "disassemble",

@@ -15,6 +15,8 @@ OPTIONS = (
     "device_options",
     "check_options",
     "semantics_option",
+    "explore_option",
+    "fault_option",
     "trace_option",
     "hang_options",
     "profile_option",

@@ -56,6 +56,9 @@ class Instrument:
     def status_changed(self, command: Command) -> None:
         """`command.status` is new. At the last change, its operation and job are still there."""
 
+    def build_refused(self) -> None:
+        """A compile, link or build that was given a callback could not begin."""
+
     def call_started(self, call: Call) -> None:
         """A callback or host function is about to run."""
 

@@ -1,0 +1,159 @@
+"""Exploration and replay of a whole program, each run in a process of its own."""
+
+import argparse
+import dataclasses
+import os
+import shlex
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from aiocl._cli.launch import Launch, Outcome
+from aiocl._cli.repeating import Repeater, ending
+from aiocl._context import Context
+from aiocl._explore.director import Director, Strategy
+from aiocl._explore.in_program import Threads
+from aiocl._explore.plan import Plan
+from aiocl._explore.reduction import diagnose, reduce
+from aiocl._explore.search import Attempt, Sampler
+from aiocl._explore.strategies import Follow, Priorities
+from aiocl._icd.tools import Tool, report, say
+from aiocl._scheduler.calls import Call, CallKind
+from aiocl._scheduler.core import Scheduler
+from aiocl._scheduler.explain import explain
+from aiocl._scheduler.instruments import Instrument
+
+_DEPARTURE, _LENGTH, _STAGE, _WAITING = "departure", "length", "stage", "waiting"
+_OPENED, _STUCK = "opened", "stuck"
+_WATCH_SECONDS = 0.5
+_SPARE_PATIENCE = 2.0
+_SHOWN_BYTES = 8192
+
+
+class Direct(Tool):
+    """Reports as it goes, since the runs that matter end in a crash or a hang."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        super().__init__(options)
+        self._plan = plan = Plan.from_token(options["token"])
+        strategy: Strategy = Follow(plan.decisions)
+        if options["seed"] is not None:
+            strategy = Priorities(options["seed"], options["length"])
+        self._threads = Threads()
+        self._director = Director(strategy, self._threads, lambda *it: report(_DEPARTURE, it))
+
+    def configure(self, arguments: dict[str, Any]) -> None:
+        arguments["semantics"] = self._plan.semantics()
+
+    def context_opened(self, context: Context) -> None:
+        scheduler = context._scheduler
+        self._director.direct(scheduler)
+        scheduler.instruments += (self._threads, _Stages())
+        report(_OPENED, None)
+        watching = (scheduler, self.options["patience"])
+        threading.Thread(target=_watch, args=watching, name="aiocl watch", daemon=True).start()
+
+    def process_exited(self) -> None:
+        report(_LENGTH, len(self._director.asked))
+
+
+class _Stages(Instrument):
+    def call_started(self, call: Call) -> None:
+        if call.kind is CallKind.BUILD and call.command is not None:
+            report(_STAGE, call.command.name.split()[0])
+
+
+def _watch(scheduler: Scheduler, patience: float | None) -> None:
+    """Say what an idle context waits for; end the process if it is waited on for too long."""
+    said, since = "", time.monotonic()
+    while not scheduler.closed:
+        time.sleep(_WATCH_SECONDS)
+        waiting = explain(scheduler, "the program") if scheduler.is_idle() else ""
+        if waiting != said:
+            report(_WAITING, said := waiting)
+            since = time.monotonic()
+        elif not (waiting and scheduler.waits):
+            since = time.monotonic()
+        elif patience is not None and time.monotonic() - since > patience:
+            report(_STUCK, None)
+            os._exit(1)
+
+
+class _Run:
+    def __init__(self, attempt: Attempt, outcome: Outcome) -> None:
+        self.outcome = outcome
+        self.last = dict(outcome.reports)
+        departures = [data for kind, data in outcome.reports if kind == _DEPARTURE]
+        self.words = {key: words for key, _, words in departures}
+        decisions = {key: answer for key, answer, _ in departures}
+        self.plan = attempt.plan.only(attempt.plan.fields).with_decisions(decisions)
+        outcome.timed_out |= _STUCK in self.last
+        self.symptom = ending(outcome) if outcome.status else None
+
+
+def _directed(launch: Launch, attempt: Attempt, patience: float | None = None) -> Launch:
+    options: dict[str, Any] = {
+        "token": attempt.plan.token(),
+        "seed": attempt.seed,
+        "length": attempt.length,
+    }
+    options["patience"] = patience
+    return dataclasses.replace(launch, tools={**launch.tools, Direct: options})
+
+
+def replay(arguments: argparse.Namespace, launch: Launch) -> Outcome:
+    attempt = Attempt(Plan.from_token(arguments.replay))
+    outcome = _directed(launch, attempt).run(timeout=arguments.timeout)
+    if not outcome.timed_out:
+        return outcome
+    say(f"the program hung\n{_Run(attempt, outcome).last.get(_WAITING, '')}".rstrip())
+    return Outcome(1)
+
+
+def explore(arguments: argparse.Namespace, launch: Launch) -> Outcome:
+    repeater = Repeater(arguments.timeout)
+    sampler = Sampler(Plan(), arguments.seed or 0, arguments.quirks)
+    first = [Attempt(Plan(fields)) for fields in ({}, *sampler.drivers)]
+
+    def run(attempt: Attempt) -> _Run:
+        # A wait that nothing in the context can end, for longer than a whole good run, is a hang.
+        good = repeater.first_seconds if arguments.timeout is None else None
+        return _Run(
+            attempt, repeater.run(_directed(launch, attempt, good and good + _SPARE_PATIENCE))
+        )
+
+    for index in range(arguments.explore):
+        found = run(first[index] if index < len(first) else sampler.draw())
+        if _OPENED not in found.last:
+            _show_output(found.outcome)
+            say(f"nothing to explore: the program opened no context ({ending(found.outcome)})")
+            return Outcome(1 if found.outcome.status <= 0 else found.outcome.status)
+        if found.symptom is not None:
+            say(f"run {index + 1} failed ({found.symptom}); looking for the choices that matter")
+            repeats = not index or run(Attempt(found.plan)).symptom == found.symptom
+            least = reduce(found, lambda plan: run(Attempt(plan))) if repeats else found
+            _report(least, launch, repeats)
+            return Outcome(1)
+        sampler.length = max(sampler.length, found.last.get(_LENGTH, 0))
+    say(f"no failure in {arguments.explore} runs")
+    return Outcome(0)
+
+
+def _report(run: _Run, launch: Launch, repeats: bool) -> None:
+    _show_output(run.outcome)
+    stage = run.last.get(_STAGE, "build")
+    diagnosis = diagnose(run.plan, run.words, stage, f"cl{stage.title()}Program")
+    say(f"the program {diagnosis}\n    {run.symptom}")
+    if run.outcome.timed_out and run.last.get(_WAITING):
+        say(run.last[_WAITING])
+    if not repeats:
+        say("it did not fail again, so it also depends on the program's own threads")
+    say(f"to repeat it: aiocl run --replay {run.plan.token()} -- {shlex.join(launch.command)}")
+
+
+def _show_output(outcome: Outcome) -> None:
+    """The end of what the program wrote."""
+    sys.stdout.buffer.write(outcome.output[-_SHOWN_BYTES:])
+    sys.stdout.flush()

@@ -1,0 +1,61 @@
+"""Running one program many times, any of which may hang."""
+
+import argparse
+import math
+import signal
+import time
+
+from aiocl._cli.launch import Launch, Outcome
+
+FIRST_SECONDS = 60.0
+SLOWDOWN = 5
+SPARE_SECONDS = 10.0
+
+
+def add_timeout_argument(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--timeout",
+        type=_seconds,
+        metavar="SECONDS",
+        help=f"when a run counts as hung (default: {FIRST_SECONDS:g} for the first, then"
+        f" {SLOWDOWN} times what that took, plus {SPARE_SECONDS:g})",
+    )
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
+
+
+class Repeater:
+    """Runs launches with their output captured, under a limit that the first one sets."""
+
+    def __init__(self, timeout: float | None) -> None:
+        self.first_seconds: float | None = None
+        self._timeout = timeout
+
+    def run(self, launch: Launch) -> Outcome:
+        began = time.monotonic()
+        outcome = launch.run(capture=True, timeout=self._timeout or FIRST_SECONDS)
+        if outcome.interrupted:
+            raise KeyboardInterrupt
+        if self.first_seconds is None:
+            self.first_seconds = time.monotonic() - began
+            usual = FIRST_SECONDS if outcome.timed_out else SLOWDOWN * self.first_seconds
+            self._timeout = self._timeout or usual + SPARE_SECONDS
+        return outcome
+
+
+def ending(outcome: Outcome) -> str:
+    """How a run ended, in a few words."""
+    if outcome.timed_out:
+        return "hung"
+    if outcome.returncode < 0:
+        return f"killed ({signal.strsignal(-outcome.returncode)})"
+    if outcome.failures and not outcome.returncode:
+        return "failed by aiocl"
+    return f"exit {outcome.returncode}"

@@ -1,0 +1,1 @@
+"""Exploration: running a program under many semantics and schedules, and replaying one."""

@@ -1,0 +1,91 @@
+"""A run as its departures from the default, and the token that spells them."""
+
+from __future__ import annotations
+
+import base64
+import json
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiocl._checks.findings import Checks
+from aiocl._enums import ErrorCode
+from aiocl._errors import Error
+from aiocl._semantics import Semantics
+
+FORMAT = 1
+MAX_BYTES = 1 << 24
+
+# With no decisions made, these behave as their defaults do.
+_NEUTRAL = Semantics(
+    build_order="any",
+    callback_order_within_status="any",
+    callback_order_across_events="any",
+    ready_order="any",
+    start_timing="any",
+    work_group_order="any",
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that a run does not do in the default way."""
+
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    """Of `Semantics`."""
+    decisions: Mapping[str, int] = field(default_factory=dict)
+    """The answers, other than 0, to a `Director`'s questions."""
+    pinned: Mapping[str, Any] = field(default_factory=dict)
+    """Fields that the user has taken out of the search."""
+    check: Checks | None = None
+
+    def semantics(self) -> Semantics:
+        return _NEUTRAL.replace(**{**self.fields, **self.pinned})
+
+    def with_fields(self, fields: Mapping[str, Any]) -> Plan:
+        free = {name: value for name, value in fields.items() if name not in self.pinned}
+        return Plan({**self.fields, **free}, self.decisions, self.pinned, self.check)
+
+    def with_decisions(self, decisions: Mapping[str, int]) -> Plan:
+        return Plan(self.fields, {**self.decisions, **decisions}, self.pinned, self.check)
+
+    def choices(self) -> list[str]:
+        """The names of its fields and decisions, which never clash."""
+        return [*self.fields, *self.decisions]
+
+    def only(self, choices: Iterable[str]) -> Plan:
+        kept = set(choices)
+        fields = {name: value for name, value in self.fields.items() if name in kept}
+        decisions = {key: value for key, value in self.decisions.items() if key in kept}
+        return Plan(fields, decisions, self.pinned, self.check)
+
+    def token(self) -> str:
+        """Letters, digits and a hyphen, so that no shell needs it quoted."""
+        check = [self.check.suppress, self.check.strict] if self.check else 0
+        parts = [self.fields, self.decisions, self.pinned, check]
+        packed = zlib.compress(json.dumps(parts, separators=(",", ":")).encode(), 9)
+        return f"v{FORMAT}-{base64.b32encode(packed).decode().rstrip('=').lower()}"
+
+    @staticmethod
+    def from_token(token: str) -> Plan:
+        version, _, text = str(token).strip().lower().partition("-")
+        if version != f"v{FORMAT}":
+            raise _bad_token(token, f"this aiocl reads those that start with v{FORMAT}-")
+        try:
+            packed = base64.b32decode(text + "=" * (-len(text) % 8), casefold=True)
+            unpacker = zlib.decompressobj()
+            fields, decisions, pinned, check = json.loads(unpacker.decompress(packed, MAX_BYTES))
+            answers = {key: int(answer) for key, answer in decisions.items()}
+            checks = Checks(suppress=check[0], strict=check[1]) if check else None
+            plan = Plan(dict(fields), answers, dict(pinned), checks)
+        except (ValueError, TypeError, LookupError, AttributeError, zlib.error):
+            plan = None
+        if plan is None or not unpacker.eof:
+            raise _bad_token(token, "it is damaged or cut short")
+        plan.semantics()  # refuses the fields of a later release
+        return plan
+
+
+def _bad_token(token: object, reason: str) -> Error:
+    return Error(f"{token!r:.60} is not a replay token: {reason}", ErrorCode.INVALID_VALUE)

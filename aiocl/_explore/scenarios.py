@@ -1,0 +1,155 @@
+"""`explore` and `replay`."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import trio
+
+from aiocl._checks.findings import Checks
+from aiocl._devices.device import Device
+from aiocl._enums import ErrorCode
+from aiocl._errors import Error
+from aiocl._explore.plan import Plan
+from aiocl._explore.reduction import diagnose, reduce
+from aiocl._explore.search import Search
+from aiocl._explore.strategies import Follow, Priorities
+from aiocl._explore.trial import Scenario, Trial
+from aiocl._explore.watchdog import Watchdog
+from aiocl._open import _interpreter
+from aiocl._semantics import Semantics
+from aiocl._validation import check_callable, invalid, natural
+
+Result = TypeVar("Result")
+Devices = Device | Sequence[Device] | None
+
+TIMEOUT = 20.0
+
+
+@dataclass(frozen=True)
+class Exploration:
+    """A search that found no failure."""
+
+    runs: int
+    exhausted: bool
+    """Whether it ended because no semantics or schedule was left to try."""
+
+
+class ExplorationError(Error):
+    """A run of a scenario failed. The scenario's own exception is the `__cause__`."""
+
+    token: str = ""
+    """Repeats the run, in `replay`."""
+    run: int = 0
+    """Which run was the first to fail, from 1."""
+    choices: tuple[str, ...] = ()
+    """What the failure needs, in words."""
+    drivers: tuple[str, ...] = ()
+    """The profiles whose quirk it needs; empty if the run is one that the specification allows."""
+    _diagnosis: str = ""
+
+
+def explore(
+    scenario: Scenario,
+    runs: int = 100,
+    seed: int = 0,
+    *,
+    quirks: bool = False,
+    check: bool | Checks = False,
+    pin: Mapping[str, Any] | None = None,
+    device: Devices = None,
+    timeout: float = TIMEOUT,
+) -> Exploration:
+    """Run `await scenario(ctx)` under up to `runs` legal semantics and schedules.
+
+    Raises `ExplorationError` at the first that fails. `quirks` adds what real drivers do against
+    the specification, and `check` is that of `open_context`. `pin` gives fields of `Semantics` a
+    fixed value. A run fails if its context does nothing for `timeout` seconds.
+    """
+    if not natural(runs, "runs"):
+        raise invalid("runs must be at least 1")
+    if not isinstance(seed, int):
+        raise invalid(f"a seed is a whole number, not {seed!r}")
+    if not isinstance(check, bool | Checks):
+        raise invalid(f"check must be True, False or an aiocl.Checks, not {check!r}")
+    Semantics().replace(**(pin or {}))
+    checks = Checks() if check is True else check or None
+    search = Search(Plan(pinned=dict(pin or {}), check=checks), runs, seed, quirks)
+    return _Laboratory(scenario, device, timeout).work(lambda lab: lab.search(search))
+
+
+def replay(
+    scenario: Scenario, token: str, *, device: Devices = None, timeout: float = TIMEOUT
+) -> None:
+    """Repeat the run that `token` stands for, and let the scenario's own exception out."""
+    plan = Plan.from_token(token)
+    trial = _Laboratory(scenario, device, timeout).work(lambda lab: lab.follow(plan))
+    if trial.error is not None:
+        raise trial.error
+
+
+class _Laboratory:
+    def __init__(self, scenario: Scenario, device: Devices, timeout: float) -> None:
+        check_callable(scenario, "scenario")
+        if not (isinstance(timeout, int | float) and timeout > 0):
+            raise invalid(f"timeout must be a number of seconds, not {timeout!r}")
+        chosen: Any = _interpreter() if device is None else device
+        self._devices = list(chosen) if isinstance(chosen, list | tuple) else [chosen]
+        if not all(isinstance(one, Device) and one._driver is None for one in self._devices):
+            raise Error("only the interpreter's devices can be explored", ErrorCode.INVALID_DEVICE)
+        self._scenario = scenario
+        self._watchdog = Watchdog(timeout)
+
+    def work(self, job: Callable[[_Laboratory], Result]) -> Result:
+        if trio.lowlevel.in_trio_run():  # a thread can hold only one loop
+            with concurrent.futures.ThreadPoolExecutor(1) as executor:
+                return executor.submit(self.work, job).result()
+        with self._watchdog.running():
+            return job(self)
+
+    def follow(self, plan: Plan) -> Trial:
+        return Trial(self._scenario, self._devices, plan, Follow(plan.decisions), self._watchdog)
+
+    def search(self, search: Search) -> Exploration:
+        runs = 0
+        for runs, (plan, seed, length) in enumerate(search, 1):
+            if seed is None:
+                trial = self.follow(plan)
+            else:
+                strategy = Priorities(seed, length)
+                trial = Trial(self._scenario, self._devices, plan, strategy, self._watchdog)
+            if trial.error is not None:
+                raise self._report(trial, runs)
+            search.learn(trial.director.asked, trial.director.features)
+        return Exploration(runs, search.exhausted)
+
+    def _report(self, found: Trial, run: int) -> ExplorationError:
+        repeats = not found.plan.choices() or self.follow(found.plan).symptom == found.symptom
+        trial = reduce(found, self.follow) if repeats else found
+        stage = trial.director.notified_stage
+        diagnosis = diagnose(trial.plan, trial.words, stage, f"start_{stage}_program")
+        token = trial.plan.token()
+        assert trial.error is not None
+        lines = [
+            f"{getattr(self._scenario, '__name__', 'the scenario')} {diagnosis}",
+            textwrap.indent(_summary(trial.error), "    "),
+            f'Found in run {run}. To repeat it: aiocl.replay(scenario, "{token}")',
+        ]
+        if not repeats:
+            lines.append("It did not fail again, so it depends on more than aiocl's choices.")
+        error = ExplorationError("\n".join(lines))
+        error.token, error.run, error._diagnosis = token, run, str(diagnosis)
+        error.choices, error.drivers = diagnosis.choices, diagnosis.drivers
+        error.__cause__ = trial.error
+        return error
+
+
+def _summary(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    name = type(error).__name__
+    return f"{name}: {error}" if str(error) else name

@@ -1,0 +1,44 @@
+"""Ways to answer a director's questions."""
+
+import random
+from collections import defaultdict
+from collections.abc import Mapping
+
+from aiocl._explore.director import Ask, Question
+
+MAX_CHANGE_POINTS = 2
+
+
+class Follow:
+    """Gives the answers of a plan, and the default to any other question."""
+
+    def __init__(self, decisions: Mapping[str, int]) -> None:
+        self._decisions = decisions
+
+    def answer(self, question: Question) -> int:
+        return self._decisions.get(question.key, 0)
+
+
+class Priorities:
+    """Probabilistic concurrency testing (PCT).
+
+    Each actor, and the host, has a random priority, and the highest goes first. At a few random
+    steps among the `length` expected, the one that would go drops below all others. So one actor
+    can overtake a long run of another's steps, which a coin tossed at each step hardly ever allows.
+    """
+
+    def __init__(self, seed: int, length: int) -> None:
+        self._random = generator = random.Random(seed)
+        self._priorities: defaultdict[str, float] = defaultdict(generator.random)
+        changes = generator.randint(0, MAX_CHANGE_POINTS)
+        self._change_points = {generator.randint(1, max(length, 1)) for _ in range(changes)}
+        self._step = 0
+
+    def answer(self, question: Question) -> int:
+        self._step += 1
+        if question.ask is Ask.GROUPS:
+            return self._random.randrange(question.answers) if self._random.random() < 0.75 else 0
+        actors = [*question.actors, "host"] if question.ask is Ask.HOLD else question.actors
+        if self._step in self._change_points:
+            self._priorities[max(actors, key=self._priorities.__getitem__)] = -self._step
+        return max(range(len(actors)), key=lambda index: self._priorities[actors[index]])

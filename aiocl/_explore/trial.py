@@ -1,0 +1,200 @@
+"""One run of a scenario, in a trio loop of its own with a virtual clock."""
+
+from __future__ import annotations
+
+import gc
+import inspect
+import math
+import os
+import threading
+import traceback
+from collections.abc import Awaitable, Callable, Sequence
+
+import trio
+import trio.testing
+
+from aiocl._context import Context
+from aiocl._devices.device import Device
+from aiocl._errors import HangError
+from aiocl._explore.director import Director, Strategy
+from aiocl._explore.plan import Plan
+from aiocl._explore.turnstile import Turnstile
+from aiocl._explore.watchdog import Watchdog
+from aiocl._open import open_context
+from aiocl._scheduler.explain import explain
+from aiocl._scheduler.site import format_site
+from aiocl._validation import invalid
+
+Scenario = Callable[[Context], Awaitable[object]]
+
+# How many steps its tasks may take while the context does nothing: with work stuck, and without.
+MAX_STEPS_STUCK = 10_000
+MAX_STEPS = 100_000
+GRACE_SECONDS = 0.02
+
+_OWN_READERS = 2  # trio's wakeup socket and the scheduler's descriptor
+_LIBRARIES = (
+    os.path.dirname(trio.__file__) + os.sep,
+    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+)
+
+
+class Trial:
+    """Runs when it is made. `plan` then has the decisions that the strategy took."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        devices: Sequence[Device],
+        plan: Plan,
+        strategy: Strategy,
+        watchdog: Watchdog,
+    ) -> None:
+        self.plan = plan.only(plan.fields)
+        self.words: dict[str, str] = {}
+        self.error: BaseException | None = None
+        self._is_async = True
+        self._decisions: dict[str, int] = {}
+        self._watchdog = watchdog
+        self._clock = trio.testing.MockClock()
+        self._turnstile = turnstile = Turnstile(self._clock)
+        self.director = Director(strategy, turnstile, self._note)
+        turnstile.first_among, turnstile.on_step = self.director.first_among, self._count_step
+        self._scope = trio.CancelScope()
+        self._hang: HangError | None = None
+        self._last_progress = self._idle_steps = 0
+        self._threads = set(threading.enumerate())
+
+        # When the collector runs would decide when some destructors do.
+        collecting = gc.isenabled()
+        gc.disable()
+        watchdog.watched = self
+        try:
+            trio.run(self._main, scenario, devices, clock=self._clock)
+        finally:
+            watchdog.watched = None
+            if collecting:
+                gc.enable()
+        if isinstance(self.error, KeyboardInterrupt):
+            raise self.error
+        if not self._is_async:
+            raise invalid("a scenario is an async function that takes a context")
+        self.error = self._hang or self.error
+        self.plan = self.plan.with_decisions(self._decisions)
+
+    @property
+    def symptom(self) -> object:
+        error = self.error
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if error is None:
+            return None
+        frames = [(f.f_code.co_filename, n) for f, n in traceback.walk_tb(error.__traceback__)]
+        own = [site for site in frames if not site[0].startswith(_LIBRARIES)]
+        return type(error), None if isinstance(error, HangError) else own[-1:]
+
+    def progress(self) -> int:
+        return self.director.progress
+
+    def interrupt(self) -> None:
+        if trio.lowlevel.in_trio_task() and not trio.lowlevel.currently_ki_protected():
+            self._hang = self._hang or self._describe_hang(self._overdue_reason())
+            raise self._hang
+
+    def _note(self, key: str, answer: int, words: str) -> None:
+        self._decisions[key] = answer
+        self.words[key] = words
+
+    async def _main(self, scenario: Scenario, devices: Sequence[Device]) -> None:
+        try:
+            async with trio.open_nursery() as nursery:
+                trio.lowlevel.add_instrument(self._turnstile)
+                nursery.start_soon(self._play, scenario, devices, nursery, name="scenario")
+                await self._supervise()
+        except BaseExceptionGroup as group:  # only Ctrl-C gets here
+            self.error = group.exceptions[0]
+
+    async def _play(
+        self, scenario: Scenario, devices: Sequence[Device], nursery: trio.Nursery
+    ) -> None:
+        with self._scope:
+            try:
+                async with open_context(
+                    devices,
+                    semantics=self.plan.semantics(),
+                    workers=1,
+                    check=self.plan.check or False,
+                ) as context:
+                    self._turnstile.scheduler = context._scheduler
+                    self.director.direct(context._scheduler)
+                    started = scenario(context)
+                    self._is_async = inspect.isawaitable(started)
+                    if self._is_async:
+                        await started
+            except BaseException as error:
+                self.error = error
+        nursery.cancel_scope.cancel()
+
+    async def _supervise(self) -> None:
+        """Whenever every task is blocked: let time pass, or else declare a hang."""
+        clock, turnstile = self._clock, self._turnstile
+        while True:
+            await trio.testing.wait_all_tasks_blocked()
+            if not turnstile.is_quiet():
+                continue
+            statistics = trio.lowlevel.current_statistics()
+            if self._watchdog.overdue is self and self._hang is None:
+                self._give_up(self._overdue_reason())
+            elif self._awaits_the_outside(statistics):
+                clock.rate = 1
+                await trio.sleep(0.001)
+                clock.rate = 0
+            elif statistics.seconds_to_next_deadline < math.inf:
+                clock.jump(max(statistics.seconds_to_next_deadline, 0) + 1e-9)
+            else:
+                steps = turnstile.host_steps
+                await trio.testing.wait_all_tasks_blocked(GRACE_SECONDS)
+                if turnstile.is_quiet() and turnstile.host_steps == steps:
+                    self._give_up("every task is blocked")
+
+    def _awaits_the_outside(self, statistics: trio.lowlevel.RunStatistics) -> bool:
+        """Whether a kernel, a thread or a descriptor may yet wake a task."""
+        scheduler, io = self._turnstile.scheduler, statistics.io_statistics
+        if scheduler and any(command.job for command in scheduler.graph.pending):
+            return True
+        threads = set(threading.enumerate()) - self._threads
+        return bool(
+            trio.to_thread.current_default_thread_limiter().borrowed_tokens
+            or any(not thread.name.startswith("Trio thread") for thread in threads)
+            or io.tasks_waiting_read + io.tasks_waiting_write > _OWN_READERS
+        )
+
+    def _count_step(self) -> None:
+        if self.director.progress != self._last_progress:
+            self._last_progress, self._idle_steps = self.director.progress, 0
+        self._idle_steps += 1
+        scheduler = self._turnstile.scheduler
+        is_stuck = scheduler and any(scheduler.graph.pending)
+        if self._idle_steps % (MAX_STEPS_STUCK if is_stuck else MAX_STEPS) == 0:
+            self._give_up(f"its tasks took {self._idle_steps:,} steps in which nothing happened")
+        elif self._watchdog.overdue is self and self._hang is None:
+            self._give_up(self._overdue_reason())
+
+    def _overdue_reason(self) -> str:
+        return f"nothing happened for {self._watchdog.seconds:g} seconds"
+
+    def _give_up(self, reason: str) -> None:
+        self._hang = self._hang or self._describe_hang(reason)
+        if self._scope.cancel_called:  # so what is left has shielded itself
+            self._turnstile.raise_in_tasks(self._hang)
+        self._scope.cancel()
+
+    def _describe_hang(self, reason: str) -> HangError:
+        lines = [f"the run can make no progress: {reason}"]
+        if self._turnstile.scheduler is not None:
+            lines += explain(self._turnstile.scheduler, "the end of the run").splitlines()
+        for task in self._turnstile.host_tasks()[:5]:
+            sites = [(frame.f_code.co_filename, n) for frame, n in task.iter_await_frames()]
+            if own := [site for site in sites if not site[0].startswith(_LIBRARIES)]:
+                lines.append(f"the task `{task.name}` is at {format_site(own[-1])}")
+        return HangError("\n  ".join(lines))

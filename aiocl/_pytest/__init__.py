@@ -1,0 +1,137 @@
+"""The pytest plugin. It is loaded by every pytest run, so it imports aiocl only when used."""
+
+from __future__ import annotations
+
+import inspect
+import shlex
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from aiocl._pytest.deferred import CONTEXT, Deferred
+from aiocl._pytest.repeating import PROFILE, rerun_command
+
+_FIXTURE = "aiocl_context"
+_MARKS = {
+    "aiocl_profiles": "(*profiles): run the test under each of these, or of all that are shipped",
+    "aiocl_explore": "(runs=100, seed=0, quirks=False, ...): run the test under aiocl.explore",
+    "aiocl_check": "(suppress=(), strict=False): run the test with aiocl's checks on",
+}
+_LOOPS = ("trio", "asyncio", "anyio")  # the marks of plugins that run async tests
+_RUN = pytest.StashKey[Any]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("aiocl")
+    group.addoption(
+        "--aiocl-semantics",
+        metavar="PROFILE",
+        help="give aiocl_context this profile, whatever a test's aiocl_profiles mark says",
+    )
+    group.addoption(
+        "--aiocl-replay", metavar="TOKEN", help="repeat one run of tests marked aiocl_explore"
+    )
+    group.addoption(
+        "--aiocl-runs", type=int, metavar="N", help="the runs of each test marked aiocl_explore"
+    )
+    group.addoption("--aiocl-check", action="store_true", help="check every aiocl_context")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for name, description in _MARKS.items():
+        config.addinivalue_line("markers", name + description)
+    profile, token = config.getoption("aiocl_semantics"), config.getoption("aiocl_replay")
+    if profile is not None or token is not None:
+        import aiocl
+        from aiocl._explore.plan import Plan
+
+        try:
+            aiocl.load_semantics("default" if profile is None else profile)
+            if token is not None:
+                Plan.from_token(token)
+        except aiocl.Error as error:
+            raise pytest.UsageError(str(error)) from None
+
+
+@pytest.fixture
+def _aiocl_profile(request: pytest.FixtureRequest) -> object:
+    return getattr(request, "param", request.config.getoption("aiocl_semantics"))
+
+
+@pytest.fixture
+def aiocl_context(_aiocl_profile: object) -> Any:
+    """An open aiocl.Context, which is left, with all that this checks, as part of the test."""
+    return CONTEXT
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    mark = metafunc.definition.get_closest_marker("aiocl_profiles")
+    if mark is not None and _FIXTURE in metafunc.fixturenames:
+        import aiocl
+
+        chosen = metafunc.config.getoption("aiocl_semantics")
+        profiles = [chosen] if chosen else mark.args or aiocl.profile_names()
+        ids = [None if isinstance(one, aiocl.Semantics) else str(one) for one in profiles]
+        metafunc.parametrize(PROFILE, profiles, indirect=True, ids=ids)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_fixture_setup(fixturedef: Any, request: pytest.FixtureRequest) -> Deferred | None:
+    """A fixture that needs the context is set up inside it, anew for each run."""
+    if _FIXTURE not in request.fixturenames:
+        return None
+    arguments = {name: request.getfixturevalue(name) for name in fixturedef.argnames}
+    if not any(isinstance(value, Deferred) for value in arguments.values()):
+        return None
+    function = fixturedef.func
+    if inspect.ismethod(function) and isinstance(request.instance, type(function.__self__)):
+        function = function.__func__.__get__(request.instance)
+    deferred = Deferred(function, arguments)
+    fixturedef.cached_result = (deferred, fixturedef.cache_key(request), None)
+    return deferred
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
+    if not isinstance(item, pytest.Function) or _FIXTURE not in item.funcargs:
+        yield
+        return
+    from aiocl._pytest.running import ContextTest
+
+    test = item.obj
+    run = ContextTest(item)
+    if run.is_async and not run.explores and any(map(item.get_closest_marker, _LOOPS)):
+        item.obj = run.as_async_function()
+    else:
+        item.stash[_RUN] = run
+    yield
+    item.obj = test
+    if _RUN in item.stash:
+        del item.stash[_RUN]
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if _FIXTURE not in getattr(item, "fixturenames", ()):
+        for mark in item.own_markers:
+            if mark.name in _MARKS:
+                pytest.fail(f"{mark.name} needs the {_FIXTURE} fixture", pytrace=False)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
+    run = pyfuncitem.stash.get(_RUN, None)
+    if run is None:
+        return None
+    run.run()
+    return True
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item, call: Any) -> Generator[None, Any, None]:
+    report = (yield).get_result()
+    profile = getattr(item, "funcargs", {}).get(PROFILE)
+    if call.when == "call" and report.failed and isinstance(profile, str):
+        option = shlex.quote(f"--aiocl-semantics={profile}")
+        if hasattr(report.longrepr, "addsection"):
+            report.longrepr.addsection("aiocl", f"To repeat it: {rerun_command(item)} {option}")

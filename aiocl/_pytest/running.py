@@ -1,0 +1,96 @@
+"""Runs one test that uses the context fixture, as its marks say."""
+
+import contextlib
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import pytest
+import trio
+
+from aiocl._checks.findings import Checks
+from aiocl._context import Context
+from aiocl._explore.scenarios import ExplorationError, explore, replay
+from aiocl._open import ContextBlock, open_context
+from aiocl._pytest.deferred import Fixtures
+from aiocl._pytest.repeating import PROFILE, rerun_command
+from aiocl._scheduler.waiters import block_on
+
+
+class ContextTest:
+    def __init__(self, item: pytest.Function) -> None:
+        self._item = item
+        self._function = item.obj
+        self._arguments = dict(item.funcargs)
+        self._exploration = item.get_closest_marker("aiocl_explore")
+        checking = item.get_closest_marker("aiocl_check")
+        self._check: bool | Checks = item.config.getoption("aiocl_check")
+        if checking is not None:
+            self._check = Checks(*checking.args, **checking.kwargs)
+        self.is_async = inspect.iscoroutinefunction(item.obj)
+        self.explores = self._exploration is not None
+
+    def as_async_function(self) -> Callable[..., Awaitable[None]]:
+        """For another plugin to run in its loop, with its own fixtures filled in."""
+
+        async def test(**arguments: object) -> None:
+            __tracebackhide__ = True
+            self._arguments |= arguments
+            async with self._open() as context:
+                await self._play(context)
+
+        return test
+
+    def run(self) -> None:
+        __tracebackhide__ = True
+        if self._exploration is not None:
+            self._explore(self._exploration)
+        elif self.is_async:
+            trio.run(self.as_async_function())
+        else:
+            with self._open() as context, contextlib.ExitStack() as cleanup:
+                stack = contextlib.AsyncExitStack()
+                cleanup.callback(lambda: block_on(stack.aclose()))
+                self._call(block_on(Fixtures(context, stack).resolve(self._arguments)))
+
+    def _open(self) -> ContextBlock:
+        profile: Any = self._arguments[PROFILE]
+        return open_context(semantics=profile, check=self._check)
+
+    async def _play(self, context: Context) -> None:
+        __tracebackhide__ = True
+        async with contextlib.AsyncExitStack() as stack:
+            await self._call(await Fixtures(context, stack).resolve(self._arguments))
+
+    def _call(self, values: dict[str, object]) -> Any:
+        __tracebackhide__ = True
+        return self._function(**{name: values[name] for name in self._item._fixtureinfo.argnames})
+
+    def _explore(self, mark: pytest.Mark) -> None:
+        __tracebackhide__ = True
+        if not self.is_async:
+            pytest.fail("aiocl_explore needs an async test", pytrace=False)
+        if self._item.get_closest_marker("aiocl_profiles"):
+            pytest.fail("aiocl_explore chooses the semantics; drop aiocl_profiles", pytrace=False)
+        config = self._item.config
+        bound = inspect.signature(explore).bind(self._play, *mark.args, **mark.kwargs)
+        settings = {"check": self._check, **bound.arguments}
+        if (token := config.getoption("aiocl_replay")) is not None:
+            kept = {name: settings[name] for name in ("device", "timeout") if name in settings}
+            replay(self._play, token, **kept)
+            return
+        if (runs := config.getoption("aiocl_runs")) is not None:
+            settings["runs"] = runs
+        try:
+            explore(**settings)
+        except ExplorationError as error:
+            cause, found = error.__cause__, error
+        else:
+            return
+        assert cause is not None
+        # The test's own exception is what pytest shows best, and it may be a skip.
+        cause.add_note(
+            f"\nThe test {found._diagnosis}\nFound in run {found.run}."
+            f" To repeat it: {rerun_command(self._item)} --aiocl-replay={found.token}"
+        )
+        raise cause

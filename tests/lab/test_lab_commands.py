@@ -1,0 +1,90 @@
+"""The command line, on a C program that knows nothing of aiocl."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from aiocl._cli.compare import _difference, _unsteady
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    program = tmp_path_factory.mktemp("lab") / "host"
+    source = Path(__file__).with_name("careless_host.c")
+    subprocess.run(["cc", "-o", program, source, "-lOpenCL"], check=True)
+    return str(program)
+
+
+def aiocl(*arguments):
+    command = [sys.executable, "-m", "aiocl", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=170)
+    return result.returncode, result.stdout + result.stderr
+
+
+def test_compare_shows_where_the_outcome_differs(host):
+    status, output = aiocl("compare", "--", host, "link")
+    rows = {line.split()[0]: line for line in output.splitlines() if line}
+    assert status == 1
+    for name in ("nvidia", "pocl"):
+        assert re.search(r"exit 1 +line 1: no log", rows[name]), output
+    assert "Unlike the default: nvidia, pocl." in output
+
+
+def test_compare_ignores_numbers_only_where_they_vary_by_themselves():
+    first = ["took 1.5 ms", "sum 10"]
+    unsteady = _unsteady(first, ["took 12.25 ms", "sum 10"])
+    assert _difference(first, ["took 3 ms", "sum 10"], unsteady) == ""
+    assert _difference(first, ["took 3 ms", "sum 11"], unsteady) == "line 2: sum 11"
+    assert _difference(first, ["took 3 ms"], unsteady) == "ends before line 2: sum 10"
+
+
+def test_explore_finds_an_order_and_replay_repeats_it(host):
+    status, output = aiocl("run", "--explore", "40", "--", host, "edge")
+    assert status == 1
+    assert re.search(r"`write_buffer`.* runs before `write_buffer`", output), output
+    token = re.search(r"--replay (\S+)", output)[1]
+    assert aiocl("run", "--replay", token, "--", host, "edge") == (1, "read 1\n")
+
+
+def test_explore_labels_a_quirk(host):
+    status, output = aiocl("run", "--explore", "2", "--quirks", "--", host, "link")
+    assert status == 1
+    assert "fails when a failed link returns no program\n  That is a quirk of nvidia" in output
+
+
+def test_explore_passes_a_correct_program(host):
+    assert aiocl("run", "--explore", "3", "--", host, "good") == (
+        0,
+        "aiocl: no failure in 3 runs\n",
+    )
+
+
+def test_a_hang_is_explained(host):
+    status, output = aiocl("run", "--explore", "40", "--", host, "flush")
+    assert status == 1
+    assert "fails when commands start only once their queue is flushed\n    hung" in output
+    assert "never flushed" in output
+
+
+def test_a_fault_reaches_the_program(host):
+    assert aiocl("run", "--fault", "fail-allocation:1", "--", host, "good") == (3, "error -4\n")
+
+
+@pytest.mark.parametrize(
+    ("options", "hint"),
+    [
+        (["--semantics", "nvidea"], "nvidia, intel"),
+        (["--explore", "0"], "at least 1"),
+        (["--explore", "5", "--semantics", "pocl"], "give one of them"),
+        (["--quirks"], "go with --explore"),
+        (["--replay", "abc"], "not a replay token"),
+        (["--fault", "fail-command:0"], "lose-device:N"),
+    ],
+)
+def test_bad_options_are_refused(options, hint):
+    status, output = aiocl("run", *options, "--", "true")
+    assert status == 2
+    assert hint in output

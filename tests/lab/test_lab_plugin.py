@@ -1,0 +1,122 @@
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+TESTS = """
+import numpy as np, pytest, trio, aiocl
+
+steps = []
+
+@pytest.fixture
+def queue(aiocl_context):
+    steps.append("up")
+    yield aiocl_context.create_queue()
+    steps.append("down")
+
+@pytest.fixture
+async def marker(queue):
+    await queue.enqueue_marker()
+    yield queue.enqueue_marker()
+
+async def test_plain(aiocl_context, queue, marker, tmp_path):
+    assert queue.context is aiocl_context and tmp_path.is_dir()
+    await marker
+
+def test_blocking(queue):
+    aiocl.block_on(queue.enqueue_marker())
+
+class TestInClass:
+    @pytest.fixture
+    def own(self, queue):
+        self.queue = queue
+
+    async def test_method(self, own):
+        await self.queue.finish()
+
+async def test_unobserved(queue):
+    queue.enqueue_function(lambda: 1 / 0)
+
+@pytest.mark.aiocl_profiles
+async def test_everywhere(aiocl_context):
+    aiocl_context.svm_alloc(4)
+
+@pytest.mark.aiocl_profiles("strict", aiocl.Semantics(needs_flush=True))
+async def test_chosen(queue):
+    assert queue.enqueue_marker().status == aiocl.Status.QUEUED
+
+@pytest.mark.aiocl_explore(runs=50)
+async def test_explored(aiocl_context, queue):
+    seen = []
+    queue.enqueue_marker().add_callback(lambda *_: seen.append(1))
+    await queue.finish()
+    assert seen == [1]
+
+@pytest.mark.aiocl_explore
+async def test_explored_well(marker):
+    await marker
+
+@pytest.mark.aiocl_explore
+async def test_skipped(aiocl_context):
+    pytest.skip()
+
+@pytest.mark.aiocl_check
+async def test_checked(aiocl_context):
+    queue, x = aiocl_context.create_queue(out_of_order=True), aiocl_context.create_buffer(4)
+    queue.enqueue_fill(x, 1)
+    queue.enqueue_fill(x, 2)
+
+@pytest.mark.aiocl_explore
+def test_without_fixture():
+    pass
+
+def test_torn_down():
+    assert len(steps) > 20 and steps == ["up", "down"] * (len(steps) // 2)
+"""
+
+
+def run_pytest(directory, *arguments):
+    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": ""}
+    command = [sys.executable, "-m", "pytest", "-p", "aiocl._pytest", "--strict-markers", "-v"]
+    result = subprocess.run(
+        [*command, *arguments],
+        cwd=directory,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=150,
+    )
+    return result.stdout + result.stderr
+
+
+def outcomes(output):
+    return dict(re.findall(r"^test_it\.py::(\S+) ([A-Z]+)", output, re.MULTILINE))
+
+
+@pytest.mark.parametrize("loop", [(), ("-p", "pytest_trio.plugin", "-o", "trio_mode=true")])
+def test_marks_and_fixtures(tmp_path, loop):
+    (tmp_path / "test_it.py").write_text(TESTS)
+    output = run_pytest(tmp_path, *loop)
+    results = outcomes(output)
+    assert len(results) == 19, output
+    assert {name: result for name, result in results.items() if result != "PASSED"} == {
+        "test_unobserved": "FAILED",
+        "test_everywhere[rusticl]": "FAILED",
+        "test_explored": "FAILED",
+        "test_skipped": "SKIPPED",
+        "test_checked": "FAILED",
+        "test_without_fixture": "ERROR",
+    }, output
+    assert "The test fails when" in output
+    commands = dict.fromkeys(re.findall(r"To repeat it: pytest (.*)", output))
+    assert len(commands) == 2
+    for command in () if loop else commands:
+        assert list(outcomes(run_pytest(tmp_path, *shlex.split(command))).values()) == ["FAILED"]
+
+
+def test_loading_it_imports_no_runtime():
+    code = "import sys, aiocl._pytest; print(*{'numpy', 'trio', 'aiocl._context'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
