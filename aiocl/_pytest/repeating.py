@@ -1,7 +1,7 @@
 """How to run a failed test again."""
 
+import os
 import shlex
-from typing import Any
 
 import pytest
 
@@ -10,5 +10,5 @@ PROFILE = "_aiocl_profile"
 
 
 def rerun_command(item: pytest.Item) -> str:
-    name: Any = item.nodeid  # a string until pytest 9.2
-    return f"pytest {shlex.quote(str(item.config.cwd_relative_nodeid(name)))}"
+    path = os.path.relpath(item.path, item.config.invocation_params.dir)
+    return "pytest " + shlex.quote(f"{path}::{item.nodeid.partition('::')[2]}")
