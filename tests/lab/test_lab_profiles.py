@@ -1,3 +1,4 @@
+import contextlib
 import dataclasses
 import re
 import tomllib
@@ -113,3 +114,58 @@ def test_the_manual_lists_every_field_and_value():
     for field in dataclasses.fields(Semantics):
         (row,) = (row for row in rows if row.startswith(f"| `{field.name}` |"))
         assert all(str(value).lower() in row for value in field_choices(field.name))
+
+
+@pytest.mark.parametrize(
+    ("name", "statuses", "told"),
+    [
+        ("default", [-14, -14, 0], [-14]),
+        ("nvidia", [-42, -42, 0], [0]),
+        ("intel", [0, 0, 0], [-42]),
+        ("pocl", [-1, -1, 0], [0]),
+        ("rusticl", [-42, 0, 0], []),
+    ],
+)
+def test_a_failed_user_event_spreads_as_measured(name, statuses, told):
+    calls = []
+    with aiocl.open_context(semantics=name) as ctx:
+        queue, gate = ctx.create_queue(), ctx.create_user_event()
+        events = [queue.enqueue_marker(wait_for=[gate]), queue.enqueue_marker()]
+        events[0].add_callback(lambda event, status: calls.append(status))
+        gate.fail(-42)
+        events.append(queue.enqueue_marker())
+    assert ([event.status for event in events], calls) == (statuses, told)
+
+
+@pytest.mark.parametrize(
+    ("name", "raises", "gets"),
+    [
+        ("nvidia", True, "nothing"),
+        ("intel", False, "a log"),
+        ("pocl", True, "INVALID_PROGRAM"),
+        ("rusticl", True, "a log"),
+    ],
+)
+async def test_a_failed_link_calls_back_as_measured(name, raises, gets):
+    calls = []
+
+    def notify(program):
+        try:
+            calls.append("nothing" if program is None else program.log and "a log")
+        except aiocl.Error as error:
+            calls.append(error.code.name)
+
+    async with aiocl.open_context(semantics=name) as ctx:
+        unit = await ctx.compile_program("void p(void); kernel void k(void) { p(); }")
+        with pytest.raises(aiocl.LinkError) if raises else contextlib.nullcontext():
+            ctx.start_link_program([unit], notify=notify)
+        assert calls == [gets]
+
+
+@pytest.mark.parametrize("kind", [aiocl.DeviceType.CPU, aiocl.DeviceType.GPU])
+async def test_the_legacy_link_result_depends_on_the_device(kind):
+    async with aiocl.open_context(aiocl.Device(type=kind), semantics="amd-legacy") as ctx:
+        unit = await ctx.compile_program("void p(void); kernel void k(void) { p(); }")
+        with pytest.raises(aiocl.LinkError) as caught:
+            await ctx.link_program([unit])
+    assert (caught.value.program is None) == (kind == aiocl.DeviceType.GPU)
