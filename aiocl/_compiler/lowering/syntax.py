@@ -12,8 +12,8 @@ tokenise = re.compile(r'[%@!c]?"[^"]*"|[%@!#$]?[-+\w.$]+|[^\s,]').findall
 """Commas are dropped: every list is delimited by something else as well."""
 
 BLANK = frozenset({"undef", "poison", "zeroinitializer", "null"})
-_CASTS = frozenset({"addrspacecast", "bitcast", "ptrtoint", "ptrtoaddr", "inttoptr"})
-_VALUE_WORDS = BLANK | _CASTS | {"true", "false", "splat", "getelementptr", "add", "sub", "trunc"}
+_CASTS = frozenset({"addrspacecast", "bitcast", "ptrtoint", "trunc", "ptrtoaddr", "inttoptr"})
+_VALUE_WORDS = BLANK | _CASTS | {"true", "false", "splat", "getelementptr", "add", "sub"}
 _GEP_FLAGS = frozenset({"inbounds", "nuw", "nusw", "nsw"})
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
 

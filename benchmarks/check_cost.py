@@ -1,0 +1,123 @@
+"""What the checks cost: kernels against `oclgrind --data-races`, and hazards as programs grow.
+
+    python benchmarks/check_cost.py kernels [--scale 4] [--workloads benchmarks/more_workloads.py]
+    python benchmarks/check_cost.py hazards [--counts 10000 100000]
+
+Both checkers run run.py through PyOpenCL. Oclgrind gets a smaller size, and times are compared per
+unit of work. A finding in any of these sound programs ends the benchmark.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import aiocl
+
+HERE = Path(__file__).parent
+SOURCE = "kernel void step(global const int *a, global int *b, int i) { b[i] = a[i] + 1; }"
+Launch = Callable[..., aiocl.Event]
+
+
+def time_per_unit(checker: list[str], scale: int, workloads: str) -> dict[str, float]:
+    run = [sys.executable, str(HERE / "run.py"), "pyopencl", "--runs", "1", "--scale", str(scale)]
+    command = [*checker, *run, "--workloads", workloads]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    rows = [json.loads(line) for line in output.splitlines()]
+    if wrong := [row["kernel"] for row in rows if not row["correct"]]:
+        sys.exit(f"wrong results from {wrong} under {checker}")
+    return {row["kernel"]: row["seconds"] / row["work"] for row in rows}
+
+
+def kernels(scale: int, workloads: str) -> None:
+    ours = time_per_unit([sys.executable, "-m", "aiocl", "run", "--check", "--"], scale, workloads)
+    theirs = time_per_unit(["oclgrind", "--data-races"], 256, workloads)
+    print(f"{'ns per unit of work':<20}{'aiocl':>10}{'Oclgrind':>12}{'ratio':>8}")
+    for name, ns in ours.items():
+        print(f"{name:<20}{ns * 1e9:>10.1f}{theirs[name] * 1e9:>12.0f}{theirs[name] / ns:>8.0f}")
+    mean = statistics.geometric_mean(theirs[name] / ours[name] for name in ours)
+    print(f"{'geometric mean':<42}{mean:>8.0f}")
+
+
+def one_queue(ctx: aiocl.Context, launch: Launch, count: int) -> None:
+    queue = ctx.create_queue()
+    for index in range(count):
+        launch(queue, index)
+
+
+def two_queues(ctx: aiocl.Context, launch: Launch, count: int) -> None:
+    """Each command waits for the last, in the other queue, and writes the same element."""
+    queues, last = [ctx.create_queue(), ctx.create_queue()], []
+    for index in range(count):
+        last = [launch(queues[index % 2], 0, last)]
+
+
+def unordered(ctx: aiocl.Context, launch: Launch, count: int) -> None:
+    """No order at all; each command writes its own element of one buffer."""
+    queue = ctx.create_queue(out_of_order=True)
+    for index in range(count):
+        launch(queue, index)
+
+
+def wide_phases(ctx: aiocl.Context, launch: Launch, count: int) -> None:
+    """Four unordered phases write the same elements, with barriers between."""
+    queue = ctx.create_queue(out_of_order=True)
+    for _ in range(4):
+        for index in range(count // 4):
+            launch(queue, index)
+        queue.enqueue_barrier()
+
+
+def fan_in(ctx: aiocl.Context, launch: Launch, count: int) -> None:
+    """A chain of commands, each of which also waits for a new, independent one."""
+    queue, last = ctx.create_queue(out_of_order=True), []
+    for index in range(count // 2):
+        last = [launch(queue, index, [*last, launch(queue, index)])]
+
+
+def seconds(shape: Callable[[aiocl.Context, Launch, int], None], count: int, check: bool) -> float:
+    with aiocl.open_context(check=check) as ctx:
+        kernel = aiocl.block_on(ctx.build_program(SOURCE)).create_kernel("step")
+        a, b = (ctx.create_buffer(np.zeros(count, np.int32)) for _ in range(2))
+
+        def launch(
+            queue: aiocl.Queue, index: int, wait_for: list[aiocl.Event] | None = None
+        ) -> aiocl.Event:
+            return queue.enqueue_kernel(kernel, (1,), args=[a, b, index], wait_for=wait_for)
+
+        start = time.process_time()
+        shape(ctx, launch, count)
+    return time.process_time() - start
+
+
+def hazards(counts: list[int]) -> None:
+    heads = "".join(f"{count:>10,}" for count in counts)
+    print(f"{'CPU us per command':<20}{'unchecked':>10}{heads}{'growth':>8}")
+    for shape in (one_queue, two_queues, unordered, wide_phases, fan_in):
+        plain = seconds(shape, counts[0], False) / counts[0]
+        each = [seconds(shape, count, True) / count for count in counts]
+        cells = "".join(f"{value * 1e6:>10.1f}" for value in [plain, *each])
+        print(f"{shape.__name__:<20}{cells}{each[-1] / each[0]:>8.2f}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["kernels", "hazards"])
+    parser.add_argument("--scale", type=int, default=4, help="divides aiocl's work")
+    parser.add_argument("--workloads", default=str(HERE / "workloads.py"))
+    parser.add_argument("--counts", type=int, nargs="+", default=[10_000, 100_000])
+    options = parser.parse_args()
+    if options.part == "kernels":
+        kernels(options.scale, options.workloads)
+    else:
+        hazards(options.counts)
+
+
+if __name__ == "__main__":
+    main()
