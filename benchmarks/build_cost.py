@@ -2,11 +2,13 @@
 
     python benchmarks/build_cost.py [--lines 5000]
 
-"Clang alone" is one run from source to optimised IR. The build goes through the async API with
-the caches missing, while a task that ticks every 5 ms records how late it is.
+"Clang alone" is one run from source to optimised IR, on the smaller kernel. The build goes through
+the async API with the caches missing, while a task that ticks every 5 ms
+records how late it is.
 """
 
 import argparse
+import gc
 import os
 import random
 import subprocess
@@ -64,10 +66,14 @@ def clang_alone(source: str) -> float:
 
 
 def lowering_alone(source: str) -> float:
-    ir = linked_ir(source)
-    start = time.perf_counter()
+    """Of unoptimised IR, which is what a build of the larger kernel lowers."""
+    ir = linked_ir(source, optimise=False)
+    gc.disable()  # as in the process that lowers large kernels
+    start = time.process_time()
     lower(ir, lambda: None)
-    return time.perf_counter() - start
+    seconds = time.process_time() - start
+    gc.enable()
+    return seconds
 
 
 async def build(source: str) -> tuple[float, float]:
@@ -96,14 +102,16 @@ def main() -> None:
     parser.add_argument("--lines", type=int, default=5000)
     small = parser.parse_args().lines
     os.environ["AIOCL_CACHE"] = "0"
-    print("  lines  Clang alone    build  ratio  lowering  per line  latest tick")
+    alone = clang_alone(kernel_of(small))
+    print(f"Clang alone on {small} lines: {alone:.2f} s")
+    print("  lines    build  / Clang alone  latest tick  lowering  for each line")
     for lines in (small, 10 * small):
         source = kernel_of(lines)
-        alone, (ready, latest) = clang_alone(source), trio.run(build, source)
+        ready, latest = trio.run(build, source)
         lowering = lowering_alone(source)
         print(
-            f"{lines:7} {alone:10.2f} s {ready:6.2f} s {ready / alone:6.2f} {lowering:7.2f} s"
-            f" {lowering / lines * 1e6:6.0f} us {latest * 1e3:9.0f} ms",
+            f"{lines:7} {ready:6.2f} s {ready / alone:14.2f} {latest * 1e3:9.0f} ms"
+            f" {lowering:7.2f} s {lowering / lines * 1e6:11.0f} us",
             flush=True,
         )
 

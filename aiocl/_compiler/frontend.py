@@ -26,6 +26,7 @@ CODE_FLAGS = (
     *("-fno-delete-null-pointer-checks", "-fno-finite-loops", "-no-enable-noundef-analysis"),
     # ...and from breaking sloppy code that works on a GPU.
     *("-relaxed-aliasing", "-fwrapv"),
+    *("-ftrivial-auto-var-init=zero", "-ftrivial-auto-var-init-max-size=16"),
 )
 # Errors in this Clang, but warnings in the older ones that GPU drivers are built on.
 LENIENT_FLAGS = (

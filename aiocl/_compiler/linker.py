@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from aiocl._compiler import library
 from aiocl._compiler.clang import Child, Job
+from aiocl._compiler.defined import define_behaviour
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.long_long import split_long_longs
 from aiocl._compiler.program import Unit
@@ -121,10 +122,7 @@ def _rewrite(
             if defined is not None and defined.name != name:
                 for index in (*indexes, declared.index):
                     lines[index] = lines[index].replace(f"@{name}(", f"@{defined.name}(")
-    for index, line in enumerate(module.lines):
-        # The optimiser may do anything on the way to a bare `unreachable`, even loop for ever.
-        if line.startswith("  unreachable") and "trap(" not in lines[index - 1]:
-            lines[index] = line.replace("unreachable", "call void @llvm.trap()") + f"\n{line}"
+    define_behaviour(lines)
     for index in module.attribute_groups:
         lines[index] = _AGAINST_INLINING.sub("", lines[index])
     own = {name for name, symbol in module.symbols.items() if symbol.is_defined}

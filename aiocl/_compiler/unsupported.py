@@ -39,13 +39,15 @@ def refuse_unsupported_types(module: Module) -> None:
     features = {name: feature for feature, (_, types) in _FEATURES.items() for name in types}
     errors: dict[str, str] = {}
     for function in module.symbols.values():
+        if not function.is_function and " alias " in function.header.partition('"')[0][:200]:
+            errors["alias"] = f"{module.name}: error: the attribute 'alias' is not supported"
         for index in range(function.index, function.index + function.length):
             if "target(" not in module.lines[index]:
                 continue
             for name in _IR_TYPE.findall(module.lines[index]):
-                if name in features and name not in errors:
+                if name in features and features[name] not in errors:
                     place = module.place(index)
-                    errors[name] = (
+                    errors[features[name]] = (
                         f"{place if place.line else function.place}: error: "
                         f"this device does not support {features[name]}"
                     )

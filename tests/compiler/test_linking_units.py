@@ -91,3 +91,7 @@ def test_checked_code_keeps_the_accesses_that_the_optimiser_would_drop():
     assert checked != built(source).executable.code.to_bytes()
     assert checked == built(source, "-cl-opt-disable").executable.code.to_bytes()
     assert checked == linked([compiled(source, "-cl-opt-disable")]).executable.code.to_bytes()
+
+
+def test_an_alias_is_refused_by_name():
+    assert "'alias'" in failure(built, f'{TWICE} int other(int) __attribute__((alias("twice")));')

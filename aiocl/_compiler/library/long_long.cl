@@ -42,6 +42,7 @@ static inline ulong2 magnitude(ulong2 a) { return negated_if(is_negative(a), a);
 
 // The quotient, then the remainder.
 static inline ulong4 divide(ulong2 a, ulong2 b) {
+    b.x |= (b.x | b.y) == 0;
     if ((a.y | b.y) == 0) return (ulong4)(a.x / b.x, 0, a.x % b.x, 0);
     ulong2 rest = 0, one = WIDE(zext)(1);
     for (int bit = 0; bit < 128; bit++) {

@@ -42,6 +42,9 @@ class Module:
     def cursor(self, line: str = "") -> Cursor:
         return Cursor(self._type_definitions, self._types).start(line)
 
+    def is_variable(self, name: str) -> bool:
+        return name in self.variable_numbers or name in self.local_sizes
+
     def _split(self, text: str, checkpoint: Callable[[], None]) -> list[str]:
         definitions = []
         lines = iter(text.split("\n"))
@@ -76,7 +79,7 @@ class Module:
         data, pointers = bytearray(), []
         for offset, bits, value in () if "external" in words else cursor.constant(type_):
             if not isinstance(value, bytes):
-                if value[1]:
+                if value[1] in self.variable_numbers:
                     pointers.append((offset, self.variable_numbers[value[1]]))
                 value = value[0].to_bytes((bits + 7) // 8, "little")
             data += bytes(offset - len(data)) + value

@@ -50,7 +50,7 @@ class Operands:
 
     def _scalar(self, scalar: Scalar, bits: int) -> Node:
         value, name = scalar
-        if not name:
+        if not self._module.is_variable(name):  # a block holds a function's address, unused
             return self._b.constant(container(bits), value)
         if name not in self.values:
             self.values[name] = [self._at_entry.make("address", 64, [], self._variable(name))]
