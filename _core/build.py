@@ -30,7 +30,7 @@ def _write_if_changed(path: Path, text: str) -> None:
 
 
 def _constants() -> str:
-    values = {name: TABLE[name] for name in ("CHUNK", "MAX_LANES", "MAX_OPERANDS", "VECTOR")}
+    values = {n: TABLE[n] for n in ("CHUNK", "MAX_LANES", "MAX_OPERANDS", "VECTOR", "WINDOW")}
     values["GEOMETRY_ROWS"] = len(TABLE["GEOMETRY"])
     for prefix, names in (("ATOMIC", "ATOMICS"), ("GEOMETRY", "GEOMETRY"), ("PATTERN", "PATTERNS")):
         values |= {f"{prefix}_{name.upper()}": i for i, name in enumerate(TABLE[names])}

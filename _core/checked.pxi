@@ -10,7 +10,7 @@ cdef enum:
     DISPLACEMENT = 6
     CONSTANT = 7
     MODE = 8
-    EXPECTED = 9
+    LAST = 9  # what an atomic expects, or a load's window
 
     NULL_PAGE = 1 << 20  # an address this near 0 came from a null pointer
 

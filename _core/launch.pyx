@@ -9,8 +9,8 @@ from aiocl._core.machine cimport (
     GEOMETRY_GLOBAL_SIZE, GEOMETRY_GROUP_ID, GEOMETRY_LOCAL_SIZE, GEOMETRY_NUM_GROUPS,
     GEOMETRY_ORIGIN, GEOMETRY_ROWS, GEOMETRY_WORK_DIM, MAX_LANES, MAX_OPERANDS, REGISTER_HEADER,
     STORAGE_BUFFER, STORAGE_LOCAL, STORAGE_PRINTED, STORAGE_PRIVATE, STORAGE_VALUE,
-    STORAGE_VARIABLE, TAGGED, VECTOR, WORDS, Aside, Fault, Handler, Instruction, Machine,
-    Region, Waiting, Watcher, activate, count_bits, i32, i64, u32, u64,
+    STORAGE_VARIABLE, TAGGED, VECTOR, WINDOW, WORDS, Aside, Fault, Handler, Instruction,
+    Machine, Region, Waiting, Watcher, activate, count_bits, i32, i64, u32, u64,
 )
 from aiocl._core.pool cimport Job, Strand
 from aiocl._core.system cimport peek, swap, take
@@ -99,14 +99,14 @@ cdef class Routine:
             kinds = OPERAND_KINDS[opcode]
             for j in range(len(kinds)):
                 kind, value = kinds[j], words[i * (MAX_OPERANDS + 1) + 1 + j]
-                wide = kind == b"V"
+                wide = WINDOW - 1 if kind == b"W" else kind == b"V"
                 if kind == b"i":
                     valid = True
                 elif kind == b"t":
                     valid = 0 <= value < count
                     value *= sizeof(Instruction)
                 elif value >= VECTOR:
-                    valid = kind in b"vVx" and value - VECTOR + wide < vectors
+                    valid = kind in b"vVWx" and value - VECTOR + wide < vectors
                     value = first_vector + (value - VECTOR) * stride
                 else:
                     valid = kind in b"sSx" and 0 <= value < scalars

@@ -27,6 +27,30 @@ static inline uint32_t aiocl_sign_bits(const int32_t *lanes) {
     return bits;
 }
 
+/* For 8 lanes, puts word k of the 8 at data + indices[lane] * scale in rows[k][lane]. */
+static inline void aiocl_transpose_run(uint32_t *rows, int64_t row_length, const char *data,
+                                       const int32_t *indices, int64_t scale) {
+#ifdef __AVX2__
+    for (int half = 0; half < 2; half++) {
+        __m256 r[4];
+        for (int i = 0; i < 4; i++)
+            r[i] = _mm256_loadu2_m128((const float *)(data + indices[i + 4] * scale) + 4 * half,
+                                      (const float *)(data + indices[i] * scale) + 4 * half);
+        __m256 a = _mm256_unpacklo_ps(r[0], r[1]), b = _mm256_unpacklo_ps(r[2], r[3]);
+        __m256 c = _mm256_unpackhi_ps(r[0], r[1]), d = _mm256_unpackhi_ps(r[2], r[3]);
+        float *out = (float *)rows + 4 * half * row_length;
+        _mm256_storeu_ps(out, _mm256_shuffle_ps(a, b, 0x44));
+        _mm256_storeu_ps(out + row_length, _mm256_shuffle_ps(a, b, 0xEE));
+        _mm256_storeu_ps(out + 2 * row_length, _mm256_shuffle_ps(c, d, 0x44));
+        _mm256_storeu_ps(out + 3 * row_length, _mm256_shuffle_ps(c, d, 0xEE));
+    }
+#else
+    for (int lane = 0; lane < 8; lane++)
+        for (int k = 0; k < 8; k++)
+            __builtin_memcpy(rows + k * row_length + lane, data + indices[lane] * scale + 4 * k, 4);
+#endif
+}
+
 /* Keeps the loop around it from being vectorised into gathers, which are slower than loads. */
 #define aiocl_keep_loop() __asm__ volatile("")
 

@@ -57,20 +57,11 @@ cdef inline void measure(Machine *m, i32 *lanes) noexcept nogil:
     cdef i32 least = lanes[i], most = lanes[i]
     cdef u32 step = <u32>lanes[i + 1] - <u32>lanes[i] if last > i else 0
     cdef u32 off_line = 0, off_runs = 0, line = lanes[i]
-    cdef u32 ramp[CHUNK]
-    for j in range(CHUNK):
-        ramp[j] = <u32>j * step
-    while i + CHUNK <= last + 1:
-        for j in range(CHUNK):
-            off_line |= <u32>lanes[i + j] - ramp[j] - line
-            least = min(least, lanes[i + j])
-            most = max(most, lanes[i + j])
-        line += step * CHUNK
-        i += CHUNK
-    for j in range(last + 1 - i):
-        off_line |= <u32>lanes[i + j] - ramp[j] - line
-        least = min(least, lanes[i + j])
-        most = max(most, lanes[i + j])
+    for j in range(i, last + 1):
+        off_line |= <u32>lanes[j] - line
+        line += step
+        least = min(least, lanes[j])
+        most = max(most, lanes[j])
     for j in range(last + 1, m.end):
         lanes[j] = least  # past the batch's last lane, but gathered along with the rest
     survey.least, survey.most, survey.step = least, most, step
@@ -79,10 +70,9 @@ cdef inline void measure(Machine *m, i32 *lanes) noexcept nogil:
     elif not off_line:
         survey.spacing = EVEN
     else:
-        i = m.first
         while i <= last and not off_runs:
             for j in range(RUN):
-                off_runs |= <u32>lanes[i + j] - ramp[j] - <u32>lanes[i]
+                off_runs |= <u32>lanes[i + j] - <u32>j * step - <u32>lanes[i]
             i += RUN
         survey.spacing = SCATTERED if off_runs else EVEN_RUNS
 

@@ -17,6 +17,8 @@ CHUNK = 32
 """Lanes in one word of a mask; loops run over whole chunks."""
 MAX_LANES = 1024
 MAX_OPERANDS = 10
+WINDOW = 8
+"""Words that `load4_ahead` reads for each lane at a time."""
 VECTOR = 1 << 30
 """Set in an operand that names a vector register."""
 
@@ -39,7 +41,7 @@ class Instruction(NamedTuple):
     name: str
     operands: str
     """A letter each. s, v: scalar, vector of 32 bits; S, V: of 64 bits; x: any register;
-    i: immediate; t: the index of an instruction."""
+    W: `WINDOW` vectors; i: immediate; t: the index of an instruction."""
     cost: int = 2
 
 
@@ -258,6 +260,8 @@ def _instructions() -> Iterator[Instruction]:
             # `cmpxchg` expects. The operation is part of the mode.
             yield Instruction(f"atomic{size}", f"{v}v{address}{v}", 200)
     yield from (
+        Instruction("window", "W", 0),  # empties it
+        Instruction("load4_ahead", f"vv{address}W", 10),
         Instruction("argument", "Sii", 0),  # offset, size
         Instruction("geometry", "Si", 0),
         Instruction("region_start", "Si", 0),

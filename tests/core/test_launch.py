@@ -173,3 +173,18 @@ def test_damaged_bytecode_is_refused(word, value, message):
     words[word] = value
     with pytest.raises(ValueError, match=message):
         Routine(code._replace(words=words.tobytes()), 32, [])
+
+
+def test_rows_of_any_length_are_read_ahead_within_bounds():
+    source = """kernel void k(global const int *start, global const int *value, global int *out) {
+        int row = get_global_id(0), sum = 0;
+        for (int k = start[row]; k < start[row + 1]; k++) if ((k ^ row) % 5) sum += k * value[k];
+        out[row] = sum;
+    }"""
+    random = np.random.default_rng(0)
+    starts = np.cumsum(random.integers(0, 40, 701), dtype=np.int32)
+    values, out = random.integers(0, 9, starts[-1], dtype=np.int32), np.zeros(700, np.int32)
+    assert run(source, (700,), None, starts, values, out) is None
+    rows = enumerate(itertools.starmap(range, itertools.pairwise(starts)))
+    assert out.tolist() == [sum(k * values[k] for k in ks if (k ^ row) % 5) for row, ks in rows]
+    assert run(source, (700,), None, starts, values[:-6], out).kind == FaultKind.OUT_OF_BOUNDS

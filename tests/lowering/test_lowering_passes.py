@@ -117,3 +117,9 @@ def test_a_checkpoint_cancels():
 
     with pytest.raises(KeyboardInterrupt):
         lower(linked_ir("kernel void k(global int *a) { a[0] = 1; }"), cancel)
+
+
+@pytest.mark.parametrize(("store", "reads_ahead"), [("", True), ("a[i] = s;", False)])
+def test_a_walk_along_a_row_reads_ahead_unless_the_loop_stores(store, reads_ahead):
+    body = f"int s = 0; for (int j = 0; j < n; j++) {{ s += b[i * n + j]; {store} }} a[i] = s;"
+    assert ("load4_ahead" in in_loop(lowered(body))) == reads_ahead

@@ -19,6 +19,7 @@ from aiocl._compiler.lowering.rebuild import rebuild
 from aiocl._compiler.lowering.schedule import schedule
 from aiocl._compiler.lowering.selection import select_instructions
 from aiocl._compiler.lowering.translate import translate
+from aiocl._compiler.lowering.windows import add_windows
 from aiocl._core.layout import Storage
 
 __all__ = ["KernelCode", "LoweringError", "ProgramCode", "UnsupportedIR", "disassemble", "lower"]
@@ -81,6 +82,7 @@ def _finish(module: Module, function: Function, variant: Variant) -> Bytecode:
     find_varying(function, variant)
     split_inductions(function)
     algebra = rebuild(function, variant)
+    add_windows(function)
     select_instructions(function, algebra)
     schedule(function, algebra.prologue)
     return emit(function, algebra.prologue, variant == Variant.PACKED, module.location)

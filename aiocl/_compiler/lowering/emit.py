@@ -161,7 +161,9 @@ class _Emitter:
         op, self.source = node.op, node.line or self.source
         args = [self.registers[arg] for arg in node.args]
         result = self.registers[node] if node.bits else 0
-        if op in ("load", "store"):
+        if op == "load" and node.args[-1].op == "window":
+            self.add("load4_ahead", result, *args[:4], *node.imm.immediates, args[-1])
+        elif op in ("load", "store"):
             name = f"{op}{node.imm.size}_{_form([node])}"
             self.add(name, args[4] if op == "store" else result, *args[:4], *node.imm.immediates)
         elif op == "atomic":

@@ -9,7 +9,7 @@ from aiocl._core.layout import Storage
 
 MASK = {0: 0, 32: (1 << 32) - 1, 64: (1 << 64) - 1}
 EFFECTS = frozenset({"store", "atomic", "barrier", "fence", "check"})
-PINNED = EFFECTS | {"load", "phi", "alias"}
+PINNED = EFFECTS | {"load", "phi", "alias", "window"}
 """What must stay in its block; every other node is a function of its arguments alone."""
 
 

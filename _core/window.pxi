@@ -1,0 +1,48 @@
+# A window holds the next few words of each lane's own array, one row for each turn of a loop.
+
+cdef extern from "simd.h" nogil:
+    void transpose_run "aiocl_transpose_run"(
+        u32 *rows, i64 row_length, const char *data, const i32 *indices, i64 scale
+    )
+
+cdef enum:
+    LONGEST_PREFETCH = 128 << 10
+
+cdef struct Window:
+    const char *data  # `Reach.data` when it was filled
+    i64 first
+    i64 end
+    i64 prefetched  # bytes of what the next batch is likely to read
+
+
+cdef inline Window *window_of(void *rows) noexcept nogil:
+    return <Window *>(<char *>rows - REGISTER_HEADER)
+
+
+cdef inline const u32 *look_ahead(
+    Machine *m, const Instruction *ins, const i32 *indices, u32 *rows
+) noexcept nogil:
+    """This turn's word for each lane, or NULL if an ordinary load is needed or is as quick."""
+    cdef const Survey *survey = survey_of(<void *>indices)
+    cdef Window *window = window_of(rows)
+    cdef i64 i, length = m.words * CHUNK
+    cdef Reach at
+    if m.watcher != NULL or survey.spacing == TOO_FAR_APART:
+        return NULL
+    if survey.spacing != SCATTERED and 0 <= survey.step * <i64>ins.operands[SCALE] <= 4:
+        return NULL
+    if not reach_range(m, ins, survey, survey.least, survey.most, 4 * WINDOW, False, &at):
+        return NULL
+    if at.region.storage >= STORAGE_LOCAL:
+        return NULL
+    cdef u64 ahead = <u64>at.data - <u64>window.data
+    if ahead >= 4 * WINDOW or ahead % 4 or m.first < window.first or m.end > window.end:
+        for i in range(m.first // RUN, m.end // RUN):
+            transpose_run(rows + i * RUN, length, at.data, indices + i * RUN, at.scale)
+        window.data, window.first, window.end, ahead = at.data, m.first, m.end, 0
+    cdef i64 span = (<i64>survey.most - survey.least) * at.scale
+    if window.prefetched < span <= LONGEST_PREFETCH:
+        for i in range(m.words * 2):
+            prefetch_far(at.data + survey.most * at.scale + window.prefetched)
+            window.prefetched += CACHE_LINE
+    return rows + ahead // 4 * length

@@ -1,0 +1,60 @@
+"""Finds loads with which each lane walks along an array of its own, a word for each turn of a loop.
+
+One such load gathers from as many cache lines as there are lanes. With a *window* it reads eight
+words for each lane at once, and hands them out over the next turns.
+"""
+
+from aiocl._compiler.lowering.graph import EFFECTS, Function, Loop, Node, signed
+from aiocl._core.instructions import WINDOW
+from aiocl._core.layout import Mode, Storage
+
+_MOST_IN_A_LOOP = 4  # each takes the room of eight registers
+
+
+def add_windows(function: Function) -> None:
+    small = {n for region, n in function.regions.items() if region.storage >= Storage.LOCAL}
+    loads: dict[Loop, list[Node]] = {}
+    written: set[Loop] = set()
+    for node in function.nodes():
+        loop = node.block.loop
+        in_small_region = node.op in ("load", "store") and node.args[3].imm in small
+        if loop.parent is None or in_small_region or node.op == "check":
+            continue
+        if node.op in EFFECTS or loop.polls:  # what a window holds could go stale
+            while loop.parent is not None:
+                written.add(loop)
+                loop = loop.parent
+        elif node.op == "load" and node.varying and _walks(node, loop):
+            loads.setdefault(loop, []).append(node)
+    for loop, nodes in loads.items():
+        for node in nodes[:_MOST_IN_A_LOOP] if loop not in written else ():
+            window = loop.preheader.add(Node("window", 32 * WINDOW, [], (), node.line))
+            window.varying, window.order = True, node.order
+            node.args.append(window)
+
+
+def _walks(load: Node, loop: Loop) -> bool:
+    index, bias, base, region = load.args
+    scale, _, _, mode = load.imm.immediates
+    if load.imm.size != 4 or region.op != "const" or loop.contains(index.block):
+        return False
+    by_bias, by_base = 0 if mode & Mode.WIDE else _step(bias, loop), _step(base, loop)
+    return by_bias is not None and by_base is not None and by_bias * scale + by_base == 4
+
+
+def _step(node: Node, loop: Loop, depth: int = 6) -> int | None:
+    """By how much a value seems to grow in each turn. The interpreter does not rely on it."""
+    if not loop.contains(node.block):
+        return 0
+    if node.op == "phi" and node.block is loop.header:
+        following = node.args[node.sources.index(loop.latch)]
+        counts = following.op == "add" and following.args[0] is node
+        if counts and following.args[1].op == "const":
+            return signed(following.args[1].imm, node.bits)
+    elif depth and node.op in ("add", "sext", "zext", "trunc"):
+        steps = [_step(arg, loop, depth - 1) for arg in node.args]
+        return None if None in steps else sum(filter(None, steps))
+    elif depth and node.op == "shl" and node.args[1].op == "const":
+        step = _step(node.args[0], loop, depth - 1)
+        return step and step << int(node.args[1].imm % node.bits)
+    return None
