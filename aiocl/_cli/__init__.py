@@ -19,6 +19,7 @@ COMMANDS = (
     "info",
     "compare",
     "profiles",
+    "probe",
     "trace",
     "disassemble",
     "icd-dir",

@@ -90,6 +90,11 @@ def tool_environment(tools: Mapping[type[Tool], Mapping[str, Any]], path: Path) 
     return {_VARIABLE: json.dumps({"tools": named, "reports": str(path)})}
 
 
+def unreported() -> dict[str, str]:
+    """The variable for a child that keeps this process's tools, but whose failures are its own."""
+    return {_VARIABLE: json.dumps({"tools": _settings().get("tools", {})})}
+
+
 def read_reports(path: Path) -> list[tuple[str, Any]]:
     # A process that was killed may have left half a line at the end.
     records = map(json.loads, path.read_text().split("\n")[:-1])

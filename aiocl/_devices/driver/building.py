@@ -71,8 +71,7 @@ def _carry_out(request: BuildRequest, site: Site) -> Made:
     programs = [one.program_at(site) for one in inputs]
     if isinstance(first, Loaded) and first.binary_type is BinaryType.EXECUTABLE:
         program = site.make_executable(programs[0], "")
-        objects = {name: DriverKernel(program, name) for name in first.signatures}
-        return Made(site, program, BinaryType.EXECUTABLE, (), objects, first.signatures)
+        return Made(site, program, BinaryType.EXECUTABLE, (), _kernels(program), first.signatures)
     # The other options of a link only permit shortcuts, and PoCL refuses them.
     program = site.link(programs, "-create-library" * options.creates_library, units)
     if options.creates_library:
@@ -92,9 +91,14 @@ def _relink(
     return site.link(parts, "", ())
 
 
-def _executable(site: Site, program: Handle, units: Sequence[Unit], remake: Remake) -> Made:
+def _kernels(program: Handle) -> dict[str, DriverKernel]:
     names = query(loader().clGetProgramInfo, "PROGRAM_KERNEL_NAMES", program.value, default="")
-    objects = {name: DriverKernel(program, name) for name in names.split(";") if name}
+    # PoCL renames a kernel that is called as a built-in is, such as `step`.
+    return {n.removeprefix("_cl_"): DriverKernel(program, n) for n in names.split(";") if n}
+
+
+def _executable(site: Site, program: Handle, units: Sequence[Unit], remake: Remake) -> Made:
+    objects = _kernels(program)
     declared = {name: signatures.declared_parameters(name, one) for name, one in objects.items()}
     homes = {name: _home_of(name, units) for name in objects}
     kernels = {}

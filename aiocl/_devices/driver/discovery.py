@@ -84,13 +84,12 @@ def _describe(driver: Driver, identifier: int) -> Device:
     def ask(name: str, default: Any = None) -> Any:
         return query(loader().clGetDeviceInfo, f"DEVICE_{name}", identifier, default=default)
 
-    versions = [version[:2] for _, version in ask("OPENCL_C_ALL_VERSIONS", [])]
     highest = _number(ask("OPENCL_C_VERSION"))
     return Device(
         name=ask("NAME").strip(),
         vendor=ask("VENDOR").strip(),
         type=DeviceType(ask("TYPE") & ~int(DeviceType.DEFAULT)),
-        opencl_c_versions=versions or [old for old in _OLD_VERSIONS if old <= highest],
+        opencl_c_versions=c_versions(identifier),
         opencl_c_features=[name for name, _ in ask("OPENCL_C_FEATURES", [])],
         extensions=ask("EXTENSIONS").split(),
         compute_units=ask("MAX_COMPUTE_UNITS"),
@@ -105,6 +104,13 @@ def _describe(driver: Driver, identifier: int) -> Device:
         svm_capabilities=SVMCapabilities(ask("SVM_CAPABILITIES", 0)),
         _driver=driver,
     )
+
+
+def c_versions(identifier: int) -> list[tuple[int, int]]:
+    ask = loader().clGetDeviceInfo
+    listed = query(ask, "DEVICE_OPENCL_C_ALL_VERSIONS", identifier, default=[])
+    highest = _number(query(ask, "DEVICE_OPENCL_C_VERSION", identifier))
+    return [version[:2] for _, version in listed] or [v for v in _OLD_VERSIONS if v <= highest]
 
 
 def _number(version: str) -> tuple[int, int]:

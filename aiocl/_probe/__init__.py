@@ -1,0 +1,1 @@
+"""Experiments that find out, through the C API, which `Semantics` a driver has."""

@@ -1,0 +1,59 @@
+"""The list of experiments, and the program that runs some: `python -m ... DEVICE NAME...`."""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+
+from aiocl._devices.driver.api import query
+from aiocl._errors import Error
+from aiocl._probe import builds, callbacks, commands
+from aiocl._probe.subject import Fields, Subject
+
+ANSWER = "aiocl probe answers: "
+"""Drivers print too, so this begins the lines that are ours."""
+
+
+def identity(on: Subject) -> Fields:
+    version = query(on.cl.clGetDeviceInfo, "DRIVER_VERSION", on.device)
+    return {"device": on.ask("NAME").strip(), "driver": f"{on.platform_names[0]} {version}"}
+
+
+EXPERIMENTS: dict[str, Callable[[Subject], Fields]] = {
+    experiment.__name__: experiment
+    for experiment in (
+        builds.failed_link,
+        builds.failed_link_with_callback,
+        builds.failed_build_with_callback,
+        builds.build_that_cannot_begin,
+        callbacks.callback_thread,
+        callbacks.late_callback,
+        callbacks.callback_order,
+        callbacks.callbacks_overlap,
+        callbacks.overtaking_callbacks,
+        commands.failed_dependency,
+        commands.spread_of_failure,
+        commands.queue_after_failure,
+        commands.flushing,
+        commands.out_of_order_queues,
+        commands.order_of_work,
+        commands.destructors,
+        commands.shared_virtual_memory,
+        builds.language,
+    )
+}
+
+
+def main(device: str, *names: str) -> None:
+    for name in names:
+        try:
+            answer = {"fields": (EXPERIMENTS | {"identity": identity})[name](Subject(device))}
+        except (Error, OSError) as error:
+            print(f"\n{ANSWER}{json.dumps({'problem': str(error)})}", flush=True)
+        else:
+            print(f"\n{ANSWER}{json.dumps(answer)}", flush=True)
+    os._exit(0)  # the driver may hold work that never ends
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,74 @@
+"""Runs experiments in other processes, so that a driver can hang or crash on one of them."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from aiocl._enums import DeviceType
+from aiocl._icd.tools import Tool, tool_environment, unreported
+from aiocl._icd.vendors import loader_environment
+from aiocl._probe.experiments import ANSWER
+from aiocl._profiles import changed_fields
+from aiocl._semantics import Semantics
+
+
+class Result(NamedTuple):
+    fields: dict[str, Any]
+    problem: str = ""
+
+
+class Imitate(Tool):
+    """A CPU and a GPU under the given semantics, so that what depends on the type shows."""
+
+    def configure(self, arguments: dict[str, Any]) -> None:
+        first = arguments["device"][0]
+        arguments["device"] = [first, first.replace(type=DeviceType.GPU)]
+        arguments["semantics"] = Semantics(**self.options)
+
+
+@contextlib.contextmanager
+def environment_for(semantics: Semantics | None) -> Iterator[dict[str, str]]:
+    """One in which the loader offers aiocl under `semantics` or, with none, what it does here."""
+    if semantics is None:
+        yield dict(os.environ) | unreported()
+        return
+    with tempfile.NamedTemporaryFile(prefix="aiocl-") as reports:
+        tools = tool_environment({Imitate: changed_fields(semantics)}, Path(reports.name))
+        yield loader_environment() | tools
+
+
+def run(
+    names: Sequence[str], device: str, environment: Mapping[str, str], seconds: float
+) -> list[Result]:
+    """Run the experiments in one new process, and give a result for each."""
+    command = [sys.executable, "-P", "-m", "aiocl._probe.experiments", device, *names]
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        try:
+            status = subprocess.run(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                env=environment,
+                timeout=seconds,
+            ).returncode
+        except subprocess.TimeoutExpired:
+            status = None
+        output.seek(0)
+        lines = output.read().strip().splitlines()
+    answers = [json.loads(line.removeprefix(ANSWER)) for line in lines if line.startswith(ANSWER)]
+    results = [Result(answer.get("fields", {}), answer.get("problem", "")) for answer in answers]
+    if status is None:
+        problem = f"no answer in {seconds:g} s"
+    elif status < 0:
+        problem = f"crashed ({signal.strsignal(-status)})"
+    else:
+        problem = f"ended with status {status}: {''.join(lines[-1:])}"
+    return results + [Result({}, problem)] * (len(names) - len(results))
