@@ -72,11 +72,6 @@ class JournalRecorder(Recorder):
         self.frozen = False  # takes findings, but no more entries
         self._records_left = self._edges_left = 0
 
-    def command_added(self, command: Command, edges: Sequence[Edge]) -> None:
-        super().command_added(command, edges)
-        if command.lane is None:
-            self._write(self.entry(command.serial))
-
     def command_queued(
         self, command: Command, wait_for: Sequence[Command], after_all: bool
     ) -> None:
@@ -85,7 +80,7 @@ class JournalRecorder(Recorder):
             self._write(self.entry(command.serial))
 
     def status_changed(self, command: Command) -> None:
-        if command.status == RUNNING:
+        if command.status == RUNNING or (command.lane is None and not command.done):
             self._write(self.entry(command.serial))
 
     def call_started(self, call: Call) -> None:

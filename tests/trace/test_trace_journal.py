@@ -1,0 +1,49 @@
+"""The journal behind `aiocl run --trace`: it must tell what a recorder in memory tells."""
+
+import errno
+import os
+
+import pytest
+
+import aiocl
+from aiocl._trace.journal import JournalRecorder, read_journals
+
+
+@pytest.mark.parametrize("count", [5, 20, 21, 40, 1013])
+def test_a_journal_keeps_the_newest_and_the_unfinished_in_two_files(tmp_path, count):
+    with aiocl.open_context(trace=True, trace_limit=20) as ctx:
+        ctx._scheduler.instruments.append(JournalRecorder(20, tmp_path, pytest.fail))
+        gate, queue = ctx.create_user_event("gate"), ctx.create_queue()
+        for number in range(count):
+            queue.enqueue_marker(label=str(number))
+        snapshot = read_journals(tmp_path, 20)
+        assert sorted(snapshot.records.values(), key=lambda r: r.id) == ctx.trace.records
+        assert snapshot.dropped == ctx.trace.dropped == max(0, count - 20)
+        assert len(os.listdir(tmp_path)) <= 2
+        gate.complete()
+
+
+def test_a_full_disk_shortens_the_trace_and_spares_the_program(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    errors = []
+    with aiocl.open_context() as ctx:
+        ctx._scheduler.instruments.append(JournalRecorder(10_000, tmp_path, errors.append))
+        queue = ctx.create_queue()
+        queue.enqueue_marker()
+        monkeypatch.setattr(os, "posix_fallocate", full)
+        for _ in range(2000):
+            queue.enqueue_marker()
+    assert [error.errno for error in errors] == [errno.ENOSPC]
+    assert 0 < len(read_journals(tmp_path, 10_000).records) < 2000
+
+
+def test_findings_are_written_as_they_are_made(tmp_path):
+    recorder = JournalRecorder(10, tmp_path, pytest.fail)
+    recorder.finding_made("hazard", "a and b", [1, 2])
+    (first,) = read_journals(tmp_path, 10).findings
+    assert first == ("hazard", "a and b", (1, 2))
+    counted = first._replace(message="a and b\n  seen 3 times")
+    recorder.add_findings([counted])
+    assert read_journals(tmp_path, 10).findings == [counted]

@@ -1,0 +1,185 @@
+"""The questions that a trace answers."""
+
+import random
+import time
+
+import pytest
+import trio
+from trace_support import kernels
+
+import aiocl
+
+
+@pytest.fixture
+async def ctx():
+    async with aiocl.open_context(trace=True) as context:
+        yield context
+
+
+def apart(ctx, **arguments):
+    """A command on a queue of its own."""
+    return ctx.create_queue().enqueue_marker(**arguments)
+
+
+async def test_the_order_of_running_does_not_count(ctx):
+    a, b = apart(ctx), apart(ctx)
+    assert ctx.trace.record(a).ended <= ctx.trace.record(b).queued
+    assert not ctx.trace.happens_before(a, b)
+    assert not ctx.trace.happens_before(b, a)
+    assert not ctx.trace.happens_before(a, a)
+
+
+async def test_a_host_wait_orders_only_what_it_waited_for(ctx):
+    bump, _, x = await kernels(ctx)
+    queue = ctx.create_queue()
+    a, other, early = apart(ctx), apart(ctx), queue.enqueue_kernel(bump, (4,), args=[x])
+    await a
+    late = queue.enqueue_kernel(bump, (4,), args=[x])
+    assert ctx.trace.happens_before(a, late)
+    assert not ctx.trace.happens_before(other, late)
+    assert not ctx.trace.happens_before(a, early)
+
+
+async def test_a_status_query_is_a_host_wait(ctx):
+    a = apart(ctx)
+    for _ in range(5):
+        assert a.status == aiocl.Status.COMPLETE
+    assert ctx.trace.happens_before(a, apart(ctx))
+    assert [record.name for record in ctx.trace.records].count("status query") == 1
+
+
+async def test_a_cancelled_wait_orders_nothing(ctx):
+    gate = ctx.create_user_event()
+    a = apart(ctx, wait_for=[gate])
+    with trio.move_on_after(0):
+        await a
+    gate.complete()
+    assert not ctx.trace.happens_before(a, apart(ctx))
+
+
+async def test_a_command_that_failed_early_orders_nothing_before_it(ctx):
+    gate = ctx.create_user_event()
+    a = apart(ctx, wait_for=[gate])
+    b = apart(ctx, wait_for=[a])
+    b.cancel()
+    with pytest.raises(aiocl.CommandCancelled):
+        await b
+    c = apart(ctx)
+    gate.complete()
+    assert ctx.trace.happens_before(b, c)
+    assert not ctx.trace.happens_before(a, c)
+
+
+async def test_a_user_event_passes_on_what_the_host_knew_when_it_set_it(ctx):
+    gate = ctx.create_user_event()
+    b, a = apart(ctx, wait_for=[gate]), apart(ctx)
+    await a
+    assert not ctx.trace.happens_before(a, b)
+    gate.complete()
+    assert ctx.trace.happens_before(a, b)
+
+
+@pytest.mark.parametrize("on", [aiocl.Status.COMPLETE, aiocl.Status.RUNNING])
+async def test_only_a_callback_for_completion_orders(ctx, on):
+    gate, a = ctx.create_user_event(), apart(ctx)
+    b = apart(ctx, wait_for=[gate])
+    a.add_callback(lambda event, status: gate.complete(), on=on)
+    await b
+    assert ctx.trace.happens_before(a, b) == (on == aiocl.Status.COMPLETE)
+
+
+async def test_a_wait_in_a_callback_orders_only_that_callback(ctx):
+    a, done, made = apart(ctx), trio.Event(), []
+
+    async def callback(event, status):
+        await a
+        made.append(apart(ctx))
+        done.set()
+
+    apart(ctx).add_callback(callback)
+    await done.wait()
+    assert ctx.trace.happens_before(a, made[0])
+    assert not ctx.trace.happens_before(a, apart(ctx))
+
+
+async def test_a_host_function_has_not_ended_for_what_it_enqueues(ctx):
+    a, made = apart(ctx), []
+    function = ctx.create_queue().enqueue_function(lambda: made.append(apart(ctx)), wait_for=[a])
+    await function
+    assert ctx.trace.happens_before(a, made[0])
+    assert not ctx.trace.happens_before(function, made[0])
+
+
+@pytest.mark.parametrize("seed", range(12))
+async def test_happens_before_agrees_with_a_model_of_the_rules(ctx, seed):
+    choose = random.Random(seed)
+    bump, _, x = await kernels(ctx)
+    queues = [ctx.create_queue(out_of_order=number > 1) for number in range(4)]
+    members = {queue: [] for queue in queues}
+    barriers = {queue: [] for queue in queues}
+    before, known = {}, set()
+
+    def closure(events):
+        return {earlier for event in events for earlier in (event, *before[event])}
+
+    for _ in range(50):
+        queue, action = choose.choice(queues), choose.randrange(10)
+        listed = choose.sample(list(before), min(len(before), choose.choice([0, 0, 1, 2])))
+        if action == 0:
+            await ctx.wait(listed)
+            known |= closure(listed)
+        elif action == 1:
+            await queue.finish()
+            known |= closure(members[queue])
+        else:
+            if action < 4:
+                event = (queue.enqueue_marker, queue.enqueue_barrier)[action - 2](wait_for=listed)
+            else:
+                event = queue.enqueue_kernel(bump, (1,), args=[x], wait_for=listed)
+            after_all = not queue.out_of_order or (action < 4 and not listed)
+            before[event] = known | closure(listed + (members if after_all else barriers)[queue])
+            members[queue].append(event)
+            barriers[queue] += [event] * (action == 3)
+    for later, expected in before.items():
+        assert {event for event in before if ctx.trace.happens_before(event, later)} == expected
+
+
+async def test_a_long_chain_needs_no_recursion(ctx):
+    queue = ctx.create_queue()
+    events = [queue.enqueue_marker() for _ in range(5000)]
+    assert ctx.trace.happens_before(events[0], events[-1])
+    assert len(ctx.trace.critical_path()) == 5000
+
+
+async def test_waiting_for_gives_the_unfinished_chain(ctx):
+    gate, queue = ctx.create_user_event("gate"), ctx.create_queue()
+    queue.enqueue_marker(label="done")
+    queue.enqueue_marker(wait_for=[gate], label="blur")
+    last = queue.enqueue_marker(label="last")
+    assert [record.title for record in ctx.trace.waiting_for(last)] == ["blur", "gate"]
+    assert "waits on the user event `gate`" in ctx.trace.summary()
+    gate.complete()
+    assert ctx.trace.waiting_for(last) == []
+
+
+async def test_the_critical_path_takes_the_branch_that_ran_longer(ctx):
+    queue = ctx.create_queue(out_of_order=True)
+    fork = queue.enqueue_marker(label="fork")
+    arms = [
+        queue.enqueue_function(trio.sleep, seconds, wait_for=[fork], label=str(seconds))
+        for seconds in (0, 0.05)
+    ]
+    await queue.enqueue_marker(wait_for=arms, label="join")
+    queue.enqueue_function(time.time, label="after a wait")
+    await queue.finish()
+    longer = max(map(ctx.trace.record, arms), key=lambda record: record.duration)
+    path = [record.title for record in ctx.trace.critical_path()]
+    assert path == ["fork", longer.title, "join", "after a wait"]
+
+
+async def test_an_event_of_another_context_is_refused(ctx):
+    async with aiocl.open_context() as other:
+        with pytest.raises(aiocl.Error, match="another context"):
+            ctx.trace.happens_before(apart(other), apart(ctx))
+    with pytest.raises(aiocl.Error, match="expected an event"):
+        ctx.trace.waiting_for("blur")

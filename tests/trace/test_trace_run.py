@@ -1,0 +1,152 @@
+"""`aiocl run --trace`, `--hang-after`, `--profile` and Ctrl-C, on programs that know nothing."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import aiocl
+from aiocl._cli import main
+
+C_SOURCE = Path(__file__).with_name("traced_host.c")
+PYTHON_SOURCE = Path(__file__).with_name("traced_pyopencl.py")
+RUN = [sys.executable, "-m", "aiocl", "run"]
+
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("cc") and Path("/usr/include/CL/cl.h").exists()),
+    reason="needs a C compiler, OpenCL's headers and a loader (ocl-icd-opencl-dev)",
+)
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for variable in ("XDG_CACHE_HOME", "TMPDIR"):
+        (tmp_path / variable).mkdir()
+        monkeypatch.setenv(variable, str(tmp_path / variable))
+
+
+def build(*flags):
+    subprocess.run(["cc", *flags, C_SOURCE, "-o", "app", "-lOpenCL"], check=True)
+
+
+def run(*words):
+    return subprocess.run([*RUN, *words], capture_output=True, text=True, timeout=150)
+
+
+def site(source, mark):
+    lines = source.read_text().splitlines()
+    number = next(n for n, line in enumerate(lines, 1) if re.search(rf"[*#] {mark}\b", line))
+    return f"{source.name}:{number}"
+
+
+def chain(source, name):
+    return (
+        f"waits on `{name}` ({site(source, 'second')}), which waits on the user event made at"
+        f" {site(source, 'gate')}, never set"
+    )
+
+
+def launches(trace):
+    return [record for record in trace.records if record.name == "blur"]
+
+
+def test_a_c_program_is_traced_profiled_and_left_alone_while_idle():
+    build("-g", "-O2")
+    options = ["--trace", "run.html", "--profile", "--disassemble", "bl*", "--hang-after", "0.7"]
+    result = run(*options, "--", "./app", "idle")
+    assert (result.returncode, result.stdout) == (0, "waiting\n")
+    assert re.search(r"kernel blur: \d+ instructions in 2 launches", result.stderr)
+    assert re.search(r"% +<source>:2 +x\[1\] = 1;", result.stderr)
+    assert "; <source>:2   x[1] = 1;" in result.stderr
+    trace = aiocl.Trace.load("run.html")
+    first, second = launches(trace)
+    assert (first.site, second.site) == (site(C_SOURCE, "first"), site(C_SOURCE, "second"))
+    assert trace.happens_before(first, second)
+    assert "set by a callback" in {edge.reason for r in trace.records for edge in r.edges}
+    assert os.listdir("TMPDIR") == []
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "note"), [("kill", -9, "by signal 9"), ("return", 3, "with status 3")]
+)
+def test_a_program_that_ends_badly_leaves_its_trace(ending, status, note):
+    build("-no-pie")
+    assert run("--trace", "run.json", "--", "./app", ending).returncode == status
+    trace = aiocl.Trace.load("run.json")
+    first, second = launches(trace)
+    assert first.status == aiocl.Status.COMPLETE
+    assert re.fullmatch("main at app[+]0x[0-9a-f]+", first.site)
+    assert [record.kind for record in trace.waiting_for(second)] == ["user event"]
+    assert note in trace.summary()
+    assert os.listdir("TMPDIR") == []
+
+
+def test_the_processes_of_a_program_share_one_trace():
+    build()
+    run("--trace", "run.json", "--", "sh", "-c", "./app well; ./app well")
+    trace = aiocl.Trace.load("run.json")
+    a, b, c, d = launches(trace)
+    assert a.queue == b.queue != c.queue == d.queue
+    assert trace.happens_before(c, d)
+    assert not trace.happens_before(a, d)
+
+
+def test_hang_after_explains_and_ends_the_program():
+    build("-g")
+    result = run("--hang-after", "0.3", "--trace", "run.json", "--", "./app", "hang")
+    assert result.returncode == 124
+    assert f"finish {chain(C_SOURCE, 'blur')}" in result.stderr
+    assert chain(C_SOURCE, "blur") in aiocl.Trace.load("run.json").summary()
+
+
+def test_hang_after_gives_the_line_of_a_running_kernel():
+    build("-g")
+    result = run("--hang-after", "0.7", "--", "./app", "spin")
+    assert result.returncode == 124
+    assert f"`blur` ({site(C_SOURCE, 'second')}), still running at <source>:3" in result.stderr
+
+
+@pytest.mark.parametrize("ending", ["hang", "finish", "sleep"])
+def test_ctrl_c_explains_and_leaves_the_trace(ending):
+    if ending == "hang":
+        build("-g")
+        program, expected = ["./app"], chain(C_SOURCE, "blur")
+    else:
+        pytest.importorskip("pyopencl")
+        program, expected = [sys.executable, PYTHON_SOURCE], chain(PYTHON_SOURCE, "marker")
+    with subprocess.Popen(
+        [*RUN, "--trace", "run.json", "--", *program, ending],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert process.stdout.readline() == "waiting\n"
+        time.sleep(0.3)
+        process.send_signal(signal.SIGINT)
+        errors = process.communicate(timeout=60)[1]
+    assert process.returncode == -signal.SIGINT
+    assert errors.count(expected) == 1
+    assert expected in aiocl.Trace.load("run.json").summary()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--trace", "run.txt"], "must end in"),
+        (["--trace", "run.json", "--trace-limit", "0"], "--trace-limit must be"),
+        (["--trace-limit", "5"], "needs --trace"),
+        (["--hang-after", "nan"], "positive number"),
+    ],
+)
+def test_bad_options_are_refused_before_the_run(words, message, capsys):
+    assert main(["run", *words, "--", "touch", "ran"]) == 2
+    assert message in capsys.readouterr().err
+    assert not Path("ran").exists()
