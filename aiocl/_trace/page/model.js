@@ -20,7 +20,12 @@ const trace = (() => {
   }
   const edges = [];
   for (const [position, target] of records.entries()) {
-    const drawn = new Set(view.arrows[position]);
+    let drawn = new Set(view.arrows[position]);
+    if (target.kind === "wait" && drawn.size > 3) {
+      // Until it is selected, a wait for many things shows only the one that kept it longest.
+      const end = (id) => index.get(id).ended ?? Infinity;
+      drawn = new Set([[...drawn].reduce((a, b) => (end(b) > end(a) ? b : a))]);
+    }
     for (const [id, reason] of target.edges) {
       const source = index.get(id);
       if (!source) continue;
