@@ -22,18 +22,20 @@ MOST_WORK_ITEMS = 700
 KERNEL_HEAD = """kernel void test(global const uint *words, global const uchar *bytes,
     constant short *shorts, global const float *reals, global const long *longs,
     global ulong *out, global uint *counters, int n, uint salt) {
-int x = get_global_id(0) - get_global_offset(0), y = get_global_id(1) - get_global_offset(1);
+INDEX x = get_global_id(0) - get_global_offset(0), y = get_global_id(1) - get_global_offset(1);
 int z = get_global_id(2) - get_global_offset(2);
-int id = (z * get_global_size(1) + y) * get_global_size(0) + x;
+INDEX id = (z * get_global_size(1) + y) * get_global_size(0) + x;
 int total = get_global_size(0) * get_global_size(1) * get_global_size(2);
-int lid = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0)
-    + get_local_id(0);
-int size = get_local_size(0) * get_local_size(1) * get_local_size(2);
-int group = get_group_id(0) + 3 * get_group_id(1) + 7 * get_group_id(2);
 int across = (x * get_global_size(1) + y) * get_global_size(2) + z;
-SHARED uint shared[300], tallies[4];
-SHARED short tile[3][301];
 ulong hash = get_global_id(0);"""
+GROUP_HEAD = """int size = get_local_size(0) * get_local_size(1) * get_local_size(2);
+INDEX lid = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0)
+    + get_local_id(0);
+int group = get_group_id(0) + 3 * get_group_id(1) + 7 * get_group_id(2);
+SHARED uint shared[300], tallies[4];
+SHARED short tile[3][301];"""
+# A kernel that never asks about its group may be run in batches of any shape.
+NO_GROUP_HEAD = "INDEX lid = x; int group = n / 5;"
 
 
 @dataclass(frozen=True)
@@ -337,15 +339,18 @@ def _kernel(rng, helpers):
     body.declarations.append("uint u = salt * 3 + group;")
     body.declare_variables(rng.randint(2, 6))
     statements = []
-    if rng.random() < 0.5:
+    sees_groups = rng.random() < 0.7
+    head = f"{KERNEL_HEAD}\n{GROUP_HEAD if sees_groups else NO_GROUP_HEAD}"
+    head = head.replace("INDEX", rng.choice(["int", "int", "uint", "size_t"]))
+    if sees_groups and rng.random() < 0.7:
         body.may_leave = False
         statements += body.together(2)
         body.may_leave = True
-    statements += body.block(3) + body.block(2)
+    statements += body.block(rng.randint(1, 3)) + body.block(rng.randint(0, 2))
     values = ["hash", *body.results()[4:]]
     ending = [f"out[{slot} * total + id] = {value};" for slot, value in enumerate(values, 4)]
     return [
-        *_fixed([KERNEL_HEAD, *body.declarations]),
+        *_fixed([head, *body.declarations]),
         *_optional(statements + ending),
         *_fixed(["}"]),
     ]
