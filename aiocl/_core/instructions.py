@@ -260,6 +260,9 @@ def _instructions() -> Iterator[Instruction]:
             # `cmpxchg` expects. The operation is part of the mode.
             yield Instruction(f"atomic{size}", f"{v}v{address}{v}", 200)
     yield from (
+        # Do the next few accesses, one for each member of an element, at once if they can.
+        Instruction("load_members", "i", 0),
+        Instruction("store_members", "i", 0),
         Instruction("window", "W", 0),  # empties it
         Instruction("load4_ahead", f"vv{address}W", 10),
         Instruction("argument", "Sii", 0),  # offset, size

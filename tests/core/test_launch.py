@@ -188,3 +188,30 @@ def test_rows_of_any_length_are_read_ahead_within_bounds():
     rows = enumerate(itertools.starmap(range, itertools.pairwise(starts)))
     assert out.tolist() == [sum(k * values[k] for k in ks if (k ^ row) % 5) for row, ks in rows]
     assert run(source, (700,), None, starts, values[:-6], out).kind == FaultKind.OUT_OF_BOUNDS
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_whole_vectors_move_at_once_within_bounds(count):
+    source = f"""kernel void k(global int *x, global int *out) {{
+        int i = get_global_id(0);
+        if (i > 2) vstore{count}(vload{count}(i, x).{"wzyx"[-count:]}, i, out);
+    }}"""
+    x = np.arange(300 * count, dtype=np.int32).reshape(300, count)
+    out = np.zeros_like(x)
+    assert run(source, (299,), None, x, out) is None
+    assert np.array_equal(out[3:299], x[3:299, ::-1])
+    assert not out[[0, 1, 2, 299]].any()
+    assert run(source, (300,), None, x, out.ravel()[:-1]).global_id == (299, 0, 0)
+    assert out[-1, -1] == 0
+
+
+def test_large_and_small_64_bit_quotients():
+    source = """kernel void k(global long *x, global ulong *y, long by) {
+        int i = get_global_id(0);
+        x[i] /= by;
+        y[i] /= (ulong)by;
+    }"""
+    for top, by in ((2**31 - 1, 7), (2**31 + 9, 1), (2**62, 3), (1000, 2**32 + 1)):
+        x, y = (np.arange(top - 99, top + 1, dtype=kind) for kind in (np.int64, np.uint64))
+        assert run(source, (100,), None, x, y, np.int64(by)) is None
+        assert x.tolist() == y.tolist() == [n // by for n in range(top - 99, top + 1)]

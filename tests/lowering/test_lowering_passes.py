@@ -123,3 +123,13 @@ def test_a_checkpoint_cancels():
 def test_a_walk_along_a_row_reads_ahead_unless_the_loop_stores(store, reads_ahead):
     body = f"int s = 0; for (int j = 0; j < n; j++) {{ s += b[i * n + j]; {store} }} a[i] = s;"
     assert ("load4_ahead" in in_loop(lowered(body))) == reads_ahead
+
+
+def test_the_members_of_a_vector_move_together():
+    found = names(lowered("a[i] = b[i].wzyx * n;", "global int4 *a, global int4 *b, int n"))
+    assert {"load_members", "store_members"} <= set(found)
+
+
+def test_a_vector_of_bytes_moves_as_a_word():
+    found = names(lowered("a[i] = b[i].wzyx;", "global uchar4 *a, global uchar4 *b"))
+    assert [name for name in found if name.startswith(("load", "store"))] == ["load4_v", "store4_v"]

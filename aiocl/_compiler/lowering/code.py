@@ -63,6 +63,8 @@ class Bytecode(NamedTuple):
     vectors: int
     cost: int
     """Of running every instruction once on one chunk, in rough nanoseconds."""
+    stream_bytes: int
+    """Roughly how much memory lies between one work-item's accesses and the next one's."""
     has_loops: bool
     loops_diverge: bool
     packed: bool

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from aiocl._compiler.lowering.code import Bytecode, RegionSpec
 from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
+from aiocl._compiler.lowering.members import count_members
 from aiocl._compiler.lowering.registers import Registers
 from aiocl._core.instructions import INSTRUCTIONS, MAX_OPERANDS, OPCODES
 
@@ -28,6 +29,15 @@ class _Label:
 
 def _form(nodes: list[Node]) -> str:
     return "".join("v" if node.varying else "s" for node in nodes)
+
+
+def _stream_bytes(function: Function) -> int:
+    scales = {
+        node.args[3]: node.imm.immediates[0]
+        for node in function.nodes()
+        if node.op in ("load", "store") and node.varying
+    }
+    return sum(scales.values())
 
 
 def emit(function: Function, prologue: Block, packed: bool, locate: Locate) -> Bytecode:
@@ -73,6 +83,7 @@ class _Emitter:
             scalars=self.registers.scalars + 1,
             vectors=self.registers.vectors,
             cost=cost,
+            stream_bytes=_stream_bytes(function),
             has_loops=any(block.loop.parent for block in function.blocks),
             loops_diverge=any(block.loop.divergent for block in function.blocks),
             packed=packed,
@@ -103,7 +114,10 @@ class _Emitter:
             self.function.checkpoint()
             first = len(self.lines)
             self.lines.append(self.labels[block])
-            for node in block.nodes:
+            for index, node in enumerate(block.nodes):
+                if members := count_members(block.nodes, index):
+                    self.source = node.line or self.source
+                    self.add(f"{node.op}_members", members)
                 self.node(node)
             self.source = block.line or self.source
             self.copy_to_phis(block)

@@ -228,6 +228,9 @@ class _Translator:
         access = Access(0, pointer_type.space, "volatile" in flags, "atomic" in flags)
         if type_.element and type_.bits % 8:
             raise UnsupportedIR("vectors of single bits cannot be kept in memory")
+        fills_words = type_.bits in (8, 16) and type_.size * 8 == type_.count * type_.bits >= 32
+        if fills_words and not any(map(self.operands.is_undefined, values)):
+            return self._move_words(pointer, type_, values, access)
         if op == "load":
             return [b.load(b.offset(pointer, at), bits, access) for at, bits in type_.leaves]
         for (at, bits), value in zip(type_.leaves, values, strict=True):
@@ -235,6 +238,19 @@ class _Translator:
                 b.store(b.offset(pointer, at), value, bits, access)
         if "seq_cst" in self.cursor.tokens:
             self._fence(op)
+        return None
+
+    def _move_words(
+        self, pointer: Node, type_: types.Type, values: list[Node], access: Access
+    ) -> list[Node] | None:
+        """A vector of bytes or shorts takes fewer accesses as words, and a uchar4 just one."""
+        b, places = self.b, [self.b.offset(pointer, at) for at in range(0, type_.size, 4)]
+        if not values:
+            words = [(b.load(place, 32, access), 32) for place in places]
+            return b.regroup(words, [type_.bits] * type_.count)
+        joined = b.regroup([(value, type_.bits) for value in values], [32] * len(places))
+        for place, word in zip(places, joined, strict=True):
+            b.store(place, word, 32, access)
         return None
 
     def _atomic(self, op: str) -> list[Node]:

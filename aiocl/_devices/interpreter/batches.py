@@ -10,10 +10,10 @@ from aiocl._core.instructions import CHUNK
 
 Triple = tuple[int, int, int]
 DEFAULT_GROUP = 256
-_REGISTER_BYTES = 28 << 10  # what should fit in the first-level cache
+_WORKING_BYTES = 32 << 10  # what should fit in the first-level cache
 _PRIVATE_BYTES = 256 << 10  # and this in the second
 _SHORTEST_ROW = 64
-_LARGEST_PACKED_GROUP = 32
+_LARGEST_PACKED_GROUP = 64
 
 
 class Batching(NamedTuple):
@@ -36,7 +36,7 @@ def _best_width(kernel: KernelCode, work_items: int) -> int:
     code = kernel.variants[Variant.GENERAL]
     # A batch stays in a loop for as long as any lane does.
     width = 256 if code.loops_diverge else 512
-    while width > 128 and code.vectors * width * 4 > _REGISTER_BYTES:
+    while width > 128 and (code.vectors * 4 + code.stream_bytes) * width > _WORKING_BYTES:
         width //= 2
     while width > CHUNK and kernel.private_bytes * width > _PRIVATE_BYTES:
         width //= 2
@@ -83,7 +83,11 @@ def plan_batches(
     elif kernel.grouping == Grouping.SHAPE and is_even:
         box = _fill_box(size, group, width)
     elif Variant.PACKED in kernel.variants and is_even and prod(group) <= _LARGEST_PACKED_GROUP:
-        count = _largest_divisor(size[0] // group[0], min(width, 256) // prod(group))
+        count = min(
+            size[0] // group[0],
+            min(width, 256) // prod(group),
+            _WORKING_BYTES // max(1, kernel.local_bytes),
+        )
         if count >= 4:
             variant, box = Variant.PACKED, (group[0] * count, group[1], group[2])
     if Variant.ROWS in kernel.variants and box[1:] == (1, 1):
