@@ -6,7 +6,7 @@ import os
 from aiocl._core.cpu import has_avx2
 from aiocl._core.instructions import INSTRUCTIONS
 
-_MODULES = ("arithmetic", "control", "functions", "memory")
+_MODULES = ("arithmetic", "atomics", "control", "functions", "members", "memory")
 AVAILABLE = ("baseline", "avx2") if has_avx2() else ("baseline",)
 CHOSEN = os.environ.get("AIOCL_ISA", "").lower() or AVAILABLE[-1]
 

@@ -1,0 +1,23 @@
+# What the loops over a kernel's memory need from the C compiler.
+
+cdef extern from * nogil:
+    """
+    #define aiocl_prefetch_far(p) __builtin_prefetch(p, 0, 2)
+    typedef uint16_t __attribute__((aligned(1))) aiocl_packed16;
+    typedef uint32_t __attribute__((aligned(1))) aiocl_packed32;
+    typedef uint64_t __attribute__((aligned(1))) aiocl_packed64;
+    """
+    # A kernel's addresses need not be aligned.
+    ctypedef uint8_t cell1 "uint8_t"
+    ctypedef uint16_t cell2 "aiocl_packed16"
+    ctypedef uint32_t cell4 "aiocl_packed32"
+    ctypedef uint64_t cell8 "aiocl_packed64"
+    void prefetch "__builtin_prefetch"(const void *)
+    void prefetch_far "aiocl_prefetch_far"(const void *)  # to the second-level cache
+    void keep_loop "aiocl_keep_loop"()
+
+cdef enum:
+    CACHE_LINE = 64
+    # In a larger region, ask for the next batch's bytes early: the hardware cannot foresee
+    # streams that an interpreter reads one burst at a time.
+    CACHED_BYTES = 2 << 20
