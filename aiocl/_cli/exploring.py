@@ -114,7 +114,7 @@ def replay(arguments: argparse.Namespace, launch: Launch) -> Outcome:
 
 def explore(arguments: argparse.Namespace, launch: Launch) -> Outcome:
     repeater = Repeater(arguments.timeout)
-    sampler = Sampler(Plan(), arguments.seed or 0, arguments.quirks)
+    sampler = Sampler(Plan(), arguments.seed or 0, arguments.quirks, threads=True)
     first = [Attempt(Plan(fields)) for fields in ({}, *sampler.drivers)]
 
     def run(attempt: Attempt) -> _Run:

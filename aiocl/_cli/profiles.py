@@ -1,6 +1,7 @@
 """List the driver profiles, or print one as a file to start from."""
 
 import argparse
+import sys
 
 from aiocl._cli.table import table
 from aiocl._profiles import SHIPPED, load_profile, profile_text, violations
@@ -12,7 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     if arguments.profile is not None:
-        print(profile_text(load_profile(arguments.profile)), end="")
+        # A TOML file is in UTF-8, whatever the locale.
+        sys.stdout.buffer.write(profile_text(load_profile(arguments.profile)).encode())
         return 0
     rows = [["profile", "quirks", "imitates"]]
     for profile in map(load_profile, SHIPPED):

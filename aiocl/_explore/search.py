@@ -11,6 +11,8 @@ from aiocl._explore.director import Ask, Question
 from aiocl._explore.plan import Plan
 from aiocl._explore.space import OPTIONS, Feature, quirky_drivers, random_fields
 
+_EARLY_SAMPLES = range(12, 100, 3)
+
 
 class Attempt(NamedTuple):
     """A run to make. With a `seed`, `Priorities` makes its decisions."""
@@ -23,11 +25,12 @@ class Attempt(NamedTuple):
 class Sampler:
     """Random semantics, each with a random schedule."""
 
-    def __init__(self, root: Plan, seed: int, quirks: bool) -> None:
+    def __init__(self, root: Plan, seed: int, quirks: bool, threads: bool = False) -> None:
         self.drivers = list(quirky_drivers().values()) if quirks else []
         self.length = 1
         """The most questions that a run has asked."""
         self._root = root
+        self._threads = threads
         self._random = random.Random(seed)
 
     def draw(self) -> Attempt:
@@ -37,7 +40,7 @@ class Sampler:
         elif generator.random() < 0.25:
             fields = {"callback_timing": "any"}  # many fields take orders away
         else:
-            fields = random_fields(generator)
+            fields = random_fields(generator, self._threads)
         return Attempt(self._root.with_fields(fields), generator.getrandbits(32), self.length)
 
 
@@ -65,9 +68,9 @@ class Search:
         self._restart()
 
     def __iter__(self) -> Iterator[Attempt]:
-        while self._left:
+        for run in range(self._left):
             self._left -= 1
-            if self._frontier and (self._is_whole or self._left % 4 == 0):
+            if self._frontier and self._is_systematic(run):
                 self._current = self._frontier.popleft()
                 yield Attempt(self._current.plan)
             else:
@@ -95,6 +98,12 @@ class Search:
             self._frontier.append(child)
         if any(question.ask is Ask.GROUPS for question in asked):
             self._is_whole = False  # a seed cannot list the orders of work-groups
+
+    def _is_systematic(self, run: int) -> bool:
+        if not self._is_whole:
+            return run % 4 == 0
+        # A bug that needs several departures should not wait for all the runs with fewer.
+        return run not in _EARLY_SAMPLES
 
     def _restart(self) -> None:
         drivers = [self._root.with_fields(fields) for fields in self._sampler.drivers]

@@ -30,7 +30,9 @@ class Option(NamedTuple):
 
     field: str
     value: object
-    matters_with: Feature | None  # None if only a program with threads can tell
+    matters_with: Feature | None
+    """None for callbacks on threads only. An async one may await a command, and so must not hold
+    back commands or other callbacks."""
     words: str
     """What then happens. `{stage}` and `{call}` stand for those of the build concerned."""
     chance: float = 0.3
@@ -72,7 +74,7 @@ OPTIONS = (
     Option(
         "callbacks_overlap",
         "never",
-        _F.CALLBACKS,
+        None,
         "no callback starts until the last one has returned",
         0.2,
     ),
@@ -87,7 +89,7 @@ OPTIONS = (
     Option(
         "dependents_overtake_callbacks",
         False,
-        _F.EVENT_CALLBACKS,
+        None,
         "a command starts only after the callbacks of those before it have returned",
         0.2,
     ),
@@ -199,8 +201,12 @@ def field_words(name: str, value: object) -> str:
     return _WORDS.get((name, value), f"{name} is {value!r}")
 
 
-def random_fields(generator: random.Random) -> dict[str, Any]:
-    return {option.field: option.value for option in OPTIONS if generator.random() < option.chance}
+def random_fields(generator: random.Random, threads: bool) -> dict[str, Any]:
+    return {
+        option.field: option.value
+        for option in OPTIONS
+        if (threads or option.matters_with) and generator.random() < option.chance
+    }
 
 
 def quirky_drivers() -> dict[str, dict[str, Any]]:

@@ -141,6 +141,21 @@ def test_a_correct_program_never_fails(seed):
     assert aiocl.explore(random_correct_program(seed), 25, seed) == aiocl.Exploration(25, False)
 
 
+def test_an_async_callback_may_await_a_command():
+    async def scenario(ctx):
+        queue, done = ctx.create_queue(), trio.Event()
+
+        async def follow_up(event, status):
+            await queue.enqueue_marker()
+            done.set()
+
+        queue.enqueue_marker().add_callback(follow_up)
+        queue.flush()
+        await done.wait()
+
+    assert aiocl.explore(scenario, 60).runs == 60
+
+
 def test_the_same_seed_makes_the_same_runs():
     def semantics_tried(seed):
         tried, program = [], random_correct_program(0)
