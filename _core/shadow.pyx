@@ -37,6 +37,8 @@ cdef enum:
 include "shadow_ranges.pxi"
 include "shadow_pages.pxi"
 include "shadow_order.pxi"
+include "shadow_state.pxi"
+include "shadow_rules.pxi"
 include "shadow_access.pxi"
 
 cdef list HANDLERS = load_handlers()

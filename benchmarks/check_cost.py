@@ -1,7 +1,7 @@
 """What the checks cost: kernels against `oclgrind --data-races`, and hazards as programs grow.
 
     python benchmarks/check_cost.py kernels [--scale 4] [--workloads benchmarks/more_workloads.py]
-    python benchmarks/check_cost.py hazards [--counts 10000 100000]
+    python benchmarks/check_cost.py hazards [--counts 10000 100000] [--shapes fan_in]
 
 Both checkers run run.py through PyOpenCL. Oclgrind gets a smaller size, and times are compared per
 unit of work. A finding in any of these sound programs ends the benchmark.
@@ -81,6 +81,11 @@ def fan_in(ctx: aiocl.Context, launch: Launch, count: int) -> None:
         last = [launch(queue, index, [*last, launch(queue, index)])]
 
 
+SHAPES = {
+    shape.__name__: shape for shape in (one_queue, two_queues, unordered, wide_phases, fan_in)
+}
+
+
 def seconds(shape: Callable[[aiocl.Context, Launch, int], None], count: int, check: bool) -> float:
     with aiocl.open_context(check=check) as ctx:
         kernel = aiocl.block_on(ctx.build_program(SOURCE)).create_kernel("step")
@@ -96,10 +101,10 @@ def seconds(shape: Callable[[aiocl.Context, Launch, int], None], count: int, che
     return time.process_time() - start
 
 
-def hazards(counts: list[int]) -> None:
+def hazards(counts: list[int], shapes: list[str]) -> None:
     heads = "".join(f"{count:>10,}" for count in counts)
     print(f"{'CPU us per command':<20}{'unchecked':>10}{heads}{'growth':>8}")
-    for shape in (one_queue, two_queues, unordered, wide_phases, fan_in):
+    for shape in map(SHAPES.__getitem__, shapes):
         plain = seconds(shape, counts[0], False) / counts[0]
         each = [seconds(shape, count, True) / count for count in counts]
         cells = "".join(f"{value * 1e6:>10.1f}" for value in [plain, *each])
@@ -112,11 +117,12 @@ def main() -> None:
     parser.add_argument("--scale", type=int, default=4, help="divides aiocl's work")
     parser.add_argument("--workloads", default=str(HERE / "workloads.py"))
     parser.add_argument("--counts", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
     options = parser.parse_args()
     if options.part == "kernels":
         kernels(options.scale, options.workloads)
     else:
-        hazards(options.counts)
+        hazards(options.counts, options.shapes)
 
 
 if __name__ == "__main__":

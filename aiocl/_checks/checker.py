@@ -76,12 +76,18 @@ class Checker(Instrument):
 
     def _conclude(self, error: BaseException | None, may_replace: bool) -> None:
         findings = self.findings()
-        if self._settings.json is not None:
-            write_json(findings, self._settings.json)
-        if findings and may_replace:
-            raise CheckError(findings) from error
-        if findings and error is not None:
+        outcome = CheckError(findings) if findings and may_replace else error
+        if findings and error is not None and outcome is error:
             error.add_note(f"Also, {summarise(findings)}")
+        try:
+            if self._settings.json is not None:
+                write_json(findings, self._settings.json)
+        except OSError as failure:
+            if outcome is None:
+                raise
+            outcome.add_note(f"The findings could not be saved: {failure}")
+        if outcome is not None and outcome is not error:
+            raise outcome from error
 
     def command_added(self, command: Command, edges: Sequence[Edge]) -> None:
         if command.kind is not None:

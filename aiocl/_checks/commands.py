@@ -72,9 +72,9 @@ class CommandChecks:
             work.mapped = self._mappings.map_added(command, operation.mapping)
         elif isinstance(operation, Unmap):
             work.mapped = self._mappings.unmap_added(command, operation.mapping)
-            if work.mapped is not None and not self._is_being_written(work.mapped.memory):
-                for finding in self._mappings.host_writes(work.mapped, operation.mapping):
-                    self._report(finding, None)
+            finding = work.mapped and self._mappings.host_write(work.mapped, operation.mapping)
+            if finding and not self._is_being_written(uses[0].memory):
+                self._report(finding, None)
 
     def watch_for(self, command: Command) -> Watch:
         work, self._exact = self._work[command], True

@@ -123,6 +123,8 @@ def _remedy(report: Report, code: Any) -> str:
     if report["other_group"]:
         return "they are in different work-groups, which no barrier orders"
     fence = "CLK_LOCAL_MEM_FENCE" if _is_local(report, code) else "CLK_GLOBAL_MEM_FENCE"
+    if report["across_barrier"]:
+        return f"the barrier between them lacks {fence}"
     return f"no barrier({fence}) lies between them"
 
 

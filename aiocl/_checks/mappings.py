@@ -62,14 +62,15 @@ class Mappings:
             mapped.unmap = command
         return mapped
 
-    def host_writes(self, mapped: Mapped, mapping: Mapping) -> Iterator[Finding]:
+    def host_write(self, mapped: Mapped, mapping: Mapping) -> Finding | None:
         """As a read-only map is given back, whether only the host can have changed it."""
         if mapped.content is None or mapped.unmap is None or mapped.memory.is_freed:
-            return
+            return None
         writes, checksum = mapped.content
         alone = not any(other.writable for other in self._by_memory.get(mapped.memory, ()))
         if alone and writes == mapped.memory.writes and checksum != _checksum(mapping):
-            yield messages.wrote_to_read_map(mapped.map, mapped.unmap, mapped.memory)
+            return messages.wrote_to_read_map(mapped.map, mapped.unmap, mapped.memory)
+        return None
 
     def unmap_settled(self, mapped: Mapped) -> None:
         others = self._by_memory.get(mapped.memory, {})

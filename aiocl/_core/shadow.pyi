@@ -26,6 +26,7 @@ class Report(TypedDict):
     write: bool
     other_write: bool
     other_group: bool
+    across_barrier: bool
     item: list[int]
     other_item: list[int]
 

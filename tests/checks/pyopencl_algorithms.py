@@ -61,3 +61,4 @@ def bitonic():
 
 for name in sys.argv[1:]:
     globals()[name]()
+    print(name)

@@ -90,6 +90,10 @@ SOUND = {
     "printf": 'if (x[g]) printf("%d", g);',
     "written-then-read": "fresh[g] = g; x[g] = fresh[g];",
     "struct-padding": "global Padded *p = (global Padded *)fresh + g; p->v = 1; p->tag = 2; ((global Padded *)x)[g] = *p;",
+    "components": "global float4 *p = (global float4 *)fresh + g; p->x = 1; p->zw = 2; p->x += p->z;",
+    "byte-components": "global uchar4 *p = (global uchar4 *)fresh + g; p->x = 1; p->yzw = 2; x[g] = p->x;",
+    "components-of-one-vector": "global int2 *p = (global int2 *)x + g / 2; if (g % 2) p->y = g; else p->x = g;",
+    "offset-of-a-member": "local Padded p; x[g] = (local char *)&p.tag - (local char *)&p;",
     "float3": "global float *p = (global float *)fresh + 4 * g; p[0] = p[1] = p[2] = 1; ((global float3 *)x)[g] = *(global float3 *)p;",
 }
 UNWRITTEN = {
@@ -131,6 +135,11 @@ def test_a_race_names_both_lines_and_work_items():
     assert race.kernels == ("k",)
     for text in ("(3, 5, 0) writes", "(6, 6, 0) reads", "byte 36 of 'x'", "y[0] = x[9];"):
         assert text in race.message
+
+
+def test_a_barrier_with_the_wrong_fence_is_named():
+    (race,) = run(RACES["wrong-fence-for-global"])
+    assert "the barrier between them lacks CLK_GLOBAL_MEM_FENCE" in race.message
 
 
 def test_races_through_aliases_svm_and_variables():

@@ -9,7 +9,7 @@ from aiocl._compiler.lowering.calls import Calls
 from aiocl._compiler.lowering.cfg import reverse_postorder
 from aiocl._compiler.lowering.conversions import CASTS, compare, convert
 from aiocl._compiler.lowering.errors import UnsupportedIR
-from aiocl._compiler.lowering.graph import Access, Block, Function, Node, Region
+from aiocl._compiler.lowering.graph import EFFECTS, Access, Block, Function, Node, Region
 from aiocl._compiler.lowering.module import KernelText, Module
 from aiocl._compiler.lowering.operands import Operands
 from aiocl._compiler.lowering.syntax import plain_name
@@ -40,6 +40,7 @@ class _Translator:
         self.cursor = module.cursor()
         self.operands = Operands(module, self.cursor, self.b)
         self.calls = Calls(self.b)
+        self._last_vector: tuple[Node, types.Type, list[Node]] | None = None
         self.starts: dict[str, Block] = {}
         self.phis: list[tuple[list[Node], types.Type, list[str], int]] = []
         self.handlers: dict[str, Callable[[str], list[Node] | None]] = {
@@ -229,13 +230,23 @@ class _Translator:
         if type_.element and type_.bits % 8:
             raise UnsupportedIR("vectors of single bits cannot be kept in memory")
         fills_words = type_.bits in (8, 16) and type_.size * 8 == type_.count * type_.bits >= 32
-        if fills_words and not any(map(self.operands.is_undefined, values)):
-            return self._move_words(pointer, type_, values, access)
         if op == "load":
-            return [b.load(b.offset(pointer, at), bits, access) for at, bits in type_.leaves]
-        for (at, bits), value in zip(type_.leaves, values, strict=True):
-            if not self.operands.is_undefined(value):  # such as the fourth of a float3
-                b.store(b.offset(pointer, at), value, bits, access)
+            loads = self._move_words(pointer, type_, [], access) if fills_words else None
+            loads = loads or [b.load(b.offset(pointer, at), n, access) for at, n in type_.leaves]
+            if type_.element and not access.volatile:
+                self._last_vector = pointer, type_, loads
+            return loads
+        unchanged = self._still_at(pointer, type_)
+        stores = [
+            (at, bits, value)
+            for (at, bits), value in zip(type_.leaves, values, strict=True)
+            # The fourth of a float3 is undefined.
+            if not self.operands.is_undefined(value) and unchanged.get(at) is not value
+        ]
+        if fills_words and len(stores) == len(values):
+            return self._move_words(pointer, type_, values, access)
+        for at, bits, value in stores:
+            b.store(b.offset(pointer, at), value, bits, access)
         if "seq_cst" in self.cursor.tokens:
             self._fence(op)
         return None
@@ -252,6 +263,18 @@ class _Translator:
         for place, word in zip(places, joined, strict=True):
             b.store(place, word, 32, access)
         return None
+
+    def _still_at(self, pointer: Node, type_: types.Type) -> dict[int, Node]:
+        """The components just loaded from there: `p->x = a` loads and stores a whole vector."""
+        last, self._last_vector = self._last_vector, None
+        if last is None or last[0] is not pointer or last[1].leaves != type_.leaves:
+            return {}
+        for node in reversed(self.b.block.nodes):
+            if node is last[2][0]:
+                return {at: load for (at, _), load in zip(type_.leaves, last[2], strict=True)}
+            if node.op in EFFECTS:
+                break
+        return {}
 
     def _atomic(self, op: str) -> list[Node]:
         words = self.cursor.skip_to_type()

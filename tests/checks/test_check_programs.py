@@ -1,0 +1,98 @@
+"""`aiocl run --check` on whole programs, and sound kernels that it must leave alone."""
+
+import json
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from check_support import build, found
+
+import aiocl
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+SUITE = runpy.run_path(str(ROOT / "benchmarks" / "workloads.py"))
+
+
+@pytest.fixture
+def checked(tmp_path, monkeypatch):
+    """Runs a command under the checks, and gives its result and findings."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+    def run(*words):
+        path = tmp_path / "findings.json"
+        command = [sys.executable, "-m", "aiocl", "run", "--check-json", path, *words]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=170)
+        return result, json.loads(path.read_text())["findings"] if path.exists() else None
+
+    return run
+
+
+def compiled(source, folder):
+    if not (shutil.which("cc") and Path("/usr/include/CL/cl.h").exists()):
+        pytest.skip("needs a C compiler, OpenCL's headers and a loader (ocl-icd-opencl-dev)")
+    subprocess.run(["cc", "-g", source, "-o", folder / "app", "-lOpenCL", "-lpthread"], check=True)
+    return folder / "app"
+
+
+def source_lines(finding):
+    places = finding["locations"]
+    return [Path(at["file"]).read_text().splitlines()[at["line"] - 1] for at in places]
+
+
+def test_leak_example(checked, tmp_path):
+    app = compiled(ROOT / "examples" / "checks" / "leak.c", tmp_path)
+    result, (leak,) = checked("--", "sh", "-c", '"$0"; "$0"', app)
+    assert (result.returncode, leak["kind"], leak["count"]) == (1, "leak", 6)
+    assert "clCreateBuffer" in source_lines(leak)[0]
+    assert "clReleaseMemObject" in result.stderr
+    for words in (["--", app, "fixed"], ["--suppress", "hazard,leak", "--", app]):
+        result, findings = checked(*words)
+        assert (result.returncode, result.stderr, findings) == (0, "", [])
+
+
+def test_findings_outlive_an_abrupt_exit(checked, tmp_path):
+    result, (hazard, blocking) = checked("--", compiled(HERE / "buggy_host.c", tmp_path))
+    assert (result.returncode, hazard["kind"], blocking["kind"]) == (
+        1,
+        "hazard",
+        "blocking-callback",
+    )
+    assert [line.split("/* ")[1] for line in source_lines(hazard)] == ["writes */", "reads */"]
+    assert "/* blocks */" in source_lines(blocking)[0]
+
+
+@pytest.mark.parametrize("words", [["--suppress", "races"], ["--check-json", "missing/x.json"]])
+def test_bad_options_are_refused_before_the_program_runs(checked, words):
+    result, _ = checked(*words, "--", "echo", "ran")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert words[1] in result.stderr
+
+
+def test_pyopencl_has_only_the_two_known_flaws_of_its_scan(checked):
+    names = ["reduction", "prefix_sum", "radix_sort", "bitonic"]
+    result, findings = checked("--", sys.executable, HERE / "pyopencl_algorithms.py", *names)
+    assert result.stdout.split() == names
+    flaws = {"uninitialized-read": "'psc_ldata'", "data-race": "lacks CLK_GLOBAL_MEM_FENCE"}
+    assert {finding["kind"] for finding in findings} == set(flaws)
+    for finding in findings:
+        assert finding["kernels"][0].startswith("scan_lev")
+        assert flaws[finding["kind"]] in finding["message"]
+
+
+@pytest.mark.parametrize("name", SUITE["WORKLOADS"])
+def test_benchmark_kernel_is_sound(name):
+    job = SUITE["WORKLOADS"][name](256)
+
+    def scenario(ctx):
+        kernel = build(ctx, SUITE["KERNELS"] / f"{name}.cl")(name)
+        arrays = [*job.inputs, np.zeros_like(job.expected)]
+        args, queue = [ctx.create_buffer(a) if a.ndim else a for a in arrays], ctx.create_queue()
+        queue.enqueue_kernel(kernel, job.global_size, job.local_size, args=args)
+        assert job.accepts(aiocl.block_on(queue.read(args[-1])))
+
+    assert found(scenario, aiocl.Checks(strict=True)) == []
