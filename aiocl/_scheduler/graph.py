@@ -55,7 +55,7 @@ class Graph:
         assert lane is not None
         self.pending[command] = None
         if self._instruments:
-            self._instruments.emit("command_queued", command, wait_for, after_all)
+            self._instruments.on_command.command_queued(command, wait_for, after_all)
         if self._instruments.see_every_step:
             edges = [Edge(earlier, EdgeReason.WAIT_LIST) for earlier in wait_for]
             edges += lane.guaranteed_edges(command, after_all)
@@ -95,7 +95,7 @@ class Graph:
         command.ended_ns = command.ended_ns or monotonic_ns()
         command.status, command.done, command.released = COMPLETE, True, True
         if self._instruments:
-            self._instruments.ran_at_once(command, after_all)
+            self._instruments.on_command.ran_at_once(command, after_all)
         command.operation = command.job = None  # no user's object dies: the caller holds them
 
     def add_alone(self, command: Command) -> None:
@@ -172,7 +172,7 @@ class Graph:
         failure = command.failure
         self.set_status(command, command.code or failure.error.code if failure else COMPLETE)
         if self._instruments:
-            self._instruments.emit("command_done", command)
+            self._instruments.on_command.command_done(command)
         if command.operation is not None:
             self.garbage.append(command.operation)
             command.operation = command.job = None

@@ -34,6 +34,9 @@ class Instrument:
     """False keeps the scheduler's short cuts: a queue's command may then skip `command_added`,
     and one that `ran_at_once` skips `status_changed` too."""
 
+    cannot_fail = False
+    """True promises that the next three hooks never raise, so they need no guard."""
+
     def command_queued(
         self, command: Command, wait_for: Sequence[Command], after_all: bool
     ) -> None:
@@ -93,9 +96,14 @@ class Instruments(list[Instrument]):
     def __init__(self, on_error: Callable[[BaseException], None]) -> None:
         self._on_error = on_error
         self.see_every_step = self.hear_statuses = False
+        self.on_command = Instrument()
+        """For the three hooks that every command passes, where `emit` would cost too much."""
 
     def append(self, instrument: Instrument) -> None:
         super().append(instrument)
+        self.on_command = (
+            instrument if len(self) == 1 and instrument.cannot_fail else _Everyone(self)
+        )
         self.see_every_step |= instrument.sees_every_step
         self.hear_statuses |= type(instrument).status_changed is not Instrument.status_changed
 
@@ -104,17 +112,25 @@ class Instruments(list[Instrument]):
             self.append(instrument)
         return self
 
-    def ran_at_once(self, command: Command, after_all: bool) -> None:
-        """As `emit`, at half its cost."""
-        for instrument in self:
-            try:
-                instrument.ran_at_once(command, after_all)
-            except Exception as error:
-                self._on_error(error)
-
     def emit(self, hook: str, *arguments: object) -> None:
         for instrument in self:
             try:
                 getattr(instrument, hook)(*arguments)
             except Exception as error:  # it must not leave a transition half made
                 self._on_error(error)
+
+
+class _Everyone(Instrument):
+    def __init__(self, instruments: Instruments) -> None:
+        self._emit = instruments.emit
+
+    def command_queued(
+        self, command: Command, wait_for: Sequence[Command], after_all: bool
+    ) -> None:
+        self._emit("command_queued", command, wait_for, after_all)
+
+    def command_done(self, command: Command) -> None:
+        self._emit("command_done", command)
+
+    def ran_at_once(self, command: Command, after_all: bool) -> None:
+        self._emit("ran_at_once", command, after_all)

@@ -16,7 +16,6 @@ from typing import Any
 
 from aiocl._scheduler.calls import Call
 from aiocl._scheduler.command import RUNNING, Command
-from aiocl._scheduler.instruments import Edge
 from aiocl._scheduler.waits import Wait
 from aiocl._trace.recorder import Recorder
 from aiocl._trace.records import (
@@ -26,6 +25,7 @@ from aiocl._trace.records import (
     Snapshot,
     TraceEdge,
     TraceRecord,
+    edge_count,
     record_of,
 )
 
@@ -42,7 +42,7 @@ class _Segment:
         self._end = _LENGTH.size
 
     def write(self, item: Any) -> None:
-        data = marshal.dumps(item)
+        data = marshal.dumps(item, 2)  # later versions spend time on finding repeated objects
         data = _LENGTH.pack(len(data)) + data
         end = self._end + len(data)
         if end > len(self._map):
@@ -61,8 +61,11 @@ class _Segment:
 class JournalRecorder(Recorder):
     """Items are entries, which replace earlier ones of their id, and dicts of other facts."""
 
+    cannot_fail = False
+
     def __init__(self, limit: int, folder: Path, on_broken: Callable[[OSError], None]) -> None:
         super().__init__(limit)
+        self._keep = self._keep_small = self._write_ended
         self._on_broken = on_broken
         self._stem = folder / f"{monotonic_ns():020}-{os.getpid()}"
         self._ended = self._files = 0
@@ -103,13 +106,13 @@ class JournalRecorder(Recorder):
         self._write({"findings": plain})
         self._findings |= plain
 
-    def _keep(self, entry: Entry) -> None:
+    def _write_ended(self, entry: Entry) -> None:
         if self.frozen:
             return
         self._write(entry)
         self._ended += 1
         self._records_left -= 1
-        self._edges_left -= len(entry[7]) // 2
+        self._edges_left -= edge_count(entry)
 
     def _write(self, item: object) -> None:
         if self.closed or (self.frozen and isinstance(item, tuple)):

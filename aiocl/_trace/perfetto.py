@@ -19,7 +19,7 @@ def write_json(snapshot: Snapshot) -> Iterator[str]:
     for number, event in enumerate(_events(snapshot, origin)):
         yield (",\n" if number else "\n") + encode(event)
     metadata = encode({"aiocl": dump_header(snapshot, origin)})
-    yield f'\n],\n"displayTimeUnit":"ns",\n"metadata":{metadata}}}\n'
+    yield f'\n],\n"metadata":{metadata}}}\n'
 
 
 def read_json(document: Any) -> Snapshot:

@@ -3,6 +3,7 @@
 It is on the path of every command, so it makes flat tuples and leaves the wording to readers.
 An entry is a head (id, kind, name, label, site, queue, detail, edges) and then a tail (status,
 four times, worker, error). Its edges are one tuple: source, reason, source, reason...
+or, for a lone edge of queue order, just its source.
 """
 
 from __future__ import annotations
@@ -23,7 +24,8 @@ from aiocl._scheduler.instruments import Edge, Instrument
 from aiocl._scheduler.lane import GuaranteedOrder, Lane
 from aiocl._scheduler.site import Site, calling_site
 from aiocl._scheduler.waits import Wait
-from aiocl._trace.records import EDGES_PER_RECORD, Entry, Kind, Reason
+from aiocl._trace.log import Log
+from aiocl._trace.records import Entry, Kind, Reason
 
 MAX_ERROR_LENGTH = 4000
 
@@ -54,14 +56,15 @@ class Recorder(Instrument):
     """Keeps the `limit` newest finished entries. It can serve several contexts at once."""
 
     sees_every_step = False
+    cannot_fail = True
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.locate: Callable[[], Site] = calling_site
-        self.finished: dict[int, Entry] = {}
-        self.dropped = 0
-        self._oldest_first: deque[int] = deque()
-        self._edge_room = 2 * EDGES_PER_RECORD * limit
+        self.log = Log(limit)
+        self._keep: Callable[[Entry], None] = self.log.add
+        # For an entry with few edges, whose writer trims the log itself.
+        self._keep_small: Callable[[Entry], None] = self.log.fields.extend
         self._open: dict[int, tuple[Entry, Command | int]] = {}  # with its command, or its start
         self._queues: dict[int, _Queue] = {}
         self._queue_numbers = itertools.count(1)
@@ -75,7 +78,7 @@ class Recorder(Instrument):
 
     def entry(self, id: int) -> Entry | None:
         if id not in self._open:
-            return self.finished.get(id)
+            return self.log.read().get(id)
         head, state = self._open[id]
         if isinstance(state, int):
             return (*head, RUNNING, state, 0, state, 0, None, None)
@@ -93,49 +96,59 @@ class Recorder(Instrument):
     # Commands
 
     def ran_at_once(self, command: Command, after_all: bool) -> None:
-        """The commonest case, the next kernel on an in-order queue, is spelt out for speed."""
         lane, operation = command.lane, command.operation
         assert lane is not None
-        queue = self._queues.get(lane.serial)
-        if (
-            queue is None
-            or queue.after != self._host_wait
-            or type(operation) is not Launch
-            or self._call_waits
-        ):
-            super().ran_at_once(command, after_all)
-            return
-        serial, queued = command.serial, command.queued_ns
-        edges = (queue.last, _QUEUE_ORDER)
-        queue.last = serial
-        self._keep(
-            (
-                serial,
-                _COMMAND,
-                command.name,
-                command.label,
-                command.site,
-                queue.name,
-                operation[3:5],  # the global and local sizes
-                edges,
-                COMPLETE,
-                queued,
-                queued,
-                command.started_ns,
-                command.ended_ns,
-                command.worker,
-                None,
-            )
+        queue = self._queues.get(lane.serial) or self._add_queue(lane)
+        if queue.after == self._host_wait and not self._call_waits:
+            edges: object = queue.last  # the commonest case: just the next of an in-order queue
+            queue.last = command.serial
+        else:
+            edges = self._edges(command, queue, (), after_all)
+        if type(operation) is Launch:
+            detail: object = operation[3:5] if operation[4] else operation[3]
+        else:
+            detail = operation and _detail(operation)
+        queued, log = command.queued_ns, self.log
+        entry = (
+            command.serial,
+            _COMMAND,
+            command.name,
+            command.label,
+            command.site,
+            queue.name,
+            detail,
+            edges,
+            COMPLETE,
+            queued,
+            queued,
+            command.started_ns,
+            command.ended_ns,
+            None if command.job is None else command.worker,
+            None,
         )
+        (self._keep if after_all and lane.out_of_order else self._keep_small)(entry)
+        if len(log.fields) > log.capacity:
+            log.trim()
 
     def command_queued(
         self, command: Command, wait_for: Sequence[Command], after_all: bool
     ) -> None:
-        serial, lane, operation = command.serial, command.lane, command.operation
+        serial, lane = command.serial, command.lane
         assert lane is not None
         queue = self._queues.get(lane.serial) or self._add_queue(lane)
-        after = self._latest(CURRENT.get()) if self._call_waits else self._host_wait
+        edges, detail = self._edges(command, queue, wait_for, after_all), _detail(command.operation)
+        name, label, site = command.name, command.label, command.site
+        self._open[serial] = (
+            (serial, _COMMAND, name, label, site, queue.name, detail, edges),
+            command,
+        )
+
+    def _edges(
+        self, command: Command, queue: _Queue, wait_for: Sequence[Command], after_all: bool
+    ) -> tuple[Any, ...]:
+        serial = command.serial
         links: list[Any] = []
+        after = self._latest(CURRENT.get()) if self._call_waits else self._host_wait
         for earlier in wait_for:
             links += (earlier.serial, _WAIT_LIST)
         if queue.order is not None:
@@ -149,10 +162,7 @@ class Recorder(Instrument):
             queue.last, queue.after, after = serial, after, 0 if after == queue.after else after
         if after:
             links += (after, _MADE_BY_CALLBACK if after in self._call_waits else _HOST_WAIT)
-        detail = operation[3:5] if type(operation) is Launch else _bytes_moved(operation)
-        name, label, site = command.name, command.label, command.site
-        head = (serial, _COMMAND, name, label, site, queue.name, detail, tuple(links))
-        self._open[serial] = (head, command)
+        return tuple(links)
 
     def command_added(self, command: Command, edges: Sequence[Edge]) -> None:
         if command.lane is None:
@@ -313,18 +323,11 @@ class Recorder(Instrument):
         tail = (status, start, 0, start, monotonic_ns(), None, error and error[:MAX_ERROR_LENGTH])
         self._keep((*head[:7], head[7] + more_edges, *tail))
 
-    def _keep(self, entry: Entry) -> None:
-        finished, id = self.finished, entry[0]
-        finished[id] = entry
-        self._oldest_first.append(id)
-        room = self._edge_room - len(entry[7])
-        while room < 0 or len(finished) > self.limit:
-            room += len(finished.pop(self._oldest_first.popleft())[7])
-            self.dropped += 1
-        self._edge_room = room
 
-
-def _bytes_moved(operation: object) -> int | None:
+def _detail(operation: object) -> object:
+    """A launch's global size, paired with its local size if it has one; or the bytes moved."""
+    if type(operation) is Launch:
+        return operation[3:5] if operation[4] else operation[3]
     if type(operation) is Transfer:
         size, rows, slices = operation.region
         return int(size * rows * slices)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -150,20 +150,31 @@ def record_of(entry: Entry) -> TraceRecord:
         None if worker is None else "calling thread" if worker < 0 else f"worker {worker}",
         _in_words(detail),
         error,
-        tuple(map(TraceEdge, edges[::2], edges[1::2])),
+        _edges(edges),
     )
+
+
+def edge_count(entry: Entry) -> int:
+    return 1 if isinstance(entry[7], int) else len(entry[7]) // 2
+
+
+def _edges(edges: Any) -> tuple[TraceEdge, ...]:
+    if isinstance(edges, int):
+        return (TraceEdge(edges, Reason.QUEUE_ORDER.value),)
+    return tuple(map(TraceEdge, edges[::2], edges[1::2]))
 
 
 def records_of(entries: Iterable[Entry]) -> dict[int, TraceRecord]:
     return {entry[0]: record_of(entry) for entry in entries}
 
 
-def _in_words(detail: str | int | tuple[Sequence[int], Sequence[int] | None] | None) -> str | None:
+def _in_words(detail: str | int | tuple[Any, ...] | None) -> str | None:
     if isinstance(detail, int):
         return f"{detail:,} bytes"
     if not isinstance(detail, tuple):
         return detail
-    whole, group = (" x ".join(map(str, size or ())) for size in detail)
+    sizes = (detail, ()) if isinstance(detail[0], int) else detail
+    whole, group = (" x ".join(map(str, size)) for size in sizes)
     return f"global size {whole}" + (f", local size {group}" if group else "")
 
 

@@ -110,8 +110,8 @@ def start_trace(scheduler: Scheduler, limit: int) -> Trace:
     scheduler.instruments.append(recorder)
 
     def gather() -> Any:
-        entries = [*recorder.finished.values(), *recorder.unfinished()]
-        dropped = recorder.dropped + max(0, recorder.unfinished_count - limit)
+        entries = [*recorder.log.read().values(), *recorder.unfinished()]
+        dropped = recorder.log.dropped + max(0, recorder.unfinished_count - limit)
         return entries, dropped
 
     def snapshot() -> Snapshot:
@@ -119,7 +119,7 @@ def start_trace(scheduler: Scheduler, limit: int) -> Trace:
         return Snapshot(records_of(entries), monotonic_ns(), dropped, findings_of(scheduler))
 
     def lookup(id: int) -> TraceRecord | None:
-        entry = recorder.finished.get(id) or scheduler.locked(lambda: recorder.entry(id))
+        entry = scheduler.locked(lambda: recorder.entry(id))
         return None if entry is None else record_of(entry)
 
     return Trace(snapshot, lookup)

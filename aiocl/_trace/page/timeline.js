@@ -98,7 +98,7 @@ class Timeline {
     const { start, end, y } = record.bar;
     const middle = (start + end) / 2;
     const half = (this.to - this.from) / 2;
-    if (end > start && this.x(end) - this.x(start) < 8) this.frame([record], 4);
+    if (end > start && this.x(end) - this.x(start) < MIN_BAR) this.frame([record], 20);
     else if (end < this.from || start > this.to) this.show(middle - half, middle + half);
     const { scrollTop, clientHeight } = this.scroller;
     if (y < scrollTop + RULER + LEVEL || y > scrollTop + clientHeight - LEVEL) {
