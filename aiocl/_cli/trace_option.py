@@ -43,10 +43,12 @@ class RecordTrace(Tool):
         self._contexts: dict[Context, None] = {}
 
     def context_opened(self, context: Context) -> None:
-        from aiocl._icd.sessions import call_site
+        from aiocl._icd.call_site import native_call_site, python_call_site
+        from aiocl._icd.sessions import PROCESS
 
         scheduler = context._scheduler
-        self._recorder.locate = scheduler.locate = call_site
+        scheduler.locate = native_call_site if PROCESS.embedded else python_call_site
+        self._recorder.locate = scheduler.locate
         scheduler.instruments.append(self._recorder)
         self._contexts[context] = None
 

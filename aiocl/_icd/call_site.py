@@ -42,8 +42,8 @@ def _is_binding(file: str) -> bool:
 
 def native_call_site() -> Site:
     """A file and line, or without debug information a function, or else an address."""
-    file, line = lazy_native_call_site()
-    return file, line
+    site = _sites.get(_call_stack()(None)) or cast(_LazySite, lazy_native_call_site())
+    return site.resolved
 
 
 def lazy_native_call_site() -> Site:
@@ -69,21 +69,21 @@ class _LazySite:
         self._frames = frames
 
     @functools.cached_property
-    def _site(self) -> Site:
+    def resolved(self) -> Site:
         places = (place for frame in self._frames for place in _places(frame))
         return next((site for site, is_wrapper in places if not is_wrapper), UNKNOWN)
 
     def __iter__(self) -> Iterator[object]:
-        return iter(self._site)
+        return iter(self.resolved)
 
     def __getitem__(self, index: int) -> object:
-        return self._site[index]
+        return self.resolved[index]
 
     def __eq__(self, other: object) -> bool:
-        return self._site == other
+        return self.resolved == other
 
     def __hash__(self) -> int:
-        return hash(self._site)
+        return hash(self.resolved)
 
 
 _sites: dict[int, _LazySite] = {}

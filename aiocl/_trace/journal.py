@@ -5,11 +5,8 @@ after another and keeps its last two; the command reads them when the program ha
 """
 
 import dataclasses
-import marshal
-import mmap
 import os
-import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import monotonic_ns
 from typing import Any
@@ -28,34 +25,7 @@ from aiocl._trace.records import (
     edge_count,
     record_of,
 )
-
-_LENGTH = struct.Struct("Q")  # before each item; and first in a file, where its whole items end
-_FIRST_SIZE = 1 << 16
-
-
-class _Segment:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._file = path.open("xb+", buffering=0)
-        os.posix_fallocate(self._file.fileno(), 0, _FIRST_SIZE)
-        self._map = mmap.mmap(self._file.fileno(), _FIRST_SIZE)
-        self._end = _LENGTH.size
-
-    def write(self, item: Any) -> None:
-        data = marshal.dumps(item, 2)  # later versions spend time on finding repeated objects
-        data = _LENGTH.pack(len(data)) + data
-        end = self._end + len(data)
-        if end > len(self._map):
-            # Without reserved blocks, a full disk would be a SIGBUS.
-            os.posix_fallocate(self._file.fileno(), 0, 2 * end)
-            self._map.resize(2 * end)
-        self._map[self._end : end] = data
-        self._end = end
-        _LENGTH.pack_into(self._map, 0, end)
-
-    def close(self) -> None:
-        self._map.close()
-        self._file.close()
+from aiocl._trace.segment import Segment, read_segment
 
 
 class JournalRecorder(Recorder):
@@ -65,12 +35,12 @@ class JournalRecorder(Recorder):
 
     def __init__(self, limit: int, folder: Path, on_broken: Callable[[OSError], None]) -> None:
         super().__init__(limit)
-        self._keep = self._keep_small = self._write_ended
+        self._keep, self._keep_small = self._write_ended, self._write_small
         self._on_broken = on_broken
         self._stem = folder / f"{monotonic_ns():020}-{os.getpid()}"
         self._ended = self._files = 0
         self._findings: dict[Any, Any] = {}
-        self._segments: list[_Segment] = []
+        self._segments: list[Segment] = []
         self.closed = False
         self.frozen = False  # takes findings, but no more entries
         self._records_left = self._edges_left = 0
@@ -106,6 +76,17 @@ class JournalRecorder(Recorder):
         self._write({"findings": plain})
         self._findings |= plain
 
+    def _write_small(self, entry: Entry) -> None:
+        if (
+            self._records_left > 0
+            and not (self.closed or self.frozen)
+            and self._segments[-1].write_briefly(entry)
+        ):
+            self._ended += 1
+            self._records_left -= 1
+        else:
+            self._write_ended(entry)
+
     def _write_ended(self, entry: Entry) -> None:
         if self.frozen:
             return
@@ -129,7 +110,7 @@ class JournalRecorder(Recorder):
     def _next_segment(self) -> None:
         self._records_left, self._edges_left = self.limit, self.limit * EDGES_PER_RECORD
         self._files += 1
-        segment = _Segment(self._stem.with_suffix(f".{self._files:012}"))
+        segment = Segment(self._stem.with_suffix(f".{self._files:012}"))
         segment.write({"ended": self._ended, "findings": self._findings})
         for entry in self.unfinished():
             segment.write(entry)
@@ -168,7 +149,7 @@ def _read_process(paths: Sequence[Path]) -> tuple[dict[int, Entry], list[Any], i
     entries: dict[int, Entry] = {}
     findings: dict[object, Any] = {}
     dropped = None
-    for item in (item for path in paths for item in _items(path)):
+    for item in (item for path in paths for item in read_segment(path)):
         if isinstance(item, tuple):
             entries.pop(item[0], None)
             entries[item[0]] = item
@@ -176,15 +157,6 @@ def _read_process(paths: Sequence[Path]) -> tuple[dict[int, Entry], list[Any], i
             dropped = item.get("ended") if dropped is None else dropped
             findings |= item["findings"]
     return entries, list(findings.values()), dropped or 0
-
-
-def _items(path: Path) -> Iterator[Any]:
-    data = memoryview(path.read_bytes())
-    position, end = _LENGTH.size, _LENGTH.unpack_from(data)[0] if data else 0
-    while position < end:
-        start = position + _LENGTH.size
-        position = start + _LENGTH.unpack_from(data, position)[0]
-        yield marshal.loads(data[start:position])
 
 
 def _of_process(record: TraceRecord, pid: str, offset: int) -> TraceRecord:

@@ -1,6 +1,7 @@
 """The finished entries of a recording, within its limit."""
 
 from collections import OrderedDict
+from typing import Any
 
 from aiocl._trace.records import EDGES_PER_RECORD, Entry, edge_count
 
@@ -14,7 +15,7 @@ class Log:
     """
 
     def __init__(self, limit: int) -> None:
-        self.fields: list[object] = []
+        self.fields: list[Any] = []
         self.capacity = (limit + limit // 8) * WIDTH
         self._limit = limit
         self._edge_limit = EDGES_PER_RECORD * limit
@@ -41,7 +42,7 @@ class Log:
         """The newest entries, oldest first."""
         entries = self._entries
         for entry in zip(*[iter(self.fields)] * WIDTH, strict=True):
-            entries[entry[0]] = entry  # type: ignore[index]
+            entries[entry[0]] = entry
             self._edges += edge_count(entry)
             while self._edges > self._edge_limit or len(entries) > self._limit:
                 self._edges -= edge_count(entries.popitem(last=False)[1])

@@ -9,13 +9,13 @@ import aiocl
 from aiocl._trace.journal import JournalRecorder, read_journals
 
 
-@pytest.mark.parametrize("count", [5, 20, 21, 40, 1013])
+@pytest.mark.parametrize("count", [5, 20, 21, 40, 3013])
 def test_a_journal_keeps_the_newest_and_the_unfinished_in_two_files(tmp_path, count):
     with aiocl.open_context(trace=True, trace_limit=20) as ctx:
         ctx._scheduler.instruments.append(JournalRecorder(20, tmp_path, pytest.fail))
         gate, queue = ctx.create_user_event("gate"), ctx.create_queue()
         for number in range(count):
-            queue.enqueue_marker(label=str(number))
+            queue.enqueue_marker(label=str(number % 3))
         snapshot = read_journals(tmp_path, 20)
         assert sorted(snapshot.records.values(), key=lambda r: r.id) == ctx.trace.records
         assert snapshot.dropped == ctx.trace.dropped == max(0, count - 20)

@@ -88,6 +88,20 @@ def test_a_program_that_ends_badly_leaves_its_trace(ending, status, note):
     assert os.listdir("TMPDIR") == []
 
 
+@pytest.mark.skipif(
+    not (shutil.which("c++") and Path("/usr/include/CL/opencl.hpp").exists()),
+    reason="needs a C++ compiler and the C++ bindings",
+)
+def test_a_place_in_cpp_is_outside_the_bindings():
+    Path("app.cpp").write_text(
+        "#define CL_HPP_TARGET_OPENCL_VERSION 300\n#include <CL/opencl.hpp>\nint main() {\n"
+        "cl::CommandQueue(cl::Context(CL_DEVICE_TYPE_ALL)).enqueueMarkerWithWaitList();\n}\n"
+    )
+    subprocess.run(["c++", "-g", "app.cpp", "-o", "app", "-lOpenCL"], check=True)
+    assert run("--trace", "run.json", "--", "./app").returncode == 0
+    assert aiocl.Trace.load("run.json").records[0].site == "app.cpp:4"
+
+
 def test_the_processes_of_a_program_share_one_trace():
     build()
     run("--trace", "run.json", "--", "sh", "-c", "./app well; ./app well")

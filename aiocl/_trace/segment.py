@@ -1,0 +1,80 @@
+"""One file of a journal. It is mapped, so what is written survives the death of the process.
+
+The file starts with the offset at which its whole items end. An item is a length and that much
+`marshal` data. Most commands repeat an earlier one, and are only a few numbers that refer to it.
+"""
+
+import marshal
+import mmap
+import os
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from aiocl._trace.records import Entry
+
+_WORD = struct.Struct("q")
+# Minus the offset of the model; id, the previous command, queued, started, ended.
+_BRIEF = struct.Struct("6q")
+_FIRST_SIZE = 1 << 16
+
+
+class Segment:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = path.open("xb+", buffering=0)
+        self._size, self._end = _FIRST_SIZE, _WORD.size
+        self._reserve(_FIRST_SIZE)
+        self._map = mmap.mmap(self._file.fileno(), _FIRST_SIZE)
+        self._models: dict[Entry, int] = {}
+
+    def write(self, item: Any) -> None:
+        data = marshal.dumps(item, 2)  # later versions spend time on finding repeated objects
+        start, end = self._end, self._end + _WORD.size + len(data)
+        if end > self._size:
+            self._reserve(2 * end)
+            self._map.resize(2 * end)
+            self._size = 2 * end
+        self._map[start:end] = _WORD.pack(len(data)) + data
+        self._end = end
+        _WORD.pack_into(self._map, 0, end)
+        if isinstance(item, tuple) and isinstance(item[7], int):
+            self._models[item[2:7]] = start
+
+    def write_briefly(self, entry: Entry) -> bool:
+        """For a command that ran at once. False if it must be written in full."""
+        id, _, _, _, _, _, _, previous, _, queued, _, started, ended, _, _ = entry
+        model, end = self._models.get(entry[2:7]), self._end + _BRIEF.size
+        if model is None or end > self._size or type(previous) is not int:
+            return False
+        _BRIEF.pack_into(self._map, self._end, -model, id, previous, queued, started, ended)
+        self._end = end
+        _WORD.pack_into(self._map, 0, end)
+        return True
+
+    def close(self) -> None:
+        self._map.close()
+        self._file.close()
+        self._models.clear()
+
+    def _reserve(self, size: int) -> None:
+        os.posix_fallocate(self._file.fileno(), 0, size)  # or a full disk would be a SIGBUS
+
+
+def read_segment(path: Path) -> Iterator[Any]:
+    data = memoryview(path.read_bytes())
+    position, end = _WORD.size, _WORD.unpack_from(data)[0] if data else 0
+    items: dict[int, Any] = {}
+    while position < end:
+        (length,) = _WORD.unpack_from(data, position)
+        if length > 0:
+            start = position + _WORD.size
+            items[position] = marshal.loads(data[start : start + length])
+            yield items[position]
+            position = start + length
+        else:
+            _, id, previous, queued, started, ended = _BRIEF.unpack_from(data, position)
+            model = items[-length]
+            yield (id, *model[1:7], previous, model[8], queued, queued, started, ended, *model[13:])
+            position += _BRIEF.size
