@@ -68,7 +68,12 @@ async def ask(port: int, request: str, answers: dict[str, str]) -> None:
 
 
 async def main() -> None:
-    expected = {"100000 60": "77031", "10000 60": "6171", "100 60": "97", f"{10**12} 0.2": "timeout"}
+    expected = {
+        "100000 60": "77031",
+        "10000 60": "6171",
+        "100 60": "97",
+        f"{10**12} 0.2": "timeout",
+    }
     answers: dict[str, str] = {}
     async with aiocl.open_context() as ctx, trio.open_nursery() as server:
         kernel = (await ctx.build_program(SOURCE)).create_kernel("collatz")

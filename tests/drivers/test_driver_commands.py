@@ -117,11 +117,23 @@ async def test_a_failure_is_found_when_the_driver_never_calls_back(ctx, add, cel
 async def test_a_lost_device_fails_what_is_stuck_in_it(ctx, cell, held_feeder, monkeypatch):
     stuck = ctx.create_queue().enqueue_fill(cell, 1)
     monkeypatch.setattr(ctx._backend, "is_lost", lambda device: True)
-    with pytest.raises(aiocl.CommandError, match="no longer available") as caught:
+    with pytest.raises(aiocl.CommandError, match="is gone") as caught:
         await stuck
     assert caught.value.code is ErrorCode.DEVICE_NOT_AVAILABLE
     with pytest.raises(aiocl.BuildError, match="not available"):
         await ctx.build_program(SOURCE)
+
+
+async def test_a_server_that_stops_answering_counts_as_lost(real_device, held_feeder, monkeypatch):
+    monkeypatch.setattr("aiocl._devices.driver.backend.may_be_remote", lambda _: True)
+    monkeypatch.setattr("aiocl._devices.driver.pulse.SILENCE_SECONDS", 0.1)
+    make = loader().clCreateCommandQueue
+    monkeypatch.setattr(
+        loader(), "clCreateCommandQueue", lambda *a: held_feeder.wait(60) and make(*a)
+    )
+    async with aiocl.open_context(real_device) as ctx:
+        with pytest.raises(aiocl.CommandError, match="stopped answering"):
+            await ctx.create_queue().enqueue_fill(ctx.create_buffer(8), 1)
 
 
 async def test_cancel_works_until_a_dependent_is_handed_over(ctx, add, cell, held_feeder):

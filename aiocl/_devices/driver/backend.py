@@ -21,6 +21,7 @@ from aiocl._devices.driver.commands import does_nothing
 from aiocl._devices.driver.discovery import Driver
 from aiocl._devices.driver.options import parse
 from aiocl._devices.driver.program import Site
+from aiocl._devices.driver.pulse import Pulse, may_be_remote
 from aiocl._devices.driver.queue import DriverQueue
 from aiocl._devices.driver.submission import Clock, Submission
 from aiocl._devices.driver.threads import start_releasing
@@ -50,13 +51,13 @@ class DriverBackend:
         cl, ids = loader(), [driver.ids[device] for device in devices]
         self.driver = driver
         self.scheduler = scheduler
-        for device in devices:
-            self._check_present(device)
         start_releasing()
         properties = words([_CONTEXT_PLATFORM, driver.platform, 0])
         arguments = (properties, len(ids), words(ids), None, None)
         value = create(cl.clCreateContext, "make a context", *arguments)
         self.context = Handle(value, cl.clReleaseContext)
+        remote = devices if may_be_remote(driver.version) else ()
+        self._pulses = {device: Pulse(driver.ids[device]) for device in remote}
         self.clocks = {device: Clock() for device in devices}
         self.held: dict[Command, Submission] = {}
         """Commands with the driver, and failed ones until the graph knows."""
@@ -67,6 +68,8 @@ class DriverBackend:
 
     def is_lost(self, device: Device) -> bool:
         identifier = self.driver.ids[device]
+        if device in self._pulses and self._pulses[device].has_stopped(self.context):
+            return True
         return not query(loader().clGetDeviceInfo, "DEVICE_AVAILABLE", identifier, default=0)
 
     def _check_present(self, device: Device) -> None:

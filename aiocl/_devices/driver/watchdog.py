@@ -60,7 +60,9 @@ class Watchdog:
             queue, command = submission.queue, submission.command
             if queue.device in lost:
                 _abandoned.append(command.operation)
-                message = f"{command} failed: {queue.device.name!r} is no longer available"
+                message = (
+                    f"{command} failed: {queue.device.name!r} is gone, or has stopped answering"
+                )
                 ended.append((submission, CommandError(message, ErrorCode.DEVICE_NOT_AVAILABLE)))
             elif thoroughly or queue not in busy:
                 status = submission.status()
