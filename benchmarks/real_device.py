@@ -8,6 +8,7 @@ Times are medians from enqueue to completion, taken in alternating blocks.
 """
 
 import argparse
+import asyncio
 import math
 import runpy
 import statistics
@@ -112,4 +113,6 @@ if __name__ == "__main__":
     parser.add_argument("device", help="part of the device's name")
     parser.add_argument("--ms", type=float, nargs="+", default=[1, 10])
     parser.add_argument("--workloads", default=str(Path(__file__).with_name("workloads.py")))
-    trio.run(main, parser.parse_args())
+    parser.add_argument("--asyncio", action="store_true", help="instead of trio")
+    arguments = parser.parse_args()
+    asyncio.run(main(arguments)) if arguments.asyncio else trio.run(main, arguments)

@@ -70,6 +70,7 @@ def queue_after_failure(on: Subject) -> Fields:
     on.cl.clFlush(queue)
     on.open(gate, _CODE)
     on.wait(failed)
+    time.sleep(2 * MOMENT)  # NVIDIA is still spreading the failure when the wait returns
     if not next_one_runs(queue):
         return {"queue_after_failure": "unusable"}
     # Only a fault goes unobserved, and only aiocl takes one without harm.

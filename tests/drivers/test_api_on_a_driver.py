@@ -24,6 +24,7 @@ INTERPRETER_ONLY = [
     "test_builds_overlap_and_stop_with_their_context",
     # They are about the interpreter's devices and their language.
     "test_pointers_in_struct_arguments_need_opencl_c_2",
+    "test_what_a_struct_argument_may_hold",
     "test_work_sizes",
     "test_state_is_per_device",
     "test_language_versions_are_data",
