@@ -208,6 +208,12 @@ class Scheduler:
     # Driving
 
     @transaction
+    def report_now(self, command: Command, error: Error | None = None) -> None:
+        """As `report`, for a caller that may take the lock: no other thread has to wake."""
+        self._collect()
+        self._receive_report(command, error)
+
+    @transaction
     def pump(self) -> None:
         """Take in whatever has ended. Call it when `descriptor` is readable."""
         self.calls.set_off_by_user = False

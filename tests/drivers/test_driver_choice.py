@@ -42,3 +42,26 @@ def test_a_device_is_picked_by_part_of_a_name_or_by_the_environment(real_device,
         chosen()
     with pytest.raises(aiocl.Error, match="one driver"):
         chosen([interpreter, real_device])
+
+
+TWO_DEVICES = """
+import aiocl, numpy as np
+with aiocl.open_context([d for d in aiocl.devices() if "PoCL" in str(d._driver)]) as ctx:
+    unit = aiocl.block_on(ctx.compile_program("kernel void k(global int *x, int n) { *x += n; }"))
+    binaries = aiocl.block_on(ctx.link_program([unit]))
+    binaries = {device: binaries.build_info(device).binary for device in ctx.devices}
+    kernel = aiocl.block_on(ctx.load_program(binaries).build()).create_kernel("k")
+    queues, x = [ctx.create_queue(d) for d in ctx.devices], ctx.create_buffer([0], np.int32)
+    before = []
+    for n, queue in enumerate(queues * 2):
+        before = [queue.enqueue_kernel(kernel, 1, args=[x, 10**n], wait_for=before)]
+    print(aiocl.block_on(queues[0].read(x, wait_for=before)))
+"""
+
+
+def test_one_context_holds_two_devices(real_device):
+    if "PoCL" not in str(real_device._driver):
+        pytest.skip("only PoCL can be told to show two devices")
+    environment = dict(os.environ, POCL_DEVICES="pthread pthread")
+    output = subprocess.check_output([sys.executable, "-c", TWO_DEVICES], env=environment)
+    assert output == b"[1111]\n"

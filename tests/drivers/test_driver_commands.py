@@ -22,6 +22,15 @@ kernel void through(global ulong *table) { *(global int *)table[0] += 1; }
 LONG = 100_000_000  # some tenths of a second
 
 
+@pytest.fixture(params=["as it is", "as NVIDIA's"])
+async def ctx(request, real_device, monkeypatch):
+    """The second has any driver's events polled and waited for, and its quick launches inline."""
+    if request.param != "as it is":
+        monkeypatch.setattr(real_device._driver, "is_nvidia", True)
+    async with aiocl.open_context(real_device) as context:
+        yield context
+
+
 @pytest.fixture
 async def program(ctx):
     return await ctx.build_program(SOURCE)
@@ -62,6 +71,18 @@ async def test_a_chain_across_queues_runs_with_no_turn_of_the_loop(ctx, add, cel
         time.sleep(0.001)
     assert out[0] == 200
     assert threading.active_count() <= threads + 5
+
+
+async def test_launches_that_are_awaited_given_up_on_or_left_alone_all_end(ctx, add, cell):
+    queue, ended = ctx.create_queue(), trio.Semaphore(0)
+    for step in range(60):
+        event = queue.enqueue_kernel(add, 1, args=[cell, 1])
+        event.add_callback(lambda *_: ended.release())
+        with trio.move_on_after([60, 0, 60][step % 3]):
+            await (event if step % 3 < 2 else trio.lowlevel.checkpoint())
+        await ended.acquire()
+        assert event.profile.queued <= event.profile.started <= event.profile.ended
+    assert (await queue.read(cell))[0] == 60
 
 
 async def test_a_call_that_blocks_holds_up_only_its_own_queue(ctx, add, cell, held_feeder):

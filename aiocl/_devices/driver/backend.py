@@ -117,8 +117,11 @@ class DriverBackend:
         queue.submit(submission)
         return False
 
-    def end(self, submission: Submission, error: Error | None) -> None:
-        """From any thread. Only the first call for a submission counts."""
+    def end(self, submission: Submission, error: Error | None, now: bool = False) -> None:
+        """From any thread. Only the first call for a submission counts.
+
+        With `now`, the caller has recorded the times and may take the scheduler's lock.
+        """
         if not submission.claim():
             return
         command, scheduler = submission.command, self.scheduler
@@ -129,10 +132,10 @@ class DriverBackend:
             scheduler.report(command, error)
             scheduler.defer(lambda: self.held.__delitem__(command))
             return
-        if submission.event is not None:
+        if submission.event is not None and not now:
             submission.record_times()
         del self.held[command]
-        scheduler.report(command)
+        (scheduler.report_now if now else scheduler.report)(command)
 
     def conclude(self, command: Command, job: Job) -> None:
         raise AssertionError("a driver's commands have no job")

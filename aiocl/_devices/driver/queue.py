@@ -15,7 +15,7 @@ from aiocl._devices.driver.discovery import OUT_OF_ORDER
 from aiocl._devices.driver.submission import DriverEvent, Submission
 from aiocl._devices.driver.threads import Worker, traffic
 from aiocl._errors import CommandError, Error
-from aiocl._scheduler.command import COMPLETE, Command, failure_of
+from aiocl._scheduler.command import COMPLETE, QUEUED, Command, failure_of
 
 if TYPE_CHECKING:
     from aiocl._devices.driver.backend import DriverBackend
@@ -45,7 +45,8 @@ class DriverQueue:
         self._reorders = bool(properties & OUT_OF_ORDER)
         self._properties = properties
         self._handle: Handle | None = None  # making it can block too
-        self._latest: Submission | None = None  # launched by the caller, and not yet watched
+        self._latest: Submission | None = None  # if its caller launched it
+        self._unwatched = False
         self._polled: Submission | None = None
         self._backlog: deque[None] = deque()
         self._feeder = Worker("aiocl queue", self._feed)
@@ -55,12 +56,13 @@ class DriverQueue:
         """Under the scheduler's lock."""
         self.in_flight[submission] = None
         self._watch_latest()
+        self._latest = None
         if self._watcher is not None and self._is_quick(submission) and traffic.is_clear():
             try:
                 self._hand_over(submission)
             finally:
                 traffic.leave()
-            self._latest = submission
+            self._latest, self._unwatched = submission, True
             self._backend.scheduler.defer(self._watch_unless_polled)
         else:
             self._backlog.append(None)
@@ -68,26 +70,27 @@ class DriverQueue:
 
     def poll(self, command: Command) -> Generator[None, None, None]:
         """Waking two sleeping threads costs 0.2 to 0.7 ms, so a short launch's waiter stays up."""
-        submission, scheduler = self._latest, self._backend.scheduler
+        submission = self._latest
         if submission is None or submission.command is not command or self._polled is submission:
             return
-        self._polled = submission
+        self._polled, deadline, status = submission, submission.enqueued_ns + POLL_NS, QUEUED
         try:
-            while self._latest is submission and monotonic_ns() < submission.enqueued_ns + POLL_NS:
+            while status > COMPLETE and self._latest is submission and monotonic_ns() < deadline:
                 yield
                 if not traffic.is_clear():
                     return
                 try:
-                    if submission.status() == COMPLETE:
-                        self._backend.end(submission, None)
-                        break
+                    status = submission.status()
+                    if status == COMPLETE:
+                        submission.record_times()
                 finally:
                     traffic.leave()
+            if status == COMPLETE:
+                self._backend.end(submission, None, now=True)
         finally:
             self._polled = None
             if submission in self.in_flight:
-                scheduler.defer(self._watch_unless_polled)
-        scheduler.pump()
+                self._backend.scheduler.defer(self._watch_unless_polled)
 
     def stop(self, patience: float) -> None:
         self._feeder.stop(patience)
@@ -107,9 +110,9 @@ class DriverQueue:
             self._watch_latest()
 
     def _watch_latest(self) -> None:
-        latest, self._latest = self._latest, None
-        if latest is not None:
-            self._await_end(latest)
+        if self._unwatched and self._latest is not None:
+            self._unwatched = False
+            self._await_end(self._latest)
 
     def _await_end(self, submission: Submission) -> None:
         if self._watcher is not None and submission in self.in_flight:
