@@ -4,10 +4,12 @@ Each is imported when first used, so that the command line, the pytest plugin an
 needs no tools load only their part.
 """
 
-import importlib
+import importlib as _importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    __version__: str
+
     from aiocl._arguments import Local
     from aiocl._checks.findings import CheckError, Checks, Finding
     from aiocl._context import Context
@@ -172,9 +174,14 @@ if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
     def __getattr__(name: str) -> object:
         for module, names in _MODULES.items():
             if name in names:
-                globals()[name] = getattr(importlib.import_module(f"aiocl.{module}"), name)
+                globals()[name] = getattr(_importlib.import_module(f"aiocl.{module}"), name)
                 return globals()[name]
+        if name == "__version__":
+            return _importlib.import_module("aiocl._release").release()
         raise AttributeError(f"module 'aiocl' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return __all__
+
+
+del TYPE_CHECKING

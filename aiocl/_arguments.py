@@ -14,7 +14,7 @@ from aiocl._devices.memory import Place
 from aiocl._devices.operations import Argument
 from aiocl._enums import ErrorCode
 from aiocl._errors import Error
-from aiocl._memory import Buffer
+from aiocl._memory import Buffer, changes_meaning
 from aiocl._svm import svm_place
 from aiocl._validation import natural
 
@@ -146,27 +146,38 @@ def _vector_binder(dtype: np.dtype[Any], width: int) -> Binder:
 
 
 def _struct_binder(dtype: np.dtype[Any]) -> Binder:
-    def offsets(of: np.dtype[Any]) -> dict[str, int]:
-        return {name: field[1] for name, field in (of.fields or {}).items()}
-
-    expected = offsets(dtype)
+    suitable = {dtype}
 
     def bind(value: Any) -> bytes:
         if isinstance(value, bytes):
             return _exactly(value, dtype.itemsize)
         if not isinstance(value, np.void | np.ndarray) or value.dtype.kind != "V":
             raise Refusal(f"takes a NumPy structured scalar, not {_kind_of(value)}")
-        if value.dtype.hasobject:
-            raise Refusal("cannot hold Python objects")
         if value.nbytes != dtype.itemsize:
             raise Refusal(
                 f"takes {dtype.itemsize} bytes, not {value.nbytes}; its layout is {dtype}",
                 ErrorCode.INVALID_ARG_SIZE,
             )
-        if value.dtype != dtype:
-            given = offsets(value.dtype)
-            if given.keys() == expected.keys() and given != expected:
-                raise Refusal(f"has its fields at {expected}, not at {given}")
+        if value.dtype not in suitable:
+            if value.dtype.hasobject or not value.dtype.isnative:
+                raise Refusal("takes fields that are numbers, in native byte order")
+            _check_fields(value.dtype, dtype)
+            suitable.add(value.dtype)
         return value.tobytes()
 
     return bind
+
+
+def _check_fields(given: np.dtype[Any], declared: np.dtype[Any]) -> None:
+    """Where the names are the struct's own, the fields must be too. Other names are only bytes."""
+    theirs, ours = given.fields, declared.fields
+    if theirs is None or ours is None or theirs.keys() != ours.keys():
+        return
+    found, expected = ({name: of[name][1] for name in ours} for of in (theirs, ours))
+    if found != expected:
+        raise Refusal(f"has its fields at {expected}, not at {found}")
+    for name, (field, *_) in ours.items():
+        other = theirs[name][0].base
+        if changes_meaning(other, field.base):
+            raise Refusal(f"has {field.base} in its field '{name}', not {other}")
+        _check_fields(other, field.base)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING
 
 from aiocl._enums import ErrorCode
@@ -13,7 +14,13 @@ if TYPE_CHECKING:
 class Error(Exception):
     """Any failure. `code` is an `ErrorCode`, or the number that the user or a driver chose."""
 
+    __module__ = "aiocl"
     code: int = ErrorCode.INVALID_OPERATION
+
+    def __init_subclass__(cls) -> None:
+        # Tracebacks and pickles must give the name that users can import in any release.
+        if cls.__module__.startswith("aiocl.") and cls.__name__ in sys.modules["aiocl"].__all__:
+            cls.__module__ = "aiocl"
 
     def __init__(self, message: str, code: int | None = None) -> None:
         super().__init__(message)

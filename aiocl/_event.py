@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aiocl._enums import CommandType, ErrorCode, Status
-from aiocl._errors import CommandError, Error, named_code
+from aiocl._errors import CommandError, Error
 from aiocl._scheduler.calls import Call, CallKind
 from aiocl._scheduler.command import Command
 from aiocl._scheduler.waits import wait_for
@@ -57,10 +58,13 @@ class Event:
     @property
     def status(self) -> int:
         """A `Status`, or the negative code of a failure, which then counts as observed."""
-        status = self._command.observe_status()
+        scheduler, command = self.context._scheduler, self._command
+        if not (command.done or self.queue is None or scheduler.deterministic or scheduler.closed):
+            scheduler.pump()  # a loop that polls may be what keeps the pump from running
+        status = command.observe_status()
         if status <= 0:
-            self.context._scheduler.emit("completion_seen", self._command)
-        return Status(status) if status >= 0 else named_code(status)
+            scheduler.emit("completion_seen", command)
+        return command.shown(status)
 
     @property
     def command_type(self) -> CommandType:
@@ -112,9 +116,11 @@ class UserEvent(Event):
 
     def fail(self, code: int = ErrorCode.INVALID_OPERATION) -> None:
         """End it with a negative `code`. Whatever waits on it fails too."""
-        if not isinstance(code, int) or not -(2**31) <= code < 0:
+        if not isinstance(code, numbers.Integral) or not -(2**31) <= code < 0:
             raise invalid(f"a user event fails with a negative code, not {code!r}")
-        self._set(CommandError(f"{self._command} was failed with code {code:d}", code))
+        error = CommandError(f"{self._command} was failed with code {code:d}")
+        error.code = code if isinstance(code, ErrorCode) else int(code)
+        self._set(error)
 
     def _set(self, error: Error | None) -> None:
         if not self.context._scheduler.set_user_event(self._command, error):

@@ -13,20 +13,20 @@ import numpy as np
 
 from aiocl._arguments import NULL, Refusal, binder
 from aiocl._devices.backend import Artifact, WorkGroupInfo
-from aiocl._devices.device import Device
+from aiocl._devices.device import MAX_GROUP_SIZE, Device
 from aiocl._devices.memory import Place, Storage, bytes_at
 from aiocl._devices.operations import Argument, Launch
 from aiocl._enums import AddressSpace, ErrorCode, TypeQualifier
 from aiocl._errors import Error
 from aiocl._svm import SVMPointer, check_support, describe_pointer, svm_place
 from aiocl._validation import invalid, listed, natural
+from aiocl._work_sizes import Sizes, as_sizes, check_group, check_offset, fitting_group
 
 if TYPE_CHECKING:
     from aiocl._compiler import KernelSignature
     from aiocl._program import Program
 
 POINTER_SIZE = 8
-Sizes = int | Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,13 @@ class Kernel:
             if parameter.address_space.name == "CONSTANT"
         ]
         self._reachable: tuple[Storage, ...] = ()
+        # The interpreter chooses a local size by its own limits, not by a user's lower ones.
+        self._small_devices = [
+            device
+            for device in artifacts
+            if device._driver is None
+            and min(device.max_work_group_size, *device.max_work_item_sizes) < MAX_GROUP_SIZE
+        ]
         self._several_devices = len(self.context.devices) > 1
 
     def __repr__(self) -> str:
@@ -231,12 +238,15 @@ class Kernel:
         artifact, signature, info = self._built_for(device)
         if args is None:
             bound = self._set_arguments()
+        elif type(args) is list:
+            bound = self._bind_all(args)
+        elif isinstance(args, Mapping):
+            raise Error("args is a list, in the parameters' order", ErrorCode.INVALID_KERNEL_ARGS)
         else:
-            code = ErrorCode.INVALID_KERNEL_ARGS
-            bound = self._bind_all(args if type(args) is list else listed(args, "args", code))
+            bound = self._bind_all(listed(args, "args", ErrorCode.INVALID_KERNEL_ARGS))
         if self._locals or self._constants or self._several_devices:
             self._check_memory(device, info, bound)
-        sizes = _sizes(global_size, "global_size", ErrorCode.INVALID_GLOBAL_WORK_SIZE)
+        sizes = as_sizes(global_size, "global_size", ErrorCode.INVALID_GLOBAL_WORK_SIZE)
         if not 1 <= len(sizes) <= len(device.max_work_item_sizes):
             raise Error(
                 f"global_size must have 1 to {len(device.max_work_item_sizes)} dimensions,"
@@ -245,10 +255,12 @@ class Kernel:
             )
         if math.prod(sizes) >= 2**63:
             raise Error(f"global_size {sizes} is too large", ErrorCode.INVALID_GLOBAL_WORK_SIZE)
-        start = (0,) * len(sizes) if offset is None else _check_offset(offset, sizes)
+        start = (0,) * len(sizes) if offset is None else check_offset(offset, sizes)
         group = None
         if local_size is not None or signature.required_work_group_size is not None:
-            group = _check_group(local_size, sizes, signature, info, device)
+            group = check_group(local_size, sizes, signature, info, device)
+        elif device in self._small_devices:
+            group = fitting_group(sizes, device)
         return Launch(artifact, signature, start, sizes, group, bound, self._reachable)
 
     def _check_memory(self, device: Device, info: WorkGroupInfo, bound: list[Argument]) -> None:
@@ -270,63 +282,3 @@ class Kernel:
                     code = ErrorCode.MISALIGNED_SUB_BUFFER_OFFSET
             if problem is not None:
                 raise self._refusal(index, Refusal(problem, code))
-
-
-def _sizes(value: Any, name: str, code: int) -> tuple[int, ...]:
-    if type(value) is tuple:
-        for size in value:
-            if type(size) is not int or not 0 <= size < 2**64:
-                break
-        else:
-            return value
-    sizes = value if isinstance(value, Iterable) and getattr(value, "ndim", None) != 0 else (value,)
-    return tuple(natural(size, f"each part of {name}", code) for size in sizes)
-
-
-def _same_dimensions(sizes: tuple[int, ...], other: tuple[int, ...], name: str) -> None:
-    if len(other) != len(sizes):
-        raise Error(
-            f"{name} {other} and global_size {sizes} differ in their number of dimensions",
-            ErrorCode.INVALID_WORK_DIMENSION,
-        )
-
-
-def _check_offset(offset: Sizes, sizes: tuple[int, ...]) -> tuple[int, ...]:
-    start = _sizes(offset, "offset", ErrorCode.INVALID_GLOBAL_OFFSET)
-    _same_dimensions(sizes, start, "offset")
-    if any(first + size >= 2**64 for first, size in zip(start, sizes, strict=True)):
-        raise Error(f"offset {start} plus global_size overflows", ErrorCode.INVALID_GLOBAL_OFFSET)
-    return start
-
-
-def _check_group(
-    local_size: Sizes | None,
-    sizes: tuple[int, ...],
-    signature: KernelSignature,
-    info: WorkGroupInfo,
-    device: Device,
-) -> tuple[int, ...]:
-    code, required = ErrorCode.INVALID_WORK_GROUP_SIZE, signature.required_work_group_size
-    if local_size is None:
-        assert required is not None
-        local_size = required[: len(sizes)]
-    group = _sizes(local_size, "local_size", code)
-    _same_dimensions(sizes, group, "local_size")
-    if required is not None and (*group, 1, 1)[:3] != tuple(required):
-        raise Error(f"kernel '{signature.name}' requires local_size {required}, not {group}", code)
-    # NVIDIA says 256 of every kernel and runs larger groups, so a driver has the last word.
-    largest = info.max_size if device._driver is None else device.max_work_group_size
-    if not 0 < math.prod(group) <= largest:
-        raise Error(f"local_size {group} must make 1 to {largest} work-items", code)
-    uneven = False
-    for size, length, most in zip(sizes, group, device.max_work_item_sizes, strict=False):
-        if length > most:
-            raise Error(
-                f"local_size {group} exceeds the device's {device.max_work_item_sizes}",
-                ErrorCode.INVALID_WORK_ITEM_SIZE,
-            )
-        uneven = uneven or size % length != 0
-    if uneven and not (signature.allows_non_uniform_groups and device.non_uniform_work_groups):
-        hint = "; a build with -cl-std=CL2.0 or later allows that" * device.non_uniform_work_groups
-        raise Error(f"local_size {group} does not divide global_size {sizes}{hint}", code)
-    return group

@@ -257,9 +257,11 @@ def shape_and_type(shape: Any, dtype: DTypeLike | None) -> tuple[np.dtype[Any], 
     lengths = [natural(length, "a size", ErrorCode.INVALID_BUFFER_SIZE) for length in lengths]
     try:
         element = BYTE if dtype is None else np.dtype(dtype)
-    except TypeError as error:
+    except (TypeError, ValueError) as error:
         raise invalid(str(error)) from None
     _refuse_objects(element)
+    if not element.base.isnative:
+        raise invalid(f"device memory is in native byte order, which {element} is not")
     return element.base, (*lengths, *element.shape)
 
 
@@ -298,6 +300,15 @@ def array_in_place(data: Any) -> Array:
     if not (data.flags.c_contiguous and data.dtype.isnative):
         raise invalid("an array that is used in place must be C-contiguous, in native byte order")
     return data
+
+
+def changes_meaning(one: np.dtype[Any], other: np.dtype[Any]) -> bool:
+    """Whether numbers of one type become others when their bytes are read as the other type."""
+    if not {one.kind, other.kind} <= set("biufc"):
+        return False
+    # A complex number is a pair of floats, and a sign does not change the bytes.
+    forms = {(t.kind in "fc", t.itemsize // (2 if t.kind == "c" else 1)) for t in (one, other)}
+    return len(forms) > 1
 
 
 def _refuse_objects(dtype: np.dtype[Any]) -> None:

@@ -1,24 +1,30 @@
 """`open_context` and `devices`: where the user's choices meet the tools and the drivers."""
 
+from __future__ import annotations
+
 import functools
 import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
+from numbers import Integral
 from types import TracebackType
+from typing import TYPE_CHECKING
 
 import trio
 
 from aiocl._block import async_block, sync_block
-from aiocl._checks.findings import Checks
 from aiocl._context import Context
 from aiocl._devices.device import Device
 from aiocl._enums import ErrorCode
 from aiocl._errors import Error
-from aiocl._profiles import SemanticsLike, load_semantics
 from aiocl._scheduler.choices import Chooser
 from aiocl._scheduler.waiters import TrioWaiter, waiter_type
 from aiocl._semantics import Semantics
 from aiocl._validation import invalid, listed, natural
+
+if TYPE_CHECKING:
+    from aiocl._checks.findings import Checks
+    from aiocl._profiles import SemanticsLike
 
 
 @functools.cache
@@ -45,10 +51,14 @@ class ContextBlock:
         self._make = make
         self._is_slow = is_slow  # a driver can take most of a second to make a context
         self._checks = checks
+        self._is_used = False
         self._concluding: Callable[[BaseException | None], AbstractContextManager[object]]
         self._concluding = nullcontext
 
     def _open(self) -> Context:
+        if self._is_used:
+            raise Error("the result of open_context can be entered only once; call it again")
+        self._is_used = True
         context = self._make()
         if self._checks is not None:
             from aiocl._checks.checker import attach
@@ -115,10 +125,9 @@ def open_context(
         raise invalid("a context needs a device")
     if workers is not None and not 1 <= natural(workers, "workers") <= 1024:
         raise invalid(f"workers must be 1 to 1024, not {workers}")
-    behaviour = Semantics() if semantics is None else load_semantics(semantics)
-    if not isinstance(check, bool | Checks):
-        raise invalid(f"check must be True, False or an aiocl.Checks, not {check!r}")
-    checks = Checks() if check is True else check or None
+    if not isinstance(seed, Integral):
+        raise invalid(f"seed must be an integer, not {seed!r}")
+    behaviour, checks = _behaviour(semantics), _checks(check)
     tools: list[Callable[[Context], None]] = []
     if trace:
         from aiocl._trace.wiring import tracing
@@ -130,12 +139,30 @@ def open_context(
         tools.append(profiling(chosen[0]))
 
     def make() -> Context:
-        context = Context(chosen, behaviour, Chooser(seed), workers)
+        context = Context(chosen, behaviour, Chooser(int(seed)), workers)
         for attach in tools:
             attach(context)
         return context
 
     return ContextBlock(make, checks, is_slow=chosen[0]._driver is not None)
+
+
+def _behaviour(semantics: SemanticsLike | None) -> Semantics:
+    if semantics is None:
+        return Semantics()
+    from aiocl._profiles import load_semantics
+
+    return load_semantics(semantics)
+
+
+def _checks(check: bool | Checks) -> Checks | None:
+    if check is False:
+        return None
+    from aiocl._checks.findings import Checks
+
+    if not isinstance(check, bool | Checks):
+        raise invalid(f"check must be True, False or an aiocl.Checks, not {check!r}")
+    return check if isinstance(check, Checks) else Checks()
 
 
 def _pick(wanted: Device | str | None) -> Device:

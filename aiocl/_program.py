@@ -116,6 +116,8 @@ class Program:
         return tuple(dict.fromkeys(names))
 
     def create_kernel(self, name: str) -> Kernel:
+        if not isinstance(name, str):
+            raise invalid(f"a kernel's name is a str, not {name!r}")
         artifacts = self._executables()
         found = [(artifact.kernels or {}).get(name) for artifact in artifacts.values()]
         if not any(found):

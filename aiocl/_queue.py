@@ -14,7 +14,7 @@ from aiocl._devices.operations import Free, Map
 from aiocl._enums import CommandType, ErrorCode, MapFlags, MigrationFlags
 from aiocl._errors import Error
 from aiocl._event import Event
-from aiocl._kernel import Kernel, Sizes
+from aiocl._kernel import Kernel
 from aiocl._mapping import MappedMemory
 from aiocl._memory import BYTE, Array, Buffer, check_range, layout_of
 from aiocl._scheduler import waits
@@ -24,6 +24,7 @@ from aiocl._submitter import Events, Submitter
 from aiocl._svm import SVM, SVMPointer
 from aiocl._transfers import NO_HOST_READ, NO_HOST_WRITE, Rect, buffer_side, host_side, svm_side
 from aiocl._validation import check_callable, invalid, listed
+from aiocl._work_sizes import Sizes
 
 _KERNEL = CommandType.NDRANGE_KERNEL
 _PACKED = Rect()
@@ -89,10 +90,8 @@ class Queue(Submitter):
             self._scheduler.flush(self._lane)
 
     async def finish(self) -> None:
-        """Wait for all commands so far, and raise a failure among them that was not observed."""
-        await waits.wait_for(self._scheduler, (), self._lane)
-        if (command := self._lane.first_unobserved()) is not None:
-            command.raise_failure()
+        """Wait for all commands so far, and raise a failure among them not yet observed."""
+        await waits.finish(self._scheduler, self._lane)
 
     # Buffers
 
@@ -160,7 +159,7 @@ class Queue(Submitter):
         wait_for: Events = None,
         label: str | None = None,
     ) -> Event:
-        """Repeat `pattern`: a Python number in the buffer's dtype, or a NumPy value's bytes."""
+        """Repeat `pattern`: one or more of the buffer's elements, or bytes."""
         fill = transfers.fill(buffer_side(self, buffer), buffer.dtype, pattern, offset, size)
         return self._enqueue(CommandType.FILL_BUFFER, fill, wait_for, label)
 
@@ -250,6 +249,7 @@ class Queue(Submitter):
         """Copy between SVM pointers and host arrays, in any combination."""
         self._check_svm()
         into, out_of = svm_side(self, target, True), svm_side(self, source, False)
+        transfers.check_types(_dtype_at(source), _dtype_at(target))
         transfer = transfers.linear(into, 0, out_of, 0, size)
         return self._enqueue(CommandType.SVM_MEMCPY, transfer, wait_for, label)
 
@@ -263,8 +263,7 @@ class Queue(Submitter):
         label: str | None = None,
     ) -> Event:
         self._check_svm()
-        dtype = target.dtype if isinstance(target, SVM | np.ndarray) else BYTE
-        fill = transfers.fill(svm_side(self, target, True), dtype, pattern, 0, size)
+        fill = transfers.fill(svm_side(self, target, True), _dtype_at(target), pattern, 0, size)
         return self._enqueue(CommandType.SVM_MEMFILL, fill, wait_for, label)
 
     def enqueue_svm_migrate(
@@ -317,6 +316,10 @@ class Queue(Submitter):
             call = Call(CallKind.SVM_FREE, callback, (pointers,), command.site)
             command.on_end = lambda ended: None if ended.failure else scheduler.calls.route(call)
         return self._submit(command, wait_for)
+
+
+def _dtype_at(pointer: object) -> np.dtype[Any]:
+    return pointer.dtype if isinstance(pointer, SVM | np.ndarray) else BYTE
 
 
 def _is_null(pointer: object) -> bool:

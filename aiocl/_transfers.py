@@ -11,7 +11,15 @@ from aiocl._devices.memory import Mapping, Place, Storage, address_of
 from aiocl._devices.operations import Fill, Transfer
 from aiocl._enums import ErrorCode, MapFlags, MemFlags
 from aiocl._errors import Error
-from aiocl._memory import BYTE, Buffer, RawMemory, array_in_place, as_array, check_range
+from aiocl._memory import (
+    BYTE,
+    Buffer,
+    RawMemory,
+    array_in_place,
+    as_array,
+    changes_meaning,
+    check_range,
+)
 from aiocl._svm import SVM, check_live, live_svm_place, svm_place
 from aiocl._validation import at_most_one, invalid, known_flags, listed, natural
 
@@ -77,7 +85,7 @@ def host_side(data: Any, written: bool, dtype: np.dtype[Any] = BYTE) -> Side:
             raise invalid("the array to read into is read-only")
     else:
         array = _elements(data, dtype)
-    _check_types(array.dtype, dtype)
+    check_types(array.dtype, dtype)
     name = f"the array ({array.nbytes} bytes)"
     return Side(Place(None, address_of(array), (0, 0), array), array.nbytes, name)
 
@@ -92,13 +100,10 @@ def _elements(data: Any, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
     return array
 
 
-def _check_types(host: np.dtype[Any], device: np.dtype[Any]) -> None:
-    if host == device or min(host.itemsize, device.itemsize) == 1:
-        return
-    kinds = {host.kind, device.kind}
-    if kinds <= set("iuf") and not (kinds == set("iu") and host.itemsize == device.itemsize):
+def check_types(host: np.dtype[Any], device: np.dtype[Any]) -> None:
+    if host != device and BYTE not in (host, device) and changes_meaning(host, device):
         raise invalid(
-            f"the array holds {host} and the buffer {device}, and a transfer does not convert;"
+            f"{host} and {device} differ, and a transfer does not convert;"
             " use astype to convert, or view to keep the bytes"
         )
 
@@ -151,7 +156,9 @@ def rectangular(
 
 def fill(target: Side, dtype: np.dtype[Any], pattern: Any, offset: int, size: int | None) -> Fill:
     """A Python number is taken as one element of `dtype`; anything else, as its bytes."""
-    data = _elements(pattern, dtype).tobytes()
+    elements = _elements(pattern, dtype)
+    check_types(elements.dtype, dtype)
+    data = elements.tobytes()
     if len(data).bit_count() != 1 or len(data) > MAX_PATTERN:
         raise invalid(f"a pattern has 1, 2, 4 ... {MAX_PATTERN} bytes, not {len(data)}")
     offset = natural(offset, "offset")

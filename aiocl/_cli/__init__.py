@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from aiocl._errors import Error
-from aiocl._icd.release import release
 from aiocl._icd.tools import say
+from aiocl._release import release
 
 COMMANDS = (
     "run",

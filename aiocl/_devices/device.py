@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 from aiocl._enums import DeviceType, ErrorCode, SVMCapabilities
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 MAX_GROUP_SIZE = 1024
 MAX_LOCAL_BYTES = 1 << 20
 _HOST_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+_UNLIMITED = ("compute_units", "global_mem_size", "max_mem_alloc_size", "max_constant_buffer_size")
+_TYPES = {"name": str, "vendor": str, "type": DeviceType, "svm_capabilities": SVMCapabilities}
 
 
 def _everything() -> Target:
@@ -70,7 +73,10 @@ class Device:
             raise Error("versions are pairs, such as (1, 2)", ErrorCode.INVALID_VALUE) from None
         object.__setattr__(self, "opencl_c_versions", tuple(versions))
         for name in ("opencl_c_features", "extensions", "max_work_item_sizes"):
-            object.__setattr__(self, name, tuple(getattr(self, name)))
+            items = getattr(self, name)
+            if isinstance(items, str) or not isinstance(items, Iterable):
+                raise Error(f"{name} must be a list, not {items!r}", ErrorCode.INVALID_VALUE)
+            object.__setattr__(self, name, tuple(items))
         if self._driver is None:
             self._check_interpreter()
 
@@ -99,9 +105,17 @@ class Device:
             ("the length of max_work_item_sizes", len(sizes), 3),
             ("local_mem_size", self.local_mem_size, MAX_LOCAL_BYTES),
             ("buffer_alignment", self.buffer_alignment, 4096),
+            *((name, getattr(self, name), 2**63) for name in _UNLIMITED),
         ):
-            if not 1 <= value <= most:
-                raise Error(f"{name} must be 1 to {most}, not {value}", ErrorCode.INVALID_VALUE)
+            if not (isinstance(value, Integral) and 1 <= int(value) <= most):
+                raise Error(f"{name} must be 1 to {most}, not {value!r}", ErrorCode.INVALID_VALUE)
+        for name, kind in _TYPES.items():
+            value = getattr(self, name)
+            if not isinstance(value, str if kind is str else int):
+                raise Error(
+                    f"{name} must be a {kind.__name__}, not {value!r}", ErrorCode.INVALID_VALUE
+                )
+            object.__setattr__(self, name, kind(value))
         # The compiler has the last word: doubles, for one, go with either of their two names.
         target = target_of(self)
         object.__setattr__(self, "extensions", tuple(row.name for row in target.extensions))

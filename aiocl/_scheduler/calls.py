@@ -11,8 +11,6 @@ from typing import Any
 
 from trio.lowlevel import disable_ki_protection
 
-from aiocl._enums import Status
-from aiocl._errors import named_code
 from aiocl._scheduler.choices import Choices
 from aiocl._scheduler.command import COMPLETE, Command, Failure, next_serial
 from aiocl._scheduler.site import Site
@@ -141,7 +139,7 @@ class Calls:
                 status = self._choices.callback_status(command, call.trigger)
                 if status is None:
                     return
-                call.arguments += (Status(status) if status >= 0 else named_code(status),)
+                call.arguments += (command.shown(status),)
                 call.reveals = command.failure if status < 0 else None
             elif call.kind is CallKind.BUILD:
                 call.reveals = command.failure

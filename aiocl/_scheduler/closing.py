@@ -64,12 +64,15 @@ class Closing:
         """What leaving the block raises, given what the block itself did."""
         scheduler = self.scheduler
         errors = [] if own is None or cancelled else [own]
+        # By identity: users' exceptions may be unhashable, or equal to one another.
+        seen, hangs = {id(error) for error in errors}, {id(hang) for hang in self._hangs}
         for error in scheduler.errors:
-            if error not in errors and not {error, error.__cause__} & {*self._hangs}:
+            if id(error) not in seen and not {id(error), id(error.__cause__)} & hangs:
+                seen.add(id(error))
                 errors.append(error)
         errors += self._hangs[:1]
         unobserved = [failure.error for failure in scheduler.graph.unobserved]
-        unobserved = [error for error in dict.fromkeys(unobserved) if error not in errors]
+        unobserved = [error for error in dict.fromkeys(unobserved) if id(error) not in seen]
         if own is None and unobserved and not errors:
             errors.append(unobserved.pop(0))
         for error in unobserved[:10]:

@@ -8,7 +8,7 @@ from time import monotonic_ns
 from typing import TYPE_CHECKING, Any, Final, Protocol
 
 from aiocl._enums import CommandType, ErrorCode, Status
-from aiocl._errors import CommandError, DependencyError, Error
+from aiocl._errors import CommandError, DependencyError, Error, named_code
 from aiocl._scheduler.site import Site, format_site
 
 if TYPE_CHECKING:
@@ -59,18 +59,24 @@ class Executor(Protocol):
 class Failure:
     """One first cause, shared by every command that failed because of it."""
 
-    __slots__ = ("error", "observed", "origin", "unobserved")
+    __slots__ = ("error", "observed", "observed_at", "origin", "unobserved")
 
     def __init__(self, error: Error, origin: Command, unobserved: dict[Failure, None]) -> None:
         self.error = error
         self.origin = origin.serial
         self.observed = False
+        self.observed_at = 0  # a serial; it stays 0 if the user caused the failure
         self.unobserved = unobserved
         unobserved[self] = None
 
-    def observe(self) -> None:
+    def observe(self, caused_by_user: bool = False) -> None:
+        if not (self.observed or caused_by_user):
+            self.observed_at = next_serial()
         self.observed = True
         self.unobserved.pop(self, None)
+
+    def was_unobserved_at(self, serial: int) -> bool:
+        return not self.observed or self.observed_at > serial
 
 
 class Command:
@@ -170,6 +176,12 @@ class Command:
         if self.code:
             self.failure.observe()
         return self.code
+
+    def shown(self, status: int) -> int:
+        """`status` by its name, unless it is a number that the user chose."""
+        if status >= 0:
+            return Status(status)
+        return self.code if self.kind is CommandType.USER else named_code(status)
 
     def error(self) -> Error | None:
         """What a wait raises, without counting as an observation."""

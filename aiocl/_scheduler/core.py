@@ -1,19 +1,17 @@
-"""The scheduler: it starts what the graph says is ready, and hears when work has ended."""
+"""The scheduler: every change to a context's graph enters here, as a transaction."""
 
 from __future__ import annotations
 
 import functools
-from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from time import monotonic_ns
 from typing import TYPE_CHECKING, Any
 
-from aiocl._core.pool import Job, Pool
 from aiocl._enums import ErrorCode
 from aiocl._errors import CommandCancelled, CommandError, Error
 from aiocl._scheduler.calls import Call, CallKind, Calls
 from aiocl._scheduler.choices import Choices, Chooser
-from aiocl._scheduler.command import Command, Failure, failure_of
+from aiocl._scheduler.command import Command, Failure
+from aiocl._scheduler.dispatch import Dispatcher
 from aiocl._scheduler.graph import Graph
 from aiocl._scheduler.instruments import Instruments
 from aiocl._scheduler.lane import Lane
@@ -26,10 +24,6 @@ from aiocl._semantics import Semantics
 if TYPE_CHECKING:
     from aiocl._scheduler.waiters import Waiter
     from aiocl._scheduler.waits import Wait
-
-INLINE_NS = 100_000  # about what the round trip to a worker costs
-SLICE_NS = 2_000_000  # how long one call goes on starting commands before the pump takes over
-LONG_INLINE_NS = 200_000_000  # for when the outcome must not depend on a worker's timing
 
 
 class Scheduler:
@@ -52,7 +46,7 @@ class Scheduler:
         self.locate: Callable[[], Site] = calling_site
         self.poll: Callable[[Command], Generator[None, None, None]] | None = None
         """A backend's way to see an end sooner: it looks once at each step, for a short while."""
-        self.calls = Calls(self.choices, self._delay)
+        self.calls = Calls(self.choices, self.delay)
         self.graph = Graph(self.choices, self.instruments, self.calls.fire, self._announce)
         self.functions = FunctionExecutor(self.calls)
         self.error_callbacks: list[tuple[Callable[[Error], object], Site]] = []
@@ -67,18 +61,11 @@ class Scheduler:
         self.closed = False
         self.torn = False
 
-        self._pool = Pool(workers)
-        self.descriptor = self._pool.fileno()
-        self.wake = self._pool.wake
-        self._in_pool = 0
-        self._reports_due = 0
-        self._inbox: deque[Callable[[], None]] = deque()
-        self._finished_builds: deque[Command] = deque()
-        self._build_errors: dict[Command, Error | None] = {}
+        self._dispatcher = Dispatcher(self, workers)
+        self.descriptor = self._dispatcher.pool.fileno()
+        self.wake = self._dispatcher.pool.wake
         self._timers: dict[object, Callable[[], None]] = {}
         self.afterwards: list[Callable[[], object]] = []  # for when the lock is let go
-        self._inline_ns = LONG_INLINE_NS if deterministic else INLINE_NS
-        self._runs_on_trigger = semantics.callback_thread == "trigger"
 
     @property
     def waits_are_plain(self) -> bool:
@@ -89,7 +76,6 @@ class Scheduler:
         """Before any work, become `deterministic` under another chooser."""
         self.choices.chooser = chooser
         self.deterministic = True
-        self._inline_ns = LONG_INLINE_NS
 
     # What the objects above call
 
@@ -101,8 +87,9 @@ class Scheduler:
     def submit(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
         if self.closed:
             self.check_open()
-        if self._in_pool:
-            self._collect()  # or a caller that never awaits would only ever add to the backlog
+        dispatcher = self._dispatcher
+        if dispatcher.in_pool:
+            dispatcher.collect()  # or a caller that never awaits would only add to the backlog
         graph = self.graph
         if (
             wait_for
@@ -114,17 +101,8 @@ class Scheduler:
             graph.add(command, wait_for, after_all)
             if self.stopped is not None and not command.done:
                 graph.fail([command], self.stopped, observed=True)
-            return
-        # Most small commands end right here, and then need never be linked at all.
-        command.submitted_ns = command.started_ns = command.queued_ns
-        outcome = self._attempt(command, INLINE_NS)
-        if outcome is True:
-            graph.skip_to_complete(command, after_all)
         else:
-            graph.add(command, (), after_all)
-            graph.ready.remove(command)
-            graph.begin(command)
-            self._follow_up(command, outcome)
+            dispatcher.start_new(command, after_all)
 
     @transaction
     def add_user_event(self, command: Command) -> None:
@@ -140,7 +118,7 @@ class Scheduler:
         command.callbacks = [notify] if notify else None
         self.graph.add_alone(command)
         self.graph.begin(command)
-        self._reports_due += 1
+        self._dispatcher.reports_due += 1
         self.afterwards.append(self.home.build_began)
         if self.stopped is not None:
             self.graph.fail([command], self.stopped, observed=True)
@@ -198,12 +176,12 @@ class Scheduler:
     def defer(self, action: Callable[[], None]) -> None:
         """Have `action` run under the lock soon."""
         if not self.closed:
-            self._inbox.append(action)
+            self._dispatcher.inbox.append(action)
             self.wake()
 
     def report(self, command: Command, error: Error | None = None) -> None:
         """Say, once, that work for which `Executor.start` returned False has ended."""
-        self.defer(functools.partial(self._receive_report, command, error))
+        self.defer(functools.partial(self._dispatcher.receive_report, command, error))
 
     # Driving
 
@@ -217,17 +195,17 @@ class Scheduler:
     def pump(self) -> None:
         """Take in whatever has ended. Call it when `descriptor` is readable."""
         self.calls.set_off_by_user = False
-        self._collect()
+        self._dispatcher.collect()
 
     @transaction
     def collect(self) -> None:
         """As `pump`, on behalf of the user's own call."""
-        self._collect()
+        self._dispatcher.collect()
 
     def settle(self) -> list[Callable[[], object]] | None:
         graph, calls = self.graph, self.calls
         if graph.ready or graph.endings:
-            self._advance()
+            self._dispatcher.advance()
         calls.set_off_by_user = True
         if calls.here:
             self.afterwards.append(claim(self, calls.take_all(calls.here)))
@@ -254,118 +232,13 @@ class Scheduler:
         graph = self.graph
         # A host function is waited for as a call, which may itself be blocked.
         return (
-            not (graph.ready or graph.endings or self._in_pool or self._reports_due)
-            and not (self._inbox or self._timers)
+            not (graph.ready or graph.endings or self._timers)
+            and self._dispatcher.is_idle()
             and self.calls.idle()
         )
 
-    def _collect(self) -> None:
-        for job in self._pool.take_finished():
-            self._in_pool -= 1
-            command, job.owner = job.owner, None
-            assert isinstance(command, Command)
-            self.graph.work_ended(command, self._conclude(command, job))
-        while self._inbox:
-            action = self._inbox.popleft()
-            action()
-            self.graph.garbage.append(action)
-        while self._finished_builds and not self.holds_builds:
-            build = self.choices.next_build(self._finished_builds)
-            if build is None:
-                self.wake()
-                break
-            self._reports_due -= 1
-            self.graph.work_ended(build, self._build_errors.pop(build))
-
-    def _receive_report(self, command: Command, error: Error | None) -> None:
-        if command.kind is None:
-            self._finished_builds.append(command)
-            self._build_errors[command] = error
-            return
-        self._reports_due -= 1
-        self.graph.work_ended(command, error)
-
-    def _advance(self) -> None:
-        graph, ready = self.graph, self.graph.ready
-        budget = self._inline_ns
-        if self._runs_on_trigger and self.calls.set_off_by_user:
-            patience = LONG_INLINE_NS
-        else:
-            patience = SLICE_NS
-        began = 0
-        while True:
-            while graph.endings:
-                command = graph.endings.popleft()
-                if not command.done:
-                    graph.end(command)
-            if not ready or (self.deterministic and self._in_pool):
-                return
-            if began and not self.deterministic and monotonic_ns() - began > patience:
-                break
-            chosen = self.choices.next_command(ready)
-            if chosen is None:
-                break
-            if not chosen.done and (self.faults is None or not self._inject(self.faults, chosen)):
-                self._start(
-                    chosen, patience if chosen.callbacks and patience > SLICE_NS else budget
-                )
-                began = began or chosen.submitted_ns
-        self.wake()
-
-    def _inject(self, faults: Faults, command: Command) -> bool:
-        try:
-            seconds = faults.before_start(command)
-        except Error as error:
-            self.graph.fail([command], error)
-            return True
-        if seconds:
-            self._delay(seconds, lambda: None if command.done else self._start(command, INLINE_NS))
-        return bool(seconds)
-
-    def _start(self, command: Command, budget: int) -> None:
-        self.graph.begin(command)
-        self._follow_up(command, self._attempt(command, budget))
-
-    def _attempt(self, command: Command, budget: int) -> Job | Error | bool:
-        """Work here for `budget`. Returns as `Executor.start` does, or the command's error."""
-        assert command.executor is not None
-        try:
-            job = command.executor.start(command)
-            if job is True or job is False or not (job.fits(budget) and job.run(budget)):
-                return job
-        except Exception as cause:
-            return failure_of(command, "could not start", cause)
-        return self._conclude(command, job) or True
-
-    def _follow_up(self, command: Command, outcome: Job | Error | bool) -> None:
-        if outcome is True:
-            self.graph.work_ended(command, None)
-        elif isinstance(outcome, Error):
-            self.graph.work_ended(command, outcome)
-        elif outcome is not False:
-            try:
-                self._pool.submit(outcome)
-            except (OSError, MemoryError) as cause:
-                self.graph.work_ended(command, failure_of(command, "could not start", cause))
-            else:
-                command.job, outcome.owner = outcome, command
-                self._in_pool += 1
-        elif command.executor is not self.functions:
-            self._reports_due += 1
-            if command.executor is not None and command.executor.runs_ahead:
-                self.graph.run_ahead(command)
-
-    def _conclude(self, command: Command, job: Job) -> Error | None:
-        assert command.executor is not None
-        command.job = job
-        command.started_ns = job.started_ns or command.started_ns
-        command.ended_ns, command.worker = job.ended_ns, job.worker
-        try:
-            return command.executor.conclude(command, job)
-        except Exception as cause:
-            return failure_of(command, "could not finish", cause)
-
-    def _delay(self, seconds: float, action: Callable[[], None]) -> None:
+    def delay(self, seconds: float, action: Callable[[], None]) -> None:
+        """Under the lock, have `action` run under it later."""
         key = object()
         self._timers[key] = action
         expire = functools.partial(self.defer, lambda: self._timers.pop(key, lambda: None)())
@@ -410,8 +283,8 @@ class Scheduler:
     @transaction
     def close(self) -> None:
         self.closed = True
-        self._pool.close()
-        self.graph.garbage += self._inbox
-        self._inbox.clear()
+        self._dispatcher.pool.close()
+        self.graph.garbage += self._dispatcher.inbox
+        self._dispatcher.inbox.clear()
         if self.instruments:
             self.instruments.emit("context_closed")

@@ -153,7 +153,7 @@ class Graph:
         """Fail unfinished commands with one cause, and everything that depends on them."""
         failure = Failure(error, commands[0], self.unobserved)
         if observed:
-            failure.observe()
+            failure.observe(caused_by_user=True)
         else:
             self._failed(failure)
         if self._spreads == "context" and commands[0].kind is not None:

@@ -11,7 +11,8 @@ from trio.lowlevel import disable_ki_protection, enable_ki_protection
 from aiocl._scheduler import runners
 from aiocl._scheduler.calls import CURRENT, Call
 from aiocl._scheduler.closing import Closing
-from aiocl._scheduler.core import SLICE_NS, Scheduler
+from aiocl._scheduler.core import Scheduler
+from aiocl._scheduler.dispatch import SLICE_NS
 from aiocl._scheduler.waiters import call_in_trio
 
 

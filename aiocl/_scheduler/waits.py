@@ -7,7 +7,7 @@ from contextlib import closing
 
 from aiocl._scheduler import runners
 from aiocl._scheduler.calls import Call, current_call
-from aiocl._scheduler.command import Command
+from aiocl._scheduler.command import Command, next_serial
 from aiocl._scheduler.core import Scheduler
 from aiocl._scheduler.lane import Lane
 from aiocl._scheduler.lock import transaction
@@ -75,6 +75,19 @@ async def wait_for(
         wait.satisfied = True
     finally:
         _end(scheduler, wait)
+
+
+async def finish(scheduler: Scheduler, lane: Lane) -> None:
+    """Wait for a queue's commands so far, and raise the first failure that is news to the caller.
+
+    A callback or another wait that learns of the failure meanwhile does not hide it.
+    """
+    began, pending = next_serial(), list(lane.pending)
+    failed = lane.first_unobserved()
+    await wait_for(scheduler, (), lane)
+    for command in (failed, *pending):
+        if command and command.failure and command.failure.was_unobserved_at(began):
+            command.raise_failure()
 
 
 async def wait_until_idle(scheduler: Scheduler) -> None:

@@ -1,11 +1,14 @@
 import asyncio
+import dataclasses
 import inspect
 import threading
+import time
 
 import numpy as np
 import pytest
 import trio
-from host_support import on_both_loops, refused, until
+import trio.testing
+from host_support import PATIENCE, on_both_loops, refused, until
 
 import aiocl
 from aiocl import ErrorCode, Status
@@ -425,3 +428,76 @@ def test_asyncio_run_can_end_with_a_context_still_open_in_a_task():
 
     asyncio.run(main())
     assert statuses == [ErrorCode.INVALID_OPERATION]
+
+
+def explode():
+    raise ValueError("boom")
+
+
+async def test_finish_raises_a_failure_that_something_else_observes_meanwhile():
+    raised = []
+
+    async def finish(queue):
+        with pytest.raises(aiocl.CommandError, match="boom") as caught:
+            await queue.finish()
+        raised.append(caught.value)
+
+    async with aiocl.open_context() as ctx:
+        ctx.add_error_callback(lambda error: None)
+        queue, gate = ctx.create_queue(), ctx.create_user_event()
+        queue.enqueue_function(explode, wait_for=[gate])
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(finish, queue)
+            nursery.start_soon(finish, queue)
+            await trio.testing.wait_all_tasks_blocked()
+            gate.complete()
+        assert len(raised) == 2
+        await queue.finish()
+
+
+async def test_finish_raises_neither_what_the_user_caused_nor_what_came_after_it():
+    async with aiocl.open_context() as ctx:
+        queue, gate = ctx.create_queue(out_of_order=True), ctx.create_user_event()
+        queue.enqueue_marker(wait_for=[gate])
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(queue.finish)
+            await trio.testing.wait_all_tasks_blocked()
+            queue.enqueue_function(explode)
+            await trio.testing.wait_all_tasks_blocked()
+            gate.fail(np.int32(-42))
+        assert type(gate.status) is int
+        assert gate.status == -42
+        with pytest.raises(aiocl.CommandError, match="boom"):
+            await queue.finish()
+
+
+async def test_unhashable_and_equal_exceptions_from_callbacks_all_come_out():
+    @dataclasses.dataclass
+    class Problem(Exception):
+        number: int
+
+    def callback(event, status):
+        raise Problem(1)
+
+    with pytest.RaisesGroup(Problem, Problem):
+        async with aiocl.open_context() as ctx:
+            marker = ctx.create_queue().enqueue_marker()
+            marker.add_callback(callback)
+            marker.add_callback(callback)
+
+
+async def test_polling_a_status_makes_progress_without_the_event_loop():
+    async with aiocl.open_context() as ctx:
+        queue, large = ctx.create_queue(), ctx.create_buffer(16 << 20)
+        events = [queue.enqueue_fill(large, number) for number in range(3)]
+        deadline = time.monotonic() + PATIENCE
+        while events[-1].status != Status.COMPLETE:
+            assert time.monotonic() < deadline
+            time.sleep(0.001)
+
+
+async def test_a_block_is_entered_only_once():
+    block = aiocl.open_context()
+    async with block:
+        with refused("INVALID_OPERATION", "only once"):
+            await block.__aenter__()

@@ -286,3 +286,46 @@ async def test_pointers_in_struct_arguments_need_opencl_c_2(ctx):
     kernel.set_svm_pointers([cell])
     await ctx.create_queue().enqueue_kernel(kernel, 1, args=[table])
     assert cell.array[0] == 5
+
+
+@pytest.mark.parametrize("size", [(4096,), (64, 64), (7, 9, 10)])
+async def test_a_local_size_that_is_left_out_fits_a_small_device(size):
+    device = aiocl.Device(max_work_group_size=16, max_work_item_sizes=(8, 4, 2))
+    source = (
+        "kernel void k(global int *x) { for (int d = 0; d < 3; d++) x[d] = get_local_size(d); }"
+    )
+    async with aiocl.open_context(device) as ctx:
+        queue, out = ctx.create_queue(), ctx.create_buffer(3, np.int32)
+        queue.enqueue_kernel(await kernel_of(ctx, source), size, args=[out])
+        group = await queue.read(out)
+    assert 1 < group.prod() <= 16
+    assert (group <= (8, 4, 2)).all()
+    assert not (np.array(size) % group[: len(size)]).any()
+
+
+async def test_a_struct_with_the_right_names_must_have_the_right_types(ctx):
+    source = "typedef struct { int n; struct { float x; } at; } S; kernel void k(S s) {}"
+    kernel = await kernel_of(ctx, source)
+
+    def struct(n, x, name="n"):
+        return np.zeros((), [(name, n), ("at", [("x", x)])])[()]
+
+    kernel.set_args(struct("u4", "f4"))
+    kernel.set_args(struct("f4", "i4", name="other"))
+    with refused("INVALID_ARG_VALUE", "'s'.* int32 in its field 'n', not float32"):
+        kernel.set_args(struct("f4", "f4"))
+    with refused("INVALID_ARG_VALUE", "float32 in its field 'x', not int32"):
+        kernel.set_args(struct("i4", "i4"))
+    with refused("INVALID_ARG_VALUE", "byte order"):
+        kernel.set_args(struct(">i4", "f4"))
+    with refused("INVALID_KERNEL_ARGS", "is a list"):
+        ctx.create_queue().enqueue_kernel(kernel, 1, args={"s": struct("i4", "f4")})
+
+
+async def test_a_fault_names_the_svm_allocation_that_a_pointer_ran_off(ctx):
+    kernel = await kernel_of(ctx, INDIRECT.replace("[0]", "[4]"), "-cl-std=CL2.0")
+    data = ctx.svm_alloc(4, np.int32, label="four")
+    kernel.set_svm_pointers([data])
+    view = np.array((data.address,), kernel.parameters[0].dtype)
+    with pytest.raises(aiocl.KernelFault, match="just past the end of the SVM allocation `four`"):
+        await ctx.create_queue().enqueue_kernel(kernel, 1, args=[view])

@@ -229,3 +229,29 @@ async def test_svm_follows_the_devices_capabilities():
             ctx.svm_alloc(4, flags=MemFlags.SVM_ATOMICS)
         with refused("INVALID_VALUE"):
             ctx.svm_alloc(4, alignment=3)
+
+
+@pytest.mark.parametrize("other", [np.float64, np.int32, np.complex128, np.bool_, np.int8])
+async def test_no_transfer_takes_numbers_of_another_type_for_their_bytes(other):
+    async with aiocl.open_context() as ctx:
+        queue, array = ctx.create_queue(), np.ones(1, other)
+        buffer, shared = ctx.create_buffer(8, np.float32), ctx.svm_alloc(8, np.float32)
+        for enqueue, target, source in (
+            (queue.enqueue_write, buffer, array),
+            (queue.enqueue_read, buffer, array),
+            (queue.enqueue_fill, buffer, array[0]),
+            (queue.enqueue_svm_fill, shared, array[0]),
+            (queue.enqueue_svm_copy, shared, array),
+        ):
+            with refused("INVALID_VALUE", "does not convert"):
+                enqueue(target, source)
+        queue.enqueue_fill(buffer, np.complex64(1 + 2j))
+        assert (await queue.read(buffer)).tolist() == [1, 2] * 4
+
+
+@pytest.mark.parametrize("dtype", [">f4", "nonsense", [("a", "i4"), ("a", "i4")], object])
+async def test_memory_of_an_impossible_type_is_refused(dtype):
+    async with aiocl.open_context() as ctx:
+        for allocate in (ctx.create_buffer, ctx.svm_alloc):
+            with refused("INVALID_VALUE"):
+                allocate(4, dtype)

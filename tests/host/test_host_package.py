@@ -1,5 +1,9 @@
+import pickle
 import subprocess
 import sys
+
+import pytest
+from host_support import refused
 
 import aiocl
 
@@ -13,3 +17,44 @@ def test_every_public_name_resolves_and_no_other():
 def test_importing_loads_nothing_yet():
     script = "import aiocl, sys; print([m for m in sys.modules if m.startswith('aiocl.')])"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+def test_nothing_else_looks_public():
+    assert {name for name in vars(aiocl) if not name.startswith("_")} <= set(aiocl.__all__)
+
+
+def test_the_version_is_a_release_number():
+    assert aiocl.__version__.split(".")[0].isdigit()
+
+
+def test_errors_go_by_their_public_names():
+    for name in aiocl.__all__:
+        kind = getattr(aiocl, name)
+        if isinstance(kind, type) and issubclass(kind, Exception):
+            assert kind.__module__ == "aiocl"
+    error = pickle.loads(pickle.dumps(aiocl.KernelFault("oops", -7)))
+    assert (type(error), str(error), error.code) == (aiocl.KernelFault, "oops", -7)
+
+
+def test_a_plain_context_loads_neither_the_compiler_nor_the_tools():
+    script = "import aiocl, sys\nwith aiocl.open_context(aiocl.Device()): print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "aiocl._context" in loaded
+    later = ("_compiler.clang", "_compiler.lowering", "_checks", "_profiles", "_trace", "_explore")
+    assert not {f"aiocl.{name}" for name in later} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("max_work_group_size", "64"),
+        ("max_mem_alloc_size", -1),
+        ("extensions", "cl_khr_fp64"),
+        ("opencl_c_features", None),
+        ("name", 3),
+        ("type", "gpu"),
+    ],
+)
+def test_a_device_names_the_field_that_is_wrong(field, value):
+    with refused("INVALID_VALUE", field):
+        aiocl.Device(**{field: value})

@@ -1,7 +1,6 @@
 """Random work under random mixes of semantics, with real workers: every callback runs once."""
 
 import asyncio
-import contextlib
 import dataclasses
 import random
 from collections import Counter
@@ -65,7 +64,7 @@ def test_every_callback_runs_once_and_the_context_closes(way):
     for seed in range(25):
         rng, calls = random.Random(f"{way} {seed}"), Counter()
         block = aiocl.open_context(semantics=mixed_semantics(rng), seed=seed)
-        with contextlib.suppress(KeyError):
+        try:
             if way == "trio":
                 trio.run(main, block, rng, trio.sleep, calls)
             elif way == "asyncio":
@@ -73,4 +72,6 @@ def test_every_callback_runs_once_and_the_context_closes(way):
             else:
                 with block as ctx:
                     aiocl.block_on(random_work(ctx, rng, trio.sleep, calls))
+        except* (KeyError, ZeroDivisionError):  # the second, if it was raised while being stopped
+            pass
         assert calls == Counter(range(COMMANDS)), seed

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -30,8 +29,7 @@ ALIGNMENT = 128  # of long16, the largest type
 
 
 def write_to_stdout(text: bytes) -> None:
-    sys.stdout.write(text.decode(errors="replace"))
-    sys.stdout.flush()
+    print(text.decode(errors="replace"), end="", flush=True)
 
 
 class InterpreterBackend:

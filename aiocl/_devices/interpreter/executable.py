@@ -5,6 +5,7 @@ from typing import Any
 
 from aiocl._compiler import Built
 from aiocl._compiler.lowering import disassemble
+from aiocl._core.layout import FaultKind
 from aiocl._core.pool import Job
 from aiocl._core.watch import Watch
 from aiocl._devices.backend import WorkGroupInfo
@@ -20,6 +21,7 @@ from aiocl._scheduler.command import Command
 from aiocl._scheduler.site import format_site
 
 PREFERRED_MULTIPLE = 32
+NEAR_BYTES = 128
 
 
 class InterpreterExecutable(InterpreterArtifact):
@@ -108,7 +110,7 @@ def _about_svm(launch: Launch, fault: Fault, svm: SVMSpace) -> str:
         if 0 <= fault.address - candidate.allocation.address < candidate.allocation.size:
             storage = candidate
     if storage is None:
-        return ""
+        return _just_past(fault.address, given) if fault.kind == FaultKind.STRAY else ""
     allocation = storage.allocation
     if allocation.freed_at is not None:
         return f": that is in {allocation}, already freed at {format_site(allocation.freed_at)}"
@@ -118,3 +120,12 @@ def _about_svm(launch: Launch, fault: Fault, svm: SVMSpace) -> str:
         f": that is in {allocation}, which is neither an argument nor in the kernel's set of"
         " SVM pointers (see set_svm_pointers, or clSetKernelExecInfo)"
     )
+
+
+def _just_past(address: int, given: Sequence[Storage | None]) -> str:
+    """A pointer from a struct has no name, so name the allocation that it has run off."""
+    for storage in filter(None, given):
+        allocation = storage.allocation
+        if 0 <= address - allocation.address - allocation.size < NEAR_BYTES:
+            return f": that is just past the end of {allocation}"
+    return ""

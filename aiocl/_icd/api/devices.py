@@ -16,7 +16,7 @@ from aiocl._icd.dispatch import answerer, implements
 from aiocl._icd.handles import ADDRESSES
 from aiocl._icd.memory import load_word, required, store_words
 from aiocl._icd.objects import DeviceHandle, PlatformHandle
-from aiocl._icd.release import release
+from aiocl._release import release
 
 ALL_TYPES = 0xFFFFFFFF
 OUT_OF_ORDER, PROFILING = 1, 2
