@@ -4,6 +4,7 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from aiocl._compiler import library
 from aiocl._compiler.clang import Child, Job
@@ -70,6 +71,15 @@ class Linker:
         self._bitcode: list[str] | None = None
 
     def link(self, optimise: bool) -> str:
+        ir = self._run(optimise)
+        if " = mul nuw i128 " in ir:
+            # The optimiser has recognised a hand-written mul_hi. If that cannot be split, the
+            # lowering refuses it, and the build falls back on unoptimised code.
+            with suppress(BuildFailure):
+                return Linker(self._job, [Unit("", ir, True, (), {})], [])._run(optimise)
+        return ir
+
+    def _run(self, optimise: bool) -> str:
         if self._bitcode is None:
             self._bitcode = [self._job.write(data) for data in self._assemble(self._paths[1:])]
         arguments = [

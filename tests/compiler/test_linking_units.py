@@ -95,3 +95,14 @@ def test_checked_code_keeps_the_accesses_that_the_optimiser_would_drop():
 
 def test_an_alias_is_refused_by_name():
     assert "'alias'" in failure(built, f'{TWICE} int other(int) __attribute__((alias("twice")));')
+
+
+def test_a_hand_written_mul_hi_stays_optimised():
+    ir = linked_ir(
+        """kernel void k(global ulong *x) {
+            ulong a = x[0] >> 32, b = (uint)x[0], c = x[1] >> 32, d = (uint)x[1];
+            ulong t = a * d + (b * d >> 32), u = b * c + (uint)t;
+            *x = a * c + (t >> 32) + (u >> 32); }"""
+    )
+    assert "@__aiocl_mul_hi_u64" in ir
+    assert " i128 " not in ir

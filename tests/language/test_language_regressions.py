@@ -33,3 +33,16 @@ async def test_a_block_that_is_only_called(language):
         before="int (^const twice)(int) = ^(int x) { return 2 * x; };",
         options="-cl-std=CL2.0",
     )
+
+
+async def test_idioms_that_the_optimiser_widens_past_64_bits(language):
+    await language.check(
+        """ulong x = i * 0x9E3779B97F4A7C15UL;
+        ulong a = x >> 32, b = (uint)x, c = 0x1234567, d = ~(uint)i;
+        ulong t = a * d + (b * d >> 32), u = b * c + (uint)t;
+        result = a * c + (t >> 32) + (u >> 32);""",
+        lambda i: (i * 0x9E3779B97F4A7C15 % 2**64) * (0x1234567FFFFFFFF - i) >> 64,
+    )
+    await language.check(
+        "for (size_t n = 0; n < get_global_id(0); n++) result += n;", lambda i: i * (i - 1) // 2
+    )
