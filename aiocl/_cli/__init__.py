@@ -6,7 +6,9 @@ returns the exit status. The first line of its docstring is its summary in `--he
 
 import argparse
 import importlib
+import io
 import signal
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -48,6 +50,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(subparser)
         subparser.set_defaults(main=module.main)
     arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # labels and sources may not fit its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(arguments.main(arguments))
     except (Error, OSError) as error:

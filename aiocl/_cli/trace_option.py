@@ -32,7 +32,7 @@ class RecordTrace(Tool):
         os.register_at_fork(after_in_child=self._forked)
 
     def _forked(self) -> None:
-        self._recorder.closed = True  # its files are the parent's
+        self._recorder.close()  # its files are the parent's
         self._begin()
 
     def _begin(self) -> None:
@@ -61,7 +61,7 @@ class RecordTrace(Tool):
 
     def process_exiting(self, unreleased: Sequence[Handle]) -> None:
         # The driver is about to cancel what the program left unfinished, which is no failure.
-        self._recorder.frozen = True
+        self._recorder.freeze()
 
     def process_exited(self) -> None:
         for context in list(self._contexts):

@@ -31,8 +31,6 @@ from aiocl._trace.segment import Segment, read_segment
 class JournalRecorder(Recorder):
     """Items are entries, which replace earlier ones of their id, and dicts of other facts."""
 
-    cannot_fail = False
-
     def __init__(self, limit: int, folder: Path, on_broken: Callable[[OSError], None]) -> None:
         super().__init__(limit)
         self._keep, self._keep_small = self._write_ended, self._write_small
@@ -41,9 +39,15 @@ class JournalRecorder(Recorder):
         self._ended = self._files = 0
         self._findings: dict[Any, Any] = {}
         self._segments: list[Segment] = []
-        self.closed = False
-        self.frozen = False  # takes findings, but no more entries
-        self._records_left = self._edges_left = 0
+        self._closed = self._frozen = False
+        self._records_left = self._edges_left = 0  # in this file
+
+    def freeze(self) -> None:
+        """Take findings, but no more entries."""
+        self._frozen, self._records_left = True, 0
+
+    def close(self) -> None:
+        self._closed, self._records_left = True, 0
 
     def command_queued(
         self, command: Command, wait_for: Sequence[Command], after_all: bool
@@ -77,37 +81,33 @@ class JournalRecorder(Recorder):
         self._findings |= plain
 
     def _write_small(self, entry: Entry) -> None:
-        if (
-            self._records_left > 0
-            and not (self.closed or self.frozen)
-            and self._segments[-1].write_briefly(entry)
-        ):
-            self._ended += 1
+        if self._records_left > 0 and self._segments[-1].write_briefly(entry):
             self._records_left -= 1
         else:
             self._write_ended(entry)
 
     def _write_ended(self, entry: Entry) -> None:
-        if self.frozen:
+        if self._frozen:
             return
         self._write(entry)
-        self._ended += 1
         self._records_left -= 1
         self._edges_left -= edge_count(entry)
 
     def _write(self, item: object) -> None:
-        if self.closed or (self.frozen and isinstance(item, tuple)):
+        if self._closed or (self._frozen and isinstance(item, tuple)):
             return
         try:
             full = self._records_left <= 0 or self._edges_left <= 0
-            if not self._segments or (full and not self.frozen):
+            if not self._segments or (full and not self._frozen):
                 self._next_segment()
             self._segments[-1].write(item)
         except OSError as error:  # the program goes on, with a shorter trace
-            self.closed = True
+            self.close()
             self._on_broken(error)
 
     def _next_segment(self) -> None:
+        if self._segments:
+            self._ended += self.limit - self._records_left
         self._records_left, self._edges_left = self.limit, self.limit * EDGES_PER_RECORD
         self._files += 1
         segment = Segment(self._stem.with_suffix(f".{self._files:012}"))

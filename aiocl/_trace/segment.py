@@ -1,7 +1,8 @@
 """One file of a journal. It is mapped, so what is written survives the death of the process.
 
-The file starts with the offset at which its whole items end. An item is a length and that much
-`marshal` data. Most commands repeat an earlier one, and are only a few numbers that refer to it.
+An item is a length and that much `marshal` data. Most commands repeat an earlier one, and are only
+a few numbers that refer to it. The word of an item that is written last is never 0, so a reader
+knows where to stop.
 """
 
 import marshal
@@ -17,6 +18,7 @@ from aiocl._trace.records import Entry
 _WORD = struct.Struct("q")
 # Minus the offset of the model; id, the previous command, queued, started, ended.
 _BRIEF = struct.Struct("6q")
+_BRIEF_SIZE, _pack_brief = _BRIEF.size, _BRIEF.pack_into
 _FIRST_SIZE = 1 << 16
 
 
@@ -24,7 +26,7 @@ class Segment:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._file = path.open("xb+", buffering=0)
-        self._size, self._end = _FIRST_SIZE, _WORD.size
+        self._size, self._end = _FIRST_SIZE, _WORD.size  # so that no offset is 0
         self._reserve(_FIRST_SIZE)
         self._map = mmap.mmap(self._file.fileno(), _FIRST_SIZE)
         self._models: dict[Entry, int] = {}
@@ -36,21 +38,19 @@ class Segment:
             self._reserve(2 * end)
             self._map.resize(2 * end)
             self._size = 2 * end
-        self._map[start:end] = _WORD.pack(len(data)) + data
+        self._map[start + _WORD.size : end] = data
+        _WORD.pack_into(self._map, start, len(data))
         self._end = end
-        _WORD.pack_into(self._map, 0, end)
         if isinstance(item, tuple) and isinstance(item[7], int):
-            self._models[item[2:7]] = start
+            self._models[item[2:7]] = -start
 
     def write_briefly(self, entry: Entry) -> bool:
         """For a command that ran at once. False if it must be written in full."""
-        id, _, _, _, _, _, _, previous, _, queued, _, started, ended, _, _ = entry
-        model, end = self._models.get(entry[2:7]), self._end + _BRIEF.size
-        if model is None or end > self._size or type(previous) is not int:
+        model, start = self._models.get(entry[2:7]), self._end
+        if model is None or start + _BRIEF_SIZE > self._size or type(entry[7]) is not int:
             return False
-        _BRIEF.pack_into(self._map, self._end, -model, id, previous, queued, started, ended)
-        self._end = end
-        _WORD.pack_into(self._map, 0, end)
+        _pack_brief(self._map, start, model, entry[0], entry[7], entry[9], entry[11], entry[12])
+        self._end = start + _BRIEF_SIZE
         return True
 
     def close(self) -> None:
@@ -64,10 +64,9 @@ class Segment:
 
 def read_segment(path: Path) -> Iterator[Any]:
     data = memoryview(path.read_bytes())
-    position, end = _WORD.size, _WORD.unpack_from(data)[0] if data else 0
+    position = _WORD.size
     items: dict[int, Any] = {}
-    while position < end:
-        (length,) = _WORD.unpack_from(data, position)
+    while position + _WORD.size <= len(data) and (length := _WORD.unpack_from(data, position)[0]):
         if length > 0:
             start = position + _WORD.size
             items[position] = marshal.loads(data[start : start + length])
@@ -75,6 +74,8 @@ def read_segment(path: Path) -> Iterator[Any]:
             position = start + length
         else:
             _, id, previous, queued, started, ended = _BRIEF.unpack_from(data, position)
+            if not ended:
+                return
             model = items[-length]
             yield (id, *model[1:7], previous, model[8], queued, queued, started, ended, *model[13:])
             position += _BRIEF.size

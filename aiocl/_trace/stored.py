@@ -59,7 +59,7 @@ def dump_record(record: TraceRecord, origin: int) -> dict[str, Any]:
 
 def load_snapshot(header: Any, records: Iterable[Any]) -> Snapshot:
     """Raises NewerVersion, or for damaged data LookupError, TypeError or ValueError."""
-    if header["version"] > VERSION:
+    if _checked("the version", header["version"], int) > VERSION:
         raise NewerVersion(header["version"])
     origin = int(header["origin"])
     loaded = (_load_record(fields, origin) for fields in records)
@@ -68,18 +68,27 @@ def load_snapshot(header: Any, records: Iterable[Any]) -> Snapshot:
         origin + int(header["taken"]),
         int(header["dropped"]),
         [
-            Finding(str(found["kind"]), str(found["message"]), tuple(map(int, found["records"])))
+            Finding(
+                _checked("a finding's kind", found["kind"], str),
+                _checked("a finding's message", found["message"], str),
+                tuple(map(int, found["records"])),
+            )
             for found in header["findings"]
         ],
         list(map(str, header["notes"])),
     )
 
 
+def _checked(what: str, value: Any, allowed: type) -> Any:
+    if not isinstance(value, allowed):
+        raise TypeError(f"{what} is {value!r:.50}")
+    return value
+
+
 def _load_record(stored: Any, origin: int) -> TraceRecord:
     fields = dict.fromkeys(FIELDS) | {name: stored[name] for name in FIELDS if name in stored}
     for name, allowed in FIELDS.items():
-        if not isinstance(fields[name], allowed):
-            raise TypeError(f"a record's {name} is {fields[name]!r:.50}")
+        _checked(f"a record's {name}", fields[name], allowed)
     if stored["status"] > Status.QUEUED:
         raise ValueError(f"a record's status is {stored['status']}")
     times = {name: stored[name] + origin for name in _TIMES if fields[name] is not None}

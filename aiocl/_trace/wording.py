@@ -1,6 +1,10 @@
 """Small pieces of text that the formats share."""
 
+import re
 from collections.abc import Sequence
+
+# Control codes, line and direction marks, and code points that are not characters.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def duration(nanoseconds: float) -> str:
@@ -17,9 +21,7 @@ def counted(count: int, noun: str) -> str:
 
 def printable(text: str, keep: str = "\n") -> str:
     """Spells out control characters, so that a user's text cannot steer a terminal or a parser."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
+    return _CONTROLS.sub(lambda c: c[0] if c[0] in keep else ascii(c[0])[1:-1], text)
 
 
 def table(rows: Sequence[Sequence[str]], alignment: str) -> list[str]:

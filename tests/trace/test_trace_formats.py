@@ -1,6 +1,7 @@
 """Saved traces: what other programs make of them, and reading them back."""
 
 import codecs
+import io
 import itertools
 import json
 import shutil
@@ -75,6 +76,13 @@ def test_the_summary_says_what_went_wrong_and_steers_no_terminal(trace, tmp_path
     assert text.startswith("4 commands, 1 user event, 1 build, 1 callback, 2 waits in ")
     assert text.index("past the end") < text.index("`victim`") < text.index("hazard: ")
     assert "\x1b" not in text
+
+
+def test_the_summary_prints_on_an_ascii_terminal(trace, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.stdout", output := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert main(["trace", str(saved(trace, tmp_path / "run.json"))]) == 0
+    output.seek(0)
+    assert "{a|b} \\xe9" in output.read()
 
 
 def test_the_command_converts_between_formats(tmp_path):
