@@ -104,8 +104,10 @@ C11_SPACES(FLAG)
     BUILTIN T prefix##xchg(volatile space T *p, T x) {                      \
         return AS(T, __atomic_exchange_n(WORD(space), AS(word, x), ORDER)); \
     }
-#define LEGACY_FETCH(prefix, space, key, operand) \
-    BUILTIN T prefix##key(volatile space T *p, operand x) { return __atomic_fetch_##key(p, x, ORDER); }
+#define LEGACY_FETCH(prefix, space, key, operand)           \
+    BUILTIN T prefix##key(volatile space T *p, operand x) { \
+        return __atomic_fetch_##key(p, x, ORDER);           \
+    }
 #define LEGACY(prefix, space)                                                  \
     KEYS(LEGACY_FETCH, prefix, space)                                          \
     LEGACY_EXCHANGE(prefix, space)                                             \

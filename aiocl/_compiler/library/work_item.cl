@@ -54,6 +54,7 @@ TO_SPACE(local, LOCAL_SPACE)
 TO_SPACE(private, PRIVATE_SPACE)
 
 BUILTIN cl_mem_fence_flags get_fence(const generic void *p) {
-    return __aiocl_address_space((ulong)p) == LOCAL_SPACE ? CLK_LOCAL_MEM_FENCE : CLK_GLOBAL_MEM_FENCE;
+    bool is_local = __aiocl_address_space((ulong)p) == LOCAL_SPACE;
+    return is_local ? CLK_LOCAL_MEM_FENCE : CLK_GLOBAL_MEM_FENCE;
 }
 BUILTIN cl_mem_fence_flags get_fence(generic void *p) { return get_fence((const generic void *)p); }
