@@ -188,8 +188,8 @@ class Scheduler:
     @transaction
     def report_now(self, command: Command, error: Error | None = None) -> None:
         """As `report`, for a caller that may take the lock: no other thread has to wake."""
-        self._collect()
-        self._receive_report(command, error)
+        self._dispatcher.collect()
+        self._dispatcher.receive_report(command, error)
 
     @transaction
     def pump(self) -> None:
