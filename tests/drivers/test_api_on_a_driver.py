@@ -17,6 +17,7 @@ INTERPRETER_ONLY = [
     "test_a_fault_says_where_and_the_context_goes_on",
     "test_a_kernel_reaches_only_its_arguments_and_its_set_of_svm_pointers",
     "test_the_c_form_of_the_set_of_svm_pointers",
+    "test_a_fault_names_the_svm_allocation_that_a_pointer_ran_off",
     # They stop a kernel, or Clang.
     "test_an_endless_kernel_is_stopped_by_cancel_and_by_cancelling_its_context",
     "test_ctrl_c_stops_a_kernel_and_says_what_was_waiting",
@@ -34,9 +35,11 @@ NEED_SHARED_MEMORY = [
     "test_a_buffer_can_be_an_arrays_own_memory",
     "test_the_host_talks_to_a_running_kernel_through_fine_grained_svm",
 ]
-NEED_CLANG = [  # for the fields of a struct
+NEED_CLANG = [  # for the fields of a struct, or for an interpreter of their own
     "test_parameter_information",
     "test_a_wrong_argument_is_refused_by_name",
+    "test_a_struct_with_the_right_names_must_have_the_right_types",
+    "test_a_local_size_that_is_left_out_fits_a_small_device",
 ]
 
 
