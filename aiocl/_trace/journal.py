@@ -81,7 +81,11 @@ class JournalRecorder(Recorder):
         self._findings |= plain
 
     def _write_small(self, entry: Entry) -> None:
-        if self._records_left > 0 and self._segments[-1].write_briefly(entry):
+        if (
+            self._records_left > 0
+            and type(entry[7]) is int
+            and self._segments[-1].write_briefly(entry)
+        ):
             self._records_left -= 1
         else:
             self._write_ended(entry)

@@ -6,6 +6,7 @@ from typing import Any
 from aiocl._trace.records import EDGES_PER_RECORD, Entry, edge_count
 
 WIDTH = 15  # of an entry
+MANY_LINKS = 2 * EDGES_PER_RECORD  # an entry with more must come through `add`
 
 
 class Log:
@@ -24,7 +25,7 @@ class Log:
 
     def add(self, entry: Entry) -> None:
         self.fields += entry
-        if type(entry[7]) is tuple and len(entry[7]) > 2 * EDGES_PER_RECORD:
+        if type(entry[7]) is tuple and len(entry[7]) > MANY_LINKS:
             self._unread_edges += edge_count(entry)
             if self._unread_edges > self._edge_limit // 8:
                 self.read()

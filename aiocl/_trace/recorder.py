@@ -24,7 +24,7 @@ from aiocl._scheduler.instruments import Edge, Instrument
 from aiocl._scheduler.lane import GuaranteedOrder, Lane
 from aiocl._scheduler.site import Site, calling_site
 from aiocl._scheduler.waits import Wait
-from aiocl._trace.log import Log
+from aiocl._trace.log import MANY_LINKS, Log
 from aiocl._trace.records import Entry, Kind, Reason
 
 MAX_ERROR_LENGTH = 4000
@@ -147,14 +147,15 @@ class Recorder(Instrument):
         self, command: Command, queue: _Queue, wait_for: Sequence[Command], after_all: bool
     ) -> tuple[Any, ...]:
         serial = command.serial
-        links: list[Any] = []
         after = self._latest(CURRENT.get()) if self._call_waits else self._host_wait
-        for earlier in wait_for:
-            links += (earlier.serial, _WAIT_LIST)
+        if len(wait_for) == 1:
+            links: tuple[Any, ...] = (wait_for[0].serial, _WAIT_LIST)
+        else:
+            links = _links([earlier.serial for earlier in wait_for], _WAIT_LIST) if wait_for else ()
         if queue.order is not None:
             queue.unwaited.append(serial)
-            for source in queue.order.add(command, serial, after_all):
-                links += (source, _BARRIER)
+            if sources := queue.order.add(command, serial, after_all):
+                links += _links(sources, _BARRIER)
         else:
             if queue.last:
                 links += (queue.last, _QUEUE_ORDER)
@@ -162,7 +163,7 @@ class Recorder(Instrument):
             queue.last, queue.after, after = serial, after, 0 if after == queue.after else after
         if after:
             links += (after, _MADE_BY_CALLBACK if after in self._call_waits else _HOST_WAIT)
-        return tuple(links)
+        return links
 
     def command_added(self, command: Command, edges: Sequence[Edge]) -> None:
         if command.lane is None:
@@ -187,7 +188,10 @@ class Recorder(Instrument):
             None if command.job is None else command.worker,
             _error_text(command) if failed else None,
         )
-        self._keep(head + tail)
+        (self._keep if len(head[7]) > MANY_LINKS else self._keep_small)(head + tail)
+        log = self.log
+        if len(log.fields) > log.capacity:
+            log.trim()
 
     def _add_queue(self, lane: Lane) -> _Queue:
         number = next(self._queue_numbers)
@@ -247,7 +251,7 @@ class Recorder(Instrument):
         if wait.lane is not None:
             queue = self._queues.get(wait.lane.serial) or self._add_queue(wait.lane)
             serials = [queue.last] if queue.last else queue.unwaited
-        links = [link for serial in serials for link in (serial, _HOST_WAIT)]
+        links = list(_links(serials, _HOST_WAIT))
         if after := self._latest(wait.call):
             links += (after, self._reason(after, Reason.MADE_BY_CALLBACK))
         id = self._waits[wait] = next_serial()
@@ -322,6 +326,12 @@ class Recorder(Instrument):
         status = COMPLETE if error is None else int(ErrorCode.INVALID_OPERATION)
         tail = (status, start, 0, start, monotonic_ns(), None, error and error[:MAX_ERROR_LENGTH])
         self._keep((*head[:7], head[7] + more_edges, *tail))
+
+
+def _links(sources: Sequence[int], reason: str) -> tuple[Any, ...]:
+    links: list[Any] = [reason] * (2 * len(sources))
+    links[::2] = sources
+    return tuple(links)
 
 
 def _detail(operation: object) -> object:

@@ -45,9 +45,9 @@ class Segment:
             self._models[item[2:7]] = -start
 
     def write_briefly(self, entry: Entry) -> bool:
-        """For a command that ran at once. False if it must be written in full."""
+        """For an entry whose edges are a lone number. False if it must be written in full."""
         model, start = self._models.get(entry[2:7]), self._end
-        if model is None or start + _BRIEF_SIZE > self._size or type(entry[7]) is not int:
+        if model is None or start + _BRIEF_SIZE > self._size:
             return False
         _pack_brief(self._map, start, model, entry[0], entry[7], entry[9], entry[11], entry[12])
         self._end = start + _BRIEF_SIZE
