@@ -54,10 +54,11 @@ def join(first: Clock, second: Clock) -> Clock:
     """All that either has seen; `first` itself if that is everything."""
     if first is second or second is EMPTY:
         return first
-    return second if first is EMPTY else _join(first, second)
+    if first is EMPTY:
+        return second
+    return _JOINS[max(first.shift, second.shift)](first, second)
 
 
-@functools.lru_cache(maxsize=2048)
 def _join(first: Clock, second: Clock) -> Clock:
     if first.shift > second.shift:
         parts = (join(first.parts[0], second), *first.parts[1:])
@@ -68,6 +69,11 @@ def _join(first: Clock, second: Clock) -> Clock:
     if parts == first.parts:
         return first
     return second if parts == second.parts else Clock(max(first.shift, second.shift), parts)
+
+
+# One memo for each level. In a shared one, the leaves of a large join would evict its upper levels,
+# and every later join would be as large.
+_JOINS = {shift: functools.lru_cache(maxsize=1024)(_join) for shift in range(0, 64, _BITS)}
 
 
 def covers(clock: Clock, other: Clock) -> bool:

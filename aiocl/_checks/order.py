@@ -39,6 +39,7 @@ class Step:
 @dataclass(slots=True)
 class _Queue:
     settled: Clock = EMPTY
+    follows: Clock = EMPTY  # the last clock that was joined into `settled`
     chain: int = -1
 
 
@@ -77,11 +78,15 @@ class Order:
             step.unsettled -= 1
             if step.unsettled:
                 continue
+            before = step.clock
             yield step
             if step.command.lane is not None:
                 del self._unsettled[step]
                 queue = self._queue(step.command.lane)
-                queue.settled = join(step.clock, queue.settled)
+                if step.position and queue.follows is before:  # the same as a join, for less
+                    queue.settled = advanced(queue.settled, step.chain, step.position)
+                else:
+                    queue.settled, queue.follows = join(step.clock, queue.settled), before
             for later in step.followers:
                 _follow(step, later)
             due += step.followers

@@ -24,6 +24,21 @@ def test_clocks_behave_as_dictionaries(seed):
         made.append((clock, model))
 
 
+def test_wide_clocks_are_compared_in_full_only_once():
+    first = second = clocks.EMPTY
+    for chain in range(50_000):
+        first, second = clocks.advanced(first, chain, 1), clocks.advanced(second, chain, 1)
+
+    def joins():
+        return sum(memo.cache_info().misses for memo in clocks._JOINS.values())
+
+    before = joins()
+    for chain in range(50_000, 50_100):
+        second = clocks.advanced(second, chain, 1)
+        assert not clocks.covers(first, second)
+    assert joins() - before < 5000
+
+
 class RandomProgram:
     """Fills, with the set of all that comes before each command kept beside it."""
 
