@@ -6,6 +6,7 @@ import math
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from aiocl._errors import Error
 from aiocl._profiles import DriverProfile, load_semantics, profile_text, violations
@@ -40,7 +41,8 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.output and (arguments.output.is_dir() or not arguments.output.parent.is_dir()):
         raise Error(f"cannot write {arguments.output}: name a file in a folder that exists")
     device, imitated = _subject(arguments)
-    fields, unanswered = {}, 0
+    fields: dict[str, Any] = {}
+    unanswered = 0
     with environment_for(imitated) as environment:
         (identity,) = run(["identity"], device, environment, arguments.timeout)
         if identity.problem:

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -25,16 +26,21 @@ OTHER_VALUES = aiocl.Semantics(
 )
 
 
-@pytest.mark.parametrize("profile", [*SHIPPED, OTHER_VALUES], ids=[*SHIPPED, "other values"])
-def test_aiocl_under_a_profile_gives_that_profile_back(profile):
-    expected = aiocl.load_semantics(profile)
-    with environment_for(expected) as environment:
+def probed(semantics):
+    with environment_for(semantics) as environment:
         results = run(list(experiments.EXPERIMENTS), "", environment, 150)
     assert [result.problem for result in results if result.problem] == []
-    seen = aiocl.Semantics(**{k: v for result in results for k, v in result.fields.items()})
-    if profile == "strict":  # a C program cannot tell these from a callback before the return
-        expected = expected.replace(builds_block=True, build_order="as_finished")
-    assert changed_fields(seen) == changed_fields(expected)
+    return aiocl.Semantics(**{k: v for result in results for k, v in result.fields.items()})
+
+
+def test_aiocl_under_a_profile_gives_that_profile_back():
+    given = {name: aiocl.load_semantics(name) for name in SHIPPED} | {"other": OTHER_VALUES}
+    with ThreadPoolExecutor(4) as pool:  # experiments mostly sleep
+        seen = dict(zip(given, pool.map(probed, given.values()), strict=True))
+    # A C program cannot tell these from a callback that runs before the return.
+    given["strict"] = given["strict"].replace(builds_block=True, build_order="as_finished")
+    for name, semantics in given.items():
+        assert changed_fields(seen[name]) == changed_fields(semantics), name
 
 
 @pytest.fixture

@@ -59,12 +59,13 @@ class Handle:
     """Owns one reference to a driver's object, and keeps alive what that object `needs`."""
 
     __slots__ = ("_needs", "_release", "value")
+    _later = releases  # globals are gone by the time the last handles go
 
     def __init__(self, value: int, release: Callable[[int], object], needs: object = None) -> None:
         self.value = value
         self._release = release
         self._needs = needs
 
-    def __del__(self, put: Callable[[Any], None] = releases.put) -> None:
+    def __del__(self) -> None:
         # Releasing a buffer on NVIDIA waits for every running kernel.
-        put((self._release, self.value, self._needs))
+        self._later.put((self._release, self.value, self._needs))

@@ -141,7 +141,8 @@ class DriverQueue:
     def _hand_over(self, submission: Submission) -> None:
         command = submission.command
         earlier, submission.earlier = submission.earlier, []
-        waits = [pair for other in earlier if not other.error for pair in other.stands_for]
+        sound = (other for other in earlier if other.error is None or other.event is None)
+        waits = [pair for other in sound for pair in other.stands_for]
         submission.stands_for = waits
         try:
             if command.failure is None and not command.done:

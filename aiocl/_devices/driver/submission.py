@@ -5,12 +5,12 @@ from __future__ import annotations
 import ctypes
 import threading
 from time import monotonic_ns
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from aiocl._capi.prototypes import callback_type
 from aiocl._capi.queries import QUERIES
 from aiocl._devices.driver.api import Handle, loader
-from aiocl._devices.driver.threads import Traffic, traffic, unfinished
+from aiocl._devices.driver.threads import traffic, unfinished
 from aiocl._errors import Error
 from aiocl._scheduler.command import COMPLETE, QUEUED, Command
 
@@ -23,13 +23,14 @@ _TIMES = [QUERIES[f"PROFILING_COMMAND_{name}"].code for name in ("QUEUED", "STAR
 
 class DriverEvent(Handle):
     __slots__ = ()
+    _traffic = traffic
 
-    def __del__(self, traffic: Traffic = traffic, later: Any = Handle.__del__) -> None:
-        if traffic.is_clear():  # this is too frequent to wake a thread for
+    def __del__(self) -> None:
+        if self._traffic.is_clear():  # this is too frequent to wake a thread for
             self._release(self.value)
-            traffic.leave()
+            self._traffic.leave()
         else:
-            later(self)
+            super().__del__()
 
 
 class Clock:
