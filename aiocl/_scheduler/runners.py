@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from aiocl._core.pool import Job
     from aiocl._scheduler.core import Scheduler
 
+HEAD_START_SECONDS = 0.01
+
 
 @transaction
 def take_call(scheduler: Scheduler) -> Call | bool:
@@ -29,8 +31,21 @@ def take_call(scheduler: Scheduler) -> Call | bool:
     if scheduler.home.runners_block:
         scheduler.free_runners -= 1
         if scheduler.semantics.callbacks_overlap == "freely":
-            scheduler.calls.pass_turn(call)
+            _let_next_begin(scheduler, call)
     return call
+
+
+def _let_next_begin(scheduler: Scheduler, call: Call) -> None:
+    semantics = scheduler.semantics
+    orders = (
+        semantics.callback_order_within_status,
+        semantics.callback_order_across_statuses,
+        semantics.callback_order_across_events,
+    )
+    if "reversed" in orders:  # threads that start together would undo that
+        scheduler.delay(HEAD_START_SECONDS, lambda: scheduler.calls.pass_turn(call))
+    else:
+        scheduler.calls.pass_turn(call)
 
 
 def run_call(scheduler: Scheduler, call: Call, by_runner: bool) -> bool:
