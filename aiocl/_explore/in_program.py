@@ -6,7 +6,7 @@ from collections.abc import Callable
 from aiocl._scheduler.instruments import Instrument
 from aiocl._scheduler.waits import Wait
 
-HOLD_SECONDS = 0.05
+HOLD_SECONDS = 0.2  # longer than a busy machine keeps the program from its next call
 ALL_HOLDS_SECONDS = 2.0
 
 

@@ -216,7 +216,7 @@ class _Emitter:
         self.traps += [trap, _Line("trap", [self.registers[index], width, why], self.source)]
 
     def assemble(self, locate: Locate) -> tuple[bytes, tuple[tuple[int, str, int], ...]]:
-        lines = []
+        lines: list[_Line] = []
         for item in (*self.traps, *self.lines):
             if isinstance(item, _Label):
                 item.index = len(lines)

@@ -11,7 +11,7 @@ def count_members(nodes: list[Node], start: int) -> int:
     if first.op not in ("load", "store") or not first.varying or first.imm.size != 4:
         return 0
     scale, displacement, *rest = first.imm.immediates
-    count = scale // 4
+    count: int = scale // 4
     if scale % 4 or not 2 <= count <= MOST_MEMBERS or start + count > len(nodes):
         return 0
     for member, node in enumerate(nodes[start : start + count]):
