@@ -1,10 +1,11 @@
 """Time the benchmark kernels on an installed driver, through aiocl and through PyOpenCL.
 
-    python benchmarks/real_device.py nvidia [--ms 1 10]
+    OPENBLAS_NUM_THREADS=1 python benchmarks/real_device.py nvidia [--ms 1 10] [--asyncio]
 
 Each kernel's result is checked first. A GPU finishes most of them in microseconds, so the launch is
 then given one more dimension, which repeats its work until PyOpenCL needs the time asked for.
-Times are medians from enqueue to completion, taken in alternating blocks.
+Times are medians from enqueue to completion, taken in alternating blocks. Without that variable,
+the kernels that follow NumPy's matrix product are timed beside its threads.
 """
 
 import argparse
