@@ -3,8 +3,7 @@
     python benchmarks/build_cost.py [--lines 5000]
 
 "Clang alone" is one run from source to optimised IR, on the smaller kernel. The build goes through
-the async API with the caches missing, while a task that ticks every 5 ms
-records how late it is.
+the async API with the caches missing, while a task that ticks every 5 ms records how late it is.
 """
 
 import argparse
