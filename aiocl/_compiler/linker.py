@@ -11,6 +11,7 @@ from aiocl._compiler.clang import Child, Job
 from aiocl._compiler.defined import define_behaviour
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.long_long import split_long_longs
+from aiocl._compiler.private_arrays import keep_private_accesses
 from aiocl._compiler.program import Unit
 from aiocl._compiler.resolution import (
     Exports,
@@ -133,6 +134,7 @@ def _rewrite(
                 for index in (*indexes, declared.index):
                     lines[index] = lines[index].replace(f"@{name}(", f"@{defined.name}(")
     define_behaviour(lines)
+    keep_private_accesses(lines)
     for index in module.attribute_groups:
         lines[index] = _AGAINST_INLINING.sub("", lines[index])
     own = {name for name, symbol in module.symbols.items() if symbol.is_defined}

@@ -127,11 +127,13 @@ async def test_a_barrier_that_only_some_reach_is_a_fault(language, statement):
         "for (int n = 0; n <= 4; n++) a[n] = n;",
         "a[i == 99 ? -1 : 0] = 1;",
         "put(a, i == 99 ? 4 : 0);",
+        "for (int n = 0; n < 8; n++) put(a, n);",
+        "int *p = a; result = p[5];",
         "result = *(a + (i == 99) * 1000000);",
         "*(global int *)0 = 1;",
         "__builtin_unreachable();",
     ],
-    ids=["loop", "negative", "pointer", "far", "null", "unreachable"],
+    ids=["loop", "negative", "pointer", "known-write", "known-read", "far", "null", "unreachable"],
 )
 async def test_a_private_overrun_or_undefined_step_is_a_fault(language, statement):
     with pytest.raises(aiocl.KernelFault) as fault:

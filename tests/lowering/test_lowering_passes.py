@@ -133,3 +133,8 @@ def test_the_members_of_a_vector_move_together():
 def test_a_vector_of_bytes_moves_as_a_word():
     found = names(lowered("a[i] = b[i].wzyx;", "global uchar4 *a, global uchar4 *b"))
     assert [name for name in found if name.startswith(("load", "store"))] == ["load4_v", "store4_v"]
+
+
+def test_an_array_that_a_pointer_stays_within_lives_in_registers():
+    body = "int w[4], *p = w; for (int j = 0; j < 4; j++) *p++ = b[i + j]; a[i] = w[1] * w[3];"
+    assert lowered(body).kernels["k"].private_bytes == 0

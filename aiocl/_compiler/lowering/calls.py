@@ -9,6 +9,7 @@ from aiocl._compiler.lowering.code import Grouping
 from aiocl._compiler.lowering.errors import UnsupportedIR
 from aiocl._compiler.lowering.graph import Access, Node, Region
 from aiocl._compiler.lowering.types import Type
+from aiocl._compiler.private_arrays import KEEP
 from aiocl._core.instructions import MAX_LANES
 from aiocl._core.layout import PRINT_CAPACITY, FaultKind, Storage
 
@@ -46,6 +47,8 @@ class Calls:
     def expand(self, name: str, result: Type, args: list[Argument], align: int) -> list[Node]:
         if name.startswith("llvm."):
             return self._intrinsic(_TYPE_SUFFIX.sub("", name[5:]), result, args, align)
+        if name == KEEP:
+            return []
         if name.startswith("__aiocl_"):
             return self._primitive(name.removeprefix("__aiocl_"), args)
         if name == "printf":
