@@ -18,16 +18,14 @@ class BuildNativeParts(build_ext):
     def run(self) -> None:
         in_place = self.inplace or self.editable_mode
         super().run()
-        if (LIBRARY / "build.py").exists():
-            target = LIBRARY if in_place else Path(self.build_lib, LIBRARY)
-            subprocess.run([sys.executable, LIBRARY / "build.py", target], check=True)
+        target = LIBRARY if in_place else Path(self.build_lib, LIBRARY)
+        subprocess.run([sys.executable, LIBRARY / "build.py", target], check=True)
 
 
 setup(
     ext_modules=[
         extension
         for script in ("_core/build.py", "_core/icd/build.py")
-        if Path(script).exists()
         for extension in runpy.run_path(script)["extensions"](GENERATED)
     ],
     cmdclass={"build_ext": BuildNativeParts},

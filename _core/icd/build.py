@@ -6,7 +6,11 @@ from pathlib import Path
 from setuptools import Extension
 
 HERE = Path(__file__).resolve().parent
-TABLE = HERE.parents[1] / "aiocl" / "_capi" / "functions.py"
+TABLES = ["aiocl/_capi/functions.py", "aiocl/_capi/queries.py", "aiocl/_icd/identity.py"]
+FUNCTIONS, QUERIES, PLATFORM = (
+    runpy.run_path(str(HERE.parents[1] / path))[name]
+    for path, name in zip(TABLES, ("FUNCTIONS", "QUERIES", "PLATFORM"), strict=True)
+)
 CLEAN_UP = ("clRetain", "clRelease", "clFlush", "clFinish", "clWaitForEvents", "clEnqueueUnmap")
 NO_CALL_SITE = ("clGet", "clSetKernel", "clRetain", "clRelease", "clFlush")
 C_TYPES = {
@@ -21,7 +25,7 @@ C_TYPES = {
 
 def entry_points() -> str:
     """C text: for each function a body that passes its arguments on, then the dispatch table."""
-    functions = runpy.run_path(str(TABLE))["FUNCTIONS"].values()
+    functions = FUNCTIONS.values()
     lines = []
     for index, function in enumerate(functions):
         types = [C_TYPES[scalar] for scalar in function.parameters]
@@ -52,17 +56,30 @@ def entry_points() -> str:
     return "\n".join(lines) + "\n"
 
 
+def platform_answers() -> str:
+    """C text: the answer to each query of clGetPlatformInfo."""
+    lines = [
+        f"enum {{ GET_PLATFORM_INFO = {list(FUNCTIONS).index('clGetPlatformInfo')} }};",
+        "static const struct answer platform_answers[] = {",
+    ]
+    for name, value in PLATFORM.items():
+        data = QUERIES[name].encode(value)
+        escaped = "".join(f"\\{byte:o}" for byte in data)
+        lines.append(f'    {{{QUERIES[name].code}, {len(data)}, "{escaped}"}},')
+    return "\n".join([*lines, "    {0},", "};", ""])
+
+
 def extensions(build_dir: Path) -> list[Extension]:
     generated = build_dir / "icd" / "entry_points.h"
     generated.parent.mkdir(parents=True, exist_ok=True)
-    text = entry_points()
+    text = entry_points() + platform_answers()
     if not generated.exists() or generated.read_text() != text:
         generated.write_text(text)
     return [
         Extension(
             "aiocl._icd.libaiocl",
             sources=["_core/icd/shim.c", "_core/icd/python.c"],
-            depends=["_core/icd/python.h", "aiocl/_capi/functions.py"],
+            depends=["_core/icd/python.h", *TABLES],
             include_dirs=[str(generated.parent)],
             libraries=["dl", "m", "pthread"],
             extra_compile_args=["-fvisibility=hidden"],

@@ -11,21 +11,21 @@ struct python py;
 static pthread_key_t adopted;
 
 /* The file that aiocl._icd.vendors writes beside the link through which we were loaded. */
-struct installation {
+static struct {
     char *libpython, *executable, *search_path;
-};
+} installation;
 
 /* The host's own packages come first; in an interpreter of ours, the installation's do. Ours
  * also hashes without OpenSSL, which destroys itself in an atexit function while we still work. */
 static const char BOOTSTRAP[] =
-    "def start(search_path, embedded, dispatch_table, flags):\n"
+    "def start(search_path, embedded, platform, flags):\n"
     "    import os, sys\n"
     "    missing = [p for p in os.fsdecode(search_path).split(':') if p and p not in sys.path]\n"
     "    sys.path[:] = missing + sys.path if embedded else sys.path + missing\n"
     "    if embedded:\n"
     "        sys.modules['_hashlib'] = None\n"
-    "    from aiocl._icd.driver import Driver\n"
-    "    return Driver(dispatch_table, flags, bool(embedded))\n";
+    "    from aiocl._icd.driver import start\n"
+    "    return start(platform, flags, bool(embedded))\n";
 
 __attribute__((format(printf, 1, 2))) static bool refuse(const char *format, ...) {
     va_list arguments;
@@ -37,7 +37,7 @@ __attribute__((format(printf, 1, 2))) static bool refuse(const char *format, ...
     return false;
 }
 
-static bool read_installation(struct installation *out) {
+static bool read_installation(void) {
     Dl_info self;
     char *path;
     if (!dladdr(read_installation, &self) || asprintf(&path, "%s.python", self.dli_fname) < 0)
@@ -45,7 +45,7 @@ static bool read_installation(struct installation *out) {
     FILE *file = fopen(path, "re");
     free(path);
     if (!file) return false;
-    char **fields[] = {&out->libpython, &out->executable, &out->search_path};
+    char **fields[] = {&installation.libpython, &installation.executable, &installation.search_path};
     bool complete = true;
     for (size_t i = 0, capacity = 0; i < 3 && complete; i++, capacity = 0)
         complete = getdelim(fields[i], &capacity, '\0', file) > 0;
@@ -85,6 +85,9 @@ static bool initialize(const char *executable) {
     /* Before Python makes its own key, so that ours is destroyed while that one is still set. */
     pthread_key_create(&adopted, release_thread);
 
+    struct sigaction on_interrupt;
+    sigaction(SIGINT, NULL, &on_interrupt);
+
     /* Isolated: the program keeps its locale, signal handlers and standard streams. */
     PyPreConfig preconfig;
     py.PyPreConfig_InitIsolatedConfig(&preconfig);
@@ -97,37 +100,42 @@ static bool initialize(const char *executable) {
     if (!status.err_msg) status = py.Py_InitializeFromConfig(&config);
     py.PyConfig_Clear(&config);
     if (status.err_msg) return refuse("%s did not initialise: %s", executable, status.err_msg);
+    /* Importing `signal` takes over Ctrl-C even in an isolated interpreter. */
+    py.Py_DecRef(py.PyImport_ImportModule("_signal"));
+    sigaction(SIGINT, &on_interrupt, NULL);
     py.PyEval_SaveThread();
     return py.embedded = true;
 }
 
-static bool find_interpreter(const struct installation *installation) {
+bool find_python(void) {
+    bool is_known = read_installation();
     bool loaded = dlsym(RTLD_DEFAULT, "Py_IsInitialized");
     if (loaded && !bind_functions(RTLD_DEFAULT)) return false;
     if (loaded && py.Py_IsInitialized()) return true;
-    if (!installation)
+    if (!is_known)
         return refuse("it does not know which Python to use; "
                       "use `aiocl run`, or set OCL_ICD_VENDORS=$(aiocl icd-dir)");
     if (!loaded) {
         /* Global, because extension modules expect Python's symbols to be there already. */
-        void *library = dlopen(installation->libpython, RTLD_NOW | RTLD_GLOBAL);
+        void *library = dlopen(installation.libpython, RTLD_NOW | RTLD_GLOBAL);
         if (!library)
             return refuse("a program that is not Python needs the shared library of %s (%s). "
                           "Install it (libpython" BUILT_FOR " on Debian), or install aiocl into "
                           "a Python that was built with --enable-shared",
-                          installation->executable, dlerror());
+                          installation.executable, dlerror());
         if (!bind_functions(library)) return false;
     }
-    return initialize(installation->executable);
+    return initialize(installation.executable);
 }
 
-static PyObject *bootstrap(const char *search_path, const void *dispatch_table, void *flags) {
+PyObject *load_driver(const void *platform, void *flags) {
+    const char *search_path = installation.search_path ?: "";
     PyObject *names = py.PyDict_New();
     PyObject *code = names ? py.Py_CompileString(BOOTSTRAP, "<aiocl>", Py_file_input) : NULL;
     PyObject *none = code ? py.PyEval_EvalCode(code, names, names) : NULL;
     PyObject *driver = none ? py.PyObject_CallFunction(
         py.PyDict_GetItemString(names, "start"), "yiKK", search_path, (int)py.embedded,
-        (unsigned long long)dispatch_table, (unsigned long long)flags) : NULL;
+        (unsigned long long)platform, (unsigned long long)flags) : NULL;
     if (!driver) {
         refuse("Python raised this while loading it:");
         py.PyErr_WriteUnraisable(NULL);
@@ -135,23 +143,5 @@ static PyObject *bootstrap(const char *search_path, const void *dispatch_table, 
     py.Py_DecRef(none);
     py.Py_DecRef(code);
     py.Py_DecRef(names);
-    return driver;
-}
-
-PyObject *start_driver(const void *dispatch_table, void *flags) {
-    static struct installation installation;
-    bool known = read_installation(&installation);
-    /* Importing `signal` takes over Ctrl-C even in an isolated interpreter. */
-    struct sigaction on_interrupt;
-    sigaction(SIGINT, NULL, &on_interrupt);
-    if (!find_interpreter(known ? &installation : NULL)) return NULL;
-
-    PyGILState_STATE gil = py.PyGILState_Ensure();
-    if (py.embedded) {
-        py.Py_DecRef(py.PyImport_ImportModule("_signal"));
-        sigaction(SIGINT, &on_interrupt, NULL);
-    }
-    PyObject *driver = bootstrap(known ? installation.search_path : "", dispatch_table, flags);
-    py.PyGILState_Release(gil);
     return driver;
 }

@@ -34,9 +34,12 @@ struct python {
 
 extern struct python py;
 
-/* Finds or starts an interpreter and returns aiocl._icd.driver.Driver, made for this dispatch
- * table and these flags. On failure prints why and returns NULL. The GIL is not held afterwards. */
-PyObject *start_driver(const void *dispatch_table, void *flags);
+/* Finds or starts an interpreter, or prints why not. Runs no code in one that was there already. */
+bool find_python(void);
+
+/* Returns the aiocl._icd.driver.Driver of this platform and these flags, or prints why not and
+ * returns NULL. Call it with the GIL. */
+PyObject *load_driver(const void *platform, void *flags);
 
 /* Makes the calling thread's later PyGILState_Ensure calls cheap, if the interpreter is ours. */
 void adopt_thread(void);

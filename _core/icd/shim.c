@@ -9,14 +9,30 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-enum { CL_OUT_OF_RESOURCES = -5, CL_PLATFORM_NOT_FOUND_KHR = -1001 };
+enum {
+    CL_OUT_OF_RESOURCES = -5,
+    CL_INVALID_VALUE = -30,
+    CL_INVALID_PLATFORM = -32,
+    CL_PLATFORM_NOT_FOUND_KHR = -1001,
+};
+
+struct answer {
+    uint32_t query;
+    size_t size;
+    const char *bytes;
+};
 
 static uint64_t forward(int index, const uint64_t *words, int count, bool returns_code,
                         int32_t *errcode);
 
 #include "entry_points.h"
 
-static PyObject *driver, *handlers;
+static const struct {
+    void *const *dispatch;
+} platform = {dispatch_table};
+
+static bool has_python;
+static PyObject *driver, *_Atomic handlers;
 static pid_t owner;
 static _Thread_local bool exiting;
 
@@ -70,6 +86,13 @@ static void pass_exception_up(void) {
     if (py.embedded || py.Py_AddPendingCall(raise_again, value) != 0) py.Py_DecRef(value);
 }
 
+/* With the GIL. */
+static bool load_handlers(void) {
+    PyObject *loaded = handlers ? NULL : load_driver(&platform, &flags);
+    if (loaded) handlers = py.PyObject_GetAttrString(driver = loaded, "handlers");
+    return handlers;
+}
+
 static bool call_handler(int index, const uint64_t *words, int count, uint64_t *result) {
     PyObject *arguments[MAX_PARAMETERS], *answer = NULL;
     int made = 0;
@@ -86,10 +109,26 @@ static bool call_handler(int index, const uint64_t *words, int count, uint64_t *
     return true;
 }
 
+/* A loader finds and describes its platforms under a lock, which another thread of a Python
+ * program may be waiting for with the GIL. So all that is done here, and Python is left for later. */
+static int32_t describe_platform(const void *handle, uint32_t query, size_t capacity, void *value,
+                                 size_t *size) {
+    if (handle && handle != &platform) return CL_INVALID_PLATFORM;
+    const struct answer *answer = platform_answers;
+    while (answer->bytes && answer->query != query) answer++;
+    if (!answer->bytes || (value && capacity < answer->size)) return CL_INVALID_VALUE;
+    if (value) memcpy(value, answer->bytes, answer->size);
+    if (size) *size = answer->size;
+    return 0;
+}
+
 static uint64_t forward(int index, const uint64_t *words, int count, bool returns_code,
                         int32_t *errcode) {
     stand_aside_if_stopped();
-    if (!handlers || flags.stopped) return unanswered(index, returns_code, errcode);
+    if (!handlers && index == GET_PLATFORM_INFO)
+        return describe_platform((void *)words[0], words[1], words[2], (void *)words[3],
+                                 (size_t *)words[4]);
+    if (!has_python || flags.stopped) return unanswered(index, returns_code, errcode);
     /* Small kernels run on this thread, and new threads inherit from it: neither may see the
      * program's rounding mode, traps or flush-to-zero. */
     fenv_t environment;
@@ -105,7 +144,7 @@ static uint64_t forward(int index, const uint64_t *words, int count, bool return
     PyObject *type, *value, *traceback;
     py.PyErr_Fetch(&type, &value, &traceback);
     uint64_t result;
-    if (!call_handler(index, words, count, &result))
+    if (!load_handlers() || !call_handler(index, words, count, &result))
         result = unanswered(index, returns_code, errcode);
     py.PyErr_Restore(type, value, traceback);
     if (flags.interrupted && atomic_exchange(&flags.interrupted, 0)) py.PyErr_SetInterrupt();
@@ -122,10 +161,10 @@ static void start(void) {
     fegetenv(&environment);
     fesetenv(FE_DFL_ENV);
     owner = getpid();
-    driver = start_driver(dispatch_table, &flags);
-    if (driver) {
+    has_python = find_python();
+    if (py.embedded) { /* on this thread, which Python takes for its main one */
         PyGILState_STATE gil = py.PyGILState_Ensure();
-        handlers = py.PyObject_GetAttrString(driver, "handlers");
+        has_python = load_handlers();
         py.PyGILState_Release(gil);
     }
     fesetenv(&environment);
@@ -145,21 +184,23 @@ __attribute__((destructor)) static void stop(void) {
     py.PyGILState_Release(gil);
 }
 
-EXPORT int32_t clIcdGetPlatformIDsKHR(uint32_t capacity, void *platforms, uint32_t *count) {
+EXPORT int32_t clIcdGetPlatformIDsKHR(uint32_t capacity, const void **platforms, uint32_t *count) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start);
-    if (handlers) return forward_clGetPlatformIDs(capacity, platforms, count);
-    if (count) *count = 0;
-    return CL_PLATFORM_NOT_FOUND_KHR;
+    if (platforms ? !capacity : !count) return CL_INVALID_VALUE;
+    if (count) *count = has_python;
+    if (!has_python) return CL_PLATFORM_NOT_FOUND_KHR;
+    if (platforms) *platforms = &platform;
+    return 0;
 }
 
-EXPORT int32_t clGetPlatformInfo(void *platform, uint32_t query, size_t capacity, void *value,
+EXPORT int32_t clGetPlatformInfo(void *handle, uint32_t query, size_t capacity, void *value,
                                  size_t *size) {
-    return forward_clGetPlatformInfo(platform, query, capacity, value, size);
+    return forward_clGetPlatformInfo(handle, query, capacity, value, size);
 }
 
 EXPORT void *clGetExtensionFunctionAddress(char *name) {
     if (name && strcmp(name, "clIcdGetPlatformIDsKHR") == 0) return clIcdGetPlatformIDsKHR;
     if (name && strcmp(name, "clGetPlatformInfo") == 0) return forward_clGetPlatformInfo;
-    return forward_clGetExtensionFunctionAddress(name);
+    return NULL;
 }

@@ -26,17 +26,15 @@ class CheckProgram(Tool):
     """Sends each finding at once, in case the program dies, and its repeats at the end."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
+        from aiocl._icd.call_site import lazy_native_call_site, python_call_site
+        from aiocl._icd.sessions import PROCESS
+
         super().__init__(options)
         self._settings = Checks(**options)
         self._printed = Findings(self._settings.suppress)
         self._checkers: dict[Context, tuple[Checker, dict[object, int]]] = {}
         self._made: dict[int, tuple[Site, int]] = {}  # by handle: where, and in which process
-        self._finds_leaks = True
-
-    def driver_started(self, embedded: bool) -> None:
-        from aiocl._icd.call_site import lazy_native_call_site, python_call_site
-
-        self._locate = lazy_native_call_site if embedded else python_call_site
+        self._locate = lazy_native_call_site if PROCESS.embedded else python_call_site
         # PyOpenCL releases what it holds as Python ends, which is after the driver has stopped.
         self._finds_leaks = "pyopencl" not in sys.modules
 

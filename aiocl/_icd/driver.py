@@ -1,4 +1,4 @@
-"""What the shim makes when a loader first calls it, and the driver's end."""
+"""What the shim makes when it first needs Python, and the driver's end."""
 
 import atexit
 import ctypes
@@ -14,6 +14,7 @@ from aiocl._devices.interpreter.language import under
 from aiocl._icd import api  # noqa: F401 (importing it registers the entry points)
 from aiocl._icd.dispatch import bind, refusal_hooks
 from aiocl._icd.handles import ADDRESSES, KINDS, creation_hooks
+from aiocl._icd.memory import load_word
 from aiocl._icd.objects import PlatformHandle
 from aiocl._icd.sessions import PROCESS, Flags
 from aiocl._icd.tools import Tool, load_tools
@@ -22,13 +23,24 @@ from aiocl._semantics import Semantics
 _FATAL_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _EXIT_HOOKS = ("interrupted", "context_closed", "process_exiting", "process_exited")
 
+_starting = threading.Lock()
+_drivers: dict[int, "Driver"] = {}
+
+
+def start(platform: int, flags: int, embedded: bool) -> "Driver":
+    """Several threads of a Python program can make its first call together."""
+    with _starting:
+        if platform not in _drivers:
+            _drivers[platform] = Driver(platform, flags, embedded)
+        return _drivers[platform]
+
 
 class Driver:
     """`handlers` has a function for each entry of the dispatch table."""
 
-    def __init__(self, dispatch_table: int, flags: int, embedded: bool) -> None:
+    def __init__(self, platform: int, flags: int, embedded: bool) -> None:
         self._owner = os.getpid()
-        ADDRESSES.dispatch_table = dispatch_table
+        ADDRESSES.dispatch_table = load_word(platform)
         PROCESS.embedded, PROCESS.flags = embedded, Flags.from_address(flags)
         PROCESS.tools = tools = load_tools()
         arguments: dict[str, Any] = {"device": [Device()], "semantics": Semantics()}
@@ -37,6 +49,7 @@ class Driver:
         PROCESS.arguments = arguments
         semantics = arguments["semantics"]
         PlatformHandle(
+            platform,
             [under(device, semantics) for device in arguments["device"]],
             out_of_order=semantics.out_of_order_queues != "unsupported",
         )
@@ -51,8 +64,6 @@ class Driver:
             gc.freeze()  # all that exists so far is modules, which collections need not walk
             if any(_overrides(tool, hook) for tool in tools for hook in _EXIT_HOOKS):
                 self._shut_down_on_signals()
-        for tool in tools:
-            tool.driver_started(embedded)
 
     def shut_down(self) -> None:
         PROCESS.flags.stopped = True

@@ -64,13 +64,13 @@ class Handle:
         cls.kind, cls.invalid, cls.live = kind, invalid, {}
         KINDS[kind] = cls
 
-    def __init__(self, *parents: "Handle") -> None:
+    def __init__(self, *parents: "Handle", address: int = 0) -> None:
         self.references = 1
         self._holds = 0
         self._parents = parents
         for parent in parents:
             parent._holds += 1
-        self.address = ADDRESSES.take()
+        self.address = address or ADDRESSES.take()
         self.live[self.address] = self
         for hook in creation_hooks:
             hook(self)

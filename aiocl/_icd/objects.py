@@ -16,8 +16,8 @@ Properties = dict[int, int] | None
 
 
 class PlatformHandle(Handle, kind="platform", invalid=ErrorCode.INVALID_PLATFORM):
-    def __init__(self, devices: Sequence[Device], out_of_order: bool) -> None:
-        super().__init__()
+    def __init__(self, address: int, devices: Sequence[Device], out_of_order: bool) -> None:
+        super().__init__(address=address)
         self.devices = {device: DeviceHandle(device, self) for device in devices}
         self.out_of_order = out_of_order
 

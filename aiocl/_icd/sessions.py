@@ -12,10 +12,9 @@ from aiocl._context import Context
 from aiocl._devices.device import Device
 from aiocl._devices.interpreter.backend import InterpreterBackend
 from aiocl._errors import CommandCancelled, Error, HangError, KernelFault
-from aiocl._icd.call_site import lazy_native_call_site, native_call_site, python_call_site
+from aiocl._icd.call_site import lazy_native_call_site, python_call_site
 from aiocl._icd.tools import Tool, fail, say
 from aiocl._open import open_context
-from aiocl._scheduler.site import Site
 from aiocl._scheduler.waiters import block_on
 
 # How long a release or an exit waits for callbacks, which could be waiting for it in turn.
@@ -42,19 +41,11 @@ class Process:
 PROCESS = Process()
 
 
-def call_site() -> Site:
-    """Where the program made the current call. Unlike a scheduler's own, it is a plain tuple."""
-    return native_call_site() if PROCESS.embedded else python_call_site()
-
-
 class Session:
     """One open context."""
 
     def __init__(self, devices: Sequence[Device]) -> None:
-        arguments = {**PROCESS.arguments, "device": devices}
-        for tool in PROCESS.tools:
-            tool.context_opening(arguments)
-        self._block = open_context(**arguments)
+        self._block = open_context(**PROCESS.arguments | {"device": devices})
         self.context = context = self._block.__enter__()
         self._scheduler = context._scheduler
         self._scheduler.on_failure = _report_fault

@@ -36,12 +36,6 @@ class Tool:
         `arguments["semantics"]` must stay a `Semantics`.
         """
 
-    def driver_started(self, embedded: bool) -> None:
-        """`embedded` is false when the program is itself written in Python."""
-
-    def context_opening(self, arguments: dict[str, Any]) -> None:
-        """Edit the keyword arguments of one `open_context` call."""
-
     def context_opened(self, context: Context) -> None: ...
 
     def context_closed(self, context: Context, error: Exception | None) -> None:

@@ -96,6 +96,53 @@ def test_pyopencl_program(what, output):
     assert outcome(run(*SCRIPT, what)) == (0, output, "")
 
 
+FIRST_CALLS = {
+    "PyOpenCL's loader": """import pyopencl
+def first():
+    return len(pyopencl.get_platforms()[0].get_devices())""",
+    "the system's loader": """import ctypes as C
+cl = C.PyDLL("libOpenCL.so.1")  # which keeps the GIL in a call, as PyOpenCL does
+def first():
+    platform, count = C.c_void_p(), C.c_uint()
+    cl.clGetPlatformIDs(1, C.byref(platform), None)
+    cl.clGetDeviceIDs(platform, C.c_uint64(1), 0, None, C.byref(count))
+    return count.value""",
+}
+
+
+@pytest.mark.parametrize("loader", FIRST_CALLS)
+def test_python_threads_can_make_the_first_call_together(host, loader):
+    pytest.importorskip("pyopencl")
+    script = f"""{FIRST_CALLS[loader]}
+import concurrent.futures, faulthandler
+faulthandler.dump_traceback_later(60, exit=True)
+with concurrent.futures.ThreadPoolExecutor(4) as pool:
+    print([call.result() for call in [pool.submit(first) for _ in range(4)]])"""
+    assert outcome(run(sys.executable, "-c", script)) == (0, "[1, 1, 1, 1]\n", "")
+
+
+def test_the_platform_is_described_alike_before_and_after_the_driver_loads():
+    script = """import ctypes as C, sys
+cl, platform = C.CDLL(sys.argv[1]), C.c_void_p()
+cl.clIcdGetPlatformIDsKHR(1, C.byref(platform), None)
+def answer(handle, query, capacity):
+    value, size = C.create_string_buffer(256), C.c_size_t()
+    code = cl.clGetPlatformInfo(handle, query, C.c_size_t(capacity), value, C.byref(size))
+    return code, size.value, value.raw
+def answers():
+    cases = [(platform, 256), (platform, 4), (None, 256), (C.c_void_p(8), 256)]
+    return [answer(handle, query, room) for handle, room in cases for query in range(0x8FF, 0x922)]
+before = answers()
+assert "aiocl._icd.driver" not in sys.modules
+table = C.cast(platform, C.POINTER(C.POINTER(C.c_void_p)))[0]
+list_platforms = C.CFUNCTYPE(C.c_int, C.c_uint, C.c_void_p, C.c_void_p)(table[0])
+assert list_platforms(1, C.byref(platform), None) == 0
+assert "aiocl._icd.driver" in sys.modules and answers() == before
+print(sorted({code for code, _, _ in before}))"""
+    result = run(sys.executable, "-c", script, vendors_folder() / "libaiocl.so")
+    assert outcome(result) == (0, "[-32, -30, 0]\n", "")
+
+
 def test_ctrl_c_reaches_a_pyopencl_program_as_keyboard_interrupt():
     pytest.importorskip("pyopencl")
     assert interrupted(*SCRIPT, "endless") == (0, b"interrupted\n")

@@ -14,14 +14,13 @@ from aiocl._enums import DeviceType, ErrorCode
 from aiocl._errors import Error
 from aiocl._icd.dispatch import answerer, implements
 from aiocl._icd.handles import ADDRESSES
+from aiocl._icd.identity import PLATFORM
 from aiocl._icd.memory import load_word, required, store_words
 from aiocl._icd.objects import DeviceHandle, PlatformHandle
 from aiocl._release import release
 
 ALL_TYPES = 0xFFFFFFFF
 OUT_OF_ORDER, PROFILING = 1, 2
-_API_VERSION = (3, 0)
-_PLATFORM_EXTENSIONS = ("cl_khr_icd", "cl_khr_extended_versioning")
 _VECTOR_TYPES = ("CHAR", "SHORT", "INT", "LONG", "FLOAT")
 
 # Denormals, infinities and NaN, rounding to nearest, and a fused multiply-add.
@@ -38,10 +37,6 @@ _ATOMIC_FEATURES = {
     "__opencl_c_atomic_scope_device": _DEVICE,
     "__opencl_c_atomic_scope_all_devices": _ALL_DEVICES,
 }
-
-
-def _version_text() -> str:
-    return "OpenCL {}.{} aiocl".format(*_API_VERSION)
 
 
 def _megahertz() -> int:
@@ -94,10 +89,8 @@ _FIXED: dict[str, object] = {
     # The interpreter vectorises across work-items, so vector types gain nothing.
     **{f"{kind}_VECTOR_WIDTH_{t}": 1 for kind in ("PREFERRED", "NATIVE") for t in _VECTOR_TYPES},
     **{f"PREFERRED_{kind}_ATOMIC_ALIGNMENT": 0 for kind in ("PLATFORM", "GLOBAL", "LOCAL")},
+    **{name: PLATFORM[f"PLATFORM_{name}"] for name in ("PROFILE", "VERSION", "NUMERIC_VERSION")},
     "VENDOR_ID": 0,
-    "PROFILE": "FULL_PROFILE",
-    "VERSION": _version_text(),
-    "NUMERIC_VERSION": pack_version(*_API_VERSION),
     "LATEST_CONFORMANCE_VERSION_PASSED": "v0000-01-01-00",
     "AVAILABLE": True,
     "COMPILER_AVAILABLE": True,
@@ -180,20 +173,8 @@ implements("clGetDeviceInfo")(
     )
 )
 
-_PLATFORM: dict[str, object] = {
-    "PROFILE": "FULL_PROFILE",
-    "VERSION": _version_text(),
-    "NUMERIC_VERSION": pack_version(*_API_VERSION),
-    "NAME": "aiocl",
-    "VENDOR": "aiocl",
-    "EXTENSIONS": " ".join(_PLATFORM_EXTENSIONS),
-    "EXTENSIONS_WITH_VERSION": [(name, (1, 0)) for name in _PLATFORM_EXTENSIONS],
-    "HOST_TIMER_RESOLUTION": 1,
-    "ICD_SUFFIX_KHR": "AIOCL",
-}
-
 implements("clGetPlatformInfo")(
-    answerer({f"PLATFORM_{name}": _constant(value) for name, value in _PLATFORM.items()})
+    answerer({name: _constant(value) for name, value in PLATFORM.items()})
 )
 
 
