@@ -14,13 +14,13 @@ import subprocess
 import time
 
 import trio
+from host_responsiveness import ticking
 
 import aiocl
 from aiocl._compiler import clang, library
 from aiocl._compiler.lowering import lower
 from aiocl._compiler.pipeline import linked_ir
 
-TICK = 0.005
 STATEMENTS = (
     "{a} = {b} * {n}u + ({c} >> {s});",
     "{a} ^= rotate({b}, {s}u) + in[(i + {n}) & 1023];",
@@ -77,23 +77,13 @@ def lowering_alone(source: str) -> float:
 
 async def build(source: str) -> tuple[float, float]:
     """The seconds until the kernel is ready, and the latest tick."""
-    latest = 0.0
-
-    async def tick() -> None:
-        nonlocal latest
-        while True:
-            before = time.perf_counter()
-            await trio.sleep(TICK)
-            latest = max(latest, time.perf_counter() - before - TICK)
-
-    async with aiocl.open_context() as ctx, trio.open_nursery() as nursery:
+    async with aiocl.open_context() as ctx:
         await ctx.build_program("kernel void warm() {}")
-        nursery.start_soon(tick)
-        start = time.perf_counter()
-        (await ctx.build_program(source)).create_kernel("k")
-        seconds = time.perf_counter() - start
-        nursery.cancel_scope.cancel()
-    return seconds, latest
+        async with ticking() as lateness:
+            start = time.perf_counter()
+            (await ctx.build_program(source)).create_kernel("k")
+            seconds = time.perf_counter() - start
+    return seconds, max(lateness)
 
 
 def main() -> None:

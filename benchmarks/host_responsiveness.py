@@ -1,10 +1,11 @@
 """How late a 5 ms tick gets while aiocl works, and how soon an endless kernel stops."""
 
+import contextlib
 import os
 import signal
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 import numpy as np
 import trio
@@ -20,23 +21,29 @@ def long_source(lines: int) -> str:
     return f"kernel void k(global int *x) {{ int i = {time.time_ns() % 10**9};\n{body}}}"
 
 
-async def lateness(name: str, work: Callable[[], Awaitable[object]]) -> None:
-    worst = 0.0
+@contextlib.asynccontextmanager
+async def ticking() -> AsyncIterator[list[float]]:
+    """Gives a list that fills with how late each tick is, in seconds."""
+    lateness: list[float] = []
 
     async def tick() -> None:
-        nonlocal worst
         while True:
             start = time.perf_counter()
             await trio.sleep(TICK)
-            worst = max(worst, time.perf_counter() - start - TICK)
+            lateness.append(time.perf_counter() - start - TICK)
 
     async with trio.open_nursery() as nursery:
         nursery.start_soon(tick)
         await trio.sleep(TICK)
-        await work()
+        yield lateness
         await trio.sleep(2 * TICK)
         nursery.cancel_scope.cancel()
-    print(f"latest tick during {name}: {worst * 1e3:.1f} ms")
+
+
+async def report(name: str, work: Callable[[], Awaitable[object]]) -> None:
+    async with ticking() as lateness:
+        await work()
+    print(f"latest tick during {name}: {max(lateness) * 1e3:.1f} ms")
 
 
 async def start_endless(ctx: aiocl.Context) -> aiocl.Event:
@@ -58,10 +65,10 @@ async def ticks() -> None:
         async def kernel() -> None:
             (await start_endless(ctx)).cancel()
 
-        await lateness("the first build", lambda: ctx.build_program(long_source(1)))
-        await lateness("a build of 2,000 lines", lambda: ctx.build_program(long_source(2000)))
-        await lateness("four builds", four_builds)
-        await lateness("a long kernel", kernel)
+        await report("the first build", lambda: ctx.build_program(long_source(1)))
+        await report("a build of 2,000 lines", lambda: ctx.build_program(long_source(2000)))
+        await report("four builds", four_builds)
+        await report("a long kernel", kernel)
 
 
 async def stop(how: str, asked: list[float]) -> None:
