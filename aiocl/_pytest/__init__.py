@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import inspect
-import shlex
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 
 from aiocl._pytest.deferred import CONTEXT, Deferred
-from aiocl._pytest.repeating import PROFILE, rerun_command
+from aiocl._pytest.reporting import PROFILE, hide_plumbing, rerun_command
 
 _FIXTURE = "aiocl_context"
 _MARKS = {
@@ -129,9 +128,13 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item: pytest.Item, call: Any) -> Generator[None, Any, None]:
+    arguments = getattr(item, "funcargs", None) or {}
+    failed = call.when == "call" and call.excinfo is not None and _FIXTURE in arguments
+    if failed and not item.config.getoption("fulltrace"):
+        hide_plumbing(call.excinfo)
     report = (yield).get_result()
-    profile = getattr(item, "funcargs", {}).get(PROFILE)
-    if call.when == "call" and report.failed and isinstance(profile, str):
-        option = shlex.quote(f"--aiocl-semantics={profile}")
-        if hasattr(report.longrepr, "addsection"):
-            report.longrepr.addsection("aiocl", f"To repeat it: {rerun_command(item)} {option}")
+    profile = arguments.get(PROFILE)
+    if failed and isinstance(profile, str) and hasattr(report.longrepr, "addsection"):
+        options = [f"--aiocl-semantics={profile}"]
+        options += ["--aiocl-check"] if item.config.getoption("aiocl_check") else []
+        report.longrepr.addsection("aiocl", f"To repeat it: {rerun_command(item, *options)}")

@@ -13,7 +13,7 @@ from aiocl._context import Context
 from aiocl._explore.scenarios import ExplorationError, explore, replay
 from aiocl._open import ContextBlock, open_context
 from aiocl._pytest.deferred import Fixtures
-from aiocl._pytest.repeating import PROFILE, rerun_command
+from aiocl._pytest.reporting import PROFILE, rerun_command
 from aiocl._scheduler.waiters import block_on
 
 
@@ -26,7 +26,7 @@ class ContextTest:
         checking = item.get_closest_marker("aiocl_check")
         self._check: bool | Checks = item.config.getoption("aiocl_check")
         if checking is not None:
-            self._check = Checks(*checking.args, **checking.kwargs)
+            self._check = Checks(**_arguments_of(checking, Checks))
         self.is_async = inspect.iscoroutinefunction(item.obj)
         self.explores = self._exploration is not None
 
@@ -73,8 +73,7 @@ class ContextTest:
         if self._item.get_closest_marker("aiocl_profiles"):
             pytest.fail("aiocl_explore chooses the semantics; drop aiocl_profiles", pytrace=False)
         config = self._item.config
-        bound = inspect.signature(explore).bind(self._play, *mark.args, **mark.kwargs)
-        settings = {"check": self._check, **bound.arguments}
+        settings = {"check": self._check, **_arguments_of(mark, explore, self._play)}
         if (token := config.getoption("aiocl_replay")) is not None:
             kept = {name: settings[name] for name in ("device", "timeout") if name in settings}
             replay(self._play, token, **kept)
@@ -91,6 +90,18 @@ class ContextTest:
         # The test's own exception is what pytest shows best, and it may be a skip.
         cause.add_note(
             f"\nThe test {found._diagnosis}\nFound in run {found.run}."
-            f" To repeat it: {rerun_command(self._item)} --aiocl-replay={found.token}"
+            f" To repeat it: {rerun_command(self._item, f'--aiocl-replay={found.token}')}"
         )
         raise cause
+
+
+def _arguments_of(
+    mark: pytest.Mark, taker: Callable[..., object], *first: object
+) -> dict[str, Any]:
+    """A mark's arguments by name, as `taker` would take them after `first`."""
+    signature = inspect.signature(taker)
+    try:
+        return signature.bind(*first, *mark.args, **mark.kwargs).arguments
+    except TypeError as error:
+        known = ", ".join(list(signature.parameters)[len(first) :])
+        raise pytest.fail.Exception(f"{mark.name}: {error}; it takes {known}", False) from None

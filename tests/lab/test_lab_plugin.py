@@ -117,6 +117,34 @@ def test_marks_and_fixtures(tmp_path, loop):
         assert list(outcomes(run_pytest(tmp_path, *shlex.split(command))).values()) == ["FAILED"]
 
 
+def test_reports_name_the_cause_and_leave_out_the_plumbing(tmp_path):
+    (tmp_path / "test_it.py").write_text("""
+import pytest
+
+async def test_refused(aiocl_context):
+    aiocl_context.create_buffer(-1)
+
+@pytest.mark.aiocl_profiles("strict")
+def test_hazard(aiocl_context):
+    x = aiocl_context.create_buffer(4)
+    [aiocl_context.create_queue().enqueue_fill(x, n) for n in (1, 2)]
+
+@pytest.mark.aiocl_explore(run=5)
+async def test_misspelt(aiocl_context): ...
+
+@pytest.mark.aiocl_check(supress="leak")
+async def test_misspelt_check(aiocl_context): ...
+""")
+    output = run_pytest(tmp_path, "--aiocl-check")
+    assert list(outcomes(output).values()) == ["FAILED"] * 4
+    assert "test_it.py:5: Error" in output
+    assert "test_hazard[strict] - aiocl.CheckError" in output
+    assert "--aiocl-semantics=strict --aiocl-check" in output
+    assert "aiocl_explore: got an unexpected keyword argument 'run'; it takes runs," in output
+    assert "aiocl_check: got an unexpected keyword argument 'supress'" in output
+    assert "contextlib" not in output
+
+
 def test_loading_it_imports_no_runtime():
     code = "import sys, aiocl._pytest; print(*{'numpy', 'trio', 'aiocl._context'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
