@@ -1,11 +1,31 @@
+import shutil
+import subprocess
+from pathlib import Path
+
 import pytest
 
 
 @pytest.fixture(autouse=True, scope="session")
-def private_build_cache(tmp_path_factory):
-    """Keep the tests, and the programs that they start, out of the user's own cache."""
+def private_caches(tmp_path_factory):
+    """Keep the tests, and the programs that they start, out of the user's own caches."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AIOCL_CACHE_DIR", str(tmp_path_factory.mktemp("build-cache")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("AIOCL_CACHE", raising=False)
         patch.delenv("PYTEST_ADDOPTS", raising=False)  # not meant for a pytest that a test starts
         yield
+
+
+@pytest.fixture(scope="session")
+def build_host(tmp_path_factory):
+    """Builds a C program against the system's loader, and gives its path, which ends in /app."""
+    if not (shutil.which("cc") and Path("/usr/include/CL/cl.h").exists()):
+        pytest.skip("needs a C compiler, OpenCL's headers and a loader (ocl-icd-opencl-dev)")
+
+    def build(source, *flags):
+        program = tmp_path_factory.mktemp("host") / "app"
+        libraries = ["-lOpenCL", "-lpthread", "-lm"]
+        subprocess.run(["cc", *flags, source, "-o", program, *libraries], check=True)
+        return str(program)
+
+    return build

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from aiocl._checks.findings import Checks, Finding, Findings, count_of, write_json
+from aiocl._cli.advice import opened_a_context
 from aiocl._cli.launch import Launch, Outcome
 from aiocl._icd.checking import FINDING, CheckProgram
 from aiocl._icd.tools import say
@@ -40,16 +41,22 @@ def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
     launch.tools[CheckProgram] = {"suppress": settings.suppress, "strict": settings.strict}
     if path:
         path.open("a").close()  # to refuse a bad path before the program runs
-    findings = Findings()  # of every process, and of every run if the program is repeated
 
     def conclude(outcome: Outcome) -> None:
-        for kind, data in outcome.reports:
-            if kind == FINDING:
-                findings.add(Finding.from_dict(data))
-        merged = findings.merged()
-        if merged and launch.runner is None:
-            say(f"the checks made {count_of(merged)}")
+        findings = findings_in(outcome)
+        if findings:
+            say(f"the checks made {count_of(findings)}")
+        elif not opened_a_context(outcome):
+            say("nothing was checked: the program opened no context on aiocl")
         if path:
-            write_json(merged, path)
+            write_json(findings, path)
 
-    launch.afterwards.append(conclude)
+    launch.conclusions.append(conclude)
+
+
+def findings_in(outcome: Outcome) -> list[Finding]:
+    """Those of all the program's processes."""
+    findings = Findings()
+    for data in outcome.reported(FINDING):
+        findings.add(Finding.from_dict(data))
+    return findings.merged()

@@ -3,14 +3,17 @@
 import argparse
 import itertools
 import re
+import shlex
 import sys
 from collections.abc import Sequence
 
 from aiocl._cli import device_options
+from aiocl._cli.advice import NoteUse, explain_missing_device, opened_a_context
 from aiocl._cli.launch import Launch, Outcome, add_command_argument
-from aiocl._cli.repeating import Repeater, add_timeout_argument, ending
+from aiocl._cli.repeating import Repeater, add_timeout_argument, ending, other_options
 from aiocl._cli.semantics_option import UseSemantics
 from aiocl._cli.table import table
+from aiocl._icd.tools import say
 from aiocl._profiles import SHIPPED, DriverProfile, changed_fields, load_profile
 
 MAX_WIDTH = 70
@@ -40,7 +43,8 @@ def main(arguments: argparse.Namespace) -> int:
     repeater = Repeater(arguments.timeout)
 
     def run(profile: DriverProfile) -> Outcome:
-        launch = Launch(arguments.command, {UseSemantics: changed_fields(profile.semantics)})
+        fields = changed_fields(profile.semantics)
+        launch = Launch(arguments.command, {NoteUse: {}, UseSemantics: fields})
         device_options.prepare(arguments, launch)
         outcome = repeater.run(launch)
         if arguments.status_only:
@@ -51,6 +55,9 @@ def main(arguments: argparse.Namespace) -> int:
     if reference.returncode in _CANNOT_RUN:
         sys.stderr.buffer.write(reference.output)
         return reference.returncode
+    if not opened_a_context(reference):
+        explain_missing_device(reference)
+        say(f"the program opened no context ({ending(reference)}), so the profiles matter little")
     expected = _lines(reference)
     unsteady = _unsteady(expected, _lines(run(default))) if expected else set()
     rows = [["profile", "ending", "output"], [default.name, ending(reference), ""]]
@@ -66,7 +73,9 @@ def main(arguments: argparse.Namespace) -> int:
         print("Numbers were ignored in lines that vary by themselves, such as times or addresses.")
     if differing:
         print(f"Unlike the default: {', '.join(differing)}.")
-        print("To see a run: aiocl run --semantics PROFILE -- PROGRAM")
+        options = other_options(arguments, "--semantics", "--status-only", "--timeout")
+        words = [*options, "--semantics", differing[0], "--", *arguments.command]
+        print(f"To see a run: aiocl run {shlex.join(words)}")
     else:
         print("The outcome is the same under each profile.")
     return int(bool(differing))

@@ -10,8 +10,9 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from aiocl._cli.advice import opened_a_context
 from aiocl._cli.launch import Launch, Outcome
-from aiocl._cli.repeating import Repeater, ending
+from aiocl._cli.repeating import Repeater, ending, other_options
 from aiocl._context import Context
 from aiocl._explore.director import Director, Strategy
 from aiocl._explore.in_program import Threads
@@ -26,7 +27,7 @@ from aiocl._scheduler.explain import explain
 from aiocl._scheduler.instruments import Instrument
 
 _DEPARTURE, _LENGTH, _STAGE, _WAITING = "departure", "length", "stage", "waiting"
-_OPENED, _STUCK = "opened", "stuck"
+_STUCK = "stuck"
 _WATCH_SECONDS = 0.5
 _SPARE_PATIENCE = 2.0
 _SHOWN_BYTES = 8192
@@ -51,7 +52,6 @@ class Direct(Tool):
         scheduler = context._scheduler
         self._director.direct(scheduler)
         scheduler.instruments += (self._threads, _Stages())
-        report(_OPENED, None)
         watching = (scheduler, self.options["patience"])
         threading.Thread(target=_watch, args=watching, name="aiocl watch", daemon=True).start()
 
@@ -98,21 +98,23 @@ def _directed(launch: Launch, attempt: Attempt, patience: float | None = None) -
         "token": attempt.plan.token(),
         "seed": attempt.seed,
         "length": attempt.length,
+        "patience": patience,
     }
-    options["patience"] = patience
     return dataclasses.replace(launch, tools={**launch.tools, Direct: options})
 
 
-def replay(arguments: argparse.Namespace, launch: Launch) -> Outcome:
+def replay(arguments: argparse.Namespace, launch: Launch) -> int:
     attempt = Attempt(Plan.from_token(arguments.replay))
     outcome = _directed(launch, attempt).run(timeout=arguments.timeout)
+    status = launch.conclude(outcome)
     if not outcome.timed_out:
-        return outcome
+        return status
     say(f"the program hung\n{_Run(attempt, outcome).last.get(_WAITING, '')}".rstrip())
-    return Outcome(1)
+    return 1
 
 
-def explore(arguments: argparse.Namespace, launch: Launch) -> Outcome:
+def explore(arguments: argparse.Namespace, launch: Launch) -> int:
+    """Other options conclude from the failing run, once it is reduced, or else from the last."""
     repeater = Repeater(arguments.timeout)
     sampler = Sampler(Plan(), arguments.seed or 0, arguments.quirks, threads=True)
     first = [Attempt(Plan(fields)) for fields in ({}, *sampler.drivers)]
@@ -126,23 +128,25 @@ def explore(arguments: argparse.Namespace, launch: Launch) -> Outcome:
 
     for index in range(arguments.explore):
         found = run(first[index] if index < len(first) else sampler.draw())
-        if _OPENED not in found.last:
+        if not opened_a_context(found.outcome):
             _show_output(found.outcome)
+            status = launch.conclude(found.outcome)
             say(f"nothing to explore: the program opened no context ({ending(found.outcome)})")
-            return Outcome(1 if found.outcome.status <= 0 else found.outcome.status)
+            return max(status, 1)
         if found.symptom is not None:
             say(f"run {index + 1} failed ({found.symptom}); looking for the choices that matter")
             repeats = not index or run(Attempt(found.plan)).symptom == found.symptom
             least = reduce(found, lambda plan: run(Attempt(plan))) if repeats else found
-            _report(least, launch, repeats)
-            return Outcome(1)
+            _show_output(least.outcome)
+            launch.conclude(least.outcome)
+            _report(least, arguments, repeats)
+            return 1
         sampler.length = max(sampler.length, found.last.get(_LENGTH, 0))
     say(f"no failure in {arguments.explore} runs")
-    return Outcome(0)
+    return launch.conclude(found.outcome)
 
 
-def _report(run: _Run, launch: Launch, repeats: bool) -> None:
-    _show_output(run.outcome)
+def _report(run: _Run, arguments: argparse.Namespace, repeats: bool) -> None:
     stage = run.last.get(_STAGE, "build")
     diagnosis = diagnose(run.plan, run.words, stage, f"cl{stage.title()}Program")
     say(f"the program {diagnosis}\n    {run.symptom}")
@@ -150,7 +154,9 @@ def _report(run: _Run, launch: Launch, repeats: bool) -> None:
         say(run.last[_WAITING])
     if not repeats:
         say("it did not fail again, so it also depends on the program's own threads")
-    say(f"to repeat it: aiocl run --replay {run.plan.token()} -- {shlex.join(launch.command)}")
+    options = other_options(arguments, "--explore", "--quirks", "--seed")
+    words = [*options, "--replay", run.plan.token(), "--", *arguments.command]
+    say(f"to repeat it: aiocl run {shlex.join(words)}")
 
 
 def _show_output(outcome: Outcome) -> None:

@@ -37,14 +37,13 @@ class Outcome:
     interrupted: bool = False
     """Whether this process was sent a signal meanwhile; if so, start nothing more."""
 
-    @property
-    def failures(self) -> list[str]:
-        return [data for kind, data in self.reports if kind == FAILURE]
+    def reported(self, *kinds: str) -> list[Any]:
+        return [data for kind, data in self.reports if kind in kinds]
 
     @property
     def status(self) -> int:
         """The program's own, or 1 if it thinks that it succeeded and aiocl does not."""
-        return self.returncode or int(bool(self.failures))
+        return self.returncode or int(bool(self.reported(FAILURE)))
 
 
 @dataclass
@@ -54,10 +53,12 @@ class Launch:
     command: list[str]
     tools: dict[type[Tool], dict[str, Any]] = field(default_factory=dict)
     """What to load into the driver, with options that JSON can hold."""
-    afterwards: list[Callable[[Outcome], None]] = field(default_factory=list)
-    """Called in this process when the program has ended. They may add reports."""
-    runner: "Callable[[Launch], Outcome] | None" = None
-    """Takes the place of the single run, to repeat it for example."""
+    after_each: list[Callable[[Outcome], None]] = field(default_factory=list)
+    """Called in this process after every run, to add to its reports."""
+    conclusions: list[Callable[[Outcome], None]] = field(default_factory=list)
+    """Called once, to show and save what came of the run that matters. They may add a failure."""
+    runner: "Callable[[Launch], int] | None" = None
+    """Takes the place of the single run and of `conclude`, and returns the status."""
     cleanup: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """Closed after the last run."""
 
@@ -72,9 +73,15 @@ class Launch:
             outcome.reports = read_reports(Path(reports.name))
             output.seek(0)
             outcome.output = output.read()
-        for step in self.afterwards:
+        for step in self.after_each:
             step(outcome)
         return outcome
+
+    def conclude(self, outcome: Outcome) -> int:
+        """Returns the status, which is negative for a signal."""
+        for step in self.conclusions:
+            step(outcome)
+        return outcome.status
 
 
 class _Command(argparse.Action):
@@ -96,11 +103,11 @@ def add_command_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def exit_like(outcome: Outcome) -> int:
+def exit_like(status: int) -> int:
     """The status to exit with; if a signal killed the program, dies of it instead."""
-    if outcome.status >= 0:
-        return outcome.status
-    number = -outcome.status
+    if status >= 0:
+        return status
+    number = -status
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # keep the program's core file
     if number != signal.SIGKILL:
         signal.signal(number, signal.SIG_DFL)

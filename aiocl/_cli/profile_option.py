@@ -71,14 +71,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
     if arguments.profile:
         launch.tools[CountLines] = {}
-        launch.afterwards.append(_print_counts)
+        launch.conclusions.append(_print_counts)
     if arguments.disassemble is not None:
         launch.tools[Disassemble] = {"pattern": arguments.disassemble}
-        launch.afterwards.append(functools.partial(_print_listings, arguments.disassemble))
+        launch.conclusions.append(functools.partial(_print_listings, arguments.disassemble))
 
 
 def _print_listings(pattern: str, outcome: Outcome) -> None:
-    listings = dict.fromkeys(data for kind, data in outcome.reports if kind == _LISTING)
+    listings = dict.fromkeys(outcome.reported(_LISTING))
     if listings:
         print("\n\n".join(listings), file=sys.stderr)
     else:
@@ -88,6 +88,6 @@ def _print_listings(pattern: str, outcome: Outcome) -> None:
 def _print_counts(outcome: Outcome) -> None:
     from aiocl._trace.line_profile import format_profile, merged
 
-    kernels = merged(data for kind, data in outcome.reports if kind == _COUNTS)
+    kernels = merged(outcome.reported(_COUNTS))
     say("instructions by source line, each counted once for every work-item that ran it")
     print(format_profile(kernels), file=sys.stderr)

@@ -31,6 +31,14 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
 
 
+def other_options(arguments: argparse.Namespace, *dropped: str) -> list[str]:
+    """The options as they were typed, less `dropped`: what a command that repeats a run needs."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument(*dropped, nargs="?")
+    typed = arguments.words[1 : -len(arguments.command)]
+    return [word for word in parser.parse_known_args(typed)[1] if word != "--"]
+
+
 class Repeater:
     """Runs launches with their output captured, under a limit that the first one sets."""
 
@@ -56,6 +64,6 @@ def ending(outcome: Outcome) -> str:
         return "hung"
     if outcome.returncode < 0:
         return f"killed ({signal.strsignal(-outcome.returncode)})"
-    if outcome.failures and not outcome.returncode:
-        return "failed by aiocl"
+    if outcome.status and not outcome.returncode:
+        return "exit 0, with a fault or finding"
     return f"exit {outcome.returncode}"

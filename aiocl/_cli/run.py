@@ -6,38 +6,44 @@ adds a subclass of `aiocl._icd.tools.Tool` to `launch.tools`.
 """
 
 import argparse
-import importlib
-from types import ModuleType
 
+from aiocl._cli import (
+    check_options,
+    device_options,
+    explore_option,
+    fault_option,
+    hang_options,
+    profile_option,
+    semantics_option,
+    trace_option,
+    verbose_option,
+)
+from aiocl._cli.advice import NoteUse, explain_missing_device
 from aiocl._cli.launch import Launch, add_command_argument, exit_like
 
 OPTIONS = (
-    "device_options",
-    "check_options",
-    "semantics_option",
-    "explore_option",
-    "fault_option",
-    "trace_option",
-    "hang_options",
-    "profile_option",
-    "verbose_option",
+    device_options,
+    check_options,
+    semantics_option,
+    explore_option,
+    fault_option,
+    trace_option,
+    hang_options,
+    profile_option,
+    verbose_option,
 )
 
 
-def _option_modules() -> list[ModuleType]:
-    return [importlib.import_module(f"aiocl._cli.{name}") for name in OPTIONS]
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    for module in _option_modules():
+    for module in OPTIONS:
         module.add_arguments(parser)
     add_command_argument(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
-    launch = Launch(arguments.command)
+    launch = Launch(arguments.command, {NoteUse: {}}, conclusions=[explain_missing_device])
     with launch.cleanup:
-        for module in _option_modules():
+        for module in OPTIONS:
             module.prepare(arguments, launch)
-        outcome = launch.runner(launch) if launch.runner else launch.run()
-    return exit_like(outcome)
+        status = launch.runner(launch) if launch.runner else launch.conclude(launch.run())
+    return exit_like(status)

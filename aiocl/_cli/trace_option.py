@@ -10,6 +10,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from aiocl._checks.findings import Kind
+from aiocl._cli.check_options import findings_in
 from aiocl._cli.hang_options import HANG
 from aiocl._cli.launch import Launch, Outcome
 from aiocl._errors import Error
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
     from aiocl._icd.handles import Handle
     from aiocl._trace.journal import JournalRecorder
 
-_NOTE = "trace note"
+_NOTE, _SNAPSHOT = "trace note", "trace"
 
 
 class RecordTrace(Tool):
@@ -40,7 +42,7 @@ class RecordTrace(Tool):
 
         folder, limit = Path(self.options["folder"]), self.options["limit"]
         self._recorder: JournalRecorder = JournalRecorder(limit, folder, _note_early_end)
-        self._contexts: dict[Context, None] = {}
+        self._contexts: set[Context] = set()
 
     def context_opened(self, context: Context) -> None:
         from aiocl._icd.call_site import native_call_site, python_call_site
@@ -50,12 +52,13 @@ class RecordTrace(Tool):
         scheduler.locate = native_call_site if PROCESS.embedded else python_call_site
         self._recorder.locate = scheduler.locate
         scheduler.instruments.append(self._recorder)
-        self._contexts[context] = None
+        self._contexts.add(context)
 
     def context_closed(self, context: Context, error: Exception | None) -> None:
         from aiocl._trace.trace import findings_of
 
-        if self._contexts.pop(context, True) is None:
+        if context in self._contexts:
+            self._contexts.discard(context)
             findings = findings_of(context._scheduler)
             context._scheduler.locked(lambda: self._recorder.add_findings(findings))
 
@@ -88,17 +91,24 @@ def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
         return
     from aiocl._trace.files import destination, save
     from aiocl._trace.journal import read_journals
+    from aiocl._trace.trace import as_traced
     from aiocl._trace.wiring import checked_limit
 
     path = destination(arguments.trace)
     limit = checked_limit(arguments.trace_limit, "--trace-limit")
     folder = launch.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="aiocl-trace-"))
 
-    def write(outcome: Outcome) -> None:
-        snapshot = read_journals(Path(folder), limit)
-        snapshot.notes = _notes(outcome)
+    def collect(outcome: Outcome) -> None:
+        outcome.reports.append((_SNAPSHOT, read_journals(Path(folder), limit)))
         for journal in Path(folder).iterdir():  # the program may be run again
             journal.unlink()
+
+    def write(outcome: Outcome) -> None:
+        (snapshot,) = outcome.reported(_SNAPSHOT)
+        snapshot.notes = _notes(outcome)
+        # A leak is the process's finding, and so in no context's journal.
+        leaks = (found for found in findings_in(outcome) if found.kind == Kind.LEAK)
+        snapshot.findings += map(as_traced, leaks)
         try:
             save(snapshot, path)
         except (Error, OSError) as error:
@@ -108,11 +118,12 @@ def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
             say("the trace is empty: the program built and enqueued nothing through OpenCL")
 
     launch.tools[RecordTrace] = {"folder": folder, "limit": limit}
-    launch.afterwards.append(write)
+    launch.after_each.append(collect)
+    launch.conclusions.append(write)
 
 
 def _notes(outcome: Outcome) -> list[str]:
-    notes = [text for kind, text in outcome.reports if kind in (_NOTE, HANG)]
+    notes = outcome.reported(_NOTE, HANG)
     if outcome.returncode < 0:
         name = signal.strsignal(-outcome.returncode)
         notes.append(f"The program was ended by signal {-outcome.returncode} ({name}).")

@@ -52,13 +52,12 @@ class Recent(Generic[T]):
     """The most recently used values, bounded in number and in total size."""
 
     def __init__(self) -> None:
-        self._entries: OrderedDict[str, tuple[T, int]] = OrderedDict()
         self.clear()
         os.register_at_fork(after_in_child=self.clear)
 
     def clear(self) -> None:
         self._lock = threading.Lock()
-        self._entries = OrderedDict()
+        self._entries: OrderedDict[str, tuple[T, int]] = OrderedDict()
 
     def get(self, key: str) -> T | None:
         with self._lock:

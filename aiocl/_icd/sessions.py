@@ -45,7 +45,8 @@ class Session:
     """One open context."""
 
     def __init__(self, devices: Sequence[Device]) -> None:
-        self._block = open_context(**PROCESS.arguments | {"device": devices})
+        arguments: dict[str, Any] = {**PROCESS.arguments, "device": devices}
+        self._block = open_context(**arguments)
         self.context = context = self._block.__enter__()
         self._scheduler = context._scheduler
         self._scheduler.on_failure = _report_fault

@@ -98,11 +98,12 @@ class Trace:
 def findings_of(scheduler: Scheduler) -> list[Finding]:
     """What the context's checks have found so far, if it has any."""
     checkers: list[Any] = [i for i in scheduler.instruments if hasattr(i, "findings")]
-    return [
-        Finding(str(found.kind), str(found).removeprefix(f"{found.kind}: "), found._commands)
-        for checker in checkers
-        for found in checker.findings()
-    ]
+    return [as_traced(found) for checker in checkers for found in checker.findings()]
+
+
+def as_traced(found: Any) -> Finding:
+    """A trace's form of an `aiocl.Finding`."""
+    return Finding(str(found.kind), str(found).removeprefix(f"{found.kind}: "), found._commands)
 
 
 def start_trace(scheduler: Scheduler, limit: int) -> Trace:
@@ -112,11 +113,11 @@ def start_trace(scheduler: Scheduler, limit: int) -> Trace:
     def gather() -> Any:
         entries = [*recorder.log.read().values(), *recorder.unfinished()]
         dropped = recorder.log.dropped + max(0, recorder.unfinished_count - limit)
-        return entries, dropped
+        return entries, dropped, findings_of(scheduler)
 
     def snapshot() -> Snapshot:
-        entries, dropped = scheduler.locked(gather)
-        return Snapshot(records_of(entries), monotonic_ns(), dropped, findings_of(scheduler))
+        entries, dropped, findings = scheduler.locked(gather)
+        return Snapshot(records_of(entries), monotonic_ns(), dropped, findings)
 
     def lookup(id: int) -> TraceRecord | None:
         entry = scheduler.locked(lambda: recorder.entry(id))

@@ -2,7 +2,6 @@
 
 import json
 import runpy
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -19,9 +18,8 @@ SUITE = runpy.run_path(str(ROOT / "benchmarks" / "workloads.py"))
 
 
 @pytest.fixture
-def checked(tmp_path, monkeypatch):
+def checked(tmp_path):
     """Runs a command under the checks, and gives its result and findings."""
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
     def run(*words):
         path = tmp_path / "findings.json"
@@ -32,20 +30,13 @@ def checked(tmp_path, monkeypatch):
     return run
 
 
-def compiled(source, folder):
-    if not (shutil.which("cc") and Path("/usr/include/CL/cl.h").exists()):
-        pytest.skip("needs a C compiler, OpenCL's headers and a loader (ocl-icd-opencl-dev)")
-    subprocess.run(["cc", "-g", source, "-o", folder / "app", "-lOpenCL", "-lpthread"], check=True)
-    return folder / "app"
-
-
 def source_lines(finding):
     places = finding["locations"]
     return [Path(at["file"]).read_text().splitlines()[at["line"] - 1] for at in places]
 
 
-def test_leak_example(checked, tmp_path):
-    app = compiled(ROOT / "examples" / "checks" / "leak.c", tmp_path)
+def test_leak_example(checked, build_host):
+    app = build_host(ROOT / "examples" / "checks" / "leak.c", "-g")
     result, (leak,) = checked("--", "sh", "-c", '"$0"; "$0"', app)
     assert (result.returncode, leak["kind"], leak["count"]) == (1, "leak", 6)
     assert "clCreateBuffer" in source_lines(leak)[0]
@@ -55,8 +46,23 @@ def test_leak_example(checked, tmp_path):
         assert (result.returncode, result.stderr, findings) == (0, "", [])
 
 
-def test_findings_outlive_an_abrupt_exit(checked, tmp_path):
-    result, (hazard, blocking) = checked("--", compiled(HERE / "buggy_host.c", tmp_path))
+@pytest.mark.parametrize("name", ["run.html", "run.json"])
+def test_a_leak_reaches_the_trace(checked, build_host, tmp_path, name):
+    app = build_host(ROOT / "examples" / "checks" / "leak.c", "-g")
+    _, (leak,) = checked("--trace", tmp_path / name, "--", app)
+    summary = aiocl.Trace.load(tmp_path / name).summary()
+    assert summary.count(f"leak: {leak['message'].splitlines()[0]}") == 1
+    assert "seen 3 times" in summary
+
+
+def test_a_program_that_never_uses_aiocl_is_not_passed_in_silence(checked):
+    result, findings = checked("--", "true")
+    assert (result.returncode, findings) == (0, [])
+    assert "nothing was checked" in result.stderr
+
+
+def test_findings_outlive_an_abrupt_exit(checked, build_host):
+    result, (hazard, blocking) = checked("--", build_host(HERE / "buggy_host.c", "-g"))
     assert (result.returncode, hazard["kind"], blocking["kind"]) == (
         1,
         "hazard",

@@ -14,11 +14,6 @@ from aiocl._cli.launch import Launch
 AIOCL = [sys.executable, "-m", "aiocl"]
 
 
-@pytest.fixture(autouse=True)
-def private_vendors_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-
-
 @pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)])
 @pytest.mark.parametrize(("flag", "start"), [("--help", "usage: aiocl"), ("--version", "aiocl 0")])
 def test_help_and_version_work_everywhere(capsys, command, flag, start):

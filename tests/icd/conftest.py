@@ -1,5 +1,3 @@
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,15 +7,8 @@ import aiocl
 from aiocl._icd.sessions import PROCESS
 
 
-@pytest.fixture(scope="session", autouse=True)
-def private_vendors_folder(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        yield
-
-
 @pytest.fixture(scope="session")
-def api(private_vendors_folder):
+def api():
     return Api()
 
 
@@ -29,14 +20,8 @@ def cl(api):
 
 
 @pytest.fixture(scope="session")
-def host(tmp_path_factory):
-    """The path of host.c, built against the system's loader."""
-    if not (shutil.which("cc") and Path("/usr/include/CL/cl.h").exists()):
-        pytest.skip("needs a C compiler, OpenCL's headers and a loader (ocl-icd-opencl-dev)")
-    program = tmp_path_factory.mktemp("host") / "host"
-    source = Path(__file__).with_name("host.c")
-    subprocess.run(["cc", source, "-o", program, "-lOpenCL", "-lpthread", "-lm"], check=True)
-    return str(program)
+def host(build_host):
+    return build_host(Path(__file__).with_name("host.c"))
 
 
 @pytest.fixture

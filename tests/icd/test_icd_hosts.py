@@ -55,6 +55,7 @@ def test_a_program_that_wants_a_gpu(host):
     refused = run(*AIOCL_RUN, "--verbose", host, "gpu")
     assert refused.returncode == 99
     assert "clGetDeviceIDs returns CL_DEVICE_NOT_FOUND" in refused.stderr
+    assert "`aiocl run --device-type` offers one" in run(*AIOCL_RUN, host, "gpu").stderr
     assert outcome(run(*AIOCL_RUN, "--device-type", "gpu", host, "gpu")) == (0, "", "")
 
 

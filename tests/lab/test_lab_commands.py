@@ -1,21 +1,20 @@
 """The command line, on a C program that knows nothing of aiocl."""
 
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from aiocl import Trace
 from aiocl._cli.compare import _difference, _unsteady
 
 
 @pytest.fixture(scope="module")
-def host(tmp_path_factory):
-    program = tmp_path_factory.mktemp("lab") / "host"
-    source = Path(__file__).with_name("careless_host.c")
-    subprocess.run(["cc", "-o", program, source, "-lOpenCL"], check=True)
-    return str(program)
+def host(build_host):
+    return build_host(Path(__file__).with_name("careless_host.c"))
 
 
 def aiocl(*arguments):
@@ -25,12 +24,13 @@ def aiocl(*arguments):
 
 
 def test_compare_shows_where_the_outcome_differs(host):
-    status, output = aiocl("compare", "--", host, "link")
+    status, output = aiocl("compare", "--devices", "2", "--timeout=60", "--", host, "link")
     rows = {line.split()[0]: line for line in output.splitlines() if line}
     assert status == 1
     for name in ("nvidia", "pocl"):
         assert re.search(r"exit 1 +line 1: no log", rows[name]), output
     assert "Unlike the default: nvidia, pocl." in output
+    assert f"aiocl run --devices 2 --semantics nvidia -- {host} link" in output
 
 
 def test_compare_ignores_numbers_only_where_they_vary_by_themselves():
@@ -47,6 +47,17 @@ def test_explore_finds_an_order_and_replay_repeats_it(host):
     assert re.search(r"`write_buffer`.* runs before `write_buffer`", output), output
     token = re.search(r"--replay (\S+)", output)[1]
     assert aiocl("run", "--replay", token, "--", host, "edge") == (1, "read 1\n")
+
+
+def test_other_options_show_the_failing_run_and_are_part_of_its_replay(host, tmp_path):
+    path = tmp_path / "a run.json"
+    options = ["--device-type", "gpu", "--trace", str(path), "--profile"]
+    status, output = aiocl("run", "--explore=40", *options, "--quirks", "--seed", "0", host, "edge")
+    assert (status, output.count("instructions by source line")) == (1, 1)
+    first, second = (record for record in Trace.load(path).records if record.name == "write_buffer")
+    assert second.started < first.started
+    words = shlex.split(output.partition("to repeat it: aiocl ")[2])
+    assert words == ["run", *options, "--replay", words[-4], "--", host, "edge"]
 
 
 def test_explore_labels_a_quirk(host):

@@ -18,22 +18,17 @@ C_SOURCE = Path(__file__).with_name("traced_host.c")
 PYTHON_SOURCE = Path(__file__).with_name("traced_pyopencl.py")
 RUN = [sys.executable, "-m", "aiocl", "run"]
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("cc") and Path("/usr/include/CL/cl.h").exists()),
-    reason="needs a C compiler, OpenCL's headers and a loader (ocl-icd-opencl-dev)",
-)
-
 
 @pytest.fixture(autouse=True)
 def in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for variable in ("XDG_CACHE_HOME", "TMPDIR"):
-        (tmp_path / variable).mkdir()
-        monkeypatch.setenv(variable, str(tmp_path / variable))
+    (tmp_path / "TMPDIR").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "TMPDIR"))
 
 
-def build(*flags):
-    subprocess.run(["cc", *flags, C_SOURCE, "-o", "app", "-lOpenCL"], check=True)
+@pytest.fixture
+def build(build_host):
+    return lambda *flags: shutil.copy(build_host(C_SOURCE, *flags), "app")
 
 
 def run(*words):
@@ -57,7 +52,7 @@ def launches(trace):
     return [record for record in trace.records if record.name == "blur"]
 
 
-def test_a_c_program_is_traced_profiled_and_left_alone_while_idle():
+def test_a_c_program_is_traced_profiled_and_left_alone_while_idle(build):
     build("-g", "-O2")
     options = ["--trace", "run.html", "--profile", "--disassemble", "bl*", "--hang-after", "0.7"]
     result = run(*options, "--", "./app", "idle")
@@ -76,7 +71,7 @@ def test_a_c_program_is_traced_profiled_and_left_alone_while_idle():
 @pytest.mark.parametrize(
     ("ending", "status", "note"), [("kill", -9, "by signal 9"), ("return", 3, "with status 3")]
 )
-def test_a_program_that_ends_badly_leaves_its_trace(ending, status, note):
+def test_a_program_that_ends_badly_leaves_its_trace(build, ending, status, note):
     build("-no-pie")
     assert run("--trace", "run.json", "--", "./app", ending).returncode == status
     trace = aiocl.Trace.load("run.json")
@@ -102,7 +97,7 @@ def test_a_place_in_cpp_is_outside_the_bindings():
     assert aiocl.Trace.load("run.json").records[0].site == "app.cpp:4"
 
 
-def test_the_processes_of_a_program_share_one_trace():
+def test_the_processes_of_a_program_share_one_trace(build):
     build()
     run("--trace", "run.json", "--", "sh", "-c", "./app well; ./app well")
     trace = aiocl.Trace.load("run.json")
@@ -112,7 +107,7 @@ def test_the_processes_of_a_program_share_one_trace():
     assert not trace.happens_before(a, d)
 
 
-def test_hang_after_explains_and_ends_the_program():
+def test_hang_after_explains_and_ends_the_program(build):
     build("-g")
     result = run("--hang-after", "0.3", "--trace", "run.json", "--", "./app", "hang")
     assert result.returncode == 124
@@ -120,7 +115,7 @@ def test_hang_after_explains_and_ends_the_program():
     assert chain(C_SOURCE, "blur") in aiocl.Trace.load("run.json").summary()
 
 
-def test_hang_after_gives_the_line_of_a_running_kernel():
+def test_hang_after_gives_the_line_of_a_running_kernel(build):
     build("-g")
     result = run("--hang-after", "0.7", "--", "./app", "spin")
     assert result.returncode == 124
@@ -128,7 +123,7 @@ def test_hang_after_gives_the_line_of_a_running_kernel():
 
 
 @pytest.mark.parametrize("ending", ["hang", "finish", "sleep"])
-def test_ctrl_c_explains_and_leaves_the_trace(ending):
+def test_ctrl_c_explains_and_leaves_the_trace(build, ending):
     if ending == "hang":
         build("-g")
         program, expected = ["./app"], chain(C_SOURCE, "blur")

@@ -191,7 +191,7 @@ def devices_of_type(platform: PlatformHandle | None, wanted: int) -> list[Device
     found = [handle for handle in handles if handle.device.type & wanted]
     if not found and not wanted & DeviceType.DEFAULT:
         raise Error(
-            f"there is no {DeviceType(wanted).name} device; see `aiocl run --device-type`",
+            f"there is no {DeviceType(wanted).name} device; `aiocl run --device-type` offers one",
             ErrorCode.DEVICE_NOT_FOUND,
         )
     return found or handles[:1]

@@ -1,0 +1,39 @@
+"""What `aiocl run` says of a program that never opened a context, and so was not tested."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from aiocl._cli.launch import Outcome
+from aiocl._enums import ErrorCode
+from aiocl._errors import Error
+from aiocl._icd.tools import Tool, report, say
+
+if TYPE_CHECKING:
+    from aiocl._context import Context
+
+_OPENED, _NO_DEVICE = "opened", "no device"
+
+
+class NoteUse(Tool):
+    _has_opened = False
+
+    def context_opened(self, context: Context) -> None:
+        if not self._has_opened:
+            self._has_opened = True
+            report(_OPENED, None)
+
+    def call_refused(self, function: str, error: Error) -> None:
+        if error.code == ErrorCode.DEVICE_NOT_FOUND and not self._has_opened:
+            report(_NO_DEVICE, str(error))
+
+
+def opened_a_context(outcome: Outcome) -> bool:
+    return bool(outcome.reported(_OPENED))
+
+
+def explain_missing_device(outcome: Outcome) -> None:
+    """Many programs ask for a GPU, and print only a code when there is none."""
+    refusals = outcome.reported(_NO_DEVICE)
+    if refusals and outcome.returncode and not opened_a_context(outcome):
+        say(f"the program found no device: {refusals[-1]}")
