@@ -11,7 +11,7 @@ from aiocl._compiler.clang import Child, Job
 from aiocl._compiler.defined import define_behaviour
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.long_long import split_long_longs
-from aiocl._compiler.private_arrays import keep_private_accesses
+from aiocl._compiler.private_variables import keep_private_accesses, without_keeping
 from aiocl._compiler.program import Unit
 from aiocl._compiler.resolution import (
     Exports,
@@ -76,8 +76,9 @@ class Linker:
         if " = mul nuw i128 " in ir:
             # The optimiser has recognised a hand-written mul_hi. If that cannot be split, the
             # lowering refuses it, and the build falls back on unoptimised code.
+            again = Unit("", without_keeping(ir), True, (), {})
             with suppress(BuildFailure):
-                return Linker(self._job, [Unit("", ir, True, (), {})], [])._run(optimise)
+                return Linker(self._job, [again], [])._run(optimise)
         return ir
 
     def _run(self, optimise: bool) -> str:
@@ -134,7 +135,7 @@ def _rewrite(
                 for index in (*indexes, declared.index):
                     lines[index] = lines[index].replace(f"@{name}(", f"@{defined.name}(")
     define_behaviour(lines)
-    keep_private_accesses(lines)
+    keep_private_accesses(lines, module.types)
     for index in module.attribute_groups:
         lines[index] = _AGAINST_INLINING.sub("", lines[index])
     own = {name for name, symbol in module.symbols.items() if symbol.is_defined}

@@ -143,3 +143,28 @@ async def test_a_private_overrun_or_undefined_step_is_a_fault(language, statemen
         )
     assert fault.value.line == 2
     await language.check("result = i;", lambda i: i)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "int a[4] = {0}, *p = &a[0]; for (int n = 0; n < 4 + past; n++) *p++ = i; result = a[3];",
+        "int x = i; result = at(&x, past);",
+        "Tail s = {0, {0, 0, 0, i}}; result = s.a[3 + past];",
+        "Tail s[2] = {0, {i}}; result = at(s[past].a, 4 * past);",
+        "Tail s = {0, {0, 0, 0, i}}; result = of_copy(s, 3 + past);",
+        "float4 v = i; result = ((float *)&v)[3 + past];",
+        "int x = i; result = past ? *(long *)&x : *(short *)&x;",
+        "int x = i; result = past ? ((Tail *)&x)->a[0] : ((Tail *)&x)->n;",
+        "int2 v = i; result = vload2(past, &((int *)&v)[0]).x;",
+    ],
+    ids=["address", "scalar", "last", "member", "copy", "vector", "wider", "cast", "built-in"],
+)
+@pytest.mark.parametrize("options", ["", "-cl-std=CL2.0"])
+async def test_an_overrun_that_the_optimiser_could_delete_is_a_fault(language, statement, options):
+    before = """typedef struct { int n; int a[4]; } Tail;
+        int at(int *p, int n) { return p[n]; }
+        int of_copy(Tail s, int n) { return s.a[n]; }"""
+    await language.check(statement, lambda i: i, before=before, options=f"{options} -Dpast=0")
+    with pytest.raises(aiocl.KernelFault):
+        await language.run(statement, before=before, options=f"{options} -Dpast=1")

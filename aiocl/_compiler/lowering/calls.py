@@ -9,7 +9,7 @@ from aiocl._compiler.lowering.code import Grouping
 from aiocl._compiler.lowering.errors import UnsupportedIR
 from aiocl._compiler.lowering.graph import Access, Node, Region
 from aiocl._compiler.lowering.types import Type
-from aiocl._compiler.private_arrays import KEEP
+from aiocl._compiler.private_variables import KEEP
 from aiocl._core.instructions import MAX_LANES
 from aiocl._core.layout import PRINT_CAPACITY, FaultKind, Storage
 
