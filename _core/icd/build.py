@@ -43,6 +43,7 @@ def entry_points() -> str:
         ]
     lines += [
         f"#define MAX_PARAMETERS {max(len(function.parameters) for function in functions)}",
+        f"enum {{ {', '.join(f'{function.name}_index' for function in functions)} }};",
         "static void *const dispatch_table[] = {",
         *(f"    forward_{function.name}," for function in functions),
         "};",
@@ -59,7 +60,6 @@ def entry_points() -> str:
 def platform_answers() -> str:
     """C text: the answer to each query of clGetPlatformInfo."""
     lines = [
-        f"enum {{ GET_PLATFORM_INFO = {list(FUNCTIONS).index('clGetPlatformInfo')} }};",
         "static const struct answer platform_answers[] = {",
     ]
     for name, value in PLATFORM.items():

@@ -10,11 +10,16 @@
 #define EXPORT __attribute__((visibility("default")))
 
 enum {
+    CL_DEVICE_NOT_FOUND = -1,
     CL_OUT_OF_RESOURCES = -5,
     CL_INVALID_VALUE = -30,
     CL_INVALID_PLATFORM = -32,
     CL_PLATFORM_NOT_FOUND_KHR = -1001,
 };
+
+#define CL_DEVICE_TYPE_CPU 2
+#define CL_DEVICE_TYPE_GPU 4
+#define CL_DEVICE_TYPE_ALL 0xFFFFFFFF
 
 struct answer {
     uint32_t query;
@@ -122,12 +127,24 @@ static int32_t describe_platform(const void *handle, uint32_t query, size_t capa
     return 0;
 }
 
+/* With several platforms, ocl-icd also counts their devices, to sort them. Only `aiocl run`, which
+ * offers no other platform, has anything but one CPU. */
+static bool counts_plain_devices(const uint64_t *words) {
+    uint64_t type = words[1];
+    return words[0] == (uintptr_t)&platform && !words[3] && words[4] && !getenv("AIOCL_RUN") &&
+           (type == CL_DEVICE_TYPE_CPU || type == CL_DEVICE_TYPE_GPU || type == CL_DEVICE_TYPE_ALL);
+}
+
 static uint64_t forward(int index, const uint64_t *words, int count, bool returns_code,
                         int32_t *errcode) {
     stand_aside_if_stopped();
-    if (!handlers && index == GET_PLATFORM_INFO)
+    if (!handlers && index == clGetPlatformInfo_index)
         return describe_platform((void *)words[0], words[1], words[2], (void *)words[3],
                                  (size_t *)words[4]);
+    if (!handlers && index == clGetDeviceIDs_index && counts_plain_devices(words)) {
+        *(uint32_t *)words[4] = words[1] != CL_DEVICE_TYPE_GPU;
+        return words[1] == CL_DEVICE_TYPE_GPU ? CL_DEVICE_NOT_FOUND : 0;
+    }
     if (!has_python || flags.stopped) return unanswered(index, returns_code, errcode);
     /* Small kernels run on this thread, and new threads inherit from it: neither may see the
      * program's rounding mode, traps or flush-to-zero. */

@@ -112,14 +112,19 @@ def first():
 
 
 @pytest.mark.parametrize("loader", FIRST_CALLS)
-def test_python_threads_can_make_the_first_call_together(host, loader):
+@pytest.mark.parametrize("beside_others", [False, True])
+def test_python_threads_can_make_the_first_call_together(host, tmp_path, loader, beside_others):
     pytest.importorskip("pyopencl")
+    others = Path("/etc/OpenCL/vendors").glob("pocl.icd") if beside_others else ()
+    for entry in (vendors_folder() / "aiocl.icd", *others):
+        shutil.copy(entry, tmp_path)
     script = f"""{FIRST_CALLS[loader]}
 import concurrent.futures, faulthandler
 faulthandler.dump_traceback_later(60, exit=True)
 with concurrent.futures.ThreadPoolExecutor(4) as pool:
     print([call.result() for call in [pool.submit(first) for _ in range(4)]])"""
-    assert outcome(run(sys.executable, "-c", script)) == (0, "[1, 1, 1, 1]\n", "")
+    result = run(sys.executable, "-c", script, OCL_ICD_VENDORS=f"{tmp_path}/")
+    assert outcome(result) == (0, "[1, 1, 1, 1]\n", "")
 
 
 def test_the_platform_is_described_alike_before_and_after_the_driver_loads():
@@ -130,18 +135,23 @@ def answer(handle, query, capacity):
     value, size = C.create_string_buffer(256), C.c_size_t()
     code = cl.clGetPlatformInfo(handle, query, C.c_size_t(capacity), value, C.byref(size))
     return code, size.value, value.raw
+table = C.cast(platform, C.POINTER(C.POINTER(C.c_void_p)))[0]
+find = C.CFUNCTYPE(C.c_int, C.c_void_p, C.c_uint64, C.c_uint, C.c_void_p, C.c_void_p)(table[2])
+def count(kind):
+    found = C.c_uint(0)
+    return find(platform, kind, 0, None, C.byref(found)), found.value, None
 def answers():
     cases = [(platform, 256), (platform, 4), (None, 256), (C.c_void_p(8), 256)]
-    return [answer(handle, query, room) for handle, room in cases for query in range(0x8FF, 0x922)]
+    infos = [answer(handle, query, room) for handle, room in cases for query in range(0x8FF, 0x922)]
+    return infos + [count(kind) for kind in (2, 4, 0xFFFFFFFF)]
 before = answers()
 assert "aiocl._icd.driver" not in sys.modules
-table = C.cast(platform, C.POINTER(C.POINTER(C.c_void_p)))[0]
 list_platforms = C.CFUNCTYPE(C.c_int, C.c_uint, C.c_void_p, C.c_void_p)(table[0])
 assert list_platforms(1, C.byref(platform), None) == 0
 assert "aiocl._icd.driver" in sys.modules and answers() == before
 print(sorted({code for code, _, _ in before}))"""
     result = run(sys.executable, "-c", script, vendors_folder() / "libaiocl.so")
-    assert outcome(result) == (0, "[-32, -30, 0]\n", "")
+    assert outcome(result) == (0, "[-32, -30, -1, 0]\n", "")
 
 
 def test_ctrl_c_reaches_a_pyopencl_program_as_keyboard_interrupt():
