@@ -7,6 +7,7 @@ returns the exit status. The first line of its docstring is its summary in `--he
 import argparse
 import importlib
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -54,9 +55,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # labels and sources may not fit its encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return int(arguments.main(arguments))
+        status = int(arguments.main(arguments))
+        print(end="", flush=True)  # works with no standard output too
+        return status
+    except BrokenPipeError:  # as in `aiocl trace run.json | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except (Error, OSError) as error:
-        say(str(error))
+        file = error.filename if isinstance(error, OSError) else None
+        say(f"{file}: {error.args[1]}" if file else str(error))
         return 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

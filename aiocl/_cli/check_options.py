@@ -36,7 +36,7 @@ def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
     path = arguments.check_json
     if not (arguments.check or arguments.suppress or arguments.check_strict or path):
         return
-    rules = [rule for text in arguments.suppress for rule in text.split(",")]
+    rules = [rule for text in arguments.suppress for rule in text.split(",") if rule.strip()]
     settings = Checks(suppress=rules, strict=arguments.check_strict)
     launch.tools[CheckProgram] = {"suppress": settings.suppress, "strict": settings.strict}
     if path:

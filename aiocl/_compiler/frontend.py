@@ -1,5 +1,6 @@
 """Compile one source to a unit: IR that no pass has touched, and its kernels' signatures."""
 
+import re
 import resource
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -38,6 +39,7 @@ LENIENT_FLAGS = (
 EXTENSIONS_WITH_TYPES = ("cl_khr_fp64", "cl_khr_int64_")
 PATIENCE_SECONDS = 0.5
 PREPROCESSOR_MEMORY_BYTES = 768 << 20
+_FILE_NAME = re.compile(rb"[^\n;{}#]{1,4096}\.(cl|ocl|c|h)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,8 @@ def compile_unit(
     log = options.warnings + outcome.log
     sources, dependencies = files.read_back(PRELUDE)
     if not outcome.succeeded:
+        if _FILE_NAME.fullmatch(source.data):
+            log += "note: this source is the name of a file; in Python, pass a Path to read it\n"
         missed_a_file = "fatal error" in log
         return Compiled(None, log + notes_for(log), None if missed_a_file else dependencies)
 

@@ -41,7 +41,7 @@ def test_leak_example(checked, build_host):
     assert (result.returncode, leak["kind"], leak["count"]) == (1, "leak", 6)
     assert "clCreateBuffer" in source_lines(leak)[0]
     assert "clReleaseMemObject" in result.stderr
-    for words in (["--", app, "fixed"], ["--suppress", "hazard,leak", "--", app]):
+    for words in (["--", app, "fixed"], ["--suppress", "hazard, leak,", "--", app]):
         result, findings = checked(*words)
         assert (result.returncode, result.stderr, findings) == (0, "", [])
 

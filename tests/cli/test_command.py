@@ -76,3 +76,16 @@ def test_a_program_that_cannot_be_run_has_the_shells_status(capsys, tmp_path):
 def test_a_launch_can_be_captured_and_timed_out():
     outcome = Launch(["sh", "-c", "echo said; exec sleep 60"]).run(capture=True, timeout=1)
     assert (outcome.output, outcome.timed_out, outcome.status) == (b"said\n", True, -signal.SIGKILL)
+
+
+def test_a_file_that_cannot_be_opened_is_named(capsys, tmp_path):
+    assert main(["trace", str(tmp_path / "x.json")]) == 2
+    assert capsys.readouterr().err == f"aiocl: {tmp_path}/x.json: No such file or directory\n"
+
+
+def test_a_reader_that_stops_early_is_no_error_to_report():
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = subprocess.run([*AIOCL, "profiles"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (128 + signal.SIGPIPE, b"")

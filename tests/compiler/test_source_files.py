@@ -83,3 +83,8 @@ def test_what_older_compilers_only_warn_of_is_a_warning():
     source = "void f(global uint *p); kernel void k(global float *x) { f(x); }"
     assert "warning: incompatible pointer types" in compiled(source).log
     assert "error: incompatible pointer types" in failure(compiled, source, "-Werror")
+
+
+def test_a_file_name_given_as_source_is_explained():
+    assert "pass a Path" in failure(built, "kernels/my scale.cl")
+    assert "pass a Path" not in failure(built, "nonsense; // from scale.cl")
