@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from aiocl._kernel import Kernel, Parameter
     from aiocl._mapping import MappedMemory
     from aiocl._memory import Buffer
-    from aiocl._open import devices, open_context
+    from aiocl._open import devices, find_devices, open_context
     from aiocl._profiles import load_semantics, profile_names
     from aiocl._program import BuildInfo, Program
     from aiocl._queue import Queue
@@ -112,6 +112,7 @@ __all__ = [
     "block_on",
     "devices",
     "explore",
+    "find_devices",
     "load_semantics",
     "open_context",
     "profile_names",
@@ -156,7 +157,7 @@ _MODULES = {
     "_kernel": ("Kernel", "Parameter"),
     "_mapping": ("MappedMemory",),
     "_memory": ("Buffer",),
-    "_open": ("devices", "open_context"),
+    "_open": ("devices", "find_devices", "open_context"),
     "_profiles": ("load_semantics", "profile_names"),
     "_program": ("BuildInfo", "Program"),
     "_queue": ("Queue",),

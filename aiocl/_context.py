@@ -69,7 +69,11 @@ class Context:
         self._source_numbers: dict[int, int] = {}
         self._backend: Backend
         if driver is not None:
-            self._backend = driver(self._scheduler, self.devices)
+            try:
+                self._backend = driver(self._scheduler, self.devices)
+            except BaseException:
+                self._scheduler.close()
+                raise
         else:
             from aiocl._devices.interpreter.backend import InterpreterBackend
 
@@ -263,6 +267,12 @@ class Context:
         self._backend.close()
         while self._after_close:
             self._after_close.pop(0)()
+
+    def _discard(self) -> None:
+        """Close one that no block has entered."""
+        self._scheduler.close()
+        self._after_close.clear()
+        self._close()
 
     def _own(self, device: Device) -> Device:
         if not isinstance(device, Device) or device not in self._aliases:

@@ -85,6 +85,9 @@ class Event:
             reason = "it has not completed"
         else:
             self.context._scheduler.emit("completion_seen", command)
+            if (fill_times := command.fill_times) is not None:
+                fill_times(command)
+                command.fill_times = None
             return Profile(
                 command.queued_ns, command.submitted_ns, command.started_ns, command.ended_ns
             )

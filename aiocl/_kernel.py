@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,20 +12,21 @@ import numpy as np
 
 from aiocl._arguments import NULL, Refusal, binder
 from aiocl._devices.backend import Artifact, WorkGroupInfo
-from aiocl._devices.device import MAX_GROUP_SIZE, Device
+from aiocl._devices.device import Device
 from aiocl._devices.memory import Place, Storage, bytes_at
 from aiocl._devices.operations import Argument, Launch
 from aiocl._enums import AddressSpace, ErrorCode, TypeQualifier
 from aiocl._errors import Error
 from aiocl._svm import SVMPointer, check_support, describe_pointer, svm_place
 from aiocl._validation import invalid, listed, natural
-from aiocl._work_sizes import Sizes, as_sizes, check_group, check_offset, fitting_group
+from aiocl._work_sizes import Geometry, Sizes, as_sizes, checked_geometry, is_plain
 
 if TYPE_CHECKING:
     from aiocl._compiler import KernelSignature
     from aiocl._program import Program
 
 POINTER_SIZE = 8
+_BAD_GLOBAL_SIZE = ErrorCode.INVALID_GLOBAL_WORK_SIZE
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,7 @@ class Kernel:
             if parameter.address_space.name == "CONSTANT"
         ]
         self._reachable: tuple[Storage, ...] = ()
-        # The interpreter chooses a local size by its own limits, not by a user's lower ones.
-        self._small_devices = [
-            device
-            for device in artifacts
-            if device._driver is None
-            and min(device.max_work_group_size, *device.max_work_item_sizes) < MAX_GROUP_SIZE
-        ]
+        self._last_geometry: tuple[object, Geometry] = (None, ((), (), None))
         self._several_devices = len(self.context.devices) > 1
 
     def __repr__(self) -> str:
@@ -212,10 +206,10 @@ class Kernel:
         return bound
 
     def _set_arguments(self) -> list[Argument]:
-        bound = [argument for argument in self._arguments if argument is not None]
-        if len(bound) != len(self._arguments):
+        bound: list[Any] = self._arguments.copy()
+        if None in bound:
             unset = Refusal("has no argument", ErrorCode.INVALID_KERNEL_ARGS)
-            raise self._refusal(self._arguments.index(None), unset)
+            raise self._refusal(bound.index(None), unset)
         return bound
 
     def _built_for(self, device: Device) -> tuple[Artifact, KernelSignature, WorkGroupInfo]:
@@ -246,22 +240,15 @@ class Kernel:
             bound = self._bind_all(listed(args, "args", ErrorCode.INVALID_KERNEL_ARGS))
         if self._locals or self._constants or self._several_devices:
             self._check_memory(device, info, bound)
-        sizes = as_sizes(global_size, "global_size", ErrorCode.INVALID_GLOBAL_WORK_SIZE)
-        if not 1 <= len(sizes) <= len(device.max_work_item_sizes):
-            raise Error(
-                f"global_size must have 1 to {len(device.max_work_item_sizes)} dimensions,"
-                f" not {len(sizes)}",
-                ErrorCode.INVALID_WORK_DIMENSION,
-            )
-        if math.prod(sizes) >= 2**63:
-            raise Error(f"global_size {sizes} is too large", ErrorCode.INVALID_GLOBAL_WORK_SIZE)
-        start = (0,) * len(sizes) if offset is None else check_offset(offset, sizes)
-        group = None
-        if local_size is not None or signature.required_work_group_size is not None:
-            group = check_group(local_size, sizes, signature, info, device)
-        elif device in self._small_devices:
-            group = fitting_group(sizes, device)
-        return Launch(artifact, signature, start, sizes, group, bound, self._reachable)
+        asked = (device, as_sizes(global_size, "global_size", _BAD_GLOBAL_SIZE), local_size, offset)
+        if offset is None and (local_size is None or is_plain(local_size)):
+            known, geometry = self._last_geometry
+            if known != asked:
+                geometry = checked_geometry(*asked, signature, info)
+                self._last_geometry = asked, geometry
+        else:
+            geometry = checked_geometry(*asked, signature, info)
+        return Launch(artifact, signature, *geometry, bound, self._reachable)
 
     def _check_memory(self, device: Device, info: WorkGroupInfo, bound: list[Argument]) -> None:
         local_bytes = info.local_mem_size

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from aiocl._devices.memory import Allocation, AllocationKind, Mapping, Place, Storage, address_of
+from aiocl._devices.memory import (
+    Allocation,
+    AllocationKind,
+    Loan,
+    Mapping,
+    Place,
+    Storage,
+    address_of,
+)
 from aiocl._enums import ErrorCode, MemFlags
 from aiocl._errors import Error
 from aiocl._scheduler.calls import Call, CallKind
@@ -48,7 +56,8 @@ class Destructors:
         if allocation not in self._calls:
             self._calls[allocation] = []
             # This may run inside the collector, so it only leaves a note.
-            weakref.finalize(storage, self._scheduler.defer, lambda: self._gone(allocation))
+            last = storage.loan or storage
+            weakref.finalize(last, self._scheduler.defer, lambda: self._gone(allocation))
         return self._calls[allocation]
 
     def _gone(self, allocation: Allocation) -> None:
@@ -214,7 +223,8 @@ def buffer_storage(
         flags |= MemFlags.READ_WRITE
     allocation = Allocation(AllocationKind.BUFFER, size, flags, label, context._scheduler.locate())
     storage = allocate(context, allocation, host, None)
-    storage.owner = owner
+    if owner is not None:
+        storage.owner, storage.loan = owner, Loan(owner)
     return storage
 
 

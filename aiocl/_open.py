@@ -5,12 +5,11 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from numbers import Integral
 from types import TracebackType
 from typing import TYPE_CHECKING
-
-import trio
 
 from aiocl._block import async_block, sync_block
 from aiocl._context import Context
@@ -18,13 +17,16 @@ from aiocl._devices.device import Device
 from aiocl._enums import ErrorCode
 from aiocl._errors import Error
 from aiocl._scheduler.choices import Chooser
-from aiocl._scheduler.waiters import TrioWaiter, waiter_type
+from aiocl._scheduler.waiters import waiter_type
 from aiocl._semantics import Semantics
 from aiocl._validation import invalid, listed, natural
 
 if TYPE_CHECKING:
     from aiocl._checks.findings import Checks
     from aiocl._profiles import SemanticsLike
+
+Search = Callable[[], Device]
+"""Finds a device among the installed drivers', which it may have to load."""
 
 
 @functools.cache
@@ -33,10 +35,18 @@ def _interpreter() -> Device:
 
 
 def devices() -> list[Device]:
-    """The interpreter, and then every device of the installed drivers."""
+    """The interpreter, and then every device of the installed drivers.
+
+    The first call loads the drivers, which can take a second. In a task, await `find_devices`.
+    """
     from aiocl._devices.driver.discovery import installed_devices
 
     return [_interpreter(), *installed_devices()]
+
+
+async def find_devices() -> list[Device]:
+    """As `devices`, while other tasks go on."""
+    return await waiter_type().in_thread(devices)
 
 
 class ContextBlock:
@@ -49,7 +59,7 @@ class ContextBlock:
         self, make: Callable[[], Context], checks: Checks | None = None, is_slow: bool = False
     ) -> None:
         self._make = make
-        self._is_slow = is_slow  # a driver can take most of a second to make a context
+        self._is_slow = is_slow  # loading a driver and making its context can take a second each
         self._checks = checks
         self._is_used = False
         self._concluding: Callable[[BaseException | None], AbstractContextManager[object]]
@@ -66,9 +76,19 @@ class ContextBlock:
             self._concluding = attach(context, self._checks).concluding
         return context
 
+    async def _open_in_thread(self) -> Context:
+        """If the caller is cancelled, the thread goes on, and what it makes is closed."""
+        made: Future[Context] = Future()
+        try:
+            await waiter_type().in_thread(lambda: made.set_result(self._open()))
+        except BaseException:
+            made.add_done_callback(lambda _: made.result()._discard())
+            raise
+        return made.result()
+
     async def __aenter__(self) -> Context:
         await waiter_type().checkpoint()
-        self._async = async_block(await _in_thread(self._open) if self._is_slow else self._open())
+        self._async = async_block(await self._open_in_thread() if self._is_slow else self._open())
         return await self._async.__aenter__()
 
     async def __aexit__(
@@ -117,12 +137,7 @@ def open_context(
     however the block ends. `line_profile` counts instructions in `Context.line_profile`.
     With `check`, leaving the block raises CheckError if the checks have found a bug.
     """
-    if device is None or isinstance(device, Device | str):
-        chosen = [_pick(device)]
-    else:
-        chosen = [_pick(one) for one in listed(device, "device", ErrorCode.INVALID_DEVICE)]
-    if not chosen:
-        raise invalid("a context needs a device")
+    wanted = _wanted(device)
     if workers is not None and not 1 <= natural(workers, "workers") <= 1024:
         raise invalid(f"workers must be 1 to 1024, not {workers}")
     if not isinstance(seed, Integral):
@@ -133,18 +148,20 @@ def open_context(
         from aiocl._trace.wiring import tracing
 
         tools.append(tracing(trace, trace_limit))
-    if line_profile:
-        from aiocl._trace.line_profile import profiling
-
-        tools.append(profiling(chosen[0]))
 
     def make() -> Context:
+        chosen = [one if isinstance(one, Device) else one() for one in wanted]
+        if line_profile:
+            from aiocl._trace.line_profile import profiling
+
+            tools.append(profiling(chosen[0]))
         context = Context(chosen, behaviour, Chooser(int(seed)), workers)
         for attach in tools:
             attach(context)
         return context
 
-    return ContextBlock(make, checks, is_slow=chosen[0]._driver is not None)
+    needs_driver = any(not isinstance(one, Device) or one._driver for one in wanted)
+    return ContextBlock(make, checks, is_slow=needs_driver)
 
 
 def _behaviour(semantics: SemanticsLike | None) -> Semantics:
@@ -165,22 +182,30 @@ def _checks(check: bool | Checks) -> Checks | None:
     return check if isinstance(check, Checks) else Checks()
 
 
-def _pick(wanted: Device | str | None) -> Device:
+def _wanted(device: Device | str | Sequence[Device | str] | None) -> list[Device | Search]:
+    if device is None or isinstance(device, Device | str):
+        return [_pick(device)]
+    if not (several := listed(device, "device", ErrorCode.INVALID_DEVICE)):
+        raise invalid("a context needs a device")
+    return [_pick(one) for one in several]
+
+
+def _pick(wanted: Device | str | None) -> Device | Search:
+    origin = ""
     if wanted is None:
-        named = os.environ.get("AIOCL_DEVICE", "").strip()
-        return _named(named, " (from AIOCL_DEVICE)") if named else _interpreter()
+        wanted, origin = os.environ.get("AIOCL_DEVICE", "").strip(), " (from AIOCL_DEVICE)"
     if isinstance(wanted, Device):
         return wanted
     if not isinstance(wanted, str):
         raise Error(f"{wanted!r} is not a device or a name", ErrorCode.INVALID_DEVICE)
-    return _named(wanted)
+    if wanted.strip().lower() in _interpreter().name:  # so that no driver is loaded
+        return _interpreter()
+    return functools.partial(_installed, wanted, origin)
 
 
-def _named(wanted: str, origin: str = "") -> Device:
+def _installed(wanted: str, origin: str) -> Device:
     """The first device with `wanted` in its name, its vendor, its driver's name or its type."""
     part = wanted.strip().lower()
-    if part in _interpreter().name:  # so that no driver is loaded
-        return _interpreter()
     known = devices()
     for device in known[1:]:
         if part in f"{device.name} {device.vendor} {device._driver} {device.type.name}".lower():
@@ -189,14 +214,3 @@ def _named(wanted: str, origin: str = "") -> Device:
     raise Error(
         f"no device is called {wanted!r}{origin}; there are {names}", ErrorCode.DEVICE_NOT_FOUND
     )
-
-
-async def _in_thread(make: Callable[[], Context]) -> Context:
-    kind = waiter_type()
-    if kind.blocks_thread:
-        return make()
-    if kind is TrioWaiter:
-        return await trio.to_thread.run_sync(make)
-    import asyncio
-
-    return await asyncio.to_thread(make)

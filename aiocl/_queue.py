@@ -96,13 +96,19 @@ class Queue(Submitter):
     # Buffers
 
     async def read(
-        self, buffer: Buffer, offset: int = 0, size: int | None = None, *, wait_for: Events = None
+        self,
+        buffer: Buffer,
+        offset: int = 0,
+        size: int | None = None,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
     ) -> Array:
         """The buffer's content, or part of it, as a new array."""
         offset, size = check_range(transfers.storage_of(self, buffer).allocation, offset, size)
         dtype, shape = layout_of(buffer.dtype, buffer.shape, offset, size)
         array = np.empty(shape, dtype)
-        await self.enqueue_read(buffer, array, offset, wait_for=wait_for)
+        await self.enqueue_read(buffer, array, offset, wait_for=wait_for, label=label)
         return array
 
     def enqueue_read(

@@ -52,6 +52,7 @@ class Submitter:
         self._backend = context._backend
         handle = self._backend.open_queue(device, out_of_order)
         self._lane = Lane(label, out_of_order, behaviour == "reorder", device, handle)
+        self._lane.is_timed = profiling or bool(scheduler.instruments)
 
     def __repr__(self) -> str:
         return f"<aiocl.Queue {self.label or self._lane.serial} on {self.device.name!r}>"

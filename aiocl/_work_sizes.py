@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from aiocl._devices.backend import WorkGroupInfo
-from aiocl._devices.device import Device
+from aiocl._devices.device import MAX_GROUP_SIZE, Device
 from aiocl._enums import ErrorCode
 from aiocl._errors import Error
 from aiocl._validation import natural
@@ -16,17 +16,50 @@ if TYPE_CHECKING:
     from aiocl._compiler import KernelSignature
 
 Sizes = int | Sequence[int]
+Geometry = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...] | None]
+"""A launch's offset, global size and local size."""
+
+
+def is_plain(value: Any) -> bool:
+    """Whether these are sizes that need no conversion, and cannot change."""
+    if type(value) is not tuple:
+        return type(value) is int and 0 <= value < 2**64
+    for size in value:  # noqa: SIM110, as this is on every launch's way
+        if type(size) is not int or not 0 <= size < 2**64:
+            return False
+    return True
 
 
 def as_sizes(value: Any, name: str, code: int) -> tuple[int, ...]:
-    if type(value) is tuple:
-        for size in value:
-            if type(size) is not int or not 0 <= size < 2**64:
-                break
-        else:
-            return value
+    if is_plain(value):
+        return value if type(value) is tuple else (value,)
     sizes = value if isinstance(value, Iterable) and getattr(value, "ndim", None) != 0 else (value,)
     return tuple(natural(size, f"each part of {name}", code) for size in sizes)
+
+
+def checked_geometry(
+    device: Device,
+    sizes: tuple[int, ...],
+    local_size: Sizes | None,
+    offset: Sizes | None,
+    signature: KernelSignature,
+    info: WorkGroupInfo,
+) -> Geometry:
+    most = device.max_work_item_sizes
+    if not 1 <= len(sizes) <= len(most):
+        raise Error(
+            f"global_size must have 1 to {len(most)} dimensions, not {len(sizes)}",
+            ErrorCode.INVALID_WORK_DIMENSION,
+        )
+    if math.prod(sizes) >= 2**63:
+        raise Error(f"global_size {sizes} is too large", ErrorCode.INVALID_GLOBAL_WORK_SIZE)
+    start = (0,) * len(sizes) if offset is None else _check_offset(offset, sizes)
+    if local_size is not None or signature.required_work_group_size is not None:
+        return start, sizes, _check_group(local_size, sizes, signature, info, device)
+    # The interpreter chooses a local size by its own limits, not by a user's lower ones.
+    if device._driver is None and min(device.max_work_group_size, *most) < MAX_GROUP_SIZE:
+        return start, sizes, _fitting_group(sizes, device)
+    return start, sizes, None
 
 
 def _same_dimensions(sizes: tuple[int, ...], other: tuple[int, ...], name: str) -> None:
@@ -37,7 +70,7 @@ def _same_dimensions(sizes: tuple[int, ...], other: tuple[int, ...], name: str) 
         )
 
 
-def check_offset(offset: Sizes, sizes: tuple[int, ...]) -> tuple[int, ...]:
+def _check_offset(offset: Sizes, sizes: tuple[int, ...]) -> tuple[int, ...]:
     start = as_sizes(offset, "offset", ErrorCode.INVALID_GLOBAL_OFFSET)
     _same_dimensions(sizes, start, "offset")
     if any(first + size >= 2**64 for first, size in zip(start, sizes, strict=True)):
@@ -45,7 +78,7 @@ def check_offset(offset: Sizes, sizes: tuple[int, ...]) -> tuple[int, ...]:
     return start
 
 
-def fitting_group(sizes: tuple[int, ...], device: Device) -> tuple[int, ...]:
+def _fitting_group(sizes: tuple[int, ...], device: Device) -> tuple[int, ...]:
     group: list[int] = []
     for size, most in zip(sizes, device.max_work_item_sizes, strict=False):
         longest = max(1, min(size, most, device.max_work_group_size // math.prod(group)))
@@ -53,7 +86,7 @@ def fitting_group(sizes: tuple[int, ...], device: Device) -> tuple[int, ...]:
     return tuple(group)
 
 
-def check_group(
+def _check_group(
     local_size: Sizes | None,
     sizes: tuple[int, ...],
     signature: KernelSignature,

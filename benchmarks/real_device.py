@@ -1,11 +1,11 @@
 """Time the benchmark kernels on an installed driver, through aiocl and through PyOpenCL.
 
-    OPENBLAS_NUM_THREADS=1 python benchmarks/real_device.py nvidia [--ms 1 10] [--asyncio]
+    python benchmarks/real_device.py nvidia [--ms 1 10] [--asyncio]
 
 Each kernel's result is checked first. A GPU finishes most of them in microseconds, so the launch is
 then given one more dimension, which repeats its work until PyOpenCL needs the time asked for.
-Times are medians from enqueue to completion, taken in alternating blocks. Without that variable,
-the kernels that follow NumPy's matrix product are timed beside its threads.
+Times are medians from enqueue to completion, taken in alternating blocks. The last row is a kernel
+that does nothing, which shows the cost of a launch and its wait alone.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import math
 import runpy
 import statistics
 import time
+import types
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,10 @@ import aiocl
 Launch = Callable[[int], Awaitable[None]]
 BLOCKS, RUNS = 5, 10
 MOST_REPEATS = 65535
+NOTHING_SOURCE = "kernel void nothing(global int *out) {}"
+NOTHING = types.SimpleNamespace(
+    inputs=[], expected=np.zeros(1), global_size=(1,), local_size=None, accepts=lambda _: True
+)
 
 
 def sizes(job: Any, repeats: int) -> tuple[tuple[int, ...], tuple[int, ...] | None]:
@@ -104,6 +109,9 @@ async def main(options: argparse.Namespace) -> None:
                 found.append(mine / other)
                 row += f"  {mine * 1e3:7.3f} / {other * 1e3:7.3f} = {found[-1]:.3f}"
             print(row, flush=True)
+        ours, _ = await on_aiocl(queue, "nothing", NOTHING_SOURCE, NOTHING)
+        mine, other = await compare(ours, on_pyopencl(peer, "nothing", NOTHING_SOURCE, NOTHING), 0)
+        print(f"{'nothing':22}  {mine * 1e3:7.3f} / {other * 1e3:7.3f}")
     for ms, found in ratios.items():
         mean = statistics.geometric_mean(found)
         print(f"at {ms:g} ms: geometric mean {mean:.3f}, worst {max(found):.3f}")

@@ -40,6 +40,13 @@ class Allocation:
 
 
 @dataclass(eq=False, slots=True, weakref_slot=True)
+class Loan:
+    """Keeps memory that a buffer uses in place. A driver holds it until it has let go itself."""
+
+    owner: object
+
+
+@dataclass(eq=False, slots=True, weakref_slot=True)
 class Storage:
     """The memory itself. It lives as long as the user's object, a command or a view holds this.
 
@@ -49,6 +56,7 @@ class Storage:
     allocation: Allocation
     handle: Any
     owner: object = None  # the parent's storage, or the host memory that is used in place
+    loan: Loan | None = None
 
 
 class Place(NamedTuple):

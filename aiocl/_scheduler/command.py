@@ -93,6 +93,7 @@ class Command:
         "ended_ns",
         "executor",
         "failure",
+        "fill_times",
         "followers",
         "follows",
         "job",
@@ -158,6 +159,7 @@ class Command:
 
         self.queued_ns = monotonic_ns()
         self.submitted_ns = self.started_ns = self.ended_ns = 0
+        self.fill_times: Callable[[Command], None] | None = None  # for when they are asked for
         self.worker = -1
 
     def __str__(self) -> str:

@@ -44,7 +44,7 @@ class Scheduler:
         self.instruments = Instruments(self.crash)
         self.faults: Faults | None = None
         self.locate: Callable[[], Site] = calling_site
-        self.poll: Callable[[Command], Generator[None, None, None]] | None = None
+        self.poll: Callable[[Command], Generator[None, None, None] | None] | None = None
         """A backend's way to see an end sooner: it looks once at each step, for a short while."""
         self.calls = Calls(self.choices, self.delay)
         self.graph = Graph(self.choices, self.instruments, self.calls.fire, self._announce)
@@ -179,6 +179,11 @@ class Scheduler:
             self._dispatcher.inbox.append(action)
             self.wake()
 
+    def next_turn(self, action: Callable[[], None]) -> None:
+        """As `defer`, but on the caller's own event loop if that spares waking a thread."""
+        self._dispatcher.inbox.append(action)
+        self.home.pump_soon()
+
     def report(self, command: Command, error: Error | None = None) -> None:
         """Say, once, that work for which `Executor.start` returned False has ended."""
         self.defer(functools.partial(self._dispatcher.receive_report, command, error))
@@ -188,7 +193,8 @@ class Scheduler:
     @transaction
     def report_now(self, command: Command, error: Error | None = None) -> None:
         """As `report`, for a caller that may take the lock: no other thread has to wake."""
-        self._dispatcher.collect()
+        if self._dispatcher.inbox:
+            self._dispatcher.collect()
         self._dispatcher.receive_report(command, error)
 
     @transaction

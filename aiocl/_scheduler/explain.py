@@ -27,7 +27,7 @@ def explain(scheduler: Scheduler, subject: str) -> str:
                 if complete:
                     lines.append(f"{who} waits on {_describe(scheduler, chain)}")
 
-    for wait in scheduler.waits:
+    for wait in list(scheduler.waits):  # one may end without the lock
         inside = f" in the {wait.call.kind}" if wait.call else ""
         follow(("finish" if wait.lane else "a wait") + inside, reversed(wait.commands))
     pending = reversed(scheduler.graph.pending)

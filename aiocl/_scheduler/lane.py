@@ -46,6 +46,7 @@ class Lane:
         self.reorders = out_of_order and reorders
         self.device = device
         self.handle = handle  # the backend's own queue
+        self.is_timed = True  # whether anything will ask for its commands' times
         self.pending: dict[Command, None] = {}
         self.unflushed: list[Command] = []
         self.lingering: dict[Command, None] = {}  # commands whose callbacks are due or running

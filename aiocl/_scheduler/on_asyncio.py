@@ -12,7 +12,7 @@ from aiocl._scheduler.closing import Closing
 from aiocl._scheduler.core import Scheduler
 from aiocl._scheduler.on_threads import TrioThread
 from aiocl._scheduler.on_trio import run_calls, without
-from aiocl._scheduler.waiters import Waiter
+from aiocl._scheduler.waiters import Result, Waiter
 
 
 def running_loop() -> asyncio.AbstractEventLoop | None:
@@ -63,6 +63,10 @@ class AsyncioWaiter(Waiter):
             raise cancellation
 
     @staticmethod
+    async def in_thread(work: Callable[[], Result]) -> Result:
+        return await asyncio.to_thread(work)
+
+    @staticmethod
     def actor() -> object:
         return asyncio.current_task()
 
@@ -83,6 +87,12 @@ class AsyncioHome:
 
     def call_later(self, seconds: float, action: Callable[[], None]) -> None:
         self.trio.home.call_later(seconds, action)
+
+    def pump_soon(self) -> None:
+        if running_loop() is self._loop:
+            self._loop.call_soon(self._scheduler.pump)
+        else:
+            self._scheduler.wake()
 
     def build_began(self) -> None:
         if running_loop() is self._loop:

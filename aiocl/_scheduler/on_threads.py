@@ -61,6 +61,9 @@ class ThreadHome:
     def call_later(self, seconds: float, action: Callable[[], None]) -> None:
         self._trio.home.call_later(seconds, action)
 
+    def pump_soon(self) -> None:
+        self._scheduler.wake()
+
     def build_began(self) -> None:
         pass
 

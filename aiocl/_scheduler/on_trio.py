@@ -47,6 +47,9 @@ class TrioHome:
 
         self._start_chore(timer)
 
+    def pump_soon(self) -> None:
+        self._scheduler.wake()
+
     def build_began(self) -> None:
         pass
 

@@ -17,6 +17,8 @@ class Home(Protocol):
 
     def call_later(self, seconds: float, action: Callable[[], None]) -> None: ...
 
+    def pump_soon(self) -> None: ...
+
     def build_began(self) -> None:
         """A home whose pump is not on the caller's loop may set `holds_builds` for one turn."""
 

@@ -79,6 +79,11 @@ class Waiter:
         await work
 
     @staticmethod
+    async def in_thread(work: Callable[[], Result]) -> Result:
+        """Call `work` where it holds up no other task. A cancellation does not wait for it."""
+        return work()
+
+    @staticmethod
     def actor() -> object:
         """The current task or thread."""
         return threading.current_thread()
@@ -133,6 +138,10 @@ class TrioWaiter(Waiter):
     async def shielded(work: Coroutine[Any, Any, None]) -> None:
         with trio.CancelScope(shield=True):
             await work
+
+    @staticmethod
+    async def in_thread(work: Callable[[], Result]) -> Result:
+        return await trio.to_thread.run_sync(work, abandon_on_cancel=True)
 
     @staticmethod
     def has_deadline() -> bool:

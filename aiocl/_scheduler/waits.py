@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
 
 from aiocl._scheduler import runners
 from aiocl._scheduler.calls import Call, current_call
@@ -60,21 +59,28 @@ async def wait_for(
         _begin(scheduler, wait)
         slept = False
         for command in reversed(wait.commands):  # the last to end is usually the newest
-            if scheduler.poll is not None and not command.done:
-                with closing(scheduler.poll(command)) as looks:
+            if scheduler.poll is not None and (looks := scheduler.poll(command)) is not None:
+                try:
                     for _ in looks:
                         await kind.checkpoint()
                         slept = True
+                finally:
+                    looks.close()
             if not command.done or (strict and command.open_calls):
                 slept |= await _sleep_until(scheduler, kind, _Ended(command, strict), command)
-        runners.run_held_calls(scheduler)
+        if scheduler.calls.held:
+            runners.run_held_calls(scheduler)
         if not slept:
             await kind.checkpoint()
-        if covers and not wait.blocks_thread and scheduler.semantics.callback_timing == "prompt":
+        prompt = scheduler.free_runners and scheduler.semantics.callback_timing == "prompt"
+        if prompt and covers and not wait.blocks_thread:
             await _let_callbacks_start(scheduler, kind, wait.commands)
         wait.satisfied = True
     finally:
-        _end(scheduler, wait)
+        if scheduler.instruments or scheduler.poll is None:
+            _end(scheduler, wait)
+        else:  # where every microsecond after the kernel's end counts
+            scheduler.waits.pop(wait, None)
 
 
 async def finish(scheduler: Scheduler, lane: Lane) -> None:
@@ -160,6 +166,8 @@ def _park(
         return False
     if scheduler.holds_builds:
         scheduler.release_builds()
+    elif scheduler.poll is not None and waiter.blocks_thread:
+        scheduler.wake()  # for what was left to the next turn of a loop that this wait may block
     scheduler.sleepers[waiter] = None
     if on is None:
         scheduler.idle_waiters.append(waiter)

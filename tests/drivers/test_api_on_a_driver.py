@@ -1,7 +1,11 @@
-"""The tests of the API, again, with AIOCL_DEVICE naming an installed driver's device."""
+"""The tests of the API, again, with AIOCL_DEVICE naming an installed driver's device.
+
+Each also fails if it calls the driver on an event loop's thread.
+"""
 
 import importlib.util
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +14,8 @@ import pytest
 
 import aiocl
 
-HOST_TESTS = Path(__file__).parent.parent / "host"
+HERE = Path(__file__).parent
+HOST_TESTS = HERE.parent / "host"
 
 INTERPRETER_ONLY = [
     # They check a kernel's accesses.
@@ -55,6 +60,7 @@ def test_host_tests_pass(real_device, area):
     left_out = INTERPRETER_ONLY + ([] if shares_memory else NEED_SHARED_MEMORY)
     left_out += [] if importlib.util.find_spec("ziglang") else NEED_CLANG
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
+    command += ["-p", "loop_audit", "-o", f"pythonpath={shlex.quote(str(HERE))}"]
     command += [HOST_TESTS / f"test_host_{area}.py", "-k", f"not ({' or '.join(left_out)})"]
     environment = dict(os.environ, AIOCL_DEVICE=real_device.name, PYTEST_ADDOPTS="")
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=170)

@@ -126,10 +126,11 @@ async def test_nothing_behind_a_refused_command_runs(ctx, add, cell, held_feeder
 
 
 async def test_a_failure_is_found_when_the_driver_never_calls_back(ctx, add, cell, monkeypatch):
+    await ctx.create_queue().read(cell)
     monkeypatch.setattr(loader(), "clSetEventCallback", lambda *_: 0)
     monkeypatch.setattr(loader(), "clWaitForEvents", lambda *_: -14)
     status = Submission.status
-    monkeypatch.setattr(Submission, "status", lambda self: status(self) or -9999)
+    monkeypatch.setattr(Submission, "status", lambda *a: status(*a) or -9999)
     with pytest.raises(aiocl.CommandError, match="code -9999") as caught:
         await ctx.create_queue().enqueue_kernel(add, 1, args=[cell, 1])
     assert caught.value.code == -9999
@@ -146,13 +147,13 @@ async def test_a_lost_device_fails_what_is_stuck_in_it(ctx, cell, held_feeder, m
 
 
 async def test_a_server_that_stops_answering_counts_as_lost(real_device, held_feeder, monkeypatch):
-    monkeypatch.setattr("aiocl._devices.driver.backend.may_be_remote", lambda _: True)
+    monkeypatch.setattr(real_device._driver, "may_be_remote", True)
     monkeypatch.setattr("aiocl._devices.driver.pulse.SILENCE_SECONDS", 0.1)
     make = loader().clCreateCommandQueue
-    monkeypatch.setattr(
-        loader(), "clCreateCommandQueue", lambda *a: held_feeder.wait(60) and make(*a)
-    )
     async with aiocl.open_context(real_device) as ctx:
+        monkeypatch.setattr(
+            loader(), "clCreateCommandQueue", lambda *a: held_feeder.wait(60) and make(*a)
+        )
         with pytest.raises(aiocl.CommandError, match="stopped answering"):
             await ctx.create_queue().enqueue_fill(ctx.create_buffer(8), 1)
 

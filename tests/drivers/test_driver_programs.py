@@ -102,10 +102,21 @@ async def test_a_link_runs_beside_the_loop_and_can_be_given_up(ctx, monkeypatch)
     assert seen == [aiocl.BuildStatus.ERROR]
 
 
-def test_a_stored_binary_still_opens_and_only_for_its_device():
-    stored = Path(__file__).with_name("driver_format_1.bin").read_bytes()
+async def test_a_loaded_object_with_kernels_links_and_builds(ctx):
+    source = "kernel void k(global float *x, int n) { x[0] = n; }"
+    binary = (await ctx.compile_program(source)).binary
+    linked = await ctx.link_program([ctx.load_program(binary)])
+    again = await ctx.load_program(linked.binary).build()
+    for program in (linked, await ctx.load_program(binary).build(), again):
+        assert await result(ctx, await ctx.load_program(program.binary).build(), 3) == 3
+
+
+@pytest.mark.parametrize(("version", "parts"), [(1, []), (2, [b"\n\0", b"native"])])
+def test_a_stored_binary_still_opens_and_only_for_its_device(version, parts):
+    stored = Path(__file__).with_name(f"driver_format_{version}.bin").read_bytes()
     loaded = unpack(stored, aiocl.Device(name="sample"))
     assert (loaded.binary_type, loaded.native) == (aiocl.BinaryType.EXECUTABLE, b"\n\0native")
+    assert loaded.parts == parts
     assert [p.dtype for p in loaded.signatures["k"].parameters] == [np.float32, np.int32]
     with pytest.raises(Exception, match="is for 'sample', not 'other'"):
         unpack(stored, aiocl.Device(name="other"))

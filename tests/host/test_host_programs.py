@@ -230,8 +230,8 @@ def test_impossible_devices_are_refused():
     ):
         with refused("INVALID_VALUE"):
             aiocl.Device(**changes)
-    with refused("DEVICE_NOT_FOUND", "aiocl interpreter"):
-        aiocl.open_context("no such device")
+    with refused("DEVICE_NOT_FOUND", "aiocl interpreter"), aiocl.open_context("no such device"):
+        pass
 
 
 @pytest.mark.parametrize(

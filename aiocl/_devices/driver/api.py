@@ -7,7 +7,7 @@ from typing import Any
 
 from aiocl._capi.prototypes import Library
 from aiocl._capi.queries import QUERIES
-from aiocl._devices.driver.threads import releases
+from aiocl._devices.driver.releases import SMALL_OBJECT_BYTES, Release, releaser
 from aiocl._enums import ErrorCode
 from aiocl._errors import Error, named_code
 
@@ -58,14 +58,20 @@ def words(values: Sequence[int]) -> Any:
 class Handle:
     """Owns one reference to a driver's object, and keeps alive what that object `needs`."""
 
-    __slots__ = ("_needs", "_release", "value")
-    _later = releases  # globals are gone by the time the last handles go
+    __slots__ = ("_needs", "_release", "_size", "value")
+    _later, _item = releaser.put, Release  # globals are gone by the time the last handles go
 
-    def __init__(self, value: int, release: Callable[[int], object], needs: object = None) -> None:
+    def __init__(
+        self,
+        value: int,
+        release: Callable[[int], object],
+        needs: object = None,
+        size: int = SMALL_OBJECT_BYTES,
+    ) -> None:
         self.value = value
         self._release = release
         self._needs = needs
+        self._size = size
 
     def __del__(self) -> None:
-        # Releasing a buffer on NVIDIA waits for every running kernel.
-        self._later.put((self._release, self.value, self._needs))
+        self._later(self._item(self._release, self.value, self._needs, self._size))

@@ -2,10 +2,14 @@
 
 A driver's own binary says nothing of kernel parameters, and a damaged one can crash the driver.
 So ours is a header, a digest, and then JSON that describes the driver's bytes, which come last.
+
+PoCL compiles every kernel when asked for an executable's bytes, which takes several times as long
+as the build. There, an executable is stored as the objects that it was linked from.
 """
 
 import dataclasses
 import hashlib
+import itertools
 import json
 import struct
 from collections.abc import Mapping, Sequence
@@ -22,7 +26,7 @@ from aiocl._devices.driver.program import Site
 from aiocl._enums import BinaryType
 
 MAGIC = b"aiocl driver\0"
-VERSION = 1
+VERSION = 2
 _HEADER = struct.Struct(f"<{len(MAGIC)}sH32s")
 _WORK_GROUP_QUERIES = (
     "KERNEL_WORK_GROUP_SIZE",
@@ -42,6 +46,8 @@ class Loaded:
     def __init__(self, binary: bytes, description: dict[str, Any], native: bytes) -> None:
         self.binary = binary
         self.native = native
+        ends = list(itertools.accumulate(description.get("parts", ())))
+        self.parts = [native[start:end] for start, end in itertools.pairwise([0, *ends])]
         self.binary_type = BinaryType(description["type"])
         self.units = [Unit(**fields) for fields in description["units"]]
         self.signatures = {one["name"]: _signature(one) for one in description["kernels"]}
@@ -54,7 +60,10 @@ class Loaded:
 
 
 class Made:
-    """The result of a compile, link or build. An executable has `objects` and `kernels`."""
+    """The result of a compile, link or build. An executable has `objects` and `kernels`.
+
+    It asks the driver everything at once, on the build's thread.
+    """
 
     def __init__(
         self,
@@ -64,6 +73,7 @@ class Made:
         units: Sequence[Unit] = (),
         objects: Mapping[str, DriverKernel] | None = None,
         kernels: Mapping[str, KernelSignature] | None = None,
+        parts: Sequence[bytes] = (),
     ) -> None:
         self.binary_type = binary_type
         self.units = units
@@ -72,7 +82,9 @@ class Made:
         self.log = site.log(program.value)
         ask, size = loader().clGetProgramBuildInfo, "PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE"
         self.global_bytes: int = query(ask, size, program.value, site.identifier, default=0)
-        self._site = site
+        self.native = b"".join(parts) or site.binary(program)
+        self._part_sizes = [len(part) for part in parts]
+        self._device_name = site.device.name
         self._program = program
         self._info = {name: _info(site, kernel) for name, kernel in self.objects.items()}
 
@@ -85,12 +97,13 @@ class Made:
     @cached_property
     def binary(self) -> bytes:
         description = {
-            "device": self._site.device.name,
+            "device": self._device_name,
             "type": self.binary_type,
             "units": [dataclasses.asdict(unit) for unit in self.units],
             "kernels": [dataclasses.asdict(one) for one in (self.kernels or {}).values()],
+            "parts": self._part_sizes,
         }
-        body = json.dumps(description).encode() + b"\n" + self._site.binary(self._program)
+        body = json.dumps(description).encode() + b"\n" + self.native
         return _HEADER.pack(MAGIC, VERSION, hashlib.sha256(body).digest()) + body
 
 

@@ -17,16 +17,19 @@ from aiocl._devices.device import Device
 from aiocl._devices.driver import building, memory
 from aiocl._devices.driver.api import Handle, create, loader, query, words
 from aiocl._devices.driver.artifact import unpack
+from aiocl._devices.driver.clock import Clock
 from aiocl._devices.driver.commands import does_nothing
 from aiocl._devices.driver.discovery import Driver
 from aiocl._devices.driver.options import parse
+from aiocl._devices.driver.polled_queue import PolledQueue
 from aiocl._devices.driver.program import Site
-from aiocl._devices.driver.pulse import Pulse, may_be_remote
+from aiocl._devices.driver.pulse import Pulse
 from aiocl._devices.driver.queue import DriverQueue
-from aiocl._devices.driver.submission import Clock, Submission
-from aiocl._devices.driver.threads import start_releasing
+from aiocl._devices.driver.releases import releaser
+from aiocl._devices.driver.submission import Submission
+from aiocl._devices.driver.threads import traffic
 from aiocl._devices.driver.watchdog import Watchdog
-from aiocl._devices.memory import Allocation, Storage
+from aiocl._devices.memory import Allocation, AllocationKind, Storage
 from aiocl._enums import ErrorCode
 from aiocl._errors import Error
 from aiocl._scheduler.command import Command
@@ -36,12 +39,15 @@ if TYPE_CHECKING:
     from aiocl._core.pool import Job
 
 _CONTEXT_PLATFORM = 0x1084
-CLOSING_SECONDS = 0.1
+CONTEXT_BYTES = 64 << 20  # so that few closed ones are kept waiting for their release
 
 
-def _poll(command: Command) -> Generator[None, None, None]:
-    if command.lane is not None and isinstance(command.lane.handle, DriverQueue):
-        yield from command.lane.handle.poll(command)
+def _poll(command: Command) -> Generator[None, None, None] | None:
+    backend = command.executor
+    if type(backend) is DriverBackend and (submission := backend.held.get(command)):
+        assert isinstance(submission.queue, PolledQueue)
+        return submission.queue.poll(submission)
+    return None
 
 
 class DriverBackend:
@@ -51,18 +57,25 @@ class DriverBackend:
         cl, ids = loader(), [driver.ids[device] for device in devices]
         self.driver = driver
         self.scheduler = scheduler
-        start_releasing()
+        releaser.start()
         properties = words([_CONTEXT_PLATFORM, driver.platform, 0])
         arguments = (properties, len(ids), words(ids), None, None)
-        value = create(cl.clCreateContext, "make a context", *arguments)
-        self.context = Handle(value, cl.clReleaseContext)
-        remote = devices if may_be_remote(driver.version) else ()
+        with traffic:
+            value = create(cl.clCreateContext, "make a context", *arguments)
+            self.context = Handle(value, cl.clReleaseContext, size=CONTEXT_BYTES)
+            self._uploader = memory.Uploader(self.context, ids[0]) if driver.is_nvidia else None
+        self.queue_properties: dict[Device, int] = {
+            device: query(cl.clGetDeviceInfo, "DEVICE_QUEUE_ON_HOST_PROPERTIES", identifier)
+            for device, identifier in zip(devices, ids, strict=True)
+        }
+        remote = devices if driver.may_be_remote else ()
         self._pulses = {device: Pulse(driver.ids[device]) for device in remote}
         self.clocks = {device: Clock() for device in devices}
         self.held: dict[Command, Submission] = {}
         """Commands with the driver, and failed ones until the graph knows."""
         self._queues: weakref.WeakSet[DriverQueue] = weakref.WeakSet()
         self.watchdog = Watchdog(self)
+        self._queue_type = PolledQueue if driver.is_nvidia else DriverQueue
         if driver.is_nvidia:
             scheduler.poll = _poll
 
@@ -77,18 +90,20 @@ class DriverBackend:
             raise Error(f"{device.name!r} is not available", ErrorCode.DEVICE_NOT_AVAILABLE)
 
     def open_queue(self, device: Device, out_of_order: bool) -> DriverQueue:
-        queue = DriverQueue(self, device, out_of_order)
+        queue = self._queue_type(self, device, out_of_order)
         self._queues.add(queue)
         return queue
 
     def allocate(self, allocation: Allocation, host: int, parent: Storage | None) -> memory.Memory:
-        return memory.allocate(self.context, allocation, host, parent)
+        if allocation.kind is AllocationKind.SVM:
+            return memory.allocate_svm(self.context, allocation, host)
+        return memory.BufferMemory(self.context, allocation, host, self._uploader)
 
     def close(self) -> None:
-        self.watchdog.stop(CLOSING_SECONDS)
+        self.watchdog.stop()
         for queue in list(self._queues):
-            queue.stop(CLOSING_SECONDS)
-        del self.context  # the rest of this object may linger in a cycle
+            queue.stop()
+        del self.context, self._uploader  # the rest of this object may linger in a cycle
 
     # Programs
 
@@ -96,7 +111,7 @@ class DriverBackend:
         parse(options, stage)
 
     def build(self, request: BuildRequest, device: Device, cancel: threading.Event) -> Artifact:
-        site = Site(self.context, self.driver.ids[device], device, self.driver.is_nvidia)
+        site = Site(self.context, self.driver.ids[device], device, self.driver)
         return building.build(request, site, cancel, functools.partial(self._check_present, device))
 
     def load(self, binary: bytes, device: Device) -> Artifact:
@@ -108,11 +123,14 @@ class DriverBackend:
         assert command.lane is not None
         queue, held = command.lane.handle, self.held
         assert isinstance(queue, DriverQueue)
-        edges = (*(command.waits_on or ()), *(command.follows or ()))
-        earlier = [submission for other in edges if (submission := held.get(other))]
+        earlier: Sequence[Submission] = ()
+        if command.waits_on or command.follows:
+            edges = (*(command.waits_on or ()), *(command.follows or ()))
+            earlier = list(filter(None, map(held.get, edges)))
         if not earlier and does_nothing(command.operation):
             return True
-        self.watchdog.start()
+        if not self.watchdog.has_started:
+            self.watchdog.start()
         held[command] = submission = Submission(command, queue, earlier)
         queue.submit(submission)
         return False
@@ -120,20 +138,21 @@ class DriverBackend:
     def end(self, submission: Submission, error: Error | None, now: bool = False) -> None:
         """From any thread. Only the first call for a submission counts.
 
-        With `now`, the caller has recorded the times and may take the scheduler's lock.
+        With `now`, the caller may take the scheduler's lock.
         """
-        if not submission.claim():
+        if not submission.queue.claim(submission):
             return
         command, scheduler = submission.command, self.scheduler
         submission.error = error
-        submission.queue.in_flight.pop(submission, None)
         if error is not None:
             submission.forget_callback()
             scheduler.report(command, error)
             scheduler.defer(lambda: self.held.__delitem__(command))
             return
-        if submission.event is not None and not now:
-            submission.record_times()
+        if submission.event is not None and submission.queue.is_timed:
+            # Reading them is a sixth of what a polled launch costs, and most are never asked for.
+            alone = not (submission.after or command.dependents or command.followers)
+            submission.record_times(now and alone and not scheduler.instruments)
         del self.held[command]
         (scheduler.report_now if now else scheduler.report)(command)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 
 from aiocl._compiler import BuildCancelled, BuildFailure
-from aiocl._devices.backend import BuildRequest
+from aiocl._devices.backend import BuildRequest, Stage
 from aiocl._devices.driver import signatures
 from aiocl._devices.driver.api import Handle, loader, query
 from aiocl._devices.driver.artifact import Loaded, Made
@@ -15,9 +15,11 @@ from aiocl._devices.driver.kernel import DriverKernel
 from aiocl._devices.driver.options import Unit, parse, unit_of
 from aiocl._devices.driver.program import Site
 from aiocl._devices.driver.threads import building, traffic
-from aiocl._enums import BinaryType
+from aiocl._enums import BinaryType, ErrorCode
+from aiocl._errors import Error
 
 POLL_SECONDS = 0.02
+_REMOTE_LIMIT = "note: PoCL 7.1 can neither link nor take headers on a remote device\n"
 
 Remake = Callable[[Unit, Unit], Handle]
 """Makes the executable again, with a second unit in the place of the first."""
@@ -33,6 +35,9 @@ def build(
         try:
             with traffic:
                 result.set_result(_carry_out(request, site))
+        except BuildFailure as failure:
+            unable = site.driver.may_be_remote and (request.stage == "link" or request.headers)
+            result.set_exception(BuildFailure(failure.log + _REMOTE_LIMIT) if unable else failure)
         except Exception as error:
             result.set_exception(error)
         finally:
@@ -57,26 +62,55 @@ def _carry_out(request: BuildRequest, site: Site) -> Made:
     inputs = [one for one in request.inputs if isinstance(one, Loaded | Made)]
     if request.source is not None:
         unit = unit_of(request.source, options, dict(request.headers))
-        unit = unit.padded() if site.is_nvidia else unit
+        unit = unit.padded() if site.driver.is_nvidia else unit
         try:
-            if request.stage == "compile":
-                made = Made(site, site.compile(unit), BinaryType.COMPILED_OBJECT, [unit])
-            else:
-                made = _executable(site, site.build(unit), [unit], lambda _, new: site.build(new))
+            made = _translate(site, unit, request.stage)
         except BuildFailure as failure:
             raise BuildFailure(unit.relocate(failure.log)) from None
         made.log = unit.relocate(made.log)
         return made
-    (first, *_), units = inputs, [unit for one in inputs for unit in one.units]
+    if isinstance(inputs[0], Loaded) and inputs[0].binary_type is BinaryType.EXECUTABLE:
+        return _restore(site, inputs[0])
+    try:
+        return _link(site, inputs, options.creates_library)
+    except Error as error:
+        if error.code is not ErrorCode.KERNEL_ARG_INFO_NOT_AVAILABLE:
+            raise
+    # A driver need describe only kernels that it has seen the source of, and Intel's does no more.
+    compiled = [_translate(site, unit, "compile") for one in inputs for unit in one.units]
+    return _link(site, compiled, False)
+
+
+def _translate(site: Site, unit: Unit, stage: Stage) -> Made:
+    if stage == "build" and not site.driver.has_slow_executable_binaries:
+        return _executable(site, site.build(unit), [unit], lambda _, new: site.build(new))
+    compiled = Made(site, site.compile(unit), BinaryType.COMPILED_OBJECT, [unit])
+    if stage == "compile":
+        return compiled
+    linked = _link(site, [compiled], False)
+    linked.log = compiled.log + linked.log
+    return linked
+
+
+def _link(site: Site, inputs: Sequence[Loaded | Made], creates_library: bool) -> Made:
+    units = [unit for one in inputs for unit in one.units]
     programs = [one.program_at(site) for one in inputs]
-    if isinstance(first, Loaded) and first.binary_type is BinaryType.EXECUTABLE:
-        program = site.make_executable(programs[0], "")
-        return Made(site, program, BinaryType.EXECUTABLE, (), _kernels(program), first.signatures)
     # The other options of a link only permit shortcuts, and PoCL refuses them.
-    program = site.link(programs, "-create-library" * options.creates_library, units)
-    if options.creates_library:
+    program = site.link(programs, "-create-library" * creates_library, units)
+    if creates_library:
         return Made(site, program, BinaryType.LIBRARY, units)
-    return _executable(site, program, units, functools.partial(_relink, site, inputs, programs))
+    parts = [one.native for one in inputs] if site.driver.has_slow_executable_binaries else []
+    remake = functools.partial(_relink, site, inputs, programs)
+    return _executable(site, program, units, remake, parts)
+
+
+def _restore(site: Site, loaded: Loaded) -> Made:
+    if loaded.parts:
+        program = site.link([site.from_binary(part) for part in loaded.parts], "", ())
+    else:
+        program = site.make_executable(loaded.program_at(site), "")
+    kernels = _kernels(program)
+    return Made(site, program, BinaryType.EXECUTABLE, (), kernels, loaded.signatures, loaded.parts)
 
 
 def _relink(
@@ -97,7 +131,9 @@ def _kernels(program: Handle) -> dict[str, DriverKernel]:
     return {n.removeprefix("_cl_"): DriverKernel(program, n) for n in names.split(";") if n}
 
 
-def _executable(site: Site, program: Handle, units: Sequence[Unit], remake: Remake) -> Made:
+def _executable(
+    site: Site, program: Handle, units: Sequence[Unit], remake: Remake, parts: Sequence[bytes] = ()
+) -> Made:
     objects = _kernels(program)
     declared = {name: signatures.declared_parameters(name, one) for name, one in objects.items()}
     homes = {name: _home_of(name, units) for name in objects}
@@ -117,7 +153,7 @@ def _executable(site: Site, program: Handle, units: Sequence[Unit], remake: Rema
                 name, objects[name], site, declared[name], types, unit.allows_non_uniform_groups
             )
     ordered = {name: kernels[name] for name in objects}
-    return Made(site, program, BinaryType.EXECUTABLE, (), objects, ordered)
+    return Made(site, program, BinaryType.EXECUTABLE, (), objects, ordered, parts)
 
 
 def _home_of(kernel: str, units: Sequence[Unit]) -> Unit:

@@ -1,6 +1,7 @@
 """From an operation to the `clEnqueue*` call that carries it out."""
 
 import ctypes
+import functools
 import math
 from collections.abc import Sequence
 from time import monotonic_ns
@@ -8,6 +9,7 @@ from typing import Any
 
 from aiocl._devices.driver.api import Handle, create, loader, query, words
 from aiocl._devices.driver.kernel import DriverKernel, address_at
+from aiocl._devices.driver.memory import buffer_of
 from aiocl._devices.memory import AllocationKind, Place, Storage
 from aiocl._devices.operations import Fill, Free, Launch, Map, Migrate, Transfer, Unmap
 from aiocl._enums import CommandType, ErrorCode, MapFlags, MemFlags
@@ -21,6 +23,7 @@ _RECTANGULAR = (
 )
 _ON_HOST = int(MemFlags.USE_HOST_PTR | MemFlags.ALLOC_HOST_PTR)
 
+Sizes = tuple[int, ...]
 Tail = tuple[int, Any, Any]
 """The last three arguments of every enqueue: the wait list's length and events, the new event."""
 
@@ -41,7 +44,7 @@ def cannot_block(operation: Any, device: int) -> bool:
     if type(operation) is not Launch or operation.reachable:
         return False
     kernel = _kernel_of(operation)
-    if not kernel.enqueues_quickly or kernel.lock.locked():
+    if not kernel.enqueues_quickly or kernel.has_svm_pointers or kernel.lock.locked():
         return False
     for argument in operation.arguments:
         if type(argument) is Place and argument.storage and argument.storage.handle.home != device:
@@ -53,10 +56,10 @@ def enqueue(command: Command, queue: int, device: int, tail: Tail) -> int:
     """Returns the driver's code."""
     cl, operation = loader(), command.operation
     code: int
-    if does_nothing(operation):
-        code = cl.clEnqueueMarkerWithWaitList(queue, *tail)
-    elif isinstance(operation, Launch):
+    if type(operation) is Launch and 0 not in operation.global_size:
         code = _launch(operation, queue, device, tail)
+    elif does_nothing(operation):
+        code = cl.clEnqueueMarkerWithWaitList(queue, *tail)
     elif isinstance(operation, Transfer):
         code = _transfer(operation, command.kind, queue, tail)
     elif isinstance(operation, Fill):
@@ -81,21 +84,22 @@ def _kernel_of(launch: Any) -> DriverKernel:
 
 
 def _buffer(place: Place) -> int:
-    assert place.storage is not None
-    value: int = place.storage.handle.value
-    return value
+    return buffer_of(place.storage)
+
+
+@functools.lru_cache(256)
+def _shape(offset: Sizes, sizes: Sizes, group: Sizes | None) -> tuple[object, ...]:
+    return len(sizes), words(offset) if any(offset) else None, words(sizes), words(group or ())
 
 
 def _launch(launch: Launch, queue: int, device: int, tail: Tail) -> int:
-    kernel, sizes = _kernel_of(launch), launch.global_size
-    offset = words(launch.offset) if any(launch.offset) else None
-    shape = (len(sizes), offset, words(sizes), words(launch.local_size or ()))
+    kernel, shape = _kernel_of(launch), _shape(launch.offset, launch.global_size, launch.local_size)
     with kernel.lock:
-        began = monotonic_ns()
-        code: int = loader().clEnqueueNDRangeKernel(queue, kernel.bind(launch), *shape, *tail)
+        bound, began = kernel.bind(launch), monotonic_ns()
+        code: int = loader().clEnqueueNDRangeKernel(queue, bound, *shape, *tail)
         kernel.enqueues_quickly = monotonic_ns() - began < QUICK_NS
     for argument in launch.arguments:
-        if type(argument) is Place and argument.storage:
+        if type(argument) is Place and argument.storage and argument.storage.handle.home != device:
             _now_on(argument.storage, device)
     return code
 
@@ -142,7 +146,8 @@ def _copy_through_spare(transfer: Transfer, queue: int, tail: Tail) -> int:
     cl, (target, source, region) = loader(), transfer
     context = query(cl.clGetCommandQueueInfo, "QUEUE_CONTEXT", queue)
     value = create(cl.clCreateBuffer, "allocate a copy", context, 0, math.prod(region), None)
-    spare, zero, taken = Handle(value, cl.clReleaseMemObject), words((0, 0, 0)), words([0])
+    spare = Handle(value, cl.clReleaseMemObject, size=math.prod(region))
+    zero, taken = words((0, 0, 0)), words([0])
     there = (_buffer(source), spare.value, _origin(source), zero, words(region), *source.pitches)
     code: int = cl.clEnqueueCopyBufferRect(queue, *there, 0, 0, *tail[:2], taken)
     if not code:
@@ -161,22 +166,23 @@ def _origin(place: Place) -> Any:
 
 def _map(operation: Map | Unmap, queue: int, tail: Tail) -> int:
     cl, mapping = loader(), operation.mapping
-    memory, is_svm = mapping.storage.handle, mapping.storage.allocation.kind is AllocationKind.SVM
+    is_svm = mapping.storage.allocation.kind is AllocationKind.SVM
+    buffer = 0 if is_svm else buffer_of(mapping.storage)
     flags = mapping.flags or MapFlags.READ | MapFlags.WRITE
-    memory.home = 0
+    mapping.storage.handle.home = 0
     code: int
     if isinstance(operation, Map) and is_svm:
         code = cl.clEnqueueSVMMap(queue, 0, flags, mapping.address, mapping.size, *tail)
     elif isinstance(operation, Map):
         result = ctypes.c_int32()
         address = cl.clEnqueueMapBuffer(
-            queue, memory.value, 0, flags, mapping.offset, mapping.size, *tail, ctypes.byref(result)
+            queue, buffer, 0, flags, mapping.offset, mapping.size, *tail, ctypes.byref(result)
         )
         mapping.address, code = address or 0, result.value
     elif is_svm:
         code = cl.clEnqueueSVMUnmap(queue, mapping.address, *tail)
     elif mapping.address:
-        code = cl.clEnqueueUnmapMemObject(queue, memory.value, mapping.address, *tail)
+        code = cl.clEnqueueUnmapMemObject(queue, buffer, mapping.address, *tail)
     else:  # the map never ran
         code = cl.clEnqueueMarkerWithWaitList(queue, *tail)
     return code

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import os
 import re
 import threading
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from aiocl._devices.device import Device
 from aiocl._devices.driver.api import loader, query
+from aiocl._devices.driver.threads import traffic
 from aiocl._enums import DeviceType, SVMCapabilities
 from aiocl._errors import Error
 
@@ -33,6 +35,9 @@ class Driver:
         self.name: str = query(ask, "PLATFORM_NAME", platform)
         self.version: str = query(ask, "PLATFORM_VERSION", platform)
         self.is_nvidia = "NVIDIA" in self.name
+        is_pocl = "PoCL" in self.version
+        self.may_be_remote = is_pocl and "remote" in os.environ.get("POCL_DEVICES", "")
+        self.has_slow_executable_binaries = is_pocl and not self.may_be_remote
         self.ids: dict[Device, int] = {}
 
     def __str__(self) -> str:
@@ -46,7 +51,7 @@ class Driver:
 
 def installed_devices() -> tuple[Device, ...]:
     """Every device that the loader offers; none without a loader. The first call loads them."""
-    with _listing:
+    with _listing, traffic:
         return _installed()
 
 

@@ -5,6 +5,7 @@ import threading
 from typing import Any
 
 from aiocl._devices.driver.api import Handle, check, create, loader, query, words
+from aiocl._devices.driver.memory import buffer_of
 from aiocl._devices.memory import AllocationKind, Place
 from aiocl._devices.operations import Launch
 
@@ -28,16 +29,16 @@ class DriverKernel:
         self.handle = Handle(value, cl.clReleaseKernel, program)
         self._count: int = query(cl.clGetKernelInfo, "KERNEL_NUM_ARGS", value)
         self._bound: dict[int, object] = {}
-        self._has_svm_pointers = False
+        self.has_svm_pointers = False
 
     def bind(self, launch: Launch) -> int:
         """Set whatever differs from the last launch, and return the `cl_kernel`."""
-        if self._has_svm_pointers and not launch.reachable:
+        if self.has_svm_pointers and not launch.reachable:
             self._renew()  # drivers disagree on how to clear the set, and NVIDIA has no way
         cl, kernel, bound = loader(), self.handle.value, self._bound
         for index, argument in enumerate(launch.arguments):
             key: Any = argument
-            if isinstance(argument, Place):  # a serial neither keeps memory alive nor comes back
+            if type(argument) is Place:  # a serial neither keeps memory alive nor comes back
                 key = (argument.storage and argument.storage.allocation.serial, argument.offset)
             if bound.get(index) == key:
                 continue
@@ -49,7 +50,7 @@ class DriverKernel:
             elif argument.storage and argument.storage.allocation.kind is AllocationKind.SVM:
                 code = cl.clSetKernelArgSVMPointer(kernel, index, address_at(argument))
             else:
-                memory = words([argument.storage.handle.value if argument.storage else 0])
+                memory = words([buffer_of(argument.storage)])
                 code = cl.clSetKernelArg(kernel, index, _POINTER_BYTES, memory)
             if code:
                 check(code, f"set the parameter '{launch.signature.parameters[index].name}'")
@@ -58,7 +59,7 @@ class DriverKernel:
             cl.clSetKernelArg(kernel, 0, 4, bytes(4))
         if launch.reachable:
             pointers = words([storage.allocation.address for storage in launch.reachable])
-            self._has_svm_pointers = True
+            self.has_svm_pointers = True
             code = cl.clSetKernelExecInfo(kernel, _SVM_POINTERS, ctypes.sizeof(pointers), pointers)
             check(code, "set the kernel's SVM pointers")
         return kernel

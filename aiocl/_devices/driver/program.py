@@ -11,6 +11,7 @@ from aiocl._capi.queries import QUERIES
 from aiocl._compiler import BuildFailure
 from aiocl._devices.device import Device
 from aiocl._devices.driver.api import Handle, check, create, describe, loader, query, words
+from aiocl._devices.driver.discovery import Driver
 from aiocl._devices.driver.options import Unit
 from aiocl._enums import BuildStatus
 
@@ -23,7 +24,7 @@ class Site(NamedTuple):
     context: Handle
     identifier: int
     device: Device
-    is_nvidia: bool
+    driver: Driver
 
     def log(self, program: int) -> str:
         ask = loader().clGetProgramBuildInfo

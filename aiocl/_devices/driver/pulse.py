@@ -1,6 +1,5 @@
 """Notices a remote server that has stopped answering, which PoCL waits for without end."""
 
-import os
 import threading
 import time
 
@@ -10,10 +9,6 @@ from aiocl._devices.driver.threads import building
 INTERVAL_SECONDS = 1.0
 SILENCE_SECONDS = 10.0
 BUILD_SECONDS = 300.0  # a server answers nothing else while it compiles
-
-
-def may_be_remote(platform_version: str) -> bool:
-    return "PoCL" in platform_version and "remote" in os.environ.get("POCL_DEVICES", "")
 
 
 class Pulse:

@@ -3,57 +3,41 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import threading
+from collections.abc import Sequence
 from time import monotonic_ns
 from typing import TYPE_CHECKING
 
 from aiocl._capi.prototypes import callback_type
 from aiocl._capi.queries import QUERIES
 from aiocl._devices.driver.api import Handle, loader
-from aiocl._devices.driver.threads import traffic, unfinished
+from aiocl._devices.driver.threads import this_thread, unfinished
 from aiocl._errors import Error
 from aiocl._scheduler.command import COMPLETE, QUEUED, Command
 
 if TYPE_CHECKING:
-    from aiocl._devices.driver.queue import DriverQueue
+    from aiocl._devices.driver.queue import DriverQueue, Waits
 
 _STATUS = QUERIES["EVENT_COMMAND_EXECUTION_STATUS"].code
-_TIMES = [QUERIES[f"PROFILING_COMMAND_{name}"].code for name in ("QUEUED", "START", "END")]
+_Status = ctypes.c_int32 * 1
 
 
 class DriverEvent(Handle):
     __slots__ = ()
-    _traffic = traffic
+    _thread = this_thread
 
     def __del__(self) -> None:
-        if self._traffic.is_clear():  # this is too frequent to wake a thread for
+        if self._thread.may_wait:  # this is too frequent to wake another thread for
             self._release(self.value)
-            self._traffic.leave()
         else:
             super().__del__()
-
-
-class Clock:
-    """Turns a device's timestamps into those of `time.monotonic_ns`.
-
-    OpenCL has no common clock before 2.1, and NVIDIA none since. But a command is queued after the
-    call began and ends before we hear of it, so the offset moves only when it contradicts that.
-    """
-
-    def __init__(self) -> None:
-        self._offset: int | None = None
-
-    def offset(self, least: int, most: int) -> int:
-        known = least if self._offset is None else self._offset
-        self._offset = offset = min(max(known, least), most)
-        return offset
 
 
 class Submission:
     """`earlier` is what it must follow, until it is with the driver or turned back."""
 
     __slots__ = (
-        "_unclaimed",
         "after",
         "command",
         "deciding",
@@ -65,32 +49,24 @@ class Submission:
         "stands_for",
     )
 
-    def __init__(self, command: Command, queue: DriverQueue, earlier: list[Submission]) -> None:
+    def __init__(self, command: Command, queue: DriverQueue, earlier: Sequence[Submission]) -> None:
         self.command = command
         self.queue = queue
         self.earlier = earlier
-        self.after = [other.command for other in earlier]
+        self.after = [other.command for other in earlier] if earlier else ()
         self.event: DriverEvent | None = None
-        self.stands_for: list[tuple[DriverQueue, DriverEvent]] = []  # what a later one waits for
+        self.stands_for: Waits = []  # what a later one waits for
         self.error: Error | None = None
         self.enqueued_ns = 0
-        self.deciding = threading.Lock()  # held until `stands_for` and any refusal are final
-        self.deciding.acquire()
-        self._unclaimed = [True]
-
-    def claim(self) -> bool:
-        """True for the first thread that comes to end it."""
-        try:
-            return self._unclaimed.pop()
-        except IndexError:
-            return False
+        self.deciding: threading.Lock | None = None
+        """The feeder holds it until `stands_for` and any refusal are final."""
 
     def status(self) -> int:
         if self.event is None:
             return QUEUED
-        value = ctypes.c_int32()
-        code: int = loader().clGetEventInfo(self.event.value, _STATUS, 4, ctypes.byref(value), None)
-        return code or value.value
+        value = _Status()
+        code: int = loader().clGetEventInfo(self.event.value, _STATUS, 4, value, None)
+        return code or value[0]
 
     def expect_callback(self) -> None:
         """If the driver refuses, the watchdog will see the end."""
@@ -105,31 +81,27 @@ class Submission:
         _expected.pop(self.command.serial, None)
         unfinished.discard(self.command.serial)
 
-    def record_times(self) -> None:
+    def record_times(self, lazily: bool) -> None:
         assert self.event is not None
-        ask, event, value = loader().clGetEventProfilingInfo, self.event.value, ctypes.c_uint64()
-        command, now, times = self.command, monotonic_ns(), []
-        for name in _TIMES:
-            if ask(event, name, 8, ctypes.byref(value), None):
-                return
-            times.append(value.value)
-        queued, started, ended = times
-        if not 0 < started <= ended:  # as for a marker on some drivers
-            return
-        offset = self.queue.clock.offset(self.enqueued_ns - (queued or started), now - ended)
-        start = max(started + offset, self.enqueued_ns, *(other.ended_ns for other in self.after))
-        command.started_ns = start = min(start, now)
-        command.ended_ns = min(start + ended - started, now)
+        record, command = self.queue.clock.record, self.command
+        if lazily:
+            command.fill_times = functools.partial(
+                record, self.event, self.enqueued_ns, monotonic_ns(), self.after
+            )
+        else:
+            record(self.event, self.enqueued_ns, monotonic_ns(), self.after, command)
 
 
 _expected: dict[int, Submission] = {}
 
 
 def _called_back(event: int, status: int, key: int) -> None:
+    outer, this_thread.may_wait = this_thread.may_wait, True
     if (submission := _expected.pop(key, None)) is not None:
         # Not by `status`: NVIDIA and PoCL pass 0 for a command that failed.
         submission.queue.heard_of(submission)
         del submission
+    this_thread.may_wait = outer
     unfinished.discard(key)
 
 

@@ -1,8 +1,6 @@
 """The threads that make the driver calls which may block."""
 
-import atexit
 import threading
-import time
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
@@ -10,7 +8,14 @@ from typing import Generic, TypeVar
 Item = TypeVar("Item")
 
 IDLE_SECONDS = 2.0
-EXIT_SECONDS = 5.0
+
+
+class _Thread(threading.local):
+    may_wait = False
+    """Whether it is one of ours or a driver's, and so runs no event loop."""
+
+
+this_thread = _Thread()
 
 
 class Worker(Generic[Item]):
@@ -31,13 +36,13 @@ class Worker(Generic[Item]):
                 self._thread = thread
             self._items.put(item)
 
-    def stop(self, patience: float) -> None:
-        """End the thread now, unless it stays in the driver for `patience` seconds."""
-        if (thread := self._thread) is not None:
+    def stop(self) -> None:
+        """Have the thread end as soon as it has no items."""
+        if self._thread is not None:
             self._items.put(None)
-            thread.join(patience)
 
     def _work(self) -> None:
+        this_thread.may_wait = True
         while True:
             try:
                 item = self._items.get(timeout=IDLE_SECONDS)
@@ -62,21 +67,21 @@ class Traffic:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._slow_calls = 0
+        self.slow_calls = 0
         self.leave = self._lock.release
 
     def __enter__(self) -> None:
         with self._lock:
-            self._slow_calls += 1
+            self.slow_calls += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._slow_calls -= 1
+            self.slow_calls -= 1
 
     def is_clear(self) -> bool:
         if not self._lock.acquire(blocking=False):
             return False
-        if self._slow_calls:
+        if self.slow_calls:
             self._lock.release()
             return False
         return True
@@ -84,37 +89,7 @@ class Traffic:
 
 traffic = Traffic()
 
-releases: SimpleQueue[tuple[Callable[[int], object], int, object] | None] = SimpleQueue()
-"""A function, a handle to call it with, and what to keep until then. Safe in destructors."""
-_releaser: threading.Thread | None = None
-_starting = threading.Lock()
-
 unfinished: set[int] = set()
 """Event callbacks that a driver still owes."""
 building: set[object] = set()
 """Builds that are inside a driver, even if nothing waits for them any more."""
-
-
-def start_releasing() -> None:
-    global _releaser
-    with _starting:
-        if _releaser is None:
-            _releaser = threading.Thread(target=_release, name="aiocl releases", daemon=True)
-            _releaser.start()
-            atexit.register(_leave_drivers, _releaser)
-
-
-def _release() -> None:
-    while item := releases.get():
-        with traffic:
-            item[0](item[1])
-        del item
-
-
-def _leave_drivers(releaser: threading.Thread) -> None:
-    """A driver's exit handlers crash a thread that is still inside it."""
-    deadline = time.monotonic() + EXIT_SECONDS
-    while building or (unfinished and time.monotonic() < deadline):
-        time.sleep(0.005)
-    releases.put(None)
-    releaser.join(EXIT_SECONDS)

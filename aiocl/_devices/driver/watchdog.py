@@ -28,21 +28,19 @@ class Watchdog:
     def __init__(self, backend: DriverBackend) -> None:
         self._backend = backend
         self._alarm = threading.Event()
-        self._stopping = False
+        self._stopping = self.has_started = False
         self._thread = threading.Thread(target=self._run, name="aiocl watchdog", daemon=True)
 
     def start(self) -> None:
-        if self._thread.ident is None:
-            self._thread.start()
+        self.has_started = True
+        self._thread.start()
 
     def look_now(self) -> None:
         self._alarm.set()
 
-    def stop(self, patience: float) -> None:
+    def stop(self) -> None:
         self._stopping = True
         self._alarm.set()
-        if self._thread.ident is not None:
-            self._thread.join(patience)
 
     def _run(self) -> None:
         while not self._stopping:

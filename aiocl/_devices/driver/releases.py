@@ -1,0 +1,93 @@
+"""Gives objects back to their drivers, on a thread, as any release may wait."""
+
+import atexit
+import threading
+import time
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+from typing import NamedTuple
+
+from aiocl._devices.driver.threads import building, traffic, unfinished
+
+EXIT_SECONDS = 5.0
+RETRY_SECONDS = 0.05
+MOST_POSTPONED_BYTES = 256 << 20
+SMALL_OBJECT_BYTES = 64 << 10  # what one of no known size counts as
+
+
+class Release(NamedTuple):
+    function: Callable[[int], object]
+    value: int
+    needs: object = None  # kept until then
+    size: int = SMALL_OBJECT_BYTES
+
+
+class Releaser:
+    """On NVIDIA, a release waits for every running kernel and locks out other calls meanwhile.
+
+    So releases are put off while that driver has commands. If too much piles up, new commands are
+    held back here, outside the driver, until it has none.
+    """
+
+    def __init__(self) -> None:
+        self._items: SimpleQueue[Release | None] = SimpleQueue()
+        self.put = self._items.put
+        """Safe in destructors."""
+        self.running: set[object] = set()
+        """Commands that a release would wait for. Add one by `admit`, or in clear traffic."""
+        self._admitting = threading.Lock()
+        self._starting = threading.Lock()
+        self._thread = threading.Thread(target=self._work, name="aiocl releases", daemon=True)
+
+    def start(self) -> None:
+        with self._starting:
+            if self._thread.ident is None:
+                self._thread.start()
+
+    def admit(self, command: object, alone: bool) -> None:
+        with self._admitting:
+            if alone:
+                self._await_standstill()
+            self.running.add(command)
+
+    def _await_standstill(self) -> None:
+        while self.running:
+            time.sleep(0.0002)
+
+    def _work(self) -> None:
+        postponed: list[Release] = []
+        size = 0
+        while True:
+            try:
+                item = self._items.get(timeout=RETRY_SECONDS if postponed else None)
+            except Empty:
+                pass
+            else:
+                if item is None:
+                    return
+                postponed.append(item)
+                size += item.size
+                del item
+            if size > MOST_POSTPONED_BYTES or not self.running:
+                self._release(postponed)
+                size = 0
+
+    def _release(self, items: list[Release]) -> None:
+        with self._admitting, traffic:
+            self._await_standstill()
+            for function, value, *_ in items:
+                function(value)
+        items.clear()
+
+    def leave_drivers(self) -> None:
+        """A driver's exit handlers crash a thread that is still inside it."""
+        deadline = time.monotonic() + EXIT_SECONDS
+        while building or ((unfinished or traffic.slow_calls) and time.monotonic() < deadline):
+            time.sleep(0.005)
+        self.put(None)
+        if self._thread.ident is not None:
+            self._thread.join(max(deadline - time.monotonic(), 1))
+
+
+releaser = Releaser()
+atexit.register(releaser.leave_drivers)
