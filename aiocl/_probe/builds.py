@@ -21,24 +21,38 @@ def _link(on: Subject, context: int, callback: object = None) -> tuple[int | Non
     return on.cl.clLinkProgram(*arguments), code.value
 
 
-def failed_link(on: Subject) -> Fields:
-    """One device of each type is tried, as the result can depend on it."""
+def _contexts(on: Subject) -> dict[str, int]:
+    """One for each type of device, as the result of a failed link can depend on it."""
     others = found(on.cl.clGetDeviceIDs, on.platform, ALL_TYPES)
-    devices = {on.type_of(device): device for device in (*others, on.device)}
-    null = [kind for kind, device in devices.items() if not _link(on, on.context_on(device))[0]]
-    if len(null) == len(devices):
+    devices = {on.type_of(device): device for device in (on.device, *others, on.device)}
+    return {kind: on.context_on(device) for kind, device in devices.items()}
+
+
+def failed_link(on: Subject) -> Fields:
+    contexts = _contexts(on)
+    null = [kind for kind, context in contexts.items() if not _link(on, context)[0]]
+    if len(null) == len(contexts):
         return {"failed_link_returns": "null", "null_link_devices": []}
     return {"failed_link_returns": "program", "null_link_devices": null}
 
 
 def failed_link_with_callback(on: Subject) -> Fields:
-    given: list[int | None] = []
-    callback = on.callback("object", lambda program, _: given.append(program))
-    program, code = _link(on, on.context, callback)
+    given: list[tuple[int | None, bool]] = []
+
+    def note(program: int | None, _: object) -> None:
+        ask = on.cl.clGetProgramInfo  # only aiocl takes a dead handle without harm
+        is_valid = on.is_aiocl and query(ask, "PROGRAM_CONTEXT", program or 0, default=0)
+        given.append((program, bool(is_valid)))
+
+    # Where a link returns NULL, it can only report an error.
+    contexts = _contexts(on).values()
+    context = next((context for context in contexts if _link(on, context)[0]), on.context)
+    program, code = _link(on, context, on.callback("object", note))
     fields: Fields = {"failed_link_with_callback": "error" if code else "success"}
     if soon(lambda: given, _BUILD_PATIENCE):
-        same = "program" if given[0] == program else "dead_handle"
-        fields["failed_link_callback_gets"] = same if given[0] else "null"
+        handle, is_valid = given[0]
+        same = "program" if handle == program or is_valid else "dead_handle"
+        fields["failed_link_callback_gets"] = same if handle else "null"
     return fields
 
 

@@ -1,44 +1,24 @@
-"""Experiments on when, where and in what order event callbacks run."""
+"""Experiments on the order of event callbacks, among themselves and with other things."""
 
-import math
 import threading
-import time
 from collections.abc import Sequence
 
-from aiocl._devices.driver.api import words
+from aiocl._devices.driver.api import query, words
 from aiocl._enums import Status
-from aiocl._probe.subject import MOMENT, Fields, Subject, on_main_thread, order_name, soon, usual
+from aiocl._probe.delivery import only_waits_run_callbacks
+from aiocl._probe.subject import (
+    MOMENT,
+    PATIENCE,
+    Fields,
+    Subject,
+    on_main_thread,
+    order_name,
+    soon,
+    usual,
+)
 
 COMPLETE, RUNNING, SUBMITTED = Status.COMPLETE, Status.RUNNING, Status.SUBMITTED
-_DELAY_STEPS_A_SECOND = 200
-
-
-def _thread(on: Subject) -> str:
-    (gate, event), on_main = on.gated(), list[bool]()
-    on.on(event, COMPLETE, lambda _: on_main.append(on_main_thread()))
-    on.open(gate)
-    if not soon(lambda: on_main):
-        on.wait(event)
-        soon(lambda: on_main)
-        return "waiter" if on_main == [True] else "other"
-    return "trigger" if on_main[0] else "other"
-
-
-def callback_thread(on: Subject) -> Fields:
-    fields: Fields = {"callback_thread": usual(lambda: _thread(on), 3) or "other"}
-    if fields["callback_thread"] == "other":
-        steps = math.floor(min(_delay(on) for _ in range(12)) * _DELAY_STEPS_A_SECOND)
-        fields["callback_delay"] = steps / _DELAY_STEPS_A_SECOND
-    return fields
-
-
-def _delay(on: Subject) -> float:
-    (gate, event), times = on.gated(), list[float]()
-    on.on(event, COMPLETE, lambda _: times.append(time.monotonic()))
-    began = time.monotonic()
-    on.open(gate)
-    soon(lambda: times)
-    return (times[0] if times else time.monotonic()) - began
+_PROFILING = 2
 
 
 def late_callback(on: Subject) -> Fields:
@@ -76,12 +56,21 @@ def callback_order(on: Subject) -> Fields:
         given.update(statuses)
         return order
 
+    # In one queue the events end in a known order, but then each may wait for the last's callback.
+    apart = not overtaking_callbacks(on).get("dependents_overtake_callbacks", True)
+
     def across_events() -> tuple[int, ...]:
-        queue, gate, events = on.queue(), on.gate(), [words([0]) for _ in range(3)]
-        for event in events:
+        queues = [on.queue(_PROFILING) for _ in range(3)] if apart else [on.queue()] * 3
+        gate, events = on.gate(), [words([0]) for _ in queues]
+        for queue, event in zip(queues, events, strict=True):
             on.cl.clEnqueueMarkerWithWaitList(queue, 1, words([gate]), event)
-        on.cl.clFlush(queue)
-        return _calls(on, gate, [(event[0], COMPLETE) for event in events])[0]
+            on.cl.clFlush(queue)
+        order = _calls(on, gate, [(event[0], COMPLETE) for event in events])[0]
+        if not apart:
+            return order
+        ask = on.cl.clGetEventProfilingInfo
+        ends = [query(ask, "PROFILING_COMMAND_END", event[0], default=0) for event in events]
+        return tuple(sorted(ends).index(ends[place]) for place in order)
 
     names: dict[object, str] = {
         (1, 2, 0): "in_order",
@@ -96,47 +85,25 @@ def callback_order(on: Subject) -> Fields:
     }
 
 
-def callbacks_overlap(on: Subject) -> Fields:
-    if _thread(on) != "other":
-        return {}  # the user's own thread runs them, one after another
-
-    def overlap(in_a_wait: bool) -> bool:
-        (gate, event), pause, entered, together = on.gated(), on.gate(), list[None](), list[bool]()
-
-        def callback(_: int) -> None:
-            entered.append(None)
-            on.wait(pause) if in_a_wait else time.sleep(2 * MOMENT)
-            together.append(len(entered) == 2)
-
-        on.on(event, COMPLETE, callback)
-        on.on(event, COMPLETE, callback)
-        on.open(gate)
-        soon(lambda: entered)
-        soon(lambda: len(entered) == 2, 2 * MOMENT)
-        on.open(pause)
-        soon(lambda: len(together) == 2)
-        return together[:1] == [True]
-
-    if overlap(False):
-        return {"callbacks_overlap": "freely"}
-    return {"callbacks_overlap": "when_waiting" if overlap(True) else "never"}
-
-
 def overtaking_callbacks(on: Subject) -> Fields:
-    waiter_runs_them = _thread(on) == "waiter"
+    waiter_runs_them = only_waits_run_callbacks(on)
     (gate, event), queue, passed = on.gated(), on.queue(), list[bool]()
-    dependent, returned = on.launch(queue, on.slots(), after=[event]), threading.Event()
+    dependent = on.launch(queue, on.slots(), after=[event])
+    entered, returned = threading.Event(), threading.Event()
     on.cl.clFlush(queue)
 
     def slow(_: int) -> None:
+        entered.set()
         both = soon(lambda: returned.is_set() and on.status(dependent) == COMPLETE, 3 * MOMENT)
         passed.extend([returned.is_set(), both or on.status(dependent) == COMPLETE])
 
     on.on(event, COMPLETE, slow)
     threading.Timer(0.02, on.open, [gate]).start()
+    if waiter_runs_them:  # let it be another waiter
+        threading.Thread(target=on.wait, args=[event], daemon=True).start()
+        entered.wait(PATIENCE)
     on.wait(event)
     returned.set()
     if not soon(lambda: passed):
         return {}
-    waits = {} if waiter_runs_them else {"waits_overtake_callbacks": passed[0]}
-    return waits | {"dependents_overtake_callbacks": passed[1]}
+    return {"waits_overtake_callbacks": passed[0], "dependents_overtake_callbacks": passed[1]}

@@ -74,7 +74,7 @@ def queue_after_failure(on: Subject) -> Fields:
     if not next_one_runs(queue):
         return {"queue_after_failure": "unusable"}
     # Only a fault goes unobserved, and only aiocl takes one without harm.
-    if on.platform_names[0] == "aiocl":
+    if on.is_aiocl:
         on.launch(queue, on.slots(), slot=SLOTS)
         on.cl.clFlush(queue)
         time.sleep(MOMENT)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from aiocl._devices.driver.api import query
 from aiocl._errors import Error
-from aiocl._probe import builds, callbacks, commands
+from aiocl._probe import builds, callbacks, commands, delivery, inside
 from aiocl._probe.subject import Fields, Subject
 
 ANSWER = "aiocl probe answers: "
@@ -26,10 +26,10 @@ EXPERIMENTS: dict[str, Callable[[Subject], Fields]] = {
         builds.failed_link_with_callback,
         builds.failed_build_with_callback,
         builds.build_that_cannot_begin,
-        callbacks.callback_thread,
+        delivery.callback_thread,
         callbacks.late_callback,
         callbacks.callback_order,
-        callbacks.callbacks_overlap,
+        delivery.callbacks_on_other_threads,
         callbacks.overtaking_callbacks,
         commands.failed_dependency,
         commands.spread_of_failure,
@@ -40,6 +40,7 @@ EXPERIMENTS: dict[str, Callable[[Subject], Fields]] = {
         commands.destructors,
         commands.shared_virtual_memory,
         builds.language,
+        inside.turns_of_the_loop,
     )
 }
 

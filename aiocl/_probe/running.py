@@ -11,10 +11,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from aiocl._context import Context
 from aiocl._enums import DeviceType
 from aiocl._icd.tools import Tool, tool_environment, unreported
 from aiocl._icd.vendors import loader_environment
 from aiocl._probe.experiments import ANSWER
+from aiocl._probe.inside import Witness
 from aiocl._profiles import changed_fields
 from aiocl._semantics import Semantics
 
@@ -31,6 +33,10 @@ class Imitate(Tool):
         first = arguments["device"][0]
         arguments["device"] = [first, first.replace(type=DeviceType.GPU)]
         arguments["semantics"] = Semantics(**self.options)
+
+    def context_opened(self, context: Context) -> None:
+        # Of the runs that the semantics allow, this is one in which the other fields show.
+        context._scheduler.choices.chooser = Witness()
 
 
 @contextlib.contextmanager

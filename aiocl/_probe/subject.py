@@ -56,6 +56,10 @@ class Subject:
             ask, "PLATFORM_VERSION", self.platform
         )
 
+    @property
+    def is_aiocl(self) -> bool:
+        return self.platform_names[0] == "aiocl"
+
     def ask(self, name: str, default: Any = None) -> Any:
         return query(self.cl.clGetDeviceInfo, f"DEVICE_{name}", self.device, default=default)
 

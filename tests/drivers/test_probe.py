@@ -1,4 +1,6 @@
+import dataclasses
 import os
+import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -7,23 +9,51 @@ import pytest
 
 import aiocl
 from aiocl._cli import main
+from aiocl._icd.vendors import vendors_folder
 from aiocl._probe import experiments
 from aiocl._probe.running import environment_for, run
 from aiocl._profiles import SHIPPED, changed_fields, load_profile
+from aiocl._profiles.record import DEFAULTS
+from aiocl._semantics import field_choices
 
-OTHER_VALUES = aiocl.Semantics(
-    builds_block=True,
-    failed_build_with_callback="error",
-    late_callback="at_next_wait",
-    callback_thread="waiter",
-    callback_order_within_status="any",
-    callback_order_across_statuses="registered",
-    callback_status="current",
-    dependents_overtake_callbacks=False,
-    dependent_status=-7,
-    ready_order="any",
-    destructors_run="inside_release",
-)
+FREE_VALUES = {
+    "null_link_devices": [(), ("gpu",), ("cpu",)],
+    "callback_delay": [0.0, 0.0, 0.01, 0.035],
+    "dependent_status": [-14, -7, 0, "inherited"],
+    "struct_pointer_versions": [None, (), ((3, 0),), ((2, 0), (3, 0))],
+    "opencl_c_versions": [None, ((1, 0), (1, 1), (1, 2), (3, 0)), ((1, 2), (2, 0), (3, 0), (3, 1))],
+    "macros": [(), ("cl_khr_icd",)],
+}
+
+
+def drawn(seed):
+    choose = random.Random(seed).choice
+    return aiocl.Semantics(**{n: choose(field_choices(n) or FREE_VALUES[n]) for n in DEFAULTS})
+
+
+def effect(semantics):
+    """The changed fields, less those that others leave with nothing to decide."""
+    s, idle = semantics, set()
+    fields = dataclasses.asdict(s)
+    if s.failed_link_returns == "null":
+        idle |= {"null_link_devices", "failed_link_with_callback"}
+    if not s.builds_block and s.build_callback == "later":
+        idle |= {"failed_link_with_callback", "failed_build_with_callback"}
+    if not s.has_svm:
+        idle |= {name for name in fields if name.startswith("svm_")}
+    if s.dependent_callback == "never":
+        idle |= {"failure_fires_early_callbacks"}
+    if (s.dependent_status, s.dependent_callback) in [("inherited", "inherited"), (0, "complete")]:
+        fields["dependent_callback"] = "status"  # it is the status, by another name
+    if s.callback_thread == "waiter" and "later" not in (s.late_callback, s.destructors_run):
+        idle |= {
+            "callback_delay",
+            "callbacks_overlap",
+        }  # no experiment's callback leaves its thread
+    offered = s.opencl_c_versions or aiocl.Device().opencl_c_versions
+    allowed = offered if s.struct_pointer_versions is None else s.struct_pointer_versions
+    fields["struct_pointer_versions"] = [v for v in offered if v >= (2, 0) and v in allowed]
+    return {name: value for name, value in fields.items() if name not in idle}
 
 
 def probed(semantics):
@@ -33,14 +63,20 @@ def probed(semantics):
     return aiocl.Semantics(**{k: v for result in results for k, v in result.fields.items()})
 
 
-def test_aiocl_under_a_profile_gives_that_profile_back():
-    given = {name: aiocl.load_semantics(name) for name in SHIPPED} | {"other": OTHER_VALUES}
+def probe_all(given):
+    vendors_folder()  # the first use of sysconfig is not safe among threads
     with ThreadPoolExecutor(4) as pool:  # experiments mostly sleep
-        seen = dict(zip(given, pool.map(probed, given.values()), strict=True))
-    # A C program cannot tell these from a callback that runs before the return.
-    given["strict"] = given["strict"].replace(builds_block=True, build_order="as_finished")
-    for name, semantics in given.items():
-        assert changed_fields(seen[name]) == changed_fields(semantics), name
+        return zip(given, pool.map(probed, given), strict=True)
+
+
+def test_aiocl_under_a_shipped_profile_gives_that_profile_back():
+    for given, seen in probe_all([*map(aiocl.load_semantics, SHIPPED)]):
+        assert changed_fields(seen) == changed_fields(given)
+
+
+def test_aiocl_under_any_profile_gives_back_one_with_the_same_effect():
+    for given, seen in probe_all([*map(drawn, range(4))]):
+        assert effect(seen) == effect(given)
 
 
 @pytest.fixture

@@ -1,0 +1,45 @@
+"""An experiment on aiocl's async API, for what no caller of the C API can see.
+
+Those are choices about an event loop's turns. They mean nothing for another driver.
+"""
+
+import trio
+
+from aiocl._context import Context
+from aiocl._enums import BuildStatus
+from aiocl._icd.sessions import PROCESS
+from aiocl._open import ContextBlock
+from aiocl._probe.subject import Fields, Subject
+from aiocl._scheduler.choices import ChoicePoint, Chooser
+
+
+class Witness(Chooser):
+    """Notes where the scheduler offers to let the host go first, and declines."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.offers: set[ChoicePoint] = set()
+
+    def postpone(self, point: ChoicePoint, subject: object) -> bool:
+        self.offers.add(point)
+        return False
+
+
+def turns_of_the_loop(on: Subject) -> Fields:
+    if not on.is_aiocl:
+        return {}
+    on.queue()
+    behind, witness = next(reversed(PROCESS.sessions)).context, Witness()
+
+    async def start_blocks() -> bool:
+        async with ContextBlock(lambda: Context(behind.devices, behind.semantics, witness)) as ctx:
+            ctx.create_queue().enqueue_marker()
+            ctx.add_destructor_callback(lambda: None)
+            return ctx.start_compile_program("").status is not BuildStatus.IN_PROGRESS
+
+    return {
+        "builds_block": trio.run(start_blocks),
+        "build_order": "any" if ChoicePoint.BUILD in witness.offers else "as_finished",
+        "callback_timing": "any" if ChoicePoint.CALLBACK in witness.offers else "prompt",
+        "start_timing": "any" if ChoicePoint.COMMAND in witness.offers else "prompt",
+    }
