@@ -12,19 +12,21 @@ from aiocl._scheduler.on_trio import trio_block
 from aiocl._scheduler.waiters import TrioWaiter, waiter_type
 
 
-@contextlib.asynccontextmanager
-@enable_ki_protection
-async def async_block(context: Context) -> AsyncIterator[Context]:
+def async_block(context: Context) -> contextlib.AbstractAsyncContextManager[None]:
     closing = Closing(context._scheduler, context._queue_destructors)
     if waiter_type() is TrioWaiter:
-        block = trio_block(closing)
-    else:
-        from aiocl._scheduler.on_asyncio import asyncio_block
+        return _under_trio(context, closing)
+    from aiocl._scheduler.on_asyncio import asyncio_block
 
-        block = asyncio_block(closing)
+    return asyncio_block(closing, context._close)
+
+
+@contextlib.asynccontextmanager
+@enable_ki_protection
+async def _under_trio(context: Context, closing: Closing) -> AsyncIterator[None]:
     try:
-        async with block:
-            yield context
+        async with trio_block(closing):
+            yield
     finally:
         context._close()
 

@@ -59,6 +59,7 @@ class Context:
         self.semantics = semantics
         self.trace: Trace | None = None
         self.line_profile: LineProfile | None = None
+        self._block: object = None  # asyncio would close it if only the context were kept
         self._after_close: list[Callable[[], None]] = []
         self._scheduler = Scheduler(semantics, chooser, workers or cpu_count(), deterministic)
         self._svm = SVMSpace(quarantines=driver is None)
@@ -261,6 +262,7 @@ class Context:
 
     def _close(self) -> None:
         """The scheduler has closed."""
+        self._block = None
         self._builder.join()
         self._svm.clear()
         self._svm_mappings.clear()

@@ -52,7 +52,7 @@ async def find_devices() -> list[Device]:
 class ContextBlock:
     """What `open_context` returns: use it once, in `async with` or, with no loop, in `with`."""
 
-    _async: AbstractAsyncContextManager[Context]
+    _async: AbstractAsyncContextManager[None]
     _sync: AbstractContextManager[Context]
 
     def __init__(
@@ -88,8 +88,10 @@ class ContextBlock:
 
     async def __aenter__(self) -> Context:
         await waiter_type().checkpoint()
-        self._async = async_block(await self._open_in_thread() if self._is_slow else self._open())
-        return await self._async.__aenter__()
+        context = await self._open_in_thread() if self._is_slow else self._open()
+        self._async = context._block = async_block(context)
+        await self._async.__aenter__()
+        return context
 
     async def __aexit__(
         self,

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextvars
 import enum
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from trio.lowlevel import disable_ki_protection
+from trio.lowlevel import current_trio_token, disable_ki_protection, in_trio_run
 
 from aiocl._scheduler.choices import Choices
 from aiocl._scheduler.command import COMPLETE, Command, Failure, next_serial
@@ -49,6 +50,8 @@ class Call:
         self.site = site
         self.command = command
         self.trigger = trigger
+        self.variables = contextvars.copy_context()
+        self.loop = current_loop()
         self.reveals: Failure | None = None  # observed once the call begins
         self.owner: Calls | None = None  # while it runs
         self.depth = 0
@@ -61,16 +64,21 @@ class Call:
     def invoke(self) -> BaseException | None:
         """Call the function, and return what it raised. An async one leaves `coroutine` set."""
         self.actor = threading.current_thread()
-        token = CURRENT.set(self)
         try:
-            result = _unprotected(self.function, self.arguments)
+            result = self.variables.run(_unprotected, self)
         except BaseException as error:
             return error
-        finally:
-            CURRENT.reset(token)
         if isinstance(result, Coroutine):
             self.coroutine = result
+        elif self.kind is CallKind.FUNCTION and _is_future(result):
+            self.coroutine = _wait_for(result)
         return None
+
+    def enter_task(self, task: object) -> None:
+        """Make the current task this call's, with the context variables of whoever added it."""
+        self.actor = task
+        for variable, value in self.variables.items():
+            variable.set(value)
 
     def request_cancel(self) -> None:
         self.cancelled = True
@@ -79,8 +87,26 @@ class Call:
 
 
 @disable_ki_protection
-def _unprotected(function: Callable[..., object], arguments: tuple[object, ...]) -> object:
-    return function(*arguments)
+def _unprotected(call: Call) -> object:
+    CURRENT.set(call)
+    return call.function(*call.arguments)
+
+
+def _is_future(value: object) -> bool:
+    """Such as `asyncio.gather` and `run_in_executor` return."""
+    return "asyncio" in sys.modules and bool(sys.modules["asyncio"].isfuture(value))
+
+
+async def _wait_for(future: Any) -> None:
+    await future
+
+
+def current_loop() -> object:
+    """The trio token or asyncio loop of this thread, or None."""
+    if in_trio_run():
+        return current_trio_token()
+    find = getattr(sys.modules.get("asyncio"), "_get_running_loop", None)
+    return find and find()
 
 
 def current_call() -> Call | None:

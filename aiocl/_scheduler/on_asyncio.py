@@ -2,15 +2,16 @@
 
 import asyncio
 import contextlib
+import contextvars
 import functools
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
 from aiocl._scheduler import runners
-from aiocl._scheduler.calls import CURRENT, Call, CallKind
+from aiocl._scheduler.calls import Call, CallKind
 from aiocl._scheduler.closing import Closing
 from aiocl._scheduler.core import Scheduler
-from aiocl._scheduler.on_threads import TrioThread
+from aiocl._scheduler.on_threads import ErrorLog, TrioThread
 from aiocl._scheduler.on_trio import run_calls, without
 from aiocl._scheduler.waiters import Result, Waiter
 
@@ -77,10 +78,13 @@ class AsyncioHome:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._loop = asyncio.get_running_loop()
-        self._tasks: set[asyncio.Task[None]] = set()  # the loop holds them only weakly
+        self._log = ErrorLog(scheduler)
         self.trio = TrioThread(scheduler)
         self.block = asyncio.current_task()
         self.interrupted = False
+
+    def needs_this_thread(self, call: Call) -> bool:
+        return running_loop() is self._loop
 
     def start_runner(self) -> None:
         _call_soon(self._loop, self._start_runner)
@@ -103,49 +107,70 @@ class AsyncioHome:
         _call_soon(self._loop, self._interrupt)
 
     def _interrupt(self) -> None:
-        if self.block is not None and not self.interrupted:
+        if self.block is not None and self.block.done():  # as a notebook's cell that opened it is
+            self._log.catch_up()
+        elif self.block is not None and not self.interrupted:
             self.interrupted = self.block.cancel()
-
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = self._loop.create_task(work, name="aiocl")
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
 
     def _start_runner(self) -> None:
         # `asyncio.run` cancels every task on its way out, while callbacks are still owed.
-        runner = self._spawn(run_calls(self._scheduler, self._start, AsyncioWaiter.checkpoint))
+        runner = _spawn(run_calls(self._scheduler, self._start, AsyncioWaiter.checkpoint))
         runner.add_done_callback(lambda _: self._start_runner() if runner.cancelled() else None)
 
     async def _start(self, call: Call) -> None:
-        self._spawn(self._run(call)).add_done_callback(functools.partial(self._abandon, call))
+        start_task(self._scheduler, call)
         await asyncio.sleep(0)
 
-    def _abandon(self, call: Call, task: asyncio.Task[None]) -> None:
+
+_tasks: set[asyncio.Task[None]] = set()  # a loop holds them only weakly
+
+
+def _spawn(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    task = asyncio.create_task(work, name="aiocl", context=contextvars.Context())
+    _tasks.add(task)
+    task.add_done_callback(_tasks.discard)
+    return task
+
+
+def start_task(scheduler: Scheduler, call: Call) -> asyncio.Task[None]:
+    """Give a call's coroutine a task on the running loop."""
+
+    def abandon(_: object) -> None:
         if call.coroutine is not None:  # cancelled before its first step
             call.coroutine.close()
-            runners.finish_call(self._scheduler, call, None)
+            runners.finish_call(scheduler, call, None)
 
-    async def _run(self, call: Call) -> None:
-        task = call.actor = asyncio.current_task()
-        assert task is not None
-        assert call.coroutine is not None
-        call.cancel = functools.partial(_call_soon, self._loop, task.cancel)
-        if call.cancelled:
-            task.cancel()
-        CURRENT.set(call)
-        error = None
-        try:
-            await call.coroutine
-        except BaseException as raised:
-            error = without(asyncio.CancelledError, raised)
-            if error is None and call.kind is CallKind.FUNCTION and call.command is not None:
-                self._scheduler.cancel(call.command)  # in case it was not the scheduler's doing
-        runners.finish_call(self._scheduler, call, error)
+    task = _spawn(_run(scheduler, call))
+    task.add_done_callback(abandon)
+    call.cancel = functools.partial(_call_soon, task.get_loop(), task.cancel)
+    if call.cancelled:
+        call.cancel()  # after its first step
+    return task
+
+
+def run_alone(scheduler: Scheduler, call: Call) -> None:
+    async def main() -> None:
+        await asyncio.wait([start_task(scheduler, call)])
+
+    asyncio.run(main())
+
+
+async def _run(scheduler: Scheduler, call: Call) -> None:
+    assert call.coroutine is not None
+    call.enter_task(asyncio.current_task())
+    error = None
+    try:
+        await call.coroutine
+    except BaseException as raised:
+        error = without(asyncio.CancelledError, raised)
+        if error is None and call.kind is CallKind.FUNCTION and call.command is not None:
+            scheduler.cancel(call.command)  # in case it was not the scheduler's doing
+    runners.finish_call(scheduler, call, error)
 
 
 @contextlib.asynccontextmanager
-async def asyncio_block(closing: Closing) -> AsyncIterator[None]:
+async def asyncio_block(closing: Closing, after: Callable[[], None]) -> AsyncIterator[None]:
+    """A loop that ends closes every open generator at once, so nothing may wrap this in another."""
     closing.scheduler.home = home = AsyncioHome(closing.scheduler)
     own: BaseException | None = None
     try:
@@ -157,12 +182,12 @@ async def asyncio_block(closing: Closing) -> AsyncIterator[None]:
     if block is not None and home.interrupted:
         block.uncancel()
     try:
-        await closing.close(own, home.trio.end)
-    except asyncio.CancelledError as raised:
-        own = own or raised
-    error = closing.outcome(own, isinstance(own, asyncio.CancelledError))
-    if error is not None:
         try:
+            await closing.close(own, home.trio.end)
+        except asyncio.CancelledError as raised:
+            own = own or raised
+        if (error := closing.outcome(own, isinstance(own, asyncio.CancelledError))) is not None:
             raise error
-        finally:
-            del error, own
+    finally:
+        error = own = None
+        after()

@@ -1,6 +1,7 @@
 """A context for callers with no trio loop: trio runs on a thread of its own."""
 
 import contextlib
+import inspect
 import logging
 import threading
 import time
@@ -8,7 +9,8 @@ from collections.abc import Callable, Iterator
 
 import trio
 
-from aiocl._scheduler import runners
+from aiocl._scheduler import runners, visitors
+from aiocl._scheduler.calls import Call, current_loop
 from aiocl._scheduler.closing import Closing
 from aiocl._scheduler.core import Scheduler
 from aiocl._scheduler.on_trio import TrioHome
@@ -41,8 +43,22 @@ class TrioThread:
         self._thread.join()
 
 
+class ErrorLog:
+    """For a block that cannot be cancelled, and may be waiting for what a callback never did."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._errors = scheduler.errors
+        self._logged = 0
+
+    def catch_up(self) -> None:
+        errors = self._errors[self._logged :]
+        self._logged += len(errors)
+        for error in errors:
+            logger.error("a callback raised; closing the context raises it", exc_info=error)
+
+
 class ThreadHome:
-    """Runs plain functions on threads, where they may block, and async ones under trio."""
+    """Runs plain functions on threads, where they may block, and async ones on an event loop."""
 
     runners_block = True
 
@@ -50,7 +66,13 @@ class ThreadHome:
         self._scheduler = scheduler
         self._trio = TrioThread(scheduler)
         self._runners: set[threading.Thread] = set()
-        self._errors_logged = 0
+        self._log = ErrorLog(scheduler)
+        # A loop that is running already is blocked when the block ends, and so is of no use.
+        self._unusable = [None, current_loop(), self._trio.home.loop]
+
+    def needs_this_thread(self, call: Call) -> bool:
+        is_async = inspect.iscoroutinefunction(call.function)
+        return is_async and call.loop not in self._unusable and call.loop is current_loop()
 
     def start_runner(self) -> None:
         runner = threading.Thread(target=self._run_calls, name="aiocl callbacks", daemon=True)
@@ -68,11 +90,11 @@ class ThreadHome:
         pass
 
     def interrupt(self) -> None:
-        # A thread cannot be cancelled, and may be waiting for what the callback never did.
-        errors = self._scheduler.errors[self._errors_logged :]
-        self._errors_logged += len(errors)
-        for error in errors:
-            logger.error("a callback raised; closing the context raises it", exc_info=error)
+        self._log.catch_up()
+
+    def prepare_to_block(self) -> None:
+        self._unusable.append(current_loop())
+        visitors.abandon_stranded(self._scheduler)
 
     def end(self) -> None:
         self._trio.end()
@@ -85,7 +107,14 @@ class ThreadHome:
             if call is True:
                 time.sleep(0.001)
             elif runners.run_call(self._scheduler, call, True):
-                self._trio.home.start_task(call)
+                self._start_task(call)
+
+    def _start_task(self, call: Call) -> None:
+        if call.loop in self._unusable:
+            call.loop = None
+            self._trio.home.start_task(call)
+        else:
+            visitors.start(self._scheduler, call)
 
 
 @contextlib.contextmanager
@@ -94,11 +123,13 @@ def blocking_block(closing: Closing) -> Iterator[None]:
     own: BaseException | None = None
     try:
         yield
+        home.prepare_to_block()
         block_on(closing.finish())
     except GeneratorExit:  # entered and never left, and now the interpreter is going away
         raise
     except BaseException as raised:
         own = raised
+        home.prepare_to_block()
     block_on(closing.close(own, home.end))
     error = closing.outcome(own, False)
     if error is not None:

@@ -1,15 +1,16 @@
 """The trio tasks that drive a scheduler, and a context's block under trio."""
 
 import contextlib
+import contextvars
 import functools
 from collections.abc import AsyncIterator, Awaitable, Callable
 from time import monotonic_ns
 
 import trio
-from trio.lowlevel import disable_ki_protection, enable_ki_protection
+from trio.lowlevel import current_trio_token, disable_ki_protection, enable_ki_protection
 
 from aiocl._scheduler import runners
-from aiocl._scheduler.calls import CURRENT, Call
+from aiocl._scheduler.calls import Call, current_loop
 from aiocl._scheduler.closing import Closing
 from aiocl._scheduler.core import Scheduler
 from aiocl._scheduler.dispatch import SLICE_NS
@@ -27,14 +28,18 @@ class TrioHome:
     def __init__(self, scheduler: Scheduler, nursery: trio.Nursery) -> None:
         self._scheduler = scheduler
         self._nursery = nursery
-        self._token = trio.lowlevel.current_trio_token()
+        self.loop = current_trio_token()
         self._chores: set[trio.CancelScope] = set()
         self._ended = False
         self.block = trio.CancelScope()
         self._start_chore(self._pump)
 
+    def needs_this_thread(self, call: Call) -> bool:
+        return current_loop() is self.loop
+
     def start_runner(self) -> None:
-        self._start_chore(lambda: run_calls(self._scheduler, self._start, trio.lowlevel.checkpoint))
+        run = functools.partial(run_calls, self._scheduler, self._start, trio.lowlevel.checkpoint)
+        contextvars.Context().run(self._start_chore, run)  # or its tasks would inherit ours
 
     def start_task(self, call: Call) -> None:
         """Give a call's coroutine a task, from any thread."""
@@ -54,7 +59,7 @@ class TrioHome:
         pass
 
     def interrupt(self) -> None:
-        call_in_trio(self._token, self.block.cancel)
+        call_in_trio(self.loop, self.block.cancel)
 
     def end(self) -> None:
         """Let the nursery close. This must come before the pool's descriptor is closed."""
@@ -75,7 +80,7 @@ class TrioHome:
                 self._chores.add(scope)
                 self._nursery.start_soon(run, scope, name="aiocl")
 
-        call_in_trio(self._token, spawn)
+        call_in_trio(self.loop, spawn)
 
     async def _pump(self) -> None:
         scheduler = self._scheduler
@@ -85,23 +90,30 @@ class TrioHome:
 
     async def _start(self, call: Call) -> None:
         # Unlike start_soon, this keeps callbacks starting in the order that was chosen.
-        await self._nursery.start(self._run, call, name=f"aiocl {call.kind}")
+        await self._nursery.start(
+            run_as_task, self._scheduler, call, True, name=f"aiocl {call.kind}"
+        )
 
-    @enable_ki_protection
-    async def _run(self, call: Call, task_status: trio.TaskStatus[None]) -> None:
-        error = None
-        with trio.CancelScope(shield=True) as scope:
-            task_status.started()
-            call.actor = trio.lowlevel.current_task()
-            call.cancel = functools.partial(call_in_trio, self._token, scope.cancel)
-            if call.cancelled:
-                scope.cancel()
-            CURRENT.set(call)
-            try:
-                await _unprotected(call)
-            except BaseException as raised:
-                error = without(trio.Cancelled, raised)
-        runners.finish_call(self._scheduler, call, error)
+
+@enable_ki_protection
+async def run_as_task(
+    scheduler: Scheduler,
+    call: Call,
+    shield: bool,
+    task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
+) -> None:
+    error = None
+    with trio.CancelScope(shield=shield) as scope:
+        task_status.started()
+        call.enter_task(trio.lowlevel.current_task())
+        call.cancel = functools.partial(call_in_trio, current_trio_token(), scope.cancel)
+        if call.cancelled:
+            scope.cancel()
+        try:
+            await _unprotected(call)
+        except BaseException as raised:
+            error = without(trio.Cancelled, raised)
+    runners.finish_call(scheduler, call, error)
 
 
 @disable_ki_protection

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -42,7 +43,7 @@ def _let_next_begin(scheduler: Scheduler, call: Call) -> None:
         semantics.callback_order_across_statuses,
         semantics.callback_order_across_events,
     )
-    if "reversed" in orders:  # threads that start together would undo that
+    if orders != ("any", "any", "any"):  # threads that start together would undo an order
         scheduler.delay(HEAD_START_SECONDS, lambda: scheduler.calls.pass_turn(call))
     else:
         scheduler.calls.pass_turn(call)
@@ -76,8 +77,9 @@ def _after_invoking(
 
 @transaction
 def finish_call(scheduler: Scheduler, call: Call, error: BaseException | None) -> None:
-    """A call's coroutine has ended."""
-    _finish_call(scheduler, call, error)
+    """A call's coroutine has ended, or was given up on. Only the first time counts."""
+    if call.owner is not None:
+        _finish_call(scheduler, call, error)
 
 
 def run_held_calls(scheduler: Scheduler) -> None:
@@ -121,8 +123,15 @@ def _finish_call(scheduler: Scheduler, call: Call, error: BaseException | None) 
         call.error = error
         scheduler.instruments.emit("call_finished", call)
         call.error = None
-    scheduler.graph.garbage += (call.function, call.arguments, call.coroutine, error)
-    call.owner = call.coroutine = call.cancel = call.actor = None
+    scheduler.graph.garbage += (
+        call.function,
+        call.arguments,
+        call.coroutine,
+        call.variables,
+        error,
+    )
+    call.owner = call.coroutine = call.cancel = call.actor = call.loop = None
+    call.variables = contextvars.Context()
     call.arguments = ()
     if command is not None and call.kind is CallKind.FUNCTION:
         failed = command.failure is not None

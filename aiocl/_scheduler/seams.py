@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from aiocl._scheduler.calls import Call
 from aiocl._scheduler.command import Command
 
 
@@ -11,6 +12,9 @@ class Home(Protocol):
 
     runners_block: bool
     """Whether a runner is a thread, which a call holds up, and not a task."""
+
+    def needs_this_thread(self, call: Call) -> bool:
+        """Whether `call` can run only on the event loop of the current thread."""
 
     def start_runner(self) -> None:
         """Have something call `take_call` until that says to stop."""

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from aiocl._errors import Error
 from aiocl._scheduler import runners
-from aiocl._scheduler.calls import Call, current_call
+from aiocl._scheduler.calls import Call, current_call, current_loop
 from aiocl._scheduler.command import Command, next_serial
 from aiocl._scheduler.core import Scheduler
+from aiocl._scheduler.explain import blockers_of
 from aiocl._scheduler.lane import Lane
 from aiocl._scheduler.lock import transaction
 from aiocl._scheduler.site import Site
@@ -57,6 +59,8 @@ async def wait_for(
     strict = covers and not scheduler.semantics.waits_overtake_callbacks
     try:
         _begin(scheduler, wait)
+        if wait.blocks_thread and current_loop() is not None:
+            _refuse_deadlock(scheduler, wait)
         slept = False
         for command in reversed(wait.commands):  # the last to end is usually the newest
             if scheduler.poll is not None and (looks := scheduler.poll(command)) is not None:
@@ -149,6 +153,18 @@ def _begin(scheduler: Scheduler, wait: Wait) -> None:
         for command in wait.commands:
             if command.lane is not None and command.lane.unflushed:
                 scheduler.graph.flush(command.lane)
+
+
+@transaction
+def _refuse_deadlock(scheduler: Scheduler, wait: Wait) -> None:
+    ahead, seen = list(wait.commands), set(wait.commands)
+    while ahead:
+        command = ahead.pop()
+        call = command.operation
+        if isinstance(call, Call) and scheduler.home.needs_this_thread(call):
+            raise Error(f"{command} needs the event loop that block_on would block: await instead")
+        ahead += (earlier := set(blockers_of(command)) - seen)
+        seen |= earlier
 
 
 @transaction

@@ -54,7 +54,7 @@ def test_the_lists_name_tests_that_exist():
     assert [name for name in names if f"def {name}(" not in text] == []
 
 
-@pytest.mark.parametrize("area", ["blocking", "events", "kernels", "memory", "programs"])
+@pytest.mark.parametrize("area", ["asyncio", "blocking", "events", "kernels", "memory", "programs"])
 def test_host_tests_pass(real_device, area):
     shares_memory = aiocl.SVMCapabilities.FINE_GRAIN_BUFFER in real_device.svm_capabilities
     left_out = INTERPRETER_ONLY + ([] if shares_memory else NEED_SHARED_MEMORY)
