@@ -1,8 +1,12 @@
 """Whatever a driver does, the event loop goes on."""
 
 import gc
+import os
+import subprocess
+import sys
 import threading
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -130,3 +134,33 @@ async def test_nvidia_gets_no_release_while_it_has_a_command(real_device, piles_
         assert (calls, later.status > 0) == (["fill"], piles_up)
         go.set()
         await until(Trio, lambda: "release" in calls)
+
+
+@on_both_loops
+async def test_on_nvidia_an_awaited_launch_needs_no_other_thread(
+    loop, real_device, audit, monkeypatch
+):
+    monkeypatch.setattr(real_device._driver, "is_nvidia", True)
+    monkeypatch.setattr("aiocl._devices.driver.polled_queue.POLL_NS", 60 * 10**9)
+    monkeypatch.setattr("aiocl._devices.driver.commands.QUICK_NS", 60 * 10**9)
+    monkeypatch.setattr(releases.releaser, "_release", lambda *_: False)
+    async with aiocl.open_context(real_device) as ctx:
+        add = (await ctx.build_program(ADD)).create_kernel("add")
+        queue, x = ctx.create_queue(), ctx.create_buffer([0], np.int32)
+        await queue.enqueue_kernel(add, 1, args=[x, 1])
+        await until(loop, lambda: not (queue._lane.handle._backlog or releases.traffic.slow_calls))
+        await loop.sleep(0.05)  # for the threads to let go of that launch
+        with audit.driver_stuck():
+            queue.enqueue_kernel(add, 1, args=[x, 10])
+            await (chained := queue.enqueue_kernel(add, 1, args=[x, 100]))
+            await (alone := queue.enqueue_kernel(add, 1, args=[x, 1000]))
+        times = [*chained.profile, *alone.profile]
+        assert (times, await queue.read(x)) == (sorted(times), 1111)
+
+
+def test_the_request_server_runs_on_a_real_device(real_device):
+    example = Path(__file__).parents[2] / "examples" / "request_server.py"
+    environment = dict(os.environ, AIOCL_DEVICE=real_device.name)
+    output = subprocess.check_output([sys.executable, example], env=environment, text=True)
+    assert f"serving from {real_device.name} " in output
+    assert "0.2 -> timeout" in output

@@ -364,7 +364,8 @@ async def test_profiling(loop):
         assert event.command_type is aiocl.CommandType.FILL_BUFFER
 
 
-async def test_bad_input_is_refused():
+@on_both_loops
+async def test_bad_input_is_refused(loop):
     async with aiocl.open_context() as ctx, aiocl.open_context() as other:
         queue, gate = ctx.create_queue(), ctx.create_user_event()
         with refused("INVALID_VALUE"):
@@ -471,7 +472,8 @@ async def test_finish_raises_neither_what_the_user_caused_nor_what_came_after_it
             await queue.finish()
 
 
-async def test_unhashable_and_equal_exceptions_from_callbacks_all_come_out():
+@on_both_loops
+async def test_unhashable_and_equal_exceptions_from_callbacks_all_come_out(loop):
     @dataclasses.dataclass
     class Problem(Exception):
         number: int
@@ -486,7 +488,8 @@ async def test_unhashable_and_equal_exceptions_from_callbacks_all_come_out():
             marker.add_callback(callback)
 
 
-async def test_polling_a_status_makes_progress_without_the_event_loop():
+@on_both_loops
+async def test_polling_a_status_makes_progress_without_the_event_loop(loop):
     async with aiocl.open_context() as ctx:
         queue, large = ctx.create_queue(), ctx.create_buffer(16 << 20)
         events = [queue.enqueue_fill(large, number) for number in range(3)]
@@ -496,7 +499,8 @@ async def test_polling_a_status_makes_progress_without_the_event_loop():
             time.sleep(0.001)
 
 
-async def test_a_block_is_entered_only_once():
+@on_both_loops
+async def test_a_block_is_entered_only_once(loop):
     block = aiocl.open_context()
     async with block:
         with refused("INVALID_OPERATION", "only once"):

@@ -99,7 +99,8 @@ async def test_builds_overlap_and_stop_with_their_context(loop):
     assert {program.status for program in programs} == {BuildStatus.ERROR}
 
 
-async def test_a_link_that_cannot_begin_makes_no_program_and_no_call():
+@on_both_loops
+async def test_a_link_that_cannot_begin_makes_no_program_and_no_call(loop):
     calls = []
     async with aiocl.open_context() as ctx, aiocl.open_context() as other:
         unit, foreign = await ctx.compile_program(SCALE), await other.compile_program(SCALE)
@@ -139,7 +140,8 @@ async def test_state_is_per_device():
             unit.build_info(aiocl.Device())
 
 
-async def test_objects_libraries_and_executables_survive_as_binaries():
+@on_both_loops
+async def test_objects_libraries_and_executables_survive_as_binaries(loop):
     async with aiocl.open_context() as ctx:
         unit = ctx.load_program((await ctx.compile_program(LIBRARY, headers=HEADERS)).binary)
         library = await ctx.link_program([unit], "-create-library -enable-link-options")
@@ -157,7 +159,8 @@ async def test_objects_libraries_and_executables_survive_as_binaries():
                 ctx.load_program(damaged)
 
 
-async def test_a_program_is_rebuilt_in_place_only_without_kernels():
+@on_both_loops
+async def test_a_program_is_rebuilt_in_place_only_without_kernels(loop):
     async with aiocl.open_context() as ctx:
         program = ctx.create_program("kernel void k(global int *x) { x[0] = N; }")
         program.start_build("-DN=1")

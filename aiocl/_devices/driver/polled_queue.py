@@ -113,6 +113,7 @@ class PolledQueue(DriverQueue):
 
     def stop(self) -> None:
         super().stop()
+        self._watch(everything=True)  # a second Ctrl-C leaves commands with the driver
         self._watcher.stop()
         self._spent = None
 

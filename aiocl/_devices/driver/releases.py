@@ -68,16 +68,19 @@ class Releaser:
                 postponed.append(item)
                 size += item.size
                 del item
-            if size > MOST_POSTPONED_BYTES or not self.running:
-                self._release(postponed)
+            is_urgent = size > MOST_POSTPONED_BYTES
+            if (is_urgent or not self.running) and self._release(postponed, is_urgent):
+                postponed.clear()
                 size = 0
 
-    def _release(self, items: list[Release]) -> None:
+    def _release(self, items: list[Release], is_urgent: bool) -> bool:
         with self._admitting, traffic:
+            if self.running and not is_urgent:  # one has slipped in
+                return False
             self._await_standstill()
             for function, value, *_ in items:
                 function(value)
-        items.clear()
+        return True
 
     def leave_drivers(self) -> None:
         """A driver's exit handlers crash a thread that is still inside it."""
