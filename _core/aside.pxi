@@ -6,13 +6,6 @@ cdef enum:
     PATIENCE = 8  # turns
 
 
-cdef inline int count_lanes(Machine *m, const u32 *mask) noexcept nogil:
-    cdef int word, count = 0
-    for word in range(m.words):
-        count += count_bits(mask[word])
-    return count
-
-
 cdef bint step_aside(Machine *m, const Instruction *place, bint at_barrier) noexcept nogil:
     cdef Aside **link = &m.asides
     cdef Aside *aside = <Aside *>malloc(sizeof(Aside) + m.register_bytes)

@@ -21,7 +21,7 @@ FLAGS = ["-g0", "-fno-strict-aliasing"]
 LOOP_FLAGS = [*FLAGS, "-O3", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off", "-w"]
 INSTRUCTION_SETS = {"baseline": []}
 if platform.machine() == "x86_64":
-    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma", "-mbmi", "-mbmi2"]
+    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mlzcnt", "-mpopcnt"]
 
 
 def _write_if_changed(path: Path, text: str) -> None:
@@ -30,7 +30,7 @@ def _write_if_changed(path: Path, text: str) -> None:
 
 
 def _constants() -> str:
-    values = {n: TABLE[n] for n in ("CHUNK", "MAX_LANES", "MAX_OPERANDS", "VECTOR", "WINDOW")}
+    values = {name: value for name, value in TABLE.items() if isinstance(value, int)}
     values["GEOMETRY_ROWS"] = len(TABLE["GEOMETRY"])
     for prefix, names in (("ATOMIC", "ATOMICS"), ("GEOMETRY", "GEOMETRY"), ("PATTERN", "PATTERNS")):
         values |= {f"{prefix}_{name.upper()}": i for i, name in enumerate(TABLE[names])}

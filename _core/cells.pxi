@@ -16,6 +16,9 @@ cdef extern from * nogil:
     void prefetch_far "aiocl_prefetch_far"(const void *)  # to the second-level cache
     void keep_loop "aiocl_keep_loop"()
 
+cdef extern from "simd.h" nogil:
+    void copy_block "aiocl_copy"(void *, const void *, int size)  # a constant: 16, or 32s
+
 cdef enum:
     CACHE_LINE = 64
     # In a larger region, ask for the next batch's bytes early: the hardware cannot foresee

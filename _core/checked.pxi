@@ -115,7 +115,7 @@ cdef inline char *private_row(Machine *m, const Region *region, u64 offset) noex
 
 cdef inline char *locate(Machine *m, const Region *region, i64 lane, u64 address) noexcept nogil:
     if region.storage == STORAGE_PRIVATE:
-        return private_row(m, region, address - region.start) + lane * region.unit
+        return private_row(m, region, address - region.start) + m.home[lane] * region.unit
     return region.data + (address - region.start) + m.group_of_lane[lane] * region.group_stride
 
 

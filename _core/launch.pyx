@@ -9,8 +9,8 @@ from aiocl._core.machine cimport (
     GEOMETRY_GLOBAL_SIZE, GEOMETRY_GROUP_ID, GEOMETRY_LOCAL_SIZE, GEOMETRY_NUM_GROUPS,
     GEOMETRY_ORIGIN, GEOMETRY_ROWS, GEOMETRY_WORK_DIM, MAX_LANES, MAX_OPERANDS, REGISTER_HEADER,
     STORAGE_BUFFER, STORAGE_LOCAL, STORAGE_PRINTED, STORAGE_PRIVATE, STORAGE_VALUE,
-    STORAGE_VARIABLE, TAGGED, VECTOR, WINDOW, WORDS, Aside, Fault, Handler, Instruction,
-    Machine, Region, Waiting, Watcher, activate, count_bits, i32, i64, u32, u64,
+    STORAGE_VARIABLE, STRIP, VECTOR, WINDOW, Aside, Fault, Handler, Instruction, Machine, Region,
+    Strip, Waiting, Watcher, activate, activate_first, count_lanes, i32, i64, u64,
 )
 from aiocl._core.pool cimport Job, Strand
 from aiocl._core.system cimport peek, swap, take
@@ -18,6 +18,7 @@ from aiocl._core.watch cimport Watch
 
 from aiocl._core.instructions import INSTRUCTIONS
 from aiocl._core.isa import load_handlers
+from aiocl._core.layout import tagged_start
 
 include "runner.pxi"
 
@@ -60,7 +61,7 @@ cdef class Routine:
         self.plan.waiting_limit = self.plan.instruction_count
         self.plan.position = code.entry
         self.plan.batch_cost = code.cost * (lanes // CHUNK) + 20
-        self.plan.packed = code.packed
+        self.plan.packed, self.plan.spreads = code.packed, code.spreads
         self.plan.region_count = len(code.regions)
         self.plan.regions = <Region *>allocate(len(code.regions), sizeof(Region))
         for i, spec in enumerate(code.regions):
@@ -68,7 +69,7 @@ cdef class Routine:
             region.storage, region.size, region.unit = spec.storage, spec.size, spec.unit
             region.writable = spec.writable
             if region.storage >= STORAGE_LOCAL:
-                region.start = TAGGED + (<u64>i << 32) + (1U << 31)
+                region.start = tagged_start(i)
             elif region.storage == STORAGE_VARIABLE:
                 place(region, variables[spec.reference])
 
@@ -80,7 +81,9 @@ cdef class Routine:
         """Verify each operand against the table, and turn it into an offset in bytes."""
         cdef const i32[::1] words = memoryview(code.words).cast("i")
         cdef i64 scalars = code.scalars, vectors = code.vectors, wide, value
-        cdef i64 stride = self.lanes * sizeof(i32) + REGISTER_HEADER
+        # A strip is written a chunk at a time, from any lane.
+        cdef i64 room = max(self.lanes, STRIP + CHUNK) if code.spreads else self.lanes
+        cdef i64 stride = room * sizeof(i32) + REGISTER_HEADER
         cdef i64 first_vector = padded(scalars * sizeof(u64)) + REGISTER_HEADER
         cdef int count = len(words) // (MAX_OPERANDS + 1), opcode = 0, i, j
         cdef bint valid

@@ -2,6 +2,8 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from aiocl._core.system cimport peek
+
 include "constants.pxi"
 
 ctypedef uint8_t u8
@@ -56,6 +58,42 @@ cdef struct Aside:
     bint at_barrier
     u32 mask[WORDS]
 
+cdef struct Stretch:
+    # Consecutive turns of one work-item's loop, in consecutive lanes.
+    i32 owner
+    i32 start
+    i32 count
+    u32 turn
+
+cdef struct Strip:
+    # The lanes of a spread loop, which are turns instead of work-items.
+    bint entered
+    int count
+    Stretch stretches[STRIP]
+    i32 group_of_turn[STRIP]
+    # The work-items that are yet to be served.
+    int owner_count
+    int next_owner
+    u32 next_turn
+    u16 owners[MAX_LANES]
+    u32 turns[MAX_LANES]
+    # What the machine goes back to.
+    u32 mask[WORDS]
+    i64 lanes
+    int words
+    i32 *group_of_lane
+
+cdef struct Compaction:
+    const Instruction *place
+    int first_swap
+
+cdef struct Window:
+    # In the header of the registers that hold what `load4_ahead` has read.
+    const char *data  # `Reach.data` when it was filled
+    i64 first
+    i64 end
+    i64 prefetched  # bytes of what the next batch is likely to read
+
 cdef struct Fault:
     int kind
     int instruction
@@ -96,6 +134,17 @@ cdef struct Machine:
     const Instruction *next_waiting
     bint some_left  # some lanes have returned
 
+    Strip *strip  # or NULL, if the code spreads no loop
+
+    # Compaction trades the places of lanes, and undoes that at the end of the loop.
+    # Each one at least halves the chunks in use, which bounds these arrays.
+    int compaction_count
+    Compaction compactions[WORDS]
+    int swaps
+    u16 swapped[MAX_LANES][2]
+    u16 home[MAX_LANES]  # where each lane's work-item began
+    i64 wasted  # rough nanoseconds spent on idle lanes since the last compaction
+
     Aside *asides
     int idle_turns  # of a polling loop that no lane has left
     int polling_lanes
@@ -120,6 +169,7 @@ cdef struct Machine:
     int groups  # in the batch, where each has local memory of its own; otherwise 1
     i32 *group_of_lane
 
+    bint observed  # by a watcher or a count, so loops run as they were written
     Watcher *watcher
     void *watch_state
     Fault fault
@@ -133,11 +183,53 @@ cdef inline const Instruction *target(Machine *m, const Instruction *ins, int in
     return <const Instruction *>(<const char *>m.code + ins.operands[index])
 
 
+cdef inline Window *window_of(void *rows) noexcept nogil:
+    return <Window *>(<char *>rows - REGISTER_HEADER)
+
+
+cdef inline void empty_window(void *rows) noexcept nogil:
+    window_of(rows).end = window_of(rows).prefetched = 0
+
+
+cdef inline const Instruction *go_round(Machine *m, const Instruction *ins) noexcept nogil:
+    """Jump back, or pause there if the time is up."""
+    m.budget -= ins.operands[1] * (<u64>(m.end - m.first) // CHUNK)
+    if m.budget > 0 and not peek(m.stop):
+        return target(m, ins, 0)
+    m.paused_at = target(m, ins, 0)
+    return NULL
+
+
 cdef inline bint is_active(Machine *m, i64 lane) noexcept nogil:
     return m.mask[lane // CHUNK] >> (lane % CHUNK) & 1
 
 
+cdef inline int count_lanes(Machine *m, const u32 *mask) noexcept nogil:
+    cdef int word, count = 0
+    for word in range(m.words):
+        count += count_bits(mask[word])
+    return count
+
+
+cdef inline void activate_first(Machine *m, i64 count) noexcept nogil:
+    cdef int word, full = count // CHUNK
+    for word in range(WORDS):
+        m.mask[word] = -<u32>(word < full)
+    if count % CHUNK:
+        m.mask[full] = (1U << count % CHUNK) - 1
+    m.first = m.low = 0
+    m.high, m.end = count, (count + CHUNK - 1) & -CHUNK
+    m.dense, m.listed = True, 0
+
+
 cdef inline void global_id(Machine *m, i64 lane, u64 *result) noexcept nogil:
+    cdef const Stretch *stretch
+    if m.strip != NULL and m.strip.entered:
+        stretch = m.strip.stretches
+        while stretch.start + stretch.count <= lane:
+            stretch += 1
+        lane = stretch.owner
+    lane = m.home[lane]
     result[0] = m.geometry[GEOMETRY_ORIGIN][0] + lane % m.box[0]
     result[1] = m.geometry[GEOMETRY_ORIGIN][1] + lane // m.box[0] % m.box[1]
     result[2] = m.geometry[GEOMETRY_ORIGIN][2] + lane // m.box[0] // m.box[1]

@@ -12,6 +12,7 @@ cdef struct Plan:
     int waiting_limit
     i64 batch_cost
     bint packed
+    bint spreads
 
     Region *regions
     int region_count
@@ -39,10 +40,6 @@ cdef struct Runner:
     i64 end_batch
 
 
-cdef u32 ONES_THEN_ZEROS[2 * WORDS]
-memset(ONES_THEN_ZEROS, 0xFF, WORDS * sizeof(u32))
-
-
 cdef inline i64 padded(i64 size) noexcept nogil:
     return (size + 63) & ~63
 
@@ -61,11 +58,12 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
     start.groups = 1
     if plan.packed:
         start.groups = plan.box[0] // plan.geometry[GEOMETRY_ENQUEUED_LOCAL_SIZE][0]
-    cdef i64 entries = min(plan.waiting_limit, start.lanes) + 1
+    # Besides work-items, a spread loop's turns can wait, and the end of each compaction.
+    cdef i64 entries = min(plan.waiting_limit, 2 * start.lanes) + 2
     cdef i64 size = (
         sizeof(Runner) + entries * (sizeof(Waiting) + sizeof(Waiting *))
         + plan.region_count * sizeof(Region) + start.words * CHUNK * sizeof(i32)
-        + 64 + padded(plan.register_bytes)
+        + 64 + padded(plan.register_bytes) + plan.spreads * padded(sizeof(Strip))
     )
     for i in range(plan.region_count):
         size += storage_bytes(&plan.regions[i], &start)
@@ -83,6 +81,11 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
     m.registers = <char *>padded(<i64>(m.group_of_lane + m.words * CHUNK))
     memcpy(m.registers, plan.constants, plan.constant_count * sizeof(u64))
     cdef char *free_space = m.registers + padded(plan.register_bytes)
+    if plan.spreads:
+        m.strip = <Strip *>free_space
+        free_space += padded(sizeof(Strip))
+    for i in range(m.words * CHUNK):
+        m.home[i] = i
     for i in range(plan.region_count):
         m.regions[i] = plan.regions[i]
         if m.regions[i].storage >= STORAGE_LOCAL:
@@ -99,6 +102,7 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
     m.others = plan.regions + plan.region_count
     m.code, m.code_end = plan.code, plan.code + plan.instruction_count
     m.arguments, m.stop, m.watcher = plan.arguments, stop, plan.watcher
+    m.observed = plan.watcher != NULL or plan.counts != NULL
     memcpy(m.geometry, plan.geometry, sizeof(m.geometry))
     memcpy(m.box, plan.box, sizeof(m.box))
     if m.watcher != NULL:
@@ -126,16 +130,11 @@ cdef void close_runner(Strand *strand) noexcept nogil:
 cdef inline void enter(Machine *m, const int *extent) noexcept nogil:
     """Activate the lanes in the corner of the box that lies inside the global range."""
     cdef int x, y, z, lane
-    m.next_waiting, m.some_left = m.code_end, False
+    m.next_waiting, m.some_left, m.wasted = m.code_end, False, 0
     if extent[1] == m.box[1] and extent[2] == m.box[2] and (
         extent[0] == m.box[0] or m.lanes == m.box[0]
     ):
-        m.first = m.low = 0
-        m.high = extent[0] * extent[1] * extent[2]
-        m.end = (m.high + CHUNK - 1) & -CHUNK
-        m.dense, m.listed = True, 0
-        memcpy(m.mask, &ONES_THEN_ZEROS[WORDS - m.end // CHUNK], sizeof(m.mask))
-        m.mask[m.end // CHUNK - 1] = 0xFFFFFFFFU >> (m.end - m.high)
+        activate_first(m, extent[0] * extent[1] * extent[2])
         return
     memset(m.mask, 0, sizeof(m.mask))
     for z in range(extent[2]):
@@ -182,16 +181,12 @@ cdef inline const Instruction *dispatch(
 cdef void execute(Runner *runner, Plan *plan, const Instruction *ins) noexcept nogil:
     cdef Machine *m = &runner.machine
     cdef char *registers = m.registers
-    cdef i64 word, active
     m.paused_at = NULL
     if plan.counts == NULL:
         while ins != NULL:
             ins = dispatch(m, registers, ins)
     while ins != NULL:
-        active = 0
-        for word in range(m.words):
-            active += count_bits(m.mask[word])
-        take(&plan.counts[ins - m.code], active)
+        take(&plan.counts[ins - m.code], count_lanes(m, m.mask))
         ins = dispatch(m, registers, ins)
 
 

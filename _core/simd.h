@@ -27,6 +27,19 @@ static inline uint32_t aiocl_sign_bits(const int32_t *lanes) {
     return bits;
 }
 
+/* Compilers turn a loop that only copies into a call of memmove, which is slow on short runs. */
+typedef char aiocl_bytes16 __attribute__((vector_size(16), aligned(1), may_alias));
+typedef char aiocl_bytes32 __attribute__((vector_size(32), aligned(1), may_alias));
+
+static inline __attribute__((always_inline)) void aiocl_copy(void *to, const void *from, int size) {
+    if (size == 16) *(aiocl_bytes16 *)to = *(const aiocl_bytes16 *)from;
+#pragma GCC unroll 8
+    for (int i = 0; i < size / 32; i++) {
+        ((aiocl_bytes32 *)to)[i] = ((const aiocl_bytes32 *)from)[i];
+        __asm__("");
+    }
+}
+
 /* For 8 lanes, puts word k of the 8 at data + indices[lane] * scale in rows[k][lane]. */
 static inline void aiocl_transpose_run(uint32_t *rows, int64_t row_length, const char *data,
                                        const int32_t *indices, int64_t scale) {

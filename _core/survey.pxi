@@ -1,54 +1,61 @@
 # The quick way to memory. A `survey` finds the range and the spacing of a register of indices,
 # often once for a whole launch. An access then needs one bounds check for all its lanes.
+include "active.pxi"
 
 cdef enum Spacing:
     EVEN  # each lane is `step` on from the one before
     EVEN_RUNS  # the same, within each run of lanes
+    EVEN_ROWS  # the same, within rows of some other length
     SCATTERED
     TOO_FAR_APART  # 64-bit indices that differ by more than 32 bits can hold
 
 cdef enum:
-    RUN = 8
+    SHORTEST_ROW = 4
 
 cdef struct Survey:
     i64 origin  # of 64-bit indices, which the lanes are relative to
     i32 least
     i32 most
     i32 step
+    i32 row
     Spacing spacing
+    int swaps  # the machine's, when this was made
 
 cdef struct Reach:
     # Lane i's bytes are at data + indices[i] * scale.
     char *data
     i64 scale
+    i64 stride  # in bytes, from one lane to the next where they are evenly spaced
+    Spacing spacing
     const Region *region
     bint active_only  # inactive lanes may be out of bounds
 
 
-cdef u16 SET_BITS[256][RUN]
-for byte in range(256):
-    for position, bit in enumerate([bit for bit in range(RUN) if byte >> bit & 1]):
-        SET_BITS[byte][position] = bit
-
-
-cdef i64 list_active(Machine *m) noexcept nogil:
-    """Fill `m.active`. One counted loop over it is kinder to branch prediction than the mask."""
-    cdef i64 run, j, count = 0
-    cdef u16 lanes[RUN]
-    cdef u8 bits
-    if not m.listed:
-        for run in range(m.first // RUN, m.end // RUN):
-            bits = (<u8 *>m.mask)[run]
-            for j in range(RUN):
-                lanes[j] = SET_BITS[bits][j] + <u16>(run * RUN)
-            memcpy(m.active + count, lanes, sizeof(lanes))
-            count += count_bits(bits)
-        m.listed = count
-    return m.listed
-
-
 cdef inline Survey *survey_of(void *lanes) noexcept nogil:
     return <Survey *>(<char *>lanes - REGISTER_HEADER)
+
+
+cdef inline Spacing spacing_of(Machine *m, const Survey *survey) noexcept nogil:
+    """Lanes that have traded places since a survey keep only its range."""
+    if survey.swaps == m.swaps or survey.spacing == TOO_FAR_APART or survey.least == survey.most:
+        return survey.spacing
+    return SCATTERED
+
+
+cdef inline i32 even_row(Machine *m, const i32 *lanes, u32 step) noexcept nogil:
+    """The length of the rows in which the lanes are evenly spaced, or 0."""
+    cdef i64 j, start, row = 2, end = min(m.end, m.lanes)
+    cdef u32 off_line = 0
+    if m.first or step > 1:
+        return 0
+    while <u32>lanes[row] - <u32>lanes[row - 1] == step:
+        row += 1
+    start = row
+    while row >= SHORTEST_ROW and start < end and not off_line:
+        for j in range(start + 1, min(start + row, end)):
+            off_line |= <u32>lanes[j] - <u32>lanes[j - 1] - step
+        start += row
+    return row if row >= SHORTEST_ROW and not off_line else 0
 
 
 cdef inline void measure(Machine *m, i32 *lanes) noexcept nogil:
@@ -64,7 +71,7 @@ cdef inline void measure(Machine *m, i32 *lanes) noexcept nogil:
         most = max(most, lanes[j])
     for j in range(last + 1, m.end):
         lanes[j] = least  # past the batch's last lane, but gathered along with the rest
-    survey.least, survey.most, survey.step = least, most, step
+    survey.least, survey.most, survey.step, survey.swaps = least, most, step, m.swaps
     if <i64>most - least > 0x7FFFFFFF:  # so a step may have wrapped around
         survey.spacing = SCATTERED
     elif not off_line:
@@ -74,7 +81,8 @@ cdef inline void measure(Machine *m, i32 *lanes) noexcept nogil:
             for j in range(RUN):
                 off_runs |= <u32>lanes[i + j] - <u32>j * step - <u32>lanes[i]
             i += RUN
-        survey.spacing = SCATTERED if off_runs else EVEN_RUNS
+        survey.row = even_row(m, lanes, step) if off_runs else <i32>RUN
+        survey.spacing = EVEN_RUNS if not off_runs else EVEN_ROWS if survey.row else SCATTERED
 
 
 cdef inline bint reach(
@@ -90,7 +98,8 @@ cdef inline bint reach(
     if m.watcher != NULL or ins.operands[MODE] & MODE_REGION_VARIES:
         return False
     result.active_only = False
-    if survey.spacing == EVEN:
+    result.spacing = spacing_of(m, survey)
+    if result.spacing == EVEN:
         least = min(indices[m.low], indices[m.high - 1])
         most = max(indices[m.low], indices[m.high - 1])
     elif survey.spacing == TOO_FAR_APART:
@@ -132,7 +141,7 @@ cdef inline bint reach_range(
         return False
     if write and not region.writable:
         return False
-    result.region, result.scale = region, scale
+    result.region, result.scale, result.stride = region, scale, survey.step * scale
     result.data = <char *>(base - region.start)  # for private memory, an offset
     if region.storage != STORAGE_PRIVATE:
         result.data += <size_t>region.data

@@ -8,16 +8,6 @@ cdef extern from "simd.h" nogil:
 cdef enum:
     LONGEST_PREFETCH = 128 << 10
 
-cdef struct Window:
-    const char *data  # `Reach.data` when it was filled
-    i64 first
-    i64 end
-    i64 prefetched  # bytes of what the next batch is likely to read
-
-
-cdef inline Window *window_of(void *rows) noexcept nogil:
-    return <Window *>(<char *>rows - REGISTER_HEADER)
-
 
 cdef inline const u32 *look_ahead(
     Machine *m, const Instruction *ins, const i32 *indices, u32 *rows
@@ -29,7 +19,7 @@ cdef inline const u32 *look_ahead(
     cdef Reach at
     if m.watcher != NULL or survey.spacing == TOO_FAR_APART:
         return NULL
-    if survey.spacing != SCATTERED and 0 <= survey.step * <i64>ins.operands[SCALE] <= 4:
+    if spacing_of(m, survey) != SCATTERED and 0 <= survey.step * <i64>ins.operands[SCALE] <= 4:
         return NULL
     if not reach_range(m, ins, survey, survey.least, survey.most, 4 * WINDOW, False, &at):
         return NULL

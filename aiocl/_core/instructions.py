@@ -19,6 +19,8 @@ MAX_LANES = 1024
 MAX_OPERANDS = 10
 WINDOW = 8
 """Words that `load4_ahead` reads for each lane at a time."""
+STRIP = 384
+"""Turns of a spread loop that run at a time."""
 VECTOR = 1 << 30
 """Set in an operand that names a vector register."""
 
@@ -42,7 +44,6 @@ class Instruction(NamedTuple):
     operands: str
     """A letter each. s, v: scalar, vector of 32 bits; S, V: of 64 bits; x: any register;
     W: `WINDOW` vectors; i: immediate; t: the index of an instruction."""
-    cost: int = 2
 
 
 COMMUTATIVE = frozenset(
@@ -153,6 +154,13 @@ FUSED_PAIRS = {
 TESTS = ("eq", "ult", "slt", "flt", "fle")
 """The comparisons that a branch or a select can make by itself."""
 
+FOLDS = (
+    *("add", "mul", "and", "or", "xor", "umin", "umax", "smin", "smax"),
+    *("fadd", "fsub", "fmul", "fmin", "fmax", "mad", "horner"),
+)
+"""How a spread loop can take a turn's values into a running total, which is the first operand.
+`mad` adds a product to it; `horner` multiplies it, then adds."""
+
 UNARY_MATH = (
     *("exp", "exp2", "exp10", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan"),
     *("asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "cbrt", "erf"),
@@ -231,54 +239,71 @@ def _letters(form: str, types: tuple[str, ...]) -> str:
 
 
 def _instructions() -> Iterator[Instruction]:
-    for name, result, operands, _, forms, cost in OPERATIONS.values():
+    for name, result, operands, _, forms, _ in OPERATIONS.values():
         for form in forms:
             kinds = _letters(("v" if "v" in form else "s") + form, (result, *operands))
-            yield Instruction(f"{name}_{form}", kinds, cost if "v" in form else 0)
+            yield Instruction(f"{name}_{form}", kinds)
         if name[:-2] in TESTS:
             for form in forms:
-                yield Instruction(f"branch_{name}_{form}", _letters(form, operands) + "tt", 3)
+                yield Instruction(f"branch_{name}_{form}", _letters(form, operands) + "tt")
     for width, s, v in ((32, "s", "v"), (64, "S", "V")):
-        yield Instruction(f"splat{width}", v + s, 1)
+        yield Instruction(f"splat{width}", v + s)
         # Copies that leave the inactive lanes as they are.
         yield Instruction(f"blend{width}_v", v + v)
         yield Instruction(f"blend{width}_s", v + s)
-        yield Instruction(f"math{width}_v", v * 3 + "i", 100)
-        yield Instruction(f"math{width}_s", s * 3 + "i", 10)
+        yield Instruction(f"math{width}_v", v * 3 + "i")
+        yield Instruction(f"math{width}_s", s * 3 + "i")
         # The indices as 32-bit lanes, with their range and whether they are evenly spaced.
-        yield Instruction(f"survey{width}", "v" + v, 4)
+        yield Instruction(f"survey{width}", "v" + v)
+        # In a spread loop: each work-item's value in all of its turns, or that plus the turn.
+        yield Instruction(f"expand{width}", v + v)
+        for form, kind in (("s", s), ("v", v)):
+            yield Instruction(f"turn{width}_{form}", v + kind)
+        for name in FOLDS:  # total, values, whether the total is a vector
+            yield Instruction(f"fold_{name}{width}", f"x{v}{v}i")
     # An address is base + index * scale + displacement, with index = extend(x + bias + constant).
     # Its operands: index, bias, base, region, scale, displacement, constant, mode.
     address = "xSxiiii"
     for size, s, v in ((1, "s", "v"), (2, "s", "v"), (4, "s", "v"), (8, "S", "V")):
-        yield Instruction(f"load{size}_v", f"{v}v{address}", 10)
-        yield Instruction(f"store{size}_v", f"{v}v{address}", 10)
-        yield Instruction(f"load{size}_s", f"{s}s{address}", 1)
-        yield Instruction(f"store{size}_s", f"{s}s{address}", 1)
+        yield Instruction(f"load{size}_v", f"{v}v{address}")
+        yield Instruction(f"store{size}_v", f"{v}v{address}")
+        yield Instruction(f"load{size}_s", f"{s}s{address}")
+        yield Instruction(f"store{size}_s", f"{s}s{address}")
         if size >= 4:
             # The first register brings the operand and takes the old value; the last is what
             # `cmpxchg` expects. The operation is part of the mode.
-            yield Instruction(f"atomic{size}", f"{v}v{address}{v}", 200)
+            yield Instruction(f"atomic{size}", f"{v}v{address}{v}")
     yield from (
         # Do the next few accesses, one for each member of an element, at once if they can.
-        Instruction("load_members", "i", 0),
-        Instruction("store_members", "i", 0),
-        Instruction("window", "W", 0),  # empties it
-        Instruction("load4_ahead", f"vv{address}W", 10),
-        Instruction("argument", "Sii", 0),  # offset, size
-        Instruction("geometry", "Si", 0),
-        Instruction("region_start", "Si", 0),
+        Instruction("load_members", "i"),
+        Instruction("store_members", "i"),
+        Instruction("window", "W"),  # empties it
+        Instruction("load4_ahead", f"vv{address}W"),
+        Instruction("argument", "Sii"),  # offset, size
+        Instruction("geometry", "Si"),
+        Instruction("region_start", "Si"),
         Instruction("pattern", "vii"),  # which, axis
         Instruction("every", "sv"),  # whether no lane in reach, active or not, holds 0
-        Instruction("space_v", "vV", 100),
-        Instruction("space_s", "sS", 1),
-        Instruction("fence", "", 1),
-        Instruction("barrier", "i", 0),
-        Instruction("jump", "t", 0),
-        Instruction("loop", "ti", 0),  # a jump back, with the cost of one turn
-        Instruction("poll", "ti", 0),  # the same, for a loop that may wait for other work-items
-        Instruction("trap", "xii", 0),  # index, its width in bytes, why
-        Instruction("leave", "", 0),
+        Instruction("space_v", "vV"),
+        Instruction("space_s", "sS"),
+        Instruction("fence", ""),
+        Instruction("barrier", "i"),
+        Instruction("jump", "t"),
+        Instruction("loop", "ti"),  # a jump back, with the cost of one turn
+        Instruction("poll", "ti"),  # the same, for a loop that may wait for other work-items
+        # The same, for a loop that lanes leave apart: it may first move those that are left side
+        # by side. It takes the cost of one turn before and after that, and the number of `carry`
+        # lines. They follow `uncompact`, and list the registers to move, with their widths.
+        Instruction("compact", "tiii"),
+        Instruction("uncompact", ""),
+        Instruction("carry", "xi"),
+        # Whether to spread a loop's turns over the lanes. Its operands: result, turns, whether
+        # those are a vector, whether the totals are, and the costs of a turn and of a strip.
+        Instruction("spread", "sxiiiiii"),
+        Instruction("enter_strip", ""),
+        Instruction("leave_strip", "s"),  # whether turns are left
+        Instruction("trap", "xii"),  # index, its width in bytes, why
+        Instruction("leave", ""),
     )
 
 

@@ -2,41 +2,16 @@
 
 import itertools
 from array import array
-from functools import cache
 
 import numpy as np
 import pytest
+from launching import run, slices_of, start
 
 from aiocl._compiler.lowering import lower
 from aiocl._compiler.lowering.code import Variant
 from aiocl._compiler.pipeline import linked_ir
 from aiocl._core.launch import Routine
-from aiocl._devices.interpreter.launch import FaultKind, LoadedProgram, Pointer, Region
-
-PLENTY = 10**9
-
-
-@cache
-def load(source):
-    return LoadedProgram(lower(linked_ir(source, "-cl-std=CL2.0")))
-
-
-def argument(value):
-    if not isinstance(value, np.ndarray):
-        return value.tobytes()
-    return Pointer(value.ctypes.data, Region(value.ctypes.data, value.nbytes, True))
-
-
-def start(source, size, local, *args, offset=None, **options):
-    offset = offset or (0,) * len(size)
-    return load(source).launch("k", offset, size, local, [*map(argument, args)], **options)
-
-
-def run(source, *args, **options):
-    launch = start(source, *args, **options)
-    assert launch.run(PLENTY)
-    return load(source).fault(launch)
-
+from aiocl._devices.interpreter.launch import FaultKind
 
 IDS = """kernel void k(global long *out) {
     size_t at = get_global_linear_id() * 3;
@@ -81,8 +56,7 @@ def test_a_launch_pauses_in_a_divergent_loop_and_resumes():
     }"""
     out = np.zeros(1000, np.uint32)
     launch = start(source, (1000,), None, out)
-    slices = next(n for n in itertools.count(1) if launch.run(50))
-    assert slices > 20
+    assert slices_of(launch, 50) > 20
     assert out.tolist() == [(3 ** (i % 50) * (2 * i + 1) - 1) // 2 % 2**32 for i in range(1000)]
 
 
@@ -205,13 +179,45 @@ def test_whole_vectors_move_at_once_within_bounds(count):
     assert out[-1, -1] == 0
 
 
-def test_large_and_small_64_bit_quotients():
-    source = """kernel void k(global long *x, global ulong *y, long by) {
+@pytest.mark.parametrize(
+    ("kind", "dtype"), [("int", "i4"), ("uint", "u4"), ("long", "i8"), ("ulong", "u8")]
+)
+def test_quotients_and_remainders_by_a_uniform_number(kind, dtype):
+    source = f"""kernel void k(global {kind} *x, global {kind} *rest, {kind} by) {{
         int i = get_global_id(0);
+        rest[i] = x[i] % by;
         x[i] /= by;
-        y[i] /= (ulong)by;
-    }"""
-    for top, by in ((2**31 - 1, 7), (2**31 + 9, 1), (2**62, 3), (1000, 2**32 + 1)):
-        x, y = (np.arange(top - 99, top + 1, dtype=kind) for kind in (np.int64, np.uint64))
-        assert run(source, (100,), None, x, y, np.int64(by)) is None
-        assert x.tolist() == y.tolist() == [n // by for n in range(top - 99, top + 1)]
+    }}"""
+    limits, random = np.iinfo(dtype), np.random.default_rng(0)
+    edges = [sign * 2**bit + off for bit in range(65) for off in (-1, 0, 1) for sign in (1, -1)]
+    edges = sorted({n for n in [*edges, 7, 10, 641, 10**9 + 7] if limits.min <= n <= limits.max})
+    large = [*edges, *random.integers(limits.min, limits.max, 50, dtype).tolist()]
+    for by, values in itertools.product(edges, (large, [n for n in edges if 0 <= n < 2**32])):
+        x, rest = np.array(values, dtype), np.zeros(len(values), dtype)
+        assert run(source, x.shape, None, x, rest, np.array(by, dtype)[()]) is None
+        for n, quotient, remainder in zip(values, x.tolist(), rest.tolist(), strict=True):
+            if by and (n, by) != (limits.min, -1):  # otherwise undefined, but no trap
+                assert quotient == abs(n) // abs(by) * (1 if (n < 0) == (by < 0) else -1)
+                assert remainder == n - quotient * by
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "u4", "u8"])
+@pytest.mark.parametrize("local", [(3, 5), (4, 4), (5, 3), (8, 2), (12, 3), (13, 1), (48, 1)])
+def test_rows_of_odd_groups_move_whole(local, dtype):
+    kind = {"u1": "uchar", "u2": "ushort", "u4": "uint", "u8": "ulong"}[dtype]
+    source = f"""kernel void k(global {kind} *x, global {kind} *out) {{
+        local {kind} tile[5][49];
+        int u = get_local_id(0), v = get_local_id(1), last = get_local_size(0) - 1;
+        int at = get_global_id(1) * (get_global_size(0) + 3) + get_global_id(0);
+        tile[v][u] = x[at];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (at > 1) out[at] = tile[v][u] + 2 * tile[v][0] + 3 * tile[v][last - u];
+    }}"""
+    width, height = local[0] * 11, local[1] * 2
+    x = np.random.default_rng(0).integers(0, 40, (height, width + 3)).astype(dtype)
+    out, expected = np.zeros_like(x), np.zeros_like(x)
+    assert run(source, (width, height), local, x, out) is None
+    rows = x[:, :width].reshape(height, 11, -1)
+    expected[:, :width] = (rows + 2 * rows[..., :1] + 3 * rows[..., ::-1]).reshape(height, -1)
+    expected[0, :2] = 0
+    assert np.array_equal(out, expected)

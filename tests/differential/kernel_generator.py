@@ -120,7 +120,7 @@ class Body:
         if roll < 0.36 and "r.tag" in scope.varying:
             return rng.choice(["saved = r;", "r = saved;", "r = turned(r);"])
         if roll < 0.5 and scope.in_kernel:
-            return rng.choice([self.memory, self.cell, self.walk])()
+            return rng.choice([self.memory, self.cell, self.walk, self.total])()
         if roll < 0.65:
             return f"hash = hash * 31 + {values.scalar('ulong', 1)};"
         name = rng.choice(self.assignable)
@@ -182,6 +182,31 @@ class Body:
             ]
         )
 
+    def total(self):
+        """Counted loops that only read and total, whose turns may be spread over the lanes."""
+        rng, some = self.rng, self.some()
+        kind = rng.choice(["uint", "uint", "ulong", "float", "double"])
+        counter, step = rng.choice(["int", "int", "uint", "long", "size_t"]), rng.choice([1, 1, 3])
+        low = f"(int)({some.index(50, 0)}) + 3"
+        high = rng.choice([f"(int)({some.index(400, 0)}) + 3", "n * 9", "get_global_size(0) + 3"])
+        head = rng.choice(
+            [
+                f"{counter} k = {low}; k {rng.choice(['<', '<='])} {high}; k += {step}",
+                f"{counter} k = {high}; k {rng.choice(['>', '>='])} {low}; k -= {step}",
+                f"{counter} k = 0; k != {high}; k++",
+            ]
+        )
+        place = rng.choice(["k", "k * 2 + 1", "words[k] & 1023", f"k + ({some.index(900, 0)})"])
+        source = "shorts" if kind in FLOATS else rng.choice(["words", "bytes", "longs"])
+        term = f"({kind}){source}[{place}]{rng.choice(['', ' * k', ' + n'])}"
+        operator = rng.choice("+-" if kind in FLOATS else "+^|*")
+        result = "bits_of(t)" if kind in FLOATS else "t"
+        return (
+            f"{{ {kind} t = ({kind}){some.scalar('uchar', 0)}; uint most = 0; for ({head}) "
+            f"{{ t {operator}= {term}; most = most > bytes[k] ? most : bytes[k]; }} "
+            f"hash += {result}{rng.choice(['', ' + most'])}; }}"
+        )
+
     def exchange(self):
         rng, values = self.rng, self.values
         other = rng.choice(["size - 1 - lid", "(lid + 1) % size", "0", "(hash >> 3) % size"])
@@ -235,6 +260,8 @@ class Body:
     def loop(self, depth, labels, _in_loop):
         rng, i = self.rng, self.counter()
         bound = rng.choice([rng.randint(1, 5), f"(int)({self.some().index(6, 1)})"])
+        if depth < 2 and self.scope.in_kernel and rng.random() < 0.3:  # a few lanes stay long
+            bound = f"({self.values.index(rng.choice([3, 9]), 0)} == 1 ? 8 : 1)"
         self.scope.counters.append(i)
         body = self.block(depth, labels, in_loop=True)
         if rng.random() < 0.5:  # or else it stays in sight, with each work-item's last value

@@ -20,9 +20,12 @@ def names(program, variant=Variant.GENERAL):
 
 
 def in_loop(program):
+    """The loop as it was written, which comes after its spread twin."""
     code = program.kernels["k"].variants[Variant.GENERAL]
     listed = [(INSTRUCTIONS[words[0]].name, words[1]) for words in code.instructions()]
-    end, start = next((at, to) for at, (name, to) in enumerate(listed) if name == "loop")
+    end, start = max(
+        (at, to) for at, (name, to) in enumerate(listed) if name in ("loop", "compact")
+    )
     return [name for name, _ in listed[start:end]]
 
 
@@ -56,6 +59,42 @@ def test_lanes_keep_their_result_as_they_leave_a_loop():
     loop = in_loop(lowered("int turns = 0; while (b[turns] < i) turns++; a[i] = turns;"))
     assert "load4_s" in loop
     assert "blend32_s" in loop
+
+
+@pytest.mark.parametrize(
+    ("body", "spreads"),
+    [
+        ("for (int j = i; j < n; j++) s += b[j];", True),
+        ("for (int j = n; j >= i; j -= 3) s ^= b[j] * j;", True),
+        ("for (int j = 0; j < get_local_size(0); j++) s = max(s, b[j]);", True),
+        ("for (global int *p = b + i; p != b + n; p++) s |= *p;", True),
+        ("for (int j = 0; j < n; j++) s += b[s];", False),
+        ("for (int j = 0; j < n; j++) s += b[j] = i;", False),
+        ("for (int j = 0; b[j]; j++) s += j;", False),
+        ("for (int j = 0; j < n; j++) s += ((volatile global int *)b)[j];", False),
+    ],
+)
+def test_a_counted_loop_that_only_totals_gets_a_spread_twin(body, spreads):
+    assert ("spread" in names(lowered(f"int s = 0; {body} a[i] = s;"))) == spreads
+
+
+def test_a_spread_row_is_indexed_without_arithmetic():
+    found = names(lowered("int s = 0; for (int j = b[i]; j < n; j++) s += b[j]; a[i] = s;"))
+    twin = found[found.index("enter_strip") + 1 : found.index("leave_strip")]
+    assert twin == ["turn32_v", "survey32", "load4_v", "fold_add32"]
+
+
+@pytest.mark.parametrize(
+    ("body", "compacts"),
+    [
+        ("while (b[i]) i = b[i];", True),
+        ("for (int j = 0; j < n; j++) i = b[i];", False),
+        ("while (b[i]) { i = b[i]; barrier(CLK_GLOBAL_MEM_FENCE); }", False),
+        ("while (atomic_xchg(b + i, 1)) i++;", False),
+    ],
+)
+def test_a_loop_that_lanes_leave_apart_can_compact_unless_they_wait_in_it(body, compacts):
+    assert ("compact" in names(lowered(f"{body} a[i] = 1;"))) == compacts
 
 
 def test_size_t_arithmetic_on_small_values_stays_in_32_bits():

@@ -18,6 +18,7 @@ from aiocl._compiler.lowering.provenance import attach_regions
 from aiocl._compiler.lowering.rebuild import rebuild
 from aiocl._compiler.lowering.schedule import schedule
 from aiocl._compiler.lowering.selection import select_instructions
+from aiocl._compiler.lowering.spreading import fit_strips, spread_loops
 from aiocl._compiler.lowering.translate import translate
 from aiocl._compiler.lowering.windows import add_windows
 from aiocl._core.layout import Storage
@@ -73,8 +74,9 @@ def _prepare(module: Module, text: KernelText, checkpoint: Callable[[], None]) -
     function.remove_dead_nodes()
     promote_private_variables(function)
     make_reducible(function)
-    order_blocks(function)
     attach_regions(function)
+    spread_loops(function)
+    order_blocks(function)
     return function
 
 
@@ -85,4 +87,5 @@ def _finish(module: Module, function: Function, variant: Variant) -> Bytecode:
     add_windows(function)
     select_instructions(function, algebra)
     schedule(function, algebra.prologue)
+    fit_strips(function)
     return emit(function, algebra.prologue, variant == Variant.PACKED, module.location)

@@ -57,7 +57,8 @@ class Builder:
     def integer(self, op: str, width: int, a: Node, b: Node) -> Node:
         if op in ("urem", "srem"):
             quotient = self.integer(op[0] + "div", width, a, b)
-            return self.wrap(self.apply("sub", a, self.apply("mul", quotient, b)), width)
+            negated = self.apply("sub", self.constant(b.bits, 0), b)  # so that the rest fuses
+            return self.wrap(self.apply("add", a, self.apply("mul", quotient, negated)), width)
         if width == a.bits:
             return self.apply(op, a, b)
         if op in _SIGNED_INPUTS or op == "ashr":

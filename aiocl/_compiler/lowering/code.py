@@ -68,6 +68,7 @@ class Bytecode(NamedTuple):
     has_loops: bool
     loops_diverge: bool
     packed: bool
+    spreads: bool
     regions: tuple[RegionSpec, ...]
     parameters: tuple[tuple[int, int, int], ...]
     """Offset and size in the block of arguments, and region number or -1."""

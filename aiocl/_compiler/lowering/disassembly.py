@@ -23,7 +23,7 @@ def disassemble(
         if code.location(index) != shown:
             file, line = shown = code.location(index)
             lines.append(f"  ; {file}:{line}   {source_line(file, line) or ''}".rstrip())
-        name, kinds, _ = INSTRUCTIONS[opcode]
+        name, kinds = INSTRUCTIONS[opcode]
         words = [_operand(code, *pair) for pair in zip(kinds, operands, strict=False)]
         if name.startswith("math"):
             words[-1] = MATH[operands[3]]

@@ -19,7 +19,7 @@ def varies_by_itself(node: Node, variant: Variant) -> bool:
         return name in ("global_id", "local_id") and (axis == 0 or variant != Variant.ROWS)
     if node.op == "load":
         return node.imm.space == 0 or (node.imm.space == 3 and variant == Variant.PACKED)
-    return node.op == "atomic"
+    return node.op in ("atomic", "turn")
 
 
 def find_varying(function: Function, variant: Variant) -> None:
@@ -32,7 +32,7 @@ class _Analysis:
         self.users: dict[Node, list[Node | Block]] = defaultdict(list)
         self.changed = True
         for node in function.nodes():
-            for arg in node.args:
+            for arg in (*node.args, *node.imm) if node.op == "total" else node.args:
                 self.users[arg].append(node)
         for block in function.blocks:
             if block.condition is not None:
@@ -52,7 +52,7 @@ class _Analysis:
             node = pending.pop()
             if isinstance(node, Block):
                 self.changed = True
-            elif not node.varying:
+            elif not node.varying and node.op != "spread":  # that makes one choice for all lanes
                 node.varying = True
                 pending += self.users[node]
 

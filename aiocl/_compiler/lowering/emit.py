@@ -6,12 +6,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from aiocl._compiler.lowering.code import Bytecode, RegionSpec
+from aiocl._compiler.lowering.compaction import carried_values
+from aiocl._compiler.lowering.costs import estimate_costs
 from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
 from aiocl._compiler.lowering.members import count_members
 from aiocl._compiler.lowering.registers import Registers
-from aiocl._core.instructions import INSTRUCTIONS, MAX_OPERANDS, OPCODES
+from aiocl._core.instructions import MAX_OPERANDS, OPCODES
 
 Locate = Callable[[str], tuple[str, int] | None]
+_HIGHEST_COST = 1 << 24
 
 
 class _Line(NamedTuple):
@@ -54,6 +57,7 @@ class _Emitter:
         self.labels: dict[Block, _Label] = defaultdict(_Label)
         self.copies: dict[Block, list[tuple[Node, Node]]] = defaultdict(list)
         self.source = function.line
+        self.costs = estimate_costs(function)
         for block in function.blocks:
             for phi in block.phis:
                 for arg, source in zip(phi.args, phi.sources, strict=True):
@@ -69,7 +73,7 @@ class _Emitter:
         for node in self.prologue.nodes:
             self.node(node)
         self.add("leave")
-        cost = self.blocks()
+        self.blocks()
         words, locations = self.assemble(locate)
         regions = tuple(
             RegionSpec(r.storage, r.name, r.size, r.writable, r.unit or 4, r.reference)
@@ -82,11 +86,12 @@ class _Emitter:
             constants=array("Q", self.registers.constants).tobytes(),
             scalars=self.registers.scalars + 1,
             vectors=self.registers.vectors,
-            cost=cost,
+            cost=sum(cost.per_chunk for cost in self.costs.values()),
             stream_bytes=_stream_bytes(function),
             has_loops=any(block.loop.parent for block in function.blocks),
             loops_diverge=any(block.loop.divergent for block in function.blocks),
             packed=packed,
+            spreads=any(node.op == "spread" for node in function.nodes()),
             regions=regions,
             parameters=tuple(
                 (offset, size, -1 if region is None else function.regions[region])
@@ -96,7 +101,7 @@ class _Emitter:
             locations=locations,
         )
 
-    def blocks(self) -> int:
+    def blocks(self) -> None:
         destination: dict[Block, Block] = {}
         for block in reversed(self.function.blocks):
             is_empty = len(block.successors) == 1 and not (block.nodes or self.copies[block])
@@ -109,10 +114,8 @@ class _Emitter:
             for successor in block.successors
             if successor.index > block.index
         )
-        costs: Counter[Loop] = Counter()
         for block, following in zip(kept, [*kept[1:], None], strict=True):
             self.function.checkpoint()
-            first = len(self.lines)
             self.lines.append(self.labels[block])
             for index, node in enumerate(block.nodes):
                 if members := count_members(block.nodes, index):
@@ -121,11 +124,6 @@ class _Emitter:
                 self.node(node)
             self.source = block.line or self.source
             self.copy_to_phis(block)
-            costs[block.loop] += 2 + sum(
-                INSTRUCTIONS[OPCODES[line.name]].cost
-                for line in self.lines[first:]
-                if isinstance(line, _Line)
-            )
             targets = [destination[successor] for successor in block.successors]
             if block.condition is not None:
                 test = block.condition
@@ -135,11 +133,23 @@ class _Emitter:
             elif not targets:
                 self.add("leave")
             elif block.successors[0].index <= block.index:
-                back = "poll" if block.loop.polls else "loop"
-                self.add(back, self.labels[targets[0]], min(costs[block.loop], 1 << 24))
+                self.go_round(block.loop, self.labels[targets[0]])
             elif targets[0] is not following or arrivals[targets[0]] > 1:  # lanes may wait there
                 self.add("jump", self.labels[targets[0]])
-        return costs.total()
+
+    def go_round(self, loop: Loop, header: _Label) -> None:
+        cost = self.costs[loop]
+        per_chunk = min(cost.per_chunk, _HIGHEST_COST)
+        values = carried_values(self.function, loop, self.copies)
+        if values is None:
+            self.add("poll" if loop.polls else "loop", header, per_chunk)
+            return
+        carried = {self.registers[value]: value.bits for value in values}
+        compacted = min(cost.per_chunk_compacted, _HIGHEST_COST)
+        self.add("compact", header, per_chunk, compacted, len(carried))
+        self.add("uncompact")
+        for register, bits in carried.items():
+            self.add("carry", register, bits)
 
     def branch(self, test: str, args: list[Node], *targets: _Label) -> None:
         name = f"branch_{test}{args[0].bits}_{_form(args)}"
@@ -163,13 +173,16 @@ class _Emitter:
             phi, arg, source = pending.pop(target)
             if phi.varying and (phi.block is not phi.block.loop.header or phi.block.index == 0):
                 self.add(f"blend{phi.bits}_{_form([arg])}", target, source)
-            elif phi.varying and not arg.varying:
-                self.add(f"splat{phi.bits}", target, source)
             else:
-                self.add(f"copy{phi.bits}_{_form([arg])}", target, source)
+                self.copy(phi, arg, target, source)
             readers[source] -= 1
             if not readers[source] and source in pending:
                 ready.append(source)
+
+    def copy(self, value: Node, arg: Node, target: int, source: int) -> None:
+        spreads_out = value.varying and not arg.varying
+        name = f"splat{value.bits}" if spreads_out else f"copy{value.bits}_{_form([arg])}"
+        self.add(name, target, source)
 
     def node(self, node: Node) -> None:
         op, self.source = node.op, node.line or self.source
@@ -187,13 +200,19 @@ class _Emitter:
             self.check(node)
         elif op == "barrier":
             self.add(op, node.args[0].imm & 0xFF if node.args[0].op == "const" else 0xFF)
-        elif op == "fence":
+        elif op in ("fence", "enter_strip"):
             self.add(op)
+        elif op == "spread":
+            self.spread(node)
+        elif op == "total":
+            self.copy(node, node.args[0], result, args[0])
+        elif op == "fold":
+            self.add(f"fold_{node.imm}{node.args[0].bits}", *args, node.args[0].varying)
         elif not args:
-            self.add(op, result, *node.imm)
+            self.add(op, result, *node.imm or ())
         elif op == "every":
             self.add(op, result, *args)
-        elif op in ("splat", "survey"):
+        elif op in ("splat", "survey", "expand"):
             self.add(f"{op}{node.args[0].bits}", result, *args)
         elif op == "space":
             self.add(f"space_{_form([node])}", result, *args)
@@ -201,6 +220,13 @@ class _Emitter:
             self.add(f"math{node.bits}_{_form([node])}", result, *args, node.imm)
         else:
             self.add(f"{op}{node.args[-1].bits}_{_form(node.args)}", result, *args)
+
+    def spread(self, node: Node) -> None:
+        turns, (written, twin) = node.args[0], (self.costs[block.loop] for block in node.imm)
+        totals_vary = any(n.op == "fold" and n.args[0].varying for n in node.imm[1].nodes)
+        costs = written.fixed, written.per_chunk, twin.fixed, twin.per_chunk
+        registers = self.registers[node], self.registers[turns]
+        self.add("spread", *registers, turns.varying, totals_vary, *costs)
 
     def check(self, node: Node) -> None:
         (why, test, fails_if), trap, passed = node.imm, _Label(), _Label()

@@ -9,7 +9,8 @@ from aiocl._core.layout import Storage
 
 MASK = {0: 0, 32: (1 << 32) - 1, 64: (1 << 64) - 1}
 EFFECTS = frozenset({"store", "atomic", "barrier", "fence", "check"})
-PINNED = EFFECTS | {"load", "phi", "alias", "window"}
+SPREADING = frozenset({"spread", "enter_strip", "fold", "leave_strip"})
+PINNED = EFFECTS | SPREADING | {"load", "phi", "alias", "window", "total", "turn"}
 """What must stay in its block; every other node is a function of its arguments alone."""
 
 
@@ -182,4 +183,4 @@ class Function:
 
 
 def has_effect(node: Node) -> bool:
-    return node.op in EFFECTS or (node.op == "load" and node.imm.volatile)
+    return node.op in EFFECTS or node.op in SPREADING or (node.op == "load" and node.imm.volatile)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from aiocl._compiler.lowering.addresses import Addresses
-from aiocl._compiler.lowering.algebra import Algebra
+from aiocl._compiler.lowering.algebra import INT32_MAX, Algebra
 from aiocl._compiler.lowering.code import Variant
 from aiocl._compiler.lowering.divergence import varies_by_itself
 from aiocl._compiler.lowering.graph import MASK, PINNED, Function, Node, Region
@@ -48,7 +48,9 @@ class _Rebuilder:
                     self.new[node] = self.pure(node, args)
                     continue
                 node.args, node.order, node.limit = args, a.order, MASK[node.bits]
-                if node.op in ("load", "store", "atomic"):
+                if node.op == "turn":
+                    node.limit = INT32_MAX
+                elif node.op in ("load", "store", "atomic"):
                     self.restate_access(node)
                 if node.op != "check" or args[0].op != "const" or args[0].imm == node.imm[1]:
                     self.new[node] = block.add(node)

@@ -97,7 +97,7 @@ class Registers:
             self._defined[phi] = first
         for node in block.nodes:
             # These read their operands while they write their result.
-            place = self._defined[node] + (node.op in ("load", "atomic"))
+            place = self._defined[node] + (node.op in ("load", "atomic", "expand", "turn"))
             for arg in node.args:
                 self._use(arg, block, place)
         for arg in block.condition.args if block.condition else ():

@@ -1,0 +1,58 @@
+"""Rough nanoseconds for one turn of each loop, for the interpreter's pauses and choices."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from aiocl._compiler.lowering.graph import Function, Loop, Node
+from aiocl._core.instructions import OPERATIONS
+
+_DISPATCH = 3
+_BLOCK_COPY, _GATHER, _WINDOW = 6, 20, 28
+_PER_CHUNK = {"math": 100, "atomic": 200, "space": 100, "survey": 4, "expand": 4, "turn": 4}
+_SIMPLE = 2
+# Floats are totalled one after another, to keep their order.
+_INTEGER_FOLD, _FLOAT_FOLD = 6, 32
+
+
+@dataclass
+class Cost:
+    """Of a loop's own blocks, without those of inner loops."""
+
+    fixed: int = 0
+    per_chunk: int = 0
+    per_chunk_compacted: int = 0
+    """Once lanes have traded places, no access is a block copy."""
+
+
+def estimate_costs(function: Function) -> dict[Loop, Cost]:
+    costs: dict[Loop, Cost] = defaultdict(Cost)
+    for block in function.blocks:
+        cost = costs[block.loop]
+        steering = _SIMPLE * (1 + sum(phi.varying for phi in block.phis))
+        each = [_per_chunk(node) for node in block.nodes]
+        accesses = [node for node in block.nodes if node.op in ("load", "store") and node.varying]
+        cost.fixed += _DISPATCH * (len(block.nodes) + 1)
+        cost.per_chunk += steering + sum(each)
+        cost.per_chunk_compacted += steering + sum(each)
+        cost.per_chunk_compacted += sum(max(0, _GATHER - _per_chunk(node)) for node in accesses)
+    return costs
+
+
+def _per_chunk(node: Node) -> int:
+    if node.op == "fold":
+        return _FLOAT_FOLD if node.imm.startswith(("f", "mad", "horner")) else _INTEGER_FOLD
+    if not node.varying:
+        return 0
+    if node.op in ("load", "store"):
+        return _access(node)
+    operation = OPERATIONS.get(f"{node.op}{node.args[-1].bits}") if node.args else None
+    return operation.cost if operation else _PER_CHUNK.get(node.op, _SIMPLE)
+
+
+def _access(node: Node) -> int:
+    """Indices that no turn changes, or that count the turns, are mostly consecutive."""
+    survey = node.args[0]
+    if node.args[-1].op == "window":
+        return _WINDOW
+    is_regular = survey.block.loop is not node.block.loop or survey.args[0].op == "turn"
+    return _BLOCK_COPY if is_regular or survey.block.index < 0 else _GATHER

@@ -1,0 +1,46 @@
+"""Runs a kernel named k on arrays, below the scheduler."""
+
+from functools import cache
+
+import numpy as np
+
+from aiocl._compiler.lowering import lower
+from aiocl._compiler.pipeline import linked_ir
+from aiocl._core.instructions import INSTRUCTIONS
+from aiocl._devices.interpreter.launch import LoadedProgram, Pointer, Region
+
+PLENTY = 10**9
+
+
+@cache
+def load(source):
+    return LoadedProgram(lower(linked_ir(source, "-cl-std=CL2.0")))
+
+
+def argument(value):
+    if not isinstance(value, np.ndarray):
+        return value.tobytes()
+    return Pointer(value.ctypes.data, Region(value.ctypes.data, value.nbytes, True))
+
+
+def start(source, size, local, *args, offset=None, **options):
+    offset = offset or (0,) * len(size)
+    return load(source).launch("k", offset, size, local, [*map(argument, args)], **options)
+
+
+def run(source, *args, **options):
+    launch = start(source, *args, **options)
+    assert launch.run(PLENTY)
+    return load(source).fault(launch)
+
+
+def instructions_of(launch):
+    return {INSTRUCTIONS[words[0]].name for words in launch.details.code.instructions()}
+
+
+def slices_of(launch, budget):
+    """How often a launch pauses, which shows how much work it does."""
+    count = 0
+    while not launch.run(budget):
+        count += 1
+    return count
