@@ -23,3 +23,7 @@ cdef i64 list_active(Machine *m) noexcept nogil:
             count += count_bits(bits)
         m.listed = count
     return m.listed
+
+
+cdef inline bint is_sparse(Machine *m) noexcept nogil:
+    return not m.dense and list_active(m) * 4 < (m.end - m.first) * 3

@@ -19,6 +19,15 @@ cdef extern from * nogil:
 cdef extern from "simd.h" nogil:
     void copy_block "aiocl_copy"(void *, const void *, int size)  # a constant: 16, or 32s
 
+cdef extern from "shuffles.h" nogil:
+    void gather_run "aiocl_gather_run"(u32 *, const char *data, const i32 *indices, i64 scale)
+    void read_members "aiocl_read_members"(
+        char **members, i64 at, int count, int size, const char *data, const i32 *indices, i64 scale
+    )
+    void write_members "aiocl_write_members"(
+        char **members, i64 at, int count, int size, char *data, const i32 *indices, i64 scale
+    )
+
 cdef enum:
     CACHE_LINE = 64
     # In a larger region, ask for the next batch's bytes early: the hardware cannot foresee

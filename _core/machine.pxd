@@ -87,6 +87,23 @@ cdef struct Compaction:
     const Instruction *place
     int first_swap
 
+cdef enum Spacing:
+    EVEN  # each lane is `step` on from the one before
+    EVEN_RUNS  # the same, within each run of lanes
+    EVEN_ROWS  # the same, within rows of some other length
+    SCATTERED
+    TOO_FAR_APART  # 64-bit indices that differ by more than 32 bits can hold
+
+cdef struct Survey:
+    # In the header of a register of indices.
+    i64 origin  # of 64-bit indices, which the lanes are relative to
+    i32 least
+    i32 most
+    i32 step
+    i32 row
+    Spacing spacing
+    int swaps  # the machine's, when this was made
+
 cdef struct Window:
     # In the header of the registers that hold what `load4_ahead` has read.
     const char *data  # `Reach.data` when it was filled
@@ -132,6 +149,7 @@ cdef struct Machine:
     Waiting **waiting
     int waiting_count
     const Instruction *next_waiting
+    bint batch_begun  # the prologue is over
     bint some_left  # some lanes have returned
 
     Strip *strip  # or NULL, if the code spreads no loop
@@ -183,6 +201,10 @@ cdef inline const Instruction *target(Machine *m, const Instruction *ins, int in
     return <const Instruction *>(<const char *>m.code + ins.operands[index])
 
 
+cdef inline Survey *survey_of(void *lanes) noexcept nogil:
+    return <Survey *>(<char *>lanes - REGISTER_HEADER)
+
+
 cdef inline Window *window_of(void *rows) noexcept nogil:
     return <Window *>(<char *>rows - REGISTER_HEADER)
 
@@ -213,6 +235,8 @@ cdef inline int count_lanes(Machine *m, const u32 *mask) noexcept nogil:
 
 cdef inline void activate_first(Machine *m, i64 count) noexcept nogil:
     cdef int word, full = count // CHUNK
+    if m.dense and m.low == 0 and m.high == count:
+        return
     for word in range(WORDS):
         m.mask[word] = -<u32>(word < full)
     if count % CHUNK:

@@ -112,6 +112,7 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
             return NULL
     enter(m, m.box)
     execute(runner, plan, m.code + plan.prologue)
+    m.batch_begun = True
     return runner
 
 

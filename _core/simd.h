@@ -40,27 +40,15 @@ static inline __attribute__((always_inline)) void aiocl_copy(void *to, const voi
     }
 }
 
-/* For 8 lanes, puts word k of the 8 at data + indices[lane] * scale in rows[k][lane]. */
-static inline void aiocl_transpose_run(uint32_t *rows, int64_t row_length, const char *data,
-                                       const int32_t *indices, int64_t scale) {
+/* The upper halves of the products of 8 lanes and one factor. */
+static inline void aiocl_high_products(uint32_t *result, const uint32_t *lanes, uint32_t factor) {
 #ifdef __AVX2__
-    for (int half = 0; half < 2; half++) {
-        __m256 r[4];
-        for (int i = 0; i < 4; i++)
-            r[i] = _mm256_loadu2_m128((const float *)(data + indices[i + 4] * scale) + 4 * half,
-                                      (const float *)(data + indices[i] * scale) + 4 * half);
-        __m256 a = _mm256_unpacklo_ps(r[0], r[1]), b = _mm256_unpacklo_ps(r[2], r[3]);
-        __m256 c = _mm256_unpackhi_ps(r[0], r[1]), d = _mm256_unpackhi_ps(r[2], r[3]);
-        float *out = (float *)rows + 4 * half * row_length;
-        _mm256_storeu_ps(out, _mm256_shuffle_ps(a, b, 0x44));
-        _mm256_storeu_ps(out + row_length, _mm256_shuffle_ps(a, b, 0xEE));
-        _mm256_storeu_ps(out + 2 * row_length, _mm256_shuffle_ps(c, d, 0x44));
-        _mm256_storeu_ps(out + 3 * row_length, _mm256_shuffle_ps(c, d, 0xEE));
-    }
+    __m256i a = _mm256_loadu_si256((const __m256i *)lanes), b = _mm256_set1_epi32(factor);
+    __m256i even = _mm256_srli_epi64(_mm256_mul_epu32(a, b), 32);
+    __m256i odd = _mm256_mul_epu32(_mm256_srli_epi64(a, 32), b);
+    _mm256_storeu_si256((__m256i *)result, _mm256_blend_epi32(even, odd, 0xAA));
 #else
-    for (int lane = 0; lane < 8; lane++)
-        for (int k = 0; k < 8; k++)
-            __builtin_memcpy(rows + k * row_length + lane, data + indices[lane] * scale + 4 * k, 4);
+    for (int i = 0; i < 8; i++) result[i] = (uint64_t)lanes[i] * factor >> 32;
 #endif
 }
 

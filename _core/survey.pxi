@@ -2,24 +2,8 @@
 # often once for a whole launch. An access then needs one bounds check for all its lanes.
 include "active.pxi"
 
-cdef enum Spacing:
-    EVEN  # each lane is `step` on from the one before
-    EVEN_RUNS  # the same, within each run of lanes
-    EVEN_ROWS  # the same, within rows of some other length
-    SCATTERED
-    TOO_FAR_APART  # 64-bit indices that differ by more than 32 bits can hold
-
 cdef enum:
     SHORTEST_ROW = 4
-
-cdef struct Survey:
-    i64 origin  # of 64-bit indices, which the lanes are relative to
-    i32 least
-    i32 most
-    i32 step
-    i32 row
-    Spacing spacing
-    int swaps  # the machine's, when this was made
 
 cdef struct Reach:
     # Lane i's bytes are at data + indices[i] * scale.
@@ -31,10 +15,6 @@ cdef struct Reach:
     bint active_only  # inactive lanes may be out of bounds
 
 
-cdef inline Survey *survey_of(void *lanes) noexcept nogil:
-    return <Survey *>(<char *>lanes - REGISTER_HEADER)
-
-
 cdef inline Spacing spacing_of(Machine *m, const Survey *survey) noexcept nogil:
     """Lanes that have traded places since a survey keep only its range."""
     if survey.swaps == m.swaps or survey.spacing == TOO_FAR_APART or survey.least == survey.most:
@@ -44,18 +24,22 @@ cdef inline Spacing spacing_of(Machine *m, const Survey *survey) noexcept nogil:
 
 cdef inline i32 even_row(Machine *m, const i32 *lanes, u32 step) noexcept nogil:
     """The length of the rows in which the lanes are evenly spaced, or 0."""
-    cdef i64 j, start, row = 2, end = min(m.end, m.lanes)
-    cdef u32 off_line = 0
+    cdef i64 j, row = 2, end = min(m.end, m.lanes)
+    cdef u32 breaks = 0
     if m.first or step > 1:
         return 0
     while <u32>lanes[row] - <u32>lanes[row - 1] == step:
         row += 1
-    start = row
-    while row >= SHORTEST_ROW and start < end and not off_line:
-        for j in range(start + 1, min(start + row, end)):
-            off_line |= <u32>lanes[j] - <u32>lanes[j - 1] - step
-        start += row
-    return row if row >= SHORTEST_ROW and not off_line else 0
+    # Short rows gain too little to be looked for in each batch.
+    if row < (RUN if m.batch_begun else SHORTEST_ROW):
+        return 0
+    for j in range(1, end):
+        breaks += <u32>lanes[j] - <u32>lanes[j - 1] != step
+    j = row
+    while j < end:
+        breaks -= <u32>lanes[j] - <u32>lanes[j - 1] != step
+        j += row
+    return 0 if breaks else row
 
 
 cdef inline void measure(Machine *m, i32 *lanes) noexcept nogil:
@@ -146,3 +130,13 @@ cdef inline bint reach_range(
     if region.storage != STORAGE_PRIVATE:
         result.data += <size_t>region.data
     return True
+
+
+cdef inline const char *share_of_next_batch(
+    Machine *m, const Instruction *ins, const i32 *indices, const Reach *at
+) noexcept nogil:
+    """Each member of an element prefetches a part of the next batch's elements. NULL if none."""
+    cdef i64 member = ins.operands[DISPLACEMENT]
+    if at.region.size <= CACHED_BYTES or at.spacing != EVEN or not 0 <= member < at.stride:
+        return NULL
+    return at.data - member + indices[m.low] * at.scale + (at.stride + member) * (m.high - m.low)

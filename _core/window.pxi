@@ -1,10 +1,5 @@
 # A window holds the next few words of each lane's own array, one row for each turn of a loop.
 
-cdef extern from "simd.h" nogil:
-    void transpose_run "aiocl_transpose_run"(
-        u32 *rows, i64 row_length, const char *data, const i32 *indices, i64 scale
-    )
-
 cdef enum:
     LONGEST_PREFETCH = 128 << 10
 
@@ -16,6 +11,7 @@ cdef inline const u32 *look_ahead(
     cdef const Survey *survey = survey_of(<void *>indices)
     cdef Window *window = window_of(rows)
     cdef i64 i, length = m.words * CHUNK
+    cdef char *words[WINDOW]
     cdef Reach at
     if m.watcher != NULL or survey.spacing == TOO_FAR_APART:
         return NULL
@@ -27,8 +23,11 @@ cdef inline const u32 *look_ahead(
         return NULL
     cdef u64 ahead = <u64>at.data - <u64>window.data
     if ahead >= 4 * WINDOW or ahead % 4 or m.first < window.first or m.end > window.end:
+        for i in range(WINDOW):
+            words[i] = <char *>(rows + i * length)
         for i in range(m.first // RUN, m.end // RUN):
-            transpose_run(rows + i * RUN, length, at.data, indices + i * RUN, at.scale)
+            read_members(words, i * RUN, 4, 4, at.data, indices + i * RUN, at.scale)
+            read_members(words + 4, i * RUN, 4, 4, at.data + 16, indices + i * RUN, at.scale)
         window.data, window.first, window.end, ahead = at.data, m.first, m.end, 0
     cdef i64 span = (<i64>survey.most - survey.least) * at.scale
     if window.prefetched < span <= LONGEST_PREFETCH:

@@ -256,6 +256,7 @@ def _instructions() -> Iterator[Instruction]:
         # The indices as 32-bit lanes, with their range and whether they are evenly spaced.
         yield Instruction(f"survey{width}", "v" + v)
         # In a spread loop: each work-item's value in all of its turns, or that plus the turn.
+        # A `turn` of 32 bits surveys its result.
         yield Instruction(f"expand{width}", v + v)
         for form, kind in (("s", s), ("v", v)):
             yield Instruction(f"turn{width}_{form}", v + kind)
@@ -274,9 +275,9 @@ def _instructions() -> Iterator[Instruction]:
             # `cmpxchg` expects. The operation is part of the mode.
             yield Instruction(f"atomic{size}", f"{v}v{address}{v}")
     yield from (
-        # Do the next few accesses, one for each member of an element, at once if they can.
-        Instruction("load_members", "i"),
-        Instruction("store_members", "i"),
+        # Do the next few accesses, each of one member of an element, at once if they can.
+        Instruction("load_members", "ii"),  # how many, and the size of each
+        Instruction("store_members", "ii"),
         Instruction("window", "W"),  # empties it
         Instruction("load4_ahead", f"vv{address}W"),
         Instruction("argument", "Sii"),  # offset, size

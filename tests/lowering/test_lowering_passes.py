@@ -81,7 +81,7 @@ def test_a_counted_loop_that_only_totals_gets_a_spread_twin(body, spreads):
 def test_a_spread_row_is_indexed_without_arithmetic():
     found = names(lowered("int s = 0; for (int j = b[i]; j < n; j++) s += b[j]; a[i] = s;"))
     twin = found[found.index("enter_strip") + 1 : found.index("leave_strip")]
-    assert twin == ["turn32_v", "survey32", "load4_v", "fold_add32"]
+    assert twin == ["turn32_v", "load4_v", "fold_add32"]
 
 
 @pytest.mark.parametrize(

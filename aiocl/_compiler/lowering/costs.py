@@ -51,8 +51,8 @@ def _per_chunk(node: Node) -> int:
 
 def _access(node: Node) -> int:
     """Indices that no turn changes, or that count the turns, are mostly consecutive."""
-    survey = node.args[0]
+    index = node.args[0]
     if node.args[-1].op == "window":
         return _WINDOW
-    is_regular = survey.block.loop is not node.block.loop or survey.args[0].op == "turn"
-    return _BLOCK_COPY if is_regular or survey.block.index < 0 else _GATHER
+    is_invariant = index.block.loop is not node.block.loop or index.block.index < 0
+    return _BLOCK_COPY if is_invariant or index.op == "turn" else _GATHER

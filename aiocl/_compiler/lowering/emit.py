@@ -9,7 +9,7 @@ from aiocl._compiler.lowering.code import Bytecode, RegionSpec
 from aiocl._compiler.lowering.compaction import carried_values
 from aiocl._compiler.lowering.costs import estimate_costs
 from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
-from aiocl._compiler.lowering.members import count_members
+from aiocl._compiler.lowering.members import find_members
 from aiocl._compiler.lowering.registers import Registers
 from aiocl._core.instructions import MAX_OPERANDS, OPCODES
 
@@ -117,10 +117,11 @@ class _Emitter:
         for block, following in zip(kept, [*kept[1:], None], strict=True):
             self.function.checkpoint()
             self.lines.append(self.labels[block])
-            for index, node in enumerate(block.nodes):
-                if members := count_members(block.nodes, index):
+            members = find_members(block.nodes)
+            for node in block.nodes:
+                if node in members:
                     self.source = node.line or self.source
-                    self.add(f"{node.op}_members", members)
+                    self.add(f"{node.op}_members", members[node], node.imm.size)
                 self.node(node)
             self.source = block.line or self.source
             self.copy_to_phis(block)

@@ -174,6 +174,9 @@ class _Strip:
         # What comes before `enter_strip` is there because the source had the same value earlier.
         for node in sorted(nodes, key=lambda node: node.op != "enter_strip"):
             self.fuse_with_turn(node)
+            if node.op == "survey" and (node.args[0].op, node.args[0].bits) == ("turn", 32):
+                self.brought_in[node] = node.args[0]  # which surveys itself
+                continue
             if node.op == "fold":
                 node.args[1:] = [self.in_lanes(arg, node) for arg in node.args[1:]]
             elif node.op != "turn":
@@ -191,7 +194,7 @@ class _Strip:
 
     def in_lanes(self, value: Node, user: Node) -> Node:
         if value.varying and value.block is self.block:
-            return value
+            return self.brought_in.get(value, value)
         if value not in self.brought_in:
             if not value.varying:
                 op, source = "splat", value
