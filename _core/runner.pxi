@@ -81,7 +81,7 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
     m.registers = <char *>padded(<i64>(m.group_of_lane + m.words * CHUNK))
     memcpy(m.registers, plan.constants, plan.constant_count * sizeof(u64))
     cdef char *free_space = m.registers + padded(plan.register_bytes)
-    if plan.spreads:
+    if plan.spreads:  # right after the registers, which gives a `fold` room to read past them
         m.strip = <Strip *>free_space
         free_space += padded(sizeof(Strip))
     for i in range(m.words * CHUNK):

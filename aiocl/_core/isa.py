@@ -7,8 +7,8 @@ from aiocl._core.cpu import has_avx2
 from aiocl._core.instructions import INSTRUCTIONS
 
 _MODULES = (
-    *("arithmetic", "atomics", "compaction", "control", "division", "functions", "members"),
-    *("memory", "spreading"),
+    *("arithmetic", "atomics", "compaction", "control", "division", "folds", "functions"),
+    *("members", "memory", "spreading"),
 )
 AVAILABLE = ("baseline", "avx2") if has_avx2() else ("baseline",)
 CHOSEN = os.environ.get("AIOCL_ISA", "").lower() or AVAILABLE[-1]

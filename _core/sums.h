@@ -1,0 +1,43 @@
+/* A float total waits for its last step, so those of 8 stretches of lanes advance together. */
+#pragma once
+#include "shuffles.h"
+
+#if defined(__AVX2__) && defined(__FMA__)
+#define AIOCL_HAS_SUMS_ABREAST 1
+
+/* totals[j] += x[i] * y[i] for counts[j] values of i from starts[j] on, in order; y may be NULL
+   for ones. Reads up to `longest` + 3 values from each start, and adds -0 for the excess. */
+#define AIOCL_SUMS_ABREAST(name, real, whole, vector, suffix)                                     \
+    AIOCL_INLINE void name(real *totals, const real *x, const real *y, const int32_t *starts,     \
+                           const whole *counts, int longest) {                                    \
+        enum { SIZE = sizeof(real), STEPS = 16 / SIZE, PARTS = SIZE / 4 };                        \
+        typedef whole wholes __attribute__((vector_size(32)));                                    \
+        vector sums[PARTS], xs[STEPS][PARTS], ys[STEPS][PARTS], zero = {0};                       \
+        wholes left[PARTS];                                                                       \
+        char *x_rows[STEPS], *y_rows[STEPS];                                                      \
+        memcpy(sums, totals, sizeof(sums));                                                       \
+        memcpy(left, counts, sizeof(left));                                                       \
+        for (int k = 0; k < STEPS; k++) x_rows[k] = (char *)xs[k], y_rows[k] = (char *)ys[k];     \
+        for (int turn = 0; turn < longest; turn += STEPS) {                                       \
+            aiocl_read_members(x_rows, 0, STEPS, SIZE, (char *)(x + turn), starts, SIZE);         \
+            if (y) aiocl_read_members(y_rows, 0, STEPS, SIZE, (char *)(y + turn), starts, SIZE);  \
+            for (int part = 0; part < PARTS; part++) {                                            \
+                for (int k = 0; k < STEPS; k++) {                                                 \
+                    vector goes_on = (vector)(left[part] > k);                                    \
+                    vector a = _mm256_blendv_##suffix(-zero, xs[k][part], goes_on);               \
+                    vector b = zero + 1;                                                          \
+                    if (y) b = _mm256_and_##suffix(ys[k][part], goes_on);                         \
+                    sums[part] = _mm256_fmadd_##suffix(a, b, sums[part]);                         \
+                }                                                                                 \
+                left[part] -= STEPS;                                                              \
+            }                                                                                     \
+        }                                                                                         \
+        memcpy(totals, sums, sizeof(sums));                                                       \
+    }
+AIOCL_SUMS_ABREAST(aiocl_sums_abreast32, float, int32_t, __m256, ps)
+AIOCL_SUMS_ABREAST(aiocl_sums_abreast64, double, int64_t, __m256d, pd)
+#else
+#define AIOCL_HAS_SUMS_ABREAST 0
+#define aiocl_sums_abreast32(...) (void)0
+#define aiocl_sums_abreast64(...) (void)0
+#endif
