@@ -12,7 +12,6 @@ cdef extern from * nogil:
     ctypedef uint16_t cell2 "aiocl_packed16"
     ctypedef uint32_t cell4 "aiocl_packed32"
     ctypedef uint64_t cell8 "aiocl_packed64"
-    void prefetch "__builtin_prefetch"(const void *)
     void prefetch_far "aiocl_prefetch_far"(const void *)  # to the second-level cache
     void keep_loop "aiocl_keep_loop"()
 
@@ -27,9 +26,3 @@ cdef extern from "shuffles.h" nogil:
     void write_members "aiocl_write_members"(
         char **members, i64 at, int count, int size, char *data, const i32 *indices, i64 scale
     )
-
-cdef enum:
-    CACHE_LINE = 64
-    # In a larger region, ask for the next batch's bytes early: the hardware cannot foresee
-    # streams that an interpreter reads one burst at a time.
-    CACHED_BYTES = 2 << 20

@@ -10,7 +10,7 @@ from aiocl._core.machine cimport (
     GEOMETRY_ORIGIN, GEOMETRY_ROWS, GEOMETRY_WORK_DIM, MAX_LANES, MAX_OPERANDS, REGISTER_HEADER,
     STORAGE_BUFFER, STORAGE_LOCAL, STORAGE_PRINTED, STORAGE_PRIVATE, STORAGE_VALUE,
     STORAGE_VARIABLE, STRIP, VECTOR, WINDOW, Aside, Fault, Handler, Instruction, Machine, Region,
-    Strip, Waiting, Watcher, activate, activate_first, count_lanes, i32, i64, u64,
+    Strip, Waiting, Watcher, activate, activate_first, count_lanes, fetch_some, i32, i64, u64,
 )
 from aiocl._core.pool cimport Job, Strand
 from aiocl._core.system cimport peek, swap, take

@@ -24,6 +24,8 @@ cdef extern from "simd.h" nogil:
     u32 sign_bits "aiocl_sign_bits"(const i32 *chunk)
     const u32 *LANE_BIT "aiocl_lane_bit"
 
+include "forecast.pxi"
+
 cdef enum:
     WORDS = MAX_LANES // CHUNK
     REGISTER_HEADER = 64  # bytes before each vector register's lanes
@@ -162,6 +164,8 @@ cdef struct Machine:
     u16 swapped[MAX_LANES][2]
     u16 home[MAX_LANES]  # where each lane's work-item began
     i64 wasted  # rough nanoseconds spent on idle lanes since the last compaction
+
+    Forecast forecast
 
     Aside *asides
     int idle_turns  # of a polling loop that no lane has left

@@ -4,6 +4,8 @@ include "active.pxi"
 
 cdef enum:
     SHORTEST_ROW = 4
+    SHORTEST_FORECAST = 2 * CACHE_LINE
+    LONGEST_STRIDE = 256
 
 cdef struct Reach:
     # Lane i's bytes are at data + indices[i] * scale.
@@ -132,11 +134,16 @@ cdef inline bint reach_range(
     return True
 
 
-cdef inline const char *share_of_next_batch(
-    Machine *m, const Instruction *ins, const i32 *indices, const Reach *at
+cdef inline void expect_next_batch(
+    Machine *m, const Instruction *ins, const i32 *indices, const Reach *at, i64 size
 ) noexcept nogil:
-    """Each member of an element prefetches a part of the next batch's elements. NULL if none."""
-    cdef i64 member = ins.operands[DISPLACEMENT]
-    if at.region.size <= CACHED_BYTES or at.spacing != EVEN or not 0 <= member < at.stride:
-        return NULL
-    return at.data - member + indices[m.low] * at.scale + (at.stride + member) * (m.high - m.low)
+    """Each member of an element asks for its share of the elements that follow this batch's."""
+    cdef i64 count = m.high - m.low, member = ins.operands[DISPLACEMENT]
+    if at.region.size <= CACHED_BYTES or at.spacing != EVEN or not size <= at.stride <= LONGEST_STRIDE:
+        return
+    member = member if 0 <= member < at.stride else 0
+    cdef const char *following = at.data - member + indices[m.low] * at.scale + at.stride * count
+    if at.scale == size:  # no other access says which share is its own
+        size = at.stride if at.stride <= 4 * size else 0
+    if count * size >= SHORTEST_FORECAST:
+        expect(&m.forecast, following + member * count, count * size)
