@@ -27,3 +27,7 @@ cdef i64 list_active(Machine *m) noexcept nogil:
 
 cdef inline bint is_sparse(Machine *m) noexcept nogil:
     return not m.dense and list_active(m) * 4 < (m.end - m.first) * 3
+
+
+cdef inline bint is_very_sparse(Machine *m) noexcept nogil:
+    return not m.dense and count_lanes(m, m.mask) * 8 < m.end - m.first

@@ -75,16 +75,20 @@ cdef const Region *refuse(
     return NULL
 
 
+cdef inline const Region *region_of(
+    Machine *m, const Instruction *ins, i64 lane, u64 address, bint write
+) noexcept nogil:
+    cdef i32 index = (<i32 *>operand(m, ins, REGION))[
+        lane if ins.operands[MODE] & MODE_REGION_VARIES else 0
+    ]
+    return &m.regions[index] if <u32>index < <u32>m.region_count else find_region(m, address, write)
+
+
 cdef inline const Region *admit(
     Machine *m, const Instruction *ins, i64 lane, u64 address, int size, bint write
 ) noexcept nogil:
     """The region that allows this access; otherwise NULL, with the fault recorded."""
-    cdef i32 index = (<i32 *>operand(m, ins, REGION))[
-        lane if ins.operands[MODE] & MODE_REGION_VARIES else 0
-    ]
-    cdef const Region *region = (
-        &m.regions[index] if <u32>index < <u32>m.region_count else find_region(m, address, write)
-    )
+    cdef const Region *region = region_of(m, ins, lane, address, write)
     if region != NULL and holds(region, address, size) and (region.writable or not write):
         return region
     return refuse(m, ins, lane, region, address, size, write)

@@ -9,28 +9,38 @@ cdef enum:
     CACHE_LINE = 64
     CACHED_BYTES = 2 << 20  # a smaller region needs no help
     FORECASTS = 8
-    BYTES_AT_A_TIME = 12 * CACHE_LINE
+    FEWEST_LINES = 12  # at a time
 
 cdef struct Forecast:
     # A queue of ranges.
     u32 first
     u32 end
     const char *starts[FORECASTS]
-    const char *ends[FORECASTS]
+    i32 lines[FORECASTS]
+    i32 all_lines
 
 
 cdef inline void fetch_some(Forecast *forecast) noexcept nogil:
-    cdef int line, slot = forecast.first % FORECASTS
-    cdef const char *start = forecast.starts[slot]
-    for line in range(BYTES_AT_A_TIME // CACHE_LINE):
-        prefetch(start + line * CACHE_LINE)
-    forecast.starts[slot] = start + BYTES_AT_A_TIME
-    forecast.first += start + BYTES_AT_A_TIME >= forecast.ends[slot]
+    # A share of the backlog, so that it cannot outlast a batch of few instructions.
+    cdef int slot, count, wanted = max(<int>FEWEST_LINES, forecast.all_lines // 2)
+    cdef const char *line
+    while wanted and forecast.all_lines:
+        slot = forecast.first % FORECASTS
+        line, count = forecast.starts[slot], min(wanted, forecast.lines[slot])
+        forecast.starts[slot] += count * CACHE_LINE
+        forecast.lines[slot] -= count
+        forecast.all_lines -= count
+        forecast.first += not forecast.lines[slot]
+        wanted -= count
+        while count > 0:
+            prefetch(line)
+            prefetch(line + CACHE_LINE)
+            line, count = line + 2 * CACHE_LINE, count - 2
 
 
-cdef inline void expect(Forecast *forecast, const char *start, i64 size) noexcept nogil:
-    while forecast.end - forecast.first == FORECASTS:
-        fetch_some(forecast)
-    forecast.starts[forecast.end % FORECASTS] = start
-    forecast.ends[forecast.end % FORECASTS] = start + size
-    forecast.end += 1
+cdef inline void expect(Forecast *forecast, const char *start, int lines) noexcept nogil:
+    if forecast.end - forecast.first < FORECASTS:
+        forecast.starts[forecast.end % FORECASTS] = start
+        forecast.lines[forecast.end % FORECASTS] = lines
+        forecast.all_lines += lines
+        forecast.end += 1

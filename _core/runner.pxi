@@ -186,7 +186,7 @@ cdef void execute(Runner *runner, Plan *plan, const Instruction *ins) noexcept n
     if plan.counts == NULL:
         while ins != NULL:
             ins = dispatch(m, registers, ins)
-            if m.forecast.first != m.forecast.end:
+            if m.forecast.all_lines:
                 fetch_some(&m.forecast)
     while ins != NULL:
         take(&plan.counts[ins - m.code], count_lanes(m, m.mask))

@@ -28,7 +28,7 @@ cdef inline i32 even_row(Machine *m, const i32 *lanes, u32 step) noexcept nogil:
     """The length of the rows in which the lanes are evenly spaced, or 0."""
     cdef i64 j, row = 2, end = min(m.end, m.lanes)
     cdef u32 breaks = 0
-    if m.first or step > 1:
+    if m.first or step > 4:
         return 0
     while <u32>lanes[row] - <u32>lanes[row - 1] == step:
         row += 1
@@ -79,8 +79,11 @@ cdef inline bint reach(
     Those are [low, high) for even indices, and otherwise all of [first, end) or the active ones.
     """
     cdef const Survey *survey = survey_of(<void *>indices)
-    cdef i32 least = survey.least, most = survey.most
-    cdef i64 i
+    cdef i32 index, anchor, least = survey.least, most = survey.most
+    cdef i32 lows[CHUNK]
+    cdef i32 highs[CHUNK]
+    cdef u32 bits
+    cdef i64 i, word
     if m.watcher != NULL or ins.operands[MODE] & MODE_REGION_VARIES:
         return False
     result.active_only = False
@@ -92,11 +95,18 @@ cdef inline bint reach(
         return False
     if reach_range(m, ins, survey, least, most, size, write, result):
         return True
-    least = most = indices[m.low]
-    for i in range(list_active(m)):
-        least = min(least, indices[m.active[i]])
-        most = max(most, indices[m.active[i]])
-        keep_loop()
+    least = most = anchor = indices[m.low]
+    for i in range(CHUNK):
+        lows[i] = highs[i] = anchor
+    for word in range(m.first // CHUNK, m.end // CHUNK):
+        bits = m.mask[word]
+        for i in range(CHUNK):
+            index = indices[word * CHUNK + i]
+            index = index if bits & LANE_BIT[i] else anchor
+            lows[i] = min(lows[i], index)
+            highs[i] = max(highs[i], index)
+    for i in range(CHUNK):
+        least, most = min(least, lows[i]), max(most, highs[i])
     result.active_only = True
     return reach_range(m, ins, survey, least, most, size, write, result)
 
@@ -112,8 +122,10 @@ cdef inline bint reach_range(
         bias = survey.origin
     else:
         bias = <i32>((<u32 *>operand(m, ins, BIAS))[0] + <u32>ins.operands[CONSTANT])
-        if most + bias > 0x7FFFFFFF or least + bias < (0 if mode & MODE_UNSIGNED else -(1LL << 31)):
+        if least + bias < (0 if mode & MODE_UNSIGNED else -(1LL << 31)):
             return False  # some index wraps around
+        if most + bias + size > 0x7FFFFFFF:
+            return False  # or that of a later member could
     cdef u64 base = (
         (<u64 *>operand(m, ins, BASE))[0] + <u64>bias * scale + <u64>ins.operands[DISPLACEMENT]
     )
@@ -139,11 +151,13 @@ cdef inline void expect_next_batch(
 ) noexcept nogil:
     """Each member of an element asks for its share of the elements that follow this batch's."""
     cdef i64 count = m.high - m.low, member = ins.operands[DISPLACEMENT]
-    if at.region.size <= CACHED_BYTES or at.spacing != EVEN or not size <= at.stride <= LONGEST_STRIDE:
+    if at.region.size <= CACHED_BYTES or at.spacing != EVEN:
+        return
+    if not size <= at.stride <= LONGEST_STRIDE:
         return
     member = member if 0 <= member < at.stride else 0
     cdef const char *following = at.data - member + indices[m.low] * at.scale + at.stride * count
     if at.scale == size:  # no other access says which share is its own
         size = at.stride if at.stride <= 4 * size else 0
     if count * size >= SHORTEST_FORECAST:
-        expect(&m.forecast, following + member * count, count * size)
+        expect(&m.forecast, following + member * count, (count * size - 1) // CACHE_LINE + 1)

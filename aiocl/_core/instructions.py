@@ -154,6 +154,9 @@ FUSED_PAIRS = {
 TESTS = ("eq", "ult", "slt", "flt", "fle")
 """The comparisons that a branch or a select can make by itself."""
 
+MEMBER_SHAPES = (*((count, size) for size in (1, 2, 4) for count in (2, 3, 4)), (2, 8))
+"""How many neighbouring members can move at once, and the size of each."""
+
 FOLDS = (
     *("add", "mul", "and", "or", "xor", "umin", "umax", "smin", "smax"),
     *("fadd", "fsub", "fmul", "fmin", "fmax", "mad", "horner"),
@@ -283,6 +286,7 @@ def _instructions() -> Iterator[Instruction]:
         Instruction("argument", "Sii"),  # offset, size
         Instruction("geometry", "Si"),
         Instruction("region_start", "Si"),
+        Instruction("apart", "sii"),  # whether two regions share no byte
         Instruction("pattern", "vii"),  # which, axis
         Instruction("every", "sv"),  # whether no lane in reach, active or not, holds 0
         Instruction("space_v", "vV"),

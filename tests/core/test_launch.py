@@ -164,21 +164,6 @@ def test_rows_of_any_length_are_read_ahead_within_bounds():
     assert run(source, (700,), None, starts, values[:-6], out).kind == FaultKind.OUT_OF_BOUNDS
 
 
-@pytest.mark.parametrize("count", [2, 3, 4])
-def test_whole_vectors_move_at_once_within_bounds(count):
-    source = f"""kernel void k(global int *x, global int *out) {{
-        int i = get_global_id(0);
-        if (i > 2) vstore{count}(vload{count}(i, x).{"wzyx"[-count:]}, i, out);
-    }}"""
-    x = np.arange(300 * count, dtype=np.int32).reshape(300, count)
-    out = np.zeros_like(x)
-    assert run(source, (299,), None, x, out) is None
-    assert np.array_equal(out[3:299], x[3:299, ::-1])
-    assert not out[[0, 1, 2, 299]].any()
-    assert run(source, (300,), None, x, out.ravel()[:-1]).global_id == (299, 0, 0)
-    assert out[-1, -1] == 0
-
-
 @pytest.mark.parametrize(
     ("kind", "dtype"), [("int", "i4"), ("uint", "u4"), ("long", "i8"), ("ulong", "u8")]
 )
@@ -199,25 +184,3 @@ def test_quotients_and_remainders_by_a_uniform_number(kind, dtype):
             if by and (n, by) != (limits.min, -1):  # otherwise undefined, but no trap
                 assert quotient == abs(n) // abs(by) * (1 if (n < 0) == (by < 0) else -1)
                 assert remainder == n - quotient * by
-
-
-@pytest.mark.parametrize("dtype", ["u1", "u2", "u4", "u8"])
-@pytest.mark.parametrize("local", [(3, 5), (4, 4), (5, 3), (8, 2), (12, 3), (13, 1), (48, 1)])
-def test_rows_of_odd_groups_move_whole(local, dtype):
-    kind = {"u1": "uchar", "u2": "ushort", "u4": "uint", "u8": "ulong"}[dtype]
-    source = f"""kernel void k(global {kind} *x, global {kind} *out) {{
-        local {kind} tile[5][49];
-        int u = get_local_id(0), v = get_local_id(1), last = get_local_size(0) - 1;
-        int at = get_global_id(1) * (get_global_size(0) + 3) + get_global_id(0);
-        tile[v][u] = x[at];
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (at > 1) out[at] = tile[v][u] + 2 * tile[v][0] + 3 * tile[v][last - u];
-    }}"""
-    width, height = local[0] * 11, local[1] * 2
-    x = np.random.default_rng(0).integers(0, 40, (height, width + 3)).astype(dtype)
-    out, expected = np.zeros_like(x), np.zeros_like(x)
-    assert run(source, (width, height), local, x, out) is None
-    rows = x[:, :width].reshape(height, 11, -1)
-    expected[:, :width] = (rows + 2 * rows[..., :1] + 3 * rows[..., ::-1]).reshape(height, -1)
-    expected[0, :2] = 0
-    assert np.array_equal(out, expected)

@@ -140,3 +140,30 @@ def test_a_fault_names_the_work_item_whose_turn_it_was(update, kind):
     fault = load(source).fault(launch)
     assert "spread" in instructions_of(launch)
     assert (fault.kind, fault.global_id, fault.line) == (kind, (78, 0, 0), 5)
+
+
+CHUNKS = """kernel void k(global int *x, global int *out) {{
+    for (int k = get_global_id(0) * 1000; k < get_global_id(0) * 1000 + 990; k++) {};
+}}"""
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "out[k] = x[k + 1] * 3",
+        "out[k] += x[k]",
+        "out[k / 1000 * 1000 + x[k] % 9] = k",
+        "((global short2 *)out)[k] += (short2)(k, 1)",
+    ],
+)
+def test_stores_that_no_other_turn_reads_are_spread(body):
+    x = RANDOM.integers(1, 99, 3000, np.int32)
+    out = both_ways(CHUNKS.format(body), (3,), None, x, np.ones(3000, np.int32))
+    assert (out[:9] != 1).all()
+    assert (out[990:1000] == 1).all()
+
+
+def test_arguments_that_overlap_keep_the_order_of_the_turns():
+    memory = np.zeros(1001, np.int32)
+    assert run(CHUNKS.format("out[k] = x[k] + 1"), (1,), None, memory[:-1], memory[1:]) is None
+    assert memory[:991].tolist() == list(range(991))

@@ -28,6 +28,7 @@ N, SALT = 23, 0x9E3779B9
 # The sanitiser stops any kernel that the generator wrongly took to be well defined.
 HOST_FLAGS = (
     *("-O0", "-w", "-Wno-psabi", "-ffp-contract=off", "-fsigned-char"),
+    "-frounding-math",  # without it, GCC 12 takes 0.0f - (float)zero for -0.0f
     *("-fsanitize=undefined", "-fsanitize-undefined-trap-on-error"),
 )
 

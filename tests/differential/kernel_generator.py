@@ -183,7 +183,7 @@ class Body:
         )
 
     def total(self):
-        """Counted loops that only read and total, whose turns may be spread over the lanes."""
+        """Counted loops whose turns may be spread over the lanes."""
         rng, some = self.rng, self.some()
         kind = rng.choice(["uint", "uint", "ulong", "float", "double"])
         counter, step = rng.choice(["int", "int", "uint", "long", "size_t"]), rng.choice([1, 1, 3])
@@ -201,6 +201,9 @@ class Body:
         term = f"({kind}){source}[{place}]{rng.choice(['', ' * k', ' + n'])}"
         operator = rng.choice("+-" if kind in FLOATS else "+^|*")
         result = "bits_of(t)" if kind in FLOATS else "t"
+        if rng.random() < 0.3:  # into the work-item's own bytes, so that turns overwrite each other
+            own = f"((global uchar *)(out + id))[k {rng.choice(['& 7', '* 5 % 8'])}]"
+            return f"for ({head}) {own} {rng.choice(['=', '=', '+='])} (uchar)(bytes[{place}] + k);"
         return (
             f"{{ {kind} t = ({kind}){some.scalar('uchar', 0)}; uint most = 0; for ({head}) "
             f"{{ t {operator}= {term}; most = most > bytes[k] ? most : bytes[k]; }} "

@@ -69,12 +69,16 @@ def test_lanes_keep_their_result_as_they_leave_a_loop():
         ("for (int j = 0; j < get_local_size(0); j++) s = max(s, b[j]);", True),
         ("for (global int *p = b + i; p != b + n; p++) s |= *p;", True),
         ("for (int j = 0; j < n; j++) s += b[s];", False),
-        ("for (int j = 0; j < n; j++) s += b[j] = i;", False),
+        ("for (int j = 0; j < n; j++) a[j] = b[j + 1];", True),
+        ("for (int j = 0; j < n; j++) ((global int2 *)b)[j] *= i;", True),
+        ("for (int j = 0; j < n; j++) b[j + 2] = b[j] * 3;", False),
+        ("for (int j = 0; j < n; j++) b[a[j]]++;", False),
+        ("for (int j = 0; j < n; j++) b[j] = s += a[j];", False),
         ("for (int j = 0; b[j]; j++) s += j;", False),
         ("for (int j = 0; j < n; j++) s += ((volatile global int *)b)[j];", False),
     ],
 )
-def test_a_counted_loop_that_only_totals_gets_a_spread_twin(body, spreads):
+def test_a_counted_loop_with_independent_turns_gets_a_spread_twin(body, spreads):
     assert ("spread" in names(lowered(f"int s = 0; {body} a[i] = s;"))) == spreads
 
 
@@ -95,6 +99,18 @@ def test_a_spread_row_is_indexed_without_arithmetic():
 )
 def test_a_loop_that_lanes_leave_apart_can_compact_unless_they_wait_in_it(body, compacts):
     assert ("compact" in names(lowered(f"{body} a[i] = 1;"))) == compacts
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "((global int4 *)a)[i] = n * ((global int4 *)b)[i];",
+        "for (int j = 0; j < 3; j++) a[3 * i + j] = n * i >> j;",
+        "global uchar *p = (global uchar *)a + i * 3; p[0] = i; p[1] = i / n; p[2] = i * n;",
+    ],
+)
+def test_neighbouring_members_are_stored_at_once(body):
+    assert names(lowered(body)).count("store_members") == 1
 
 
 def test_size_t_arithmetic_on_small_values_stays_in_32_bits():

@@ -12,6 +12,7 @@ from aiocl._compiler.lowering.graph import Function
 from aiocl._compiler.lowering.inductions import split_inductions
 from aiocl._compiler.lowering.irreducible import make_reducible
 from aiocl._compiler.lowering.loops import order_blocks
+from aiocl._compiler.lowering.members import bring_members_together
 from aiocl._compiler.lowering.module import KernelText, Module
 from aiocl._compiler.lowering.promote import promote_private_variables
 from aiocl._compiler.lowering.provenance import attach_regions
@@ -85,6 +86,7 @@ def _finish(module: Module, function: Function, variant: Variant) -> Bytecode:
     split_inductions(function)
     algebra = rebuild(function, variant)
     add_windows(function)
+    bring_members_together(function)
     select_instructions(function, algebra)
     schedule(function, algebra.prologue)
     fit_strips(function)

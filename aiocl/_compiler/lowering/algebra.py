@@ -53,7 +53,7 @@ class Algebra:
         self.prologue = Block(function.line)
         self.prologue.loop = function.blocks[0].loop
         self.line = ""
-        self.order = 0
+        self.order: float = 0
         self._known: dict[tuple[Any, ...], Node] = {}
 
     def constant(self, bits: int, value: int) -> Node:

@@ -67,6 +67,8 @@ class Bytecode(NamedTuple):
     """Roughly how much memory lies between one work-item's accesses and the next one's."""
     has_loops: bool
     loops_diverge: bool
+    lanes_compete: bool
+    """Some loop may let them out one at a time, as one that retries an atomic does."""
     packed: bool
     spreads: bool
     regions: tuple[RegionSpec, ...]

@@ -4,12 +4,15 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from aiocl._compiler.lowering.graph import Function, Loop, Node
+from aiocl._compiler.lowering.windows import step_of
 from aiocl._core.instructions import OPERATIONS
 
 _DISPATCH = 3
-_BLOCK_COPY, _GATHER, _WINDOW = 6, 20, 28
+_BLOCK_COPY, _GATHER, _ROW_OF_ITS_OWN = 6, 20, 28
 _PER_CHUNK = {"math": 100, "atomic": 200, "space": 100, "survey": 4, "expand": 4, "turn": 4}
 _SIMPLE = 2
+_SHORT_STEP = 32
+"""Bytes. A lane that takes such steps has a row of its own, far from the next lane's."""
 # Floats are totalled one after another, to keep their order.
 _INTEGER_FOLD, _FLOAT_FOLD = 6, 32
 
@@ -52,7 +55,7 @@ def _per_chunk(node: Node) -> int:
 def _access(node: Node) -> int:
     """Indices that no turn changes, or that count the turns, are mostly consecutive."""
     index = node.args[0]
-    if node.args[-1].op == "window":
-        return _WINDOW
     is_invariant = index.block.loop is not node.block.loop or index.block.index < 0
+    if 0 < abs(step_of(node) or 0) <= _SHORT_STEP:
+        return _ROW_OF_ITS_OWN
     return _BLOCK_COPY if is_invariant or index.op == "turn" else _GATHER

@@ -17,7 +17,7 @@ def varies_by_itself(node: Node, variant: Variant) -> bool:
         if name == "group_id":
             return variant == Variant.PACKED and axis == 0
         return name in ("global_id", "local_id") and (axis == 0 or variant != Variant.ROWS)
-    if node.op == "load":
+    if node.op in ("load", "store"):
         return node.imm.space == 0 or (node.imm.space == 3 and variant == Variant.PACKED)
     return node.op in ("atomic", "turn")
 

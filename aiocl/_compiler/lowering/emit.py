@@ -9,7 +9,7 @@ from aiocl._compiler.lowering.code import Bytecode, RegionSpec
 from aiocl._compiler.lowering.compaction import carried_values
 from aiocl._compiler.lowering.costs import estimate_costs
 from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
-from aiocl._compiler.lowering.members import find_members
+from aiocl._compiler.lowering.members import find_runs
 from aiocl._compiler.lowering.registers import Registers
 from aiocl._core.instructions import MAX_OPERANDS, OPCODES
 
@@ -90,6 +90,7 @@ class _Emitter:
             stream_bytes=_stream_bytes(function),
             has_loops=any(block.loop.parent for block in function.blocks),
             loops_diverge=any(block.loop.divergent for block in function.blocks),
+            lanes_compete=any(b.loop.divergent and b.loop.polls for b in function.blocks),
             packed=packed,
             spreads=any(node.op == "spread" for node in function.nodes()),
             regions=regions,
@@ -117,7 +118,7 @@ class _Emitter:
         for block, following in zip(kept, [*kept[1:], None], strict=True):
             self.function.checkpoint()
             self.lines.append(self.labels[block])
-            members = find_members(block.nodes)
+            members = {run[0]: len(run) for run in find_runs(block.nodes)}
             for node in block.nodes:
                 if node in members:
                     self.source = node.line or self.source
@@ -223,11 +224,10 @@ class _Emitter:
             self.add(f"{op}{node.args[-1].bits}_{_form(node.args)}", result, *args)
 
     def spread(self, node: Node) -> None:
-        turns, (written, twin) = node.args[0], (self.costs[block.loop] for block in node.imm)
-        totals_vary = any(n.op == "fold" and n.args[0].varying for n in node.imm[1].nodes)
+        turns, written, twin = node.args[0], *(self.costs[block.loop] for block in node.imm[:2])
         costs = written.fixed, written.per_chunk, twin.fixed, twin.per_chunk
         registers = self.registers[node], self.registers[turns]
-        self.add("spread", *registers, turns.varying, totals_vary, *costs)
+        self.add("spread", *registers, turns.varying, node.imm[2].varying, *costs)
 
     def check(self, node: Node) -> None:
         (why, test, fails_if), trap, passed = node.imm, _Label(), _Label()

@@ -27,7 +27,7 @@ class Node:
     """Of a phi: the block at whose end each argument is copied."""
     limit: int
     """No smaller than the value, taken as unsigned."""
-    order: int
+    order: float
     uses: int
 
     def __init__(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import groupby
 
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.graph import Node
@@ -99,16 +100,23 @@ def _is_in_class(b: Builder, width: int, x: Node, classes: Node) -> Node:
     sign = 1 << width - 1
     infinity, normal = sign - (1 << fraction), 1 << fraction
     quiet = infinity + (normal >> 1)
-    # Each class is a range of bit patterns: zero, subnormal, normal, infinite.
-    positive = [(0, 1), (1, normal), (normal, infinity), (infinity, infinity + 1)]
-    negative = [(low + sign, high + sign) for low, high in reversed(positive)]
-    ranges = [(infinity + 1, quiet), (quiet, sign), *negative, *positive]
-    result, magnitude = b.constant(32, 0), b.apply("and", x, sign - 1)
-    for bit, (low, high) in enumerate(ranges):
-        if classes.imm >> bit & 1:
-            within = b.apply("ult", b.apply("sub", magnitude if bit < 2 else x, low), high - low)
-            result = b.apply("or", result, within)
-    return result
+    # Each class is a range of magnitudes: zero, subnormal, normal, infinite, and two kinds of NaN.
+    edges: tuple[int, ...] = 0, 1, normal, infinity, infinity + 1, quiet, sign
+    positive, negative = (
+        [classes.imm >> bit & 1 for bit in bits]
+        for bits in ((6, 7, 8, 9, 0, 1), (5, 4, 3, 2, 0, 1))
+    )
+    if positive == negative:
+        x, wanted = b.apply("and", x, sign - 1), positive
+    else:
+        edges, wanted = (*edges, *(sign + edge for edge in edges[1:])), positive + negative
+    result, at = None, 0
+    for is_wanted, classes_in_a_row in groupby(wanted):
+        low, at = edges[at], at + len(list(classes_in_a_row))
+        if is_wanted:
+            within = b.apply("ule", b.apply("sub", x, low), edges[at] - low - 1)
+            result = within if result is None else b.apply("or", result, within)
+    return result or b.constant(32, 0)
 
 
 def _keeping_nan(op: str, b: Builder, width: int, x: Node, y: Node) -> Node:

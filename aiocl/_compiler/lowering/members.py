@@ -1,33 +1,44 @@
 """Finds runs of accesses to neighbouring members, such as the four of a float4."""
 
-from aiocl._compiler.lowering.graph import Node
+from aiocl._compiler.lowering.graph import PINNED, Function, Node
+from aiocl._core.instructions import MEMBER_SHAPES
 from aiocl._core.layout import Mode
 
-_MOST_BYTES = 16
+
+def bring_members_together(function: Function) -> None:
+    """Before scheduling: arithmetic between the accesses goes after loads, and before stores."""
+    for block in function.blocks:
+        for run in find_runs([node for node in block.nodes if node.op in PINNED]):
+            for position, node in enumerate(run):
+                if node.op == "load":
+                    node.order = run[0].order + position / len(run)
+                else:
+                    node.order = run[-1].order + position / len(run)
 
 
-def find_members(nodes: list[Node]) -> dict[Node, int]:
-    """The first access of each run, and how many it has."""
-    runs: dict[Node, int] = {}
-    first = None
+def find_runs(nodes: list[Node]) -> list[list[Node]]:
+    runs: list[list[Node]] = [[]]
     for node in nodes:
-        if first is not None and _continues(first, runs[first], node):
-            runs[first] += 1
-        elif node.op in ("load", "store") and node.varying and node.args[-1].op != "window":
-            first, runs[node] = node, 1
+        if node.op not in ("load", "store") or not node.varying or node.args[-1].op == "window":
+            runs.append([])
+        elif runs[-1] and _continues(runs[-1], node):
+            runs[-1].append(node)
         else:
-            first = None
-    return {node: count for node, count in runs.items() if count > 1}
+            runs.append([node])
+    return [run for run in runs if len(run) > 1]
 
 
-def _continues(first: Node, count: int, node: Node) -> bool:
-    size: int = first.imm.size
-    if node.op != first.op or node.args[:4] != first.args[:4] or node.args[-1].op == "window":
+def _continues(run: list[Node], node: Node) -> bool:
+    first, size = run[0], node.imm.size
+    if (node.op, node.args[:4], size) != (first.op, first.args[:4], first.imm.size):
         return False
-    scale, displacement, constant, mode = first.imm.immediates
+    (scale, displacement, constant, mode), its = first.imm.immediates, node.imm.immediates
+    # By a displacement, as in p[i].y, or by the index, as in a[2 * i + 1].
+    places = [(displacement + len(run) * size, constant)]
+    places += [(displacement, constant + len(run))] if scale == size else []
     return (
-        node.imm.size == size >= 4
-        and (count + 1) * size <= min(_MOST_BYTES, scale)
-        and node.imm.immediates[:3] == (scale, displacement + count * size, constant)
-        and (node.imm.immediates[3] ^ mode) in (0, Mode.PADDING)
+        (len(run) + 1, size) in MEMBER_SHAPES
+        and its[0] == scale
+        and its[1:3] in places
+        and its[3] ^ mode in (0, Mode.PADDING)
     )

@@ -66,6 +66,8 @@ class _Rebuilder:
             return self.query(node, *node.imm)
         if node.op == "address":
             return self.address(node.imm)
+        if node.op == "apart":
+            return self.a.leaf("apart", 32, node.imm, 1)
         if node.op == "argument":
             return self.a.leaf("argument", node.bits, node.imm, (1 << 8 * node.imm[1]) - 1)
         return self.a.make("add" if node.op == "offset" else node.op, node.bits, args, node.imm)
@@ -96,7 +98,7 @@ class _Rebuilder:
         a, access = self.a, node.imm
         pointer, *values, region = node.args
         if node.op == "store":
-            node.varying = access.space == 0 or (access.space, self.variant) == (3, Variant.PACKED)
+            node.varying = varies_by_itself(node, self.variant)
             node.varying |= any(arg.varying for arg in node.args)
             # A narrow store drops the high bits by itself.
             if values[0].op == "and" and values[0].args[1].imm == (1 << 8 * access.size) - 1:

@@ -1,4 +1,4 @@
-"""Gives a counted loop that only reads and totals a twin, whose lanes are the loop's turns.
+"""Gives a counted loop a twin whose lanes are its turns, if they share nothing but totals.
 
 The interpreter chooses between the two each time it gets there. The twin runs between
 `enter_strip` and `leave_strip`, where no vector of the work-items means anything: `fit_strips`
@@ -11,7 +11,8 @@ from typing import NamedTuple
 from aiocl._compiler.lowering import cfg, counters
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.counters import Counter, Limit
-from aiocl._compiler.lowering.graph import MASK, PINNED, Block, Function, Node
+from aiocl._compiler.lowering.dependences import regions_to_keep_apart
+from aiocl._compiler.lowering.graph import MASK, PINNED, Block, Function, Node, has_effect
 from aiocl._core.instructions import COMMUTATIVE, FOLDS
 
 _MOST_NODES = 80
@@ -30,13 +31,14 @@ class _Candidate(NamedTuple):
     limit: Limit
     totals: dict[Node, _Total]
     """By the node that updates each."""
+    apart: list[tuple[int, int]]
 
 
 def spread_loops(function: Function) -> None:
     found = [
         candidate
         for block in function.blocks
-        if block in block.successors and (candidate := _examine(block))
+        if block in block.successors and (candidate := _examine(function, block))
     ]
     if not found:
         return
@@ -49,7 +51,7 @@ def spread_loops(function: Function) -> None:
     _use_results(function, results)
 
 
-def _examine(loop: Block) -> _Candidate | None:
+def _examine(function: Function, loop: Block) -> _Candidate | None:
     if len(loop.nodes) > _MOST_NODES or not all(map(_can_spread, loop.nodes)):
         return None
     plain = counters.find_counters(loop)
@@ -64,13 +66,16 @@ def _examine(loop: Block) -> _Candidate | None:
                 counted.pop(phi, None)
         elif phi not in plain and (narrow := counters.extended_counter(phi, plain)):
             counted[phi] = narrow
-    if limit is None or not totals or len(counted) + len(totals) < len(loop.phis):
+    if limit is None or len(counted) + len(totals) < len(loop.phis):
         return None
-    return _Candidate(loop, counted, limit, totals)
+    apart = regions_to_keep_apart(function, loop, counted)
+    if apart is None or not (totals or any(node.op == "store" for node in loop.nodes)):
+        return None
+    return _Candidate(loop, counted, limit, totals, apart)
 
 
 def _can_spread(node: Node) -> bool:
-    if node.op == "load":
+    if node.op in ("load", "store"):
         access, region = node.imm, node.args[-1]
         return access.space != 0 and not (access.volatile or access.atomic) and region.op == "const"
     return node.op == "check" or node.op not in PINNED
@@ -106,12 +111,15 @@ def _add_twin(function: Function, candidate: _Candidate) -> dict[Node, Node]:
     start, twin = Block(loop.line), Block(loop.line)
     b = Builder(function, choice)
     b.line = loop.line
-    chosen = b.make("spread", 32, [counters.count_turns(b, candidate.limit)], (loop, twin))
-    b.branch(chosen, start, loop)
+    turns = counters.count_turns(b, candidate.limit)
+    for pair in candidate.apart:
+        turns = b.select(b.make("apart", 32, [], pair), turns, b.constant(32, 0))
+    # The totals are vectors if anything that the loop does differs between work-items.
+    deciders = [loop.condition, *candidate.totals, *filter(has_effect, loop.nodes)]
+    any_total = b.make("total", 32, [b.constant(32, 0)], deciders)
+    b.branch(b.make("spread", 32, [turns], (loop, twin, any_total)), start, loop)
 
     b.block, start.successors = start, [twin]
-    # The totals are vectors if anything that the loop computes differs between work-items.
-    deciders = [loop.condition, *candidate.totals]
     totals = {
         update: b.make("total", update.bits, [counters.first_value(total.phi)], deciders)
         for update, total in candidate.totals.items()

@@ -24,7 +24,7 @@ def add_windows(function: Function) -> None:
             while loop.parent is not None:
                 written.add(loop)
                 loop = loop.parent
-        elif node.op == "load" and node.varying and _walks(node, loop):
+        elif node.op == "load" and node.varying and _walks(node):
             loads.setdefault(loop, []).append(node)
     for loop, nodes in loads.items():
         for node in nodes[:_MOST_IN_A_LOOP] if loop not in written else ():
@@ -33,13 +33,18 @@ def add_windows(function: Function) -> None:
             node.args.append(window)
 
 
-def _walks(load: Node, loop: Loop) -> bool:
-    index, bias, base, region = load.args
-    scale, _, _, mode = load.imm.immediates
-    if load.imm.size != 4 or region.op != "const" or loop.contains(index.block):
-        return False
+def _walks(load: Node) -> bool:
+    return load.imm.size == step_of(load) == 4 and load.args[3].op == "const"
+
+
+def step_of(access: Node) -> int | None:
+    """By how many bytes every lane's address seems to move in each turn of its loop."""
+    index, bias, base = access.args[:3]
+    loop, (scale, _, _, mode) = access.block.loop, access.imm.immediates
+    if loop.contains(index.block):
+        return None
     by_bias, by_base = 0 if mode & Mode.WIDE else _step(bias, loop), _step(base, loop)
-    return by_bias is not None and by_base is not None and by_bias * scale + by_base == 4
+    return None if by_bias is None or by_base is None else int(by_bias * scale + by_base)
 
 
 def _step(node: Node, loop: Loop, depth: int = 6) -> int | None:

@@ -13,6 +13,7 @@ DEFAULT_GROUP = 256
 _WORKING_BYTES = 32 << 10  # what should fit in the first-level cache
 _PRIVATE_BYTES = 256 << 10  # and this in the second
 _SHORTEST_ROW = 64
+_FEWEST_SPREAD = 4  # work-items in a batch, if their turns can fill its lanes
 _LARGEST_PACKED_GROUP = 64
 
 
@@ -35,13 +36,14 @@ def _largest_divisor(number: int, most: int) -> int:
 def _best_width(kernel: KernelCode, work_items: int) -> int:
     code = kernel.variants[Variant.GENERAL]
     # A batch stays in a loop for as long as any lane does.
-    width = 256 if code.loops_diverge else 512
+    width = 64 if code.lanes_compete else 256 if code.loops_diverge else 512
     while width > 128 and (code.vectors * 4 + code.stream_bytes) * width > _WORKING_BYTES:
         width //= 2
     while width > CHUNK and kernel.private_bytes * width > _PRIVATE_BYTES:
         width //= 2
     # A few work-items with long loops should still reach every worker.
-    while width > CHUNK and code.has_loops and work_items < width * 2 * (os.cpu_count() or 1):
+    least = _FEWEST_SPREAD if code.spreads else CHUNK
+    while width > least and code.has_loops and work_items < width * 2 * (os.cpu_count() or 1):
         width //= 2
     return width
 
@@ -67,29 +69,35 @@ def plan_batches(
     size = _triple(global_size)
     width = _best_width(kernel, prod(size))
     if local_size is None:
+        most = min(max(width, CHUNK), DEFAULT_GROUP)
         chosen: list[int] = []
         for extent in size:
-            chosen.append(_largest_divisor(extent, min(width, DEFAULT_GROUP) // prod(chosen)))
+            chosen.append(_largest_divisor(extent, most // prod(chosen)))
         local_size = chosen
-    box = group = _triple(local_size)
-    variant = Variant.GENERAL
+    group = _triple(local_size)
+    variant, box = (Variant.GENERAL, group) if alone else _share_batches(kernel, size, group, width)
+    if Variant.ROWS in kernel.variants and box[1:] == (1, 1):
+        variant = Variant.ROWS
+    return Batching(variant, -(-prod(box) // CHUNK) * CHUNK, (size, group, box))
+
+
+def _share_batches(
+    kernel: KernelCode, size: Triple, group: Triple, width: int
+) -> tuple[Variant, Triple]:
+    """The best box that what the kernel knows of its groups allows."""
     is_even = all(extent % step == 0 for extent, step in zip(size, group, strict=True))
-    if alone:
-        pass
-    elif kernel.grouping == Grouping.UNSEEN:
+    if kernel.grouping == Grouping.UNSEEN:
         box = _fill_box(size, (1, 1, 1), width)
-        if Variant.ROWS in kernel.variants and size[0] >= _SHORTEST_ROW:
-            box = box[0], 1, 1
-    elif kernel.grouping == Grouping.SHAPE and is_even:
-        box = _fill_box(size, group, width)
-    elif Variant.PACKED in kernel.variants and is_even and prod(group) <= _LARGEST_PACKED_GROUP:
+        in_rows = Variant.ROWS in kernel.variants and size[0] >= _SHORTEST_ROW
+        return Variant.GENERAL, (box[0], 1, 1) if in_rows else box
+    if kernel.grouping == Grouping.SHAPE and is_even:
+        return Variant.GENERAL, _fill_box(size, group, width)
+    if Variant.PACKED in kernel.variants and is_even and prod(group) <= _LARGEST_PACKED_GROUP:
         count = min(
             size[0] // group[0],
             min(width, 256) // prod(group),
             _WORKING_BYTES // max(1, kernel.local_bytes),
         )
         if count >= 4:
-            variant, box = Variant.PACKED, (group[0] * count, group[1], group[2])
-    if Variant.ROWS in kernel.variants and box[1:] == (1, 1):
-        variant = Variant.ROWS
-    return Batching(variant, -(-prod(box) // CHUNK) * CHUNK, (size, group, box))
+            return Variant.PACKED, (group[0] * count, group[1], group[2])
+    return Variant.GENERAL, group
