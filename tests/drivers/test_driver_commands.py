@@ -199,6 +199,17 @@ async def test_the_set_of_svm_pointers_can_be_set_cleared_and_set_again(ctx, pro
         assert (view[0], out[1]) == (2, 1)
 
 
+async def test_a_parameter_takes_svm_and_buffers_in_turn(ctx, add, cell):
+    if not ctx.devices[0].svm_capabilities:
+        pytest.skip("the device has no SVM")
+    queue, shared = ctx.create_queue(), ctx.svm_alloc(1, np.int32)
+    queue.enqueue_svm_fill(shared, 0)
+    for digit, memory in enumerate([cell, shared, cell, cell, shared]):
+        await queue.enqueue_kernel(add, 1, args=[memory, 10**digit])
+    async with queue.map(shared) as view:
+        assert (view[0], (await queue.read(cell))[0]) == (10010, 1101)
+
+
 async def test_a_trace_and_hazards_by_whole_arguments(real_device, tmp_path):
     source = "kernel void copy(global int *to, global const int *from) { to[0] = from[0]; }"
 

@@ -112,6 +112,7 @@ def test_a_hang_or_a_crash_costs_one_experiment(tmp_path):
 
 def test_no_device_is_an_error_and_writes_nothing(tmp_path):
     environment = dict(os.environ, OCL_ICD_VENDORS=f"{tmp_path}/", AIOCL_DEVICE="")
+    environment.pop("OCL_ICD_FILENAMES", None)
     command = [sys.executable, "-m", "aiocl", "probe"]
     result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert (result.returncode, "cannot reach the device" in result.stderr) == (2, True)

@@ -44,7 +44,7 @@ def cannot_block(operation: Any, device: int) -> bool:
     if type(operation) is not Launch or operation.reachable:
         return False
     kernel = _kernel_of(operation)
-    if not kernel.enqueues_quickly or kernel.has_svm_pointers or kernel.lock.locked():
+    if not kernel.enqueues_quickly or kernel.has_seen_svm or kernel.lock.locked():
         return False
     for argument in operation.arguments:
         if type(argument) is Place and argument.storage and argument.storage.handle.home != device:

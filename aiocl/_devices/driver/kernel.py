@@ -29,12 +29,20 @@ class DriverKernel:
         self.handle = Handle(value, cl.clReleaseKernel, program)
         self._count: int = query(cl.clGetKernelInfo, "KERNEL_NUM_ARGS", value)
         self._bound: dict[int, object] = {}
-        self.has_svm_pointers = False
+        self._svm_parameters: set[int] = set()
+        self._has_svm_pointers = False
+        self.has_seen_svm = False
+
+    def _is_spoilt_for(self, launch: Launch) -> bool:
+        """NVIDIA can neither clear the set of SVM pointers nor put a buffer where SVM has been."""
+        if self._has_svm_pointers and not launch.reachable:
+            return True
+        return not all(_is_svm(launch.arguments[index]) for index in self._svm_parameters)
 
     def bind(self, launch: Launch) -> int:
         """Set whatever differs from the last launch, and return the `cl_kernel`."""
-        if self.has_svm_pointers and not launch.reachable:
-            self._renew()  # drivers disagree on how to clear the set, and NVIDIA has no way
+        if self.has_seen_svm and self._is_spoilt_for(launch):
+            self._renew()
         cl, kernel, bound = loader(), self.handle.value, self._bound
         for index, argument in enumerate(launch.arguments):
             key: Any = argument
@@ -47,7 +55,9 @@ class DriverKernel:
                 code = cl.clSetKernelArg(kernel, index, len(argument), argument)
             elif isinstance(argument, int):
                 code = cl.clSetKernelArg(kernel, index, argument, None)
-            elif argument.storage and argument.storage.allocation.kind is AllocationKind.SVM:
+            elif _is_svm(argument):
+                self._svm_parameters.add(index)
+                self.has_seen_svm = True
                 code = cl.clSetKernelArgSVMPointer(kernel, index, address_at(argument))
             else:
                 memory = words([buffer_of(argument.storage)])
@@ -59,10 +69,14 @@ class DriverKernel:
             cl.clSetKernelArg(kernel, 0, 4, bytes(4))
         if launch.reachable:
             pointers = words([storage.allocation.address for storage in launch.reachable])
-            self.has_svm_pointers = True
+            self._has_svm_pointers = self.has_seen_svm = True
             code = cl.clSetKernelExecInfo(kernel, _SVM_POINTERS, ctypes.sizeof(pointers), pointers)
             check(code, "set the kernel's SVM pointers")
         return kernel
+
+
+def _is_svm(pointer: Any) -> bool:
+    return pointer.storage is not None and pointer.storage.allocation.kind is AllocationKind.SVM
 
 
 def address_at(place: Place) -> int:
