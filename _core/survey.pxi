@@ -161,3 +161,16 @@ cdef inline void expect_next_batch(
         size = at.stride if at.stride <= 4 * size else 0
     if count * size >= SHORTEST_FORECAST:
         expect(&m.forecast, following + member * count, (count * size - 1) // CACHE_LINE + 1)
+
+
+cdef inline bint is_aligned(
+    Machine *m, const i32 *indices, const Reach *at, u32 size
+) noexcept nogil:
+    """Whether every active lane's place is a multiple of `size`, as may be so at any scale."""
+    cdef u32 differences = 0, anchor = indices[m.low], scale = at.scale
+    cdef i64 i
+    if scale % size and not (at.spacing == EVEN and at.stride % size == 0):
+        for i in range(list_active(m)):
+            differences |= <u32>indices[m.active[i]] - anchor
+            keep_loop()
+    return ((<u32><size_t>at.data + anchor * scale) | differences * scale) % size == 0

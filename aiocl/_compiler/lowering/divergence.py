@@ -30,6 +30,7 @@ class _Analysis:
     def __init__(self, function: Function) -> None:
         self.function = function
         self.users: dict[Node, list[Node | Block]] = defaultdict(list)
+        self.aliases: dict[tuple[Node, Block], Node] = {}
         self.changed = True
         for node in function.nodes():
             for arg in (*node.args, *node.imm) if node.op == "total" else node.args:
@@ -131,10 +132,12 @@ class _Analysis:
             return
         # The alias keeps what is computed from the capture from drifting into the loop.
         block = user if isinstance(user, Block) else user.block
-        alias = Node("alias", node.bits, [capture], None, node.line)
-        alias.block = block
-        block.nodes.insert(0, alias)
-        self.users[capture].append(alias)
+        alias = self.aliases.get((capture, block))
+        if alias is None:
+            alias = self.aliases[capture, block] = Node("alias", node.bits, [capture], None, node.line)
+            alias.block = block
+            block.nodes.insert(0, alias)
+            self.users[capture].append(alias)
         self.users[alias].append(user)
         if isinstance(user, Block):
             user.condition = alias

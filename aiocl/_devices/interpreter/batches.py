@@ -6,7 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 from aiocl._compiler.lowering.code import Grouping, KernelCode, Variant
-from aiocl._core.instructions import CHUNK
+from aiocl._core.instructions import CHUNK, MAX_LANES
 
 Triple = tuple[int, int, int]
 DEFAULT_GROUP = 256
@@ -35,9 +35,10 @@ def _largest_divisor(number: int, most: int) -> int:
 
 def _best_width(kernel: KernelCode, work_items: int) -> int:
     code = kernel.variants[Variant.GENERAL]
-    # A batch stays in a loop for as long as any lane does.
-    width = 64 if code.lanes_compete else 256 if code.loops_diverge else 512
-    while width > 128 and (code.vectors * 4 + code.stream_bytes) * width > _WORKING_BYTES:
+    width = 64 if code.lanes_compete else MAX_LANES
+    # Lanes that have left a loop take no room in the cache once the rest are compacted.
+    room = _WORKING_BYTES * (2 if code.loops_diverge else 1)
+    while width > 128 and (code.vectors * 4 + code.stream_bytes) * width > room:
         width //= 2
     while width > CHUNK and kernel.private_bytes * width > _PRIVATE_BYTES:
         width //= 2
@@ -95,7 +96,7 @@ def _share_batches(
     if Variant.PACKED in kernel.variants and is_even and prod(group) <= _LARGEST_PACKED_GROUP:
         count = min(
             size[0] // group[0],
-            min(width, 256) // prod(group),
+            width // prod(group),
             _WORKING_BYTES // max(1, kernel.local_bytes),
         )
         if count >= 4:
