@@ -19,7 +19,11 @@ from pathlib import Path
 from statistics import geometric_mean
 
 HERE = Path(__file__).parent
-SUITES = {"The twelve kernels": "workloads.py", "Other shapes": "more_workloads.py"}
+SUITES = {
+    "The twelve kernels": "workloads.py",
+    "Other shapes": "more_workloads.py",
+    "The hardest shapes": "hard_workloads.py",
+}
 LATENCIES = ("first_result_ms", "round_trip_us", "chain_us")
 IDENTIFY = (
     "import pyopencl as cl; p = cl.get_platforms()[0]; print(p.get_devices()[0].driver_version)"
@@ -121,7 +125,7 @@ def draw_chart(suites: dict[str, Times], peers: list[str], path: Path) -> None:
     import matplotlib.pyplot as plt
 
     plt.rcParams["svg.fonttype"] = "none"
-    figure, panels = plt.subplots(1, len(suites), figsize=(9, 4), sharex=True, layout="constrained")
+    figure, panels = plt.subplots(1, len(suites), figsize=(12, 4.5), layout="constrained")
     for panel, (title, times) in zip(panels, suites.items(), strict=True):
         kernels = sorted(times, key=lambda k: -times[k]["aiocl"] / times[k][peers[0]])
         for peer, marker in zip(peers, "osD^v", strict=False):

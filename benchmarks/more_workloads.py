@@ -113,6 +113,33 @@ def life(scale: int) -> Workload:
     return Workload([i32(n), cells], out.astype(np.uint8), (n * n,), None, n * n)
 
 
+def primes(scale: int) -> Workload:
+    n = 2**18 // scale
+    out = (np.arange(n) > 1).astype(np.uint8)
+    for divisor in range(2, isqrt(n) + 1):
+        out[divisor * divisor :: divisor] = 0
+    return Workload([], out, (n,), None, n)
+
+
+def chunks(scale: int) -> Workload:
+    n = 2**18 // scale
+    x, y = uniform(16 * n), uniform(16 * n, seed=1)
+    return Workload([i32(n), x, y], 2 * x + y, (16,), (1,), n)
+
+
+def group_sum(scale: int) -> Workload:
+    x = uniform(2**14 // scale, 256)
+    return Workload([x], (x * x).sum(axis=1), (x.size,), (256,), x.size)
+
+
+def sepia(scale: int) -> Workload:
+    n = 2**22 // scale
+    pixels = integers(256, 3 * n, np.uint8).reshape(n, 3)
+    grey = pixels @ np.array([1, 2, 1]) // 4
+    out = np.minimum(grey[:, None] + [40, 20, 0], 255)
+    return Workload([pixels], out.astype(np.uint8), (n,), None, n)
+
+
 KERNELS = Path(__file__).parent / "more_kernels"
 WORKLOADS: dict[str, Callable[[int], Workload]] = {
     path.stem: globals()[path.stem] for path in sorted(KERNELS.glob("*.cl"))

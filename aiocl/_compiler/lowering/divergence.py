@@ -134,7 +134,9 @@ class _Analysis:
         block = user if isinstance(user, Block) else user.block
         alias = self.aliases.get((capture, block))
         if alias is None:
-            alias = self.aliases[capture, block] = Node("alias", node.bits, [capture], None, node.line)
+            alias = self.aliases[capture, block] = Node(
+                "alias", node.bits, [capture], None, node.line
+            )
             alias.block = block
             block.nodes.insert(0, alias)
             self.users[capture].append(alias)
