@@ -1,10 +1,11 @@
 """Kernels that suit lanes badly, for `run.py --workloads`."""
 
 from collections.abc import Callable
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
-from workloads import Workload, f32, i32, integers, u32, uniform
+from workloads import Workload, i32, integers, u32, uniform
 
 
 def serial_scan(scale: int) -> Workload:
@@ -13,20 +14,13 @@ def serial_scan(scale: int) -> Workload:
     return Workload([i32(n), x], x.cumsum(dtype=u32), (1,), (1,), n)
 
 
-def tree_walk(scale: int) -> Workload:
-    n, leaves = 2**18 // scale, 4096
-    split, key = integers(1000, leaves, i32), integers(1000, n, i32, seed=1)
-    wanted, found = np.arange(1000)[:, None], np.ones((1000, leaves), i32)
-    while (level := found.shape[1] // 2) > 0:
-        above = split[level : 2 * level]
-        found = (above < wanted + 50) * found[:, ::2] + (above > wanted - 50) * found[:, 1::2]
-    return Workload([i32(leaves), split, key], found[key, 0], (n,), None, n)
-
-
-def float_sum(scale: int) -> Workload:
-    n = 2**18 // scale
-    x = integers(8, n, f32)
-    return Workload([x], x.sum(keepdims=True), (n,), None, n)
+def queens(scale: int) -> Workload:
+    n, boards = 2048 // scale, np.array(list(permutations(range(9))))
+    for apart in range(1, 9):
+        boards = boards[(abs(boards[:, apart:] - boards[:, :-apart]) != apart).all(axis=1)]
+    second_row = integers(512, n, u32)
+    fits = (np.arange(n)[:, None] % 9 == boards[:, 0]) & (second_row[:, None] >> boards[:, 1] & 1)
+    return Workload([second_row], fits.sum(axis=1, dtype=i32), (n,), None, n)
 
 
 def wide_sums(scale: int) -> Workload:

@@ -140,6 +140,22 @@ def sepia(scale: int) -> Workload:
     return Workload([pixels], out.astype(np.uint8), (n,), None, n)
 
 
+def tree_walk(scale: int) -> Workload:
+    n, leaves = 2**18 // scale, 4096
+    split, key = integers(1000, leaves, i32), integers(1000, n, i32, seed=1)
+    wanted, found = np.arange(1000)[:, None], np.ones((1000, leaves), i32)
+    while (level := found.shape[1] // 2) > 0:
+        above = split[level : 2 * level]
+        found = (above < wanted + 50) * found[:, ::2] + (above > wanted - 50) * found[:, 1::2]
+    return Workload([i32(leaves), split, key], found[key, 0], (n,), None, n)
+
+
+def float_sum(scale: int) -> Workload:
+    n = 2**18 // scale
+    x = integers(8, n, f32)
+    return Workload([x], x.sum(keepdims=True), (n,), None, n)
+
+
 KERNELS = Path(__file__).parent / "more_kernels"
 WORKLOADS: dict[str, Callable[[int], Workload]] = {
     path.stem: globals()[path.stem] for path in sorted(KERNELS.glob("*.cl"))

@@ -175,6 +175,7 @@ MATH = UNARY_MATH + BINARY_MATH
 
 ATOMICS = (
     *("add", "sub", "xchg", "and", "or", "xor", "nand", "min", "max", "umin", "umax", "cmpxchg"),
+    *("fadd", "fsub", "fmul", "fmin", "fmax"),
 )
 GEOMETRY = (
     *("global_size", "global_offset", "enqueued_local_size", "num_groups", "work_dim"),

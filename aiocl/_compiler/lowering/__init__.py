@@ -17,6 +17,7 @@ from aiocl._compiler.lowering.module import KernelText, Module
 from aiocl._compiler.lowering.promote import promote_private_variables
 from aiocl._compiler.lowering.provenance import attach_regions
 from aiocl._compiler.lowering.rebuild import rebuild
+from aiocl._compiler.lowering.retries import fuse_retries
 from aiocl._compiler.lowering.schedule import schedule
 from aiocl._compiler.lowering.selection import select_instructions
 from aiocl._compiler.lowering.spreading import fit_strips, spread_loops
@@ -75,6 +76,7 @@ def _prepare(module: Module, text: KernelText, checkpoint: Callable[[], None]) -
     function.remove_dead_nodes()
     promote_private_variables(function)
     make_reducible(function)
+    fuse_retries(function)
     attach_regions(function)
     spread_loops(function)
     order_blocks(function)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from aiocl._compiler.lowering.graph import Function, Loop, Node
 from aiocl._compiler.lowering.windows import step_of
 from aiocl._core.instructions import OPERATIONS
+from aiocl._core.layout import Storage
 
 _DISPATCH = 3
 _BLOCK_COPY, _GATHER, _ROW_OF_ITS_OWN = 6, 20, 28
@@ -29,33 +30,33 @@ class Cost:
 
 def estimate_costs(function: Function) -> dict[Loop, Cost]:
     costs: dict[Loop, Cost] = defaultdict(Cost)
+    private = {n for region, n in function.regions.items() if region.storage == Storage.PRIVATE}
     for block in function.blocks:
         cost = costs[block.loop]
         steering = _SIMPLE * (1 + sum(phi.varying for phi in block.phis))
-        each = [_per_chunk(node) for node in block.nodes]
         accesses = [node for node in block.nodes if node.op in ("load", "store") and node.varying]
+        moves = [_access(node, node.args[3].imm in private) for node in accesses]
+        others = steering + sum(map(_per_chunk, block.nodes))
         cost.fixed += _DISPATCH * (len(block.nodes) + 1)
-        cost.per_chunk += steering + sum(each)
-        cost.per_chunk_compacted += steering + sum(each)
-        cost.per_chunk_compacted += sum(max(0, _GATHER - _per_chunk(node)) for node in accesses)
+        cost.per_chunk += others + sum(moves)
+        cost.per_chunk_compacted += others + sum(max(move, _GATHER) for move in moves)
     return costs
 
 
 def _per_chunk(node: Node) -> int:
+    """Of anything but an access."""
     if node.op == "fold":
         return _FLOAT_FOLD if node.imm.startswith(("f", "mad", "horner")) else _INTEGER_FOLD
-    if not node.varying:
+    if not node.varying or node.op in ("load", "store"):
         return 0
-    if node.op in ("load", "store"):
-        return _access(node)
     operation = OPERATIONS.get(f"{node.op}{node.args[-1].bits}") if node.args else None
     return operation.cost if operation else _PER_CHUNK.get(node.op, _SIMPLE)
 
 
-def _access(node: Node) -> int:
+def _access(node: Node, is_private: bool) -> int:
     """Indices that no turn changes, or that count the turns, are mostly consecutive."""
     index = node.args[0]
     is_invariant = index.block.loop is not node.block.loop or index.block.index < 0
-    if 0 < abs(step_of(node) or 0) <= _SHORT_STEP:
+    if not is_private and 0 < abs(step_of(node) or 0) <= _SHORT_STEP:
         return _ROW_OF_ITS_OWN
     return _BLOCK_COPY if is_invariant or index.op == "turn" else _GATHER

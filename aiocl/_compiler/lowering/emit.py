@@ -90,7 +90,7 @@ class _Emitter:
             stream_bytes=_stream_bytes(function),
             has_loops=any(block.loop.parent for block in function.blocks),
             loops_diverge=any(block.loop.divergent for block in function.blocks),
-            lanes_compete=any(b.loop.divergent and b.loop.polls for b in function.blocks),
+            lanes_compete=any(b.loop.divergent and b.loop.competes for b in function.blocks),
             packed=packed,
             spreads=any(node.op == "spread" for node in function.nodes()),
             regions=regions,

@@ -82,6 +82,8 @@ class Loop:
         self.divergent = False
         self.polls = False
         """Whether it reads what another work-item may be about to write."""
+        self.competes = False
+        """Whether it does so by an atomic of its own, which one lane at a time may win."""
 
     def contains(self, block: "Block") -> bool:
         return self.parent is None or self.header.index <= block.index <= self.latch.index

@@ -25,6 +25,7 @@ def order_blocks(function: Function) -> None:
     find_dominators(function)
     for node in filter(_may_poll, function.nodes()):
         loop = node.block.loop
+        loop.competes |= node.op == "atomic"
         while loop.parent is not None:
             loop.polls, loop = True, loop.parent
 

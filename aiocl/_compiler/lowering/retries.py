@@ -1,0 +1,72 @@
+"""Makes one atomic of a loop that retries a compare-and-swap until its update holds.
+
+That is how kernels add floats atomically. In lockstep, only one lane would succeed in each turn.
+"""
+
+from aiocl._compiler.lowering import cfg
+from aiocl._compiler.lowering.counters import is_invariant, next_value
+from aiocl._compiler.lowering.graph import PINNED, Block, Function, Node
+from aiocl._core.instructions import ATOMICS, COMMUTATIVE
+
+
+def fuse_retries(function: Function) -> None:
+    fused = [_fuse(block) for block in function.blocks if block in block.successors]
+    if any(fused):
+        function.apply_replacements()
+        cfg.number_blocks(function)
+
+
+def _fuse(loop: Block) -> bool:
+    swap = next((node for node in loop.nodes if node.op == "atomic"), None)
+    if swap is None or swap.imm.operation != "cmpxchg":
+        return False
+    pointer, updated, seen = swap.args
+    operands = [arg for arg in updated.args if arg is not seen]
+    changing = {seen, swap}
+    for node in loop.nodes:
+        if not changing.isdisjoint(node.args):
+            changing.add(node)
+    others = [n for n in (*loop.phis, *loop.nodes) if n.op in PINNED and n not in (seen, swap)]
+    if not (
+        _is_fresh(loop, seen, swap)
+        and _ends_on_success(loop, swap, seen)
+        and updated.op in ATOMICS
+        and len(operands) == 1 < len(updated.args)
+        and (updated.args[0] is seen or updated.op in COMMUTATIVE)
+        and changing.isdisjoint([pointer, *operands, *others])
+        and all(n.op == "load" and not (n.imm.volatile or n.imm.atomic) for n in others)
+    ):
+        return False
+    before = [node for node in loop.nodes if node not in changing]
+    after = [node for node in loop.nodes if node in changing and node is not swap]
+    # The first read stays, since a check may have something to say about it.
+    if seen.op == "load":
+        before.append(Node("load", seen.bits, seen.args, seen.imm, seen.line))
+    for read in before[-1:] if seen.op == "load" else seen.args:
+        if read.op == "load":
+            read.imm = read.imm._replace(volatile=True)
+    loop.nodes = []
+    for node in (*before, swap, *after):
+        loop.add(node)
+    swap.args, swap.imm = [pointer, *operands], swap.imm._replace(operation=updated.op)
+    seen.forward = swap
+    loop.condition, loop.successors = None, [b for b in loop.successors if b is not loop]
+    return True
+
+
+def _is_fresh(loop: Block, seen: Node, swap: Node) -> bool:
+    """Whether each retry starts from what is there now."""
+    if is_invariant(seen, loop):
+        return False
+    if seen.op == "phi":
+        return next_value(seen) is swap
+    return seen.op == "load" and seen.args[0] is swap.args[0] and seen.imm.size == swap.imm.size
+
+
+def _ends_on_success(loop: Block, swap: Node, seen: Node) -> bool:
+    test, ends_if = loop.condition, loop.successors[0] is not loop
+    if test is not None and test.op == "xor" and test.args[1].imm == 1:
+        test, ends_if = test.args[0], not ends_if
+    if test is None or test.op != ("eq" if ends_if else "ne"):
+        return False
+    return set(test.args) == {swap, seen}
