@@ -39,7 +39,7 @@ cdef inline void against_read(
     if touch.atomic and (
         instruction_of(touch.m, by).operands[MODE] & MODE_ATOMIC
         or not t.shared.strict
-        and is_operation(instruction_of(touch.m, &touch.access), ATOMIC_CMPXCHG)
+        and compares_and_swaps(instruction_of(touch.m, &touch.access))
     ):
         return
     if races(t, touch, by, False):
@@ -52,7 +52,7 @@ cdef inline void against_update(
     if races(t, touch, by, True) and (
         touch.write
         or t.shared.strict
-        or not is_operation(instruction_of(touch.m, by), ATOMIC_CMPXCHG)
+        or not compares_and_swaps(instruction_of(touch.m, by))
     ):
         report(touch, RACE, by, True)
 

@@ -79,6 +79,10 @@ cdef inline bint is_operation(const Instruction *ins, int operation) noexcept no
     return is_update(ins) and ins.operands[MODE] >> 8 == operation
 
 
+cdef inline bint compares_and_swaps(const Instruction *ins) noexcept nogil:
+    return is_update(ins) and ins.operands[MODE] >> 8 >= ATOMIC_CMPXCHG
+
+
 cdef void item_of(const Machine *m, const Access *by, u64 *result) noexcept nogil:
     cdef u64 group = by.group - 1, lane = by.place & LANE_MASK, count
     cdef int axis

@@ -173,9 +173,11 @@ BINARY_MATH = ("pow", "atan2", "hypot", "fmod", "remainder")
 MATH = UNARY_MATH + BINARY_MATH
 """The C library's functions; a `math` instruction's immediate is an index into this."""
 
+FLOAT_ATOMICS = ("fadd", "fsub", "fmul", "fmin", "fmax")
+"""Each stands for a loop around `cmpxchg`, and is numbered after it."""
 ATOMICS = (
     *("add", "sub", "xchg", "and", "or", "xor", "nand", "min", "max", "umin", "umax", "cmpxchg"),
-    *("fadd", "fsub", "fmul", "fmin", "fmax"),
+    *FLOAT_ATOMICS,
 )
 GEOMETRY = (
     *("global_size", "global_offset", "enqueued_local_size", "num_groups", "work_dim"),

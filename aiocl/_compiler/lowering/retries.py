@@ -1,4 +1,4 @@
-"""Makes one atomic of a loop that retries a compare-and-swap until its update holds.
+"""Makes one atomic of a loop that retries a compare-and-swap to update a float.
 
 That is how kernels add floats atomically. In lockstep, only one lane would succeed in each turn.
 """
@@ -6,7 +6,7 @@ That is how kernels add floats atomically. In lockstep, only one lane would succ
 from aiocl._compiler.lowering import cfg
 from aiocl._compiler.lowering.counters import is_invariant, next_value
 from aiocl._compiler.lowering.graph import PINNED, Block, Function, Node
-from aiocl._core.instructions import ATOMICS, COMMUTATIVE
+from aiocl._core.instructions import COMMUTATIVE, FLOAT_ATOMICS
 
 
 def fuse_retries(function: Function) -> None:
@@ -30,8 +30,8 @@ def _fuse(loop: Block) -> bool:
     if not (
         _is_fresh(loop, seen, swap)
         and _ends_on_success(loop, swap, seen)
-        and updated.op in ATOMICS
-        and len(operands) == 1 < len(updated.args)
+        and updated.op in FLOAT_ATOMICS
+        and len(operands) == 1
         and (updated.args[0] is seen or updated.op in COMMUTATIVE)
         and changing.isdisjoint([pointer, *operands, *others])
         and all(n.op == "load" and not (n.imm.volatile or n.imm.atomic) for n in others)
