@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from aiocl._devices.driver.api import create, words
 from aiocl._enums import Status
-from aiocl._probe.subject import MOMENT, Fields, Subject, on_main_thread, soon, usual
+from aiocl._probe.subject import MOMENT, Fields, Subject, on_main_thread, soon
 
 _DELAY_STEPS_A_SECOND = 200
 _LONG_FILL_BYTES = 2 << 20
@@ -73,10 +73,11 @@ def only_waits_run_callbacks(on: Subject) -> bool:
 
 
 def callback_thread(on: Subject) -> Fields:
-    """Intel's has the thread that opens a gate run the work, if that thread then finishes."""
+    """Intel's often has the thread that opens a gate run the work, if that thread then finishes."""
     if only_waits_run_callbacks(on):
         return {"callback_thread": "waiter"}
-    return {"callback_thread": usual(lambda: _thread(on, True), 3) or "other"}
+    ever = any(_thread(on, True) == "trigger" for _ in range(8))
+    return {"callback_thread": "trigger" if ever else "other"}
 
 
 def _comes_elsewhere(on: Subject, way: Way) -> bool:
