@@ -1,7 +1,8 @@
 """Turns this folder into the extension modules of `aiocl._core`.
 
 A `.pyx` file is one module. A `.pyx.tp` file is a Tempita template of instruction handlers, which
-sees the instruction table and becomes one module for each instruction set.
+sees the instruction table and becomes one module for each instruction set; a `.pxi.tp` file is
+a part that one of them includes.
 """
 
 import platform
@@ -76,6 +77,8 @@ def extensions(build_dir: Path) -> list[Extension]:
     for source in SOURCES.iterdir():
         if source.suffix in {".pyx", ".pxd", ".pxi", ".h"}:
             _write_if_changed(package / source.name, source.read_text())
+    for template in SOURCES.glob("*.pxi.tp"):
+        _write_if_changed(package / template.stem, _render(template))
     flags = {source.stem: [*FLAGS, "-O2"] for source in sorted(SOURCES.glob("*.pyx"))}
     for template in sorted(SOURCES.glob("*.pyx.tp")):
         text = _render(template)

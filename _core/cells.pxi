@@ -15,10 +15,8 @@ cdef extern from * nogil:
     void prefetch_far "aiocl_prefetch_far"(const void *)  # to the second-level cache
     void keep_loop "aiocl_keep_loop"()
 
-cdef extern from "simd.h" nogil:
-    void copy_block "aiocl_copy"(void *, const void *, int size)  # a constant: 16, or 32s
-
 cdef extern from "shuffles.h" nogil:
+    void widen "aiocl_widen"(u32 *, const void *, int size)
     void gather_run "aiocl_gather_run"(u32 *, const char *data, const i32 *indices, i64 scale)
     void read_members "aiocl_read_members"(
         char **members, i64 at, int count, int size, const char *data, const i32 *indices, i64 scale

@@ -22,6 +22,7 @@ cdef extern from "simd.h" nogil:
     int leading_zeros "__builtin_clz"(u32)
     int count_bits "__builtin_popcount"(u32)
     u32 sign_bits "aiocl_sign_bits"(const i32 *chunk)
+    void copy_block "aiocl_copy"(void *, const void *, int size)  # a constant: 16, or 32s
     const u32 *LANE_BIT "aiocl_lane_bit"
 
 include "forecast.pxi"

@@ -40,6 +40,18 @@ static inline __attribute__((always_inline)) void aiocl_copy(void *to, const voi
     }
 }
 
+/* Zero-extends 8 values of 1 or 2 bytes. */
+static inline void aiocl_widen(uint32_t *to, const void *from, int size) {
+#ifdef __AVX2__
+    _mm256_storeu_si256((__m256i *)to, size == 1 ? _mm256_cvtepu8_epi32(_mm_loadl_epi64(from))
+                                                 : _mm256_cvtepu16_epi32(_mm_loadu_si128(from)));
+#else
+    typedef uint16_t __attribute__((aligned(1))) packed;
+    for (int i = 0; i < 8; i++)
+        to[i] = size == 1 ? ((const uint8_t *)from)[i] : ((const packed *)from)[i];
+#endif
+}
+
 /* The upper halves of the products of 8 lanes and one factor. */
 static inline void aiocl_high_products(uint32_t *result, const uint32_t *lanes, uint32_t factor) {
 #ifdef __AVX2__

@@ -76,8 +76,8 @@ _BINARY = (
     ("fsub", "f", "a - b", 2),
     ("fmul", "f", "a * b", 2),
     ("fdiv", "f", "a / b", 6),
-    ("fmin", "f", "(b if (b < a) | (a != a) else a)", 2),
-    ("fmax", "f", "(b if (b > a) | (a != a) else a)", 2),
+    ("fmin", "f", "smaller_T(a, b)", 2),
+    ("fmax", "f", "larger_T(a, b)", 2),
     ("copysign", "f", "copysignF(a, b)", 2),
 )
 _UNARY = (
@@ -132,14 +132,19 @@ FUSED_PAIRS = {
     32: (
         *(("add", inner) for inner in ("add", "mul", "shl", "lshr", "and", "xor", "rotl")),
         *(("xor", inner) for inner in ("add", "shl", "lshr", "and", "xor", "rotl")),
-        *(("and", inner) for inner in ("add", "lshr", "xor")),
-        *(("or", inner) for inner in ("shl", "and")),
+        *(("and", inner) for inner in ("add", "mul", "shl", "lshr", "and", "or", "xor")),
+        *(("or", inner) for inner in ("shl", "lshr", "and", "or")),
+        *(("lshr", inner) for inner in ("add", "mul")),
         *(("rotl", inner) for inner in ("add", "xor")),
-        ("mul", "xor"),
+        *(("mul", inner) for inner in ("add", "xor")),
         ("ashr", "shl"),
-        ("smin", "smax"),
-        ("smax", "add"),
-        *(("fadd", inner) for inner in ("fadd", "fmul")),
+        *(("smin", inner) for inner in ("add", "smin", "smax")),
+        *(("smax", inner) for inner in ("add", "smax")),
+        *(("umin", inner) for inner in ("add", "umin")),
+        ("umax", "umax"),
+        *(("fmin", inner) for inner in ("fmin", "fmax")),
+        ("fmax", "fmax"),
+        *(("fadd", inner) for inner in ("fadd", "fsub", "fmul", "fdiv")),
         *(("fmul", inner) for inner in ("fadd", "fsub", "fmul")),
     ),
     64: (
@@ -151,7 +156,7 @@ FUSED_PAIRS = {
 }
 """(outer, inner) by width: `outer(inner(a, b), c)` is one instruction, named `outer_inner`."""
 
-TESTS = ("eq", "ult", "slt", "flt", "fle")
+TESTS = ("eq", "ult", "slt", "feq", "flt", "fle")
 """The comparisons that a branch or a select can make by itself."""
 
 MEMBER_SHAPES = (*((count, size) for size in (1, 2, 4) for count in (2, 3, 4)), (2, 8))
@@ -218,7 +223,7 @@ def _operations_of_width(width: int) -> Iterator[Operation]:
         for name in TESTS:
             compared = tests[name].operands
             text = f"(c if {tests[name].expression} else d)"
-            forms = tuple(x + y for x in ("vv", "vs") for y in ("vv", "vs", "sv"))
+            forms = tuple(x + y for x in _forms(name, 2)[:-1] for y in _forms("", 2))
             yield Operation(f"select_{name}32", word, (*compared, word, word), text, forms, 3)
     for outer, inner in FUSED_PAIRS[width]:
         parts = {"a": f"({binary[inner].expression})", "b": "c"}

@@ -123,6 +123,16 @@ def test_operations_fuse():
     assert on_vectors(found) == ["load4_v", "xor_shl32_vsv", "select_slt32_vsvs", "store4_v"]
 
 
+def test_a_negation_is_taken_in_by_the_sum_that_follows():
+    program = lowered("a[i] = 3 * (-b[i] * b[i]) + n;", "global float *a, global float *b, float n")
+    assert on_vectors(names(program)) == ["load4_v", "fmul32_vv", "nmad32_vss", "store4_v"]
+
+
+def test_a_mask_from_a_comparison_is_one_select():
+    found = on_vectors(names(lowered("a[i] = b[i] > n ? -1 : 0;")))
+    assert found == ["load4_v", "select_slt32_svss", "store4_v"]
+
+
 def test_unoptimised_variables_and_structs_live_in_registers():
     body = "struct { int x; char c[4]; } s = {i}, t, *p = &t; s.c[1] = 2; *p = s; a[i] = t.c[1];"
     assert lowered(body, optimise=False).kernels["k"].private_bytes == 0

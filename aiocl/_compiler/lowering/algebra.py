@@ -102,6 +102,8 @@ class Algebra:
                 args = [args[1], first, *args[2:]]
             if len(args) == 2 and op[0] != "f" and imm is None:
                 simpler = self._integer(op, *args)
+            elif op in ("fmul", "fadd"):
+                simpler = self._without_negation(op, *args)
         return simpler or self.intern(op, bits, args, imm)
 
     def _conversion(self, op: str, value: Node) -> Node | None:
@@ -125,7 +127,18 @@ class Algebra:
                 return self.apply("or", test, no)
         return None
 
+    def _without_negation(self, op: str, a: Node, b: Node) -> Node | None:
+        """Moves a negation outward, to where a sum takes it in for nothing."""
+        negation, other = (a, b) if a.op == "fneg" else (b, a)
+        if negation.op != "fneg" or not negation.varying:
+            return None
+        if op == "fadd":
+            return self.apply("fsub", other, negation.args[0])
+        return self.make("fneg", a.bits, [self.apply(op, negation.args[0], other)])
+
     def _integer(self, op: str, a: Node, b: Node) -> Node | None:
+        if op == "sub" and a.limit == 0 and b.op in COMPARISONS:  # a select can fuse with it
+            return self.make("select", 32, [b, self.constant(32, -1), self.constant(32, 0)])
         if b.op == "const" and (simpler := self._with_constant(op, a, b.imm)):
             return simpler
         return self._narrowed(op, a, b) if a.bits == 64 and (a.varying or b.varying) else None

@@ -5,6 +5,7 @@ from aiocl._compiler.lowering.graph import Function, Node, has_effect
 from aiocl._core.instructions import COMMUTATIVE, FUSED_PAIRS, OPERATIONS, TESTS
 
 _PAIRS = {(outer, inner, bits) for bits, pairs in FUSED_PAIRS.items() for outer, inner in pairs}
+_NEGATED = {"ne": "eq", "fne": "feq"}
 _NEGATED_SWAPPED = {"ule": "ult", "sle": "slt"}
 
 
@@ -91,9 +92,9 @@ def _fuse_negation(node: Node) -> None:
 
 def _fuse_select(node: Node, algebra: Algebra) -> None:
     condition, yes, no = node.args
-    if node.bits == 32 and (yes.varying or no.varying) and _can_absorb(node, condition, algebra):
+    if node.bits == 32 and _can_absorb(node, condition, algebra):
         test, args, negated = _as_test(condition, algebra)
-        if args[0].bits == 32 and args[0].varying:
+        if args[0].bits == 32 and condition.varying:
             node.op, node.args = f"select_{test}", [*args, *((no, yes) if negated else (yes, no))]
 
 
@@ -102,9 +103,10 @@ def _as_test(condition: Node, algebra: Algebra) -> tuple[str, list[Node], bool]:
     negated = False
     while condition.op == "xor" and condition.args[1] is algebra.constant(32, 1):
         condition, negated = condition.args[0], not negated
-    if condition.op in TESTS or condition.op == "ne":
-        test = "eq" if condition.op == "ne" else condition.op
-        return test, condition.args.copy(), negated != (condition.op == "ne")
+    if condition.op in TESTS:
+        return condition.op, condition.args.copy(), negated
+    if condition.op in _NEGATED:
+        return _NEGATED[condition.op], condition.args.copy(), not negated
     if condition.op in _NEGATED_SWAPPED:
         return _NEGATED_SWAPPED[condition.op], condition.args[::-1], not negated
     return "eq", [condition, algebra.constant(32, 0)], not negated
