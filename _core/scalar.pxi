@@ -29,22 +29,6 @@ cdef inline f64 multiply_add_f64(f64 a, f64 b, f64 c) noexcept nogil:
     return fma(a, b, c) if HAS_FMA else a * b + c
 
 
-cdef inline f32 smaller_f32(f32 a, f32 b) noexcept nogil:
-    return b if (b < a) | (a != a) else a
-
-
-cdef inline f64 smaller_f64(f64 a, f64 b) noexcept nogil:
-    return b if (b < a) | (a != a) else a
-
-
-cdef inline f32 larger_f32(f32 a, f32 b) noexcept nogil:
-    return b if (b > a) | (a != a) else a
-
-
-cdef inline f64 larger_f64(f64 a, f64 b) noexcept nogil:
-    return b if (b > a) | (a != a) else a
-
-
 cdef inline f64 widen_u32(u32 a) noexcept nogil:
     return <f64><i32>(a ^ 0x80000000U) + 2147483648.0
 

@@ -5,6 +5,7 @@ from itertools import permutations
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from workloads import Workload, i32, integers, u32, uniform
 
 
@@ -21,6 +22,12 @@ def queens(scale: int) -> Workload:
     second_row = integers(512, n, u32)
     fits = (np.arange(n)[:, None] % 9 == boards[:, 0]) & (second_row[:, None] >> boards[:, 1] & 1)
     return Workload([second_row], fits.sum(axis=1, dtype=i32), (n,), None, n)
+
+
+def byte_median(scale: int) -> Workload:
+    n = 2**23 // scale
+    x = integers(256, n + 4, np.uint8)
+    return Workload([x], np.sort(sliding_window_view(x, 5))[:, 2].copy(), (n,), None, n)
 
 
 def wide_sums(scale: int) -> Workload:

@@ -76,8 +76,8 @@ _BINARY = (
     ("fsub", "f", "a - b", 2),
     ("fmul", "f", "a * b", 2),
     ("fdiv", "f", "a / b", 6),
-    ("fmin", "f", "smaller_T(a, b)", 2),
-    ("fmax", "f", "larger_T(a, b)", 2),
+    ("fmin", "f", "(b if (b < a) | (a != a) else a)", 2),
+    ("fmax", "f", "(b if (b > a) | (a != a) else a)", 2),
     ("copysign", "f", "copysignF(a, b)", 2),
 )
 _UNARY = (
@@ -142,8 +142,6 @@ FUSED_PAIRS = {
         *(("smax", inner) for inner in ("add", "smax")),
         *(("umin", inner) for inner in ("add", "umin")),
         ("umax", "umax"),
-        *(("fmin", inner) for inner in ("fmin", "fmax")),
-        ("fmax", "fmax"),
         *(("fadd", inner) for inner in ("fadd", "fsub", "fmul", "fdiv")),
         *(("fmul", inner) for inner in ("fadd", "fsub", "fmul")),
     ),
@@ -154,7 +152,8 @@ FUSED_PAIRS = {
         *(("fmul", inner) for inner in ("fadd", "fsub", "fmul")),
     ),
 }
-"""(outer, inner) by width: `outer(inner(a, b), c)` is one instruction, named `outer_inner`."""
+"""(outer, inner) by width: `outer(inner(a, b), c)` is one instruction, named `outer_inner`.
+A pair pays only if its loop still vectorises; with GCC, two of `fmin` and `fmax` do not."""
 
 TESTS = ("eq", "ult", "slt", "feq", "flt", "fle")
 """The comparisons that a branch or a select can make by itself."""
