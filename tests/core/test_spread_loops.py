@@ -167,3 +167,14 @@ def test_arguments_that_overlap_keep_the_order_of_the_turns():
     memory = np.zeros(1001, np.int32)
     assert run(CHUNKS.format("out[k] = x[k] + 1"), (1,), None, memory[:-1], memory[1:]) is None
     assert memory[:991].tolist() == list(range(991))
+
+
+def test_a_counter_may_start_at_the_bits_of_a_float():
+    source = """kernel void k(global float *x, int n, global uint *out) {
+        uint i = get_global_id(0), first = as_uint(exp(x[i])), t = 0;
+        for (uint k = first; k < first + n; k++) t ^= (k + i) * k;
+        out[i] = t;
+    }"""
+    out = both_ways(source, (2,), None, np.zeros(2, "f4"), np.int32(9999), np.zeros(2, "u4"))
+    turns = np.arange(9999, dtype=np.uint32) + np.float32(1).view(np.uint32)
+    assert out.tolist() == [np.bitwise_xor.reduce((turns + i) * turns) for i in range(2)]

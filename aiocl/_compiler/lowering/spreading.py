@@ -182,7 +182,7 @@ class _Strip:
         # What comes before `enter_strip` is there because the source had the same value earlier.
         for node in sorted(nodes, key=lambda node: node.op != "enter_strip"):
             self.fuse_with_turn(node)
-            if node.op == "survey" and (node.args[0].op, node.args[0].bits) == ("turn", 32):
+            if node.op == "survey" and node.args[0].op == "turn":
                 self.brought_in[node] = node.args[0]  # which surveys itself
                 continue
             if node.op == "fold":
@@ -195,7 +195,10 @@ class _Strip:
 
     def fuse_with_turn(self, node: Node) -> None:
         for turn, start in (node.args, node.args[::-1]) if node.op == "add" else ():
-            counts_from_zero = turn.op == "turn" and turn.args[0].imm == 0
+            counts_from_zero = turn.op == "turn" and (turn.args[0].op, turn.args[0].imm) == (
+                "const",
+                0,
+            )
             if counts_from_zero and start.block is not self.block and start.op != "splat":
                 node.op, node.args = "turn", [start]
                 return
