@@ -60,7 +60,7 @@ cdef class Routine:
         self.plan.prologue, self.plan.entry = code.prologue, code.entry
         self.plan.waiting_limit = self.plan.instruction_count
         self.plan.position = code.entry
-        self.plan.batch_cost = code.cost * (lanes // CHUNK) + 20
+        self.plan.batch_cost = code.fixed_cost + code.cost * (lanes // CHUNK) + 20
         self.plan.packed, self.plan.spreads = code.packed, code.spreads
         self.plan.region_count = len(code.regions)
         self.plan.regions = <Region *>allocate(len(code.regions), sizeof(Region))

@@ -220,7 +220,7 @@ cdef inline void empty_window(void *rows) noexcept nogil:
 
 cdef inline const Instruction *go_round(Machine *m, const Instruction *ins) noexcept nogil:
     """Jump back, or pause there if the time is up."""
-    m.budget -= ins.operands[1] * (<u64>(m.end - m.first) // CHUNK)
+    m.budget -= ins.operands[1] + ins.operands[2] * (<u64>(m.end - m.first) // CHUNK)
     if m.budget > 0 and not peek(m.stop):
         return target(m, ins, 0)
     m.paused_at = target(m, ins, 0)

@@ -265,11 +265,8 @@ def _instructions() -> Iterator[Instruction]:
         yield Instruction(f"math{width}_s", s * 3 + "i")
         # The indices as 32-bit lanes, with their range and whether they are evenly spaced.
         yield Instruction(f"survey{width}", "v" + v)
-        # In a spread loop: each work-item's value in all of its turns, or that plus the turn.
-        # A `turn` of 32 bits surveys its result.
+        # In a spread loop: each work-item's value in all of its turns.
         yield Instruction(f"expand{width}", v + v)
-        for form, kind in (("s", s), ("v", v)):
-            yield Instruction(f"turn{width}_{form}", v + kind)
         for name in FOLDS:  # total, values, whether the total is a vector
             yield Instruction(f"fold_{name}{width}", f"x{v}{v}i")
     # An address is base + index * scale + displacement, with index = extend(x + bias + constant).
@@ -301,18 +298,21 @@ def _instructions() -> Iterator[Instruction]:
         Instruction("fence", ""),
         Instruction("barrier", "i"),
         Instruction("jump", "t"),
-        Instruction("loop", "ti"),  # a jump back, with the cost of one turn
-        Instruction("poll", "ti"),  # the same, for a loop that may wait for other work-items
+        Instruction("loop", "tii"),  # a jump back, with a turn's cost: fixed, and for each chunk
+        Instruction("poll", "tii"),  # the same, for a loop that may wait for other work-items
         # The same, for a loop that lanes leave apart: it may first move those that are left side
-        # by side. It takes the cost of one turn before and after that, and the number of `carry`
+        # by side. It also takes the cost for each chunk after that, and the number of `carry`
         # lines. They follow `uncompact`, and list the registers to move, with their widths.
-        Instruction("compact", "tiii"),
+        Instruction("compact", "tiiii"),
         Instruction("uncompact", ""),
         Instruction("carry", "xi"),
         # Whether to spread a loop's turns over the lanes. Its operands: result, turns, whether
         # those are a vector, whether the totals are, and the costs of a turn and of a strip.
         Instruction("spread", "sxiiiiii"),
-        Instruction("enter_strip", ""),
+        Instruction("enter_strip", "i"),  # the cost for each chunk of it
+        # A work-item's value plus the number of each of its turns. These survey their result.
+        Instruction("turn32_s", "vs"),
+        Instruction("turn32_v", "vv"),
         Instruction("leave_strip", "s"),  # whether turns are left
         Instruction("trap", "xii"),  # index, its width in bytes, why
         Instruction("leave", ""),

@@ -60,6 +60,24 @@ def test_a_launch_pauses_in_a_divergent_loop_and_resumes():
     assert out.tolist() == [(3 ** (i % 50) * (2 * i + 1) - 1) // 2 % 2**32 for i in range(1000)]
 
 
+@pytest.mark.parametrize(
+    ("body", "groups"),
+    [
+        ("float v = *x; for (int k = 0; k < n; k++) { SINES } *x = v;", 1),
+        ("float v = get_group_id(0); SINES x[get_group_id(0)] = v;", 40000),
+        ("float t = 0; for (int k = 0; k < n; k++) { float v = k; SINES t += v; } *x = t;", 1),
+    ],
+    ids=["uniform loop", "uniform batches", "spread loop"],
+)
+def test_slices_are_charged_for_uniform_work_and_for_spread_turns(body, groups):
+    body = body.replace("SINES", "v = sin(v);" * 20)
+    source = f"kernel void k(global float *x, int n) {{ {body} }}"
+    x, budget = np.ones(40000, np.float32), 50_000
+    launch = start(source, (groups,), (1,), x, np.int32(x.size), group_seed=1)
+    # A sine counts for 2 ns at the least.
+    assert slices_of(launch, budget) >= x.size * 20 * 2 // budget
+
+
 @pytest.mark.parametrize("kind", ["uchar", "ushort", "uint", "ulong"])
 @pytest.mark.parametrize(
     "index",
@@ -134,6 +152,20 @@ def test_work_items_of_one_group_can_share_a_spin_lock():
     assert run(LOCK, (70,), (70,), lock, count, out, np.int32(-1)) is None
     assert set(out) == {70 + 140}
     assert run(LOCK, (70,), (70,), lock, count, out, np.int32(69)).kind == FaultKind.BARRIER
+
+
+@pytest.mark.parametrize("is_set", ["*flag", "atomic_or(flag, 0)"])
+def test_a_spread_loop_does_not_part_work_items_that_wait_for_each_other(is_set):
+    source = f"""kernel void k(volatile global int *flag, global int *x, int n) {{
+        int i = get_global_id(0), sum = 0;
+        for (int k = 0; k < n; k++) sum += x[32 + i + k];
+        if (i == 31) *flag = 1;
+        while (!{is_set}) {{}}
+        x[i] = sum;
+    }}"""
+    x = np.ones(200, np.int32)
+    assert start(source, (32,), (32,), np.zeros(1, np.int32), x, np.int32(100)).run(10**7)
+    assert (x[:32] == 100).all()
 
 
 @pytest.mark.parametrize(

@@ -61,12 +61,15 @@ class Bytecode(NamedTuple):
     """The first scalar registers, of 64 bits each."""
     scalars: int
     vectors: int
+    fixed_cost: int
+    """Of running every instruction once, in rough nanoseconds; `cost` adds to it for each chunk."""
     cost: int
-    """Of running every instruction once on one chunk, in rough nanoseconds."""
     stream_bytes: int
     """Roughly how much memory lies between one work-item's accesses and the next one's."""
     has_loops: bool
     loops_diverge: bool
+    polls: bool
+    """Some loop may wait for other work-items."""
     lanes_compete: bool
     """Some loop may let them out one at a time, as one that retries an atomic does."""
     packed: bool

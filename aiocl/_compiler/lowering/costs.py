@@ -8,7 +8,7 @@ from aiocl._compiler.lowering.windows import step_of
 from aiocl._core.instructions import OPERATIONS
 from aiocl._core.layout import Storage
 
-_DISPATCH = 3
+_DISPATCH, _UNIFORM_MATH = 3, 20
 _BLOCK_COPY, _GATHER, _ROW_OF_ITS_OWN = 6, 20, 28
 _PER_CHUNK = {"math": 100, "atomic": 200, "space": 100, "survey": 4, "expand": 4, "turn": 4}
 _SIMPLE = 2
@@ -38,6 +38,7 @@ def estimate_costs(function: Function) -> dict[Loop, Cost]:
         moves = [_access(node, node.args[3].imm in private) for node in accesses]
         others = steering + sum(map(_per_chunk, block.nodes))
         cost.fixed += _DISPATCH * (len(block.nodes) + 1)
+        cost.fixed += _UNIFORM_MATH * sum(n.op == "math" and not n.varying for n in block.nodes)
         cost.per_chunk += others + sum(moves)
         cost.per_chunk_compacted += others + sum(max(move, _GATHER) for move in moves)
     return costs

@@ -86,10 +86,12 @@ class _Emitter:
             constants=array("Q", self.registers.constants).tobytes(),
             scalars=self.registers.scalars + 1,
             vectors=self.registers.vectors,
+            fixed_cost=sum(cost.fixed for cost in self.costs.values()),
             cost=sum(cost.per_chunk for cost in self.costs.values()),
             stream_bytes=_stream_bytes(function),
             has_loops=any(block.loop.parent for block in function.blocks),
             loops_diverge=any(block.loop.divergent for block in function.blocks),
+            polls=any(block.loop.polls for block in function.blocks),
             lanes_compete=any(b.loop.divergent and b.loop.competes for b in function.blocks),
             packed=packed,
             spreads=any(node.op == "spread" for node in function.nodes()),
@@ -141,14 +143,16 @@ class _Emitter:
 
     def go_round(self, loop: Loop, header: _Label) -> None:
         cost = self.costs[loop]
-        per_chunk = min(cost.per_chunk, _HIGHEST_COST)
+        fixed, per_chunk = min(cost.fixed, _HIGHEST_COST), min(cost.per_chunk, _HIGHEST_COST)
+        if any(node.op == "enter_strip" for node in loop.header.nodes):
+            per_chunk = 0  # that has paid for the chunks of the strip
         values = carried_values(self.function, loop, self.copies)
         if values is None:
-            self.add("poll" if loop.polls else "loop", header, per_chunk)
+            self.add("poll" if loop.polls else "loop", header, fixed, per_chunk)
             return
         carried = {self.registers[value]: value.bits for value in values}
         compacted = min(cost.per_chunk_compacted, _HIGHEST_COST)
-        self.add("compact", header, per_chunk, compacted, len(carried))
+        self.add("compact", header, fixed, per_chunk, compacted, len(carried))
         self.add("uncompact")
         for register, bits in carried.items():
             self.add("carry", register, bits)
@@ -202,8 +206,10 @@ class _Emitter:
             self.check(node)
         elif op == "barrier":
             self.add(op, node.args[0].imm & 0xFF if node.args[0].op == "const" else 0xFF)
-        elif op in ("fence", "enter_strip"):
+        elif op == "fence":
             self.add(op)
+        elif op == "enter_strip":
+            self.add(op, self.costs[node.block.loop].per_chunk)
         elif op == "spread":
             self.spread(node)
         elif op == "total":
