@@ -66,10 +66,11 @@ def test_a_launch_pauses_in_a_divergent_loop_and_resumes():
         ("float v = *x; for (int k = 0; k < n; k++) { SINES } *x = v;", 1),
         ("float v = get_group_id(0); SINES x[get_group_id(0)] = v;", 40000),
         ("float t = 0; for (int k = 0; k < n; k++) { float v = k; SINES t += v; } *x = t;", 1),
+        ("float v = 1; while (n--) for (int j = 0; j < x[1]; j++) { SINES } *x = v;", 1),
     ],
-    ids=["uniform loop", "uniform batches", "spread loop"],
+    ids=["uniform loop", "uniform batches", "spread loop", "inner loop of one turn"],
 )
-def test_slices_are_charged_for_uniform_work_and_for_spread_turns(body, groups):
+def test_slices_are_charged_for_every_kind_of_work(body, groups):
     body = body.replace("SINES", "v = sin(v);" * 20)
     source = f"kernel void k(global float *x, int n) {{ {body} }}"
     x, budget = np.ones(40000, np.float32), 50_000

@@ -12,6 +12,7 @@ _DISPATCH, _UNIFORM_MATH = 3, 20
 _BLOCK_COPY, _GATHER, _ROW_OF_ITS_OWN = 6, 20, 28
 _PER_CHUNK = {"math": 100, "atomic": 200, "space": 100, "survey": 4, "expand": 4, "turn": 4}
 _SIMPLE = 2
+_USUAL_CHUNKS = 8
 _SHORT_STEP = 32
 """Bytes. A lane that takes such steps has a row of its own, far from the next lane's."""
 # Floats are totalled one after another, to keep their order.
@@ -26,6 +27,8 @@ class Cost:
     per_chunk: int = 0
     per_chunk_compacted: int = 0
     """Once lanes have traded places, no access is a block copy."""
+    last_turns: int = 0
+    """Of the inner loops after all, since only a jump back pays for a turn."""
 
 
 def estimate_costs(function: Function) -> dict[Loop, Cost]:
@@ -41,6 +44,11 @@ def estimate_costs(function: Function) -> dict[Loop, Cost]:
         cost.fixed += _UNIFORM_MATH * sum(n.op == "math" and not n.varying for n in block.nodes)
         cost.per_chunk += others + sum(moves)
         cost.per_chunk_compacted += others + sum(max(move, _GATHER) for move in moves)
+    for block in reversed(function.blocks):
+        if block is block.loop.header and block.loop.parent is not None:
+            inner = costs[block.loop]
+            turn = inner.fixed + inner.per_chunk * _USUAL_CHUNKS
+            costs[block.loop.parent].last_turns += turn + inner.last_turns
     return costs
 
 

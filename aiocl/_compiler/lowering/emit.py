@@ -143,7 +143,8 @@ class _Emitter:
 
     def go_round(self, loop: Loop, header: _Label) -> None:
         cost = self.costs[loop]
-        fixed, per_chunk = min(cost.fixed, _HIGHEST_COST), min(cost.per_chunk, _HIGHEST_COST)
+        fixed = min(cost.fixed + cost.last_turns, _HIGHEST_COST)
+        per_chunk = min(cost.per_chunk, _HIGHEST_COST)
         if any(node.op == "enter_strip" for node in loop.header.nodes):
             per_chunk = 0  # that has paid for the chunks of the strip
         values = carried_values(self.function, loop, self.copies)
