@@ -156,17 +156,18 @@ def test_work_items_of_one_group_can_share_a_spin_lock():
 
 
 @pytest.mark.parametrize("is_set", ["*flag", "atomic_or(flag, 0)"])
-def test_a_spread_loop_does_not_part_work_items_that_wait_for_each_other(is_set):
+@pytest.mark.parametrize("group", [32, 700])
+def test_a_group_whose_work_items_wait_for_each_other_is_never_cut(group, is_set):
     source = f"""kernel void k(volatile global int *flag, global int *x, int n) {{
         int i = get_global_id(0), sum = 0;
-        for (int k = 0; k < n; k++) sum += x[32 + i + k];
-        if (i == 31) *flag = 1;
+        for (int k = 0; k < n; k++) sum += x[{group} + i + k];
+        if (i == {group - 1}) *flag = 1;
         while (!{is_set}) {{}}
         x[i] = sum;
     }}"""
-    x = np.ones(200, np.int32)
-    assert start(source, (32,), (32,), np.zeros(1, np.int32), x, np.int32(100)).run(10**7)
-    assert (x[:32] == 100).all()
+    x = np.ones(1600, np.int32)
+    assert start(source, (group,), (group,), np.zeros(1, np.int32), x, np.int32(100)).run(10**7)
+    assert (x[:group] == 100).all()
 
 
 @pytest.mark.parametrize(

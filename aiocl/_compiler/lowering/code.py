@@ -47,7 +47,7 @@ class Grouping(IntEnum):
     """How much a kernel knows of its work-groups, which limits how batches are cut."""
 
     UNSEEN = 0  # any box of work-items will do
-    SHAPE = 1  # it reads local ids or sizes: a batch is whole groups
+    SHAPE = 1  # it reads local ids or sizes, or polls: a batch is whole groups
     IDENTITY = 2  # it has group ids, barriers or local memory: a batch is one group, or packed
 
 
@@ -68,8 +68,6 @@ class Bytecode(NamedTuple):
     """Roughly how much memory lies between one work-item's accesses and the next one's."""
     has_loops: bool
     loops_diverge: bool
-    polls: bool
-    """Some loop may wait for other work-items."""
     lanes_compete: bool
     """Some loop may let them out one at a time, as one that retries an atomic does."""
     packed: bool

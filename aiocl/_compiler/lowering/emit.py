@@ -91,7 +91,6 @@ class _Emitter:
             stream_bytes=_stream_bytes(function),
             has_loops=any(block.loop.parent for block in function.blocks),
             loops_diverge=any(block.loop.divergent for block in function.blocks),
-            polls=any(block.loop.polls for block in function.blocks),
             lanes_compete=any(b.loop.divergent and b.loop.competes for b in function.blocks),
             packed=packed,
             spreads=any(node.op == "spread" for node in function.nodes()),

@@ -7,6 +7,7 @@ An edge that needs copies, or leaves a loop, gets a block of its own right after
 from collections import defaultdict
 
 from aiocl._compiler.lowering.cfg import find_dominators, number_blocks, redirect
+from aiocl._compiler.lowering.code import Grouping
 from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
 
 _POLLING_OPERATIONS = ("xchg", "cmpxchg", "or", "and")  # besides any with an operand of 0
@@ -28,6 +29,8 @@ def order_blocks(function: Function) -> None:
         loop.competes |= node.op == "atomic"
         while loop.parent is not None:
             loop.polls, loop = True, loop.parent
+            # A batch that has not begun cannot release one that spins, so no group may be cut.
+            function.grouping = max(function.grouping, Grouping.SHAPE)
 
 
 def _may_poll(node: Node) -> bool:

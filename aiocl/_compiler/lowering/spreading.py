@@ -179,7 +179,7 @@ class _Strip:
 
     def fit(self) -> None:
         nodes, self.block.nodes = self.block.nodes, []
-        # What comes before `enter_strip` is there because the source had the same value earlier.
+        # A value that the source also had earlier is scheduled first, but belongs in the strip.
         for node in sorted(nodes, key=lambda node: node.op != "enter_strip"):
             self.fuse_with_turn(node)
             if node.op == "survey" and node.args[0].op == "turn":
@@ -195,10 +195,7 @@ class _Strip:
 
     def fuse_with_turn(self, node: Node) -> None:
         for turn, start in (node.args, node.args[::-1]) if node.op == "add" else ():
-            counts_from_zero = turn.op == "turn" and (turn.args[0].op, turn.args[0].imm) == (
-                "const",
-                0,
-            )
+            counts_from_zero = turn.op == "turn" and turn.args[0].limit == 0
             if counts_from_zero and start.block is not self.block and start.op != "splat":
                 node.op, node.args = "turn", [start]
                 return

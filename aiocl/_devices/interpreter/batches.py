@@ -42,9 +42,8 @@ def _best_width(kernel: KernelCode, work_items: int) -> int:
         width //= 2
     while width > CHUNK and kernel.private_bytes * width > _PRIVATE_BYTES:
         width //= 2
-    # A few work-items with long loops should still reach every worker, unless they wait for
-    # each other: a batch that has not begun cannot release one that spins.
-    least = _FEWEST_SPREAD if code.spreads and not code.polls else CHUNK
+    # A few work-items with long loops should still reach every worker.
+    least = _FEWEST_SPREAD if code.spreads else CHUNK
     while width > least and code.has_loops and work_items < width * 2 * (os.cpu_count() or 1):
         width //= 2
     return width
