@@ -10,7 +10,7 @@ from workloads import KERNELS, WORKLOADS
 import aiocl
 
 COMPUTE_BOUND = ("nbody", "mandelbrot", "hash_rounds", "matmul_tiled")
-ROUNDS, RUNS = 4, 5
+ROUNDS, RUNS = 20, 5  # many, since on a shared machine both cores are seldom quiet at once
 
 
 async def best_time(name: str, workers: int) -> float:
