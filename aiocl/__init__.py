@@ -10,12 +10,22 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     __version__: str
 
-    from aiocl._arguments import Local
-    from aiocl._checks.findings import CheckError, Checks, Finding
-    from aiocl._context import Context
     from aiocl._devices.backend import WorkGroupInfo
-    from aiocl._devices.device import Device
-    from aiocl._enums import (
+    from aiocl._explore.faults import Faults
+    from aiocl._explore.scenarios import Exploration, ExplorationError, explore, replay
+    from aiocl._host.arguments import Local
+    from aiocl._host.context import Context
+    from aiocl._host.event import Event, Profile, UserEvent
+    from aiocl._host.kernel import Kernel, Parameter
+    from aiocl._host.mapping import MappedMemory
+    from aiocl._host.memory import Buffer
+    from aiocl._host.opening import devices, find_devices, open_context
+    from aiocl._host.program import BuildInfo, Program
+    from aiocl._host.queue import Queue
+    from aiocl._host.svm import SVM
+    from aiocl._host.transfers import Rect
+    from aiocl._model.device import Device
+    from aiocl._model.enums import (
         AddressSpace,
         BinaryType,
         BuildStatus,
@@ -29,7 +39,7 @@ if TYPE_CHECKING:
         SVMCapabilities,
         TypeQualifier,
     )
-    from aiocl._errors import (
+    from aiocl._model.errors import (
         BuildError,
         CommandCancelled,
         CommandError,
@@ -41,23 +51,13 @@ if TYPE_CHECKING:
         LinkError,
         ProgramError,
     )
-    from aiocl._event import Event, Profile, UserEvent
-    from aiocl._explore.faults import Faults
-    from aiocl._explore.scenarios import Exploration, ExplorationError, explore, replay
-    from aiocl._kernel import Kernel, Parameter
-    from aiocl._mapping import MappedMemory
-    from aiocl._memory import Buffer
-    from aiocl._open import devices, find_devices, open_context
-    from aiocl._profiles import load_semantics, profile_names
-    from aiocl._program import BuildInfo, Program
-    from aiocl._queue import Queue
-    from aiocl._scheduler.waiters import block_on
-    from aiocl._semantics import Semantics
-    from aiocl._svm import SVM
-    from aiocl._trace.line_profile import LineProfile
-    from aiocl._trace.records import TraceEdge, TraceRecord
-    from aiocl._trace.trace import Trace
-    from aiocl._transfers import Rect
+    from aiocl._model.findings import CheckError, Checks, Finding
+    from aiocl._model.profiles import load_semantics, profile_names
+    from aiocl._model.semantics import Semantics
+    from aiocl._scheduler.waiters.waiter import block_on
+    from aiocl._tools.trace.line_profile import LineProfile
+    from aiocl._tools.trace.records import TraceEdge, TraceRecord
+    from aiocl._tools.trace.trace import Trace
 
 __all__ = [
     "SVM",
@@ -120,12 +120,12 @@ __all__ = [
 ]
 
 _MODULES = {
-    "_arguments": ("Local",),
-    "_checks.findings": ("CheckError", "Checks", "Finding"),
-    "_context": ("Context",),
+    "_host.arguments": ("Local",),
+    "_model.findings": ("CheckError", "Checks", "Finding"),
+    "_host.context": ("Context",),
     "_devices.backend": ("WorkGroupInfo",),
-    "_devices.device": ("Device",),
-    "_enums": (
+    "_model.device": ("Device",),
+    "_model.enums": (
         "AddressSpace",
         "BinaryType",
         "BuildStatus",
@@ -139,7 +139,7 @@ _MODULES = {
         "SVMCapabilities",
         "TypeQualifier",
     ),
-    "_errors": (
+    "_model.errors": (
         "BuildError",
         "CommandCancelled",
         "CommandError",
@@ -151,23 +151,23 @@ _MODULES = {
         "LinkError",
         "ProgramError",
     ),
-    "_event": ("Event", "Profile", "UserEvent"),
+    "_host.event": ("Event", "Profile", "UserEvent"),
     "_explore.faults": ("Faults",),
     "_explore.scenarios": ("Exploration", "ExplorationError", "explore", "replay"),
-    "_kernel": ("Kernel", "Parameter"),
-    "_mapping": ("MappedMemory",),
-    "_memory": ("Buffer",),
-    "_open": ("devices", "find_devices", "open_context"),
-    "_profiles": ("load_semantics", "profile_names"),
-    "_program": ("BuildInfo", "Program"),
-    "_queue": ("Queue",),
-    "_scheduler.waiters": ("block_on",),
-    "_semantics": ("Semantics",),
-    "_svm": ("SVM",),
-    "_trace.line_profile": ("LineProfile",),
-    "_trace.records": ("TraceEdge", "TraceRecord"),
-    "_trace.trace": ("Trace",),
-    "_transfers": ("Rect",),
+    "_host.kernel": ("Kernel", "Parameter"),
+    "_host.mapping": ("MappedMemory",),
+    "_host.memory": ("Buffer",),
+    "_host.opening": ("devices", "find_devices", "open_context"),
+    "_model.profiles": ("load_semantics", "profile_names"),
+    "_host.program": ("BuildInfo", "Program"),
+    "_host.queue": ("Queue",),
+    "_scheduler.waiters.waiter": ("block_on",),
+    "_model.semantics": ("Semantics",),
+    "_host.svm": ("SVM",),
+    "_tools.trace.line_profile": ("LineProfile",),
+    "_tools.trace.records": ("TraceEdge", "TraceRecord"),
+    "_tools.trace.trace": ("Trace",),
+    "_host.transfers": ("Rect",),
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
@@ -178,7 +178,7 @@ if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
                 globals()[name] = getattr(_importlib.import_module(f"aiocl.{module}"), name)
                 return globals()[name]
         if name == "__version__":
-            return _importlib.import_module("aiocl._release").release()
+            return _importlib.import_module("aiocl._model.release").release()
         raise AttributeError(f"module 'aiocl' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

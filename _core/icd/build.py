@@ -6,7 +6,11 @@ from pathlib import Path
 from setuptools import Extension
 
 HERE = Path(__file__).resolve().parent
-TABLES = ["aiocl/_capi/functions.py", "aiocl/_capi/queries.py", "aiocl/_icd/identity.py"]
+TABLES = [
+    "aiocl/_model/capi/functions.py",
+    "aiocl/_model/capi/queries.py",
+    "aiocl/_icd/identity.py",
+]
 FUNCTIONS, QUERIES, PLATFORM = (
     runpy.run_path(str(HERE.parents[1] / path))[name]
     for path, name in zip(TABLES, ("FUNCTIONS", "QUERIES", "PLATFORM"), strict=True)

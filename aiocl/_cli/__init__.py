@@ -13,9 +13,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from aiocl._errors import Error
 from aiocl._icd.tools import say
-from aiocl._release import release
+from aiocl._model.errors import Error
+from aiocl._model.release import release
 
 COMMANDS = (
     "run",

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from aiocl._cli.launch import Outcome
-from aiocl._enums import ErrorCode
-from aiocl._errors import Error
 from aiocl._icd.tools import Tool, report, say
+from aiocl._model.enums import ErrorCode
+from aiocl._model.errors import Error
 
 if TYPE_CHECKING:
-    from aiocl._context import Context
+    from aiocl._host.context import Context
 
 _OPENED, _NO_DEVICE = "opened", "no device"
 

@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from aiocl._checks.findings import Checks, Finding, Findings, count_of, write_json
 from aiocl._cli.advice import opened_a_context
 from aiocl._cli.launch import Launch, Outcome
 from aiocl._icd.checking import FINDING, CheckProgram
 from aiocl._icd.tools import say
+from aiocl._model.findings import Checks, Finding, Findings, count_of, write_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

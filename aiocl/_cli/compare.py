@@ -14,7 +14,7 @@ from aiocl._cli.repeating import Repeater, add_timeout_argument, ending, other_o
 from aiocl._cli.semantics_option import UseSemantics
 from aiocl._cli.table import table
 from aiocl._icd.tools import say
-from aiocl._profiles import SHIPPED, DriverProfile, changed_fields, load_profile
+from aiocl._model.profiles import SHIPPED, DriverProfile, changed_fields, load_profile
 
 MAX_WIDTH = 70
 _NUMBER = re.compile(r"0x[0-9a-f]+|\d+(?:\.\d+)?(?:e[-+]?\d+)?", re.IGNORECASE)

@@ -4,9 +4,9 @@ import argparse
 from typing import Any
 
 from aiocl._cli.launch import Launch
-from aiocl._enums import DeviceType
-from aiocl._errors import Error
 from aiocl._icd.tools import Tool
+from aiocl._model.enums import DeviceType
+from aiocl._model.errors import Error
 
 _MAX_DEVICES = 64
 

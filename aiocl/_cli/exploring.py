@@ -13,18 +13,18 @@ from typing import Any
 from aiocl._cli.advice import opened_a_context
 from aiocl._cli.launch import Launch, Outcome
 from aiocl._cli.repeating import Repeater, ending, other_options
-from aiocl._context import Context
 from aiocl._explore.director import Director, Strategy
 from aiocl._explore.in_program import Threads
 from aiocl._explore.plan import Plan
 from aiocl._explore.reduction import diagnose, reduce
 from aiocl._explore.search import Attempt, Sampler
 from aiocl._explore.strategies import Follow, Priorities
+from aiocl._host.context import Context
 from aiocl._icd.tools import Tool, report, say
-from aiocl._scheduler.calls import Call, CallKind
-from aiocl._scheduler.core import Scheduler
-from aiocl._scheduler.explain import explain
-from aiocl._scheduler.instruments import Instrument
+from aiocl._scheduler.engine.explain import explain
+from aiocl._scheduler.engine.scheduler import Scheduler
+from aiocl._scheduler.graph.calls import Call, CallKind
+from aiocl._scheduler.graph.observers import Instrument
 
 _DEPARTURE, _LENGTH, _STAGE, _WAITING = "departure", "length", "stage", "waiting"
 _STUCK = "stuck"

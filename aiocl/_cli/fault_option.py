@@ -10,7 +10,7 @@ from aiocl._cli.launch import Launch
 from aiocl._icd.tools import Tool
 
 if TYPE_CHECKING:
-    from aiocl._context import Context
+    from aiocl._host.context import Context
 
 _FORMS = (
     "fail-allocation:N, fail-build:N or fail-command:N, each with an optional :CODE;"

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from aiocl._cli.launch import Launch
-from aiocl._errors import Error
 from aiocl._icd.tools import Tool, fail, report, say
+from aiocl._model.errors import Error
 
 if TYPE_CHECKING:
-    from aiocl._context import Context
+    from aiocl._host.context import Context
     from aiocl._icd.handles import Handle
     from aiocl._icd.watchdog import Watchdog
 

@@ -8,10 +8,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from aiocl._errors import Error
-from aiocl._profiles import DriverProfile, load_semantics, profile_text, violations
-from aiocl._profiles.record import DEFAULTS, setting
-from aiocl._semantics import Semantics
+from aiocl._model.errors import Error
+from aiocl._model.profiles import DriverProfile, load_semantics, profile_text, violations
+from aiocl._model.profiles.record import DEFAULTS, setting
+from aiocl._model.semantics import Semantics
 
 _WIDTH = max(map(len, DEFAULTS)) + 2
 

@@ -13,9 +13,9 @@ from aiocl._cli.launch import Launch, Outcome
 from aiocl._icd.tools import Tool, report, say
 
 if TYPE_CHECKING:
-    from aiocl._context import Context
+    from aiocl._host.context import Context
     from aiocl._icd.handles import Handle
-    from aiocl._trace.line_profile import Profiler
+    from aiocl._tools.trace.line_profile import Profiler
 
 _COUNTS, _LISTING = "line counts", "disassembly"
 
@@ -26,7 +26,7 @@ class CountLines(Tool):
         self._profilers: dict[Context, Profiler] = {}
 
     def context_opened(self, context: Context) -> None:
-        from aiocl._trace.line_profile import Profiler
+        from aiocl._tools.trace.line_profile import Profiler
 
         self._profilers[context] = Profiler(context)
 
@@ -86,7 +86,7 @@ def _print_listings(pattern: str, outcome: Outcome) -> None:
 
 
 def _print_counts(outcome: Outcome) -> None:
-    from aiocl._trace.line_profile import format_profile, merged
+    from aiocl._tools.trace.line_profile import format_profile, merged
 
     kernels = merged(outcome.reported(_COUNTS))
     say("instructions by source line, each counted once for every work-item that ran it")

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from aiocl._cli.table import table
-from aiocl._profiles import SHIPPED, load_profile, profile_text, violations
+from aiocl._model.profiles import SHIPPED, load_profile, profile_text, violations
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,17 +10,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from aiocl._checks.findings import Kind
 from aiocl._cli.check_options import findings_in
 from aiocl._cli.hang_options import HANG
 from aiocl._cli.launch import Launch, Outcome
-from aiocl._errors import Error
 from aiocl._icd.tools import FAILURE, Tool, report, say
+from aiocl._model.errors import Error
+from aiocl._model.findings import Kind
 
 if TYPE_CHECKING:
-    from aiocl._context import Context
+    from aiocl._host.context import Context
     from aiocl._icd.handles import Handle
-    from aiocl._trace.journal import JournalRecorder
+    from aiocl._tools.trace.journal import JournalRecorder
 
 _NOTE, _SNAPSHOT = "trace note", "trace"
 
@@ -38,7 +38,7 @@ class RecordTrace(Tool):
         self._begin()
 
     def _begin(self) -> None:
-        from aiocl._trace.journal import JournalRecorder
+        from aiocl._tools.trace.journal import JournalRecorder
 
         folder, limit = Path(self.options["folder"]), self.options["limit"]
         self._recorder: JournalRecorder = JournalRecorder(limit, folder, _note_early_end)
@@ -55,7 +55,7 @@ class RecordTrace(Tool):
         self._contexts.add(context)
 
     def context_closed(self, context: Context, error: Exception | None) -> None:
-        from aiocl._trace.trace import findings_of
+        from aiocl._tools.trace.trace import findings_of
 
         if context in self._contexts:
             self._contexts.discard(context)
@@ -89,10 +89,10 @@ def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
         if arguments.trace_limit is not None:
             raise Error("--trace-limit needs --trace")
         return
-    from aiocl._trace.files import destination, save
-    from aiocl._trace.journal import read_journals
-    from aiocl._trace.trace import as_traced
-    from aiocl._trace.wiring import checked_limit
+    from aiocl._tools.trace.files import destination, save
+    from aiocl._tools.trace.journal import read_journals
+    from aiocl._tools.trace.trace import as_traced
+    from aiocl._tools.trace.wiring import checked_limit
 
     path = destination(arguments.trace)
     limit = checked_limit(arguments.trace_limit, "--trace-limit")

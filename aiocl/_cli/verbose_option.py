@@ -3,9 +3,9 @@
 import argparse
 
 from aiocl._cli.launch import Launch
-from aiocl._enums import ErrorCode
-from aiocl._errors import Error
 from aiocl._icd.tools import Tool, say
+from aiocl._model.enums import ErrorCode
+from aiocl._model.errors import Error
 
 
 class ExplainRefusals(Tool):

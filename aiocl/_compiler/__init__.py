@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from aiocl._compiler.errors import BuildCancelled, BuildFailure, InvalidBinary, OptionsError
 from aiocl._compiler.options import Options, Stage, parse_options
 from aiocl._compiler.program import BinaryType, Built, Executable, Source
-from aiocl._compiler.signature import AddressSpace, KernelSignature, Parameter, ParameterKind
-from aiocl._compiler.target import KNOWN_VERSIONS, Extension, LanguageVersion, Limits, Target
+from aiocl._model.signature import AddressSpace, KernelSignature, Parameter, ParameterKind
+from aiocl._model.target import KNOWN_VERSIONS, Extension, LanguageVersion, Limits, Target
 
 if TYPE_CHECKING:
     from aiocl._compiler.binary import load_binary

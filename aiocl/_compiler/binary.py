@@ -9,7 +9,7 @@ from typing import Any
 
 from aiocl._compiler.errors import InvalidBinary
 from aiocl._compiler.program import BinaryType, Built, Unit
-from aiocl._compiler.signature import AddressSpace, KernelSignature, Parameter, ParameterKind
+from aiocl._model.signature import AddressSpace, KernelSignature, Parameter, ParameterKind
 
 MAGIC = b"\x89AIOCL\r\n"
 FORMAT_VERSION = 1

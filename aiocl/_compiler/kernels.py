@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from aiocl._compiler.errors import BuildFailure
-from aiocl._compiler.signature import (
+from aiocl._compiler.symbols import Module, Symbol, parameter_texts, unquote
+from aiocl._model.signature import (
     POINTER,
     AddressSpace,
     KernelSignature,
@@ -13,7 +14,6 @@ from aiocl._compiler.signature import (
     Parameter,
     ParameterKind,
 )
-from aiocl._compiler.symbols import Module, Symbol, parameter_texts, unquote
 
 POINTER_BYTES = 8
 _SCALARS = {"i8": "char", "i16": "short", "i32": "int", "i64": "long"}

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from aiocl._compiler.errors import OptionsError
-from aiocl._compiler.target import LanguageVersion, Target
+from aiocl._model.target import LanguageVersion, Target
 
 MAX_OPTIONS_CHARACTERS = 1 << 18
 

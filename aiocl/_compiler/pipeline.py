@@ -17,7 +17,7 @@ from aiocl._compiler.options import Options, Stage, parse_options
 from aiocl._compiler.program import BinaryType, Built, Executable, Source, Unit
 from aiocl._compiler.resolution import find_exports
 from aiocl._compiler.symbols import Module
-from aiocl._compiler.target import Target
+from aiocl._model.target import Target
 
 if TYPE_CHECKING:
     from aiocl._compiler.lowering import ProgramCode

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from aiocl._compiler.signature import KernelSignature
+from aiocl._model.signature import KernelSignature
 
 if TYPE_CHECKING:
     from aiocl._compiler.lowering import ProgramCode

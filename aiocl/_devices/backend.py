@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
-from aiocl._devices.memory import Allocation, Storage
-from aiocl._enums import BinaryType
-from aiocl._scheduler.command import Executor
+from aiocl._model.enums import BinaryType
+from aiocl._model.memory import Allocation, Storage
+from aiocl._scheduler.graph.command import Executor
 
 if TYPE_CHECKING:
     from aiocl._compiler import KernelSignature, Source
-    from aiocl._devices.device import Device
+    from aiocl._model.device import Device
 
 Stage = Literal["compile", "link", "build"]
 

@@ -12,15 +12,15 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from aiocl._devices.operations import Launch
-from aiocl._enums import CommandType, Status
 from aiocl._explore.space import Feature
 from aiocl._explore.wording import Wording
-from aiocl._scheduler.calls import Call, CallKind
-from aiocl._scheduler.choices import ChoicePoint, Chooser
-from aiocl._scheduler.command import Command
-from aiocl._scheduler.core import Scheduler
-from aiocl._scheduler.instruments import Edge, Instrument
+from aiocl._model.enums import CommandType, Status
+from aiocl._model.operations import Launch
+from aiocl._scheduler.engine.scheduler import Scheduler
+from aiocl._scheduler.graph.calls import Call, CallKind
+from aiocl._scheduler.graph.choices import ChoicePoint, Chooser
+from aiocl._scheduler.graph.command import Command
+from aiocl._scheduler.graph.observers import Edge, Instrument
 
 GROUP_SEEDS = 2**32
 

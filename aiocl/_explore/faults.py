@@ -4,14 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from aiocl._context import Context
-from aiocl._enums import ErrorCode
-from aiocl._errors import CommandError, Error
-from aiocl._scheduler import seams
-from aiocl._scheduler.command import Command
-from aiocl._scheduler.core import Scheduler
-from aiocl._scheduler.instruments import Edge, Instrument
-from aiocl._validation import invalid
+from aiocl._host.context import Context
+from aiocl._model.enums import ErrorCode
+from aiocl._model.errors import CommandError, Error
+from aiocl._model.validation import invalid
+from aiocl._scheduler.engine import seams
+from aiocl._scheduler.engine.scheduler import Scheduler
+from aiocl._scheduler.graph.command import Command
+from aiocl._scheduler.graph.observers import Edge, Instrument
 
 _ALLOCATION, _BUILD, _COMMAND = "allocation", "build", "command"
 _AT_ONCE = 1e-9

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
-from aiocl._scheduler.instruments import Instrument
-from aiocl._scheduler.waits import Wait
+from aiocl._scheduler.engine.waits import Wait
+from aiocl._scheduler.graph.observers import Instrument
 
 HOLD_SECONDS = 0.2  # longer than a busy machine keeps the program from its next call
 ALL_HOLDS_SECONDS = 2.0

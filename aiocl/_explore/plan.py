@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from aiocl._checks.findings import Checks
-from aiocl._enums import ErrorCode
-from aiocl._errors import Error
-from aiocl._semantics import Semantics
+from aiocl._model.enums import ErrorCode
+from aiocl._model.errors import Error
+from aiocl._model.findings import Checks
+from aiocl._model.semantics import Semantics
 
 FORMAT = 1
 MAX_BYTES = 1 << 24

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 
 from aiocl._explore.plan import Plan
 from aiocl._explore.space import drivers_with, field_words
-from aiocl._profiles import violations
+from aiocl._model.profiles import violations
 
 MAX_SECONDS = 60.0
 MAX_SAID = 6

@@ -10,19 +10,19 @@ from typing import Any, TypeVar
 
 import trio
 
-from aiocl._checks.findings import Checks
-from aiocl._devices.device import Device
-from aiocl._enums import ErrorCode
-from aiocl._errors import Error
 from aiocl._explore.plan import Plan
 from aiocl._explore.reduction import diagnose, reduce
 from aiocl._explore.search import Search
 from aiocl._explore.strategies import Follow, Priorities
 from aiocl._explore.trial import Scenario, Trial
 from aiocl._explore.watchdog import Watchdog
-from aiocl._open import _interpreter
-from aiocl._semantics import Semantics
-from aiocl._validation import check_callable, invalid, natural
+from aiocl._host.opening import _interpreter
+from aiocl._model.device import Device
+from aiocl._model.enums import ErrorCode
+from aiocl._model.errors import Error
+from aiocl._model.findings import Checks
+from aiocl._model.semantics import Semantics
+from aiocl._model.validation import check_callable, invalid, natural
 
 Result = TypeVar("Result")
 Devices = Device | Sequence[Device] | None

@@ -5,7 +5,7 @@ import random
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from aiocl._profiles import SHIPPED, changed_fields, load_semantics, violations
+from aiocl._model.profiles import SHIPPED, changed_fields, load_semantics, violations
 
 
 class Feature(enum.Enum):

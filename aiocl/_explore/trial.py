@@ -13,17 +13,17 @@ from collections.abc import Awaitable, Callable, Sequence
 import trio
 import trio.testing
 
-from aiocl._context import Context
-from aiocl._devices.device import Device
-from aiocl._errors import HangError
 from aiocl._explore.director import Director, Strategy
 from aiocl._explore.plan import Plan
 from aiocl._explore.turnstile import Turnstile
 from aiocl._explore.watchdog import Watchdog
-from aiocl._open import open_context
-from aiocl._scheduler.explain import explain
-from aiocl._scheduler.site import format_site
-from aiocl._validation import invalid
+from aiocl._host.context import Context
+from aiocl._host.opening import open_context
+from aiocl._model.device import Device
+from aiocl._model.errors import HangError
+from aiocl._model.site import format_site
+from aiocl._model.validation import invalid
+from aiocl._scheduler.engine.explain import explain
 
 Scenario = Callable[[Context], Awaitable[object]]
 

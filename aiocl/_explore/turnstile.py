@@ -16,7 +16,7 @@ import trio
 import trio.testing
 from trio.lowlevel import Abort, Task, cancel_shielded_checkpoint, wait_task_rescheduled
 
-from aiocl._scheduler.core import Scheduler
+from aiocl._scheduler.engine.scheduler import Scheduler
 
 SECONDS_A_STEP = 50e-6  # so that a loop of checkpoints reaches its deadline
 WINDOW = 8  # how many of a round's tasks a choice is among

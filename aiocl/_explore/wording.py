@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from aiocl._enums import Status
-from aiocl._scheduler.calls import Call, CallKind
-from aiocl._scheduler.command import Command
-from aiocl._scheduler.site import format_site
+from aiocl._model.enums import Status
+from aiocl._model.site import format_site
+from aiocl._scheduler.graph.calls import Call, CallKind
+from aiocl._scheduler.graph.command import Command
 
 
 class Wording:

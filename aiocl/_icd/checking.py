@@ -8,14 +8,14 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from aiocl._checks.findings import Checks, Finding, Findings, Kind, key_of
 from aiocl._icd.tools import Tool, fail, report
+from aiocl._model.findings import Checks, Finding, Findings, Kind, key_of
 
 if TYPE_CHECKING:
-    from aiocl._checks.checker import Checker
-    from aiocl._context import Context
+    from aiocl._host.context import Context
     from aiocl._icd.handles import Handle
-    from aiocl._scheduler.site import Site
+    from aiocl._model.site import Site
+    from aiocl._tools.checks.checker import Checker
 
 FINDING = "finding"
 _RELEASES = {"queue": "CommandQueue", "mem": "MemObject"}
@@ -39,7 +39,7 @@ class CheckProgram(Tool):
         self._finds_leaks = "pyopencl" not in sys.modules
 
     def context_opened(self, context: Context) -> None:
-        from aiocl._checks.checker import attach
+        from aiocl._tools.checks.checker import attach
 
         sent: dict[object, int] = {}
 
@@ -88,7 +88,7 @@ class CheckProgram(Tool):
 
 def _leak(handle: Handle, site: Site) -> Finding:
     from aiocl._icd.objects import KernelHandle, MemHandle
-    from aiocl._scheduler.site import format_site
+    from aiocl._model.site import format_site
 
     what, kernels = _NAMES.get(handle.kind, handle.kind), []
     if isinstance(handle, KernelHandle):

@@ -8,8 +8,6 @@ import signal
 import threading
 from typing import Any
 
-from aiocl._capi.functions import FUNCTIONS
-from aiocl._devices.device import Device
 from aiocl._devices.interpreter.language import under
 from aiocl._icd import api  # noqa: F401 (importing it registers the entry points)
 from aiocl._icd.dispatch import bind, refusal_hooks
@@ -18,7 +16,9 @@ from aiocl._icd.memory import load_word
 from aiocl._icd.objects import PlatformHandle
 from aiocl._icd.sessions import PROCESS, Flags
 from aiocl._icd.tools import Tool, load_tools
-from aiocl._semantics import Semantics
+from aiocl._model.capi.functions import FUNCTIONS
+from aiocl._model.device import Device
+from aiocl._model.semantics import Semantics
 
 _FATAL_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _EXIT_HOOKS = ("interrupted", "context_closed", "process_exiting", "process_exited")

@@ -10,9 +10,9 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
-from aiocl._enums import ErrorCode
-from aiocl._errors import Error
 from aiocl._icd.memory import load_words, store_words
+from aiocl._model.enums import ErrorCode
+from aiocl._model.errors import Error
 
 _QUARANTINE = 1 << 16
 _BLOCK = 1 << 10

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from aiocl._devices.device import Device
-from aiocl._enums import ErrorCode
-from aiocl._event import Event
+from aiocl._host.event import Event
+from aiocl._host.kernel import Kernel
+from aiocl._host.memory import Buffer
+from aiocl._host.program import Program
+from aiocl._host.queue import Queue
 from aiocl._icd.handles import Handle
 from aiocl._icd.sessions import Session
-from aiocl._kernel import Kernel
-from aiocl._memory import Buffer
-from aiocl._program import Program
-from aiocl._queue import Queue
+from aiocl._model.device import Device
+from aiocl._model.enums import ErrorCode
 
 Properties = dict[int, int] | None
 

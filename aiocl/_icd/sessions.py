@@ -8,14 +8,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from aiocl._context import Context
-from aiocl._devices.device import Device
 from aiocl._devices.interpreter.backend import InterpreterBackend
-from aiocl._errors import CommandCancelled, Error, HangError, KernelFault
+from aiocl._host.context import Context
+from aiocl._host.opening import open_context
 from aiocl._icd.call_site import lazy_native_call_site, python_call_site
 from aiocl._icd.tools import Tool, fail, say
-from aiocl._open import open_context
-from aiocl._scheduler.waiters import block_on
+from aiocl._model.device import Device
+from aiocl._model.errors import CommandCancelled, Error, HangError, KernelFault
+from aiocl._scheduler.waiters.waiter import block_on
 
 # How long a release or an exit waits for callbacks, which could be waiting for it in turn.
 PATIENCE = 1.0

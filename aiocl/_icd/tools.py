@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from aiocl._context import Context
-    from aiocl._errors import Error
+    from aiocl._host.context import Context
     from aiocl._icd.handles import Handle
+    from aiocl._model.errors import Error
 
 _VARIABLE = "AIOCL_RUN"
 FAILURE = "failure"

@@ -9,15 +9,15 @@ import threading
 import time
 from collections.abc import Callable
 
-from aiocl._context import Context
-from aiocl._enums import CommandType
+from aiocl._host.context import Context
 from aiocl._icd.sessions import PROCESS
-from aiocl._scheduler.command import Command
-from aiocl._scheduler.core import Scheduler
-from aiocl._scheduler.explain import explain
-from aiocl._scheduler.instruments import Instrument
-from aiocl._scheduler.lock import transaction
-from aiocl._scheduler.site import format_site
+from aiocl._model.enums import CommandType
+from aiocl._model.site import format_site
+from aiocl._scheduler.engine.explain import explain
+from aiocl._scheduler.engine.lock import transaction
+from aiocl._scheduler.engine.scheduler import Scheduler
+from aiocl._scheduler.graph.command import Command
+from aiocl._scheduler.graph.observers import Instrument
 
 STATUS = 124  # as timeout(1)
 _LAST_WORDS = 5.0  # seconds that the tools get before the process ends regardless

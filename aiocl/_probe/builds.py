@@ -5,7 +5,7 @@ import time
 
 from aiocl._devices.driver.api import query, words
 from aiocl._devices.driver.discovery import ALL_TYPES, c_versions, found
-from aiocl._enums import BuildStatus
+from aiocl._model.enums import BuildStatus
 from aiocl._probe.subject import MOMENT, Fields, Subject, on_main_thread, soon
 
 _UNDEFINED = "void missing(void); kernel void k(int x) { missing(); }"

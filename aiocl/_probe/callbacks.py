@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 
 from aiocl._devices.driver.api import query, words
-from aiocl._enums import Status
+from aiocl._model.enums import Status
 from aiocl._probe.delivery import only_waits_run_callbacks
 from aiocl._probe.subject import (
     MOMENT,

@@ -5,8 +5,8 @@ import time
 
 from aiocl._devices.driver.api import words
 from aiocl._devices.driver.discovery import OUT_OF_ORDER
-from aiocl._enums import MemFlags, Status
-from aiocl._errors import Error
+from aiocl._model.enums import MemFlags, Status
+from aiocl._model.errors import Error
 from aiocl._probe.subject import (
     MOMENT,
     SLOTS,

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 
 from aiocl._devices.driver.api import query
-from aiocl._errors import Error
+from aiocl._model.errors import Error
 from aiocl._probe import builds, callbacks, commands, delivery, inside
 from aiocl._probe.subject import Fields, Subject
 

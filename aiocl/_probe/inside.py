@@ -5,12 +5,12 @@ Those are choices about an event loop's turns. They mean nothing for another dri
 
 import trio
 
-from aiocl._context import Context
-from aiocl._enums import BuildStatus
+from aiocl._host.context import Context
+from aiocl._host.opening import ContextBlock
 from aiocl._icd.sessions import PROCESS
-from aiocl._open import ContextBlock
+from aiocl._model.enums import BuildStatus
 from aiocl._probe.subject import Fields, Subject
-from aiocl._scheduler.choices import ChoicePoint, Chooser
+from aiocl._scheduler.graph.choices import ChoicePoint, Chooser
 
 
 class Witness(Chooser):

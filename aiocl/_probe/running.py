@@ -11,14 +11,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from aiocl._context import Context
-from aiocl._enums import DeviceType
+from aiocl._host.context import Context
 from aiocl._icd.tools import Tool, tool_environment, unreported
 from aiocl._icd.vendors import loader_environment
+from aiocl._model.enums import DeviceType
+from aiocl._model.profiles import changed_fields
+from aiocl._model.semantics import Semantics
 from aiocl._probe.experiments import ANSWER
 from aiocl._probe.inside import Witness
-from aiocl._profiles import changed_fields
-from aiocl._semantics import Semantics
 
 
 class Result(NamedTuple):

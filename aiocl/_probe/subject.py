@@ -8,11 +8,11 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
-from aiocl._capi.prototypes import callback_type
 from aiocl._devices.driver.api import check, create, loader, query, words
 from aiocl._devices.driver.discovery import ALL_TYPES, found
-from aiocl._enums import DeviceType, ErrorCode, MemFlags
-from aiocl._errors import Error
+from aiocl._model.capi.prototypes import callback_type
+from aiocl._model.enums import DeviceType, ErrorCode, MemFlags
+from aiocl._model.errors import Error
 
 Fields = dict[str, Any]
 """What an experiment saw, as fields of `Semantics`. It leaves out what it could not see."""

@@ -8,13 +8,13 @@ from typing import Any
 import pytest
 import trio
 
-from aiocl._checks.findings import Checks
-from aiocl._context import Context
 from aiocl._explore.scenarios import ExplorationError, explore, replay
-from aiocl._open import ContextBlock, open_context
+from aiocl._host.context import Context
+from aiocl._host.opening import ContextBlock, open_context
+from aiocl._model.findings import Checks
 from aiocl._pytest.deferred import Fixtures
 from aiocl._pytest.reporting import PROFILE, rerun_command
-from aiocl._scheduler.waiters import block_on
+from aiocl._scheduler.waiters.waiter import block_on
 
 
 class ContextTest:

@@ -9,7 +9,7 @@ import pytest
 from builtin_harness import DTYPES, FLOATS, WIDTHS, suffix
 
 from aiocl._compiler import library
-from aiocl._compiler.target import EXTENSIONS, FEATURES
+from aiocl._model.target import EXTENSIONS, FEATURES
 
 MODES = ("", "_rte", "_rtz", "_rtp", "_rtn")
 VECTORS = WIDTHS[1:]

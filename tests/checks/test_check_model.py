@@ -6,7 +6,7 @@ import pytest
 from check_support import found, zeros
 
 import aiocl
-from aiocl._checks import clocks, history, order
+from aiocl._tools.checks import clocks, history, order
 
 
 @pytest.mark.parametrize("seed", range(5))

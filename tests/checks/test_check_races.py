@@ -6,7 +6,7 @@ import pytest
 from check_support import build, found, kinds, zeros
 
 import aiocl
-from aiocl._checks import launches
+from aiocl._tools.checks import launches
 
 HEAD = """typedef struct { float4 v; int tag; } Padded;
 kernel void k(global int *x, global int *y, global int *fresh, local int *given) {

@@ -11,7 +11,7 @@ import trio
 from check_support import build, found, kinds, zeros
 
 import aiocl
-from aiocl._checks.findings import Kind, write_json
+from aiocl._model.findings import Kind, write_json
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "checks"
 SOURCE = """kernel void race(global int *x) { x[0] = get_global_id(0); }

@@ -10,10 +10,10 @@ import threading
 import pytest
 import trio
 
-from aiocl._capi.functions import FUNCTIONS
 from aiocl._devices.driver.api import loader
 from aiocl._devices.driver.discovery import installed_devices
 from aiocl._devices.driver.threads import traffic
+from aiocl._model.capi.functions import FUNCTIONS
 
 # NVIDIA answers these even while another call holds its lock.
 QUERIES = {"clGetEventInfo", "clGetEventProfilingInfo"}

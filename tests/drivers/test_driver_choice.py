@@ -12,7 +12,7 @@ with aiocl.open_context() as ctx:
     print(len(aiocl.devices()), aiocl.block_on(ctx.create_queue().read(ctx.create_buffer([7]))))
 """
 NO_LOADER = """
-import aiocl._capi.prototypes as prototypes
+import aiocl._model.capi.prototypes as prototypes
 prototypes.Library.__init__.__defaults__ = ("libNoSuchLoader.so.1",)
 """
 

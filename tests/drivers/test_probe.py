@@ -10,11 +10,11 @@ import pytest
 import aiocl
 from aiocl._cli import main
 from aiocl._icd.vendors import vendors_folder
+from aiocl._model.profiles import SHIPPED, changed_fields, load_profile
+from aiocl._model.profiles.record import DEFAULTS
+from aiocl._model.semantics import field_choices
 from aiocl._probe import experiments
 from aiocl._probe.running import environment_for, run
-from aiocl._profiles import SHIPPED, changed_fields, load_profile
-from aiocl._profiles.record import DEFAULTS
-from aiocl._semantics import field_choices
 
 FREE_VALUES = {
     "null_link_devices": [(), ("gpu",), ("cpu",)],

@@ -20,7 +20,7 @@ def test_importing_loads_nothing_yet():
 
 
 def test_nothing_else_looks_public():
-    assert {name for name in vars(aiocl) if not name.startswith("_")} <= set(aiocl.__all__)
+    assert {name for name in vars(aiocl) if name[0].isalpha()} <= set(aiocl.__all__)
 
 
 def test_the_version_is_a_release_number():
@@ -39,8 +39,9 @@ def test_errors_go_by_their_public_names():
 def test_a_plain_context_loads_neither_the_compiler_nor_the_tools():
     script = "import aiocl, sys\nwith aiocl.open_context(aiocl.Device()): print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "aiocl._context" in loaded
-    later = ("_compiler.clang", "_compiler.lowering", "_checks", "_profiles", "_trace", "_explore")
+    assert "aiocl._host.context" in loaded
+    later = ["_compiler.clang", "_compiler.lowering", "_model.profiles", "_explore"]
+    later += ["_tools.checks", "_tools.trace"]
     assert not {f"aiocl.{name}" for name in later} & set(loaded)
 
 

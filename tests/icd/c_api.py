@@ -4,10 +4,10 @@ import ctypes as C
 import queue
 
 from aiocl import ErrorCode
-from aiocl._capi.functions import FUNCTIONS
-from aiocl._capi.prototypes import callback_type, function_type
-from aiocl._capi.queries import QUERIES
 from aiocl._icd.vendors import vendors_folder
+from aiocl._model.capi.functions import FUNCTIONS
+from aiocl._model.capi.prototypes import callback_type, function_type
+from aiocl._model.capi.queries import QUERIES
 
 INFO_FUNCTIONS = {
     "PLATFORM": "GetPlatformInfo",

@@ -4,8 +4,8 @@ import pytest
 from c_api import RELEASES, words
 
 from aiocl import ErrorCode
-from aiocl._capi.functions import FUNCTIONS, HANDLES
-from aiocl._capi.queries import QUERIES
+from aiocl._model.capi.functions import FUNCTIONS, HANDLES
+from aiocl._model.capi.queries import QUERIES
 
 INVALID = {
     "platform": ErrorCode.INVALID_PLATFORM,

@@ -5,8 +5,8 @@ import pytest
 from c_api import strings, words
 
 from aiocl import AddressSpace, BinaryType, BuildStatus, ErrorCode
-from aiocl._capi.queries import QUERIES
 from aiocl._devices.interpreter.backend import InterpreterBackend
+from aiocl._model.capi.queries import QUERIES
 
 UNDEFINED = "void missing(void); kernel void k() { missing(); }"
 STORE = "kernel void k(global int *p, int value, local int *shared) { *p = value; }"

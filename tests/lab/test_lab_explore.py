@@ -10,7 +10,7 @@ import trio.testing
 import aiocl
 from aiocl._explore import trial
 from aiocl._explore.space import OPTIONS
-from aiocl._profiles import violations
+from aiocl._model.profiles import violations
 
 
 def failure(scenario, *arguments, **settings):

@@ -146,5 +146,5 @@ async def test_misspelt_check(aiocl_context): ...
 
 
 def test_loading_it_imports_no_runtime():
-    code = "import sys, aiocl._pytest; print(*{'numpy', 'trio', 'aiocl._context'} & {*sys.modules})"
+    code = "import sys, aiocl._pytest; print(*{'numpy', 'trio', 'aiocl._host'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""

@@ -8,12 +8,12 @@ import pytest
 
 import aiocl
 from aiocl import Semantics, load_semantics
-from aiocl._profiles import DriverProfile, load_profile, profile_text, violations
-from aiocl._semantics import field_choices
+from aiocl._model.profiles import DriverProfile, load_profile, profile_text, violations
+from aiocl._model.semantics import field_choices
 
 HERE = Path(__file__).parent
 STORED = HERE / "format_1.toml"
-SHIPPED = Path(aiocl.__file__).parent / "_profiles"
+SHIPPED = Path(aiocl.__file__).parent / "_model" / "profiles"
 
 
 def saved(tmp_path, content, name="mine.toml"):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 import aiocl
-from aiocl._scheduler.waits import wait_until_idle
+from aiocl._scheduler.engine.waits import wait_until_idle
 
 SHUFFLED = aiocl.Semantics(
     ready_order="any",

@@ -8,15 +8,15 @@ import trio
 
 import aiocl
 from aiocl import Semantics, Status
-from aiocl._context import Context
-from aiocl._devices.operations import accesses
-from aiocl._open import ContextBlock
-from aiocl._scheduler.calls import current_call
-from aiocl._scheduler.choices import Chooser
-from aiocl._scheduler.explain import explain
-from aiocl._scheduler.instruments import Instrument
-from aiocl._scheduler.seams import Faults
-from aiocl._scheduler.waits import wait_until_idle
+from aiocl._host.context import Context
+from aiocl._host.opening import ContextBlock
+from aiocl._model.operations import accesses
+from aiocl._scheduler.engine.explain import explain
+from aiocl._scheduler.engine.seams import Faults
+from aiocl._scheduler.engine.waits import wait_until_idle
+from aiocl._scheduler.graph.calls import current_call
+from aiocl._scheduler.graph.choices import Chooser
+from aiocl._scheduler.graph.observers import Instrument
 
 
 class Recorder(Instrument):

@@ -9,7 +9,7 @@ import pytest
 import trio
 
 import aiocl
-from aiocl._semantics import field_choices
+from aiocl._model.semantics import field_choices
 
 # These can take a callback or a queue away.
 KEPT = {"dependent_callback", "failure_fires_early_callbacks", "out_of_order_queues"}

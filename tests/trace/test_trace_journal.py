@@ -6,7 +6,7 @@ import os
 import pytest
 
 import aiocl
-from aiocl._trace.journal import JournalRecorder, read_journals
+from aiocl._tools.trace.journal import JournalRecorder, read_journals
 
 
 @pytest.mark.parametrize("count", [5, 20, 21, 40, 3013])

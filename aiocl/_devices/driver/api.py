@@ -5,11 +5,11 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from aiocl._capi.prototypes import Library
-from aiocl._capi.queries import QUERIES
 from aiocl._devices.driver.releases import SMALL_OBJECT_BYTES, Release, releaser
-from aiocl._enums import ErrorCode
-from aiocl._errors import Error, named_code
+from aiocl._model.capi.prototypes import Library
+from aiocl._model.capi.queries import QUERIES
+from aiocl._model.enums import ErrorCode
+from aiocl._model.errors import Error, named_code
 
 
 @functools.cache

@@ -18,12 +18,12 @@ from typing import Any
 
 from aiocl._compiler import AddressSpace, InvalidBinary, KernelSignature, Parameter, ParameterKind
 from aiocl._devices.backend import WorkGroupInfo
-from aiocl._devices.device import Device
 from aiocl._devices.driver.api import Handle, loader, query
 from aiocl._devices.driver.kernel import DriverKernel
 from aiocl._devices.driver.options import Unit
 from aiocl._devices.driver.program import Site
-from aiocl._enums import BinaryType
+from aiocl._model.device import Device
+from aiocl._model.enums import BinaryType
 
 MAGIC = b"aiocl driver\0"
 VERSION = 2

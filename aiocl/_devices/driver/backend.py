@@ -13,7 +13,6 @@ from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING
 
 from aiocl._devices.backend import Artifact, BuildRequest, Stage
-from aiocl._devices.device import Device
 from aiocl._devices.driver import building, memory
 from aiocl._devices.driver.api import Handle, create, loader, query, words
 from aiocl._devices.driver.artifact import unpack
@@ -29,11 +28,12 @@ from aiocl._devices.driver.releases import releaser
 from aiocl._devices.driver.submission import Submission
 from aiocl._devices.driver.threads import traffic
 from aiocl._devices.driver.watchdog import Watchdog
-from aiocl._devices.memory import Allocation, AllocationKind, Storage
-from aiocl._enums import ErrorCode
-from aiocl._errors import Error
-from aiocl._scheduler.command import Command
-from aiocl._scheduler.core import Scheduler
+from aiocl._model.device import Device
+from aiocl._model.enums import ErrorCode
+from aiocl._model.errors import Error
+from aiocl._model.memory import Allocation, AllocationKind, Storage
+from aiocl._scheduler.engine.scheduler import Scheduler
+from aiocl._scheduler.graph.command import Command
 
 if TYPE_CHECKING:
     from aiocl._core.pool import Job

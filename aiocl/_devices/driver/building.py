@@ -15,8 +15,8 @@ from aiocl._devices.driver.kernel import DriverKernel
 from aiocl._devices.driver.options import Unit, parse, unit_of
 from aiocl._devices.driver.program import Site
 from aiocl._devices.driver.threads import building, traffic
-from aiocl._enums import BinaryType, ErrorCode
-from aiocl._errors import Error
+from aiocl._model.enums import BinaryType, ErrorCode
+from aiocl._model.errors import Error
 
 POLL_SECONDS = 0.02
 _REMOTE_LIMIT = "note: PoCL 7.1 can neither link nor take headers on a remote device\n"

@@ -10,10 +10,10 @@ from typing import Any
 from aiocl._devices.driver.api import Handle, create, loader, query, words
 from aiocl._devices.driver.kernel import DriverKernel, address_at
 from aiocl._devices.driver.memory import buffer_of
-from aiocl._devices.memory import AllocationKind, Place, Storage
-from aiocl._devices.operations import Fill, Free, Launch, Map, Migrate, Transfer, Unmap
-from aiocl._enums import CommandType, ErrorCode, MapFlags, MemFlags
-from aiocl._scheduler.command import Command
+from aiocl._model.enums import CommandType, ErrorCode, MapFlags, MemFlags
+from aiocl._model.memory import AllocationKind, Place, Storage
+from aiocl._model.operations import Fill, Free, Launch, Map, Migrate, Transfer, Unmap
+from aiocl._scheduler.graph.command import Command
 
 QUICK_NS = 500_000
 _RECTANGULAR = (

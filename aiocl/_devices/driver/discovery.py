@@ -10,15 +10,15 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from aiocl._devices.device import Device
 from aiocl._devices.driver.api import loader, query
 from aiocl._devices.driver.threads import traffic
-from aiocl._enums import DeviceType, SVMCapabilities
-from aiocl._errors import Error
+from aiocl._model.device import Device
+from aiocl._model.enums import DeviceType, SVMCapabilities
+from aiocl._model.errors import Error
 
 if TYPE_CHECKING:
     from aiocl._devices.backend import Backend
-    from aiocl._scheduler.core import Scheduler
+    from aiocl._scheduler.engine.scheduler import Scheduler
 
 ALL_TYPES = 0xFFFFFFFF
 OUT_OF_ORDER = 1

@@ -12,7 +12,6 @@ from collections.abc import Generator
 from time import monotonic_ns
 from typing import TYPE_CHECKING
 
-from aiocl._devices.device import Device
 from aiocl._devices.driver import commands
 from aiocl._devices.driver.api import loader, words
 from aiocl._devices.driver.memory import is_newly_borrowed
@@ -20,8 +19,9 @@ from aiocl._devices.driver.queue import DriverQueue
 from aiocl._devices.driver.releases import releaser
 from aiocl._devices.driver.submission import DriverEvent, Submission
 from aiocl._devices.driver.threads import Worker, traffic
-from aiocl._devices.operations import accesses
-from aiocl._scheduler.command import COMPLETE
+from aiocl._model.device import Device
+from aiocl._model.operations import accesses
+from aiocl._scheduler.graph.command import COMPLETE
 
 if TYPE_CHECKING:
     from aiocl._devices.driver.backend import DriverBackend

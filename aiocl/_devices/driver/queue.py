@@ -7,14 +7,14 @@ import threading
 from time import monotonic_ns
 from typing import TYPE_CHECKING
 
-from aiocl._devices.device import Device
 from aiocl._devices.driver import commands
 from aiocl._devices.driver.api import Handle, create, describe, loader, words
 from aiocl._devices.driver.discovery import OUT_OF_ORDER
 from aiocl._devices.driver.submission import DriverEvent, Submission
 from aiocl._devices.driver.threads import Worker, traffic
-from aiocl._errors import CommandError, Error
-from aiocl._scheduler.command import COMPLETE, failure_of
+from aiocl._model.device import Device
+from aiocl._model.errors import CommandError, Error
+from aiocl._scheduler.graph.command import COMPLETE, failure_of
 
 if TYPE_CHECKING:
     from aiocl._devices.driver.backend import DriverBackend

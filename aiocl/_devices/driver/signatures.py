@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from aiocl import _compiler as compiler
 from aiocl._compiler import AddressSpace, BuildFailure, KernelSignature, Parameter, ParameterKind
-from aiocl._compiler.signature import Layout
 from aiocl._devices.driver.api import Handle, loader, query
 from aiocl._devices.driver.kernel import DriverKernel
 from aiocl._devices.driver.options import EVERY_VERSION, PADDING, Unit, parse
 from aiocl._devices.driver.program import Site
-from aiocl._enums import AddressSpace as SpaceCode
-from aiocl._enums import TypeQualifier
+from aiocl._model.enums import AddressSpace as SpaceCode
+from aiocl._model.enums import TypeQualifier
+from aiocl._model.signature import Layout
 
 _SCALARS = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 _SCALARS |= {"long": "i8", "ulong": "u8", "float": "f4", "double": "f8", "half": "f2"}

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from time import monotonic_ns
 from typing import TYPE_CHECKING
 
-from aiocl._capi.prototypes import callback_type
-from aiocl._capi.queries import QUERIES
 from aiocl._devices.driver.api import Handle, loader
 from aiocl._devices.driver.threads import this_thread, unfinished
-from aiocl._errors import Error
-from aiocl._scheduler.command import COMPLETE, QUEUED, Command
+from aiocl._model.capi.prototypes import callback_type
+from aiocl._model.capi.queries import QUERIES
+from aiocl._model.errors import Error
+from aiocl._scheduler.graph.command import COMPLETE, QUEUED, Command
 
 if TYPE_CHECKING:
     from aiocl._devices.driver.queue import DriverQueue, Waits

@@ -6,9 +6,9 @@ import threading
 from typing import TYPE_CHECKING
 
 from aiocl._devices.driver.api import describe
-from aiocl._enums import ErrorCode
-from aiocl._errors import CommandError
-from aiocl._scheduler.command import COMPLETE
+from aiocl._model.enums import ErrorCode
+from aiocl._model.errors import CommandError
+from aiocl._scheduler.graph.command import COMPLETE
 
 if TYPE_CHECKING:
     from aiocl._devices.driver.backend import DriverBackend

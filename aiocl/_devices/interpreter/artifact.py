@@ -5,8 +5,8 @@ from typing import Any
 
 from aiocl._compiler import Built, KernelSignature
 from aiocl._devices.backend import WorkGroupInfo
-from aiocl._devices.memory import Place
-from aiocl._enums import BinaryType
+from aiocl._model.enums import BinaryType
+from aiocl._model.memory import Place
 
 
 class HostMemory:

@@ -13,17 +13,17 @@ from aiocl._core import transfer
 from aiocl._core.pool import Job
 from aiocl._core.watch import Watch
 from aiocl._devices.backend import BuildRequest, Stage
-from aiocl._devices.device import Device
 from aiocl._devices.interpreter.artifact import HostMemory, InterpreterArtifact, address_at
 from aiocl._devices.interpreter.language import target_of
-from aiocl._devices.memory import Allocation, AllocationKind, Storage, address_of, bytes_at
-from aiocl._devices.operations import Fill, Launch, Transfer
 from aiocl._devices.svm_space import SVMSpace
-from aiocl._enums import MemFlags
-from aiocl._errors import Error
-from aiocl._scheduler.command import Command
-from aiocl._scheduler.core import Scheduler
-from aiocl._scheduler.site import format_site
+from aiocl._model.device import Device
+from aiocl._model.enums import MemFlags
+from aiocl._model.errors import Error
+from aiocl._model.memory import Allocation, AllocationKind, Storage, address_of, bytes_at
+from aiocl._model.operations import Fill, Launch, Transfer
+from aiocl._model.site import format_site
+from aiocl._scheduler.engine.scheduler import Scheduler
+from aiocl._scheduler.graph.command import Command
 
 ALIGNMENT = 128  # of long16, the largest type
 

@@ -9,16 +9,16 @@ from aiocl._core.layout import FaultKind
 from aiocl._core.pool import Job
 from aiocl._core.watch import Watch
 from aiocl._devices.backend import WorkGroupInfo
-from aiocl._devices.device import Device
 from aiocl._devices.interpreter.artifact import InterpreterArtifact, address_at
 from aiocl._devices.interpreter.launch import Fault, LoadedProgram, Pointer, Region
-from aiocl._devices.memory import Allocation, Place, Storage
-from aiocl._devices.operations import Launch
 from aiocl._devices.svm_space import SVMSpace
-from aiocl._enums import MemFlags
-from aiocl._errors import KernelFault
-from aiocl._scheduler.command import Command
-from aiocl._scheduler.site import format_site
+from aiocl._model.device import Device
+from aiocl._model.enums import MemFlags
+from aiocl._model.errors import KernelFault
+from aiocl._model.memory import Allocation, Place, Storage
+from aiocl._model.operations import Launch
+from aiocl._model.site import format_site
+from aiocl._scheduler.graph.command import Command
 
 PREFERRED_MULTIPLE = 32
 NEAR_BYTES = 128

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from aiocl._compiler import KNOWN_VERSIONS, LanguageVersion, Limits, Target
-from aiocl._enums import ErrorCode, SVMCapabilities
-from aiocl._errors import Error
-from aiocl._semantics import Semantics
+from aiocl._model.enums import ErrorCode, SVMCapabilities
+from aiocl._model.errors import Error
+from aiocl._model.semantics import Semantics
 
 if TYPE_CHECKING:
-    from aiocl._devices.device import Device
+    from aiocl._model.device import Device
 
 _SPECIFICATION = Semantics()
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import NoReturn
 
-from aiocl._capi.functions import FUNCTIONS
-from aiocl._enums import ErrorCode
-from aiocl._errors import Error
 from aiocl._icd.dispatch import implements
 from aiocl._icd.handles import Handle
 from aiocl._icd.memory import store_optional_int32
+from aiocl._model.capi.functions import FUNCTIONS
+from aiocl._model.enums import ErrorCode
+from aiocl._model.errors import Error
 
 _SHARING = ("GL", "D3D", "DX9")
 

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from aiocl._enums import ErrorCode, MemFlags
-from aiocl._event import Event
+from aiocl._host.event import Event
+from aiocl._host.memory import RawMemory, create_raw_buffer
+from aiocl._host.transfers import MAX_PATTERN, Rect
 from aiocl._icd.dispatch import Callback, Waits, answerer, implements
 from aiocl._icd.memory import flatten_properties, load_bytes, load_properties, load_words, required
 from aiocl._icd.objects import ContextHandle, MemHandle, Properties, QueueHandle
-from aiocl._memory import RawMemory, create_raw_buffer
-from aiocl._transfers import MAX_PATTERN, Rect
-from aiocl._validation import invalid
+from aiocl._model.enums import ErrorCode, MemFlags
+from aiocl._model.validation import invalid
 
 _BUFFER, _REGION = 0x10F0, 0x1220
 

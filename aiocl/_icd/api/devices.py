@@ -6,18 +6,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from aiocl._capi.functions import FUNCTIONS
-from aiocl._capi.queries import pack_version
-from aiocl._devices.device import Device
 from aiocl._devices.interpreter.language import target_of
-from aiocl._enums import DeviceType, ErrorCode
-from aiocl._errors import Error
 from aiocl._icd.dispatch import answerer, implements
 from aiocl._icd.handles import ADDRESSES
 from aiocl._icd.identity import PLATFORM
 from aiocl._icd.memory import load_word, required, store_words
 from aiocl._icd.objects import DeviceHandle, PlatformHandle
-from aiocl._release import release
+from aiocl._model.capi.functions import FUNCTIONS
+from aiocl._model.capi.queries import pack_version
+from aiocl._model.device import Device
+from aiocl._model.enums import DeviceType, ErrorCode
+from aiocl._model.errors import Error
+from aiocl._model.release import release
 
 ALL_TYPES = 0xFFFFFFFF
 OUT_OF_ORDER, PROFILING = 1, 2

@@ -2,12 +2,9 @@
 
 import ctypes
 
-from aiocl._arguments import Local, Refusal
-from aiocl._capi.prototypes import callback_type
-from aiocl._capi.queries import QUERIES
-from aiocl._enums import ErrorCode
-from aiocl._errors import Error
-from aiocl._event import Event
+from aiocl._host.arguments import Local, Refusal
+from aiocl._host.event import Event
+from aiocl._host.transfers import storage_of
 from aiocl._icd.api.events import TASKS
 from aiocl._icd.dispatch import Waits, answerer, implements
 from aiocl._icd.memory import (
@@ -19,8 +16,11 @@ from aiocl._icd.memory import (
     store_words,
 )
 from aiocl._icd.objects import DeviceHandle, KernelHandle, MemHandle, ProgramHandle, QueueHandle
-from aiocl._transfers import storage_of
-from aiocl._validation import invalid
+from aiocl._model.capi.prototypes import callback_type
+from aiocl._model.capi.queries import QUERIES
+from aiocl._model.enums import ErrorCode
+from aiocl._model.errors import Error
+from aiocl._model.validation import invalid
 
 _SVM_POINTERS, _SVM_FINE_GRAIN_SYSTEM = 0x11B6, 0x11B7
 _ACCESS_NONE = 0x11A3

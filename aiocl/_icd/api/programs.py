@@ -3,9 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable
 
-from aiocl._devices.device import Device
-from aiocl._enums import ErrorCode
-from aiocl._errors import Error, LinkError
+from aiocl._host.program import BuildInfo, Program
 from aiocl._icd.dispatch import Callback, FailureWithResult, answerer, implements
 from aiocl._icd.handles import ADDRESSES
 from aiocl._icd.memory import (
@@ -16,9 +14,11 @@ from aiocl._icd.memory import (
     store_optional_int32,
 )
 from aiocl._icd.objects import ContextHandle, DeviceHandle, ProgramHandle, addresses_of
-from aiocl._program import BuildInfo, Program
-from aiocl._scheduler.waiters import block_on
-from aiocl._validation import invalid
+from aiocl._model.device import Device
+from aiocl._model.enums import ErrorCode
+from aiocl._model.errors import Error, LinkError
+from aiocl._model.validation import invalid
+from aiocl._scheduler.waiters.waiter import block_on
 
 _BINARIES = 0x1166
 

@@ -3,14 +3,14 @@
 import ctypes
 from collections.abc import Callable
 
-from aiocl._event import Event
+from aiocl._host.event import Event
+from aiocl._host.memory import RawMemory
+from aiocl._host.svm import free_address
 from aiocl._icd.api.buffers import load_pattern
 from aiocl._icd.dispatch import Callback, Waits, implements
 from aiocl._icd.memory import load_words, required
 from aiocl._icd.objects import ContextHandle, QueueHandle
-from aiocl._memory import RawMemory
-from aiocl._svm import free_address
-from aiocl._validation import invalid
+from aiocl._model.validation import invalid
 
 
 @implements("clSVMAlloc")

@@ -1,0 +1,301 @@
+"""The context: it makes every other object, and owns the scheduler that they share."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from aiocl._devices.backend import Backend
+from aiocl._devices.svm_space import SVMSpace
+from aiocl._host.build import Builder, Notify, SourceLike, read_source
+from aiocl._host.event import Event, UserEvent, commands_of
+from aiocl._host.memory import Buffer, Destructors, create_buffer
+from aiocl._host.program import Devices, Headers, Options, Program, begin_link, load_program
+from aiocl._host.queue import Queue
+from aiocl._host.svm import SVM, svm_alloc
+from aiocl._model.device import Device, cpu_count
+from aiocl._model.enums import CommandType, ErrorCode, MemFlags
+from aiocl._model.errors import Error
+from aiocl._model.memory import Mapping as MappedRange
+from aiocl._model.memory import Storage
+from aiocl._model.semantics import Semantics
+from aiocl._model.validation import check_callable, invalid, listed
+from aiocl._scheduler.engine.scheduler import Scheduler
+from aiocl._scheduler.engine.waits import wait_for
+from aiocl._scheduler.graph.calls import Call, CallKind
+from aiocl._scheduler.graph.choices import Chooser
+from aiocl._scheduler.graph.command import Command
+from aiocl._scheduler.waiters.waiter import waiter_type
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+    from aiocl._compiler import Source
+    from aiocl._tools.trace.line_profile import LineProfile
+    from aiocl._tools.trace.trace import Trace
+
+
+class Context:
+    """Devices, and all the work and memory on them. Get one from `open_context`."""
+
+    def __init__(
+        self,
+        devices: Sequence[Device],
+        semantics: Semantics,
+        chooser: Chooser,
+        workers: int | None = None,
+        deterministic: bool = False,
+    ) -> None:
+        from aiocl._devices.interpreter.language import under
+
+        driver = devices[0]._driver
+        if any(device._driver != driver for device in devices):
+            raise Error("a context's devices must be of one driver", ErrorCode.INVALID_DEVICE)
+        # A device as the user gave it stands for that device as the semantics changed it.
+        self._aliases = {device: under(device, semantics) for device in devices}
+        self.devices = tuple(self._aliases.values())
+        self._aliases.update({device: device for device in self.devices})
+        self.semantics = semantics
+        self.trace: Trace | None = None
+        self.line_profile: LineProfile | None = None
+        self._block: object = None  # asyncio would close it if only the context were kept
+        self._after_close: list[Callable[[], None]] = []
+        self._scheduler = Scheduler(semantics, chooser, workers or cpu_count(), deterministic)
+        self._svm = SVMSpace(quarantines=driver is None)
+        self._svm_mappings: list[MappedRange] = []
+        self._builder = Builder()
+        self._destructors = Destructors(self._scheduler)
+        self._own_destructors: list[Call] = []
+        self._source_numbers: dict[int, int] = {}
+        self._backend: Backend
+        if driver is not None:
+            try:
+                self._backend = driver(self._scheduler, self.devices)
+            except BaseException:
+                self._scheduler.close()
+                raise
+        else:
+            from aiocl._devices.interpreter.backend import InterpreterBackend
+
+            self._backend = InterpreterBackend(self._scheduler, self.devices, self._svm)
+
+    def __repr__(self) -> str:
+        return f"<aiocl.Context on {', '.join(repr(device.name) for device in self.devices)}>"
+
+    # Queues and events
+
+    def create_queue(
+        self,
+        device: Device | None = None,
+        *,
+        out_of_order: bool = False,
+        profiling: bool = True,
+        label: str | None = None,
+    ) -> Queue:
+        """A queue on `device`, by default the first."""
+        device = self.devices[0] if device is None else self._own(device)
+        return Queue(self, device, out_of_order, profiling, label)
+
+    def create_user_event(self, label: str | None = None) -> UserEvent:
+        command = Command(CommandType.USER, "user event", label, self._scheduler.locate())
+        self._scheduler.add_user_event(command)
+        return UserEvent(self, None, command)
+
+    async def wait(self, events: Iterable[Event]) -> None:
+        """Wait until all the events have ended, then raise the first failure among them."""
+        commands = commands_of(self, events, "events", ErrorCode.INVALID_EVENT)
+        await wait_for(self._scheduler, commands)
+        for command in commands:
+            command.raise_failure()
+
+    # Memory
+
+    def create_buffer(
+        self,
+        data: Any,
+        dtype: DTypeLike | None = None,
+        *,
+        flags: int = MemFlags.NONE,
+        copy: bool = True,
+        label: str | None = None,
+    ) -> Buffer:
+        """A buffer with an array's content, or an unwritten one for a length or shape tuple.
+
+        With `copy=False`, the buffer is the array's own memory.
+        """
+        return create_buffer(self, data, dtype, flags, copy, label)
+
+    def svm_alloc(
+        self,
+        shape: int | Sequence[int],
+        dtype: DTypeLike | None = None,
+        *,
+        flags: int = MemFlags.NONE,
+        alignment: int = 0,
+        label: str | None = None,
+    ) -> SVM:
+        """Shared virtual memory, coarse-grained unless the flags say otherwise."""
+        return svm_alloc(self, shape, dtype, flags, alignment, label)
+
+    # Programs
+
+    def create_program(self, source: SourceLike, *, label: str | None = None) -> Program:
+        """A program that is yet to be compiled or built."""
+        return Program(self, self.devices, read_source(source), label=label)
+
+    def load_program(
+        self, binary: bytes | Mapping[Device, bytes], *, label: str | None = None
+    ) -> Program:
+        """Check a `Program.binary`, or one for each device, and make a program to link or build."""
+        if not isinstance(binary, Mapping):
+            return load_program(self, dict.fromkeys(self.devices, binary), label)
+        devices = self._chosen(binary)
+        return load_program(self, dict(zip(devices, binary.values(), strict=False)), label)
+
+    async def build_program(
+        self,
+        source: SourceLike,
+        options: Options = "",
+        *,
+        headers: Headers = None,
+        devices: Devices = None,
+        notify: Notify | None = None,
+        label: str | None = None,
+    ) -> Program:
+        """Compile and link one source, or raise BuildError. Cancelling stops the work."""
+        program = self.create_program(source, label=label)
+        return await program.build(options, headers=headers, devices=devices, notify=notify)
+
+    async def compile_program(
+        self,
+        source: SourceLike,
+        options: Options = "",
+        *,
+        headers: Headers = None,
+        devices: Devices = None,
+        notify: Notify | None = None,
+        label: str | None = None,
+    ) -> Program:
+        """Compile one source for a later link, or raise CompileError."""
+        program = self.create_program(source, label=label)
+        return await program.compile(options, headers=headers, devices=devices, notify=notify)
+
+    async def link_program(
+        self,
+        inputs: Iterable[Program],
+        options: Options = "",
+        *,
+        devices: Devices = None,
+        notify: Notify | None = None,
+        label: str | None = None,
+    ) -> Program:
+        """Link objects and libraries into a new program, or raise LinkError."""
+        await waiter_type().checkpoint()
+        build = begin_link(self, inputs, options, devices, notify, label)
+        await build.finish()
+        return build.program
+
+    def start_build_program(
+        self,
+        source: SourceLike,
+        options: Options = "",
+        *,
+        headers: Headers = None,
+        devices: Devices = None,
+        notify: Notify | None = None,
+        label: str | None = None,
+    ) -> Program:
+        """As `build_program`, but it returns while the status is IN_PROGRESS."""
+        program = self.create_program(source, label=label)
+        return program.start_build(options, headers=headers, devices=devices, notify=notify)
+
+    def start_compile_program(
+        self,
+        source: SourceLike,
+        options: Options = "",
+        *,
+        headers: Headers = None,
+        devices: Devices = None,
+        notify: Notify | None = None,
+        label: str | None = None,
+    ) -> Program:
+        """As `compile_program`, but it returns while the status is IN_PROGRESS."""
+        program = self.create_program(source, label=label)
+        return program.start_compile(options, headers=headers, devices=devices, notify=notify)
+
+    def start_link_program(
+        self,
+        inputs: Iterable[Program],
+        options: Options = "",
+        *,
+        devices: Devices = None,
+        notify: Notify | None = None,
+        label: str | None = None,
+    ) -> Program:
+        """As `link_program`, but it returns while the status is IN_PROGRESS."""
+        build = begin_link(self, inputs, options, devices, notify, label)
+        build.return_to_caller()
+        return build.program
+
+    # Callbacks
+
+    def add_error_callback(self, callback: Callable[[Error], object]) -> None:
+        """Call `callback(error)` with the first cause of each failure that was not asked for."""
+        check_callable(callback, "callback")
+        self._scheduler.error_callbacks.append((callback, self._scheduler.locate()))
+
+    def add_destructor_callback(self, callback: Callable[[], object]) -> None:
+        """Call `callback()` when the context closes; the last added goes first."""
+        check_callable(callback, "callback")
+        self._scheduler.check_open()
+        site = self._scheduler.locate()
+        self._own_destructors.append(Call(CallKind.DESTRUCTOR, callback, (), site))
+
+    def _queue_destructors(self) -> None:
+        def queue() -> None:
+            self._destructors.queue_all()
+            while self._own_destructors:
+                self._scheduler.calls.route(self._own_destructors.pop())
+
+        self._scheduler.locked(queue)
+
+    def _close(self) -> None:
+        """The scheduler has closed."""
+        self._block = None
+        self._builder.join()
+        self._svm.clear()
+        self._svm_mappings.clear()
+        self._backend.close()
+        while self._after_close:
+            self._after_close.pop(0)()
+
+    def _discard(self) -> None:
+        """Close one that no block has entered."""
+        self._scheduler.close()
+        self._after_close.clear()
+        self._close()
+
+    def _own(self, device: Device) -> Device:
+        if not isinstance(device, Device) or device not in self._aliases:
+            raise Error(f"{device!r} is not a device of this context", ErrorCode.INVALID_DEVICE)
+        return self._aliases[device]
+
+    def _chosen(self, devices: Devices) -> list[Device]:
+        if devices is None:
+            return list(self.devices)
+        chosen = list(dict.fromkeys(map(self._own, listed(devices, "devices"))))
+        if not chosen:
+            raise invalid("the list of devices is empty")
+        return chosen
+
+    def _find_svm(self, address: int) -> Storage | None:
+        found: Storage | None = self._scheduler.locked(lambda: self._svm.find(address))
+        return found
+
+    def _named(self, source: Source) -> Source:
+        """Give texts that may be linked together different names, for logs and faults."""
+        if source.directory is not None:
+            return source
+        number = self._source_numbers.setdefault(hash(source.data), len(self._source_numbers) + 1)
+        return source if number == 1 else dataclasses.replace(source, name=f"<source {number}>")

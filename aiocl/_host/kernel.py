@@ -1,0 +1,271 @@
+"""Kernels: their parameters, the arguments set on them, and the checks of a launch."""
+
+from __future__ import annotations
+
+import copy
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from aiocl._devices.backend import Artifact, WorkGroupInfo
+from aiocl._host.arguments import NULL, Refusal, binder
+from aiocl._host.svm import SVMPointer, check_support, describe_pointer, svm_place
+from aiocl._host.work_sizes import Geometry, Sizes, as_sizes, checked_geometry, is_plain
+from aiocl._model.device import Device
+from aiocl._model.enums import AddressSpace, ErrorCode, TypeQualifier
+from aiocl._model.errors import Error
+from aiocl._model.memory import Place, Storage, bytes_at
+from aiocl._model.operations import Argument, Launch
+from aiocl._model.validation import invalid, listed, natural
+
+if TYPE_CHECKING:
+    from aiocl._compiler import KernelSignature
+    from aiocl._host.program import Program
+
+POINTER_SIZE = 8
+_BAD_GLOBAL_SIZE = ErrorCode.INVALID_GLOBAL_WORK_SIZE
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One kernel parameter, as declared."""
+
+    name: str
+    type_name: str
+    address_space: AddressSpace
+    qualifiers: TypeQualifier
+    size: int
+    """Bytes of the value; 8 for a pointer."""
+    dtype: np.dtype[Any] | None
+    """The layout of a value, padding and all, or of the numbers that a pointer points to."""
+
+
+class Kernel:
+    """One kernel of a built program."""
+
+    def __init__(self, program: Program, name: str, artifacts: Mapping[Device, Artifact]) -> None:
+        self.program = program
+        self.context = program.context
+        self.name = name
+        self._on = {
+            device: (artifact, artifact.kernels[name], artifact.work_group_info(name))
+            for device, artifact in artifacts.items()
+            if artifact.kernels is not None
+        }
+        self._signature = signature = next(iter(self._on.values()))[1]
+        parameters = signature.parameters
+        self._binders = [binder(self.context, parameter) for parameter in parameters]
+        self._arguments: list[Argument | None] = [None] * len(parameters)
+        self._locals = [i for i, parameter in enumerate(parameters) if parameter.kind == "local"]
+        self._constants = [
+            i
+            for i, parameter in enumerate(parameters)
+            if parameter.address_space.name == "CONSTANT"
+        ]
+        self._reachable: tuple[Storage, ...] = ()
+        self._last_geometry: tuple[object, Geometry] = (None, ((), (), None))
+        self._several_devices = len(self.context.devices) > 1
+
+    def __repr__(self) -> str:
+        return f"<aiocl.Kernel {self.name!r}>"
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return tuple(
+            Parameter(
+                parameter.name,
+                parameter.type_name,
+                AddressSpace[parameter.address_space.name],
+                TypeQualifier(sum(TypeQualifier[name.upper()] for name in parameter.qualifiers)),
+                parameter.size,
+                parameter.dtype,
+            )
+            for parameter in self._signature.parameters
+        )
+
+    @property
+    def attributes(self) -> str:
+        return self._signature.attributes
+
+    @property
+    def required_work_group_size(self) -> tuple[int, int, int] | None:
+        """What `reqd_work_group_size` says. It is the local size when none is given."""
+        return self._signature.required_work_group_size
+
+    def work_group_info(self, device: Device | None = None) -> WorkGroupInfo:
+        """Limits and needs on one device, counting the `Local` arguments that are set."""
+        if device is None and len(self._on) > 1:
+            raise Error("the kernel has several devices: say which", ErrorCode.INVALID_DEVICE)
+        info = self._built_for(self.context._own(device) if device else next(iter(self._on)))[2]
+        sizes = (size for size in self._arguments if isinstance(size, int))
+        return info._replace(local_mem_size=info.local_mem_size + sum(sizes))
+
+    def disassemble(self) -> str:
+        """The interpreter's bytecode, under its source lines. The text is for people to read."""
+        artifact = next(iter(self._on.values()))[0]
+        if not hasattr(artifact, "disassemble"):
+            raise Error("only the interpreter's kernels have bytecode", ErrorCode.INVALID_DEVICE)
+        return str(artifact.disassemble(self.name))
+
+    def set_arg(self, index: int, value: object) -> None:
+        """Capture one argument, for launches that are given no `args`."""
+        self._arguments[index] = self._bind(self._check_index(index), value)
+
+    def set_args(self, *values: object) -> None:
+        self._arguments = [*self._bind_all(values)]
+
+    def set_svm_pointers(self, pointers: Iterable[SVMPointer]) -> None:
+        """Replace the set of SVM allocations that the kernel may reach besides its arguments."""
+        check_support(self.context)
+        pointers = listed(pointers, "pointers")
+        if not pointers and not self.context.semantics.svm_pointers_accept_empty_null:
+            raise invalid("these semantics refuse an empty set of SVM pointers")
+        self._reachable = self._allocations_of(pointers)
+
+    def clone(self) -> Kernel:
+        """Another kernel, with copies of this one's arguments and set of SVM pointers."""
+        twin = copy.copy(self)
+        twin._arguments = list(self._arguments)
+        self.program._kernels.add(twin)
+        return twin
+
+    def _set_exec_info(self, size: int, address: int) -> None:
+        """As clSetKernelExecInfo with CL_KERNEL_EXEC_INFO_SVM_PTRS."""
+        check_support(self.context)
+        if size % POINTER_SIZE or (size and not address):
+            raise invalid(f"{size} bytes at {address:#x} are not a list of pointers")
+        if size:
+            data = bytes_at(address, size, None).tobytes()
+            pointers = [pointer for (pointer,) in struct.iter_unpack("=Q", data) if pointer]
+            self._reachable = self._allocations_of(pointers)
+        elif not address:
+            self.set_svm_pointers([])
+        elif self.context.semantics.svm_pointers_accept_empty_pointer:
+            self._reachable = ()
+        else:
+            raise invalid("an empty set of SVM pointers is size 0 with NULL")
+
+    def _set_svm_argument(self, index: int, address: int) -> None:
+        """As clSetKernelArgSVMPointer. Any address will do, until the kernel uses it."""
+        check_support(self.context)
+        if self._signature.parameters[self._check_index(index)].kind != "pointer":
+            raise self._refusal(index, Refusal("is not a global or constant pointer"))
+        self._arguments[index] = svm_place(self.context, address) or NULL._replace(offset=address)
+
+    def _allocations_of(self, pointers: Sequence[object]) -> tuple[Storage, ...]:
+        storages: dict[Storage, None] = {}
+        for pointer in pointers:
+            place = svm_place(self.context, pointer)
+            if place is None or place.storage is None:
+                raise invalid(f"{describe_pointer(pointer)} is not in an SVM allocation")
+            storages[place.storage] = None
+        return tuple(storages)
+
+    def _check_index(self, index: int) -> int:
+        if natural(index, "index", ErrorCode.INVALID_ARG_INDEX) >= len(self._binders):
+            raise Error(f"{self._declaration} has no argument {index}", ErrorCode.INVALID_ARG_INDEX)
+        return index
+
+    @property
+    def _declaration(self) -> str:
+        parameters = (f"{p.type_name} {p.name}" for p in self._signature.parameters)
+        return f"kernel '{self.name}'({', '.join(parameters)})"
+
+    def _refusal(self, index: int, refusal: Refusal) -> Error:
+        parameter = self._signature.parameters[index]
+        return Error(
+            f"parameter '{parameter.name}' ({parameter.type_name}, argument {index})"
+            f" of kernel '{self.name}' {refusal}",
+            refusal.code,
+        )
+
+    def _bind(self, index: int, value: object) -> Argument:
+        try:
+            return self._binders[index](value)
+        except Refusal as refusal:
+            raise self._refusal(index, refusal) from None
+
+    def _bind_all(self, values: Sequence[object]) -> list[Argument]:
+        binders = self._binders
+        if len(values) != len(binders):
+            missing = ", ".join(f"'{p.name}'" for p in self._signature.parameters[len(values) :])
+            raise Error(
+                f"{self._declaration} takes {len(binders)} arguments, not {len(values)}"
+                + (f": nothing is given for {missing}" if missing else ""),
+                ErrorCode.INVALID_KERNEL_ARGS,
+            )
+        bound: list[Argument] = []
+        try:
+            for value in values:
+                bound.append(binders[len(bound)](value))
+        except Refusal as refusal:
+            raise self._refusal(len(bound), refusal) from None
+        return bound
+
+    def _set_arguments(self) -> list[Argument]:
+        bound: list[Any] = self._arguments.copy()
+        if None in bound:
+            unset = Refusal("has no argument", ErrorCode.INVALID_KERNEL_ARGS)
+            raise self._refusal(bound.index(None), unset)
+        return bound
+
+    def _built_for(self, device: Device) -> tuple[Artifact, KernelSignature, WorkGroupInfo]:
+        try:
+            return self._on[device]
+        except KeyError:
+            raise Error(
+                f"kernel '{self.name}' is not built for {device.name!r}",
+                ErrorCode.INVALID_PROGRAM_EXECUTABLE,
+            ) from None
+
+    def _launch(
+        self,
+        device: Device,
+        global_size: Sizes,
+        local_size: Sizes | None,
+        offset: Sizes | None,
+        args: Sequence[object] | None,
+    ) -> Launch:
+        artifact, signature, info = self._built_for(device)
+        if args is None:
+            bound = self._set_arguments()
+        elif type(args) is list:
+            bound = self._bind_all(args)
+        elif isinstance(args, Mapping):
+            raise Error("args is a list, in the parameters' order", ErrorCode.INVALID_KERNEL_ARGS)
+        else:
+            bound = self._bind_all(listed(args, "args", ErrorCode.INVALID_KERNEL_ARGS))
+        if self._locals or self._constants or self._several_devices:
+            self._check_memory(device, info, bound)
+        asked = (device, as_sizes(global_size, "global_size", _BAD_GLOBAL_SIZE), local_size, offset)
+        if offset is None and (local_size is None or is_plain(local_size)):
+            known, geometry = self._last_geometry
+            if known != asked:
+                geometry = checked_geometry(*asked, signature, info)
+                self._last_geometry = asked, geometry
+        else:
+            geometry = checked_geometry(*asked, signature, info)
+        return Launch(artifact, signature, *geometry, bound, self._reachable)
+
+    def _check_memory(self, device: Device, info: WorkGroupInfo, bound: list[Argument]) -> None:
+        local_bytes = info.local_mem_size
+        for index, argument in enumerate(bound):
+            problem, code = None, ErrorCode.OUT_OF_RESOURCES
+            if isinstance(argument, int):
+                local_bytes += argument
+                if local_bytes > device.local_mem_size:
+                    problem = (
+                        f"brings local memory to {local_bytes} bytes of {device.local_mem_size}"
+                    )
+            elif isinstance(argument, Place) and argument.storage is not None:
+                allocation, most = argument.storage.allocation, device.max_constant_buffer_size
+                if index in self._constants and allocation.size > most:
+                    problem = f"takes at most {most} bytes of constants, not {allocation.size}"
+                elif allocation.offset % device.buffer_alignment:
+                    problem = f"was given a sub-buffer that is not aligned for {device.name!r}"
+                    code = ErrorCode.MISALIGNED_SUB_BUFFER_OFFSET
+            if problem is not None:
+                raise self._refusal(index, Refusal(problem, code))

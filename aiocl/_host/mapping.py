@@ -1,0 +1,76 @@
+"""Mapped memory."""
+
+from __future__ import annotations
+
+from types import TracebackType
+from typing import TYPE_CHECKING
+
+from aiocl._host.event import Event
+from aiocl._host.memory import BYTE, Array, Buffer, layout_of
+from aiocl._host.svm import SVM
+from aiocl._model.enums import MapFlags
+from aiocl._model.errors import Error
+from aiocl._model.memory import Mapping, bytes_at
+from aiocl._scheduler.waiters.waiter import block_on
+
+if TYPE_CHECKING:
+    from aiocl._host.queue import Queue
+
+
+class MappedMemory:
+    """A range that `event` maps. As a context manager, it waits, gives `array`, and unmaps."""
+
+    def __init__(self, queue: Queue, memory: object, mapping: Mapping, event: Event) -> None:
+        self.event = event
+        self._queue = queue
+        self._memory = memory
+        self._mapping: Mapping | None = mapping
+
+    @property
+    def array(self) -> Array:
+        """A view of the range, from when `event` completes until it is unmapped."""
+        mapping, command, memory = self._mapping, self.event._command, self._memory
+        command.raise_failure()
+        if mapping is None or not command.done:
+            raise Error("the memory is not mapped" + (" yet" if mapping else " any more"))
+        writable = mapping.flags != MapFlags.READ
+        view = bytes_at(mapping.address, mapping.size, mapping.storage, writable)
+        if isinstance(memory, Buffer | SVM):
+            dtype, shape = layout_of(memory.dtype, memory.shape, mapping.offset, mapping.size)
+        else:
+            dtype, shape = layout_of(getattr(memory, "dtype", BYTE), (0,), 0, mapping.size)
+        return view.view(dtype).reshape(shape)
+
+    async def __aenter__(self) -> Array:
+        try:
+            await self.event
+        except BaseException:
+            self._unmap()
+            raise
+        return self.array
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        unmapped = self._unmap()
+        if error is None and unmapped is not None:
+            await unmapped
+
+    def __enter__(self) -> Array:
+        return block_on(self.__aenter__())
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        block_on(self.__aexit__(kind, error, traceback))
+
+    def _unmap(self) -> Event | None:
+        if self._mapping is None:
+            return None
+        return self._queue.enqueue_unmap(self, wait_for=[self.event])

@@ -1,0 +1,218 @@
+"""`open_context` and `devices`: where the user's choices meet the tools and the drivers."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
+from numbers import Integral
+from types import TracebackType
+from typing import TYPE_CHECKING
+
+from aiocl._host.block import async_block, sync_block
+from aiocl._host.context import Context
+from aiocl._model.device import Device
+from aiocl._model.enums import ErrorCode
+from aiocl._model.errors import Error
+from aiocl._model.semantics import Semantics
+from aiocl._model.validation import invalid, listed, natural
+from aiocl._scheduler.graph.choices import Chooser
+from aiocl._scheduler.waiters.waiter import waiter_type
+
+if TYPE_CHECKING:
+    from aiocl._model.findings import Checks
+    from aiocl._model.profiles import SemanticsLike
+
+Search = Callable[[], Device]
+"""Finds a device among the installed drivers', which it may have to load."""
+
+
+@functools.cache
+def _interpreter() -> Device:
+    return Device()
+
+
+def devices() -> list[Device]:
+    """The interpreter, and then every device of the installed drivers.
+
+    The first call loads the drivers, which can take a second. In a task, await `find_devices`.
+    """
+    from aiocl._devices.driver.discovery import installed_devices
+
+    return [_interpreter(), *installed_devices()]
+
+
+async def find_devices() -> list[Device]:
+    """As `devices`, while other tasks go on."""
+    return await waiter_type().in_thread(devices)
+
+
+class ContextBlock:
+    """What `open_context` returns: use it once, in `async with` or, with no loop, in `with`."""
+
+    _async: AbstractAsyncContextManager[None]
+    _sync: AbstractContextManager[Context]
+
+    def __init__(
+        self, make: Callable[[], Context], checks: Checks | None = None, is_slow: bool = False
+    ) -> None:
+        self._make = make
+        self._is_slow = is_slow  # loading a driver and making its context can take a second each
+        self._checks = checks
+        self._is_used = False
+        self._concluding: Callable[[BaseException | None], AbstractContextManager[object]]
+        self._concluding = nullcontext
+
+    def _open(self) -> Context:
+        if self._is_used:
+            raise Error("the result of open_context can be entered only once; call it again")
+        self._is_used = True
+        context = self._make()
+        if self._checks is not None:
+            from aiocl._tools.checks.checker import attach
+
+            self._concluding = attach(context, self._checks).concluding
+        return context
+
+    async def _open_in_thread(self) -> Context:
+        """If the caller is cancelled, the thread goes on, and what it makes is closed."""
+        made: Future[Context] = Future()
+        try:
+            await waiter_type().in_thread(lambda: made.set_result(self._open()))
+        except BaseException:
+            made.add_done_callback(lambda _: made.result()._discard())
+            raise
+        return made.result()
+
+    async def __aenter__(self) -> Context:
+        await waiter_type().checkpoint()
+        context = await self._open_in_thread() if self._is_slow else self._open()
+        self._async = context._block = async_block(context)
+        await self._async.__aenter__()
+        return context
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> bool | None:
+        with self._concluding(error):
+            return await self._async.__aexit__(kind, error, traceback)
+
+    def __enter__(self) -> Context:
+        self._sync = sync_block(self._open())
+        return self._sync.__enter__()
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> bool | None:
+        with self._concluding(error):
+            return self._sync.__exit__(kind, error, traceback)
+
+
+def open_context(
+    device: Device | str | Sequence[Device | str] | None = None,
+    *,
+    semantics: SemanticsLike | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    check: bool | Checks = False,
+    trace: bool | str | os.PathLike[str] = False,
+    trace_limit: int | None = None,
+    line_profile: bool = False,
+) -> ContextBlock:
+    """Open a context on the devices given or named in part.
+
+    With none, it is the one that `AIOCL_DEVICE` names, or else the interpreter.
+    `semantics` can be the name of a profile or the path of its file.
+    `seed` decides what the semantics leave at "any". `workers` is the number of threads that run
+    kernels, by default one for each processor. Leaving the block waits for all work and callbacks;
+    an exception or a cancellation stops them instead.
+
+    `trace` records `Context.trace`, of at most `trace_limit` records; a path also saves it there
+    however the block ends. `line_profile` counts instructions in `Context.line_profile`.
+    With `check`, leaving the block raises CheckError if the checks have found a bug.
+    """
+    wanted = _wanted(device)
+    if workers is not None and not 1 <= natural(workers, "workers") <= 1024:
+        raise invalid(f"workers must be 1 to 1024, not {workers}")
+    if not isinstance(seed, Integral):
+        raise invalid(f"seed must be an integer, not {seed!r}")
+    behaviour, checks = _behaviour(semantics), _checks(check)
+    tools: list[Callable[[Context], None]] = []
+    if trace:
+        from aiocl._tools.trace.wiring import tracing
+
+        tools.append(tracing(trace, trace_limit))
+
+    def make() -> Context:
+        chosen = [one if isinstance(one, Device) else one() for one in wanted]
+        if line_profile:
+            from aiocl._tools.trace.line_profile import profiling
+
+            tools.append(profiling(chosen[0]))
+        context = Context(chosen, behaviour, Chooser(int(seed)), workers)
+        for attach in tools:
+            attach(context)
+        return context
+
+    needs_driver = any(not isinstance(one, Device) or one._driver for one in wanted)
+    return ContextBlock(make, checks, is_slow=needs_driver)
+
+
+def _behaviour(semantics: SemanticsLike | None) -> Semantics:
+    if semantics is None:
+        return Semantics()
+    from aiocl._model.profiles import load_semantics
+
+    return load_semantics(semantics)
+
+
+def _checks(check: bool | Checks) -> Checks | None:
+    if check is False:
+        return None
+    from aiocl._model.findings import Checks
+
+    if not isinstance(check, bool | Checks):
+        raise invalid(f"check must be True, False or an aiocl.Checks, not {check!r}")
+    return check if isinstance(check, Checks) else Checks()
+
+
+def _wanted(device: Device | str | Sequence[Device | str] | None) -> list[Device | Search]:
+    if device is None or isinstance(device, Device | str):
+        return [_pick(device)]
+    if not (several := listed(device, "device", ErrorCode.INVALID_DEVICE)):
+        raise invalid("a context needs a device")
+    return [_pick(one) for one in several]
+
+
+def _pick(wanted: Device | str | None) -> Device | Search:
+    origin = ""
+    if wanted is None:
+        wanted, origin = os.environ.get("AIOCL_DEVICE", "").strip(), " (from AIOCL_DEVICE)"
+    if isinstance(wanted, Device):
+        return wanted
+    if not isinstance(wanted, str):
+        raise Error(f"{wanted!r} is not a device or a name", ErrorCode.INVALID_DEVICE)
+    if wanted.strip().lower() in _interpreter().name:  # so that no driver is loaded
+        return _interpreter()
+    return functools.partial(_installed, wanted, origin)
+
+
+def _installed(wanted: str, origin: str) -> Device:
+    """The first device with `wanted` in its name, its vendor, its driver's name or its type."""
+    part = wanted.strip().lower()
+    known = devices()
+    for device in known[1:]:
+        if part in f"{device.name} {device.vendor} {device._driver} {device.type.name}".lower():
+            return device
+    names = ", ".join(repr(device.name) for device in known)
+    raise Error(
+        f"no device is called {wanted!r}{origin}; there are {names}", ErrorCode.DEVICE_NOT_FOUND
+    )

@@ -1,0 +1,338 @@
+"""Command queues. Enqueueing never waits; it returns an `Event`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from aiocl._host import svm, transfers
+from aiocl._host.event import Event
+from aiocl._host.kernel import Kernel
+from aiocl._host.mapping import MappedMemory
+from aiocl._host.memory import BYTE, Array, Buffer, check_range, layout_of
+from aiocl._host.submitter import Events, Submitter
+from aiocl._host.svm import SVM, SVMPointer
+from aiocl._host.transfers import (
+    NO_HOST_READ,
+    NO_HOST_WRITE,
+    Rect,
+    buffer_side,
+    host_side,
+    svm_side,
+)
+from aiocl._host.work_sizes import Sizes
+from aiocl._model.enums import CommandType, ErrorCode, MapFlags, MigrationFlags
+from aiocl._model.errors import Error
+from aiocl._model.memory import Place
+from aiocl._model.operations import Free, Map
+from aiocl._model.validation import check_callable, invalid, listed
+from aiocl._scheduler.engine import waits
+from aiocl._scheduler.graph.calls import Call, CallKind
+from aiocl._scheduler.graph.command import Command
+
+_KERNEL = CommandType.NDRANGE_KERNEL
+_PACKED = Rect()
+_READ_WRITE = MapFlags.READ | MapFlags.WRITE
+
+
+class Queue(Submitter):
+    """Commands for one device. Offsets and sizes are in bytes, and targets come before sources.
+
+    Host arrays are used when the command runs, not when it is enqueued.
+    """
+
+    # Running code
+
+    def enqueue_kernel(
+        self,
+        kernel: Kernel,
+        global_size: Sizes,
+        local_size: Sizes | None = None,
+        *,
+        args: Sequence[object] | None = None,
+        offset: Sizes | None = None,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Launch a kernel with `args` or, if there are none, those set on it."""
+        if not isinstance(kernel, Kernel):
+            raise Error(f"expected a Kernel, not {kernel!r}", ErrorCode.INVALID_KERNEL)
+        if kernel.context is not self.context:
+            raise Error(f"{kernel!r} is of another context", ErrorCode.INVALID_CONTEXT)
+        launch = kernel._launch(self.device, global_size, local_size, offset, args)
+        site = self._scheduler.locate()
+        command = Command(_KERNEL, kernel.name, label, site, self._lane, self._backend, launch)
+        return self._submit(command, wait_for)
+
+    def enqueue_function(
+        self,
+        function: Callable[..., object],
+        *args: object,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Make a plain or async function a command. If it raises, the command fails."""
+        check_callable(function, "function")
+        name = getattr(function, "__name__", "function")
+        return self._submit(
+            self._function(CommandType.NATIVE_KERNEL, name, function, args, label), wait_for
+        )
+
+    # Order
+
+    def enqueue_marker(self, *, wait_for: Events = None, label: str | None = None) -> Event:
+        """An event that completes after `wait_for` or, with none, all earlier commands."""
+        return self._fence(CommandType.MARKER, wait_for, label)
+
+    def enqueue_barrier(self, *, wait_for: Events = None, label: str | None = None) -> Event:
+        """A marker that all later commands wait for."""
+        return self._fence(CommandType.BARRIER, wait_for, label)
+
+    def flush(self) -> None:
+        """Let enqueued commands start. Only semantics with `needs_flush` hold them back."""
+        if self._lane.unflushed:
+            self._scheduler.flush(self._lane)
+
+    async def finish(self) -> None:
+        """Wait for all commands so far, and raise a failure among them not yet observed."""
+        await waits.finish(self._scheduler, self._lane)
+
+    # Buffers
+
+    async def read(
+        self,
+        buffer: Buffer,
+        offset: int = 0,
+        size: int | None = None,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Array:
+        """The buffer's content, or part of it, as a new array."""
+        offset, size = check_range(transfers.storage_of(self, buffer).allocation, offset, size)
+        dtype, shape = layout_of(buffer.dtype, buffer.shape, offset, size)
+        array = np.empty(shape, dtype)
+        await self.enqueue_read(buffer, array, offset, wait_for=wait_for, label=label)
+        return array
+
+    def enqueue_read(
+        self,
+        buffer: Buffer,
+        out: Any,
+        offset: int = 0,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Fill the array `out` from the buffer."""
+        source = buffer_side(self, buffer, NO_HOST_READ)
+        target = host_side(out, True, buffer.dtype)
+        transfer = transfers.linear(target, 0, source, offset, target.room)
+        return self._enqueue(CommandType.READ_BUFFER, transfer, wait_for, label)
+
+    def enqueue_write(
+        self,
+        buffer: Buffer,
+        data: Any,
+        offset: int = 0,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        target = buffer_side(self, buffer, NO_HOST_WRITE)
+        transfer = transfers.linear(target, offset, host_side(data, False, buffer.dtype), 0, None)
+        return self._enqueue(CommandType.WRITE_BUFFER, transfer, wait_for, label)
+
+    def enqueue_copy(
+        self,
+        target: Buffer,
+        source: Buffer,
+        size: int | None = None,
+        *,
+        target_offset: int = 0,
+        source_offset: int = 0,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Copy `size` bytes, by default all the rest of `source`."""
+        into, out_of = buffer_side(self, target), buffer_side(self, source)
+        transfer = transfers.linear(into, target_offset, out_of, source_offset, size)
+        return self._enqueue(CommandType.COPY_BUFFER, transfer, wait_for, label)
+
+    def enqueue_fill(
+        self,
+        buffer: Buffer,
+        pattern: Any,
+        offset: int = 0,
+        size: int | None = None,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Repeat `pattern`: one or more of the buffer's elements, or bytes."""
+        fill = transfers.fill(buffer_side(self, buffer), buffer.dtype, pattern, offset, size)
+        return self._enqueue(CommandType.FILL_BUFFER, fill, wait_for, label)
+
+    def enqueue_copy_rect(
+        self,
+        target: Any,
+        source: Any,
+        region: Sequence[int],
+        *,
+        target_rect: Rect = _PACKED,
+        source_rect: Rect = _PACKED,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Copy `region` (bytes, rows, slices). With an array on one side, it is a read or write."""
+        if not isinstance(target, Buffer):
+            kind = CommandType.READ_BUFFER_RECT
+            out_of = buffer_side(self, source, NO_HOST_READ)
+            into = host_side(target, True, source.dtype)
+        elif not isinstance(source, Buffer):
+            kind = CommandType.WRITE_BUFFER_RECT
+            into = buffer_side(self, target, NO_HOST_WRITE)
+            out_of = host_side(source, False, target.dtype)
+        else:
+            kind = CommandType.COPY_BUFFER_RECT
+            into, out_of = buffer_side(self, target), buffer_side(self, source)
+        transfer = transfers.rectangular(into, target_rect, out_of, source_rect, region)
+        return self._enqueue(kind, transfer, wait_for, label)
+
+    def enqueue_migrate(
+        self,
+        buffers: Iterable[Buffer],
+        flags: int = MigrationFlags.NONE,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Move buffers to this queue's device, or to the host, ahead of their use."""
+        sides = [buffer_side(self, buffer) for buffer in listed(buffers, "buffers")]
+        ranges = [(side.place, side.room) for side in sides]
+        return self._migrate(CommandType.MIGRATE_MEM_OBJECTS, ranges, flags, wait_for, label)
+
+    # Maps, of buffers and of SVM
+
+    def map(
+        self,
+        memory: Buffer | SVMPointer,
+        flags: int = _READ_WRITE,
+        offset: int = 0,
+        size: int | None = None,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> MappedMemory:
+        """Enqueue a map. Use the result in `async with`, or pass it to `enqueue_unmap` later."""
+        is_buffer = isinstance(memory, Buffer)
+        if not is_buffer:
+            self._check_svm()
+        mapping = transfers.mapping(self, memory, flags, offset, size)
+        kind = CommandType.MAP_BUFFER if is_buffer else CommandType.SVM_MAP
+        event = self._enqueue(kind, Map(mapping), wait_for, label)
+        self._mappings_of(memory).append(mapping)
+        return MappedMemory(self, memory, mapping, event)
+
+    def enqueue_unmap(
+        self, mapped: MappedMemory, *, wait_for: Events = None, label: str | None = None
+    ) -> Event:
+        if not isinstance(mapped, MappedMemory) or mapped._mapping is None:
+            raise invalid("that memory is not mapped")
+        if mapped.event.context is not self.context:
+            raise Error("that memory is of another context", ErrorCode.INVALID_CONTEXT)
+        event = self._unmap(mapped._memory, mapped._mapping, wait_for, label)
+        mapped._mapping = None
+        return event
+
+    # SVM
+
+    def enqueue_svm_copy(
+        self,
+        target: Any,
+        source: Any,
+        size: int | None = None,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Copy between SVM pointers and host arrays, in any combination."""
+        self._check_svm()
+        into, out_of = svm_side(self, target, True), svm_side(self, source, False)
+        transfers.check_types(_dtype_at(source), _dtype_at(target))
+        transfer = transfers.linear(into, 0, out_of, 0, size)
+        return self._enqueue(CommandType.SVM_MEMCPY, transfer, wait_for, label)
+
+    def enqueue_svm_fill(
+        self,
+        target: Any,
+        pattern: Any,
+        size: int | None = None,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        self._check_svm()
+        fill = transfers.fill(svm_side(self, target, True), _dtype_at(target), pattern, 0, size)
+        return self._enqueue(CommandType.SVM_MEMFILL, fill, wait_for, label)
+
+    def enqueue_svm_migrate(
+        self,
+        pointers: Iterable[SVMPointer],
+        flags: int = MigrationFlags.NONE,
+        *,
+        sizes: Sequence[int] | None = None,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """As `enqueue_migrate`. A size of 0, or none, means the pointer's whole allocation."""
+        self._check_svm()
+        places = [svm.live_svm_place(self.context, p) for p in listed(pointers, "pointers")]
+        if sizes is not None and len(sizes) != len(places):
+            raise invalid("there must be one size for each pointer")
+        ranges = []
+        for (storage, offset), size in zip(places, sizes or [0] * len(places), strict=True):
+            offset, size = check_range(storage.allocation, offset if size else 0, size or None)
+            ranges.append((Place(storage, offset), size))
+        return self._migrate(CommandType.SVM_MIGRATE_MEM, ranges, flags, wait_for, label)
+
+    def enqueue_svm_free(
+        self,
+        pointers: Iterable[SVMPointer],
+        callback: Callable[[list[Any]], object] | None = None,
+        *,
+        wait_for: Events = None,
+        label: str | None = None,
+    ) -> Event:
+        """Free allocations once earlier work is done. A `callback(pointers)` does it instead."""
+        self._check_svm()
+        context, scheduler, kind = self.context, self._scheduler, CommandType.SVM_FREE
+        pointers = listed(pointers, "pointers")
+        if callback is None:
+            storages = tuple(svm.whole_allocation(context, p) for p in pointers if not _is_null(p))
+            command = self._command(kind, Free(storages), label)
+
+            def free(command: Command) -> None:
+                for storage in () if command.failure else storages:
+                    svm.mark_freed(context, storage, command.site)
+
+            command.on_end = free
+            return self._submit(command, wait_for)
+        check_callable(callback, "callback")
+        if scheduler.semantics.svm_free_callback == "before_completion":
+            command = self._function(kind, "svm_free", callback, (pointers,), label)
+        else:
+            command = self._command(kind, None, label)
+            call = Call(CallKind.SVM_FREE, callback, (pointers,), command.site)
+            command.on_end = lambda ended: None if ended.failure else scheduler.calls.route(call)
+        return self._submit(command, wait_for)
+
+
+def _dtype_at(pointer: object) -> np.dtype[Any]:
+    return pointer.dtype if isinstance(pointer, SVM | np.ndarray) else BYTE
+
+
+def _is_null(pointer: object) -> bool:
+    return isinstance(pointer, int) and not pointer

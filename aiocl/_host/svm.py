@@ -1,0 +1,151 @@
+"""Shared virtual memory: allocations whose addresses mean the same to the host and to kernels."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from aiocl._host.memory import ACCESS, Array, allocate, check_size, shape_and_type
+from aiocl._model.enums import ErrorCode, MemFlags, SVMCapabilities
+from aiocl._model.errors import Error
+from aiocl._model.memory import Allocation, AllocationKind, Place, Storage, address_of, bytes_at
+from aiocl._model.site import Site
+from aiocl._model.validation import at_most_one, invalid, known_flags, natural
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+    from aiocl._host.context import Context
+
+MAX_ALIGNMENT = 4096
+
+
+class SVM:
+    """One allocation. Other memory may point to it, so it lives until it is freed or closed."""
+
+    def __init__(
+        self, context: Context, storage: Storage, dtype: np.dtype[Any], shape: tuple[int, ...]
+    ) -> None:
+        self.context = context
+        self.dtype = dtype
+        self.shape = shape
+        self.address = storage.allocation.address
+        self.nbytes = storage.allocation.size
+        self.flags = storage.allocation.flags
+        self._storage = storage
+
+    def __repr__(self) -> str:
+        return f"<aiocl.SVM at {self.address:#x}: {self._storage.allocation}>"
+
+    @property
+    def array(self) -> Array:
+        """A view of the memory. On a real device, coarse-grained memory must be mapped first."""
+        check_live(self._storage)
+        memory = bytes_at(self.address, self.nbytes, self._storage)
+        return memory.view(self.dtype).reshape(self.shape)
+
+    def free(self) -> None:
+        """Free it now. A kernel that reaches it afterwards faults."""
+        scheduler, site = self.context._scheduler, self.context._scheduler.locate()
+        check_live(self._storage)
+        scheduler.locked(lambda: mark_freed(self.context, self._storage, site))
+
+
+SVMPointer = SVM | int | Array
+"""An allocation, an address inside one, or a view of part of one."""
+
+
+def svm_alloc(
+    context: Context,
+    shape: Any,
+    dtype: DTypeLike | None,
+    flags: int,
+    alignment: int,
+    label: str | None,
+) -> SVM:
+    bits = known_flags(flags, ACCESS | MemFlags.SVM_FINE_GRAIN_BUFFER | MemFlags.SVM_ATOMICS)
+    at_most_one(bits, ACCESS)
+    if bits & MemFlags.SVM_ATOMICS and not bits & MemFlags.SVM_FINE_GRAIN_BUFFER:
+        raise invalid("SVM_ATOMICS needs SVM_FINE_GRAIN_BUFFER")
+    needed = SVMCapabilities.COARSE_GRAIN_BUFFER
+    if bits & MemFlags.SVM_FINE_GRAIN_BUFFER:
+        needed = SVMCapabilities.FINE_GRAIN_BUFFER
+    if bits & MemFlags.SVM_ATOMICS:
+        needed |= SVMCapabilities.ATOMICS
+    if not any(needed in device.svm_capabilities for device in context.devices):
+        raise Error(f"no device of the context has SVM of the kind {needed.name}")
+    alignment = natural(alignment, "alignment")
+    if alignment.bit_count() > 1 or alignment > MAX_ALIGNMENT:
+        raise invalid(f"alignment must be a power of two up to {MAX_ALIGNMENT}, not {alignment}")
+    element, lengths = shape_and_type(shape, dtype)
+    size = element.itemsize * math.prod(lengths)
+    check_size(size, min(device.max_mem_alloc_size for device in context.devices))
+    if not bits & ACCESS:
+        bits |= MemFlags.READ_WRITE
+    allocation = Allocation(AllocationKind.SVM, size, bits, label, context._scheduler.locate())
+    storage = allocate(context, allocation, alignment, None)
+    context._scheduler.locked(lambda: context._svm.add(storage))
+    return SVM(context, storage, element, lengths)
+
+
+def free_address(context: Context, address: int) -> None:
+    """As clSVMFree."""
+    storage, site = whole_allocation(context, address), context._scheduler.locate()
+    context._scheduler.locked(lambda: mark_freed(context, storage, site))
+
+
+def mark_freed(context: Context, storage: Storage, site: Site) -> None:
+    """Under the lock."""
+    scheduler = context._scheduler
+    if storage.allocation.freed_at is None and scheduler.closed:
+        storage.allocation.freed_at = site
+    elif storage.allocation.freed_at is None:
+        scheduler.graph.garbage.append(context._svm.free(storage, site))
+        scheduler.emit("freed", storage.allocation)
+
+
+def check_live(storage: Storage) -> None:
+    if storage.allocation.freed_at is not None:
+        raise invalid(f"{storage.allocation} is already freed")
+
+
+def check_support(context: Context) -> None:
+    if not any(device.svm_capabilities for device in context.devices):
+        raise Error("no device of the context has SVM", ErrorCode.INVALID_OPERATION)
+
+
+def svm_place(context: Context, pointer: object) -> Place | None:
+    """Where `pointer` is, freed or not; None if it is not a pointer into this context's SVM."""
+    if isinstance(pointer, SVM):
+        if pointer.context is not context:
+            raise Error(f"{pointer!r} is of another context", ErrorCode.INVALID_CONTEXT)
+        return Place(pointer._storage, 0)
+    if isinstance(pointer, np.ndarray):
+        address = address_of(pointer)
+    elif isinstance(pointer, int | np.integer):
+        address = int(pointer)
+    else:
+        return None
+    storage = context._find_svm(address)
+    return None if storage is None else Place(storage, address - storage.allocation.address)
+
+
+def live_svm_place(context: Context, pointer: object) -> tuple[Storage, int]:
+    place = svm_place(context, pointer)
+    if place is None or place.storage is None:
+        raise invalid(f"{describe_pointer(pointer)} is not in an SVM allocation of this context")
+    check_live(place.storage)
+    return place.storage, place.offset
+
+
+def whole_allocation(context: Context, pointer: object) -> Storage:
+    storage, offset = live_svm_place(context, pointer)
+    if offset:
+        raise invalid(f"{describe_pointer(pointer)} is not the start of {storage.allocation}")
+    return storage
+
+
+def describe_pointer(pointer: object) -> str:
+    return f"{pointer:#x}" if isinstance(pointer, int) else f"this {type(pointer).__name__}"

@@ -1,0 +1,259 @@
+"""Checks the arguments of reads, writes, copies, fills and maps, and makes their operations."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from aiocl._host.memory import (
+    BYTE,
+    Buffer,
+    RawMemory,
+    array_in_place,
+    as_array,
+    changes_meaning,
+    check_range,
+)
+from aiocl._host.svm import SVM, check_live, live_svm_place, svm_place
+from aiocl._model.enums import ErrorCode, MapFlags, MemFlags
+from aiocl._model.errors import Error
+from aiocl._model.memory import Mapping, Place, Storage, address_of
+from aiocl._model.operations import Fill, Transfer
+from aiocl._model.validation import at_most_one, invalid, known_flags, listed, natural
+
+if TYPE_CHECKING:
+    from aiocl._host.submitter import Submitter
+
+Triple = tuple[int, int, int]
+
+NO_HOST_READ = MemFlags.HOST_WRITE_ONLY | MemFlags.HOST_NO_ACCESS
+NO_HOST_WRITE = MemFlags.HOST_READ_ONLY | MemFlags.HOST_NO_ACCESS
+MAP_WRITES = MapFlags.WRITE | MapFlags.WRITE_INVALIDATE_REGION
+MAX_PATTERN = 128
+
+
+class Rect(NamedTuple):
+    """One side of a rectangular transfer. A pitch of 0 means that the region is packed."""
+
+    origin: Sequence[int] = (0, 0, 0)
+    """Bytes, rows and slices to skip."""
+    row_pitch: int = 0
+    slice_pitch: int = 0
+
+
+class Side(NamedTuple):
+    """Memory to transfer from or to, and how much of it there is."""
+
+    place: Place
+    room: int
+    name: object
+
+
+def storage_of(queue: Submitter, buffer: Buffer, forbidden: int = 0) -> Storage:
+    """The memory of a buffer that `queue` may use and whose flags have none of `forbidden`."""
+    if not isinstance(buffer, Buffer):
+        raise Error(f"expected a Buffer, not {type(buffer).__name__}", ErrorCode.INVALID_MEM_OBJECT)
+    allocation = buffer._allocation
+    if buffer.context is not queue.context:
+        raise Error(f"{allocation} is of another context", ErrorCode.INVALID_CONTEXT)
+    if allocation.offset % queue.device.buffer_alignment:
+        raise Error(
+            f"{allocation} is not aligned for {queue.device.name!r}",
+            ErrorCode.MISALIGNED_SUB_BUFFER_OFFSET,
+        )
+    if int(allocation.flags) & int(forbidden):
+        raise Error(f"{allocation} is {(allocation.flags & forbidden).name}")
+    return buffer._storage
+
+
+def buffer_side(queue: Submitter, buffer: Buffer, forbidden: int = 0) -> Side:
+    storage = storage_of(queue, buffer, forbidden)
+    return Side(Place(storage, 0), storage.allocation.size, storage.allocation)
+
+
+def host_side(data: Any, written: bool, dtype: np.dtype[Any] = BYTE) -> Side:
+    """Host memory that is read as, or written from, elements of `dtype`."""
+    if isinstance(data, RawMemory):
+        if not data.address:
+            raise invalid("the host pointer is NULL")
+        return Side(Place(None, data.address), data.nbytes, "the host memory")
+    if written:
+        array = array_in_place(data)
+        if not array.flags.writeable:
+            raise invalid("the array to read into is read-only")
+    else:
+        array = _elements(data, dtype)
+    check_types(array.dtype, dtype)
+    name = f"the array ({array.nbytes} bytes)"
+    return Side(Place(None, address_of(array), (0, 0), array), array.nbytes, name)
+
+
+def _elements(data: Any, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+    """Python's own numbers and lists become `dtype`; NumPy's values and bytes stay as they are."""
+    if type(data) not in (bool, int, float, list, tuple):
+        return as_array(data)
+    array = as_array(data, dtype)
+    if dtype.kind in "iu" and not np.array_equal(array, data):
+        raise invalid(f"memory of {dtype} cannot hold fractions")
+    return array
+
+
+def check_types(host: np.dtype[Any], device: np.dtype[Any]) -> None:
+    if host != device and BYTE not in (host, device) and changes_meaning(host, device):
+        raise invalid(
+            f"{host} and {device} differ, and a transfer does not convert;"
+            " use astype to convert, or view to keep the bytes"
+        )
+
+
+def svm_side(queue: Submitter, pointer: Any, written: bool) -> Side:
+    """An SVM pointer, or any host memory."""
+    raw = isinstance(pointer, RawMemory)
+    place = svm_place(queue.context, pointer.address if raw else pointer)
+    if place is None or place.storage is None:
+        if isinstance(pointer, int | np.integer):
+            live_svm_place(queue.context, pointer)
+        return host_side(pointer, written)
+    check_live(place.storage)
+    room = place.storage.allocation.size - place.offset
+    if isinstance(pointer, np.ndarray):
+        room = array_in_place(pointer).nbytes
+    return Side(place, room, place.storage.allocation)
+
+
+def linear(
+    target: Side, target_offset: int, source: Side, source_offset: int, size: int | None
+) -> Transfer:
+    """A transfer of `size` bytes; with no size, all the rest of the source."""
+    source_offset = natural(source_offset, "offset")
+    size = max(source.room - source_offset, 0) if size is None else natural(size, "size")
+    transfer = Transfer(
+        _within(target, natural(target_offset, "offset"), size),
+        _within(source, source_offset, size),
+        (size, 1, 1),
+    )
+    _refuse_overlap(transfer)
+    return transfer
+
+
+def rectangular(
+    target: Side, target_rect: Rect, source: Side, source_rect: Rect, region: Sequence[int]
+) -> Transfer:
+    extent = _triple(region, "region", 1)
+    if not all(extent):
+        raise invalid(f"no part of a region may be 0: {extent}")
+    transfer = Transfer(
+        _rect_within(target, target_rect, extent), _rect_within(source, source_rect, extent), extent
+    )
+    into, out_of = transfer.target, transfer.source
+    if into.storage is out_of.storage is not None and into.pitches != out_of.pitches:
+        raise invalid("a copy within one buffer must have the same pitches on both sides")
+    _refuse_overlap(transfer)
+    return transfer
+
+
+def fill(target: Side, dtype: np.dtype[Any], pattern: Any, offset: int, size: int | None) -> Fill:
+    """A Python number is taken as one element of `dtype`; anything else, as its bytes."""
+    elements = _elements(pattern, dtype)
+    check_types(elements.dtype, dtype)
+    data = elements.tobytes()
+    if len(data).bit_count() != 1 or len(data) > MAX_PATTERN:
+        raise invalid(f"a pattern has 1, 2, 4 ... {MAX_PATTERN} bytes, not {len(data)}")
+    offset = natural(offset, "offset")
+    size = max(target.room - offset, 0) if size is None else natural(size, "size")
+    place = _within(target, offset, size)
+    if place.offset % len(data) or size % len(data):
+        raise invalid(f"a fill's offset and size must be multiples of {len(data)}, as its pattern")
+    return Fill(place, data, size)
+
+
+def mapping(queue: Submitter, memory: Any, flags: int, offset: int, size: int | None) -> Mapping:
+    bits = known_flags(flags, MapFlags.READ | MAP_WRITES)
+    at_most_one(bits, MapFlags.READ | MapFlags.WRITE_INVALIDATE_REGION)
+    at_most_one(bits, MAP_WRITES)
+    if isinstance(memory, Buffer):
+        forbidden = NO_HOST_READ if bits & MapFlags.READ else 0
+        storage = storage_of(queue, memory, forbidden | (NO_HOST_WRITE if bits & MAP_WRITES else 0))
+    else:
+        storage, start = live_svm_place(queue.context, memory)
+        if size is None and not isinstance(memory, SVM | int | np.integer):
+            size = memory.nbytes - natural(offset, "offset")
+        offset = start + natural(offset, "offset")
+    allocation = storage.allocation
+    offset, size = check_range(allocation, offset, size)
+    if not size:
+        raise invalid("cannot map 0 bytes")
+    if isinstance(memory, Buffer) and bits & MAP_WRITES:
+        for other in memory._mappings:
+            if other.flags & MAP_WRITES and -size < offset - other.offset < other.size:
+                raise Error(f"part of that range of {allocation} is already mapped for writing")
+    return Mapping(storage, offset, size, bits, allocation.address and allocation.address + offset)
+
+
+def _within(side: Side, offset: int, size: int) -> Place:
+    if offset + size > side.room:
+        raise invalid(f"{size} bytes at offset {offset} do not fit in {side.name}")
+    return side.place._replace(offset=side.place.offset + offset) if offset else side.place
+
+
+def _triple(values: Sequence[int], name: str, padding: int) -> Triple:
+    numbers = [natural(value, name) for value in listed(values, name)]
+    if not 1 <= len(numbers) <= 3:
+        raise invalid(f"{name} must have 1 to 3 parts, not {len(numbers)}")
+    x, y, z, *_ = *numbers, padding, padding
+    return x, y, z
+
+
+def _rect_within(side: Side, rect: Rect, region: Triple) -> Place:
+    if not isinstance(rect, Rect):
+        raise invalid(f"expected a Rect, not {rect!r}")
+    width, rows, _ = region
+    row = natural(rect.row_pitch, "row_pitch") or width
+    plane = natural(rect.slice_pitch, "slice_pitch") or rows * row
+    if row < width:
+        raise invalid(f"the row pitch, {row}, is less than the region's width, {width}")
+    if plane < rows * row or plane % row:
+        raise invalid(
+            f"the slice pitch, {plane}, must be a multiple of the row pitch, {row},"
+            f" and at least {rows * row}"
+        )
+    x, y, z = _triple(rect.origin, "origin", 0)
+    place = _within(side, x + y * row + z * plane, _span(region, (row, plane)))
+    return place._replace(pitches=(row, plane))
+
+
+def _span(region: Triple, pitches: tuple[int, int]) -> int:
+    return region[0] + (region[1] - 1) * pitches[0] + (region[2] - 1) * pitches[1]
+
+
+def _position(place: Place) -> tuple[object, int]:
+    """The memory that a place is in, with sub-buffers seen through, and the offset there."""
+    if place.storage is None:
+        return None, place.offset
+    allocation = place.storage.allocation
+    return allocation.parent or allocation, allocation.offset + place.offset
+
+
+def _refuse_overlap(transfer: Transfer) -> None:
+    target, source, region = transfer
+    (home, to), (other_home, start) = _position(target), _position(source)
+    if home is not other_home:
+        return
+    if not -_span(region, target.pitches) < to - start < _span(region, source.pitches):
+        return
+    if region[1:] != (1, 1):
+        # Rows can interleave without touching: look at the source rows around each target row.
+        theirs = _row_starts(start, region, source.pitches)
+        mine = _row_starts(to, region, target.pitches)
+        nearest = np.searchsorted(theirs, mine - region[0], side="right")
+        inside = nearest < len(theirs)
+        if not (theirs[nearest[inside]] < mine[inside] + region[0]).any():
+            return
+    raise Error("the source and the target of the copy overlap", ErrorCode.MEM_COPY_OVERLAP)
+
+
+def _row_starts(start: int, region: Triple, pitches: tuple[int, int]) -> np.ndarray[Any, Any]:
+    planes = np.arange(region[2])[:, None] * pitches[1]
+    return (start + planes + np.arange(region[1]) * pitches[0]).ravel()

@@ -1,0 +1,100 @@
+"""The exceptions. Each carries the code that the C API would return."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+
+from aiocl._model.enums import ErrorCode
+
+if TYPE_CHECKING:
+    from aiocl._host.program import Program
+
+
+class Error(Exception):
+    """Any failure. `code` is an `ErrorCode`, or the number that the user or a driver chose."""
+
+    __module__ = "aiocl"
+    code: int = ErrorCode.INVALID_OPERATION
+
+    def __init_subclass__(cls) -> None:
+        # Tracebacks and pickles must give the name that users can import in any release.
+        if cls.__module__.startswith("aiocl.") and cls.__name__ in sys.modules["aiocl"].__all__:
+            cls.__module__ = "aiocl"
+
+    def __init__(self, message: str, code: int | None = None) -> None:
+        super().__init__(message)
+        if code is not None:
+            self.code = named_code(code)
+
+
+def named_code(code: int) -> int:
+    """The `ErrorCode` with this value, or the plain number if there is none."""
+    try:
+        return ErrorCode(code)
+    except ValueError:
+        return code
+
+
+class ProgramError(Error):
+    """A compile, link or build began and failed."""
+
+    def __init__(
+        self, message: str, code: int | None = None, program: Program | None = None, log: str = ""
+    ) -> None:
+        super().__init__(message, code)
+        self.program = program
+        """The program that failed; None only under semantics that withhold it."""
+        self.log = log
+
+
+class CompileError(ProgramError):
+    """The source did not compile."""
+
+    code = ErrorCode.COMPILE_PROGRAM_FAILURE
+
+
+class LinkError(ProgramError):
+    """The inputs did not link."""
+
+    code = ErrorCode.LINK_PROGRAM_FAILURE
+
+
+class BuildError(ProgramError):
+    """The source or binary did not become an executable."""
+
+    code = ErrorCode.BUILD_PROGRAM_FAILURE
+
+
+class CommandError(Error):
+    """A command or a user event ended with `code` as its status."""
+
+    code = ErrorCode.OUT_OF_RESOURCES
+
+
+class KernelFault(CommandError):
+    """A kernel did something that has no meaning, such as reading out of bounds."""
+
+    kernel: str = ""
+    file: str = ""
+    line: int = 0
+    global_id: tuple[int, ...] = ()
+    address: int = 0
+
+
+class CommandCancelled(CommandError):
+    """A command was stopped by `Event.cancel`, or because its context was."""
+
+    code = ErrorCode.INVALID_OPERATION
+
+
+class DependencyError(CommandError):
+    """A command never ran because of an earlier failure, which is its `__cause__`."""
+
+    code = ErrorCode.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
+
+
+class HangError(CommandError):
+    """Commands wait on something that nothing will ever provide."""
+
+    code = ErrorCode.INVALID_EVENT

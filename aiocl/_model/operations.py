@@ -1,0 +1,97 @@
+"""What a command asks of a backend, already validated. A marker or barrier asks None."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from aiocl._model.enums import MigrationFlags
+from aiocl._model.memory import Mapping, Place, Storage
+
+if TYPE_CHECKING:
+    from aiocl._compiler import KernelSignature, Parameter
+    from aiocl._devices.backend import Artifact
+
+Argument = bytes | Place | int
+"""A value's bytes, a pointer (NULL is `Place(None, 0)`), or a size of local memory."""
+
+
+class Launch(NamedTuple):
+    artifact: Artifact
+    signature: KernelSignature
+    offset: tuple[int, ...]
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...] | None
+    arguments: Sequence[Argument]
+    reachable: tuple[Storage, ...]  # the indirect SVM set
+
+
+class Transfer(NamedTuple):
+    """A read, write or copy of `region`: bytes in a row, rows, slices."""
+
+    target: Place
+    source: Place
+    region: tuple[int, int, int]
+
+
+class Fill(NamedTuple):
+    target: Place
+    pattern: bytes
+    size: int
+
+
+class Map(NamedTuple):
+    mapping: Mapping
+
+
+class Unmap(NamedTuple):
+    mapping: Mapping
+
+
+class Migrate(NamedTuple):
+    ranges: tuple[tuple[Place, int], ...]
+    flags: MigrationFlags
+
+
+class Free(NamedTuple):
+    """The point at which SVM is freed. A backend treats it as a marker."""
+
+    storages: tuple[Storage, ...]
+
+
+class Access(NamedTuple):
+    """Bytes that an operation may touch: `region` from `place`, by its pitches."""
+
+    place: Place
+    region: tuple[int, int, int]
+    writes: bool
+
+
+def accesses(operation: object) -> list[Access]:
+    """The memory of an operation. For a kernel: whole arguments, by their `const` qualifiers."""
+    match operation:
+        case Transfer(target, source, region):
+            return [Access(source, region, False), Access(target, region, True)]
+        case Fill(target, _, size):
+            return [Access(target, (size, 1, 1), True)]
+        case Map(mapping) | Unmap(mapping):
+            place = Place(mapping.storage, mapping.offset)
+            return [Access(place, (mapping.size, 1, 1), mapping.flags != mapping.flags.READ)]
+        case Free(storages):
+            return [_whole(storage, True) for storage in storages]
+        case Launch():
+            pairs = zip(operation.signature.parameters, operation.arguments, strict=True)
+            return [
+                _whole(argument.storage, _may_write(parameter))
+                for parameter, argument in pairs
+                if isinstance(argument, Place) and argument.storage is not None
+            ] + [_whole(storage, True) for storage in operation.reachable]
+    return []
+
+
+def _may_write(parameter: Parameter) -> bool:
+    return "const" not in parameter.qualifiers and parameter.address_space.name != "CONSTANT"
+
+
+def _whole(storage: Storage, writes: bool) -> Access:
+    return Access(Place(storage, 0), (storage.allocation.size, 1, 1), writes)

@@ -1,0 +1,152 @@
+"""The instrument that checks one context."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from aiocl._devices.interpreter.backend import InterpreterBackend
+from aiocl._model.enums import CommandType
+from aiocl._model.errors import KernelFault
+from aiocl._model.findings import (
+    CheckError,
+    Checks,
+    Finding,
+    Findings,
+    Kind,
+    summarise,
+    write_json,
+)
+from aiocl._model.memory import Allocation
+from aiocl._scheduler.engine.waits import Wait
+from aiocl._scheduler.graph.calls import Call, CallKind
+from aiocl._scheduler.graph.command import COMPLETE, Command
+from aiocl._scheduler.graph.observers import Edge, Instrument
+from aiocl._tools.checks import messages
+from aiocl._tools.checks.clocks import Clock
+from aiocl._tools.checks.commands import Cause, CommandChecks
+from aiocl._tools.checks.order import Order
+
+if TYPE_CHECKING:
+    from aiocl._host.context import Context
+
+
+def attach(context: Context, settings: Checks) -> Checker:
+    """Check a context that has not been used yet."""
+    checker = Checker(context, settings)
+    context._scheduler.instruments.append(checker)
+    if isinstance(context._backend, InterpreterBackend):
+        context._backend.checked = True
+        context._backend.watch_for = checker.commands.watch_for
+    return checker
+
+
+class Checker(Instrument):
+    def __init__(self, context: Context, settings: Checks) -> None:
+        self._settings = settings
+        self._instruments = context._scheduler.instruments
+        self._order = Order()
+        self.commands = CommandChecks(self._order, self._report, context._svm.find, settings.strict)
+        self._findings = Findings(settings.suppress)
+        # A read that overtook its write is a hazard, but that shows only once the write has run.
+        self._unwritten: dict[Cause, Findings] = {}
+        self._explained: set[Cause] = set()
+        self._finishes: dict[Wait, Clock] = {}
+        self.on_finding: Callable[[Finding], None] | None = None
+        """Told of each new finding as it is made, under the scheduler's lock."""
+
+    def findings(self) -> list[Finding]:
+        """Those so far. Call it under the scheduler's lock, or once the context has closed."""
+        findings = copy.deepcopy(self._findings) if self._unwritten else self._findings
+        for finding in self._unexplained():
+            findings.add(finding)
+        return findings.merged()
+
+    @contextlib.contextmanager
+    def concluding(self, own: BaseException | None) -> Iterator[None]:
+        """Goes around leaving the context's block, whose body raised `own`."""
+        try:
+            yield
+        except BaseException as error:
+            self._conclude(error, isinstance(error, KernelFault) and error is not own)
+            raise
+        self._conclude(own, own is None)
+
+    def _conclude(self, error: BaseException | None, may_replace: bool) -> None:
+        findings = self.findings()
+        outcome = CheckError(findings) if findings and may_replace else error
+        if findings and error is not None and outcome is error:
+            error.add_note(f"Also, {summarise(findings)}")
+        try:
+            if self._settings.json is not None:
+                write_json(findings, self._settings.json)
+        except OSError as failure:
+            if outcome is None:
+                raise
+            outcome.add_note(f"The findings could not be saved: {failure}")
+        if outcome is not None and outcome is not error:
+            raise outcome from error
+
+    def command_added(self, command: Command, edges: Sequence[Edge]) -> None:
+        if command.kind is not None:
+            self._order.add(command, edges)
+            self.commands.added(command)
+
+    def status_changed(self, command: Command) -> None:
+        if not command.done or command.kind is None:
+            return
+        self.commands.ended(command)
+        for step in self._order.end(command):
+            self.commands.settled(step)
+        if command.kind is CommandType.SVM_FREE and command.operation is None:
+            self._order.learn(command)  # its callback is about to do the freeing
+
+    def completion_seen(self, command: Command) -> None:
+        self._order.learn(command)
+
+    def call_started(self, call: Call) -> None:
+        if call.command is not None and call.trigger == COMPLETE:
+            self._order.learn(call.command)
+
+    def wait_started(self, wait: Wait) -> None:
+        if wait.lane is not None:
+            self._finishes[wait] = self._order.settled_in(wait.lane)
+        if wait.blocks_thread and wait.call and wait.call.kind is not CallKind.FUNCTION:
+            self._report(messages.blocked_in_callback(wait, wait.call), None)
+
+    def wait_finished(self, wait: Wait) -> None:
+        settled = self._finishes.pop(wait, None)
+        if wait.satisfied:
+            for command in reversed(wait.commands):
+                self._order.learn(command)
+            if settled is not None:
+                self._order.learn_clock(settled)
+
+    def freed(self, allocation: Allocation) -> None:
+        self.commands.freed(allocation)
+
+    def context_closed(self) -> None:
+        for finding in self._unexplained():
+            self._report(finding, None)
+        self._unwritten.clear()
+
+    def _unexplained(self) -> list[Finding]:
+        return [
+            finding
+            for cause, findings in self._unwritten.items()
+            if cause not in self._explained
+            for finding in findings.merged()
+        ]
+
+    def _report(self, finding: Finding, cause: Cause | None) -> None:
+        if cause is not None and finding.kind == Kind.UNINITIALIZED_READ:
+            self._unwritten.setdefault(cause, Findings()).add(finding)
+            return
+        if cause is not None:
+            self._explained.add(cause)
+        if self._findings.add(finding):
+            self._instruments.emit("finding_made", finding.kind, finding.message, finding._commands)
+            if self.on_finding is not None:
+                self.on_finding(finding)

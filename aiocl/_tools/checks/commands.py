@@ -1,0 +1,218 @@
+"""Checks the memory that each command uses against all that could run at the same time."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from aiocl._core.watch import Watch
+from aiocl._model.enums import CommandType, MemFlags
+from aiocl._model.errors import KernelFault
+from aiocl._model.findings import Finding, Kind
+from aiocl._model.memory import Allocation, Storage
+from aiocl._model.operations import Launch, Map, Transfer, Unmap, accesses
+from aiocl._model.site import Site
+from aiocl._scheduler.graph.command import Command
+from aiocl._tools.checks import messages, ranges
+from aiocl._tools.checks.history import Conflict
+from aiocl._tools.checks.launches import WatchedLaunch
+from aiocl._tools.checks.mappings import Mapped, Mappings
+from aiocl._tools.checks.memories import Memories, Memory, Use
+from aiocl._tools.checks.order import Order, Step
+
+Cause = tuple[Site, Site]
+"""A command's site and a buffer's. A hazard there explains a read of unwritten memory."""
+
+
+@dataclass(slots=True)
+class _Work:
+    """What is known of a command that uses memory, from its enqueue until it settles."""
+
+    uses: Sequence[Use]  # as declared; from its end, as made
+    launch: WatchedLaunch | None = None
+    mapped: Mapped | None = None
+    lost_svm: bool = False
+
+
+class CommandChecks:
+    def __init__(
+        self,
+        order: Order,
+        report: Callable[[Finding, Cause | None], None],
+        find_svm: Callable[[int], Storage | None],
+        strict: bool,
+    ) -> None:
+        self._order = order
+        self._report = report
+        self._find_svm = find_svm
+        self._strict = strict
+        self._exact = False
+        self._memories = Memories()
+        self._mappings = Mappings(self._memories)
+        self._work: dict[Command, _Work] = {}
+        self._variables: weakref.WeakKeyDictionary[object, dict[int, Memory]]
+        self._variables = weakref.WeakKeyDictionary()
+
+    def added(self, command: Command) -> None:
+        operation = command.operation
+        if isinstance(operation, Map | Unmap) and _is_fine_grained(operation.mapping.storage):
+            return
+        uses = [self._memories.use(access) for access in accesses(operation)]
+        if not uses and not isinstance(operation, Launch):
+            return
+        work = self._work[command] = _Work(uses)
+        direct = len(uses) - len(operation.reachable if isinstance(operation, Launch) else ())
+        for number, (memory, _, _) in reversed(list(enumerate(uses))):
+            if memory.is_freed and number < direct:
+                self._lose_svm(command, memory)
+            elif memory.is_svm:
+                memory.needed_by[command] = number < direct
+        if isinstance(operation, Map):
+            work.mapped = self._mappings.map_added(command, operation.mapping)
+        elif isinstance(operation, Unmap):
+            work.mapped = self._mappings.unmap_added(command, operation.mapping)
+            finding = work.mapped and self._mappings.host_write(work.mapped, operation.mapping)
+            if finding and not self._is_being_written(uses[0].memory):
+                self._report(finding, None)
+
+    def watch_for(self, command: Command) -> Watch:
+        work, self._exact = self._work[command], True
+        work.launch = WatchedLaunch(command, work.uses, self._strict)
+        return work.launch.watch
+
+    def ended(self, command: Command) -> None:
+        if (work := self._work.get(command)) is None:
+            return
+        for use in work.uses:
+            use.memory.needed_by.pop(command, None)
+        operation, launch, work.launch = command.operation, work.launch, None
+        if launch is not None and command.job is not None:
+            self._launch_ended(command, work, launch)
+        elif command.failure is not None:
+            work.uses = ()
+        elif isinstance(operation, Transfer):
+            self._copied(command, *work.uses)
+        else:
+            _mark_written(work.uses)
+            if isinstance(operation, Map) and work.mapped is not None:
+                self._mappings.map_completed(work.mapped, operation.mapping)
+
+    def settled(self, step: Step) -> None:
+        if (work := self._work.pop(step.command, None)) is None:
+            return
+        frees = step.command.kind is CommandType.SVM_FREE
+        uses = [use for use in work.uses if use.ranges and (frees or not use.memory.is_freed)]
+        if uses:
+            self._order.number(step)
+        told: set[tuple[object, Memory]] = set()  # so that a read and a write count once
+        for use in sorted(uses, key=lambda use: not use.writes):
+            for conflict in use.memory.history.conflicts(use.ranges, use.writes, step.clock):
+                if (conflict.step, use.memory) not in told:
+                    told.add((conflict.step, use.memory))
+                    self._conflict(step, work, use, conflict)
+            if work.mapped is None and not frees:
+                for mapper in self._mappings.intruded_on(step, use):
+                    if (mapper, use.memory) not in told:
+                        told.add((mapper, use.memory))
+                        self._report(messages.used_while_mapped(step.command, use, mapper), None)
+        for use in uses:
+            use.memory.history.add(use.ranges, use.writes, step, self._order.horizon)
+        if work.mapped is not None and work.mapped.unmap is step.command:
+            self._mappings.unmap_settled(work.mapped)
+        elif work.mapped is not None and uses:
+            work.mapped.step = step
+
+    def freed(self, allocation: Allocation) -> None:
+        if (memory := self._memories.forget(allocation)) is None:
+            return
+        self._mappings.forget(memory)
+        if allocation.freed_at is None:
+            return
+        free = next(
+            (c for c in memory.needed_by if c.kind is CommandType.SVM_FREE and c.done), None
+        )
+        for command, directly in memory.needed_by.items():
+            if command is not free and (free is None or directly or command.serial < free.serial):
+                self._lose_svm(command, memory)
+        if free is None:  # an enqueued free is a write, and meets earlier commands as it settles
+            whole = ranges.between(0, allocation.size)
+            conflicts = memory.history.conflicts(whole, True, self._order.host)
+            for step in dict.fromkeys(conflict.step for conflict in conflicts):
+                self._lose_svm(step.command, memory)
+
+    def _is_being_written(self, memory: Memory) -> bool:
+        return any(
+            use.memory is memory and use.writes
+            for command, work in self._work.items()
+            if command.working
+            for use in work.uses
+        )
+
+    def _lose_svm(self, command: Command, memory: Memory) -> None:
+        assert memory.allocation is not None
+        assert memory.allocation.freed_at is not None
+        if command in self._work:
+            self._work[command].lost_svm = True
+        self._report(messages.freed_too_soon(command, memory, memory.allocation.freed_at), None)
+
+    def _launch_ended(self, command: Command, work: _Work, launch: WatchedLaunch) -> None:
+        for finding, memory in launch.findings(command.job):
+            unwritten = finding.kind == Kind.UNINITIALIZED_READ
+            self._report(finding, _cause(command, memory) if unwritten else None)
+        if command.failure is not None or launch.watch.incomplete:
+            _mark_written(work.uses)  # or all that it did not get to would be reported too
+        variables = self._variables.setdefault(command.operation.artifact, {})
+        work.uses = list(launch.uses(command.job, variables))
+        _mark_written(work.uses)
+        if isinstance(fault := command.error(), KernelFault):
+            self._faulted(command, work, fault)
+
+    def _faulted(self, command: Command, work: _Work, fault: KernelFault) -> None:
+        if command.operation.artifact.program.fault(command.job).kind.name == "READ_ONLY":
+            lines = (line.strip() for line in str(fault).splitlines())
+            site = (fault.file, fault.line)
+            self._report(messages.about(Kind.READ_ONLY_WRITE, lines, [site], [command]), None)
+        storage = None if work.lost_svm else self._find_svm(fault.address)
+        if storage is not None and storage.allocation.freed_at is not None:
+            self._lose_svm(command, Memory(storage.allocation, storage.allocation))
+
+    def _copied(self, command: Command, source: Use, target: Use) -> None:
+        """A copy of memory that is partly unwritten is no bug yet: it passes the gaps on."""
+        written, unwritten = target.ranges, source.memory.written
+        if unwritten is not None and source.ranges:
+            if not (found := unwritten.among(source.ranges)):
+                finding = messages.copied_unwritten(command, source.memory, source.ranges)
+                self._report(finding, _cause(command, source.memory))
+            elif command.operation.region[1:] == (1, 1):
+                distance = ranges.bounds(target.ranges)[0] - ranges.bounds(source.ranges)[0]
+                written = ranges.shifted(found, distance)
+        target.memory.mark_written(written)
+
+    def _conflict(self, step: Step, work: _Work, use: Use, conflict: Conflict) -> None:
+        command, other, memory = step.command, conflict.step.command, use.memory
+        if command.kind is CommandType.SVM_FREE and memory.is_freed:
+            self._lose_svm(other, memory)
+        elif not (work.mapped and work.mapped.spans(conflict.step)):  # or it has been reported
+            finding = messages.hazard(
+                (command, use.writes),
+                (other, conflict.writes),
+                memory,
+                conflict.shared,
+                self._exact,
+            )
+            self._report(finding, _cause(other, memory))
+
+
+def _is_fine_grained(storage: Storage) -> bool:
+    return bool(storage.allocation.flags & MemFlags.SVM_FINE_GRAIN_BUFFER)
+
+
+def _mark_written(uses: Sequence[Use]) -> None:
+    for use in uses:
+        if use.writes and use.ranges:
+            use.memory.mark_written(use.ranges)
+
+
+def _cause(command: Command, memory: Memory | None) -> Cause | None:
+    return (command.site, memory.allocation.site) if memory and memory.allocation else None

@@ -1,0 +1,141 @@
+"""Watches one launch on the interpreter, and puts what the watch saw into words."""
+
+from __future__ import annotations
+
+import os
+import struct
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from aiocl._core.layout import Storage
+from aiocl._core.shadow import KernelWatch
+from aiocl._model.enums import MemFlags
+from aiocl._model.findings import Finding, Kind, key_of
+from aiocl._model.memory import Allocation, Place
+from aiocl._model.site import Site, format_site
+from aiocl._scheduler.graph.command import Command
+from aiocl._tools.checks.memories import Memory, Use
+from aiocl._tools.checks.messages import about
+
+if TYPE_CHECKING:
+    from aiocl._core.shadow import Report
+
+SHADOW_LIMIT = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4
+_RACE, _UNWRITTEN = 1, 2
+
+
+class WatchedLaunch:
+    def __init__(self, command: Command, declared: Sequence[Use], strict: bool) -> None:
+        self._command = command
+        writable: dict[Memory, bool] = {}
+        for use in declared:
+            writable[use.memory] = writable.get(use.memory, False) or use.writes
+        spans = [
+            ((held.address, held.size, may_write, memory.written, number), memory)
+            for number, (memory, may_write) in enumerate(writable.items())
+            if (held := memory.allocation) is not None and not memory.is_freed
+        ]
+        spans.sort(key=lambda span: span[0][:2])
+        self._memories = [memory for _, memory in spans]
+        self.watch = KernelWatch(
+            [span for span, _ in spans], _write_only(command), strict, SHADOW_LIMIT
+        )
+
+    def uses(self, job: Any, variables: dict[int, Memory]) -> Iterator[Use]:
+        """The bytes that the kernel touched. `variables` are its program's, by address."""
+        for index, memory in enumerate(self._memories):
+            read, written, atomics = self.watch.footprint(index)
+            assert memory.allocation is not None
+            # Kernels that run at once may order themselves with atomics on such memory.
+            if not (atomics and memory.allocation.flags & MemFlags.SVM_ATOMICS):
+                yield from (Use(memory, read, False), Use(memory, written, True))
+        for region, address, read, written in self.watch.variables():
+            name = f"the program-scope variable '{job.details.code.regions[region].name}'"
+            memory = variables.get(address) or variables.setdefault(address, Memory(name))
+            yield from (Use(memory, read, False), Use(memory, written, True))
+
+    def findings(self, job: Any) -> Iterator[tuple[Finding, Memory | None]]:
+        """Each with the buffer that it is about, if any."""
+        reports = sorted(self.watch.reports(), key=lambda r: (r["instruction"], r["earlier"]))
+        races = [report for report in reports if report["problem"] == _RACE]
+        racing = {number for race in races for number in (race["instruction"], race["earlier"])}
+        seen = set()
+        for report in reports:
+            if report["problem"] == _UNWRITTEN and report["instruction"] in racing:
+                continue  # the write it lost to is reported
+            memory = self._memories[report["span"]] if report["span"] >= 0 else None
+            finding = self._describe(report, job.details.code, memory)
+            if (key := key_of(finding)) not in seen:
+                seen.add(key)
+                yield finding, memory
+        if self.watch.incomplete:
+            line = (
+                f"{self._command} touches too much memory to be checked in full:"
+                f" a launch may use {SHADOW_LIMIT >> 20} MiB to track it"
+            )
+            yield about(Kind.INCOMPLETE, [line], [self._command.site], [self._command]), None
+
+    def _describe(self, report: Report, code: Any, memory: Memory | None) -> Finding:
+        command, site = self._command, code.location(report["instruction"])
+        where = _where(report, code, memory)
+        enqueued = f"enqueued at {format_site(command.site)}"
+        if report["problem"] == _RACE:
+            other = code.location(report["earlier"])
+            lines = [
+                f"two work-items of kernel '{command.name}' race on {where}",
+                *self._access(other, report["other_item"], report["other_write"]),
+                *self._access(site, report["item"], report["write"]),
+                f"{_remedy(report, code)}; {enqueued}",
+            ]
+            return about(Kind.DATA_RACE, lines, (other, site), [command])
+        unwritten = report["problem"] == _UNWRITTEN
+        why = "which nothing has written" if unwritten else "which is WRITE_ONLY"
+        lines = [
+            f"kernel '{command.name}' reads {where}, {why}",
+            self._line(site),
+            f"work-item {tuple(report['item'])}, {enqueued}",
+        ]
+        kind = Kind.UNINITIALIZED_READ if unwritten else Kind.WRITE_ONLY_READ
+        return about(kind, lines, [site], [command])
+
+    def _access(self, site: Site, item: list[int], writes: bool) -> tuple[str, str]:
+        return f"work-item {tuple(item)} {'writes' if writes else 'reads'}", f"  {self._line(site)}"
+
+    def _line(self, site: Site) -> str:
+        text = self._command.operation.artifact.built.source_line(*site) or ""
+        return f"{format_site(site)}   {text}".rstrip()
+
+
+def _is_local(report: Report, code: Any) -> bool:
+    return report["region"] >= 0 and code.regions[report["region"]].storage == Storage.LOCAL
+
+
+def _where(report: Report, code: Any, memory: Memory | None) -> str:
+    if report["region"] < 0:
+        return f"byte {report['offset']} of {memory.name if memory else 'global memory'}"
+    place = f"byte {report['region_offset']} of '{code.regions[report['region']].name}'"
+    if _is_local(report, code):
+        return f"{place} in local memory"
+    return f"{place}, in {memory.name}" if memory else place
+
+
+def _remedy(report: Report, code: Any) -> str:
+    if report["other_group"]:
+        return "they are in different work-groups, which no barrier orders"
+    fence = "CLK_LOCAL_MEM_FENCE" if _is_local(report, code) else "CLK_GLOBAL_MEM_FENCE"
+    if report["across_barrier"]:
+        return f"the barrier between them lacks {fence}"
+    return f"no barrier({fence}) lies between them"
+
+
+def _write_only(command: Command) -> bytes:
+    """The regions that the kernel has only as WRITE_ONLY buffers."""
+    given: list[Allocation] = [
+        value.storage.allocation
+        for value in command.operation.arguments
+        if isinstance(value, Place) and value.storage is not None
+    ]
+    only = {(a.address, a.size) for a in given if a.flags & MemFlags.WRITE_ONLY}
+    if only:
+        only -= {(a.address, a.size) for a in given if not a.flags & MemFlags.WRITE_ONLY}
+    return b"".join(struct.pack("QQ", *region) for region in only)

@@ -1,0 +1,99 @@
+"""Memory as the checks see it: through sub-buffers, down to the allocation that holds the bytes."""
+
+from __future__ import annotations
+
+import weakref
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from aiocl._core.shadow import Written
+from aiocl._model.enums import MemFlags
+from aiocl._model.memory import Allocation, AllocationKind, Place, Storage, address_of
+from aiocl._model.operations import Access
+from aiocl._scheduler.graph.command import Command
+from aiocl._tools.checks.history import History
+from aiocl._tools.checks.ranges import Ranges, of_region
+
+_FROM_HOST = MemFlags.USE_HOST_PTR | MemFlags.COPY_HOST_PTR
+
+
+@dataclass(eq=False, slots=True)
+class Memory:
+    """A buffer, an SVM allocation, a program-scope variable, or memory of the host's."""
+
+    name: object
+    allocation: Allocation | None = None
+    written: Written | None = None  # None once all of it has been
+    history: History = field(default_factory=History)
+    writes: int = 0  # how many commands have written to it
+    needed_by: dict[Command, bool] = field(default_factory=dict)  # SVM: True if named directly
+
+    def mark_written(self, ranges: Ranges) -> None:
+        self.writes += 1
+        if self.written is not None:
+            self.written.mark(ranges)
+            if not self.written.missing:
+                self.written = None
+
+    @property
+    def is_svm(self) -> bool:
+        return self.allocation is not None and self.allocation.kind is AllocationKind.SVM
+
+    @property
+    def is_freed(self) -> bool:
+        return self.allocation is not None and self.allocation.freed_at is not None
+
+
+class Use(NamedTuple):
+    """Bytes that one command reads or writes."""
+
+    memory: Memory
+    ranges: Ranges
+    writes: bool
+
+
+class Memories:
+    def __init__(self) -> None:
+        self._allocations: dict[Allocation, Memory] = {}
+        self._raw = Memory("the host's memory")
+        self._arrays: dict[int, tuple[weakref.ref[object], Memory]] = {}
+
+    def use(self, access: Access) -> Use:
+        memory, start = self.find(access.place)
+        return Use(memory, of_region(start, access.region, access.place.pitches), access.writes)
+
+    def find(self, place: Place) -> tuple[Memory, int]:
+        storage, offset = place.storage, place.offset
+        if storage is None:
+            return self._of_host(place.owner, offset)
+        while isinstance(owner := storage.owner, Storage):
+            part = storage.allocation
+            offset += part.offset if part.parent else part.address - owner.allocation.address
+            storage = owner
+        return self._allocations.get(storage.allocation) or self._add(storage.allocation), offset
+
+    def forget(self, allocation: Allocation) -> Memory | None:
+        return self._allocations.pop(allocation, None)
+
+    def _add(self, allocation: Allocation) -> Memory:
+        memory = Memory(allocation, allocation)
+        # The host writes to SVM unseen.
+        if not (memory.is_svm or allocation.flags & _FROM_HOST):
+            memory.written = Written(allocation.size)
+        if allocation.freed_at is None:
+            self._allocations[allocation] = memory
+        return memory
+
+    def _of_host(self, array: object, address: int) -> tuple[Memory, int]:
+        if not isinstance(array, np.ndarray):
+            return self._raw, address
+        # By array, not by address: a temporary's memory is reused with no wait by the host.
+        while isinstance(array.base, np.ndarray):
+            array = array.base
+        key, arrays = id(array), self._arrays
+        if key not in arrays:
+            name = f"the host's array of {array.dtype} ({array.nbytes} bytes)"
+            arrays[key] = weakref.ref(array, lambda _: arrays.pop(key, None)), Memory(name)
+        return arrays[key][1], address - address_of(array)

@@ -1,0 +1,184 @@
+"""A recording that outlives its process, for `aiocl run`.
+
+Entries go straight into a mapped file, so not even SIGKILL loses one. A process fills one file
+after another and keeps its last two; the command reads them when the program has ended.
+"""
+
+import dataclasses
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from time import monotonic_ns
+from typing import Any
+
+from aiocl._scheduler.engine.waits import Wait
+from aiocl._scheduler.graph.calls import Call
+from aiocl._scheduler.graph.command import RUNNING, Command
+from aiocl._tools.trace.recorder import Recorder
+from aiocl._tools.trace.records import (
+    EDGES_PER_RECORD,
+    Entry,
+    Finding,
+    Snapshot,
+    TraceEdge,
+    TraceRecord,
+    edge_count,
+    record_of,
+)
+from aiocl._tools.trace.segment import Segment, read_segment
+
+
+class JournalRecorder(Recorder):
+    """Items are entries, which replace earlier ones of their id, and dicts of other facts."""
+
+    def __init__(self, limit: int, folder: Path, on_broken: Callable[[OSError], None]) -> None:
+        super().__init__(limit)
+        self._keep, self._keep_small = self._write_ended, self._write_small
+        self._on_broken = on_broken
+        self._stem = folder / f"{monotonic_ns():020}-{os.getpid()}"
+        self._ended = self._files = 0
+        self._findings: dict[Any, Any] = {}
+        self._segments: list[Segment] = []
+        self._closed = self._frozen = False
+        self._records_left = self._edges_left = 0  # in this file
+
+    def freeze(self) -> None:
+        """Take findings, but no more entries."""
+        self._frozen, self._records_left = True, 0
+
+    def close(self) -> None:
+        self._closed, self._records_left = True, 0
+
+    def command_queued(
+        self, command: Command, wait_for: Sequence[Command], after_all: bool
+    ) -> None:
+        super().command_queued(command, wait_for, after_all)
+        if not command.done:
+            self._write(self.entry(command.serial))
+
+    def status_changed(self, command: Command) -> None:
+        if command.status == RUNNING or (command.lane is None and not command.done):
+            self._write(self.entry(command.serial))
+
+    def call_started(self, call: Call) -> None:
+        super().call_started(call)
+        self._write(self.entry(call.serial))
+
+    def _name(self, call: Call) -> str:
+        return call.kind.value  # the function is the driver's own, which calls a C pointer
+
+    def wait_started(self, wait: Wait) -> None:
+        super().wait_started(wait)
+        self._write(self.entry(self._waits[wait]))
+
+    def finding_made(self, kind: str, message: str, commands: Sequence[int]) -> None:
+        self.add_findings([Finding(str(kind), message, tuple(commands))])
+
+    def add_findings(self, findings: Sequence[Finding]) -> None:
+        """Each replaces what `finding_made` said of it, which had no count yet."""
+        plain = {(f.kind, f.message.partition("\n")[0], f.records): tuple(f) for f in findings}
+        self._write({"findings": plain})
+        self._findings |= plain
+
+    def _write_small(self, entry: Entry) -> None:
+        if (
+            self._records_left > 0
+            and type(entry[7]) is int
+            and self._segments[-1].write_briefly(entry)
+        ):
+            self._records_left -= 1
+        else:
+            self._write_ended(entry)
+
+    def _write_ended(self, entry: Entry) -> None:
+        if self._frozen:
+            return
+        self._write(entry)
+        self._records_left -= 1
+        self._edges_left -= edge_count(entry)
+
+    def _write(self, item: object) -> None:
+        if self._closed or (self._frozen and isinstance(item, tuple)):
+            return
+        try:
+            full = self._records_left <= 0 or self._edges_left <= 0
+            if not self._segments or (full and not self._frozen):
+                self._next_segment()
+            self._segments[-1].write(item)
+        except OSError as error:  # the program goes on, with a shorter trace
+            self.close()
+            self._on_broken(error)
+
+    def _next_segment(self) -> None:
+        if self._segments:
+            self._ended += self.limit - self._records_left
+        self._records_left, self._edges_left = self.limit, self.limit * EDGES_PER_RECORD
+        self._files += 1
+        segment = Segment(self._stem.with_suffix(f".{self._files:012}"))
+        segment.write({"ended": self._ended, "findings": self._findings})
+        for entry in self.unfinished():
+            segment.write(entry)
+        if self._segments:
+            self._segments[-1].close()
+        if len(self._segments) == 2:
+            self._segments.pop(0).path.unlink()
+        self._segments.append(segment)
+
+
+def read_journals(folder: Path, limit: int) -> Snapshot:
+    """Everything that a program's processes wrote, as one trace."""
+    processes: dict[str, list[Path]] = {}
+    for path in sorted(folder.iterdir()):
+        processes.setdefault(path.stem, []).append(path)
+    snapshot = Snapshot(taken=monotonic_ns())
+    offset = 0
+    for stem, paths in processes.items():
+        entries, findings, dropped = _read_process(paths)
+        records = (record_of(entry) for entry in entries.values())
+        if len(processes) > 1:
+            records = (_of_process(record, stem.partition("-")[2], offset) for record in records)
+        snapshot.records.update((record.id, record) for record in records)
+        snapshot.findings += [
+            Finding(kind, message, tuple(id + offset for id in ids))
+            for kind, message, ids in findings
+        ]
+        snapshot.dropped += dropped
+        offset += max(entries, default=0)
+        _trim(snapshot, 2 * limit)
+    _trim(snapshot, limit)
+    return snapshot
+
+
+def _read_process(paths: Sequence[Path]) -> tuple[dict[int, Entry], list[Any], int]:
+    entries: dict[int, Entry] = {}
+    findings: dict[object, Any] = {}
+    dropped = None
+    for item in (item for path in paths for item in read_segment(path)):
+        if isinstance(item, tuple):
+            entries.pop(item[0], None)
+            entries[item[0]] = item
+        else:
+            dropped = item.get("ended") if dropped is None else dropped
+            findings |= item["findings"]
+    return entries, list(findings.values()), dropped or 0
+
+
+def _of_process(record: TraceRecord, pid: str, offset: int) -> TraceRecord:
+    return dataclasses.replace(
+        record,
+        id=record.id + offset,
+        queue=record.queue and f"{pid}: {record.queue}",
+        worker=record.worker and f"{pid}: {record.worker}",
+        edges=tuple(TraceEdge(source + offset, reason) for source, reason in record.edges),
+    )
+
+
+def _trim(snapshot: Snapshot, limit: int) -> None:
+    """Keeps what a recorder would: the newest that ended, and the oldest that did not."""
+    records = snapshot.records.values()
+    if len(records) > limit:
+        ended = sorted((r for r in records if r.ended), key=lambda record: record.ended or 0)
+        unfinished = sorted((r for r in records if not r.ended), key=lambda record: record.queued)
+        kept = ended[-limit:] + unfinished[:limit]
+        snapshot.dropped += len(records) - len(kept)
+        snapshot.records = {record.id: record for record in kept}

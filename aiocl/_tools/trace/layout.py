@@ -1,0 +1,88 @@
+"""Where each record goes on a timeline, for the page and for Perfetto."""
+
+import heapq
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from aiocl._tools.trace.records import Kind, Records, Snapshot, TraceEdge, TraceRecord
+
+GROUPS = ("Host", "Queues", "Workers")
+_HOST_TRACKS: dict[str, str] = {
+    Kind.WAIT: "waits",
+    Kind.BUILD: "builds",
+    Kind.USER_EVENT: "user events",
+    Kind.CALLBACK: "callbacks",
+}
+
+
+class Bar(NamedTuple):
+    record: TraceRecord
+    start: int
+    end: int
+    level: int  # bars on one level of a track never overlap
+
+
+class Track(NamedTuple):
+    group: str
+    name: str
+    bars: list[Bar]
+
+
+def tracks(snapshot: Snapshot) -> list[Track]:
+    """Each record is on one track of the host or a queue, and again on its worker's."""
+    host: dict[str, list[TraceRecord]] = {name: [] for name in _HOST_TRACKS.values()}
+    queues: dict[str, list[TraceRecord]] = {}
+    workers: dict[str, list[TraceRecord]] = {}
+    for record in sorted(snapshot.records.values(), key=lambda record: record.id):
+        if record.queue is None:
+            host.setdefault(_HOST_TRACKS.get(record.kind, record.kind), []).append(record)
+        else:
+            queues.setdefault(record.queue, []).append(record)
+        if record.worker is not None:
+            workers.setdefault(record.worker, []).append(record)
+    workers = {name: workers[name] for name in sorted(workers, key=_workers_in_order)}
+    return [
+        Track(group, name, _stack(records, snapshot.taken))
+        for group, named in zip(GROUPS, (host, queues, workers), strict=True)
+        for name, records in named.items()
+        if records
+    ]
+
+
+def arrows_to(record: TraceRecord, records: Records) -> list[TraceEdge]:
+    """Its edges, less one from a host wait that its other dependencies come after as well."""
+    sources = {edge: records[edge.source] for edge in record.edges if edge.source in records}
+    newest = max((s.queued for s in sources.values() if s.kind != Kind.WAIT), default=0)
+    return [
+        edge
+        for edge, source in sources.items()
+        if source.kind != Kind.WAIT or newest < (source.ended or 0)
+    ]
+
+
+def _workers_in_order(name: str) -> tuple[str, int, str]:
+    return name[0], len(name), name
+
+
+def _extent(record: TraceRecord, now: int) -> tuple[int, int]:
+    """When it ran, or a user event was unset. A command that never ran is a moment."""
+    end = record.ended or now
+    if record.kind == Kind.USER_EVENT:
+        return record.queued, max(record.queued, end)
+    if record.started is None:
+        return (record.ended or record.queued,) * 2
+    return record.started, max(record.started, end)
+
+
+def _stack(records: Iterable[TraceRecord], now: int) -> list[Bar]:
+    bars = []
+    busy: list[tuple[int, int]] = []  # until when, and the level
+    free: list[int] = []
+    extents = [(_extent(record, now), record) for record in records]
+    for (start, end), record in sorted(extents, key=lambda pair: pair[0]):
+        while busy and busy[0][0] <= start:
+            heapq.heappush(free, heapq.heappop(busy)[1])
+        level = heapq.heappop(free) if free else len(busy)
+        heapq.heappush(busy, (end, level))
+        bars.append(Bar(record, start, end, level))
+    return bars

@@ -1,0 +1,146 @@
+"""Counts the interpreter's instructions for each line of each kernel."""
+
+from __future__ import annotations
+
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from aiocl._devices.interpreter.backend import InterpreterBackend
+from aiocl._host.event import Event
+from aiocl._model.enums import ErrorCode
+from aiocl._model.errors import Error
+from aiocl._model.operations import Launch
+from aiocl._model.site import Site, format_site
+from aiocl._model.validation import invalid
+from aiocl._scheduler.graph.command import Command
+from aiocl._scheduler.graph.observers import Instrument
+from aiocl._tools.trace.wording import counted, printable, table
+
+if TYPE_CHECKING:
+    from aiocl._host.context import Context
+    from aiocl._model.device import Device
+
+REMEMBERED_LAUNCHES = 1000
+MAX_TEXT = 100
+
+
+@dataclass
+class KernelCounts:
+    """The launches of one kernel. `program` tells it from others of the same name."""
+
+    name: str
+    program: str
+    launches: int = 0
+    lines: Counter[Site] = field(default_factory=Counter)
+    texts: dict[Site, str] = field(default_factory=dict)
+
+    def as_json(self) -> list[Any]:
+        lines = [(*site, count, self.texts[site]) for site, count in self.lines.items()]
+        return [self.name, self.program, self.launches, lines]
+
+
+def merged(reports: Iterable[list[Any]]) -> list[KernelCounts]:
+    """Adds up what `as_json` gave in several contexts or processes."""
+    kernels: dict[tuple[str, str], KernelCounts] = {}
+    for name, program, launches, lines in reports:
+        kernel = kernels.setdefault((name, program), KernelCounts(name, program))
+        kernel.launches += launches
+        for file, line, count, text in lines:
+            kernel.lines[file, line] += count
+            kernel.texts[file, line] = text
+    return list(kernels.values())
+
+
+def format_profile(kernels: Iterable[KernelCounts]) -> str:
+    costliest_first = sorted(kernels, key=lambda kernel: -kernel.lines.total())
+    tables = ("\n".join(_lines(kernel)) for kernel in costliest_first)
+    return printable("\n\n".join(tables)) or "No kernel ran."
+
+
+def _lines(kernel: KernelCounts) -> Iterator[str]:
+    total = kernel.lines.total()
+    launches = "1 launch" if kernel.launches == 1 else f"{kernel.launches:,} launches"
+    yield f"kernel {kernel.name}: {counted(total, 'instruction')} in {launches}"
+    rows = [
+        (
+            f"{count:,}",
+            f"{count / total:.1%}",
+            format_site(site) if site[1] else "(no line)",
+            kernel.texts[site],
+        )
+        for site, count in sorted(kernel.lines.items())
+    ]
+    yield from table(rows, ">><<") if rows else ()
+
+
+class Profiler(Instrument):
+    """Attaches itself to `context`."""
+
+    sees_every_step = False
+
+    def __init__(self, context: Context) -> None:
+        assert isinstance(context._backend, InterpreterBackend)
+        self.kernels: dict[tuple[str, str], KernelCounts] = {}
+        self.launches: OrderedDict[int, dict[Site, int]] = OrderedDict()
+        context._backend.counts_instructions = True
+        context._scheduler.instruments.append(self)
+
+    def command_done(self, command: Command) -> None:
+        if command.job is None or type(command.operation) is not Launch:
+            return
+        artifact: Any = command.operation.artifact
+        counts = self.launches[command.serial] = artifact.program.line_counts(command.job)
+        if len(self.launches) > REMEMBERED_LAUNCHES:
+            self.launches.popitem(last=False)
+        key = command.name, "".join(unit.digest.hex() for unit in artifact.built.units)
+        kernel = self.kernels.setdefault(key, KernelCounts(*key))
+        kernel.launches += 1
+        kernel.lines.update(counts)
+        for site in counts.keys() - kernel.texts.keys():
+            text = " ".join((artifact.built.source_line(*site) or "").split())
+            kernel.texts[site] = text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}..."
+
+
+class LineProfile:
+    """Instructions run for each source line, from `open_context(line_profile=True)`.
+
+    An instruction counts once for each work-item that runs it. `str` gives the tables.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._locked = context._scheduler.locked
+        self._profiler = Profiler(context)
+
+    def __str__(self) -> str:
+        return str(self._locked(lambda: format_profile(self._profiler.kernels.values())))
+
+    def counts(self, of: Event | str) -> dict[tuple[str, int], int]:
+        """By file and line: for one finished launch, or for all those of the kernel so named."""
+        if isinstance(of, Event):
+            if (counts := self._profiler.launches.get(of._command.serial)) is None:
+                raise invalid(
+                    f"{of._command} has no counts: it is not among this context's last"
+                    f" {REMEMBERED_LAUNCHES} finished launches"
+                )
+            return dict(sorted(counts.items()))
+        if not isinstance(of, str):
+            raise invalid(f"expected an event or a kernel's name, not {of!r}")
+        kernels = self._profiler.kernels.values()
+        found = self._locked(lambda: [k.lines.copy() for k in kernels if k.name == of])
+        if not found:
+            raise invalid(f"no launch of a kernel called {of!r} has finished")
+        return dict(sorted(sum(found, Counter[Site]()).items()))
+
+
+def profiling(device: Device) -> Callable[[Context], None]:
+    """Checks the device now, and returns what starts the profile of a new context."""
+    if device._driver is not None:
+        message = f"only the interpreter counts instructions, not {device.name!r}"
+        raise Error(message, ErrorCode.INVALID_DEVICE)
+
+    def start(context: Context) -> None:
+        context.line_profile = LineProfile(context)
+
+    return start

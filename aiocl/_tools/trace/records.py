@@ -1,0 +1,181 @@
+"""What a trace holds, as plain data."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from aiocl._model.enums import Status
+from aiocl._model.errors import named_code
+from aiocl._model.site import format_site
+
+DEFAULT_LIMIT = 100_000
+EDGES_PER_RECORD = 10  # on average; past that, edges reach the limit before records do
+
+Entry = tuple[Any, ...]
+"""A record as it is first written down: flat, so that it costs little and `marshal` holds it."""
+
+
+class Kind(enum.StrEnum):
+    COMMAND = "command"
+    USER_EVENT = "user event"
+    BUILD = "build"
+    CALLBACK = "callback"
+    WAIT = "wait"
+
+
+class Reason(enum.StrEnum):
+    WAIT_LIST = "wait list"
+    QUEUE_ORDER = "queue order"
+    BARRIER = "barrier"
+    HOST_WAIT = "host wait"
+    CALLBACK = "callback"
+    EARLY_CALLBACK = "early callback"
+    SET_BY_CALLBACK = "set by a callback"
+    MADE_BY_CALLBACK = "made by a callback"
+
+
+class TraceEdge(NamedTuple):
+    """Why a record comes after the one whose `id` is `source`."""
+
+    source: int
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class TraceRecord:
+    """A command, user event, build, callback or host wait.
+
+    Times are nanoseconds of `time.monotonic_ns`, and None for a status that was not reached.
+    """
+
+    id: int
+    kind: str
+    name: str
+    label: str | None
+    file: str
+    line: int
+    queue: str | None
+    status: int
+    queued: int
+    submitted: int | None
+    started: int | None
+    ended: int | None
+    worker: str | None
+    detail: str | None
+    error: str | None
+    edges: tuple[TraceEdge, ...]
+
+    def __str__(self) -> str:
+        if self.kind == Kind.USER_EVENT:
+            named = f" `{self.label}`" if self.label else ""
+            return f"the user event{named} made at {self.site}"
+        return f"`{self.title}` ({self.site})"
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
+
+    @property
+    def site(self) -> str:
+        return format_site((self.file, self.line))
+
+    @property
+    def duration(self) -> int:
+        """How long it ran; 0 if it never started or has not ended."""
+        if self.started is None or self.ended is None:
+            return 0
+        return max(0, self.ended - self.started)
+
+    @property
+    def state(self) -> str:
+        """The status, in words."""
+        if self.status < 0:
+            code = named_code(self.status)
+            return f"failed ({getattr(code, 'name', code)})"
+        if self.ended is None and self.kind == Kind.USER_EVENT:
+            return "not set"
+        if self.ended is None and self.kind == Kind.WAIT:
+            return "waiting"
+        return Status(self.status).name.lower()
+
+
+class Finding(NamedTuple):
+    """What a check reported, and the ids of the commands that it is about."""
+
+    kind: str
+    message: str
+    records: tuple[int, ...]
+
+
+@dataclass
+class Snapshot:
+    """A trace at one moment. `records` are in the order they ended, the unfinished ones last."""
+
+    records: dict[int, TraceRecord] = field(default_factory=dict)
+    taken: int = 0
+    dropped: int = 0
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def span(self) -> tuple[int, int]:
+        """The first and the last moment; what is unfinished lasts until the snapshot."""
+        records = self.records.values()
+        first = min((record.queued for record in records), default=self.taken)
+        return first, max([first, *(record.ended or self.taken for record in records)])
+
+    def all_notes(self) -> list[str]:
+        dropped = f"{self.dropped:,} records were dropped to stay within the limit."
+        return [*self.notes, dropped] if self.dropped else self.notes
+
+
+def record_of(entry: Entry) -> TraceRecord:
+    (id, kind, name, label, site, queue, detail, edges) = entry[:8]
+    status, queued, submitted, started, ended, worker, error = entry[8:]
+    return TraceRecord(
+        id,
+        kind,
+        name,
+        None if label is None else str(label),
+        site[0],
+        site[1],
+        queue,
+        status,
+        queued,
+        submitted or None,
+        started or None,
+        ended or None,
+        None if worker is None else "calling thread" if worker < 0 else f"worker {worker}",
+        _in_words(detail),
+        error,
+        _edges(edges),
+    )
+
+
+def edge_count(entry: Entry) -> int:
+    return 1 if isinstance(entry[7], int) else len(entry[7]) // 2
+
+
+def _edges(edges: Any) -> tuple[TraceEdge, ...]:
+    if isinstance(edges, int):
+        return (TraceEdge(edges, Reason.QUEUE_ORDER.value),)
+    return tuple(map(TraceEdge, edges[::2], edges[1::2]))
+
+
+def records_of(entries: Iterable[Entry]) -> dict[int, TraceRecord]:
+    return {entry[0]: record_of(entry) for entry in entries}
+
+
+def _in_words(detail: str | int | tuple[Any, ...] | None) -> str | None:
+    if isinstance(detail, int):
+        return f"{detail:,} bytes"
+    if not isinstance(detail, tuple):
+        return detail
+    sizes = (detail, ()) if isinstance(detail[0], int) else detail
+    whole, group = (" x ".join(map(str, size)) for size in sizes)
+    return f"global size {whole}" + (f", local size {group}" if group else "")
+
+
+Records = Mapping[int, TraceRecord]

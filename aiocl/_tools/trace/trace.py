@@ -1,0 +1,126 @@
+"""`Trace`: the questions that users ask of a recording, live or saved."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from time import monotonic_ns
+from typing import TYPE_CHECKING, Any
+
+from aiocl._host.event import Event
+from aiocl._model.validation import invalid
+from aiocl._tools.trace import order
+from aiocl._tools.trace.recorder import Recorder
+from aiocl._tools.trace.records import Finding, Snapshot, TraceRecord, record_of, records_of
+
+if TYPE_CHECKING:
+    from aiocl._scheduler.engine.scheduler import Scheduler
+
+
+class Trace:
+    """What a context did. Get one from `open_context(trace=True)` or `Trace.load`.
+
+    Its methods take an `Event` or one of its own `records`, and observe no failure.
+    """
+
+    def __init__(self, snapshot: Callable[[], Snapshot], lookup: order.Lookup) -> None:
+        self._snapshot = snapshot
+        self._lookup = lookup
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> Trace:
+        """Read a trace that was saved as `.json` or `.html`."""
+        from aiocl._tools.trace.files import load
+
+        snapshot = load(path)
+        return Trace(lambda: snapshot, snapshot.records.get)
+
+    def __repr__(self) -> str:
+        snapshot = self._snapshot()
+        return f"<aiocl.Trace of {len(snapshot.records)} records, {snapshot.dropped} dropped>"
+
+    @property
+    def records(self) -> list[TraceRecord]:
+        """Everything so far, in the order that it was made."""
+        return sorted(self._snapshot().records.values(), key=lambda record: record.id)
+
+    @property
+    def dropped(self) -> int:
+        """How many records were let go to stay within the limit."""
+        return self._snapshot().dropped
+
+    def record(self, event: Event | TraceRecord) -> TraceRecord:
+        """The record of an event, as it stands now."""
+        if not isinstance(event, Event | TraceRecord):
+            raise invalid(f"expected an event or a trace's record, not {event!r}")
+        known = event._command if isinstance(event, Event) else event
+        found = self._lookup(event._command.serial if isinstance(event, Event) else event.id)
+        if found is None or found.name != known.name:
+            raise invalid(
+                f"{known} is not in this trace: it is of another context, or its record was"
+                " dropped (see trace_limit)"
+            )
+        return found
+
+    def happens_before(self, first: Event | TraceRecord, second: Event | TraceRecord) -> bool:
+        """Whether `first` is sure to end before `second` starts, on any driver.
+
+        The order in which they happened to run does not count.
+        """
+        return order.happens_before(self.record(first), self.record(second), self._lookup)
+
+    def waiting_for(self, event: Event | TraceRecord) -> list[TraceRecord]:
+        """The unfinished commands and user events that hold `event` back, nearest first."""
+        return order.waiting_for(self.record(event), self._lookup)
+
+    def critical_path(self) -> list[TraceRecord]:
+        """The chain of dependencies with the most running time, first to last."""
+        return order.critical_path(self._snapshot().records)
+
+    def summary(self) -> str:
+        """What `aiocl trace FILE` prints."""
+        from aiocl._tools.trace.summary import summarise
+
+        return summarise(self._snapshot())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `.html` (one page), `.json` (for Perfetto) or `.dot` (for Graphviz)."""
+        from aiocl._tools.trace.files import save
+
+        save(self._snapshot(), path)
+
+    def _repr_html_(self) -> str:
+        from aiocl._tools.trace.html import notebook_frame
+
+        return notebook_frame(self._snapshot())
+
+
+def findings_of(scheduler: Scheduler) -> list[Finding]:
+    """What the context's checks have found so far, if it has any."""
+    checkers: list[Any] = [i for i in scheduler.instruments if hasattr(i, "findings")]
+    return [as_traced(found) for checker in checkers for found in checker.findings()]
+
+
+def as_traced(found: Any) -> Finding:
+    """A trace's form of an `aiocl.Finding`."""
+    return Finding(str(found.kind), str(found).removeprefix(f"{found.kind}: "), found._commands)
+
+
+def start_trace(scheduler: Scheduler, limit: int) -> Trace:
+    recorder = Recorder(limit)
+    scheduler.instruments.append(recorder)
+
+    def gather() -> Any:
+        entries = [*recorder.log.read().values(), *recorder.unfinished()]
+        dropped = recorder.log.dropped + max(0, recorder.unfinished_count - limit)
+        return entries, dropped, findings_of(scheduler)
+
+    def snapshot() -> Snapshot:
+        entries, dropped, findings = scheduler.locked(gather)
+        return Snapshot(records_of(entries), monotonic_ns(), dropped, findings)
+
+    def lookup(id: int) -> TraceRecord | None:
+        entry = scheduler.locked(lambda: recorder.entry(id))
+        return None if entry is None else record_of(entry)
+
+    return Trace(snapshot, lookup)
