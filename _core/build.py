@@ -1,8 +1,9 @@
-"""Turns this folder into the extension modules of `aiocl._core`.
+"""Turns the folders here into the extension modules of the packages of `aiocl._core`.
 
-A `.pyx` file is one module. A `.pyx.tp` file is a Tempita template of instruction handlers, which
-sees the instruction table and becomes one module for each instruction set; a `.pxi.tp` file is
-a part that one of them includes.
+A `.pyx` file is one module: `pool/workers.pyx` becomes `aiocl._core.pool.workers`. A `.tp` file is
+a Tempita template, which sees the instruction table. A `.pyx.tp` file holds handlers, and becomes
+one module for each instruction set; a `.pxi.tp` file is a part that one of those includes. The
+`icd` folder is plain C, and has a build script of its own.
 """
 
 import platform
@@ -14,8 +15,9 @@ from Cython.Build import cythonize
 from setuptools import Extension
 
 SOURCES = Path("_core")
-TABLE = runpy.run_path("aiocl/_core/instructions.py")
-LAYOUT = runpy.run_path("aiocl/_core/layout.py")
+HEADER_FOLDERS = ["machine", "handlers", "handlers/access"]
+TABLE = runpy.run_path("aiocl/_core/bytecode/instructions.py")
+LAYOUT = runpy.run_path("aiocl/_core/bytecode/layout.py")
 DIRECTIVES = {"language_level": 3, "boundscheck": False, "wraparound": False, "cdivision": True}
 FLAGS = ["-g0", "-fno-strict-aliasing"]
 # Results stay IEEE 754: these only let the compiler ignore errno and the exception flags.
@@ -27,6 +29,7 @@ if platform.machine() == "x86_64":
 
 def _write_if_changed(path: Path, text: str) -> None:
     if not path.exists() or path.read_text() != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
 
 
@@ -67,33 +70,44 @@ def _render(template: Path) -> str:
     )
 
 
+def _stage(package: Path) -> dict[Path, list[str]]:
+    """Write plain Cython sources under `package`. Returns each module's file and compiler flags."""
+    modules = {}
+    _write_if_changed(package.parent / "__init__.py", "")
+    _write_if_changed(package / "machine" / "constants.pxi", _constants())
+    for source in sorted(SOURCES.rglob("*")):
+        path = source.relative_to(SOURCES)
+        if path.parts[0] == "icd" or path.suffix not in {".pyx", ".pxd", ".pxi", ".h", ".tp"}:
+            continue
+        target = package / path
+        _write_if_changed(target.with_name("__init__.py"), "")
+        if path.name.endswith(".pyx.tp"):
+            text = _render(source)
+            for isa, isa_flags in INSTRUCTION_SETS.items():
+                module = target.with_name(f"{path.name.removesuffix('.pyx.tp')}_{isa}.pyx")
+                _write_if_changed(module, text)
+                modules[module] = LOOP_FLAGS + isa_flags
+        elif path.suffix == ".tp":
+            _write_if_changed(target.with_suffix(""), _render(source))
+        else:
+            _write_if_changed(target, source.read_text())
+            if path.suffix == ".pyx":
+                modules[target] = [*FLAGS, "-O2"]
+    return modules
+
+
 def extensions(build_dir: Path) -> list[Extension]:
     # Cython resolves `cimport aiocl._core.x` by folder, so the sources are staged under that name.
     package = build_dir / "aiocl" / "_core"
-    package.mkdir(parents=True, exist_ok=True)
-    for folder in (package, package.parent):
-        _write_if_changed(folder / "__init__.py", "")
-    _write_if_changed(package / "constants.pxi", _constants())
-    for source in SOURCES.iterdir():
-        if source.suffix in {".pyx", ".pxd", ".pxi", ".h"}:
-            _write_if_changed(package / source.name, source.read_text())
-    for template in SOURCES.glob("*.pxi.tp"):
-        _write_if_changed(package / template.stem, _render(template))
-    flags = {source.stem: [*FLAGS, "-O2"] for source in sorted(SOURCES.glob("*.pyx"))}
-    for template in sorted(SOURCES.glob("*.pyx.tp")):
-        text = _render(template)
-        for isa, isa_flags in INSTRUCTION_SETS.items():
-            name = f"{template.name.removesuffix('.pyx.tp')}_{isa}"
-            _write_if_changed(package / f"{name}.pyx", text)
-            flags[name] = LOOP_FLAGS + isa_flags
+    staged = _stage(package)
     modules = [
         Extension(
-            f"aiocl._core.{name}",
-            [str(package / f"{name}.pyx")],
-            include_dirs=[str(package)],
+            ".".join(source.relative_to(build_dir).with_suffix("").parts),
+            [str(source)],
+            include_dirs=[str(package / folder) for folder in HEADER_FOLDERS],
             libraries=["m"],
-            extra_compile_args=arguments,
+            extra_compile_args=flags,
         )
-        for name, arguments in flags.items()
+        for source, flags in staged.items()
     ]
     return cythonize(modules, include_path=[str(build_dir)], compiler_directives=DIRECTIVES)

@@ -1,1 +1,14 @@
-"""The native floor: the lane interpreter and the worker pool, built from `/_core`."""
+"""The native code: an interpreter for kernels, and the threads that it runs on.
+
+Each package below is an interface of its own, and this one imports none of them, so that a program
+loads only the parts that it uses. A package depends only on those in the rows below its own.
+
+    launch, shadow    run a kernel's bytecode; watch its memory accesses for bugs
+    handlers          carry out each instruction
+    machine           the registers and lanes that instructions work on
+    bytecode, pool    the instruction set, in pure Python; jobs and worker threads
+
+The Cython sources are in the repository's top-level `_core`, in folders of the same names. Here are
+the compiled modules, and their `.pyi` stubs, which document what Python can call.
+docs/architecture.md explains how the interpreter works.
+"""

@@ -6,7 +6,7 @@ import numpy as np
 
 from aiocl._compiler.lowering import lower
 from aiocl._compiler.pipeline import linked_ir
-from aiocl._core.instructions import INSTRUCTIONS
+from aiocl._core.bytecode import INSTRUCTIONS
 from aiocl._devices.interpreter.launch import LoadedProgram, Pointer, Region
 
 PLENTY = 10**9

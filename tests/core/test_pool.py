@@ -4,8 +4,7 @@ import select
 import numpy as np
 import pytest
 
-from aiocl._core.pool import Pool
-from aiocl._core.transfer import Copy, Fill
+from aiocl._core.pool import Copy, Fill, Pool
 
 
 def address(array):

@@ -5,7 +5,7 @@ import pytest
 from aiocl._compiler.lowering import LoweringError, ProgramCode, disassemble, lower
 from aiocl._compiler.lowering.code import Grouping, Variant
 from aiocl._compiler.pipeline import linked_ir
-from aiocl._core.instructions import INSTRUCTIONS
+from aiocl._core.bytecode import INSTRUCTIONS
 
 
 def lowered(body, parameters="global int *a, global int *b, int n", optimise=True):

@@ -23,7 +23,7 @@ from aiocl._compiler.lowering.selection import select_instructions
 from aiocl._compiler.lowering.spreading import fit_strips, spread_loops
 from aiocl._compiler.lowering.translate import translate
 from aiocl._compiler.lowering.windows import add_windows
-from aiocl._core.layout import Storage
+from aiocl._core.bytecode import Storage
 
 __all__ = ["KernelCode", "LoweringError", "ProgramCode", "UnsupportedIR", "disassemble", "lower"]
 

@@ -9,7 +9,7 @@ from math import gcd
 
 from aiocl._compiler.lowering.algebra import INT32_MAX, Algebra
 from aiocl._compiler.lowering.graph import MASK, Node, signed
-from aiocl._core.layout import Mode
+from aiocl._core.bytecode import Mode
 
 _SEARCH_DEPTH = 8
 _LARGEST_SCALE = 1 << 24

@@ -9,7 +9,7 @@ from typing import Any
 from aiocl._compiler.lowering.builder import COMPARISONS
 from aiocl._compiler.lowering.folding import fold
 from aiocl._compiler.lowering.graph import MASK, Block, Function, Node, signed
-from aiocl._core.instructions import COMMUTATIVE
+from aiocl._core.bytecode import COMMUTATIVE
 
 _RIGHT_ZERO_IS_NOTHING = frozenset({"add", "sub", "or", "xor", "shl", "lshr", "ashr", "rotl"})
 _LOW_BITS_SUFFICE = frozenset({"add", "sub", "mul", "and", "or", "xor"})

@@ -10,8 +10,7 @@ from aiocl._compiler.lowering.errors import UnsupportedIR
 from aiocl._compiler.lowering.graph import Access, Node, Region
 from aiocl._compiler.lowering.types import Type
 from aiocl._compiler.private_variables import KEEP
-from aiocl._core.instructions import MAX_LANES
-from aiocl._core.layout import PRINT_CAPACITY, FaultKind, Storage
+from aiocl._core.bytecode import MAX_LANES, PRINT_CAPACITY, FaultKind, Storage
 
 Argument = tuple[Type, list[Node]]
 

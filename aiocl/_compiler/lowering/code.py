@@ -6,7 +6,7 @@ from bisect import bisect_right
 from enum import IntEnum
 from typing import NamedTuple
 
-from aiocl._core.instructions import MAX_OPERANDS
+from aiocl._core.bytecode import MAX_OPERANDS
 
 WORDS_PER_INSTRUCTION = MAX_OPERANDS + 1
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from aiocl._compiler.lowering.graph import Function, Loop, Node
 from aiocl._compiler.lowering.windows import step_of
-from aiocl._core.instructions import OPERATIONS
-from aiocl._core.layout import Storage
+from aiocl._core.bytecode import OPERATIONS, Storage
 
 _DISPATCH, _UNIFORM_MATH = 3, 20
 _BLOCK_COPY, _GATHER, _ROW_OF_ITS_OWN = 6, 20, 28

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from aiocl._compiler.lowering.counters import Counter, is_invariant
 from aiocl._compiler.lowering.graph import Block, Function, Node, signed
-from aiocl._core.layout import Storage
+from aiocl._core.bytecode import Storage
 
 _LONGEST_STRIDE = 1 << 20  # so that no two turns of a strip meet, however an index wraps
 _DEPTH = 8

@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Callable
 
 from aiocl._compiler.lowering.code import Bytecode, KernelCode, Variant
-from aiocl._core.instructions import INSTRUCTIONS, MATH, VECTOR
+from aiocl._core.bytecode import INSTRUCTIONS, MATH, VECTOR
 
 
 def disassemble(

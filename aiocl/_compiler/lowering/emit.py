@@ -11,7 +11,7 @@ from aiocl._compiler.lowering.costs import estimate_costs
 from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
 from aiocl._compiler.lowering.members import find_runs
 from aiocl._compiler.lowering.registers import Registers
-from aiocl._core.instructions import MAX_OPERANDS, OPCODES
+from aiocl._core.bytecode import MAX_OPERANDS, OPCODES
 
 Locate = Callable[[str], tuple[str, int] | None]
 _HIGHEST_COST = 1 << 24

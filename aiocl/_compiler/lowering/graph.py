@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from aiocl._compiler.lowering.code import Grouping, PrintArgument
-from aiocl._core.layout import Storage
+from aiocl._core.bytecode import Storage
 
 MASK = {0: 0, 32: (1 << 32) - 1, 64: (1 << 64) - 1}
 EFFECTS = frozenset({"store", "atomic", "barrier", "fence", "check"})

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.graph import Node
-from aiocl._core.instructions import MATH
+from aiocl._core.bytecode import MATH
 
 Expansion = Callable[..., Node]
 """Takes a builder, the width of the first operand, and the operands."""

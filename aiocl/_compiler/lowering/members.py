@@ -1,8 +1,7 @@
 """Finds runs of accesses to neighbouring members, such as the four of a float4."""
 
 from aiocl._compiler.lowering.graph import PINNED, Function, Node
-from aiocl._core.instructions import MEMBER_SHAPES
-from aiocl._core.layout import Mode
+from aiocl._core.bytecode import MEMBER_SHAPES, Mode
 
 
 def bring_members_together(function: Function) -> None:

@@ -5,7 +5,7 @@ from aiocl._compiler.lowering.graph import Access, Node, Region
 from aiocl._compiler.lowering.module import LOCAL_SPACE, KernelText, Module
 from aiocl._compiler.lowering.syntax import Cursor, Scalar, number, plain_name
 from aiocl._compiler.lowering.types import Type, pointer, round_up
-from aiocl._core.layout import Storage
+from aiocl._core.bytecode import Storage
 
 _CONSTANT_SPACE = 2
 

@@ -8,7 +8,7 @@ from aiocl._compiler.lowering.builder import Builder, container
 from aiocl._compiler.lowering.folding import fold
 from aiocl._compiler.lowering.graph import Function, Node, Region, resolved, signed
 from aiocl._compiler.lowering.ssa import construct_ssa
-from aiocl._core.layout import Storage
+from aiocl._core.bytecode import Storage
 
 
 def promote_private_variables(function: Function) -> None:

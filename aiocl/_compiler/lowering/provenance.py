@@ -8,7 +8,7 @@ from collections import defaultdict
 
 from aiocl._compiler.lowering.code import Grouping
 from aiocl._compiler.lowering.graph import Function, Node, Region
-from aiocl._core.layout import Storage
+from aiocl._core.bytecode import Storage
 
 _UNKNOWN = Region(Storage.BUFFER, "")
 _SHARED_SPACES = (1, 2, 3)

@@ -7,8 +7,7 @@ from aiocl._compiler.lowering.algebra import INT32_MAX, Algebra
 from aiocl._compiler.lowering.code import Variant
 from aiocl._compiler.lowering.divergence import varies_by_itself
 from aiocl._compiler.lowering.graph import MASK, PINNED, Function, Node, Region
-from aiocl._core.instructions import ATOMICS, GEOMETRY, MAX_LANES, PATTERNS
-from aiocl._core.layout import Mode, Storage, tagged_start
+from aiocl._core.bytecode import ATOMICS, GEOMETRY, MAX_LANES, PATTERNS, Mode, Storage, tagged_start
 
 
 class MemoryOperands(NamedTuple):

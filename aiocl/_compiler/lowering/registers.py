@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from aiocl._compiler.lowering.divergence import is_capture
 from aiocl._compiler.lowering.graph import Block, Function, Node
-from aiocl._core.instructions import VECTOR
+from aiocl._core.bytecode import VECTOR
 
 _FOREVER = 1 << 60
 

@@ -6,7 +6,7 @@ That is how kernels add floats atomically. In lockstep, only one lane would succ
 from aiocl._compiler.lowering import cfg
 from aiocl._compiler.lowering.counters import is_invariant, next_value
 from aiocl._compiler.lowering.graph import PINNED, Block, Function, Node
-from aiocl._core.instructions import COMMUTATIVE, FLOAT_ATOMICS
+from aiocl._core.bytecode import COMMUTATIVE, FLOAT_ATOMICS
 
 
 def fuse_retries(function: Function) -> None:

@@ -2,7 +2,7 @@
 
 from aiocl._compiler.lowering.algebra import Algebra
 from aiocl._compiler.lowering.graph import Function, Node, has_effect
-from aiocl._core.instructions import COMMUTATIVE, FUSED_PAIRS, OPERATIONS, TESTS
+from aiocl._core.bytecode import COMMUTATIVE, FUSED_PAIRS, OPERATIONS, TESTS
 
 _PAIRS = {(outer, inner, bits) for bits, pairs in FUSED_PAIRS.items() for outer, inner in pairs}
 _NEGATED = {"ne": "eq", "fne": "feq"}

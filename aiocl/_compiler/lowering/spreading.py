@@ -13,7 +13,7 @@ from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.counters import Counter, Limit
 from aiocl._compiler.lowering.dependences import regions_to_keep_apart
 from aiocl._compiler.lowering.graph import MASK, PINNED, Block, Function, Node, has_effect
-from aiocl._core.instructions import COMMUTATIVE, FOLDS
+from aiocl._core.bytecode import COMMUTATIVE, FOLDS
 
 _MOST_NODES = 80
 

@@ -13,8 +13,7 @@ from aiocl._compiler.lowering.graph import EFFECTS, Access, Block, Function, Nod
 from aiocl._compiler.lowering.module import KernelText, Module
 from aiocl._compiler.lowering.operands import Operands
 from aiocl._compiler.lowering.syntax import plain_name
-from aiocl._core.instructions import ATOMICS
-from aiocl._core.layout import FaultKind, Storage
+from aiocl._core.bytecode import ATOMICS, FaultKind, Storage
 
 _INTEGER = ("add", "sub", "mul", "and", "or", "xor", "shl", "lshr", "ashr", "udiv", "sdiv")
 _FLOAT = ("fadd", "fsub", "fmul", "fdiv", "frem")

@@ -5,8 +5,7 @@ words for each lane at once, and hands them out over the next turns.
 """
 
 from aiocl._compiler.lowering.graph import EFFECTS, Function, Loop, Node, signed
-from aiocl._core.instructions import WINDOW
-from aiocl._core.layout import Mode, Storage
+from aiocl._core.bytecode import WINDOW, Mode, Storage
 
 _MOST_IN_A_LOOP = 4  # each takes the room of eight registers
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from aiocl import _compiler as compiler
-from aiocl._core import transfer
+from aiocl._core import pool
+from aiocl._core.machine import Watch
 from aiocl._core.pool import Job
-from aiocl._core.watch import Watch
 from aiocl._devices.backend import BuildRequest, Stage
 from aiocl._devices.interpreter.artifact import HostMemory, InterpreterArtifact, address_at
 from aiocl._devices.interpreter.language import target_of
@@ -116,7 +116,7 @@ class InterpreterBackend:
             target, source, (size, rows, slices) = operation
             if not size:
                 return True
-            return transfer.Copy(
+            return pool.Copy(
                 address_at(target),
                 address_at(source),
                 size,
@@ -126,7 +126,7 @@ class InterpreterBackend:
                 source.pitches,
             )
         if kind is Fill and operation.size:
-            return transfer.Fill(address_at(operation.target), operation.pattern, operation.size)
+            return pool.Fill(address_at(operation.target), operation.pattern, operation.size)
         return True  # the host and the device share their memory, so the rest have nothing to do
 
     def conclude(self, command: Command, job: Job) -> Error | None:

@@ -6,7 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 from aiocl._compiler.lowering.code import Grouping, KernelCode, Variant
-from aiocl._core.instructions import CHUNK, MAX_LANES
+from aiocl._core.bytecode import CHUNK, MAX_LANES
 
 Triple = tuple[int, int, int]
 DEFAULT_GROUP = 256

@@ -5,9 +5,9 @@ from typing import Any
 
 from aiocl._compiler import Built
 from aiocl._compiler.lowering import disassemble
-from aiocl._core.layout import FaultKind
+from aiocl._core.bytecode import FaultKind
+from aiocl._core.machine import Watch
 from aiocl._core.pool import Job
-from aiocl._core.watch import Watch
 from aiocl._devices.backend import WorkGroupInfo
 from aiocl._devices.interpreter.artifact import InterpreterArtifact, address_at
 from aiocl._devices.interpreter.launch import Fault, LoadedProgram, Pointer, Region

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from aiocl._compiler.lowering.code import Bytecode
 from aiocl._compiler.lowering.graph import signed
+from aiocl._core.bytecode import FaultKind
 from aiocl._core.launch import Launch
-from aiocl._core.layout import FaultKind
 
 
 class Fault(NamedTuple):

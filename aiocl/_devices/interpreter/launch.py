@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from aiocl._compiler.lowering.code import Bytecode, ProgramCode, Variant
+from aiocl._core.bytecode import FaultKind
 from aiocl._core.launch import Launch, Routine
-from aiocl._core.layout import FaultKind
-from aiocl._core.watch import Watch
+from aiocl._core.machine import Watch
 from aiocl._devices.interpreter.batches import Triple, plan_batches
 from aiocl._devices.interpreter.faults import Fault, read_fault
 from aiocl._devices.interpreter.printed import PrintBuffer

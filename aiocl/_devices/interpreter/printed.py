@@ -7,7 +7,7 @@ import numpy as np
 
 from aiocl._compiler.lowering.code import KernelCode
 from aiocl._compiler.printf import format_printf
-from aiocl._core.layout import PRINT_CAPACITY
+from aiocl._core.bytecode import PRINT_CAPACITY
 
 
 class PrintBuffer:

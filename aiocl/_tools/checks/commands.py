@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from aiocl._core.watch import Watch
+from aiocl._core.machine import Watch
 from aiocl._model.enums import CommandType, MemFlags
 from aiocl._model.errors import KernelFault
 from aiocl._model.findings import Finding, Kind

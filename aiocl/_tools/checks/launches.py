@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from aiocl._core.layout import Storage
+from aiocl._core.bytecode import Storage
 from aiocl._core.shadow import KernelWatch
 from aiocl._model.enums import MemFlags
 from aiocl._model.findings import Finding, Kind, key_of

@@ -25,7 +25,7 @@ cdef extern from "simd.h" nogil:
     void copy_block "aiocl_copy"(void *, const void *, int size)  # a constant: 16, or 32s
     const u32 *LANE_BIT "aiocl_lane_bit"
 
-include "forecast.pxi"
+include "prefetch_queue.pxi"
 
 cdef enum:
     WORDS = MAX_LANES // CHUNK

@@ -4,17 +4,17 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memset
 
-from aiocl._core.machine cimport (
+from aiocl._core.machine.state cimport (
     ATOMIC_CMPXCHG, ATOMIC_XCHG, GEOMETRY_ENQUEUED_LOCAL_SIZE, GEOMETRY_GLOBAL_OFFSET,
     GEOMETRY_GROUP_ID, GEOMETRY_NUM_GROUPS, MODE_ATOMIC, MODE_PADDING, STORAGE_LOCAL,
     STORAGE_PRINTED, STORAGE_PRIVATE, STORAGE_VALUE, STORAGE_VARIABLE, Handler, Instruction,
     Machine, Region, Watcher, i64, u32, u64,
 )
 from aiocl._core.system cimport swap, take
-from aiocl._core.watch cimport Watch
+from aiocl._core.machine.watch cimport Watch
 
-from aiocl._core.instructions import OPCODES
-from aiocl._core.isa import load_handlers
+from aiocl._core.bytecode import OPCODES
+from aiocl._core.handlers import load_handlers
 
 cdef extern from "<sched.h>" nogil:
     int sched_yield()
@@ -34,12 +34,12 @@ cdef extern from * nogil:
 cdef enum:
     MODE = 8  # the operand of a memory instruction
 
-include "shadow_ranges.pxi"
-include "shadow_pages.pxi"
-include "shadow_order.pxi"
-include "shadow_state.pxi"
-include "shadow_rules.pxi"
-include "shadow_access.pxi"
+include "ranges.pxi"
+include "pages.pxi"
+include "order.pxi"
+include "state.pxi"
+include "rules.pxi"
+include "hooks.pxi"
 
 cdef list HANDLERS = load_handlers()
 FENCE = <Handler><size_t>HANDLERS[OPCODES["fence"]]

@@ -4,7 +4,7 @@ from cpython.bytes cimport PyBytes_AS_STRING
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
-from aiocl._core.machine cimport (
+from aiocl._core.machine.state cimport (
     CHUNK, FAULT_OUT_OF_MEMORY, GEOMETRY_ENQUEUED_LOCAL_SIZE, GEOMETRY_GLOBAL_OFFSET,
     GEOMETRY_GLOBAL_SIZE, GEOMETRY_GROUP_ID, GEOMETRY_LOCAL_SIZE, GEOMETRY_NUM_GROUPS,
     GEOMETRY_ORIGIN, GEOMETRY_ROWS, GEOMETRY_WORK_DIM, MAX_LANES, MAX_OPERANDS, REGISTER_HEADER,
@@ -12,13 +12,12 @@ from aiocl._core.machine cimport (
     STORAGE_VARIABLE, STRIP, VECTOR, WINDOW, Aside, Fault, Handler, Instruction, Machine, Region,
     Strip, Waiting, Watcher, activate, activate_first, count_lanes, fetch_some, i32, i64, u64,
 )
-from aiocl._core.pool cimport Job, Strand
+from aiocl._core.pool.workers cimport Job, Strand
 from aiocl._core.system cimport peek, swap, take
-from aiocl._core.watch cimport Watch
+from aiocl._core.machine.watch cimport Watch
 
-from aiocl._core.instructions import INSTRUCTIONS
-from aiocl._core.isa import load_handlers
-from aiocl._core.layout import tagged_start
+from aiocl._core.bytecode import INSTRUCTIONS, tagged_start
+from aiocl._core.handlers import load_handlers
 
 include "runner.pxi"
 

@@ -1,4 +1,4 @@
-from aiocl._core.pool import Job
+from aiocl._core.pool.workers import Job
 
 class Copy(Job):
     """Copies `slices` times `rows` runs of `size` bytes between addresses that do not overlap.

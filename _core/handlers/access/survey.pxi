@@ -1,6 +1,6 @@
 # The quick way to memory. A `survey` finds the range and the spacing of a register of indices,
 # often once for a whole launch. An access then needs one bounds check for all its lanes.
-include "active.pxi"
+include "../active_lanes.pxi"
 
 cdef enum:
     SHORTEST_ROW = 4

@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from aiocl._core.machine import Watch
 from aiocl._core.pool import Job
-from aiocl._core.watch import Watch
 
 _Region = tuple[int, int, bool]
 _Triple = tuple[int, int, int]

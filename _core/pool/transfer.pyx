@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcpy, memmove
 
-from aiocl._core.pool cimport Job, Strand
+from aiocl._core.pool.workers cimport Job, Strand
 from aiocl._core.system cimport peek, take
 
 cdef enum:

@@ -15,7 +15,7 @@ cdef extern from * nogil:
     void prefetch_far "aiocl_prefetch_far"(const void *)  # to the second-level cache
     void keep_loop "aiocl_keep_loop"()
 
-cdef extern from "shuffles.h" nogil:
+cdef extern from "gathers.h" nogil:
     void widen "aiocl_widen"(u32 *, const void *, int size)
     void gather_run "aiocl_gather_run"(u32 *, const char *data, const i32 *indices, i64 scale)
     void read_members "aiocl_read_members"(

@@ -1,4 +1,4 @@
-from aiocl._core.machine cimport Watcher
+from aiocl._core.machine.state cimport Watcher
 
 
 cdef class Watch:

@@ -1,6 +1,6 @@
 /* A float total waits for its last step, so those of 8 stretches of lanes advance together. */
 #pragma once
-#include "shuffles.h"
+#include "gathers.h"
 
 #if defined(__AVX2__) && defined(__FMA__)
 #define AIOCL_HAS_SUMS_ABREAST 1

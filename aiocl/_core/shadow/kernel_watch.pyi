@@ -1,6 +1,5 @@
-from typing import TypedDict, type_check_only
-
-from aiocl._core.watch import Watch
+from aiocl._core.machine import Watch
+from aiocl._core.shadow.report import Report
 
 def overlap(first: bytes, second: bytes) -> tuple[int, int, int] | None:
     """Where the bytes that two sets of ranges share start and end, and how many there are."""
@@ -13,22 +12,6 @@ class Written:
     def __init__(self, size: int) -> None: ...
     def mark(self, ranges: bytes) -> None: ...
     def among(self, ranges: bytes) -> bytes: ...
-
-@type_check_only
-class Report(TypedDict):
-    problem: int
-    instruction: int
-    earlier: int
-    region: int
-    span: int
-    offset: int
-    region_offset: int
-    write: bool
-    other_write: bool
-    other_group: bool
-    across_barrier: bool
-    item: list[int]
-    other_item: list[int]
 
 class KernelWatch(Watch):
     """For one launch. Ask for its results once the launch has ended."""

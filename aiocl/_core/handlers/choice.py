@@ -3,12 +3,12 @@
 import importlib
 import os
 
-from aiocl._core.cpu import has_avx2
-from aiocl._core.instructions import INSTRUCTIONS
+from aiocl._core.bytecode import INSTRUCTIONS
+from aiocl._core.handlers.cpu import has_avx2
 
 _MODULES = (
-    *("arithmetic", "atomics", "compaction", "control", "division", "folds", "functions"),
-    *("members", "memory", "spreading"),
+    *("arithmetic", "atomics", "compaction", "control", "division", "folds"),
+    *("math_functions", "members", "memory", "spreading"),
 )
 AVAILABLE = ("baseline", "avx2") if has_avx2() else ("baseline",)
 CHOSEN = os.environ.get("AIOCL_ISA", "").lower() or AVAILABLE[-1]
@@ -20,5 +20,5 @@ def load_handlers() -> list[int]:
         raise ValueError(f"AIOCL_ISA is {CHOSEN!r}; this machine runs {' or '.join(AVAILABLE)}")
     handlers: dict[str, int] = {}
     for name in _MODULES:
-        handlers.update(importlib.import_module(f"aiocl._core.{name}_{CHOSEN}").HANDLERS)
+        handlers.update(importlib.import_module(f"aiocl._core.handlers.{name}_{CHOSEN}").HANDLERS)
     return [handlers[instruction.name] for instruction in INSTRUCTIONS]

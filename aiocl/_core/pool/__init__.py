@@ -1,0 +1,19 @@
+"""Jobs, which run without the GIL, and the pool of threads that runs them.
+
+A `Job` is a kernel launch, a `Copy` or a `Fill`. It works in *slices*: it is given a budget of
+time, and pauses when that is spent. So a small job can run at once on the caller's thread, with
+`Job.run`, and move to a `Pool` only if it turns out to be long:
+
+    if not job.run(50_000):
+        pool.submit(job)
+
+The pool divides a job into *strands*, at most one for each worker. A worker runs one slice of a
+strand and puts it at the back of the queue, so even an endless kernel leaves time for other jobs,
+and can be cancelled. Workers never call Python. When a job ends they make the pool's file
+descriptor readable, and the event loop collects the job with `Pool.take_finished`.
+"""
+
+from aiocl._core.pool.transfer import Copy, Fill
+from aiocl._core.pool.workers import Job, Pool
+
+__all__ = ["Copy", "Fill", "Job", "Pool"]
