@@ -28,12 +28,14 @@ if platform.machine() == "x86_64":
 
 
 def _write_if_changed(path: Path, text: str) -> None:
+    """An untouched file keeps its date, so that only what has changed is compiled again."""
     if not path.exists() or path.read_text() != text:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
 
 
 def _constants() -> str:
+    """Cython text that gives the native code the numbers and enums of `aiocl._core.bytecode`."""
     values = {name: value for name, value in TABLE.items() if isinstance(value, int)}
     values["GEOMETRY_ROWS"] = len(TABLE["GEOMETRY"])
     for prefix, names in (("ATOMIC", "ATOMICS"), ("GEOMETRY", "GEOMETRY"), ("PATTERN", "PATTERNS")):
@@ -46,9 +48,11 @@ def _constants() -> str:
 
 
 def _render(template: Path) -> str:
+    """Fill in a template, which can use the table's constants and the two functions below."""
     names: list[str] = []
 
     def handler(name: str) -> str:
+        """The first line of the handler of the instruction `name`."""
         names.append(name)
         return (
             f"cdef const Instruction *run_{name}(Machine *m, const Instruction *ins,"
@@ -56,7 +60,8 @@ def _render(template: Path) -> str:
         )
 
     def export_handlers() -> str:
-        # From a C array: as Python expressions, hundreds of entries take long to compile.
+        """Defines `HANDLERS`, the address of each of the module's handlers by its name."""
+        # A dict display with hundreds of entries takes long to compile, so a C array is filled.
         entries = "".join(f"table[{i}] = run_{name}\n" for i, name in enumerate(names))
         return (
             f"cdef Handler table[{len(names)}]\n{entries}"

@@ -1,4 +1,6 @@
-# What the native modules need from the C library and compiler.
+# Declares what the native modules need from the C library and the C compiler: threads, signal
+# masks, the floating-point environment, and atomic operations.
+
 from libc.stdint cimport int64_t
 
 
@@ -38,10 +40,11 @@ cdef extern from "<fenv.h>" nogil:
 
 cdef extern from * nogil:
     """
-    #define aiocl_peek(p) __atomic_load_n(p, __ATOMIC_RELAXED)
-    #define aiocl_swap(p, v) __atomic_exchange_n(p, v, __ATOMIC_SEQ_CST)
-    #define aiocl_take(p, n) __atomic_fetch_add(p, n, __ATOMIC_RELAXED)
+    #define aiocl_atomic_load(p) __atomic_load_n(p, __ATOMIC_RELAXED)
+    #define aiocl_atomic_exchange(p, v) __atomic_exchange_n(p, v, __ATOMIC_SEQ_CST)
+    #define aiocl_atomic_add(p, n) __atomic_fetch_add(p, n, __ATOMIC_RELAXED)
     """
-    int peek "aiocl_peek"(const int *flag)
-    int swap "aiocl_swap"(int *flag, int value)
-    int64_t take "aiocl_take"(int64_t *counter, int64_t amount)
+    # The last two return the old value. Only the exchange orders other accesses to memory.
+    int atomic_load "aiocl_atomic_load"(const int *flag)
+    int atomic_exchange "aiocl_atomic_exchange"(int *flag, int value)
+    int64_t atomic_add "aiocl_atomic_add"(int64_t *counter, int64_t amount)

@@ -1,8 +1,10 @@
-# The active lanes as a list.
+# Turns the mask into a list of the active lanes, for the loops that visit them one at a time. One
+# counted loop over a list suits the processor's branch prediction better than a test of each bit.
 
 cdef enum:
-    RUN = 8  # lanes to a byte of the mask
+    RUN = 8  # lanes in a run: one byte of the mask, or one AVX2 register of 32-bit values
 
+# For each value of a byte, the positions of the bits that are set in it.
 cdef u16 SET_BITS[256][RUN]
 for byte in range(256):
     for position, bit in enumerate([bit for bit in range(RUN) if byte >> bit & 1]):
@@ -10,19 +12,19 @@ for byte in range(256):
 
 
 cdef i64 list_active(Machine *m) noexcept nogil:
-    """Fill `m.active`. One counted loop over it is kinder to branch prediction than the mask."""
+    """Fill `m.active`, unless it is up to date, and return its length."""
     cdef i64 run, j, count = 0
     cdef u16 lanes[RUN]
     cdef u8 bits
-    if not m.listed:
+    if not m.active_count:
         for run in range(m.first // RUN, m.end // RUN):
             bits = (<u8 *>m.mask)[run]
             for j in range(RUN):
                 lanes[j] = SET_BITS[bits][j] + <u16>(run * RUN)
             memcpy(m.active + count, lanes, sizeof(lanes))
             count += count_bits(bits)
-        m.listed = count
-    return m.listed
+        m.active_count = count
+    return m.active_count
 
 
 cdef inline bint is_sparse(Machine *m) noexcept nogil:

@@ -1,4 +1,4 @@
-"""What this processor can run."""
+"""Says whether this processor can run the handlers that were compiled for AVX2."""
 
 cdef extern from *:
     """

@@ -1,5 +1,7 @@
-# Per-lane functions that the instruction table names. None may trap, whatever its input:
-# inactive lanes run too.
+# The functions that the instruction table's expressions call. Each works on one lane's values, and
+# most avoid branches so that the loop around them vectorises. None may trap, whatever its input,
+# because inactive lanes are computed too and may hold anything.
+
 from libc.math cimport (
     ceil, ceilf, copysign, copysignf, fabs, fabsf, floor, floorf, fma, fmaf, rint, rintf, sqrt,
     sqrtf, trunc, truncf,
@@ -7,6 +9,7 @@ from libc.math cimport (
 
 cdef extern from * nogil:
     const bint HAS_FMA "AIOCL_HAS_FMA"
+    # The largest numbers below 0.5. Adding 0.5 itself would make `round` take these up to 1.
     const f32 BELOW_HALF_f32 "0x1.fffffep-2f"
     const f64 BELOW_HALF_f64 "0x1.fffffffffffffp-2"
     ctypedef unsigned long long u128 "__uint128_t"
@@ -29,6 +32,8 @@ cdef inline f64 multiply_add_f64(f64 a, f64 b, f64 c) noexcept nogil:
     return fma(a, b, c) if HAS_FMA else a * b + c
 
 
+# SSE2 and AVX2 convert only signed integers to and from floats. So the next three functions shift
+# an unsigned value by 2 ** 31, into the signed range.
 cdef inline f64 widen_u32(u32 a) noexcept nogil:
     return <f64><i32>(a ^ 0x80000000U) + 2147483648.0
 
@@ -42,7 +47,8 @@ cdef inline u32 unsigned_f64(f64 a) noexcept nogil:
     return <u32><i32>(trunc(a) - 2147483648.0) ^ 0x80000000U if a > 0 else <u32><i32>a
 
 
-# A double holds any 32-bit quotient exactly enough, and unlike integers it divides in SIMD.
+# There is no SIMD division of integers. Dividing as doubles is precise enough to give every 32-bit
+# quotient exactly.
 cdef inline i32 quotient_i32(i32 a, i32 b) noexcept nogil:
     return <i32>(<f64>a / <f64>b)
 
@@ -87,7 +93,8 @@ cdef inline u32 popcount_u32(u32 a) noexcept nogil:
 
 
 cdef inline u32 leading_zeros_u32(u32 a) noexcept nogil:
-    # The exponent of the value as a float. Clearing the bit below the top one stops a round-up.
+    # Convert to a float, whose exponent tells where the top bit is. The bit below the top one is
+    # cleared first, so that the conversion cannot round up to the next power of two.
     cdef Word word
     word.real = <f32><i32>(a & ~(a >> 1))
     cdef i32 count = 158 - <i32>(word.bits >> 23)

@@ -1,13 +1,16 @@
-/* A float total waits for its last step, so those of 8 stretches of lanes advance together. */
+/* Advances 8 running totals of floats together, for folds.pyx.tp. The additions to one total must
+ * stay in order, so each has to wait for the one before. Different totals are independent, and can
+ * share a SIMD register. */
 #pragma once
 #include "gathers.h"
 
 #if defined(__AVX2__) && defined(__FMA__)
-#define AIOCL_HAS_SUMS_ABREAST 1
+#define AIOCL_HAS_PARALLEL_SUMS 1
 
 /* totals[j] += x[i] * y[i] for counts[j] values of i from starts[j] on, in order; y may be NULL
-   for ones. Reads up to `longest` + 3 values from each start, and adds -0 for the excess. */
-#define AIOCL_SUMS_ABREAST(name, real, whole, vector, suffix)                                     \
+   for a plain sum. It reads up to `longest` + 3 values from each start. In place of those beyond
+   counts[j] it adds -0, which changes no total. */
+#define AIOCL_PARALLEL_SUMS(name, real, whole, vector, suffix)                                    \
     AIOCL_INLINE void name(real *totals, const real *x, const real *y, const int32_t *starts,     \
                            const whole *counts, int longest) {                                    \
         enum { SIZE = sizeof(real), STEPS = 16 / SIZE, PARTS = SIZE / 4 };                        \
@@ -34,10 +37,10 @@
         }                                                                                         \
         memcpy(totals, sums, sizeof(sums));                                                       \
     }
-AIOCL_SUMS_ABREAST(aiocl_sums_abreast32, float, int32_t, __m256, ps)
-AIOCL_SUMS_ABREAST(aiocl_sums_abreast64, double, int64_t, __m256d, pd)
+AIOCL_PARALLEL_SUMS(aiocl_parallel_sums32, float, int32_t, __m256, ps)
+AIOCL_PARALLEL_SUMS(aiocl_parallel_sums64, double, int64_t, __m256d, pd)
 #else
-#define AIOCL_HAS_SUMS_ABREAST 0
-#define aiocl_sums_abreast32(...) (void)0
-#define aiocl_sums_abreast64(...) (void)0
+#define AIOCL_HAS_PARALLEL_SUMS 0
+#define aiocl_parallel_sums32(...) (void)0
+#define aiocl_parallel_sums64(...) (void)0
 #endif

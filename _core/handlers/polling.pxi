@@ -1,61 +1,70 @@
-# In lockstep, lanes that spin on a lock would starve the lane that holds it. So lanes that poll
-# in vain step aside with a copy of the registers, and the batch's parts take turns from then on.
+# Lets work-items of one batch wait for each other, as with a spin lock.
+#
+# The machine runs the earliest instruction that has lanes. So lanes that spin on a lock would run
+# for ever, while the lane that holds it waits after the loop. To prevent that, lanes that have
+# polled several times in vain are suspended with a copy of the registers, and the other lanes go
+# on. From then on the batch is in several parts, which run in rotation.
+
 from libc.stdlib cimport free, malloc
 
 cdef enum:
-    PATIENCE = 8  # turns
+    POLLS_BEFORE_SUSPENDING = 8
 
 
-cdef bint step_aside(Machine *m, const Instruction *place, bint at_barrier) noexcept nogil:
-    cdef Aside **link = &m.asides
-    cdef Aside *aside = <Aside *>malloc(sizeof(Aside) + m.register_bytes)
-    if aside == NULL:
+cdef bint suspend_lanes(Machine *m, const Instruction *place, bint at_barrier) noexcept nogil:
+    """Put the active lanes at the end of the list. False, with a fault, if memory runs out."""
+    cdef Suspended **link = &m.suspended
+    cdef Suspended *part = <Suspended *>malloc(sizeof(Suspended) + m.register_bytes)
+    if part == NULL:
         fail(m, place, m.low, FAULT_OUT_OF_MEMORY)
         return False
-    aside.next, aside.place, aside.at_barrier = NULL, place, at_barrier
-    memcpy(aside.mask, m.mask, sizeof(m.mask))
-    memcpy(aside + 1, m.registers, m.register_bytes)
+    part.next, part.place, part.at_barrier = NULL, place, at_barrier
+    memcpy(part.mask, m.mask, sizeof(m.mask))
+    memcpy(part + 1, m.registers, m.register_bytes)
     while link[0] != NULL:
         link = &link[0].next
-    link[0] = aside
+    link[0] = part
     return True
 
 
-cdef const Instruction *take_turn(Machine *m) noexcept nogil:
-    """Carry on with the lanes that have been aside longest and can go on."""
-    cdef Aside **link = &m.asides
+cdef const Instruction *resume_suspended(Machine *m) noexcept nogil:
+    """Carry on with the part that has been suspended longest and is not held at a barrier."""
+    cdef Suspended **link = &m.suspended
     while link[0] != NULL and link[0].at_barrier:
         link = &link[0].next
     if link[0] == NULL:
-        link = &m.asides
+        link = &m.suspended
         if not pass_barrier(m):
             return NULL
-    cdef Aside *aside = link[0]
-    cdef const Instruction *place = aside.place
-    memcpy(m.mask, aside.mask, sizeof(m.mask))
-    memcpy(m.registers, aside + 1, m.register_bytes)
+    cdef Suspended *part = link[0]
+    cdef const Instruction *place = part.place
+    memcpy(m.mask, part.mask, sizeof(m.mask))
+    memcpy(m.registers, part + 1, m.register_bytes)
     activate(m)
-    link[0] = aside.next
-    free(aside)
+    link[0] = part.next
+    free(part)
     return place
 
 
 cdef bint pass_barrier(Machine *m) noexcept nogil:
-    """Every part is at a barrier: let them all through, if it is the same one and none has left."""
-    cdef const Instruction *barrier = m.asides.place
-    cdef Aside *aside = m.asides
-    cdef bint complete = not m.some_left
+    """Release all the suspended parts, once each of them is at a barrier.
+
+    It is a fault if they are at different barriers, or if some lanes have returned.
+    """
+    cdef const Instruction *barrier = m.suspended.place
+    cdef Suspended *part = m.suspended
+    cdef bint complete = not m.some_returned
     cdef int word
     memset(m.mask, 0, sizeof(m.mask))
-    while aside != NULL:
-        complete &= aside.place == barrier
-        for word in range(m.words if aside.place == barrier else 0):
-            m.mask[word] |= aside.mask[word]
-        aside.place, aside.at_barrier = aside.place + 1, False
-        aside = aside.next
+    while part != NULL:
+        complete &= part.place == barrier
+        for word in range(m.words if part.place == barrier else 0):
+            m.mask[word] |= part.mask[word]
+        part.place, part.at_barrier = part.place + 1, False
+        part = part.next
     activate(m)
     if not complete:
         barrier_fault(m, barrier, 0)
-    elif m.watcher != NULL:
-        m.watcher.barrier(m, barrier, barrier.operands[0])
+    elif m.watch != NULL:
+        m.watch.barrier(m, barrier, barrier.operands[0])
     return complete

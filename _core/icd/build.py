@@ -1,4 +1,9 @@
-"""Describes the driver's shared library to setuptools, generating its entry points."""
+"""Describes the OpenCL driver's shared library to setuptools, and generates its entry points.
+
+The entry points come from the same table of the C API that the Python side uses, so the two always
+agree on each function's number and arguments. They are written to `entry_points.h`, which shim.c
+includes.
+"""
 
 import runpy
 from pathlib import Path
@@ -15,7 +20,9 @@ FUNCTIONS, QUERIES, PLATFORM = (
     runpy.run_path(str(HERE.parents[1] / path))[name]
     for path, name in zip(TABLES, ("FUNCTIONS", "QUERIES", "PLATFORM"), strict=True)
 )
+# Calls that still succeed after the driver has shut down.
 CLEAN_UP = ("clRetain", "clRelease", "clFlush", "clFinish", "clWaitForEvents", "clEnqueueUnmap")
+# Calls for which the caller's stack is not recorded, since no report points to them.
 NO_CALL_SITE = ("clGet", "clSetKernel", "clRetain", "clRelease", "clFlush")
 C_TYPES = {
     "int32": "int32_t",

@@ -1,4 +1,8 @@
-/* Finds the process's Python interpreter, or starts the one that aiocl was installed into. */
+/* Finds the process's Python interpreter, or starts the one that aiocl was installed into.
+ *
+ * A Python program, such as one that uses PyOpenCL, has an interpreter already, and the driver runs
+ * in that. For any other program this file loads libpython and starts an "embedded" interpreter,
+ * which must leave the program's signal handlers, locale and streams as they were. */
 #include "python.h"
 
 #include <dlfcn.h>
@@ -8,15 +12,16 @@
 #define BUILT_FOR Py_STRINGIFY(PY_MAJOR_VERSION) "." Py_STRINGIFY(PY_MINOR_VERSION)
 
 struct python py;
-static pthread_key_t adopted;
+static pthread_key_t adopted; /* the Python state of each thread that adopt_thread has seen */
 
 /* The file that aiocl._icd.vendors writes beside the link through which we were loaded. */
 static struct {
     char *libpython, *executable, *search_path;
 } installation;
 
-/* The host's own packages come first; in an interpreter of ours, the installation's do. Ours
- * also hashes without OpenSSL, which destroys itself in an atexit function while we still work. */
+/* Imports the driver. In the program's own interpreter, the program's packages come first on the
+ * search path; in an embedded one, the installation's do. An embedded one also keeps hashlib from
+ * using OpenSSL, which shuts down in an atexit function, while the driver may still be working. */
 static const char BOOTSTRAP[] =
     "def start(search_path, embedded, platform, flags):\n"
     "    import os, sys\n"

@@ -1,5 +1,9 @@
-/* The library that an OpenCL loader opens. Each entry point hands its arguments, as integers, to
- * a Python function of aiocl._icd. */
+/* The library that an OpenCL loader opens, so that a program in any language can use aiocl.
+ *
+ * build.py generates an entry point for each function of the API, into entry_points.h. Each one
+ * puts its arguments into an array of integers and calls `forward`, which takes the GIL and calls
+ * the matching Python function of aiocl._icd. The rest of this file deals with the times when
+ * Python cannot be called: while the loader lists its platforms, and while the process exits. */
 #include "python.h"
 
 #include <execinfo.h>
@@ -21,6 +25,7 @@ enum {
 #define CL_DEVICE_TYPE_GPU 4
 #define CL_DEVICE_TYPE_ALL 0xFFFFFFFF
 
+/* The answer to one query of clGetPlatformInfo. */
 struct answer {
     uint32_t query;
     size_t size;
@@ -37,9 +42,9 @@ static const struct {
 } platform = {dispatch_table};
 
 static bool has_python;
-static PyObject *driver, *_Atomic handlers;
-static pid_t owner;
-static _Thread_local bool exiting;
+static PyObject *driver, *_Atomic handlers; /* a list with a Python function for each entry point */
+static pid_t owner;                         /* the process that started the driver, not a fork */
+static _Thread_local bool exiting;          /* this thread is the one that shuts the driver down */
 
 /* Written by the driver; aiocl._icd.sessions.Flags has the same layout. */
 static struct flags {
@@ -62,13 +67,14 @@ EXPORT uint64_t aiocl_call_stack(void **out) {
     return hash;
 }
 
-/* The process is ending. Its other threads must not take that for an error and exit as well. */
-static void stand_aside_if_stopped(void) {
+/* While one thread ends the process, others may still call OpenCL. If they were given an error they
+ * might call exit as well, so they are blocked here until the process is gone. */
+static void block_if_process_is_ending(void) {
     while (flags.stopped && py.embedded && !exiting) pause();
 }
 
-/* A call that Python could not answer. Once the driver has stopped only clean-up code is left,
- * and that is told that it succeeded; anything that would make or read something is refused. */
+/* The result of a call that Python could not answer. After the driver has stopped, a call that only
+ * cleans up, such as a release, succeeds. Every other call fails with CL_OUT_OF_RESOURCES. */
 static uint64_t unanswered(int index, bool returns_code, int32_t *errcode) {
     if (flags.stopped && is_clean_up[index]) return 0;
     if (errcode) *errcode = CL_OUT_OF_RESOURCES;
@@ -81,7 +87,8 @@ static int raise_again(void *exception) {
     return -1;
 }
 
-/* Only what a signal handler raises gets this far, and it belongs to the Python program above. */
+/* The driver turns its own exceptions into error codes, so one that gets here came from a signal
+ * handler. If the caller is a Python program, it is raised there once this call has returned. */
 static void pass_exception_up(void) {
     PyObject *type, *value, *traceback;
     py.PyErr_Fetch(&type, &value, &traceback);
@@ -91,7 +98,7 @@ static void pass_exception_up(void) {
     if (py.embedded || py.Py_AddPendingCall(raise_again, value) != 0) py.Py_DecRef(value);
 }
 
-/* With the GIL. */
+/* Loads the Python side of the driver on first use. Call it with the GIL. */
 static bool load_handlers(void) {
     PyObject *loaded = handlers ? NULL : load_driver(&platform, &flags);
     if (loaded) handlers = py.PyObject_GetAttrString(driver = loaded, "handlers");
@@ -114,8 +121,9 @@ static bool call_handler(int index, const uint64_t *words, int count, uint64_t *
     return true;
 }
 
-/* A loader finds and describes its platforms under a lock, which another thread of a Python
- * program may be waiting for with the GIL. So all that is done here, and Python is left for later. */
+/* A loader holds a lock while it finds and describes its platforms. Another thread of a Python
+ * program may be waiting for that lock while it holds the GIL, so taking the GIL now could
+ * deadlock. These first queries are therefore answered in C. */
 static int32_t describe_platform(const void *handle, uint32_t query, size_t capacity, void *value,
                                  size_t *size) {
     if (handle && handle != &platform) return CL_INVALID_PLATFORM;
@@ -127,8 +135,9 @@ static int32_t describe_platform(const void *handle, uint32_t query, size_t capa
     return 0;
 }
 
-/* With several platforms, ocl-icd also counts their devices, to sort them. Only `aiocl run`, which
- * offers no other platform, has anything but one CPU. */
+/* Whether a call of clGetDeviceIDs only counts devices, and can be answered in C. The ocl-icd
+ * loader makes such calls to sort several platforms. aiocl then has exactly one device, a CPU: only
+ * `aiocl run` can give it others, and that hides all other platforms. */
 static bool counts_plain_devices(const uint64_t *words) {
     uint64_t type = words[1];
     return words[0] == (uintptr_t)&platform && !words[3] && words[4] && !getenv("AIOCL_RUN") &&
@@ -137,7 +146,7 @@ static bool counts_plain_devices(const uint64_t *words) {
 
 static uint64_t forward(int index, const uint64_t *words, int count, bool returns_code,
                         int32_t *errcode) {
-    stand_aside_if_stopped();
+    block_if_process_is_ending();
     if (!handlers && index == clGetPlatformInfo_index)
         return describe_platform((void *)words[0], words[1], words[2], (void *)words[3],
                                  (size_t *)words[4]);
@@ -169,7 +178,7 @@ static uint64_t forward(int index, const uint64_t *words, int count, bool return
     py.PyGILState_Release(gil);
     call_stack = outer_stack;
     fesetenv(&environment);
-    stand_aside_if_stopped();
+    block_if_process_is_ending();
     return result;
 }
 
@@ -191,7 +200,7 @@ static void start(void) {
  * use OpenCL. A Python program shuts the driver down itself, before its interpreter goes. */
 __attribute__((destructor)) static void stop(void) {
     if (!handlers || !py.embedded || getpid() != owner) return;
-    stand_aside_if_stopped();
+    block_if_process_is_ending();
     exiting = true;
     fflush(NULL);
     PyGILState_STATE gil = py.PyGILState_Ensure();

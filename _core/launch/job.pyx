@@ -1,4 +1,8 @@
-"""Bytecode linked for a batch width, and the job that runs it over a range of work-items."""
+"""The two classes that Python uses to run a kernel. job.pyi documents their methods.
+
+Both fill in a `Plan`, the C struct that runner.pxi works from without the GIL. A `Routine` fills in
+what follows from the bytecode. A `Launch` copies that, and adds the arguments and the sizes.
+"""
 
 from cpython.bytes cimport PyBytes_AS_STRING
 from libc.stdlib cimport calloc, free
@@ -9,12 +13,13 @@ from aiocl._core.machine.state cimport (
     GEOMETRY_GLOBAL_SIZE, GEOMETRY_GROUP_ID, GEOMETRY_LOCAL_SIZE, GEOMETRY_NUM_GROUPS,
     GEOMETRY_ORIGIN, GEOMETRY_ROWS, GEOMETRY_WORK_DIM, MAX_LANES, MAX_OPERANDS, REGISTER_HEADER,
     STORAGE_BUFFER, STORAGE_LOCAL, STORAGE_PRINTED, STORAGE_PRIVATE, STORAGE_VALUE,
-    STORAGE_VARIABLE, STRIP, VECTOR, WINDOW, Aside, Fault, Handler, Instruction, Machine, Region,
-    Strip, Waiting, Watcher, activate, activate_first, count_lanes, fetch_some, i32, i64, u64,
+    STORAGE_VARIABLE, STRIP, VECTOR, WINDOW, Suspended, Fault, Handler, Instruction, Machine,
+    Region, Strip, Waiting, WatchHooks, activate, activate_first, count_lanes, prefetch_some, i32,
+    i64, u64,
 )
-from aiocl._core.pool.workers cimport Job, Strand
-from aiocl._core.system cimport peek, swap, take
 from aiocl._core.machine.watch cimport Watch
+from aiocl._core.pool.workers cimport Job, Strand
+from aiocl._core.system cimport atomic_add, atomic_exchange, atomic_load
 
 from aiocl._core.bytecode import INSTRUCTIONS, tagged_start
 from aiocl._core.handlers import load_handlers
@@ -23,6 +28,7 @@ include "runner.pxi"
 
 cdef list HANDLERS = load_handlers()
 cdef list OPERAND_KINDS = [instruction.operands.encode() for instruction in INSTRUCTIONS]
+# The last instruction must be one of these, which never go on to the instruction after them.
 cdef set ENDS_A_PATH = {
     opcode
     for opcode, instruction in enumerate(INSTRUCTIONS)
@@ -31,6 +37,7 @@ cdef set ENDS_A_PATH = {
 
 
 cdef void *allocate(size_t count, size_t size) except NULL:
+    """Zeroed memory with one element to spare, so that a count of 0 needs no special case."""
     cdef void *memory = calloc(count + 1, size)
     if memory == NULL:
         raise MemoryError
@@ -70,17 +77,20 @@ cdef class Routine:
             if region.storage >= STORAGE_LOCAL:
                 region.start = tagged_start(i)
             elif region.storage == STORAGE_VARIABLE:
-                place(region, variables[spec.reference])
+                set_region(region, variables[spec.reference])
 
     def __dealloc__(self):
         free(<void *>self.plan.code)
         free(self.plan.regions)
 
     cdef int link(self, code) except -1:
-        """Verify each operand against the table, and turn it into an offset in bytes."""
+        """Turn opcodes into handlers, and registers and jump targets into offsets in bytes.
+
+        Each operand is verified against the instruction table here, so handlers need not check it.
+        """
         cdef const i32[::1] words = memoryview(code.words).cast("i")
         cdef i64 scalars = code.scalars, vectors = code.vectors, wide, value
-        # A strip is written a chunk at a time, from any lane.
+        # A strip is written in whole chunks that can start at any lane, so it needs one to spare.
         cdef i64 room = max(self.lanes, STRIP + CHUNK) if code.spreads else self.lanes
         cdef i64 stride = room * sizeof(i32) + REGISTER_HEADER
         cdef i64 first_vector = padded(scalars * sizeof(u64)) + REGISTER_HEADER
@@ -123,7 +133,7 @@ cdef class Routine:
         return 0
 
 
-cdef int place(Region *region, source) except -1:
+cdef int set_region(Region *region, source) except -1:
     region.start, region.size, region.writable = source
     region.data = <char *>region.start
     return 0
@@ -147,7 +157,7 @@ cdef class Launch(Job):
         memcpy(plan.regions, routine.plan.regions, plan.region_count * sizeof(Region))
         plan.arguments = <char *>((<size_t>plan.regions + table_bytes + 127) & ~<size_t>127)
         for i in range(plan.other_count):
-            place(&plan.regions[plan.region_count + i], others[i])
+            set_region(&plan.regions[plan.region_count + i], others[i])
         self.bind(arguments)
         self.lay_out(shape, offset)
         self.work.step, self.work.task = advance, plan
@@ -158,6 +168,7 @@ cdef class Launch(Job):
         free(self.plan.counts)
 
     cdef int bind(self, arguments) except -1:
+        """Copy the arguments into the plan, and give each pointer's region its place and size."""
         cdef int offset, size, number, i
         cdef Region *region
         cdef char *slot
@@ -172,20 +183,21 @@ cdef class Launch(Job):
                     raise ValueError(f"argument {i} has {len(argument)} bytes, not {size}")
                 memcpy(slot, PyBytes_AS_STRING(argument), size)
                 if number >= 0:
-                    place(region, (<size_t>slot, size, False))
+                    set_region(region, (<size_t>slot, size, False))
             elif region.storage == STORAGE_BUFFER:
                 (<u64 *>slot)[0] = argument[0]
                 writable = region.writable
                 if argument[1] is not None:
-                    place(region, argument[1])
+                    set_region(region, argument[1])
                 else:
                     region.start = argument[0]
                 region.writable &= writable
-            else:
+            else:  # local memory, whose argument is its size
                 region.size = argument
         return 0
 
     cdef int lay_out(self, tuple shape, offset) except -1:
+        """Record the sizes that the kernel can ask for, and count the batches."""
         cdef Plan *plan = &self.plan
         cdef int axis, dimensions = len(offset)
         cdef u64 size, group
@@ -207,8 +219,9 @@ cdef class Launch(Job):
         if plan.box[0] * plan.box[1] * plan.box[2] > self.routine.lanes:
             raise ValueError("the batch has more lanes than the routine was linked for")
         plan.geometry[GEOMETRY_WORK_DIM][0] = dimensions
-        # Neighbouring batches stream well on one core; small claims keep the ending even.
-        plan.claim = max(1, min(64, plan.batch_count // 128))
+        # A strand claims several neighbouring batches at a time, since their memory streams well on
+        # one core. The claims stay small, so that all strands finish at about the same time.
+        plan.claim_size = max(1, min(64, plan.batch_count // 128))
         self.work.width = plan.batch_count
         self.work.least_cost = <i64>min(<double>plan.batch_count * plan.batch_cost, 2.0 ** 61)
         return 0
@@ -216,14 +229,14 @@ cdef class Launch(Job):
     def print_into(self, region):
         for i in range(self.plan.region_count):
             if self.plan.regions[i].storage == STORAGE_PRINTED:
-                place(&self.plan.regions[i], region)
+                set_region(&self.plan.regions[i], region)
 
     def shuffle(self, u64 step, u64 start):
         self.plan.shuffle_step, self.plan.shuffle_start = step, start
 
     def attach(self, Watch watch not None):
         self.watch = watch
-        self.plan.watcher = &watch.watcher
+        self.plan.watch = &watch.hooks
 
     def count_instructions(self):
         if self.plan.counts == NULL:

@@ -1,40 +1,46 @@
-# Runs a launch's batches on one strand, and can pause between any two turns of a loop.
+# Runs the batches of a launch on one strand.
+#
+# `advance` is the job's step. The first time, it allocates a machine and runs the kernel's
+# prologue. Then it claims batches from the plan's counter and runs them, until none is left or the
+# slice's budget is spent. It can pause between two batches or between two turns of a loop, and the
+# next slice carries on from there.
 
 cdef struct Plan:
     # What the strands of one launch share.
     const Instruction *code
     int instruction_count
-    int prologue  # the code that runs once for each strand
-    int entry
-    const u64 *constants
+    int prologue  # the first instruction of the code that runs once for each strand
+    int entry  # and of the code that runs for each batch
+    const u64 *constants  # the values of the first scalar registers
     int constant_count
     i64 register_bytes
-    int waiting_limit
-    i64 batch_cost
-    bint packed
-    bint spreads
+    int waiting_limit  # at how many different instructions lanes could wait
+    i64 batch_cost  # rough nanoseconds for a batch, apart from further turns of its loops
+    bint packed  # a batch holds several work-groups, each with its own local memory
+    bint spreads  # the code has a spread loop
 
-    Region *regions
+    Region *regions  # `Machine.regions`, followed by `Machine.others`
     int region_count
     int other_count
     char *arguments
 
     u64 geometry[GEOMETRY_ROWS][3]
     int box[3]
-    u64 batches[3]
+    u64 batches[3]  # how many along each axis
     i64 batch_count
-    i64 claim  # how many batches a strand takes at a time
-    i64 claimed
+    i64 claim_size  # how many batches a strand takes at a time
+    i64 claimed  # how many all strands have taken so far
     u64 shuffle_step  # batch n runs as batch (n * step + start) % count, unless step is 0
     u64 shuffle_start
 
-    Watcher *watcher
-    i64 *counts  # work-items through each instruction, or NULL
+    WatchHooks *watch
+    i64 *counts  # how many work-items have run each instruction, or NULL if that is not wanted
     int position  # the instruction at which some strand last paused
-    int faulted
+    int faulted  # set by the first strand to fault, whose fault is the one kept
     Fault fault
 
 cdef struct Runner:
+    # A strand's state: its machine, and the batches that it has claimed and not yet begun.
     Machine machine
     i64 next_batch
     i64 end_batch
@@ -45,12 +51,15 @@ cdef inline i64 padded(i64 size) noexcept nogil:
 
 
 cdef inline i64 storage_bytes(const Region *region, const Machine *m) noexcept nogil:
+    """How much memory a strand needs for its own copies of a private or local region."""
     if region.storage == STORAGE_PRIVATE:
         return padded((region.size + 7 & ~7) * m.words * CHUNK)
     return padded(region.size) * m.groups if region.storage == STORAGE_LOCAL else 0
 
 
 cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
+    """Allocate all that a strand needs in one block, and run the prologue. NULL if memory runs out.
+    """
     cdef Machine start
     cdef int i
     start.lanes = plan.box[0] * plan.box[1] * plan.box[2]
@@ -58,7 +67,8 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
     start.groups = 1
     if plan.packed:
         start.groups = plan.box[0] // plan.geometry[GEOMETRY_ENQUEUED_LOCAL_SIZE][0]
-    # Besides work-items, a spread loop's turns can wait, and the end of each compaction.
+    # Each entry of `waiting` has an instruction of its own. There can be more entries than lanes,
+    # because the turns of a spread loop can wait too, and each compaction adds an entry.
     cdef i64 entries = min(plan.waiting_limit, 2 * start.lanes) + 2
     cdef i64 size = (
         sizeof(Runner) + entries * (sizeof(Waiting) + sizeof(Waiting *))
@@ -81,11 +91,12 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
     m.registers = <char *>padded(<i64>(m.group_of_lane + m.words * CHUNK))
     memcpy(m.registers, plan.constants, plan.constant_count * sizeof(u64))
     cdef char *free_space = m.registers + padded(plan.register_bytes)
-    if plan.spreads:  # right after the registers, which gives a `fold` room to read past them
+    if plan.spreads:
+        # A `fold` may read past the last register, so the strip comes right after the registers.
         m.strip = <Strip *>free_space
         free_space += padded(sizeof(Strip))
     for i in range(m.words * CHUNK):
-        m.home[i] = i
+        m.original_lane[i] = i
     for i in range(plan.region_count):
         m.regions[i] = plan.regions[i]
         if m.regions[i].storage >= STORAGE_LOCAL:
@@ -101,37 +112,40 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
     m.region_count, m.other_count = plan.region_count, plan.other_count
     m.others = plan.regions + plan.region_count
     m.code, m.code_end = plan.code, plan.code + plan.instruction_count
-    m.arguments, m.stop, m.watcher = plan.arguments, stop, plan.watcher
-    m.observed = plan.watcher != NULL or plan.counts != NULL
+    m.arguments, m.stop, m.watch = plan.arguments, stop, plan.watch
+    m.observed = plan.watch != NULL or plan.counts != NULL
     memcpy(m.geometry, plan.geometry, sizeof(m.geometry))
     memcpy(m.box, plan.box, sizeof(m.box))
-    if m.watcher != NULL:
-        m.watch_state = m.watcher.open(m.watcher, m)
+    if m.watch != NULL:
+        m.watch_state = m.watch.open(m.watch, m)
         if m.watch_state == NULL:
             free(runner)
             return NULL
-    enter(m, m.box)
+    activate_extent(m, m.box)
     execute(runner, plan, m.code + plan.prologue)
-    m.batch_begun = True
+    m.past_prologue = True
     return runner
 
 
 cdef void close_runner(Strand *strand) noexcept nogil:
     cdef Runner *runner = <Runner *>strand.state
-    cdef Aside *aside
-    while runner != NULL and runner.machine.asides != NULL:
-        aside, runner.machine.asides = runner.machine.asides, runner.machine.asides.next
-        free(aside)
-    if runner != NULL and runner.machine.watcher != NULL:
-        runner.machine.watcher.close(&runner.machine)
+    cdef Suspended *part
+    while runner != NULL and runner.machine.suspended != NULL:
+        part, runner.machine.suspended = runner.machine.suspended, runner.machine.suspended.next
+        free(part)
+    if runner != NULL and runner.machine.watch != NULL:
+        runner.machine.watch.close(&runner.machine)
     free(runner)
     strand.state = NULL
 
 
-cdef inline void enter(Machine *m, const int *extent) noexcept nogil:
-    """Activate the lanes in the corner of the box that lies inside the global range."""
+cdef inline void activate_extent(Machine *m, const int *extent) noexcept nogil:
+    """Start a batch with its first `extent` work-items along each axis active.
+
+    That is the whole box, unless the batch overhangs the edge of the global range.
+    """
     cdef int x, y, z, lane
-    m.next_waiting, m.some_left, m.wasted = m.code_end, False, 0
+    m.next_waiting, m.some_returned, m.wasted = m.code_end, False, 0
     if extent[1] == m.box[1] and extent[2] == m.box[2] and (
         extent[0] == m.box[0] or m.lanes == m.box[0]
     ):
@@ -147,6 +161,7 @@ cdef inline void enter(Machine *m, const int *extent) noexcept nogil:
 
 
 cdef inline void begin_batch(Machine *m, const Plan *plan, u64 batch) noexcept nogil:
+    """Set the ids and sizes that depend on which batch this is."""
     cdef int axis
     cdef int extent[3]
     cdef u64 place, corner, group
@@ -165,9 +180,9 @@ cdef inline void begin_batch(Machine *m, const Plan *plan, u64 batch) noexcept n
             place = corner // group
         m.geometry[GEOMETRY_GROUP_ID][axis] = place
         m.geometry[GEOMETRY_LOCAL_SIZE][axis] = min(group, <u64>extent[axis])
-    enter(m, extent)
-    if m.watcher != NULL:
-        m.watcher.begin_group(m)
+    activate_extent(m, extent)
+    if m.watch != NULL:
+        m.watch.begin_group(m)
 
 
 cdef inline const Instruction *dispatch(
@@ -180,35 +195,37 @@ cdef inline const Instruction *dispatch(
 
 
 cdef void execute(Runner *runner, Plan *plan, const Instruction *ins) noexcept nogil:
+    """The interpreter's main loop. Runs from `ins` until the batch ends, pauses or faults."""
     cdef Machine *m = &runner.machine
     cdef char *registers = m.registers
     m.paused_at = NULL
     if plan.counts == NULL:
         while ins != NULL:
             ins = dispatch(m, registers, ins)
-            if m.forecast.all_lines:
-                fetch_some(&m.forecast)
-    while ins != NULL:
-        take(&plan.counts[ins - m.code], count_lanes(m, m.mask))
+            if m.prefetches.all_lines:
+                prefetch_some(&m.prefetches)
+    while ins != NULL:  # only a launch that counts its instructions enters this loop
+        atomic_add(&plan.counts[ins - m.code], count_lanes(m, m.mask))
         ins = dispatch(m, registers, ins)
 
 
 cdef bint end_with_fault(Strand *strand, const Fault *fault) noexcept nogil:
     cdef Plan *plan = <Plan *>strand.work.task
-    if not swap(&plan.faulted, 1):
+    if not atomic_exchange(&plan.faulted, 1):
         plan.fault = fault[0]
-    swap(&strand.work.stop, 1)
+    atomic_exchange(&strand.work.stop, 1)
     strand.work.stopped = True
     close_runner(strand)
     return True
 
 
 cdef bint advance(Strand *strand, i64 budget) noexcept nogil:
+    """Run one slice of a strand. Returns whether the strand has ended."""
     cdef Plan *plan = <Plan *>strand.work.task
     cdef Runner *runner = <Runner *>strand.state
     cdef Fault no_memory
     if runner == NULL:
-        if take(&plan.claimed, 0) >= plan.batch_count:
+        if atomic_add(&plan.claimed, 0) >= plan.batch_count:
             return True
         runner = strand.state = open_runner(plan, &strand.work.stop)
         if runner == NULL:
@@ -219,11 +236,11 @@ cdef bint advance(Strand *strand, i64 budget) noexcept nogil:
     m.budget = budget
     while True:
         if m.paused_at == NULL and runner.next_batch == runner.end_batch:
-            runner.next_batch = take(&plan.claimed, plan.claim)
-            runner.end_batch = min(runner.next_batch + plan.claim, plan.batch_count)
+            runner.next_batch = atomic_add(&plan.claimed, plan.claim_size)
+            runner.end_batch = min(runner.next_batch + plan.claim_size, plan.batch_count)
             if runner.next_batch >= plan.batch_count:
                 break
-        if peek(m.stop):
+        if atomic_load(m.stop):
             strand.work.stopped = True
             break
         if m.budget <= 0:

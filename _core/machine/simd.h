@@ -1,4 +1,5 @@
-/* The few things that Cython cannot spell: qualifiers, and instructions with no C operator. */
+/* What the interpreter's loops need and Cython cannot express: C qualifiers, and SIMD instructions
+ * that have no C operator. Each function also has a plain form, for processors without AVX2. */
 #pragma once
 #include <stdint.h>
 #ifdef __SSE2__
@@ -7,6 +8,8 @@
 
 typedef void *__restrict aiocl_register;
 
+/* The bit of each lane in a word of the mask. A loop that reads this table vectorises, where one
+ * that shifts by the lane's number may not. */
 #define AIOCL_BITS(n) 1u << (n), 2u << (n), 4u << (n), 8u << (n)
 static const uint32_t aiocl_lane_bit[32] __attribute__((unused)) = {
     AIOCL_BITS(0),  AIOCL_BITS(4),  AIOCL_BITS(8),  AIOCL_BITS(12),
@@ -27,7 +30,8 @@ static inline uint32_t aiocl_sign_bits(const int32_t *lanes) {
     return bits;
 }
 
-/* Compilers turn a loop that only copies into a call of memmove, which is slow on short runs. */
+/* Copies a constant size: 16 bytes, or a multiple of 32. Compilers turn a loop that only copies
+ * into a call of memmove, which is slow on short runs; the empty asm statement prevents that. */
 typedef char aiocl_bytes16 __attribute__((vector_size(16), aligned(1), may_alias));
 typedef char aiocl_bytes32 __attribute__((vector_size(32), aligned(1), may_alias));
 
@@ -65,9 +69,10 @@ static inline void aiocl_high_products(uint32_t *result, const uint32_t *lanes, 
 }
 
 /* Keeps the loop around it from being vectorised into gathers, which are slower than loads. */
-#define aiocl_keep_loop() __asm__ volatile("")
+#define aiocl_do_not_vectorise() __asm__ volatile("")
 
-/* Calls into libmvec, whose functions take whole SIMD registers. */
+/* Calls a function of libmvec. These take and return whole SIMD registers, so a function of one
+ * argument can be called as if it had two. */
 #ifdef __AVX2__
 #define AIOCL_SIMD_BYTES 32
 #else

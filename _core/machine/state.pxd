@@ -1,10 +1,17 @@
-# The state of one strand of a launch, and the helpers that every instruction shares.
+# The state of the interpreter on one strand of a launch, and the helpers that all handlers share.
+# docs/architecture.md explains the ideas; this is the place to look up a field.
+#
+# A `Machine` runs one batch of work-items at a time, with each work-item in one lane. Lanes come in
+# chunks of 32, and the mask has one word for each chunk, with a bit set for each active lane. All
+# registers lie in one block of memory: first the scalars, then the vectors. A header before each
+# vector has room for a `Survey` or a `Window`.
+
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from aiocl._core.system cimport peek
+from aiocl._core.system cimport atomic_load
 
-include "constants.pxi"
+include "constants.pxi"  # which build.py generates from aiocl._core.bytecode
 
 ctypedef uint8_t u8
 ctypedef uint16_t u16
@@ -16,117 +23,125 @@ ctypedef float f32
 ctypedef double f64
 
 cdef extern from "simd.h" nogil:
-    # Two operands are the same register or do not overlap, which lets loops vectorise.
+    # A `restrict` pointer, which lets loops vectorise. Two operands are either the same register or
+    # do not overlap at all.
     ctypedef void *Register "aiocl_register"
     int lowest_bit "__builtin_ctz"(u32)
     int leading_zeros "__builtin_clz"(u32)
     int count_bits "__builtin_popcount"(u32)
     u32 sign_bits "aiocl_sign_bits"(const i32 *chunk)
-    void copy_block "aiocl_copy"(void *, const void *, int size)  # a constant: 16, or 32s
+    void copy_block "aiocl_copy"(void *, const void *, int size)  # 16, or a multiple of 32
     const u32 *LANE_BIT "aiocl_lane_bit"
 
 include "prefetch_queue.pxi"
 
 cdef enum:
-    WORDS = MAX_LANES // CHUNK
+    WORDS = MAX_LANES // CHUNK  # in a mask
     REGISTER_HEADER = 64  # bytes before each vector register's lanes
     ANY_REGION = -1
 
-# Gets its first four operands as addresses. Returns the next instruction, or NULL to stop.
+# Carries out one instruction, and gets the addresses of its first four operands ready-made. It
+# returns the instruction to run next, or NULL if the batch has ended, paused or faulted.
 ctypedef const Instruction *(*Handler)(
     Machine *, const Instruction *, Register, Register, Register, Register
 ) noexcept nogil
 
 cdef struct Instruction:
     Handler run
-    i32 operands[MAX_OPERANDS]  # registers and jump targets as byte offsets
+    i32 operands[MAX_OPERANDS]  # registers and jump targets are offsets in bytes
 
 cdef struct Region:
-    u64 start
+    # A range of memory that the kernel may use, such as a buffer argument or a local array.
+    u64 start  # its address as the kernel sees it
     u64 size
-    char *data
-    int storage
+    char *data  # where its bytes really are, which differs for private and local memory
+    int storage  # one of the STORAGE_ constants
     int writable
-    int unit  # private: lanes interleave in pieces of this many bytes
-    i64 group_stride  # local: from one group's copy to the next in a batch
+    int unit  # for private memory: the lanes' copies are interleaved in pieces of this many bytes
+    i64 group_stride  # for local memory in a packed batch: bytes from one group's copy to the next
 
 cdef struct Waiting:
+    # Lanes that have branched ahead to `place`, and wait there for the others.
     const Instruction *place
     u32 mask[WORDS]
 
-cdef struct Aside:
-    # Lanes that have stepped out of lockstep. Their copy of the registers follows.
-    Aside *next
+cdef struct Suspended:
+    # Lanes that are set aside so that others can run; see handlers/polling.pxi. Their copy of the
+    # registers follows this struct in memory.
+    Suspended *next
     const Instruction *place
     bint at_barrier
     u32 mask[WORDS]
 
 cdef struct Stretch:
-    # Consecutive turns of one work-item's loop, in consecutive lanes.
-    i32 owner
-    i32 start
+    # Consecutive turns of one work-item's loop, which lie in consecutive lanes of a strip.
+    i32 owner  # the lane that the work-item has outside the strip
+    i32 start  # the first lane of the stretch
     i32 count
-    u32 turn
+    u32 turn  # the number of the turn in that first lane
 
 cdef struct Strip:
-    # The lanes of a spread loop, which are turns instead of work-items.
-    bint entered
-    int count
+    # The turns of a spread loop that run at one time; see handlers/spreading.pyx.tp.
+    bint entered  # the lanes now hold turns, and not work-items
+    int count  # of stretches
     Stretch stretches[STRIP]
     i32 group_of_turn[STRIP]
-    # The work-items that are yet to be served.
+    # The work-items that run the loop, how many turns each has, and where the next strip begins.
     int owner_count
     int next_owner
     u32 next_turn
     u16 owners[MAX_LANES]
     u32 turns[MAX_LANES]
-    # What the machine goes back to.
+    # The machine's fields of the same names, which are restored on leaving the strip.
     u32 mask[WORDS]
     i64 lanes
     int words
     i32 *group_of_lane
 
 cdef struct Compaction:
-    const Instruction *place
-    int first_swap
+    # One rearrangement of the lanes that has yet to be undone; see handlers/compaction.pyx.tp.
+    const Instruction *place  # the `compact` instruction that made it
+    int first_swap  # where its entries begin in `Machine.swapped`
 
 cdef enum Spacing:
-    EVEN  # each lane is `step` on from the one before
-    EVEN_RUNS  # the same, within each run of lanes
-    EVEN_ROWS  # the same, within rows of some other length
+    # How the indices in a register follow each other.
+    EVEN  # each lane's is `step` more than the one before
+    EVEN_RUNS  # the same, but only within each run of 8 lanes
+    EVEN_ROWS  # the same, but only within rows of some other length
     SCATTERED
-    TOO_FAR_APART  # 64-bit indices that differ by more than 32 bits can hold
+    TOO_FAR_APART  # they are 64-bit indices whose differences do not fit in 32 bits
 
 cdef struct Survey:
-    # In the header of a register of indices.
-    i64 origin  # of 64-bit indices, which the lanes are relative to
+    # What is known of a register of indices; see handlers/access/survey.pxi.
+    i64 origin  # 64-bit indices are kept as 32-bit distances from this
     i32 least
     i32 most
     i32 step
-    i32 row
+    i32 row  # lanes in each evenly spaced run or row
     Spacing spacing
-    int swaps  # the machine's, when this was made
+    int swaps  # `Machine.swaps` at the time, to tell whether lanes have moved since
 
 cdef struct Window:
-    # In the header of the registers that hold what `load4_ahead` has read.
-    const char *data  # `Reach.data` when it was filled
-    i64 first
+    # Describes the words that `load4_ahead` has read early; see handlers/access/window.pxi.
+    const char *data  # `Addresses.data` of the load that filled the window
+    i64 first  # it was filled for the lanes [first, end)
     i64 end
-    i64 prefetched  # bytes of what the next batch is likely to read
+    i64 prefetched  # how many bytes have been prefetched for the next batch
 
 cdef struct Fault:
-    int kind
+    int kind  # one of the FAULT_ constants, or 0 for no fault
     int instruction
-    int region
-    int size  # of the access; for a barrier, the work-items that came
+    int region  # an index into `Machine.regions` followed by `Machine.others`, or ANY_REGION
+    int size  # of the access or the array index; for a barrier, how many work-items reached it
     int write
-    u64 address  # for an array index, the index
+    u64 address  # for an array index, the index; for a barrier, the size of the group
     u64 global_id[3]
 
-cdef struct Watcher:
-    # Sees every access of a checked launch, on the thread that makes it. Each strand has a
-    # `Machine.watch_state` of its own, from `open`, which may return NULL if memory runs out.
-    void *(*open)(Watcher *, Machine *) noexcept nogil
+cdef struct WatchHooks:
+    # The functions through which a `Watch` sees a launch, called on the thread that runs it. Each
+    # strand calls `open` once, and keeps the result as `Machine.watch_state`. A result of NULL
+    # means that memory has run out.
+    void *(*open)(WatchHooks *, Machine *) noexcept nogil
     void (*begin_group)(Machine *) noexcept nogil
     void (*access)(
         Machine *, const Instruction *, int lane, const Region *, u64 address, int size,
@@ -136,64 +151,65 @@ cdef struct Watcher:
     void (*close)(Machine *) noexcept nogil
 
 cdef struct Machine:
-    # The active lanes: `mask`, all within [low, high), which whole chunks [first, end) cover.
+    # `mask` says which lanes are active. They all lie in [low, high), and [first, end) is that
+    # range widened to whole chunks. Call `activate` after changing the mask.
     i64 first
     i64 end
     i64 low
     i64 high
-    bint dense  # no lane in [low, high) is inactive
-    int words
-    i64 lanes  # of the batch; `words` chunks hold them
+    bint dense  # every lane in [low, high) is active
+    int words  # chunks in the batch, and so words of the mask that are in use
+    i64 lanes  # in the batch
     u32 mask[WORDS]
-    i64 listed  # how many lanes `active` holds, or 0 if the mask has changed since
+    i64 active_count  # how many lanes `active` lists, or 0 if the mask has changed since
     u16 active[MAX_LANES + 8]
 
-    # Lanes that wait at a later instruction, the earliest last.
+    # Lanes that wait at later instructions, sorted so that the earliest instruction comes last.
     Waiting **waiting
     int waiting_count
-    const Instruction *next_waiting
-    bint batch_begun  # the prologue is over
-    bint some_left  # some lanes have returned
+    const Instruction *next_waiting  # that earliest instruction, or `code_end` if no lane waits
+    bint past_prologue
+    bint some_returned  # some lanes of this batch have left the kernel
 
-    Strip *strip  # or NULL, if the code spreads no loop
+    Strip *strip  # NULL if the code has no spread loop
 
-    # Compaction trades the places of lanes, and undoes that at the end of the loop.
-    # Each one at least halves the chunks in use, which bounds these arrays.
+    # The compactions that are in force, and the pairs of lanes that they have swapped. Each one at
+    # least halves the number of chunks in use, so these arrays cannot overflow.
     int compaction_count
     Compaction compactions[WORDS]
     int swaps
     u16 swapped[MAX_LANES][2]
-    u16 home[MAX_LANES]  # where each lane's work-item began
+    u16 original_lane[MAX_LANES]  # where each lane's work-item was before any compaction
     i64 wasted  # rough nanoseconds spent on idle lanes since the last compaction
 
-    Forecast forecast
+    PrefetchQueue prefetches
 
-    Aside *asides
-    int idle_turns  # of a polling loop that no lane has left
-    int polling_lanes
+    Suspended *suspended  # a list, oldest first
+    int fruitless_polls  # turns of a polling loop since a lane last left it
+    int polling_lanes  # how many lanes were in that loop on its last turn
 
     char *registers
     i64 register_bytes
     const Instruction *code
     const Instruction *code_end
-    const Instruction *paused_at
-    i64 budget
-    const int *stop
+    const Instruction *paused_at  # where the next slice carries on, or NULL between batches
+    i64 budget  # rough nanoseconds left in this slice
+    const int *stop  # the job's flag that asks it to end early
 
-    Region *regions  # those that the code names
+    Region *regions  # those that instructions refer to by number
     int region_count
-    const Region *others  # what else pointers may reach, in order of address
+    const Region *others  # what else a pointer may lead to, such as SVM, in order of address
     int other_count
-    const Region *last_found
+    const Region *last_found  # by a search for an address; it is tried first the next time
     const char *arguments
 
-    u64 geometry[GEOMETRY_ROWS][3]
-    int box[3]  # the batch's extent; lanes fill it row by row
-    int groups  # in the batch, where each has local memory of its own; otherwise 1
+    u64 geometry[GEOMETRY_ROWS][3]  # the sizes and ids that a kernel can ask for, on each axis
+    int box[3]  # the batch's extent in work-items; lanes fill it row by row
+    int groups  # how many work-groups a packed batch holds; otherwise 1
     i32 *group_of_lane
 
-    bint observed  # by a watcher or a count, so loops run as they were written
-    Watcher *watcher
+    bint observed  # the launch is watched or counted, so no loop is spread or compacted
+    WatchHooks *watch  # or NULL
     void *watch_state
     Fault fault
 
@@ -218,10 +234,13 @@ cdef inline void empty_window(void *rows) noexcept nogil:
     window_of(rows).end = window_of(rows).prefetched = 0
 
 
-cdef inline const Instruction *go_round(Machine *m, const Instruction *ins) noexcept nogil:
-    """Jump back, or pause there if the time is up."""
+cdef inline const Instruction *jump_back(Machine *m, const Instruction *ins) noexcept nogil:
+    """Charge the budget for a turn of a loop, and go to its start.
+
+    The machine pauses there instead if the slice is over or the job is to stop.
+    """
     m.budget -= ins.operands[1] + ins.operands[2] * (<u64>(m.end - m.first) // CHUNK)
-    if m.budget > 0 and not peek(m.stop):
+    if m.budget > 0 and not atomic_load(m.stop):
         return target(m, ins, 0)
     m.paused_at = target(m, ins, 0)
     return NULL
@@ -239,6 +258,7 @@ cdef inline int count_lanes(Machine *m, const u32 *mask) noexcept nogil:
 
 
 cdef inline void activate_first(Machine *m, i64 count) noexcept nogil:
+    """Make the first `count` lanes active, and no others."""
     cdef int word, full = count // CHUNK
     if m.dense and m.low == 0 and m.high == count:
         return
@@ -248,17 +268,18 @@ cdef inline void activate_first(Machine *m, i64 count) noexcept nogil:
         m.mask[full] = (1U << count % CHUNK) - 1
     m.first = m.low = 0
     m.high, m.end = count, (count + CHUNK - 1) & -CHUNK
-    m.dense, m.listed = True, 0
+    m.dense, m.active_count = True, 0
 
 
 cdef inline void global_id(Machine *m, i64 lane, u64 *result) noexcept nogil:
+    """Find the work-item that a lane is working for, even after spreading or compaction."""
     cdef const Stretch *stretch
     if m.strip != NULL and m.strip.entered:
         stretch = m.strip.stretches
         while stretch.start + stretch.count <= lane:
             stretch += 1
         lane = stretch.owner
-    lane = m.home[lane]
+    lane = m.original_lane[lane]
     result[0] = m.geometry[GEOMETRY_ORIGIN][0] + lane % m.box[0]
     result[1] = m.geometry[GEOMETRY_ORIGIN][1] + lane // m.box[0] % m.box[1]
     result[2] = m.geometry[GEOMETRY_ORIGIN][2] + lane // m.box[0] // m.box[1]
@@ -267,6 +288,7 @@ cdef inline void global_id(Machine *m, i64 lane, u64 *result) noexcept nogil:
 cdef inline const Instruction *fail(
     Machine *m, const Instruction *ins, i64 lane, int kind
 ) noexcept nogil:
+    """Record a fault of one lane. Returns NULL, which stops the machine."""
     m.fault.kind = kind
     m.fault.instruction = ins - m.code
     global_id(m, lane, m.fault.global_id)
@@ -274,7 +296,7 @@ cdef inline const Instruction *fail(
 
 
 cdef inline void activate(Machine *m) noexcept nogil:
-    """Derive the range of active lanes from a mask that is not empty."""
+    """Work out the range of active lanes, and whether it is dense. The mask must not be empty."""
     cdef int word, first = 0, last = m.words - 1
     cdef u32 head, tail, inner = 0xFFFFFFFFU
     while not m.mask[first]:
@@ -284,17 +306,19 @@ cdef inline void activate(Machine *m) noexcept nogil:
     head, tail = m.mask[first], m.mask[last]
     m.first, m.end = first * CHUNK, (last + 1) * CHUNK
     m.low, m.high = m.first + lowest_bit(head), m.end - leading_zeros(tail)
-    head |= head - 1  # the lanes before `low`, and then those after `high`, count as active
+    # Set the bits before `low` and after `high`. The range is dense if all bits are then set.
+    head |= head - 1
     tail = (head if first == last else tail) | ~(0xFFFFFFFFU >> leading_zeros(tail))
     if first != last:
         inner = head
     for word in range(first + 1, last):
         inner &= m.mask[word]
     m.dense = (inner & tail) == 0xFFFFFFFFU
-    m.listed = 0
+    m.active_count = 0
 
 
 cdef inline void park(Machine *m, const Instruction *place, const u32 *mask) noexcept nogil:
+    """Make the lanes of `mask` wait at `place`, along with any that wait there already."""
     cdef int word, i, at = m.waiting_count
     cdef Waiting *entry
     while at and m.waiting[at - 1].place < place:
@@ -315,6 +339,7 @@ cdef inline void park(Machine *m, const Instruction *place, const u32 *mask) noe
 
 
 cdef inline const Instruction *resume_earliest(Machine *m) noexcept nogil:
+    """Activate the lanes that wait at the earliest instruction, and return that instruction."""
     m.waiting_count -= 1
     cdef Waiting *entry = m.waiting[m.waiting_count]
     m.next_waiting = m.waiting[m.waiting_count - 1].place if m.waiting_count else m.code_end

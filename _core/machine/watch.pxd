@@ -1,6 +1,8 @@
-from aiocl._core.machine.state cimport Watcher
+# The C side of `Watch`, for the modules that subclass it or call its hooks.
+
+from aiocl._core.machine.state cimport WatchHooks
 
 
 cdef class Watch:
-    # The base of what observes a launch: a subclass fills in the functions.
-    cdef Watcher watcher
+    # A subclass fills in every one of the hooks.
+    cdef WatchHooks hooks

@@ -1,27 +1,32 @@
-"""Copies and fills as jobs, so that large ones are shared, paused and cancelled like kernels."""
+"""Copies and fills of memory, as jobs. transfer.pyi documents their arguments.
+
+The bytes to write are numbered from 0, row after row, and cut into pieces of about a megabyte. Each
+strand takes the next piece from a shared counter. So a large transfer is divided among the workers,
+and can be paused or cancelled between pieces, as a kernel can between batches.
+"""
 
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcpy, memmove
 
 from aiocl._core.pool.workers cimport Job, Strand
-from aiocl._core.system cimport peek, take
+from aiocl._core.system cimport atomic_load, atomic_add
 
 cdef enum:
     PIECE_BYTES = 1 << 20
-    BYTES_PER_NS = 8
-    ROW_COST = 64  # a row costs as much as this many bytes do
+    BYTES_PER_NS = 8  # a rough speed, for charging the budget
+    ROW_COST = 64  # starting a row takes as long as copying this many bytes
 
 
 cdef struct Transfer:
     char *target
     const char *source
-    int64_t size
-    int64_t rows
+    int64_t size  # bytes in a row
+    int64_t rows  # in each plane of a three-dimensional copy
     int64_t target_pitches[2]
     int64_t source_pitches[2]
-    int64_t total
-    int64_t piece
-    int64_t taken
+    int64_t total  # bytes in all
+    int64_t piece  # bytes that a strand takes at a time
+    int64_t taken  # bytes that strands have taken so far
     int64_t pattern_size  # 0 for a copy
 
 
@@ -41,6 +46,7 @@ cdef void copy_piece(Transfer *task, int64_t start, int64_t end) noexcept nogil:
 
 
 cdef void fill_piece(Transfer *task, int64_t start, int64_t end) noexcept nogil:
+    """Write the pattern once, then copy what is already filled, in blocks that double."""
     cdef char *target = task.target + start
     cdef int64_t count, block = task.pattern_size, filled = block
     memcpy(target, task.source, block)
@@ -48,7 +54,7 @@ cdef void fill_piece(Transfer *task, int64_t start, int64_t end) noexcept nogil:
         count = min(block, end - start - filled)
         memcpy(target + filled, target, count)
         filled += count
-        if filled <= 16384:  # the block that is repeated stays in the first cache
+        if filled <= 16384:  # beyond this, the block would not stay in the first-level cache
             block = filled
 
 
@@ -56,10 +62,10 @@ cdef bint advance(Strand *strand, int64_t budget) noexcept nogil:
     cdef Transfer *task = <Transfer *>strand.work.task
     cdef int64_t start
     while True:
-        start = take(&task.taken, task.piece)
+        start = atomic_add(&task.taken, task.piece)
         if start >= task.total:
             return True
-        if peek(&strand.work.stop):
+        if atomic_load(&strand.work.stop):
             strand.work.stopped = True
             return True
         if task.pattern_size:

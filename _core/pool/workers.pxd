@@ -1,36 +1,42 @@
+# What a new kind of job needs to know. It subclasses `Job`, and fills in `work.step` and
+# `work.task`, and also `work.width` and `work.least_cost` if it can be large. Workers use the C
+# structs alone, because they do not hold the GIL.
+
 from libc.stdint cimport int64_t
 
 
+# Runs one slice: works on a strand for about `budget` nanoseconds, and says whether it has ended.
 ctypedef bint (*Step)(Strand *strand, int64_t budget) noexcept nogil
 
 
 cdef struct Work:
-    Step step  # works on one strand for about `budget` ns; true when the strand has ended
+    # The part of a job that workers see.
+    Step step
     void *task  # the subclass's own description of the work
-    int64_t width  # how many strands could be kept busy
-    int64_t least_cost  # in ns, as a budget counts them
-    int stop
-    int stopped
-    int worker
+    int64_t width  # how many strands the job could keep busy
+    int64_t least_cost  # the least budget that the whole job needs
+    int stop  # set to ask every strand to end early
+    int stopped  # set by a strand that did end early
+    int worker  # the one that ran the latest slice, or -1
     int strands_left
     int64_t started_ns
     int64_t ended_ns
-    void *job
-    Work *next
+    void *job  # the `Job` that holds this struct
+    Work *next  # in the pool's list of finished work
 
 
 cdef struct Strand:
-    # A share of a job that one thread at a time advances.
+    # One thread's share of a job. Each of its slices may run on a different thread.
     Work *work
-    void *state  # what `step` keeps between slices; it frees this when the strand ends
-    Strand *next
+    void *state  # what `step` keeps between slices; `step` frees it when the strand ends
+    Strand *next  # in the pool's queue
 
 
 cdef class Job:
     cdef Work work
-    cdef Strand first
-    cdef Strand *others
-    cdef bint in_use
+    cdef Strand first  # the only strand that `run` advances
+    cdef Strand *others  # the strands that a pool adds
+    cdef bint in_use  # it is running, has been submitted, or has ended
     cdef public object owner
 
     cdef int claim(self) except -1

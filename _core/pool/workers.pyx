@@ -1,4 +1,10 @@
-"""Jobs that run in slices, and the threads that run them. Workers never take the GIL."""
+"""Jobs, and the pool of worker threads that runs them. workers.pyi documents their methods.
+
+The pool has one queue of strands, under one lock. A worker takes the first strand, runs a slice of
+it, and puts it back at the end unless it has ended. When the last strand of a job ends, the job
+goes on a list of finished work, and a byte in a pipe wakes the event loop. So workers never need
+the GIL.
+"""
 
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport int64_t
@@ -10,7 +16,8 @@ from aiocl._core cimport system as os_
 
 import os
 
-# Long enough to hide the queue's lock, short enough that an endless job delays no other.
+# A slice is long enough that taking the queue's lock costs little beside it, and short enough that
+# other jobs hardly wait for an endless one.
 cdef int64_t SLICE_NS = 1_000_000
 
 
@@ -50,7 +57,7 @@ cdef class Job:
         return self.work.least_cost <= budget
 
     def cancel(self):
-        os_.swap(&self.work.stop, 1)
+        os_.atomic_exchange(&self.work.stop, 1)
 
     def run(self, int64_t budget):
         cdef bint done
@@ -59,7 +66,7 @@ cdef class Job:
         with nogil:
             if not self.work.started_ns:
                 self.work.started_ns = now()
-            # The host program may have changed its rounding or flushes denormals.
+            # The host program may have changed the rounding mode, or may flush denormals to zero.
             os_.fegetenv(&callers)
             os_.fesetenv(os_.FE_DFL_ENV)
             done = self.work.step(&self.first, budget)
@@ -78,7 +85,8 @@ cdef class Job:
         return 0
 
 
-cdef struct Shared:
+cdef struct PoolState:
+    # What the workers share with the `Pool` object. `lock` guards both lists and both flags.
     os_.pthread_mutex_t lock
     os_.pthread_cond_t has_work
     Strand *first_waiting
@@ -86,13 +94,13 @@ cdef struct Shared:
     Work *first_finished
     Work *last_finished
     bint closing
-    bint signalled
-    int reader
+    bint signalled  # the pipe holds a byte; it never holds more than one
+    int reader  # the two ends of the pipe
     int writer
     int64_t workers_started
 
 
-cdef inline void queue_strand(Shared *pool, Strand *strand) noexcept nogil:
+cdef inline void queue_strand(PoolState *pool, Strand *strand) noexcept nogil:
     strand.next = NULL
     if pool.first_waiting == NULL:
         pool.first_waiting = strand
@@ -101,12 +109,12 @@ cdef inline void queue_strand(Shared *pool, Strand *strand) noexcept nogil:
     pool.last_waiting = strand
 
 
-cdef inline void signal_reader(Shared *pool) noexcept nogil:
+cdef inline void signal_reader(PoolState *pool) noexcept nogil:
     if not pool.signalled:
         pool.signalled = write(pool.writer, b"!", 1) == 1
 
 
-cdef inline void report(Shared *pool, Work *work) noexcept nogil:
+cdef inline void report_finished(PoolState *pool, Work *work) noexcept nogil:
     work.ended_ns = now()
     work.next = NULL
     if pool.first_finished == NULL:
@@ -117,9 +125,9 @@ cdef inline void report(Shared *pool, Work *work) noexcept nogil:
     signal_reader(pool)
 
 
-cdef void *serve(void *shared) noexcept nogil:
-    cdef Shared *pool = <Shared *>shared
-    cdef int worker = os_.take(&pool.workers_started, 1)
+cdef void *run_worker(void *state) noexcept nogil:
+    cdef PoolState *pool = <PoolState *>state
+    cdef int worker = os_.atomic_add(&pool.workers_started, 1)
     cdef Strand *strand
     cdef Work *work
     cdef bint ended
@@ -141,7 +149,7 @@ cdef void *serve(void *shared) noexcept nogil:
         if ended:
             work.strands_left -= 1
             if not work.strands_left:
-                report(pool, work)
+                report_finished(pool, work)
         else:
             queue_strand(pool, strand)
     os_.pthread_mutex_unlock(&pool.lock)
@@ -149,7 +157,7 @@ cdef void *serve(void *shared) noexcept nogil:
 
 
 cdef class Pool:
-    cdef Shared shared
+    cdef PoolState state
     cdef os_.pthread_t *threads
     cdef int workers
     cdef int thread_count
@@ -163,9 +171,9 @@ cdef class Pool:
         self.threads = <os_.pthread_t *>calloc(workers, sizeof(os_.pthread_t))
         if self.threads == NULL:
             raise MemoryError
-        os_.pthread_mutex_init(&self.shared.lock, NULL)
-        os_.pthread_cond_init(&self.shared.has_work, NULL)
-        self.shared.reader, self.shared.writer = os.pipe()
+        os_.pthread_mutex_init(&self.state.lock, NULL)
+        os_.pthread_cond_init(&self.state.has_work, NULL)
+        self.state.reader, self.state.writer = os.pipe()
         self.workers = workers
         self.process = getpid()
         self.jobs = set()
@@ -178,7 +186,7 @@ cdef class Pool:
         free(self.threads)
 
     def fileno(self):
-        return self.shared.reader
+        return self.state.reader
 
     def submit(self, Job job not None):
         cdef int i, strands = max(1, min(job.work.width, self.workers))
@@ -191,28 +199,29 @@ cdef class Pool:
             if job.others == NULL:
                 raise MemoryError
         self.jobs.add(job)
-        Py_INCREF(job)  # the workers' own, which the cycle collector must not break
+        # This reference is the workers'. The cycle collector could clear `jobs`, but not this.
+        Py_INCREF(job)
         job.work.strands_left = strands
-        os_.pthread_mutex_lock(&self.shared.lock)
-        queue_strand(&self.shared, &job.first)
+        os_.pthread_mutex_lock(&self.state.lock)
+        queue_strand(&self.state, &job.first)
         for i in range(strands - 1):
             job.others[i].work = &job.work
-            queue_strand(&self.shared, &job.others[i])
-        os_.pthread_mutex_unlock(&self.shared.lock)
+            queue_strand(&self.state, &job.others[i])
+        os_.pthread_mutex_unlock(&self.state.lock)
         if strands > 1:
-            os_.pthread_cond_broadcast(&self.shared.has_work)
+            os_.pthread_cond_broadcast(&self.state.has_work)
         else:
-            os_.pthread_cond_signal(&self.shared.has_work)
+            os_.pthread_cond_signal(&self.state.has_work)
 
     def take_finished(self):
         cdef char byte
         cdef list finished = []
-        os_.pthread_mutex_lock(&self.shared.lock)
-        cdef Work *work = self.shared.first_finished
-        self.shared.first_finished = NULL
-        if self.shared.signalled and self.is_open:
-            self.shared.signalled = read(self.shared.reader, &byte, 1) != 1
-        os_.pthread_mutex_unlock(&self.shared.lock)
+        os_.pthread_mutex_lock(&self.state.lock)
+        cdef Work *work = self.state.first_finished
+        self.state.first_finished = NULL
+        if self.state.signalled and self.is_open:
+            self.state.signalled = read(self.state.reader, &byte, 1) != 1
+        os_.pthread_mutex_unlock(&self.state.lock)
         while work != NULL:
             job = <Job>work.job
             finished.append(job)
@@ -223,9 +232,9 @@ cdef class Pool:
 
     def wake(self):
         if self.is_open:
-            os_.pthread_mutex_lock(&self.shared.lock)
-            signal_reader(&self.shared)
-            os_.pthread_mutex_unlock(&self.shared.lock)
+            os_.pthread_mutex_lock(&self.state.lock)
+            signal_reader(&self.state)
+            os_.pthread_mutex_unlock(&self.state.lock)
 
     def close(self):
         cdef int i
@@ -236,14 +245,14 @@ cdef class Pool:
         for job in list(self.jobs):
             job.cancel()
         with nogil:
-            os_.pthread_mutex_lock(&self.shared.lock)
-            self.shared.closing = True
-            os_.pthread_cond_broadcast(&self.shared.has_work)
-            os_.pthread_mutex_unlock(&self.shared.lock)
+            os_.pthread_mutex_lock(&self.state.lock)
+            self.state.closing = True
+            os_.pthread_cond_broadcast(&self.state.has_work)
+            os_.pthread_mutex_unlock(&self.state.lock)
             for i in range(self.thread_count):
                 os_.pthread_join(self.threads[i], NULL)
-        close(self.shared.reader)
-        close(self.shared.writer)
+        close(self.state.reader)
+        close(self.state.writer)
         return self.take_finished()
 
     cdef int start_workers(self) except -1:
@@ -251,11 +260,13 @@ cdef class Pool:
         cdef int error = 0
         if self.thread_count:
             return 0
-        # Threads inherit the mask, and signals belong to the host program's threads.
+        # Signals are for the host program's threads. New threads inherit this mask, and get none.
         os_.sigfillset(&everything)
         os_.pthread_sigmask(os_.SIG_SETMASK, &everything, &callers)
         while self.thread_count < self.workers and not error:
-            error = os_.pthread_create(&self.threads[self.thread_count], NULL, serve, &self.shared)
+            error = os_.pthread_create(
+                &self.threads[self.thread_count], NULL, run_worker, &self.state
+            )
             self.thread_count += not error
         os_.pthread_sigmask(os_.SIG_SETMASK, &callers, NULL)
         if not self.thread_count:

@@ -1,8 +1,10 @@
-# The functions of the `Watcher`.
+# The hooks that the interpreter calls: when a strand starts and ends, when it begins a work-group,
+# and for each access and each barrier. In a watched launch, every batch is one work-group.
 
-cdef Span *span_for(Machine *m, const Region *region, Slot *slot) noexcept nogil:
+cdef Span *span_for(Machine *m, const Region *region, RegionInfo *info) noexcept nogil:
+    """Find the span that a region lies in, or NULL. Also note whether the region is write-only."""
     cdef Tracker *t = <Tracker *>m.watch_state
-    cdef Shared *shared = t.shared
+    cdef LaunchState *shared = t.shared
     cdef int i, low = 0, high = shared.span_count
     if region.storage == STORAGE_LOCAL:
         return &t.locals[region - m.regions]
@@ -10,7 +12,7 @@ cdef Span *span_for(Machine *m, const Region *region, Slot *slot) noexcept nogil
         return &shared.variables[region - m.regions]
     for i in range(shared.write_only_count):
         if shared.write_only[2 * i] == region.start and shared.write_only[2 * i + 1] == region.size:
-            slot.write_only = True
+            info.write_only = True
     while low < high:
         i = (low + high) // 2
         if shared.spans[i].start <= region.start:
@@ -27,61 +29,63 @@ cdef void see_access(
     Machine *m, const Instruction *ins, int lane, const Region *region, u64 address, int size,
     bint write, bint atomic, u64 value,
 ) noexcept nogil:
+    """Check one lane's access, then note what it means for the order of later ones."""
     if region.storage == STORAGE_PRIVATE or region.storage == STORAGE_VALUE:
         return
     if region.storage == STORAGE_PRINTED:
         return
     cdef Tracker *t = <Tracker *>m.watch_state
-    cdef Slot *slot = t.slots + (
+    cdef RegionInfo *info = t.region_infos + (
         region - m.regions
         if m.regions <= region < m.regions + m.region_count
         else m.region_count + (region - m.others)
     )
-    if slot.span == NULL:
-        slot.span = span_for(m, region, slot)
-        if slot.span == NULL:
+    if info.span == NULL:
+        info.span = span_for(m, region, info)
+        if info.span == NULL:
             return
-    cdef Span *span = slot.span
-    cdef Touch touch
+    cdef Span *span = info.span
+    cdef Access access
     t.clock.tick += atomic
-    touch.m, touch.region, touch.span, touch.offset = m, region, span, address - span.start
-    touch.lane, touch.write, touch.atomic = lane, write, atomic
-    touch.access.group, touch.access.tick = t.clock.group, t.clock.tick
-    touch.access.place = <u32>(ins - m.code) << LANE_BITS | lane
-    if write and not span.racy:
-        span.racy = True
-    if slot.write_only and not (write or ins.operands[MODE] & MODE_PADDING):
-        report(&touch, WRITE_ONLY, &touch.access, False)
-    cdef int head = min(size, 64 - <int>(touch.offset % 64))
-    check_piece(t, &touch, ins, touch.offset, head, value)
+    access.m, access.region, access.span, access.offset = m, region, span, address - span.start
+    access.lane, access.write, access.atomic = lane, write, atomic
+    access.stamp.group, access.stamp.tick = t.clock.group, t.clock.tick
+    access.stamp.place = <u32>(ins - m.code) << LANE_BITS | lane
+    if write and not span.may_race:
+        span.may_race = True
+    if info.write_only and not (write or ins.operands[MODE] & MODE_PADDING):
+        report(&access, WRITE_ONLY, &access.stamp, False)
+    cdef int head = min(size, 64 - <int>(access.offset % 64))
+    check_piece(t, &access, ins, access.offset, head, value)
     if head < size:
-        check_piece(t, &touch, ins, touch.offset + head, size - head, value >> 8 * head)
+        check_piece(t, &access, ins, access.offset + head, size - head, value >> 8 * head)
     if atomic:
         if not span.atomics:
             span.atomics = True
-        pass_atomic(
-            &t.clock, t.items, &t.shared.channels, lane, m.lanes, channel_of(span, touch.offset),
+        record_atomic(
+            &t.clock, t.items, &t.shared.channels, lane, m.lanes, channel_of(span, access.offset),
             write, &t.shared.budget,
         )
-    elif span.racy:
+    elif span.may_race:
         t.clock.touched_global |= not span.local
         if write:
-            t.items[lane].wrote = lately_written(t, lane) | hash_of(&touch)
+            t.items[lane].wrote = written_since_barrier(t, lane) | location_bit(&access)
             t.items[lane].wrote_since = t.clock.barrier
-            t.clock.all.wrote |= hash_of(&touch)
+            t.clock.all.wrote |= location_bit(&access)
 
 
 cdef void see_barrier(Machine *m, const Instruction *ins, int flags) noexcept nogil:
     cdef Tracker *t = <Tracker *>m.watch_state
     t.clock.tick += 1
-    t.clock.barrier, t.clock.settled = t.clock.tick, t.clock.all
-    if flags & GLOBAL_FENCE or t.fences:
+    t.clock.barrier, t.clock.at_barrier = t.clock.tick, t.clock.all
+    if flags & GLOBAL_FENCE or t.has_fences:
         t.clock.fenced[0] = t.clock.tick
-    if flags & LOCAL_FENCE or t.fences:
+    if flags & LOCAL_FENCE or t.has_fences:
         t.clock.fenced[1] = t.clock.tick
 
 
 cdef void begin_group(Machine *m) noexcept nogil:
+    """Start the clock again, and mark all local memory as unwritten."""
     cdef Tracker *t = <Tracker *>m.watch_state
     cdef Page *page
     cdef u64 number = 0
@@ -89,11 +93,11 @@ cdef void begin_group(Machine *m) noexcept nogil:
     for i in range(2, -1, -1):
         number = number * m.geometry[GEOMETRY_NUM_GROUPS][i] + m.geometry[GEOMETRY_GROUP_ID][i]
     memset(&t.clock, 0, sizeof(Clock))
-    memset(t.items, 0, m.lanes * sizeof(Item))
+    memset(t.items, 0, m.lanes * sizeof(ItemHistory))
     t.clock.group = number % 0xFFFFFFFFU + 1
     for i in range(m.region_count):
         page = t.locals[i].pages
-        while page != NULL:  # the cells can stay: they name another group
+        while page != NULL:  # old cells can stay, since a stamp of another group is ignored
             memset(page.written, 0, sizeof(page.written))
             page = page.next
 
@@ -103,15 +107,16 @@ cdef void describe_regions(Span *spans, const Machine *m, int first, bint local)
     for i in range(m.region_count):
         spans[i].start, spans[i].size = m.regions[i].start, m.regions[i].size
         spans[i].number, spans[i].local = first + i, local
-        spans[i].racy = m.regions[i].writable
+        spans[i].may_race = m.regions[i].writable
 
 
-cdef void *open_tracker(Watcher *watcher, Machine *m) noexcept nogil:
-    cdef Shared *shared = <Shared *>(watcher + 1)  # as `KernelWatch` is laid out
+cdef void *open_tracker(WatchHooks *hooks, Machine *m) noexcept nogil:
+    """Make a strand's state. The first strand also completes the state of the launch."""
+    cdef LaunchState *shared = <LaunchState *>(hooks + 1)  # as `KernelWatch` is laid out
     cdef const Instruction *ins = m.code
     cdef double groups = 1
     cdef int axis
-    acquire(&shared.lock)
+    spin_lock(&shared.lock)
     if shared.variables == NULL:
         shared.variables = <Span *>calloc(m.region_count + 1, sizeof(Span))
         if shared.variables != NULL:
@@ -120,21 +125,21 @@ cdef void *open_tracker(Watcher *watcher, Machine *m) noexcept nogil:
         for axis in range(3):
             groups *= m.geometry[GEOMETRY_NUM_GROUPS][axis]
         shared.channels.group_count = <i64>min(groups, <double>MOST_GROUPS)
-    publish(&shared.lock, 0)
+    spin_unlock(&shared.lock)
     cdef Tracker *t = <Tracker *>calloc(
         1,
-        sizeof(Tracker) + m.lanes * sizeof(Item) + m.region_count * sizeof(Span)
-        + (m.region_count + m.other_count) * sizeof(Slot),
+        sizeof(Tracker) + m.lanes * sizeof(ItemHistory) + m.region_count * sizeof(Span)
+        + (m.region_count + m.other_count) * sizeof(RegionInfo),
     )
     if t == NULL or shared.variables == NULL:
         free(t)
         return NULL
-    t.shared, t.items = shared, <Item *>(t + 1)
+    t.shared, t.items = shared, <ItemHistory *>(t + 1)
     t.locals = <Span *>(t.items + m.lanes)
-    t.slots = <Slot *>(t.locals + m.region_count)
+    t.region_infos = <RegionInfo *>(t.locals + m.region_count)
     describe_regions(t.locals, m, 0, True)
     while ins < m.code_end:
-        t.fences |= ins.run == FENCE
+        t.has_fences |= ins.run == FENCE
         ins += 1
     return t
 

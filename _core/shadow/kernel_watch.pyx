@@ -1,4 +1,15 @@
-"""Watches a launch for races and reads of unwritten memory, and finds the bytes that it touched."""
+"""Watches a launch for races and reads of unwritten memory, and finds the bytes that it touched.
+
+This file holds the class that Python uses, which kernel_watch.pyi documents. The work is done
+without the GIL, in the files that it includes. To follow one access, read them in this order:
+
+    hooks.pxi     receives the access from the interpreter
+    pages.pxi     finds the record of earlier accesses to the same bytes
+    rules.pxi     decides which of those conflict with it, and updates the record
+    order.pxi     decides whether atomics put two conflicting accesses in order
+    state.pxi     holds the state of a launch and of a strand, and makes the reports
+    ranges.pxi    turns bitmaps into the sets of bytes that Python sees
+"""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdlib cimport calloc, free, realloc
@@ -8,10 +19,10 @@ from aiocl._core.machine.state cimport (
     ATOMIC_CMPXCHG, ATOMIC_XCHG, GEOMETRY_ENQUEUED_LOCAL_SIZE, GEOMETRY_GLOBAL_OFFSET,
     GEOMETRY_GROUP_ID, GEOMETRY_NUM_GROUPS, MODE_ATOMIC, MODE_PADDING, STORAGE_LOCAL,
     STORAGE_PRINTED, STORAGE_PRIVATE, STORAGE_VALUE, STORAGE_VARIABLE, Handler, Instruction,
-    Machine, Region, Watcher, i64, u32, u64,
+    Machine, Region, WatchHooks, i64, u32, u64,
 )
-from aiocl._core.system cimport swap, take
 from aiocl._core.machine.watch cimport Watch
+from aiocl._core.system cimport atomic_add, atomic_exchange
 
 from aiocl._core.bytecode import OPCODES
 from aiocl._core.handlers import load_handlers
@@ -25,6 +36,7 @@ cdef extern from * nogil:
     #define aiocl_published(p) ((void *)__atomic_load_n(p, __ATOMIC_ACQUIRE))
     #define aiocl_set_bits(p, v) __atomic_fetch_or(p, v, __ATOMIC_RELAXED)
     """
+    # A thread that reads a pointer with `published` also sees what was written before `publish`.
     void publish "aiocl_publish"(...)
     void *published "aiocl_published"(...)
     void set_bits "aiocl_set_bits"(u64 *word, u64 bits)
@@ -32,7 +44,7 @@ cdef extern from * nogil:
     int count_set "__builtin_popcountll"(u64)
 
 cdef enum:
-    MODE = 8  # the operand of a memory instruction
+    MODE = 8  # the position of the mode among a memory instruction's operands
 
 include "ranges.pxi"
 include "pages.pxi"
@@ -41,6 +53,7 @@ include "state.pxi"
 include "rules.pxi"
 include "hooks.pxi"
 
+# A linked instruction has no opcode, so it is recognised by the address of its handler.
 cdef list HANDLERS = load_handlers()
 FENCE = <Handler><size_t>HANDLERS[OPCODES["fence"]]
 UPDATE4 = <Handler><size_t>HANDLERS[OPCODES["atomic4"]]
@@ -48,19 +61,19 @@ UPDATE8 = <Handler><size_t>HANDLERS[OPCODES["atomic8"]]
 
 
 cdef class KernelWatch(Watch):
-    cdef Shared shared  # first, so that it follows the base's `watcher`
-    cdef list bitmaps
+    cdef LaunchState shared  # must come first: `open_tracker` expects it right after `hooks`
+    cdef list bitmaps  # this and `write_only` keep alive what `shared` points into
     cdef bytes write_only
 
     def __cinit__(self, list spans not None, bytes write_only not None, bint strict, i64 limit):
-        cdef Shared *shared = &self.shared
+        cdef LaunchState *shared = &self.shared
         cdef Span *span
         cdef Written written
-        if <void *>(&self.watcher + 1) != <void *>shared:
+        if <void *>(&self.hooks + 1) != <void *>shared:
             raise SystemError("a watch's state does not follow its functions")
-        self.watcher.open, self.watcher.close = open_tracker, close_tracker
-        self.watcher.begin_group, self.watcher.barrier = begin_group, see_barrier
-        self.watcher.access = see_access
+        self.hooks.open, self.hooks.close = open_tracker, close_tracker
+        self.hooks.begin_group, self.hooks.barrier = begin_group, see_barrier
+        self.hooks.access = see_access
         self.bitmaps, self.write_only = [], write_only
         shared.strict, shared.budget.left = strict, limit
         shared.write_only = <u64 *>PyBytes_AS_STRING(write_only)
@@ -70,14 +83,14 @@ cdef class KernelWatch(Watch):
             raise MemoryError
         for start, size, writable, written, number in spans:
             span = &shared.spans[shared.span_count]
-            span.start, span.size, span.racy, span.number = start, size, writable, number
+            span.start, span.size, span.may_race, span.number = start, size, writable, number
             if written is not None:
                 self.bitmaps.append(written)
                 span.initial = written.bits
             shared.span_count += 1
 
     def __dealloc__(self):
-        cdef Shared *shared = &self.shared
+        cdef LaunchState *shared = &self.shared
         cdef i64 i
         for i in range(shared.span_count):
             clear_span(&shared.spans[i])
@@ -106,7 +119,7 @@ cdef class KernelWatch(Watch):
         found = []
         for i in range(self.shared.variable_count):
             span = &self.shared.variables[i]
-            if span.racy and span.pages != NULL:
+            if span.may_race and span.pages != NULL:
                 found.append((i, span.start, *footprint(span)))
         return found
 

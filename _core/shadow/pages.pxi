@@ -1,40 +1,50 @@
-# Shadow memory: who last touched each piece of a span. It is made a page at a time, on first use.
+# Shadow memory: the record of who last read and wrote each piece of the kernel's memory.
+#
+# The memory is divided into spans, such as one buffer, and each span into pages, whose records are
+# made on first use. A page has two bitmaps, of the bytes that were read and written, and cells,
+# which hold a `Stamp` for recent accesses. A cell stands for 4 bytes until the kernel makes a
+# narrower access to the page; then all the page's cells are split.
+#
+# All of it is charged to a budget. When that runs out, checking stops and the watch is marked as
+# incomplete.
 
 cdef enum:
     PAGE = 4096
-    PAGE_WORDS = 64  # of a bitmap
-    WORD_SHIFT = 2
-    LANE_BITS = 11
-    EQUAL = 1 << 10  # on a write: another work-item wrote the same value, with no order between
-    LANE_MASK = EQUAL - 1
+    PAGE_WORDS = 64  # in a page's bitmap
+    WORD_SHIFT = 2  # the widest cell stands for 1 << WORD_SHIFT bytes
+    LANE_BITS = 11  # of `Stamp.place`, for the lane and SAME_VALUE
+    SAME_VALUE = 1 << 10  # marks a write that raced with another write of the same value
+    LANE_MASK = SAME_VALUE - 1
 
-cdef struct Access:
-    u32 group  # counted from 1; 0 is no access
+cdef struct Stamp:
+    # Which work-item made an access, when, and with which instruction.
+    u32 group  # counted from 1; 0 means that there has been no access
     u32 tick  # of the group's clock
-    u32 place  # instruction << LANE_BITS | EQUAL | lane
+    u32 place  # instruction << LANE_BITS | SAME_VALUE | lane
 
 cdef struct Write:
-    Access by
+    Stamp by
     u32 value
 
-cdef struct Pair:
-    # Of many accesses that do not conflict, the two that a later one is likeliest to race with.
-    Access newest
-    Access other
+cdef struct StampPair:
+    # Any number of reads, or of atomic updates, can share a cell without racing. Only two are kept:
+    # the newest, and the other one that a later access is likeliest to race with.
+    Stamp newest
+    Stamp other
 
 cdef struct Cells:
-    # One cell of each array for every 1 << shift bytes. An array is NULL until it is needed.
+    # Each array has one cell for every 1 << shift bytes of a page, and is NULL until it is needed.
     int shift
     Write *writes
-    Pair *reads
-    Pair *updates  # atomic writes
-    Cells *coarser  # kept, as another thread may still be looking at it
+    StampPair *reads
+    StampPair *updates  # atomic writes
+    Cells *coarser  # the cells before a split, which another thread may still be reading
 
 cdef struct Page:
     int lock
     Cells *cells
-    Page *next
-    i64 number
+    Page *next  # in `Span.pages`
+    i64 number  # within the span
     u64 read[PAGE_WORDS]
     u64 written[PAGE_WORDS]
 
@@ -42,27 +52,31 @@ cdef struct Span:
     # One allocation, program-scope variable or local array.
     u64 start
     u64 size
-    int number
+    int number  # stands for the address in hashes, so that they are the same in every run
     bint local
-    bint racy  # worth keeping cells for: it is, or may be, written
-    bint atomics
+    bint may_race  # the launch may write it; only then does it need cells
+    bint atomics  # the launch has used an atomic on it
     const u64 *initial  # which bytes were written before the launch; NULL if all were
     int lock
-    Page **directory
-    Page *pages
+    Page **directory  # the pages by number, with NULL for those not yet made
+    Page *pages  # the same pages, as a list
 
 cdef struct Budget:
-    i64 left
+    i64 left  # bytes of shadow memory that the launch may still allocate
     bint exceeded
 
 
-cdef inline void acquire(int *lock) noexcept nogil:
-    while swap(lock, 1):
+cdef inline void spin_lock(int *lock) noexcept nogil:
+    while atomic_exchange(lock, 1):
         sched_yield()
 
 
-cdef void *shadow_bytes(Budget *budget, i64 size) noexcept nogil:
-    cdef void *memory = calloc(1, size) if take(&budget.left, -size) >= size else NULL
+cdef inline void spin_unlock(int *lock) noexcept nogil:
+    publish(lock, 0)
+
+
+cdef void *allocate_shadow(Budget *budget, i64 size) noexcept nogil:
+    cdef void *memory = calloc(1, size) if atomic_add(&budget.left, -size) >= size else NULL
     if memory == NULL:
         budget.exceeded = True
     return memory
@@ -72,18 +86,18 @@ cdef Page *add_page(Span *span, i64 number, Budget *budget) noexcept nogil:
     cdef Page *page = NULL
     if budget.exceeded:
         return NULL
-    acquire(&span.lock)
+    spin_lock(&span.lock)
     if span.directory == NULL:
-        publish(&span.directory, shadow_bytes(budget, (span.size // PAGE + 1) * sizeof(Page *)))
+        publish(&span.directory, allocate_shadow(budget, (span.size // PAGE + 1) * sizeof(Page *)))
     if span.directory != NULL:
         page = span.directory[number]
         if page == NULL:
-            page = <Page *>shadow_bytes(budget, sizeof(Page))
+            page = <Page *>allocate_shadow(budget, sizeof(Page))
             if page != NULL:
                 page.number, page.next = number, span.pages
                 span.pages = page
                 publish(&span.directory[number], page)
-    publish(&span.lock, 0)
+    spin_unlock(&span.lock)
     return page
 
 
@@ -93,8 +107,12 @@ cdef inline Page *page_at(Span *span, u64 offset, Budget *budget) noexcept nogil
     return page if page != NULL else add_page(span, offset // PAGE, budget)
 
 
-cdef Pair *split_pairs(const Pair *old, int parts, i64 count, Budget *budget) noexcept nogil:
-    cdef Pair *pairs = <Pair *>shadow_bytes(budget, count * sizeof(Pair)) if old != NULL else NULL
+cdef StampPair *split_pairs(
+    const StampPair *old, int parts, i64 count, Budget *budget
+) noexcept nogil:
+    cdef StampPair *pairs = (
+        <StampPair *>allocate_shadow(budget, count * sizeof(StampPair)) if old != NULL else NULL
+    )
     cdef i64 i
     for i in range(count if pairs != NULL else 0):
         pairs[i] = old[i // parts]
@@ -102,9 +120,12 @@ cdef Pair *split_pairs(const Pair *old, int parts, i64 count, Budget *budget) no
 
 
 cdef Cells *refine(Page *page, int shift, Budget *budget) noexcept nogil:
-    """Under the page's lock, give it cells of 1 << shift bytes."""
+    """Give a page cells of 1 << shift bytes, which inherit the stamps of its old, wider cells.
+
+    The caller holds the page's lock.
+    """
     cdef Cells *old = page.cells
-    cdef Cells *cells = <Cells *>shadow_bytes(budget, sizeof(Cells))
+    cdef Cells *cells = <Cells *>allocate_shadow(budget, sizeof(Cells))
     cdef i64 i, count = PAGE >> shift
     cdef int parts, width = 8 << shift
     if cells == NULL:
@@ -115,7 +136,7 @@ cdef Cells *refine(Page *page, int shift, Budget *budget) noexcept nogil:
         cells.reads = split_pairs(old.reads, parts, count, budget)
         cells.updates = split_pairs(old.updates, parts, count, budget)
         if old.writes != NULL:
-            cells.writes = <Write *>shadow_bytes(budget, count * sizeof(Write))
+            cells.writes = <Write *>allocate_shadow(budget, count * sizeof(Write))
         for i in range(count if cells.writes != NULL else 0):
             cells.writes[i].by = old.writes[i // parts].by
             cells.writes[i].value = (

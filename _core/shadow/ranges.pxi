@@ -1,10 +1,15 @@
-# Sets of bytes. Python holds one as `bytes` of sorted, disjoint (start, end) pairs of int64.
+# Sets of bytes, such as those of a buffer that a launch wrote. The native code keeps one as a
+# bitmap, with a bit for each byte. Python gets it as ranges: a `bytes` object of sorted, disjoint
+# (start, end) pairs of int64.
 
 cdef inline u64 bits_from(u64 first, u64 count) noexcept nogil:
+    """A word with `count` bits set, from bit `first` on. `count` must be at least 1."""
     return ~<u64>0 >> (64 - count) << first
 
 
 cdef class RangeWriter:
+    """Turns a bitmap into ranges, a word at a time."""
+
     cdef i64 *bounds
     cdef i64 count, room
 

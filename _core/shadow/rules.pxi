@@ -1,122 +1,145 @@
-# What one access is checked against, and what it leaves in shadow memory.
+# The rules for one access: which earlier accesses it races with, and what it leaves in the cells.
+#
+# Two accesses to the same bytes race if at least one of them writes, they are not both atomic, and
+# nothing orders them. Two kinds of race are common in working kernels, so only a strict watch
+# reports them: work-items that all write the same value, and the plain read that fetches the
+# expected value for a compare-and-swap.
 
-cdef inline bint plainly_ordered(
-    const Tracker *t, const Touch *touch, const Access *earlier
+cdef inline bint ordered_without_atomics(
+    const Tracker *t, const Access *access, const Stamp *earlier
 ) noexcept nogil:
-    """Whether `earlier` is no access, or comes first by program order or a barrier."""
+    """Whether `earlier` comes first because the same work-item made it, or a barrier lies between.
+
+    That is also the answer for an empty stamp, and for one that another group left in local memory.
+    """
     if earlier.group != t.clock.group:
-        return earlier.group == 0 or touch.span.local
+        return earlier.group == 0 or access.span.local
     return (
-        earlier.tick < t.clock.fenced[touch.span.local]
-        or <int>(earlier.place & LANE_MASK) == touch.lane
+        earlier.tick < t.clock.fenced[access.span.local]
+        or <int>(earlier.place & LANE_MASK) == access.lane
     )
 
 
 cdef inline bint races(
-    const Tracker *t, const Touch *touch, const Access *earlier, bint was_update
+    const Tracker *t, const Access *access, const Stamp *earlier, bint was_update
 ) noexcept nogil:
-    return not plainly_ordered(t, touch, earlier) and not synchronised(
-        &t.clock, t.items, &t.shared.channels, earlier, touch.lane,
-        channel_of(touch.span, touch.offset) if was_update else 0,
+    return not ordered_without_atomics(t, access, earlier) and not ordered_by_atomics(
+        &t.clock, t.items, &t.shared.channels, earlier, access.lane,
+        channel_of(access.span, access.offset) if was_update else 0,
     )
 
 
-cdef inline void remember(const Tracker *t, const Touch *touch, Pair *pair) noexcept nogil:
-    if not plainly_ordered(t, touch, &pair.newest) and (
+cdef inline void remember(const Tracker *t, const Access *access, StampPair *pair) noexcept nogil:
+    """Make this access the pair's newest.
+
+    The one that it displaces is kept as the other, unless it is ordered before this access, or the
+    other is a better witness: one from another group, which no barrier can order.
+    """
+    if not ordered_without_atomics(t, access, &pair.newest) and (
         pair.newest.group != t.clock.group
         or pair.other.group == t.clock.group
-        or plainly_ordered(t, touch, &pair.other)
+        or ordered_without_atomics(t, access, &pair.other)
     ):
         pair.other = pair.newest
-    pair.newest = touch.access
+    pair.newest = access.stamp
 
 
-cdef inline void against_read(
-    const Tracker *t, const Touch *touch, const Access *by
+cdef inline void check_against_read(
+    const Tracker *t, const Access *access, const Stamp *by
 ) noexcept nogil:
-    if plainly_ordered(t, touch, by):
+    """Check a write or an atomic update against an earlier read."""
+    if ordered_without_atomics(t, access, by):
         return
-    if touch.atomic and (
-        instruction_of(touch.m, by).operands[MODE] & MODE_ATOMIC
+    if access.atomic and (
+        instruction_of(access.m, by).operands[MODE] & MODE_ATOMIC
         or not t.shared.strict
-        and compares_and_swaps(instruction_of(touch.m, &touch.access))
+        and compares_and_swaps(instruction_of(access.m, &access.stamp))
     ):
         return
-    if races(t, touch, by, False):
-        report(touch, RACE, by, False)
+    if races(t, access, by, False):
+        report(access, RACE, by, False)
 
 
-cdef inline void against_update(
-    const Tracker *t, const Touch *touch, const Access *by
+cdef inline void check_against_update(
+    const Tracker *t, const Access *access, const Stamp *by
 ) noexcept nogil:
-    if races(t, touch, by, True) and (
-        touch.write
+    """Check a plain read or write against an earlier atomic update."""
+    if races(t, access, by, True) and (
+        access.write
         or t.shared.strict
-        or not compares_and_swaps(instruction_of(touch.m, by))
+        or not compares_and_swaps(instruction_of(access.m, by))
     ):
-        report(touch, RACE, by, True)
+        report(access, RACE, by, True)
 
 
-cdef inline u64 hash_of(const Touch *touch) noexcept nogil:
-    return <u64>1 << ((touch.offset // 4 + touch.span.number * 11) % 64)
+cdef inline u64 location_bit(const Access *access) noexcept nogil:
+    """Hash an access's location to one of 64 bits, so that a set of locations fits in a word."""
+    return <u64>1 << ((access.offset // 4 + access.span.number * 11) % 64)
 
 
-cdef inline u64 lately_written(const Tracker *t, int lane) noexcept nogil:
+cdef inline u64 written_since_barrier(const Tracker *t, int lane) noexcept nogil:
     return t.items[lane].wrote if t.items[lane].wrote_since == t.clock.barrier else 0
 
 
-cdef bint reads_back(const Tracker *t, const Touch *touch, const Access *writer) noexcept nogil:
-    """Whether the reader has a write of its own among those that agree on the value."""
-    cdef u64 wrote = lately_written(t, touch.lane)
+cdef bint reads_back(const Tracker *t, const Access *access, const Stamp *writer) noexcept nogil:
+    """Whether the reader is itself one of several work-items that wrote the same value here.
+
+    Then it reads that value, whichever write came last.
+    """
+    cdef u64 wrote = written_since_barrier(t, access.lane)
     if writer.group != t.clock.group:
-        wrote |= t.clock.settled.wrote
-    return writer.place & EQUAL and wrote & hash_of(touch)
+        wrote |= t.clock.at_barrier.wrote
+    return writer.place & SAME_VALUE and wrote & location_bit(access)
 
 
-cdef inline void check_read(Tracker *t, const Touch *touch, Cells *cells, i64 i) noexcept nogil:
-    cdef const Access *writer = &cells.writes[i].by if cells.writes != NULL else NULL
-    if writer != NULL and races(t, touch, writer, False) and not reads_back(t, touch, writer):
-        report(touch, RACE, writer, True)
-    if cells.updates != NULL and not touch.atomic:
-        against_update(t, touch, &cells.updates[i].newest)
-        against_update(t, touch, &cells.updates[i].other)
-    remember(t, touch, &cells.reads[i])
+cdef inline void check_read(Tracker *t, const Access *access, Cells *cells, i64 i) noexcept nogil:
+    cdef const Stamp *writer = &cells.writes[i].by if cells.writes != NULL else NULL
+    if writer != NULL and races(t, access, writer, False) and not reads_back(t, access, writer):
+        report(access, RACE, writer, True)
+    if cells.updates != NULL and not access.atomic:
+        check_against_update(t, access, &cells.updates[i].newest)
+        check_against_update(t, access, &cells.updates[i].other)
+    remember(t, access, &cells.reads[i])
 
 
-cdef inline void check_update(Tracker *t, const Touch *touch, Cells *cells, i64 i) noexcept nogil:
-    if cells.writes != NULL and races(t, touch, &cells.writes[i].by, False):
-        report(touch, RACE, &cells.writes[i].by, True)
+cdef inline void check_update(Tracker *t, const Access *access, Cells *cells, i64 i) noexcept nogil:
+    if cells.writes != NULL and races(t, access, &cells.writes[i].by, False):
+        report(access, RACE, &cells.writes[i].by, True)
     if cells.reads != NULL:
-        against_read(t, touch, &cells.reads[i].newest)
-        against_read(t, touch, &cells.reads[i].other)
-    remember(t, touch, &cells.updates[i])
+        check_against_read(t, access, &cells.reads[i].newest)
+        check_against_read(t, access, &cells.reads[i].other)
+    remember(t, access, &cells.updates[i])
 
 
 cdef inline void check_write(
-    Tracker *t, const Touch *touch, Cells *cells, i64 i, u32 value
+    Tracker *t, const Access *access, Cells *cells, i64 i, u32 value
 ) noexcept nogil:
     cdef Write *last = &cells.writes[i]
-    cdef bint equal = races(t, touch, &last.by, False)
+    cdef bint equal = races(t, access, &last.by, False)
     if equal and (last.value != value or t.shared.strict):
-        report(touch, RACE, &last.by, True)
+        report(access, RACE, &last.by, True)
         equal = False
     if cells.reads != NULL and not equal:
-        against_read(t, touch, &cells.reads[i].newest)
-        against_read(t, touch, &cells.reads[i].other)
+        check_against_read(t, access, &cells.reads[i].newest)
+        check_against_read(t, access, &cells.reads[i].other)
     if cells.updates != NULL:
-        against_update(t, touch, &cells.updates[i].newest)
-        against_update(t, touch, &cells.updates[i].other)
-    last.by, last.value = touch.access, value
+        check_against_update(t, access, &cells.updates[i].newest)
+        check_against_update(t, access, &cells.updates[i].other)
+    last.by, last.value = access.stamp, value
     if equal:
-        last.by.place |= EQUAL
+        last.by.place |= SAME_VALUE
 
 
-cdef inline bint adds_nothing(
-    const Tracker *t, const Touch *touch, const Page *page, u64 within, int size, int shift
+cdef inline bint is_redundant_read(
+    const Tracker *t, const Access *access, const Page *page, u64 within, int size, int shift
 ) noexcept nogil:
-    """Whether a read of a page without writes is already stood for. It needs no lock."""
+    """Whether a read can be skipped.
+
+    It can if the page has no writes and its cells already hold two reads that stand for this one.
+    This test takes no lock, so strands that read the same data do not queue.
+    """
     cdef const Cells *cells = <Cells *>published(&page.cells)
-    cdef const Pair *pair
+    cdef const StampPair *pair
     cdef i64 i
     if cells == NULL or cells.shift > shift or cells.writes != NULL or cells.updates != NULL:
         return False
@@ -132,54 +155,58 @@ cdef inline bint adds_nothing(
 
 
 cdef void check_cells(
-    Tracker *t, const Touch *touch, Page *page, u64 within, int size, u64 value
+    Tracker *t, const Access *access, Page *page, u64 within, int size, u64 value
 ) noexcept nogil:
+    """Check an access against each cell that it covers, and record it there."""
     cdef Budget *budget = &t.shared.budget
     cdef int width, shift = trailing_zeros(within | size | 1 << WORD_SHIFT)
     cdef i64 i, first, end
-    cdef bint local = touch.span.local
-    if not (touch.write or local) and adds_nothing(t, touch, page, within, size, shift):
+    cdef bint local = access.span.local
+    if not (access.write or local) and is_redundant_read(t, access, page, within, size, shift):
         return
-    if not local:
-        acquire(&page.lock)
+    if not local:  # local memory belongs to one strand
+        spin_lock(&page.lock)
     cdef Cells *cells = page.cells
-    if touch.write:
+    if access.write:
         page.written[within // 64] |= bits_from(within % 64, size)
     if cells == NULL or cells.shift > shift:
         cells = refine(page, shift, budget)
     if cells != NULL:
         shift = cells.shift
         first, end, width = within >> shift, (within + size) >> shift, 8 << shift
-        if not touch.write:
+        if not access.write:
             if cells.reads == NULL:
-                publish(&cells.reads, shadow_bytes(budget, (PAGE >> shift) * sizeof(Pair)))
+                publish(&cells.reads, allocate_shadow(budget, (PAGE >> shift) * sizeof(StampPair)))
             for i in range(first, end if cells.reads != NULL else 0):
-                check_read(t, touch, cells, i)
-        elif touch.atomic:
+                check_read(t, access, cells, i)
+        elif access.atomic:
             if cells.updates == NULL:
-                publish(&cells.updates, shadow_bytes(budget, (PAGE >> shift) * sizeof(Pair)))
+                publish(
+                    &cells.updates, allocate_shadow(budget, (PAGE >> shift) * sizeof(StampPair))
+                )
             for i in range(first, end if cells.updates != NULL else 0):
-                check_update(t, touch, cells, i)
+                check_update(t, access, cells, i)
         else:
             if cells.writes == NULL:
-                publish(&cells.writes, shadow_bytes(budget, (PAGE >> shift) * sizeof(Write)))
+                publish(&cells.writes, allocate_shadow(budget, (PAGE >> shift) * sizeof(Write)))
             for i in range(first, end if cells.writes != NULL else 0):
-                check_write(t, touch, cells, i, <u32>(value & bits_from(0, width)))
+                check_write(t, access, cells, i, <u32>(value & bits_from(0, width)))
                 value >>= width
     if not local:
-        publish(&page.lock, 0)
+        spin_unlock(&page.lock)
 
 
 cdef inline void check_piece(
-    Tracker *t, const Touch *touch, const Instruction *ins, u64 offset, int size, u64 value
+    Tracker *t, const Access *access, const Instruction *ins, u64 offset, int size, u64 value
 ) noexcept nogil:
-    """The part of an access that lies in one word of the bitmaps."""
-    cdef Span *span = touch.span
+    """Check the part of an access that lies in one word of the bitmaps, and mark what it reads."""
+    cdef Span *span = access.span
     cdef Page *page = page_at(span, offset, &t.shared.budget)
     cdef u64 word = offset % PAGE // 64, bits = bits_from(offset % 64, size)
     if page == NULL:
         return
-    if not touch.write or touch.atomic and is_update(ins) and not is_operation(ins, ATOMIC_XCHG):
+    # An atomic update also reads the old value, unless it is an exchange.
+    if not access.write or access.atomic and is_update(ins) and not is_operation(ins, ATOMIC_XCHG):
         if not span.local and ~page.read[word] & bits:
             set_bits(&page.read[word], bits)
         if (
@@ -187,6 +214,6 @@ cdef inline void check_piece(
             and (span.local or span.initial != NULL and not span.initial[offset // 64] & bits)
             and not ins.operands[MODE] & MODE_PADDING
         ):
-            report(touch, UNWRITTEN, &touch.access, False)
-    if span.racy:
-        check_cells(t, touch, page, offset % PAGE, size, value)
+            report(access, UNWRITTEN, &access.stamp, False)
+    if span.may_race:
+        check_cells(t, access, page, offset % PAGE, size, value)

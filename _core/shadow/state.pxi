@@ -1,5 +1,5 @@
-# What a watch keeps for a launch and for each strand, and the reports that it makes.
-
+# The state of a watch, and the reports that it makes. All strands share one `LaunchState`, and each
+# has a `Tracker` of its own for the work-group that it is running.
 
 cdef enum Problem:
     RACE = 1
@@ -8,16 +8,18 @@ cdef enum Problem:
 
 cdef enum:
     MOST_REPORTS = 256
+    # The flags of a barrier: CLK_LOCAL_MEM_FENCE and CLK_GLOBAL_MEM_FENCE.
     LOCAL_FENCE = 1
     GLOBAL_FENCE = 2
 
 cdef struct Report:
+    # Python gets this as a dict; aiocl/_core/shadow/report.py explains the fields.
     Problem problem
     int instruction
-    int earlier  # the other access's instruction
-    int region  # among those that the code names, or ANY_REGION
-    int span  # among those given, or -1
-    u64 offset  # in the span
+    int earlier
+    int region
+    int span
+    u64 offset
     u64 region_offset
     bint write
     bint other_write
@@ -26,40 +28,42 @@ cdef struct Report:
     u64 item[3]
     u64 other_item[3]
 
-cdef struct Shared:
+cdef struct LaunchState:
     bint strict
     Span *spans  # in order of address
     int span_count
-    Span *variables  # for each region that the code names
+    Span *variables  # one for each of `Machine.regions`; only program-scope variables use theirs
     int variable_count
-    const u64 *write_only  # (start, size) of regions
+    const u64 *write_only  # the start and size of each region that the kernel must not read
     int write_only_count
     Budget budget
     Channels channels
     int lock
     int report_count
-    Report *reports[2 * MOST_REPORTS]  # a hash table
+    Report *reports[2 * MOST_REPORTS]  # a hash table, by the problem and the two instructions
 
-cdef struct Slot:
+cdef struct RegionInfo:
     # What a strand knows of one region.
     Span *span
     bint write_only
 
 cdef struct Tracker:
-    Shared *shared
+    LaunchState *shared
     Clock clock
-    bint fences  # the kernel has some, so a barrier's own flags do not tell all that it orders
-    Item *items
-    Slot *slots
-    Span *locals
+    # In a kernel with fences, a barrier may order more than its own flags say, so every barrier is
+    # taken to order both global and local memory.
+    bint has_fences
+    ItemHistory *items  # by lane
+    RegionInfo *region_infos  # for `Machine.regions`, followed by `Machine.others`
+    Span *locals  # one for each of `Machine.regions`; only local arrays use theirs
 
-cdef struct Touch:
+cdef struct Access:
     # The access that is being checked.
     Machine *m
     const Region *region
     Span *span
     u64 offset
-    Access access
+    Stamp stamp
     int lane
     bint write
     bint atomic
@@ -67,7 +71,7 @@ cdef struct Touch:
 cdef Handler FENCE, UPDATE4, UPDATE8
 
 
-cdef inline const Instruction *instruction_of(const Machine *m, const Access *by) noexcept nogil:
+cdef inline const Instruction *instruction_of(const Machine *m, const Stamp *by) noexcept nogil:
     return m.code + (by.place >> LANE_BITS)
 
 
@@ -80,10 +84,12 @@ cdef inline bint is_operation(const Instruction *ins, int operation) noexcept no
 
 
 cdef inline bint compares_and_swaps(const Instruction *ins) noexcept nogil:
+    """True for `cmpxchg`, and for the float atomics that lowering makes of loops around it."""
     return is_update(ins) and ins.operands[MODE] >> 8 >= ATOMIC_CMPXCHG
 
 
-cdef void item_of(const Machine *m, const Access *by, u64 *result) noexcept nogil:
+cdef void item_of(const Machine *m, const Stamp *by, u64 *result) noexcept nogil:
+    """Find the global id of the work-item that made an access."""
     cdef u64 group = by.group - 1, lane = by.place & LANE_MASK, count
     cdef int axis
     for axis in range(3):
@@ -97,11 +103,12 @@ cdef void item_of(const Machine *m, const Access *by, u64 *result) noexcept nogi
 
 
 cdef void report(
-    const Touch *touch, Problem problem, const Access *other, bint other_write
+    const Access *access, Problem problem, const Stamp *other, bint other_write
 ) noexcept nogil:
-    cdef Machine *m = touch.m
-    cdef Shared *shared = (<Tracker *>m.watch_state).shared
-    cdef int mine = touch.access.place >> LANE_BITS, theirs = other.place >> LANE_BITS
+    """Add a report, unless there is one already for this problem and pair of instructions."""
+    cdef Machine *m = access.m
+    cdef LaunchState *shared = (<Tracker *>m.watch_state).shared
+    cdef int mine = access.stamp.place >> LANE_BITS, theirs = other.place >> LANE_BITS
     cdef u32 slot = (<u32>mine * 31 + <u32>theirs * 7 + <u32>problem) % (2 * MOST_REPORTS)
     cdef Report *made
     while True:
@@ -113,23 +120,23 @@ cdef void report(
         slot = (slot + 1) % (2 * MOST_REPORTS)
     if shared.report_count == MOST_REPORTS or shared.budget.exceeded:
         return
-    made = <Report *>shadow_bytes(&shared.budget, sizeof(Report))
+    made = <Report *>allocate_shadow(&shared.budget, sizeof(Report))
     if made == NULL:
         return
     made.problem, made.instruction, made.earlier = problem, mine, theirs
     made.region = made.span = -1
-    if m.regions <= touch.region < m.regions + m.region_count:
-        made.region = touch.region - m.regions
-    if shared.spans <= touch.span < shared.spans + shared.span_count:
-        made.span = touch.span - shared.spans
-    made.offset = touch.offset
-    made.region_offset = touch.span.start + touch.offset - touch.region.start
-    made.write, made.other_write = touch.write, other_write
-    made.other_group = other.group != touch.access.group
+    if m.regions <= access.region < m.regions + m.region_count:
+        made.region = access.region - m.regions
+    if shared.spans <= access.span < shared.spans + shared.span_count:
+        made.span = access.span - shared.spans
+    made.offset = access.offset
+    made.region_offset = access.span.start + access.offset - access.region.start
+    made.write, made.other_write = access.write, other_write
+    made.other_group = other.group != access.stamp.group
     made.across_barrier = other.tick < (<Tracker *>m.watch_state).clock.barrier
-    item_of(m, &touch.access, made.item)
+    item_of(m, &access.stamp, made.item)
     item_of(m, other, made.other_item)
-    acquire(&shared.lock)
+    spin_lock(&shared.lock)
     while shared.reports[slot] != NULL:
         slot = (slot + 1) % (2 * MOST_REPORTS)
     if shared.report_count < MOST_REPORTS:
@@ -137,4 +144,4 @@ cdef void report(
         publish(&shared.reports[slot], made)
     else:
         free(made)
-    publish(&shared.lock, 0)
+    spin_unlock(&shared.lock)

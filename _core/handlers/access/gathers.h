@@ -1,4 +1,5 @@
-/* Moves between 8 lanes and the memory at data + indices[lane] * scale. */
+/* Gathers and scatters for a run of 8 lanes, whose addresses are data + indices[lane] * scale.
+ * With AVX2 they are made of loads and shuffles; otherwise they are plain loops. */
 #pragma once
 #include <string.h>
 
@@ -7,6 +8,7 @@
 #define AIOCL_INLINE static inline __attribute__((always_inline))
 #define AIOCL_AT(lane) ((float *)(data + indices[lane] * scale))
 
+/* Reads 4 bytes for each lane. */
 AIOCL_INLINE void aiocl_gather_run(uint32_t *result, const char *data, const int32_t *indices,
                                    int64_t scale) {
 #ifdef __AVX2__ /* quicker than the gather instruction on most processors */
@@ -18,13 +20,13 @@ AIOCL_INLINE void aiocl_gather_run(uint32_t *result, const char *data, const int
 #else
     for (int lane = 0; lane < 8; lane++) {
         memcpy(result + lane, AIOCL_AT(lane), 4);
-        aiocl_keep_loop();
+        aiocl_do_not_vectorise();
     }
 #endif
 }
 
 #ifdef __AVX2__
-/* Each half of the four registers is a 4 x 4 matrix. */
+/* Transposes two 4 x 4 matrices: one in the registers' lower halves, one in their upper halves. */
 AIOCL_INLINE void aiocl_transpose(__m256 r[4]) {
     __m256 a = _mm256_unpacklo_ps(r[0], r[1]), b = _mm256_unpacklo_ps(r[2], r[3]);
     __m256 c = _mm256_unpackhi_ps(r[0], r[1]), d = _mm256_unpackhi_ps(r[2], r[3]);
@@ -33,7 +35,8 @@ AIOCL_INLINE void aiocl_transpose(__m256 r[4]) {
 }
 #endif
 
-/* Reads 16 bytes for each lane. The first `count` members, of `size` bytes, go to members[k][at]. */
+/* Reads 16 bytes for each lane, and takes the first `count` members, of `size` bytes each, from
+ * them. Member k goes to the register members[k], whose lanes are filled from `at` on. */
 AIOCL_INLINE void aiocl_read_members(char *const *members, int64_t at, int count, int size,
                                      const char *data, const int32_t *indices, int64_t scale) {
 #ifdef __AVX2__
@@ -56,7 +59,7 @@ AIOCL_INLINE void aiocl_read_members(char *const *members, int64_t at, int count
 #endif
 }
 
-/* The reverse, which writes the members' bytes alone. */
+/* The reverse of aiocl_read_members. It writes only the members' own bytes, not all 16. */
 AIOCL_INLINE void aiocl_write_members(char *const *members, int64_t at, int count, int size,
                                       char *data, const int32_t *indices, int64_t scale) {
 #ifdef __AVX2__

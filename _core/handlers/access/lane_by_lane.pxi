@@ -1,7 +1,10 @@
-# The general way to memory: lane by lane, each access checked and shown to the watcher.
+# The slow and general way to access memory, one lane at a time. It works out a lane's address,
+# checks it against the region that its pointer came from, shows the access to the watch, and moves
+# the bytes. Every fault of a memory access is found here: a quick loop that cannot show its lanes
+# to be in bounds leaves the access to this code.
 
 cdef enum:
-    # A memory instruction's operands, after the value.
+    # The positions of a memory instruction's operands, after the value. `address_of` combines them.
     INDEX = 1
     BIAS = 2
     BASE = 3
@@ -10,7 +13,7 @@ cdef enum:
     DISPLACEMENT = 6
     CONSTANT = 7
     MODE = 8
-    LAST = 9  # what an atomic expects, or a load's window
+    LAST = 9  # the value that a compare-and-swap expects, or the window of `load4_ahead`
 
     NULL_PAGE = 1 << 20  # an address this near 0 came from a null pointer
 
@@ -38,7 +41,8 @@ cdef const Region *find_region(Machine *m, u64 address, bint write) noexcept nog
             high = i
     if high and holds(&m.others[low], address, 1):
         found = &m.others[low]
-    # Arguments can overlap, as sub-buffers do: take one that allows the access, and the most.
+    # Arguments can overlap, as sub-buffers do. Prefer one that allows the access, and then the one
+    # that extends furthest.
     for i in range(m.region_count):
         if holds(&m.regions[i], address, 1) and (
             found == NULL
@@ -53,10 +57,11 @@ cdef const Region *find_region(Machine *m, u64 address, bint write) noexcept nog
     return found
 
 
-cdef const Region *refuse(
+cdef const Region *access_fault(
     Machine *m, const Instruction *ins, i64 lane, const Region *region, u64 address, int size,
     bint write,
 ) noexcept nogil:
+    """Work out why an access is not allowed, and record the fault. Always returns NULL."""
     cdef int kind = FAULT_OUT_OF_BOUNDS
     if region != NULL and holds(region, address, size):
         kind = FAULT_READ_ONLY if write and not region.writable else FAULT_MISALIGNED
@@ -78,20 +83,21 @@ cdef const Region *refuse(
 cdef inline const Region *region_of(
     Machine *m, const Instruction *ins, i64 lane, u64 address, bint write
 ) noexcept nogil:
+    """The region that a lane's pointer came from, or else the one that its address lies in."""
     cdef i32 index = (<i32 *>operand(m, ins, REGION))[
         lane if ins.operands[MODE] & MODE_REGION_VARIES else 0
     ]
     return &m.regions[index] if <u32>index < <u32>m.region_count else find_region(m, address, write)
 
 
-cdef inline const Region *admit(
+cdef inline const Region *check_access(
     Machine *m, const Instruction *ins, i64 lane, u64 address, int size, bint write
 ) noexcept nogil:
     """The region that allows this access; otherwise NULL, with the fault recorded."""
     cdef const Region *region = region_of(m, ins, lane, address, write)
     if region != NULL and holds(region, address, size) and (region.writable or not write):
         return region
-    return refuse(m, ins, lane, region, address, size, write)
+    return access_fault(m, ins, lane, region, address, size, write)
 
 
 cdef inline u64 address_of(Machine *m, const Instruction *ins, i64 lane) noexcept nogil:
@@ -118,12 +124,14 @@ cdef inline char *private_row(Machine *m, const Region *region, u64 offset) noex
 
 
 cdef inline char *locate(Machine *m, const Region *region, i64 lane, u64 address) noexcept nogil:
+    """Where the byte that a lane knows by `address` really is."""
     if region.storage == STORAGE_PRIVATE:
-        return private_row(m, region, address - region.start) + m.home[lane] * region.unit
+        return private_row(m, region, address - region.start) + m.original_lane[lane] * region.unit
     return region.data + (address - region.start) + m.group_of_lane[lane] * region.group_stride
 
 
 cdef inline bint is_split(const Region *region, u64 address, int size) noexcept nogil:
+    """Whether a private value crosses the end of a unit, so that its bytes are not adjacent."""
     return (
         region.storage == STORAGE_PRIVATE
         and (address & (region.unit - 1)) + size > <u64>region.unit
@@ -134,15 +142,15 @@ cdef inline bint access_lane(
     Machine *m, const Instruction *ins, i64 lane, u64 address, void *value, int size, bint write
 ) noexcept nogil:
     """Move `size` bytes between `value` and memory; false on a fault."""
-    cdef const Region *region = admit(m, ins, lane, address, size, write)
+    cdef const Region *region = check_access(m, ins, lane, address, size, write)
     cdef u64 seen = 0
     cdef int i
     if region == NULL:
         return False
-    if m.watcher != NULL:
+    if m.watch != NULL:
         if write:
             memcpy(&seen, value, size)
-        m.watcher.access(
+        m.watch.access(
             m, ins, lane, region, address, size, write, ins.operands[MODE] & MODE_ATOMIC != 0, seen
         )
     if is_split(region, address, size):

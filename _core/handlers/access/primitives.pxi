@@ -1,19 +1,19 @@
-# What the loops over a kernel's memory need from the C compiler.
+# Declares the C types and functions from which the loops over a kernel's memory are made.
 
 cdef extern from * nogil:
     """
     #define aiocl_prefetch_far(p) __builtin_prefetch(p, 0, 2)
-    typedef uint16_t __attribute__((aligned(1))) aiocl_packed16;
-    typedef uint32_t __attribute__((aligned(1))) aiocl_packed32;
-    typedef uint64_t __attribute__((aligned(1))) aiocl_packed64;
+    typedef uint16_t __attribute__((aligned(1))) aiocl_unaligned16;
+    typedef uint32_t __attribute__((aligned(1))) aiocl_unaligned32;
+    typedef uint64_t __attribute__((aligned(1))) aiocl_unaligned64;
     """
-    # A kernel's addresses need not be aligned.
-    ctypedef uint8_t cell1 "uint8_t"
-    ctypedef uint16_t cell2 "aiocl_packed16"
-    ctypedef uint32_t cell4 "aiocl_packed32"
-    ctypedef uint64_t cell8 "aiocl_packed64"
+    # Values of 1, 2, 4 and 8 bytes in a kernel's memory, whose addresses need not be aligned.
+    ctypedef uint8_t unaligned1 "uint8_t"
+    ctypedef uint16_t unaligned2 "aiocl_unaligned16"
+    ctypedef uint32_t unaligned4 "aiocl_unaligned32"
+    ctypedef uint64_t unaligned8 "aiocl_unaligned64"
     void prefetch_far "aiocl_prefetch_far"(const void *)  # to the second-level cache
-    void keep_loop "aiocl_keep_loop"()
+    void do_not_vectorise "aiocl_do_not_vectorise"()
 
 cdef extern from "gathers.h" nogil:
     void widen "aiocl_widen"(u32 *, const void *, int size)

@@ -1,24 +1,30 @@
-# The quick way to memory. A `survey` finds the range and the spacing of a register of indices,
-# often once for a whole launch. An access then needs one bounds check for all its lanes.
+# Checks the bounds of all lanes of an access at once, and finds how their addresses are spaced.
+#
+# An address is a uniform base plus a lane's index times a scale. A `survey` instruction reads a
+# register of indices, and notes their range and spacing in the register's header. Often that
+# happens once, in the prologue, because only the base changes from batch to batch. A load or store
+# then has to check only the least and the greatest index, and the spacing tells it whether a block
+# copy can replace a gather.
+
 include "../active_lanes.pxi"
 
 cdef enum:
-    SHORTEST_ROW = 4
-    SHORTEST_FORECAST = 2 * CACHE_LINE
+    SHORTEST_ROW = 4  # in lanes; the next two are in bytes
+    SHORTEST_PREFETCH = 2 * CACHE_LINE
     LONGEST_STRIDE = 256
 
-cdef struct Reach:
-    # Lane i's bytes are at data + indices[i] * scale.
+cdef struct Addresses:
+    # Where an access that is in bounds finds its bytes: lane i's are at data + indices[i] * scale.
     char *data
     i64 scale
     i64 stride  # in bytes, from one lane to the next where they are evenly spaced
     Spacing spacing
     const Region *region
-    bint active_only  # inactive lanes may be out of bounds
+    bint active_only  # only the active lanes are known to be in bounds
 
 
 cdef inline Spacing spacing_of(Machine *m, const Survey *survey) noexcept nogil:
-    """Lanes that have traded places since a survey keep only its range."""
+    """The survey's spacing, if it still holds. Compaction keeps the range, but not the order."""
     if survey.swaps == m.swaps or survey.spacing == TOO_FAR_APART or survey.least == survey.most:
         return survey.spacing
     return SCATTERED
@@ -32,8 +38,8 @@ cdef inline i32 even_row(Machine *m, const i32 *lanes, u32 step) noexcept nogil:
         return 0
     while <u32>lanes[row] - <u32>lanes[row - 1] == step:
         row += 1
-    # Short rows gain too little to be looked for in each batch.
-    if row < (RUN if m.batch_begun else SHORTEST_ROW):
+    # Short rows gain too little to repay a search in each batch, so only the prologue accepts them.
+    if row < (RUN if m.past_prologue else SHORTEST_ROW):
         return 0
     for j in range(1, end):
         breaks += <u32>lanes[j] - <u32>lanes[j - 1] != step
@@ -44,7 +50,8 @@ cdef inline i32 even_row(Machine *m, const i32 *lanes, u32 step) noexcept nogil:
     return 0 if breaks else row
 
 
-cdef inline void measure(Machine *m, i32 *lanes) noexcept nogil:
+cdef inline void survey_indices(Machine *m, i32 *lanes) noexcept nogil:
+    """Fill in the `Survey` in the header of a register of indices."""
     cdef Survey *survey = survey_of(lanes)
     cdef i64 j, i = m.first, last = min(m.end, m.lanes) - 1
     cdef i32 least = lanes[i], most = lanes[i]
@@ -55,8 +62,9 @@ cdef inline void measure(Machine *m, i32 *lanes) noexcept nogil:
         line += step
         least = min(least, lanes[j])
         most = max(most, lanes[j])
+    # A gather also reads the rest of the last chunk, so those lanes need an index that is in range.
     for j in range(last + 1, m.end):
-        lanes[j] = least  # past the batch's last lane, but gathered along with the rest
+        lanes[j] = least
     survey.least, survey.most, survey.step, survey.swaps = least, most, step, m.swaps
     if <i64>most - least > 0x7FFFFFFF:  # so a step may have wrapped around
         survey.spacing = SCATTERED
@@ -71,12 +79,14 @@ cdef inline void measure(Machine *m, i32 *lanes) noexcept nogil:
         survey.spacing = EVEN_RUNS if not off_runs else EVEN_ROWS if survey.row else SCATTERED
 
 
-cdef inline bint reach(
-    Machine *m, const Instruction *ins, const i32 *indices, int size, bint write, Reach *result
+cdef inline bint in_bounds(
+    Machine *m, const Instruction *ins, const i32 *indices, int size, bint write, Addresses *result
 ) noexcept nogil:
-    """Whether every lane that a quick loop would touch is in bounds; if so, where they are.
+    """Whether a quick loop may do this access. If so, `result` says where the lanes' bytes are.
 
-    Those are [low, high) for even indices, and otherwise all of [first, end) or the active ones.
+    A quick loop touches inactive lanes too: all of [low, high) if the indices are evenly spaced,
+    and otherwise all of [first, end). If those are not all in bounds, the active lanes alone are
+    tried, and `result.active_only` is set.
     """
     cdef const Survey *survey = survey_of(<void *>indices)
     cdef i32 index, anchor, least = survey.least, most = survey.most
@@ -84,7 +94,7 @@ cdef inline bint reach(
     cdef i32 highs[CHUNK]
     cdef u32 bits
     cdef i64 i, word
-    if m.watcher != NULL or ins.operands[MODE] & MODE_REGION_VARIES:
+    if m.watch != NULL or ins.operands[MODE] & MODE_REGION_VARIES:
         return False
     result.active_only = False
     result.spacing = spacing_of(m, survey)
@@ -93,7 +103,7 @@ cdef inline bint reach(
         most = max(indices[m.low], indices[m.high - 1])
     elif survey.spacing == TOO_FAR_APART:
         return False
-    if reach_range(m, ins, survey, least, most, size, write, result):
+    if range_in_bounds(m, ins, survey, least, most, size, write, result):
         return True
     least = most = anchor = indices[m.low]
     for i in range(CHUNK):
@@ -108,13 +118,14 @@ cdef inline bint reach(
     for i in range(CHUNK):
         least, most = min(least, lows[i]), max(most, highs[i])
     result.active_only = True
-    return reach_range(m, ins, survey, least, most, size, write, result)
+    return range_in_bounds(m, ins, survey, least, most, size, write, result)
 
 
-cdef inline bint reach_range(
+cdef inline bint range_in_bounds(
     Machine *m, const Instruction *ins, const Survey *survey, i64 least, i64 most, int size,
-    bint write, Reach *result,
+    bint write, Addresses *result,
 ) noexcept nogil:
+    """Whether all indices from `least` to `most` are in bounds. If so, fill in `result`."""
     cdef i64 bias, scale = ins.operands[SCALE]
     cdef i32 mode = ins.operands[MODE], number = (<i32 *>operand(m, ins, REGION))[0]
     cdef const Region *region
@@ -125,7 +136,7 @@ cdef inline bint reach_range(
         if least + bias < (0 if mode & MODE_UNSIGNED else -(1LL << 31)):
             return False  # some index wraps around
         if most + bias + size > 0x7FFFFFFF:
-            return False  # or that of a later member could
+            return False  # or the index of a later member of the same element could
     cdef u64 base = (
         (<u64 *>operand(m, ins, BASE))[0] + <u64>bias * scale + <u64>ins.operands[DISPLACEMENT]
     )
@@ -146,10 +157,14 @@ cdef inline bint reach_range(
     return True
 
 
-cdef inline void expect_next_batch(
-    Machine *m, const Instruction *ins, const i32 *indices, const Reach *at, i64 size
+cdef inline void prefetch_next_batch(
+    Machine *m, const Instruction *ins, const i32 *indices, const Addresses *at, i64 size
 ) noexcept nogil:
-    """Each member of an element asks for its share of the elements that follow this batch's."""
+    """Queue a prefetch of the elements that follow this batch's.
+
+    Where the members of an element have an access each, every access queues a different share of
+    that range, chosen by its member's offset.
+    """
     cdef i64 count = m.high - m.low, member = ins.operands[DISPLACEMENT]
     if at.region.size <= CACHED_BYTES or at.spacing != EVEN:
         return
@@ -157,20 +172,22 @@ cdef inline void expect_next_batch(
         return
     member = member if 0 <= member < at.stride else 0
     cdef const char *following = at.data - member + indices[m.low] * at.scale + at.stride * count
-    if at.scale == size:  # no other access says which share is its own
+    if at.scale == size:  # an array of plain values: no member's offset divides the range
         size = at.stride if at.stride <= 4 * size else 0
-    if count * size >= SHORTEST_FORECAST:
-        expect(&m.forecast, following + member * count, (count * size - 1) // CACHE_LINE + 1)
+    if count * size >= SHORTEST_PREFETCH:
+        queue_prefetch(
+            &m.prefetches, following + member * count, (count * size - 1) // CACHE_LINE + 1
+        )
 
 
 cdef inline bint is_aligned(
-    Machine *m, const i32 *indices, const Reach *at, u32 size
+    Machine *m, const i32 *indices, const Addresses *at, u32 size
 ) noexcept nogil:
-    """Whether every active lane's place is a multiple of `size`, as may be so at any scale."""
+    """Whether every active lane's address is a multiple of `size`, even if the scale is not."""
     cdef u32 differences = 0, anchor = indices[m.low], scale = at.scale
     cdef i64 i
     if scale % size and not (at.spacing == EVEN and at.stride % size == 0):
         for i in range(list_active(m)):
             differences |= <u32>indices[m.active[i]] - anchor
-            keep_loop()
+            do_not_vectorise()
     return ((<u32><size_t>at.data + anchor * scale) | differences * scale) % size == 0

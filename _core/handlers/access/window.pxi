@@ -1,4 +1,8 @@
-# A window holds the next few words of each lane's own array, one row for each turn of a loop.
+# Reads ahead for a loop in which each lane walks along an array of its own, a word for each turn.
+#
+# An ordinary load would gather from as many cache lines as there are lanes, on every turn.
+# `load4_ahead` instead reads each lane's next `WINDOW` words at once, into a window: a block of
+# registers with one row for each turn. The following turns only copy their row.
 
 cdef enum:
     LONGEST_PREFETCH = 128 << 10
@@ -12,16 +16,17 @@ cdef inline const u32 *look_ahead(
     cdef Window *window = window_of(rows)
     cdef i64 i, length = m.words * CHUNK
     cdef char *words[WINDOW]
-    cdef Reach at
-    if m.watcher != NULL or survey.spacing == TOO_FAR_APART:
+    cdef Addresses at
+    if m.watch != NULL or survey.spacing == TOO_FAR_APART:
         return NULL
     if spacing_of(m, survey) != SCATTERED and 0 <= survey.step * <i64>ins.operands[SCALE] <= 4:
         return NULL
-    if not reach_range(m, ins, survey, survey.least, survey.most, 4 * WINDOW, False, &at):
+    if not range_in_bounds(m, ins, survey, survey.least, survey.most, 4 * WINDOW, False, &at):
         return NULL
     if at.region.storage >= STORAGE_LOCAL:
         return NULL
     cdef u64 ahead = <u64>at.data - <u64>window.data
+    # Fill the window again if this turn's word is not in it, or if it lacks some of these lanes.
     if ahead >= 4 * WINDOW or ahead % 4 or m.first < window.first or m.end > window.end:
         for i in range(WINDOW):
             words[i] = <char *>(rows + i * length)
@@ -29,6 +34,7 @@ cdef inline const u32 *look_ahead(
             read_members(words, i * RUN, 4, 4, at.data, indices + i * RUN, at.scale)
             read_members(words + 4, i * RUN, 4, 4, at.data + 16, indices + i * RUN, at.scale)
         window.data, window.first, window.end, ahead = at.data, m.first, m.end, 0
+    # The next batch probably reads the rows after these, so prefetch a little of them on each turn.
     cdef i64 span = (<i64>survey.most - survey.least) * at.scale
     if window.prefetched < span <= LONGEST_PREFETCH:
         for i in range(m.words * 2):

@@ -1,11 +1,12 @@
 """The instruction set, defined once.
 
-This table yields the opcodes, the Cython loops, the verifier's rules and the disassembler's
-names. The build loads it as a script, so it imports nothing from the package.
+The opcodes, the handlers' loops, the verifier's rules and the disassembler's names all come from
+this table. The build loads this file as a script, so it imports nothing from the package.
 
 A register is a *scalar* (one value for the whole batch) or a *vector* (one for each lane), of 32
 or 64 bits. Narrower integers are kept zero-extended, and truth is 0 or 1. An operation's *form*
-spells out which operands are which: `add32_vs` adds a scalar to a vector.
+spells out which operands are which: `add32_vs` adds a scalar to a vector. A *turn* is one
+iteration of a loop. docs/architecture.md explains batches, surveys, spreading and compaction.
 """
 
 import itertools
@@ -29,11 +30,12 @@ class Operation(NamedTuple):
     """A function of registers that neither faults nor touches memory."""
 
     name: str
-    """Ends in the width of the last operand."""
+    """Ends in the width of the last operand, as in `add32`."""
     result: str
+    """A type such as `u32` or `f64`, as each of the operands is."""
     operands: tuple[str, ...]
     expression: str
-    """Cython, in terms of a, b, c and d."""
+    """Cython code for one lane, in which the operands are a, b, c and d."""
     forms: tuple[str, ...]
     cost: int
     """Rough nanoseconds for a chunk."""
@@ -42,8 +44,9 @@ class Operation(NamedTuple):
 class Instruction(NamedTuple):
     name: str
     operands: str
-    """A letter each. s, v: scalar, vector of 32 bits; S, V: of 64 bits; x: any register;
-    W: `WINDOW` vectors; i: immediate; t: the index of an instruction."""
+    """One letter for each operand. s and v are a scalar and a vector of 32 bits, and S and V the
+    same of 64 bits. x is any register, W a block of `WINDOW` vectors, i an immediate number, and t
+    the index of an instruction to jump to."""
 
 
 COMMUTATIVE = frozenset(
@@ -52,7 +55,9 @@ COMMUTATIVE = frozenset(
 )
 """Operations whose first two operands can swap."""
 
-# name, operand type, expression, cost. T is the operand type, N its width and F libm's suffix.
+# Each row is a name, the kind of its operands (unsigned, signed or float), an expression and a
+# cost. It makes an operation of 32 bits and one of 64. In the expression, T becomes the operands'
+# type, N their width, and F the suffix of libm's functions for that type.
 _BINARY = (
     ("add", "u", "a + b", 2),
     ("sub", "u", "a - b", 2),
@@ -152,8 +157,9 @@ FUSED_PAIRS = {
         *(("fmul", inner) for inner in ("fadd", "fsub", "fmul")),
     ),
 }
-"""(outer, inner) by width: `outer(inner(a, b), c)` is one instruction, named `outer_inner`.
-A pair pays only if its loop still vectorises; with GCC, two of `fmin` and `fmax` do not."""
+"""For each width, the pairs (outer, inner) for which `outer(inner(a, b), c)` is one instruction,
+named `outer_inner`. That saves storing the inner result, but pays only if the loop still
+vectorises. With GCC, a pair made of `fmin` and `fmax` does not."""
 
 TESTS = ("eq", "ult", "slt", "feq", "flt", "fle")
 """The comparisons that a branch or a select can make by itself."""
@@ -178,7 +184,8 @@ MATH = UNARY_MATH + BINARY_MATH
 """The C library's functions; a `math` instruction's immediate is an index into this."""
 
 FLOAT_ATOMICS = ("fadd", "fsub", "fmul", "fmin", "fmax")
-"""Each stands for a loop around `cmpxchg`, and is numbered after it."""
+"""Each replaces a loop that retries `cmpxchg`. They must follow it in `ATOMICS`, because the race
+check takes every operation from `cmpxchg` on for a compare-and-swap."""
 ATOMICS = (
     *("add", "sub", "xchg", "and", "or", "xor", "nand", "min", "max", "umin", "umax", "cmpxchg"),
     *FLOAT_ATOMICS,
@@ -257,15 +264,15 @@ def _instructions() -> Iterator[Instruction]:
             for form in forms:
                 yield Instruction(f"branch_{name}_{form}", _letters(form, operands) + "tt")
     for width, s, v in ((32, "s", "v"), (64, "S", "V")):
-        yield Instruction(f"splat{width}", v + s)
+        yield Instruction(f"splat{width}", v + s)  # copies a scalar into every lane
         # Copies that leave the inactive lanes as they are.
         yield Instruction(f"blend{width}_v", v + v)
         yield Instruction(f"blend{width}_s", v + s)
         yield Instruction(f"math{width}_v", v * 3 + "i")
         yield Instruction(f"math{width}_s", s * 3 + "i")
-        # The indices as 32-bit lanes, with their range and whether they are evenly spaced.
+        # Copies indices into 32-bit lanes, and notes their range and spacing for loads and stores.
         yield Instruction(f"survey{width}", "v" + v)
-        # In a spread loop: each work-item's value in all of its turns.
+        # In a spread loop, copies each work-item's value into the lanes of all its turns.
         yield Instruction(f"expand{width}", v + v)
         for name in FOLDS:  # total, values, whether the total is a vector
             yield Instruction(f"fold_{name}{width}", f"x{v}{v}i")
@@ -282,40 +289,50 @@ def _instructions() -> Iterator[Instruction]:
             # `cmpxchg` expects. The operation is part of the mode.
             yield Instruction(f"atomic{size}", f"{v}v{address}{v}")
     yield from (
-        # Do the next few accesses, each of one member of an element, at once if they can.
-        Instruction("load_members", "ii"),  # how many, and the size of each
+        # These do the work of the next few loads or stores at once, if they can. Those access
+        # neighbouring members of one element. The operands are their number and the size of each.
+        Instruction("load_members", "ii"),
         Instruction("store_members", "ii"),
-        Instruction("window", "W"),  # empties it
+        # A window holds the words that `load4_ahead` has read for later turns. `window` empties it.
+        Instruction("window", "W"),
         Instruction("load4_ahead", f"vv{address}W"),
-        Instruction("argument", "Sii"),  # offset, size
-        Instruction("geometry", "Si"),
+        Instruction("argument", "Sii"),  # reads the kernel argument with this offset and size
+        Instruction("geometry", "Si"),  # reads a size or an id; see GEOMETRY
         Instruction("region_start", "Si"),
         Instruction("apart", "sii"),  # whether two regions share no byte
-        Instruction("pattern", "vii"),  # which, axis
-        Instruction("every", "sv"),  # whether no lane in reach, active or not, holds 0
+        Instruction("pattern", "vii"),  # one of PATTERNS, along an axis
+        # Whether every lane from the first active one to the last, active or not, is true.
+        Instruction("every", "sv"),
+        # The address space that a generic pointer points into.
         Instruction("space_v", "vV"),
         Instruction("space_s", "sS"),
         Instruction("fence", ""),
         Instruction("barrier", "i"),
         Instruction("jump", "t"),
-        Instruction("loop", "tii"),  # a jump back, with a turn's cost: fixed, and for each chunk
+        # The jump back at the end of a loop. It charges the job's budget for the turn: a fixed
+        # cost, and a cost for each chunk.
+        Instruction("loop", "tii"),
         Instruction("poll", "tii"),  # the same, for a loop that may wait for other work-items
-        # The same, for a loop that lanes leave apart: it may first move those that are left side
-        # by side. It also takes the cost for each chunk after that, and the number of `carry`
-        # lines. They follow `uncompact`, and list the registers to move, with their widths.
+        # The same, for a loop that lanes leave at different times: it may first move the remaining
+        # lanes side by side. Its further operands are the cost for each chunk after that, and the
+        # number of `carry` instructions. Those follow `uncompact`, and each names a register to
+        # move, with its width.
         Instruction("compact", "tiiii"),
         Instruction("uncompact", ""),
         Instruction("carry", "xi"),
-        # Whether to spread a loop's turns over the lanes. Its operands: result, turns, whether
-        # those are a vector, whether the totals are, and the costs of a turn and of a strip.
+        # Decides whether to spread a loop's turns over the lanes. Its operands are the result, the
+        # number of turns, whether that is a vector, whether the totals are, and then the fixed cost
+        # and the cost for each chunk, of a turn and of a strip.
         Instruction("spread", "sxiiiiii"),
-        Instruction("enter_strip", "i"),  # the cost for each chunk of it
-        # A work-item's value plus the number of each of its turns. These survey their result.
+        Instruction("enter_strip", "i"),  # its operand is the strip's cost for each chunk
+        # A spread loop's counter: a work-item's value plus the number of each of its turns. These
+        # also survey their result.
         Instruction("turn32_s", "vs"),
         Instruction("turn32_v", "vv"),
-        Instruction("leave_strip", "s"),  # whether turns are left
-        Instruction("trap", "xii"),  # index, its width in bytes, why
-        Instruction("leave", ""),
+        Instruction("leave_strip", "s"),  # its result is whether any turns are left
+        # Faults. Its operands are an array index, the index's width in bytes, and a `FaultKind`.
+        Instruction("trap", "xii"),
+        Instruction("leave", ""),  # returns from the kernel, or ends the prologue
     )
 
 

@@ -1,14 +1,21 @@
-"""Numbers that the compiler and the interpreter agree on. The build turns them into C enums."""
+"""How bytecode describes memory and faults.
+
+A *region* is a range of memory that a kernel may use, such as a buffer argument or a local array.
+The build turns the enums here into C constants (`Storage.LOCAL` becomes `STORAGE_LOCAL`). It loads
+this file as a script, so the file imports nothing from the package.
+"""
 
 from enum import IntEnum, IntFlag
 
 TAGGED = 1 << 56
-"""Private and local addresses are not the host's: region `n` starts at `tagged_start(n)` for every
-work-item, as on a GPU. Pointers into them are then uniform, and their layout is ours to choose."""
+"""The bit that marks a private or local address. These are not host addresses: region `n` starts at
+`tagged_start(n)` for every work-item, as on a GPU. So pointers into such a region are uniform, and
+the interpreter is free to lay out its bytes as it likes."""
 
 
 def tagged_start(region: int) -> int:
-    # Mid-way through the region's 4 GiB, so that an underrun still names it.
+    # Each region has 4 GiB of addresses, and starts in the middle of them. So an address a little
+    # before its start still tells which region was meant.
     return TAGGED + (region << 32) + (1 << 31)
 
 
@@ -18,7 +25,7 @@ class Storage(IntEnum):
     BUFFER = 0  # a pointer argument
     VALUE = 1  # a struct argument
     VARIABLE = 2  # at program scope
-    PRINTED = 3
+    PRINTED = 3  # the records that printf writes
     LOCAL = 4
     PRIVATE = 5
 
@@ -28,20 +35,22 @@ class Mode(IntFlag):
 
     UNSIGNED = 1  # the 32-bit index is zero-extended
     WIDE = 2  # the index has 64 bits, and is in the place of the bias
-    REGION_VARIES = 4
-    ATOMIC = 8
+    REGION_VARIES = 4  # the region operand is a vector: lanes may point into different regions
+    ATOMIC = 8  # the access is atomic
     PADDING = 16  # a load that may be of a struct's padding, which need not have been written
 
 
 class FaultKind(IntEnum):
+    """Why a kernel was stopped."""
+
     OUT_OF_BOUNDS = 1
     NULL = 2
-    STRAY = 3
+    STRAY = 3  # an address that lies in no region
     READ_ONLY = 4
     MISALIGNED = 5
     ARRAY_INDEX = 6
     UNREACHABLE = 7
-    BARRIER = 8
+    BARRIER = 8  # only a part of a work-group reached it
     OUT_OF_MEMORY = 9
 
 

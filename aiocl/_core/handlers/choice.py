@@ -1,4 +1,4 @@
-"""Chooses among the builds of the instruction loops, one for each instruction set."""
+"""Chooses the instruction set, and loads the handlers that were compiled for it."""
 
 import importlib
 import os
@@ -15,7 +15,7 @@ CHOSEN = os.environ.get("AIOCL_ISA", "").lower() or AVAILABLE[-1]
 
 
 def load_handlers() -> list[int]:
-    """The address of each opcode's function."""
+    """The address of each opcode's handler."""
     if CHOSEN not in AVAILABLE:
         raise ValueError(f"AIOCL_ISA is {CHOSEN!r}; this machine runs {' or '.join(AVAILABLE)}")
     handlers: dict[str, int] = {}

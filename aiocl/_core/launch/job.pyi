@@ -4,7 +4,7 @@ from typing import Any
 from aiocl._core.machine import Watch
 from aiocl._core.pool import Job
 
-_Region = tuple[int, int, bool]
+_Region = tuple[int, int, bool]  # address, size, and whether it is writable
 _Triple = tuple[int, int, int]
 
 class Routine:
@@ -14,7 +14,7 @@ class Routine:
 
 class Launch(Job):
     details: Any
-    """Free for the maker's use."""
+    """Whatever the creator of the launch wants to keep with it. The native code ignores it."""
 
     def __init__(
         self,
@@ -24,8 +24,14 @@ class Launch(Job):
         arguments: Sequence[bytes | tuple[int, _Region | None] | int],
         others: Sequence[_Region],
     ) -> None:
-        """`shape` is the global size, local size and batch box. `others` is sorted by address."""
-    def print_into(self, region: _Region) -> None: ...
+        """`shape` is the global size, the local size, and the size of a batch along each axis.
+
+        An argument is a value's bytes, a pointer with its region, or a size of local memory.
+        `others` is what else the kernel's pointers may lead to, sorted by address.
+        """
+
+    def print_into(self, region: _Region) -> None:
+        """Give `printf` the memory for its records."""
     def shuffle(self, step: int, start: int) -> None:
         """Run batch `(n * step + start) % batch_count` as the nth."""
     def attach(self, watch: Watch) -> None: ...
@@ -40,4 +46,8 @@ class Launch(Job):
         """An instruction that the launch was at lately."""
     @property
     def fault(self) -> tuple[int, int, _Triple, int, int, bool, int, int, int] | None:
-        """Kind, instruction, global id, address, size, write; region number, start and size."""
+        """The first fault, if there was one.
+
+        That is its `FaultKind`, the instruction and the global id; the access's address and size,
+        and whether it wrote; and the number, start and size of the pointer's region.
+        """

@@ -2,7 +2,7 @@ class Job:
     """Work that runs without the GIL, in slices, on the caller's thread or in a `Pool`."""
 
     owner: object
-    """Free for the submitter's use."""
+    """Whatever the submitter wants to keep with the job. The native code ignores it."""
     @property
     def started_ns(self) -> int:
         """When the first slice began, on the clock of `time.monotonic_ns`; 0 before that."""
@@ -15,8 +15,9 @@ class Job:
     def stopped(self) -> bool:
         """Whether `cancel` or a fault cut the work short."""
     def run(self, budget: int) -> bool:
-        """Work here for about `budget` nanoseconds, counted in instructions; True when done.
+        """Work on this thread for about `budget` nanoseconds. Returns whether the job has ended.
 
+        The time is estimated from the work done, and not read from a clock.
         An unfinished job can be run again or submitted, and carries on where it paused.
         """
     def fits(self, budget: int) -> bool:

@@ -2,19 +2,21 @@ from aiocl._core.machine import Watch
 from aiocl._core.shadow.report import Report
 
 def overlap(first: bytes, second: bytes) -> tuple[int, int, int] | None:
-    """Where the bytes that two sets of ranges share start and end, and how many there are."""
+    """The start, end and number of the bytes that are in both sets of ranges; None if none is."""
 
 class Written:
     """Which bytes of a buffer something has written."""
 
     @property
-    def missing(self) -> int: ...
+    def missing(self) -> int:
+        """How many bytes are still unwritten."""
     def __init__(self, size: int) -> None: ...
     def mark(self, ranges: bytes) -> None: ...
-    def among(self, ranges: bytes) -> bytes: ...
+    def among(self, ranges: bytes) -> bytes:
+        """The parts of `ranges` that have been written."""
 
 class KernelWatch(Watch):
-    """For one launch. Ask for its results once the launch has ended."""
+    """Watches one launch. Ask for its results once the launch has ended."""
 
     def __init__(
         self,
@@ -23,10 +25,13 @@ class KernelWatch(Watch):
         strict: bool,
         limit: int,
     ) -> None:
-        """Each span, in order of address: start, size, whether it may be written, what has been
-        (None for all), and its place among the arguments.
+        """`spans` are the allocations that the launch may use, in order of address.
 
-        `write_only` packs the start and size of such regions; `limit` is for shadow memory.
+        Each is its start, its size, whether the launch may write it, which of its bytes are
+        written already (None if all are), and its place among the arguments. `write_only` holds
+        the start and size, as 64-bit integers, of each region that the kernel must not read.
+        `strict` also reports the races that are usually harmless. `limit` is the most bytes of
+        shadow memory to use.
         """
 
     @property
