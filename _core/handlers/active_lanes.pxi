@@ -7,7 +7,12 @@ cdef enum:
 # For each value of a byte, the positions of the bits that are set in it.
 cdef u16 SET_BITS[256][RUN]
 for byte in range(256):
-    for position, bit in enumerate([bit for bit in range(RUN) if byte >> bit & 1]):
+    # Not a comprehension: at module level, Cython 3.3 drops a reference to None each time one runs.
+    set_bits = []
+    for bit in range(RUN):
+        if byte >> bit & 1:
+            set_bits.append(bit)
+    for position, bit in enumerate(set_bits):
         SET_BITS[byte][position] = bit
 
 

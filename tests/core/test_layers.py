@@ -1,4 +1,4 @@
-"""The native packages form layers. import-linter reads no Cython, so this holds them to it."""
+"""How the native packages load. They form layers, which import-linter cannot see in Cython."""
 
 import re
 import subprocess
@@ -38,3 +38,9 @@ def test_the_interpreter_is_not_loaded_before_it_is_needed(script, packages):
     command = [sys.executable, "-c", f"{script}\nimport sys; print(*sys.modules)"]
     loaded = subprocess.check_output(command, text=True)
     assert set(re.findall(r"aiocl\._core\.(\w+)", loaded)) == packages
+
+
+def test_a_process_that_loads_only_the_native_code_ends_cleanly():
+    # Before Python 3.12, dropping references to None aborts a process that holds few others.
+    script = "import aiocl._core.launch, aiocl._core.shadow"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
