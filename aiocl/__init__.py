@@ -178,7 +178,7 @@ if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
                 globals()[name] = getattr(_importlib.import_module(f"aiocl.{module}"), name)
                 return globals()[name]
         if name == "__version__":
-            return _importlib.import_module("aiocl._model.release").release()
+            return _importlib.import_module("aiocl._model.version").release()
         raise AttributeError(f"module 'aiocl' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

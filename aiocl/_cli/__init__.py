@@ -15,7 +15,7 @@ from typing import Any
 
 from aiocl._icd.tools import say
 from aiocl._model.errors import Error
-from aiocl._model.release import release
+from aiocl._model.version import release
 
 COMMANDS = (
     "run",

@@ -21,7 +21,7 @@ from aiocl._explore.search import Attempt, Sampler
 from aiocl._explore.strategies import Follow, Priorities
 from aiocl._host.context import Context
 from aiocl._icd.tools import Tool, report, say
-from aiocl._scheduler.engine.explain import explain
+from aiocl._scheduler.engine.hangs import explain
 from aiocl._scheduler.engine.scheduler import Scheduler
 from aiocl._scheduler.graph.calls import Call, CallKind
 from aiocl._scheduler.graph.observers import Instrument

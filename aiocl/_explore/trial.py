@@ -23,7 +23,7 @@ from aiocl._model.device import Device
 from aiocl._model.errors import HangError
 from aiocl._model.site import format_site
 from aiocl._model.validation import invalid
-from aiocl._scheduler.engine.explain import explain
+from aiocl._scheduler.engine.hangs import explain
 
 Scenario = Callable[[Context], Awaitable[object]]
 

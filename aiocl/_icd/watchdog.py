@@ -13,7 +13,7 @@ from aiocl._host.context import Context
 from aiocl._icd.sessions import PROCESS
 from aiocl._model.enums import CommandType
 from aiocl._model.site import format_site
-from aiocl._scheduler.engine.explain import explain
+from aiocl._scheduler.engine.hangs import explain
 from aiocl._scheduler.engine.lock import transaction
 from aiocl._scheduler.engine.scheduler import Scheduler
 from aiocl._scheduler.graph.command import Command

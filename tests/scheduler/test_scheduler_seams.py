@@ -11,7 +11,7 @@ from aiocl import Semantics, Status
 from aiocl._host.context import Context
 from aiocl._host.opening import ContextBlock
 from aiocl._model.operations import accesses
-from aiocl._scheduler.engine.explain import explain
+from aiocl._scheduler.engine.hangs import explain
 from aiocl._scheduler.engine.seams import Faults
 from aiocl._scheduler.engine.waits import wait_until_idle
 from aiocl._scheduler.graph.calls import current_call

@@ -17,7 +17,7 @@ from aiocl._model.capi.queries import pack_version
 from aiocl._model.device import Device
 from aiocl._model.enums import DeviceType, ErrorCode
 from aiocl._model.errors import Error
-from aiocl._model.release import release
+from aiocl._model.version import release
 
 ALL_TYPES = 0xFFFFFFFF
 OUT_OF_ORDER, PROFILING = 1, 2

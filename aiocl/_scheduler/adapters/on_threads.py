@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 
 import trio
 
-from aiocl._scheduler.adapters import visitors
+from aiocl._scheduler.adapters import inner_loops
 from aiocl._scheduler.adapters.on_trio import TrioHome
 from aiocl._scheduler.engine import runners
 from aiocl._scheduler.engine.closing import Closing
@@ -95,7 +95,7 @@ class ThreadHome:
 
     def prepare_to_block(self) -> None:
         self._unusable.append(current_loop())
-        visitors.abandon_stranded(self._scheduler)
+        inner_loops.abandon_stranded(self._scheduler)
 
     def end(self) -> None:
         self._trio.end()
@@ -115,7 +115,7 @@ class ThreadHome:
             call.loop = None
             self._trio.home.start_task(call)
         else:
-            visitors.start(self._scheduler, call)
+            inner_loops.start(self._scheduler, call)
 
 
 @contextlib.contextmanager

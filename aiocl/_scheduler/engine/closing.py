@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from aiocl._model.enums import CommandType
 from aiocl._model.errors import CommandCancelled, HangError
-from aiocl._scheduler.engine.explain import explain
+from aiocl._scheduler.engine.hangs import explain
 from aiocl._scheduler.engine.lock import transaction
 from aiocl._scheduler.engine.scheduler import Scheduler
 from aiocl._scheduler.engine.waits import wait_until_idle

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from aiocl._model.errors import Error
 from aiocl._model.site import Site
 from aiocl._scheduler.engine import runners
-from aiocl._scheduler.engine.explain import blockers_of
+from aiocl._scheduler.engine.hangs import blockers_of
 from aiocl._scheduler.engine.lock import transaction
 from aiocl._scheduler.engine.scheduler import Scheduler
 from aiocl._scheduler.graph.calls import Call, current_call, current_loop
