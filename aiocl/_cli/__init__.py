@@ -14,8 +14,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from aiocl._icd.tools import say
-from aiocl._model.errors import Error
-from aiocl._model.version import release
+from aiocl._model import Error, release
 
 COMMANDS = (
     "run",

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 
 from aiocl._cli.launch import Outcome
 from aiocl._icd.tools import Tool, report, say
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import Error
+from aiocl._model import Error, ErrorCode
 
 if TYPE_CHECKING:
-    from aiocl._host.context import Context
+    from aiocl._host import Context
 
 _OPENED, _NO_DEVICE = "opened", "no device"
 

@@ -7,7 +7,7 @@ from aiocl._cli.advice import opened_a_context
 from aiocl._cli.launch import Launch, Outcome
 from aiocl._icd.checking import FINDING, CheckProgram
 from aiocl._icd.tools import say
-from aiocl._model.findings import Checks, Finding, Findings, count_of, write_json
+from aiocl._model import Checks, Finding, Findings, count_of, write_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,8 +5,7 @@ from typing import Any
 
 from aiocl._cli.launch import Launch
 from aiocl._icd.tools import Tool
-from aiocl._model.enums import DeviceType
-from aiocl._model.errors import Error
+from aiocl._model import DeviceType, Error
 
 _MAX_DEVICES = 64
 

@@ -5,7 +5,7 @@ import functools
 
 from aiocl._cli.launch import Launch
 from aiocl._cli.repeating import add_timeout_argument
-from aiocl._model.errors import Error
+from aiocl._model import Error
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,33 +2,35 @@
 
 import argparse
 import dataclasses
+import math
 import os
 import shlex
 import sys
-import threading
-import time
 from collections.abc import Mapping
 from typing import Any
 
 from aiocl._cli.advice import opened_a_context
 from aiocl._cli.launch import Launch, Outcome
 from aiocl._cli.repeating import Repeater, ending, other_options
-from aiocl._explore.director import Director, Strategy
-from aiocl._explore.in_program import Threads
-from aiocl._explore.plan import Plan
-from aiocl._explore.reduction import diagnose, reduce
-from aiocl._explore.search import Attempt, Sampler
-from aiocl._explore.strategies import Follow, Priorities
-from aiocl._host.context import Context
+from aiocl._explore import (
+    Attempt,
+    Director,
+    Follow,
+    Plan,
+    Priorities,
+    Sampler,
+    Strategy,
+    Threads,
+    diagnose,
+    reduce,
+)
+from aiocl._host import Context, view_of
 from aiocl._icd.tools import Tool, report, say
-from aiocl._scheduler.engine.hangs import explain
-from aiocl._scheduler.engine.scheduler import Scheduler
-from aiocl._scheduler.graph.calls import Call, CallKind
-from aiocl._scheduler.graph.observers import Instrument
+from aiocl._scheduler import Call, CallKind, Observer
+from aiocl._tools import ContextView, StallTimer
 
 _DEPARTURE, _LENGTH, _STAGE, _WAITING = "departure", "length", "stage", "waiting"
 _STUCK = "stuck"
-_WATCH_SECONDS = 0.5
 _SPARE_PATIENCE = 2.0
 _SHOWN_BYTES = 8192
 
@@ -49,36 +51,42 @@ class Direct(Tool):
         arguments["semantics"] = self._plan.semantics()
 
     def context_opened(self, context: Context) -> None:
-        scheduler = context._scheduler
-        self._director.direct(scheduler)
-        scheduler.instruments += (self._threads, _Stages())
-        watching = (scheduler, self.options["patience"])
-        threading.Thread(target=_watch, args=watching, name="aiocl watch", daemon=True).start()
+        view = view_of(context)
+        self._director.direct(view)
+        view.observe(self._threads)
+        view.observe(_Stages())
+        _watch(view, self.options["patience"])
 
     def process_exited(self) -> None:
         report(_LENGTH, len(self._director.asked))
 
 
-class _Stages(Instrument):
+class _Stages(Observer):
     def call_started(self, call: Call) -> None:
         if call.kind is CallKind.BUILD and call.command is not None:
-            report(_STAGE, call.command.name.split()[0])
+            report(_STAGE, call.command.stage)
 
 
-def _watch(scheduler: Scheduler, patience: float | None) -> None:
-    """Say what an idle context waits for; end the process if it is waited on for too long."""
-    said, since = "", time.monotonic()
-    while not scheduler.closed:
-        time.sleep(_WATCH_SECONDS)
-        waiting = explain(scheduler, "the program") if scheduler.is_idle() else ""
+def _watch(view: ContextView, patience: float | None) -> None:
+    """Say what an idle context waits for, and end the process if it is waited on for too long."""
+    said = ""
+
+    def progress() -> str | None:
+        nonlocal said
+        if view.is_closed:
+            timer.stop()
+            return None
+        waiting = view.explain("the program") if view.is_idle() else ""
         if waiting != said:
             report(_WAITING, said := waiting)
-            since = time.monotonic()
-        elif not (waiting and scheduler.waits):
-            since = time.monotonic()
-        elif patience is not None and time.monotonic() - since > patience:
-            report(_STUCK, None)
-            os._exit(1)
+        return waiting if waiting and view.waits() else None
+
+    def give_up() -> None:
+        report(_STUCK, None)
+        os._exit(1)
+
+    timer = StallTimer(math.inf if patience is None else patience, progress, give_up)
+    timer.start()
 
 
 class _Run:

@@ -10,7 +10,7 @@ from aiocl._cli.launch import Launch
 from aiocl._icd.tools import Tool
 
 if TYPE_CHECKING:
-    from aiocl._host.context import Context
+    from aiocl._host import Context
 
 _FORMS = (
     "fail-allocation:N, fail-build:N or fail-command:N, each with an optional :CODE;"
@@ -27,7 +27,7 @@ _TYPES = {"nth": int, "code": int, "seconds": float}
 
 class InjectFaults(Tool):
     def context_opened(self, context: Context) -> None:
-        from aiocl._explore.faults import Faults
+        from aiocl._explore import Faults
 
         faults = Faults(context)
         for method, arguments in self.options["faults"]:

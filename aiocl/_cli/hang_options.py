@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from aiocl._cli.launch import Launch
 from aiocl._icd.tools import Tool, fail, report, say
-from aiocl._model.errors import Error
+from aiocl._model import Error
 
 if TYPE_CHECKING:
-    from aiocl._host.context import Context
+    from aiocl._host import Context
     from aiocl._icd.handles import Handle
     from aiocl._icd.watchdog import Watchdog
 

@@ -22,8 +22,8 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _describe(device: "aiocl.Device") -> dict[str, object]:
-    names = (field.name for field in dataclasses.fields(device))
-    facts = {name: _plain(getattr(device, name)) for name in names if not name.startswith("_")}
+    names = (field.name for field in dataclasses.fields(aiocl.Device))
+    facts = {name: _plain(getattr(device, name)) for name in names}
     return facts | {"opencl_c_versions": ["{}.{}".format(*v) for v in device.opencl_c_versions]}
 
 

@@ -8,10 +8,15 @@ import re
 from pathlib import Path
 from typing import Any
 
-from aiocl._model.errors import Error
-from aiocl._model.profiles import DriverProfile, load_semantics, profile_text, violations
-from aiocl._model.profiles.record import DEFAULTS, setting
-from aiocl._model.semantics import Semantics
+from aiocl._model import Error, Semantics
+from aiocl._model.profiles import (
+    DEFAULTS,
+    DriverProfile,
+    load_semantics,
+    profile_text,
+    setting,
+    violations,
+)
 
 _WIDTH = max(map(len, DEFAULTS)) + 2
 

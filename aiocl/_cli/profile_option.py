@@ -13,9 +13,9 @@ from aiocl._cli.launch import Launch, Outcome
 from aiocl._icd.tools import Tool, report, say
 
 if TYPE_CHECKING:
-    from aiocl._host.context import Context
+    from aiocl._host import Context
     from aiocl._icd.handles import Handle
-    from aiocl._tools.trace.line_profile import Profiler
+    from aiocl._tools.trace import Profiler
 
 _COUNTS, _LISTING = "line counts", "disassembly"
 
@@ -26,14 +26,17 @@ class CountLines(Tool):
         self._profilers: dict[Context, Profiler] = {}
 
     def context_opened(self, context: Context) -> None:
-        from aiocl._tools.trace.line_profile import Profiler
+        from aiocl._host import view_of
+        from aiocl._tools.trace import Profiler
 
-        self._profilers[context] = Profiler(context)
+        self._profilers[context] = Profiler(view_of(context))
 
     def context_closed(self, context: Context, error: Exception | None) -> None:
+        from aiocl._host import view_of
+
         if profiler := self._profilers.pop(context, None):
             for kernel in list(profiler.kernels.values()):
-                report(_COUNTS, context._scheduler.locked(kernel.as_json))
+                report(_COUNTS, view_of(context).locked(kernel.as_json))
 
     def process_exited(self) -> None:
         for context in list(self._profilers):
@@ -86,7 +89,7 @@ def _print_listings(pattern: str, outcome: Outcome) -> None:
 
 
 def _print_counts(outcome: Outcome) -> None:
-    from aiocl._tools.trace.line_profile import format_profile, merged
+    from aiocl._tools.trace import format_profile, merged
 
     kernels = merged(outcome.reported(_COUNTS))
     say("instructions by source line, each counted once for every work-item that ran it")

@@ -5,8 +5,8 @@ from typing import Any
 
 from aiocl._cli.launch import Launch
 from aiocl._icd.tools import Tool
+from aiocl._model import Semantics
 from aiocl._model.profiles import SHIPPED, changed_fields, load_semantics
-from aiocl._model.semantics import Semantics
 
 
 class UseSemantics(Tool):

@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from aiocl._tools.trace.trace import Trace
+    from aiocl._tools.trace import Trace
 
     trace = Trace.load(arguments.file)
     if arguments.output is None:

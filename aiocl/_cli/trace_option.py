@@ -14,13 +14,12 @@ from aiocl._cli.check_options import findings_in
 from aiocl._cli.hang_options import HANG
 from aiocl._cli.launch import Launch, Outcome
 from aiocl._icd.tools import FAILURE, Tool, report, say
-from aiocl._model.errors import Error
-from aiocl._model.findings import Kind
+from aiocl._model import Error, FindingKind
 
 if TYPE_CHECKING:
-    from aiocl._host.context import Context
+    from aiocl._host import Context
     from aiocl._icd.handles import Handle
-    from aiocl._tools.trace.journal import JournalRecorder
+    from aiocl._tools.trace import JournalRecorder
 
 _NOTE, _SNAPSHOT = "trace note", "trace"
 
@@ -38,29 +37,31 @@ class RecordTrace(Tool):
         self._begin()
 
     def _begin(self) -> None:
-        from aiocl._tools.trace.journal import JournalRecorder
+        from aiocl._tools.trace import JournalRecorder
 
         folder, limit = Path(self.options["folder"]), self.options["limit"]
         self._recorder: JournalRecorder = JournalRecorder(limit, folder, _note_early_end)
         self._contexts: set[Context] = set()
 
     def context_opened(self, context: Context) -> None:
+        from aiocl._host import view_of
         from aiocl._icd.call_site import native_call_site, python_call_site
         from aiocl._icd.sessions import PROCESS
 
-        scheduler = context._scheduler
-        scheduler.locate = native_call_site if PROCESS.embedded else python_call_site
-        self._recorder.locate = scheduler.locate
-        scheduler.instruments.append(self._recorder)
+        view = view_of(context)
+        self._recorder.locate = native_call_site if PROCESS.embedded else python_call_site
+        view.locate_with(self._recorder.locate)
+        view.observe(self._recorder)
         self._contexts.add(context)
 
     def context_closed(self, context: Context, error: Exception | None) -> None:
-        from aiocl._tools.trace.trace import findings_of
+        from aiocl._host import view_of
+        from aiocl._tools.trace import findings_of
 
         if context in self._contexts:
             self._contexts.discard(context)
-            findings = findings_of(context._scheduler)
-            context._scheduler.locked(lambda: self._recorder.add_findings(findings))
+            findings = findings_of(view_of(context))
+            view_of(context).locked(lambda: self._recorder.add_findings(findings))
 
     def process_exiting(self, unreleased: Sequence[Handle]) -> None:
         # The driver is about to cancel what the program left unfinished, which is no failure.
@@ -89,10 +90,7 @@ def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
         if arguments.trace_limit is not None:
             raise Error("--trace-limit needs --trace")
         return
-    from aiocl._tools.trace.files import destination, save
-    from aiocl._tools.trace.journal import read_journals
-    from aiocl._tools.trace.trace import as_traced
-    from aiocl._tools.trace.wiring import checked_limit
+    from aiocl._tools.trace import as_traced, checked_limit, destination, read_journals, save
 
     path = destination(arguments.trace)
     limit = checked_limit(arguments.trace_limit, "--trace-limit")
@@ -107,7 +105,7 @@ def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
         (snapshot,) = outcome.reported(_SNAPSHOT)
         snapshot.notes = _notes(outcome)
         # A leak is the process's finding, and so in no context's journal.
-        leaks = (found for found in findings_in(outcome) if found.kind == Kind.LEAK)
+        leaks = (found for found in findings_in(outcome) if found.kind == FindingKind.LEAK)
         snapshot.findings += map(as_traced, leaks)
         try:
             save(snapshot, path)

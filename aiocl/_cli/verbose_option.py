@@ -4,8 +4,7 @@ import argparse
 
 from aiocl._cli.launch import Launch
 from aiocl._icd.tools import Tool, say
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import Error
+from aiocl._model import Error, ErrorCode
 
 
 class ExplainRefusals(Tool):

@@ -8,10 +8,8 @@ import importlib
 from typing import TYPE_CHECKING
 
 from aiocl._compiler.errors import BuildCancelled, BuildFailure, InvalidBinary, OptionsError
-from aiocl._compiler.options import Options, Stage, parse_options
-from aiocl._compiler.program import BinaryType, Built, Executable, Source
-from aiocl._model.signature import AddressSpace, KernelSignature, Parameter, ParameterKind
-from aiocl._model.target import KNOWN_VERSIONS, Extension, LanguageVersion, Limits, Target
+from aiocl._compiler.options import Options, parse_options
+from aiocl._compiler.program import Built, Executable, Source
 
 if TYPE_CHECKING:
     from aiocl._compiler.binary import load_binary
@@ -28,25 +26,14 @@ else:
 
 
 __all__ = [
-    "KNOWN_VERSIONS",
-    "AddressSpace",
-    "BinaryType",
     "BuildCancelled",
     "BuildFailure",
     "Built",
     "Executable",
-    "Extension",
     "InvalidBinary",
-    "KernelSignature",
-    "LanguageVersion",
-    "Limits",
     "Options",
     "OptionsError",
-    "Parameter",
-    "ParameterKind",
     "Source",
-    "Stage",
-    "Target",
     "build",
     "compile_source",
     "link",

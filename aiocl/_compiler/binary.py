@@ -8,8 +8,14 @@ import zlib
 from typing import Any
 
 from aiocl._compiler.errors import InvalidBinary
-from aiocl._compiler.program import BinaryType, Built, Unit
-from aiocl._model.signature import AddressSpace, KernelSignature, Parameter, ParameterKind
+from aiocl._compiler.program import Built, Unit
+from aiocl._model import (
+    BinaryType,
+    DeclaredParameter,
+    IRAddressSpace,
+    KernelSignature,
+    ParameterKind,
+)
 
 MAGIC = b"\x89AIOCL\r\n"
 FORMAT_VERSION = 1
@@ -90,10 +96,10 @@ def _restore_kernel(record: dict[str, Any]) -> KernelSignature:
     return KernelSignature(**record | changed)
 
 
-def _restore_parameter(record: dict[str, Any]) -> Parameter:
+def _restore_parameter(record: dict[str, Any]) -> DeclaredParameter:
     changed: dict[str, Any] = {
         "kind": ParameterKind(record["kind"]),
-        "address_space": AddressSpace(record["address_space"]),
+        "address_space": IRAddressSpace(record["address_space"]),
         "qualifiers": tuple(record["qualifiers"]),
     }
-    return Parameter(**record | changed)
+    return DeclaredParameter(**record | changed)

@@ -16,7 +16,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from aiocl._compiler.errors import BuildCancelled, BuildFailure
-from aiocl._model.target import Limits
+from aiocl._model import Limits
 
 TRIPLE = ("-triple", "spir64-unknown-unknown")
 MAX_LOG_BYTES = 1 << 20

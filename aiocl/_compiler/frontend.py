@@ -15,8 +15,7 @@ from aiocl._compiler.program import Source, Unit
 from aiocl._compiler.resolution import check_calls
 from aiocl._compiler.symbols import Module
 from aiocl._compiler.unsupported import notes_for, refuse_unsupported_types
-from aiocl._model.signature import KernelSignature
-from aiocl._model.target import LanguageVersion, Target
+from aiocl._model import KernelSignature, LanguageVersion, Target
 
 CODE_FLAGS = (
     # -O2 with no passes, because at -O0 Clang drops the bodies of plain inline functions.

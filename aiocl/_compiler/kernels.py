@@ -6,12 +6,12 @@ from typing import Any
 
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.symbols import Module, Symbol, parameter_texts, unquote
-from aiocl._model.signature import (
+from aiocl._model import (
     POINTER,
-    AddressSpace,
+    DeclaredParameter,
+    IRAddressSpace,
     KernelSignature,
     Layout,
-    Parameter,
     ParameterKind,
 )
 
@@ -70,7 +70,7 @@ def _hinted_type(hint: list[str]) -> str:
     return f"{'u' * unsigned}{element}{width if width > 1 else ''}"
 
 
-def _parameters(kernel: Symbol, attached: dict[str, str]) -> Iterator[Parameter]:
+def _parameters(kernel: Symbol, attached: dict[str, str]) -> Iterator[DeclaredParameter]:
     module = kernel.module
     columns = [
         [unquote(item) for item in module.items(attached[f"kernel_arg_{column}"])]
@@ -78,12 +78,12 @@ def _parameters(kernel: Symbol, attached: dict[str, str]) -> Iterator[Parameter]
     ]
     rows = zip(parameter_texts(kernel), *columns, strict=True)
     for position, (ir, name, type_name, base_type, qualifiers, space_number) in enumerate(rows):
-        space = AddressSpace(int(space_number.split()[1]))
+        space = IRAddressSpace(int(space_number.split()[1]))
         base = _BASE_TYPE.fullmatch(base_type)
         layout: Layout | None
         width = 1
-        if space is not AddressSpace.PRIVATE:
-            kind = ParameterKind.LOCAL if space is AddressSpace.LOCAL else ParameterKind.POINTER
+        if space is not IRAddressSpace.PRIVATE:
+            kind = ParameterKind.LOCAL if space is IRAddressSpace.LOCAL else ParameterKind.POINTER
             size, layout = POINTER_BYTES, None
             if base and base[1] in _CODES:
                 layout = _vector(_CODES[base[1]], int(base[2] or 1))
@@ -102,7 +102,7 @@ def _parameters(kernel: Symbol, attached: dict[str, str]) -> Iterator[Parameter]
             kind = ParameterKind.SCALAR if width == 1 else ParameterKind.VECTOR
             code = _CODES[base[1] if base and base[1] in _CODES else element]
             size, layout = int(code[1:]) * _padded(width), _vector(code, width)
-        yield Parameter(
+        yield DeclaredParameter(
             name, type_name, kind, space, tuple(qualifiers.split()), size, layout, width
         )
 

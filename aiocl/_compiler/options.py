@@ -1,21 +1,14 @@
 """Build options: split as a shell splits them, then checked against the standard list."""
 
-import enum
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from aiocl._compiler.errors import OptionsError
-from aiocl._model.target import LanguageVersion, Target
+from aiocl._model import LanguageVersion, Stage, Target
 
 MAX_OPTIONS_CHARACTERS = 1 << 18
-
-
-class Stage(enum.Enum):
-    COMPILE = "compile"
-    LINK = "link"
-    BUILD = "build"
 
 
 # Each standard switch, and whether Clang is given it. The others only permit what aiocl never

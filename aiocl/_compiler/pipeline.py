@@ -13,11 +13,11 @@ from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.frontend import Compiled, compile_unit
 from aiocl._compiler.includes import are_current
 from aiocl._compiler.linker import Linker
-from aiocl._compiler.options import Options, Stage, parse_options
-from aiocl._compiler.program import BinaryType, Built, Executable, Source, Unit
+from aiocl._compiler.options import Options, parse_options
+from aiocl._compiler.program import Built, Executable, Source, Unit
 from aiocl._compiler.resolution import find_exports
 from aiocl._compiler.symbols import Module
-from aiocl._model.target import Target
+from aiocl._model import BinaryType, Stage, Target
 
 if TYPE_CHECKING:
     from aiocl._compiler.lowering import ProgramCode

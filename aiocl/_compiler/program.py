@@ -1,6 +1,5 @@
 """What goes into the compiler, and what comes out."""
 
-import enum
 import hashlib
 import os
 from collections.abc import Mapping
@@ -9,18 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from aiocl._model.signature import KernelSignature
+from aiocl._model import BinaryType, KernelSignature
 
 if TYPE_CHECKING:
     from aiocl._compiler.lowering import ProgramCode
-
-
-class BinaryType(enum.IntEnum):
-    """Numbered as cl_program_binary_type."""
-
-    COMPILED_OBJECT = 1
-    LIBRARY = 2
-    EXECUTABLE = 4
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.symbols import KERNEL_TWIN, Module, Symbol, parameter_texts, source_name
 from aiocl._compiler.unsupported import notes_for
-from aiocl._model.target import Limits
+from aiocl._model import Limits
 
 Exports = Mapping[str, Symbol]
 MAX_ERRORS = 50

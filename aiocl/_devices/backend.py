@@ -3,49 +3,13 @@
 from __future__ import annotations
 
 import threading
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
-from aiocl._model.enums import BinaryType
-from aiocl._model.memory import Allocation, Storage
-from aiocl._scheduler.graph.command import Executor
-
-if TYPE_CHECKING:
-    from aiocl._compiler import KernelSignature, Source
-    from aiocl._model.device import Device
-
-Stage = Literal["compile", "link", "build"]
-
-
-class WorkGroupInfo(NamedTuple):
-    """What one kernel allows and needs on one device."""
-
-    max_size: int
-    preferred_multiple: int
-    local_mem_size: int
-    """Bytes of local memory, before any arguments."""
-    private_mem_size: int
-
-
-class Artifact(Protocol):
-    """What a compile, link, build or load made for one device."""
-
-    @property
-    def binary_type(self) -> BinaryType: ...
-    @property
-    def log(self) -> str: ...
-    @property
-    def binary(self) -> bytes: ...
-    @property
-    def kernels(self) -> Mapping[str, KernelSignature] | None:
-        """None unless it is ready to run."""
-
-    @property
-    def global_bytes(self) -> int:
-        """The size of its program-scope variables."""
-
-    def work_group_info(self, kernel: str) -> WorkGroupInfo: ...
+from aiocl._compiler import Source
+from aiocl._model import Allocation, Artifact, Device, Stage, Storage
+from aiocl._scheduler import Executor
 
 
 @dataclass(frozen=True)
@@ -59,28 +23,33 @@ class BuildRequest:
     inputs: Sequence[Artifact] = ()
 
 
-class Backend(Executor, Protocol):
-    """One per context, for all its devices. It executes what `operations` defines.
+class Backend(Executor):
+    """Builds programs, allocates memory and executes operations, for all of a context's devices.
 
-    Refusals are the compiler's plain exceptions: OptionsError, InvalidBinary, BuildFailure and
+    It refuses with the compiler's plain exceptions: OptionsError, InvalidBinary, BuildFailure and
     BuildCancelled. Anything else that goes wrong is an `Error`.
     """
 
+    @abstractmethod
     def open_queue(self, device: Device, out_of_order: bool) -> object:
-        """Make what `command.lane.handle` will be."""
+        """Make what `command.queue.handle` will be."""
 
+    @abstractmethod
     def allocate(self, allocation: Allocation, host: int, parent: Storage | None) -> object:
         """Make a storage's handle, and set `allocation.address` if the host can reach it.
 
-        `host` is the address that the flags say to use or copy; for SVM, it is the alignment.
+        `host` is the address that the flags say to use or copy. For SVM, it is the alignment.
         """
 
+    @abstractmethod
     def check_options(self, stage: Stage, options: str, devices: Sequence[Device]) -> None:
         """Refuse options with which the work cannot begin. It must be quick."""
 
+    @abstractmethod
     def build(self, request: BuildRequest, device: Device, cancel: threading.Event) -> Artifact:
         """Do the work, on a thread that may block."""
 
+    @abstractmethod
     def load(self, binary: bytes, device: Device) -> Artifact: ...
 
     def close(self) -> None:

@@ -3,8 +3,7 @@
 import bisect
 from collections import deque
 
-from aiocl._model.memory import Storage
-from aiocl._model.site import Site
+from aiocl._model import Site, Storage
 
 # Freed memory is kept for a while, so that a dangling pointer finds it and not a new allocation.
 QUARANTINE_BYTES = 64 << 20

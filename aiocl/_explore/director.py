@@ -14,13 +14,17 @@ from typing import NamedTuple, Protocol
 
 from aiocl._explore.space import Feature
 from aiocl._explore.wording import Wording
-from aiocl._model.enums import CommandType, Status
-from aiocl._model.operations import Launch
-from aiocl._scheduler.engine.scheduler import Scheduler
-from aiocl._scheduler.graph.calls import Call, CallKind
-from aiocl._scheduler.graph.choices import ChoicePoint, Chooser
-from aiocl._scheduler.graph.command import Command
-from aiocl._scheduler.graph.observers import Edge, Instrument
+from aiocl._model import CommandType, Launch, Stage, Status
+from aiocl._scheduler import (
+    Call,
+    CallKind,
+    ChoicePoint,
+    Chooser,
+    Command,
+    CommandKind,
+    Observer,
+)
+from aiocl._tools import ContextView, Predecessors
 
 GROUP_SEEDS = 2**32
 
@@ -57,7 +61,7 @@ class Host(Protocol):
         """Returns a test for whether the host has yet to take its next step."""
 
 
-class Director(Chooser, Instrument):
+class Director(Chooser, Observer):
     """One run's chooser. `on_departure(key, answer, words)` hears of each answer other than 0."""
 
     def __init__(
@@ -65,12 +69,13 @@ class Director(Chooser, Instrument):
     ) -> None:
         self.asked: list[Question] = []
         self.features: set[Feature] = set()
-        self.notified_stage = "build"
+        self.notified_stage = Stage.BUILD
         self.progress = 0
         self._strategy = strategy
         self._host = host
         self._on_departure = on_departure
         self._wording = Wording()
+        self._predecessors = Predecessors()
         self._answers: dict[str, int] = {}
         # By serial: holding the objects would delay the program's destructors.
         self._names: dict[int, str] = {}
@@ -80,9 +85,9 @@ class Director(Chooser, Instrument):
         self._holds: dict[ChoicePoint, Callable[[], bool]] = {}
         self._times_held: Counter[str] = Counter()
 
-    def direct(self, scheduler: Scheduler) -> None:
-        scheduler.hand_over(self)
-        scheduler.instruments.append(self)
+    def direct(self, view: ContextView) -> None:
+        view.choose_with(self, deterministic=True)
+        view.observe(self)
 
     # The scheduler's questions
 
@@ -153,29 +158,32 @@ class Director(Chooser, Instrument):
 
     # What the program does
 
-    def command_added(self, command: Command, edges: Sequence[Edge]) -> None:
+    def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
         self._name(command)
         self._wording.note(command)
         # Commands that follow one another act as one thread does.
-        for edge in reversed(edges):
-            if edge.source.serial in self._chain_ends:
-                self._chain_ends.remove(edge.source.serial)
-                self._chains[command.serial] = self._chains[edge.source.serial]
+        for earlier in reversed(self._predecessors.add(command, wait_for, after_all)):
+            if earlier in self._chain_ends:
+                self._chain_ends.remove(earlier)
+                self._chains[command.serial] = self._chains[earlier]
                 break
         self._chain_ends.add(command.serial)
-        if command.lane is not None:
+        if command.queue is not None:
             self.features.add(Feature.COMMANDS)
-            if command.lane.out_of_order:
+            if command.queue.out_of_order:
                 self.features.add(Feature.OUT_OF_ORDER)
-            if command.kind is CommandType.SVM_FREE:
+            if command.type is CommandType.SVM_FREE:
                 self.features.add(Feature.SVM_FREE)
-        elif command.kind is None:
+        elif command.kind is CommandKind.BUILD:
             self.features.add(Feature.BUILDS)
 
     def status_changed(self, command: Command) -> None:
         self.progress += 1
+
+    def command_ended(self, command: Command) -> None:
+        self.progress += 1
         if command.failure is not None:
-            is_build = command.kind is None
+            is_build = command.kind is CommandKind.BUILD
             self.features.add(Feature.FAILED_BUILDS if is_build else Feature.FAILED_COMMANDS)
 
     def build_refused(self) -> None:
@@ -191,6 +199,6 @@ class Director(Chooser, Instrument):
                 self.features.add(Feature.EARLY_CALLBACKS)
         elif call.kind is CallKind.DESTRUCTOR:
             self.features.add(Feature.DESTRUCTORS)
-        elif call.kind is CallKind.BUILD and call.command is not None:
+        elif call.kind is CallKind.BUILD and call.command and call.command.stage:
             self.features.add(Feature.BUILD_CALLBACKS)
-            self.notified_stage = call.command.name.split()[0]
+            self.notified_stage = call.command.stage

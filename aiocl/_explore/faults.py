@@ -4,17 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from aiocl._host.context import Context
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import CommandError, Error
-from aiocl._model.validation import invalid
-from aiocl._scheduler.engine import seams
-from aiocl._scheduler.engine.scheduler import Scheduler
-from aiocl._scheduler.graph.command import Command
-from aiocl._scheduler.graph.observers import Edge, Instrument
+from aiocl._host import Context, view_of
+from aiocl._model import CommandError, Error, ErrorCode, invalid
+from aiocl._scheduler import Command, CommandKind, FaultInjector, Observer
+from aiocl._tools import ContextView
 
 _ALLOCATION, _BUILD, _COMMAND = "allocation", "build", "command"
-_AT_ONCE = 1e-9
 
 
 class Faults:
@@ -27,11 +22,8 @@ class Faults:
     def __init__(self, context: Context) -> None:
         if not isinstance(context, Context):
             raise invalid(f"expected a Context, not {context!r}")
-        scheduler = self._scheduler = context._scheduler
-        if not isinstance(scheduler.faults, _Injector):
-            scheduler.faults = _Injector(scheduler)
-            scheduler.instruments.append(scheduler.faults)
-        self._injector = scheduler.faults
+        self._view = view = view_of(context)
+        self._injector = view.observer(_Injector) or _Injector(view)
 
     def fail_allocation(
         self, nth: int = 1, code: int = ErrorCode.MEM_OBJECT_ALLOCATION_FAILURE
@@ -60,7 +52,7 @@ class Faults:
         That happens now or, with `nth`, when that command is about to start.
         """
         if nth is None:
-            self._scheduler.locked(self._injector.lose_device)
+            self._view.locked(self._injector.lose_device)
         else:
             self._injector.fatal.add(self._slot(_COMMAND, nth))
 
@@ -70,26 +62,28 @@ class Faults:
         return what, self._injector.counts[what] + nth
 
 
-class _Injector(seams.Faults, Instrument):
-    def __init__(self, scheduler: Scheduler) -> None:
+class _Injector(FaultInjector, Observer):
+    def __init__(self, view: ContextView) -> None:
         self.counts: Counter[str] = Counter()
         self.codes: dict[tuple[str, int], int] = {}
         self.delays: dict[tuple[str, int], float] = {}
         self.fatal: set[tuple[str, int]] = set()
-        self._scheduler = scheduler
+        self._view = view
         self._marked: dict[int, tuple[str, int]] = {}  # by serial
         self._is_lost = False
+        view.inject(self)
+        view.observe(self)
 
-    def command_added(self, command: Command, edges: Sequence[Edge]) -> None:
-        if command.kind is None or command.lane is not None:
-            slot = self._count(_COMMAND if command.lane else _BUILD)
+    def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
+        if command.kind is not CommandKind.USER_EVENT:
+            slot = self._count(_COMMAND if command.queue else _BUILD)
             if slot in self.codes or slot in self.delays or slot in self.fatal:
                 self._marked[command.serial] = slot
 
     def before_allocation(self, size: int) -> None:
         if self._is_lost:
             raise Error("the device was lost", ErrorCode.DEVICE_NOT_AVAILABLE)
-        slot = self._scheduler.locked(lambda: self._count(_ALLOCATION))
+        slot = self._view.locked(lambda: self._count(_ALLOCATION))
         if (code := self.codes.pop(slot, None)) is not None:
             raise Error(f"an injected fault refused the allocation of {size} bytes", code)
 
@@ -101,17 +95,16 @@ class _Injector(seams.Faults, Instrument):
             return 0.0
         if slot in self.fatal:
             self.lose_device(command)
-            return _AT_ONCE  # it has failed with the rest; a delay keeps it from starting
+            return 0.0  # It has failed with the rest.
         if (code := self.codes.pop(slot, None)) is not None:
             raise CommandError(f"an injected fault failed {command}", code)
         return self.delays.pop(slot)
 
     def lose_device(self, first: Command | None = None) -> None:
         self._is_lost = True
-        graph = self._scheduler.graph
-        victims = [c for c in graph.pending if c.lane and not c.done and c.failure is None]
+        victims = [c for c in self._view.pending() if c.queue and not c.done and c.failure is None]
         if victims:  # as one failure, which the program need observe only once
-            graph.fail([first or victims[0], *victims], _loss())
+            self._view.fail([first or victims[0], *victims], _loss())
 
     def _count(self, what: str) -> tuple[str, int]:
         self.counts[what] += 1

@@ -3,14 +3,13 @@
 import time
 from collections.abc import Callable
 
-from aiocl._scheduler.engine.waits import Wait
-from aiocl._scheduler.graph.observers import Instrument
+from aiocl._scheduler import Observer, Wait
 
 HOLD_SECONDS = 0.2  # longer than a busy machine keeps the program from its next call
 ALL_HOLDS_SECONDS = 2.0
 
 
-class Threads(Instrument):
+class Threads(Observer):
     """A director's `Host`. A step takes it past one wait, or lasts a short time."""
 
     most_holds = 2

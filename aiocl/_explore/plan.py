@@ -9,10 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import Error
-from aiocl._model.findings import Checks
-from aiocl._model.semantics import Semantics
+from aiocl._model import Checks, Error, ErrorCode, Semantics
 
 FORMAT = 1
 MAX_BYTES = 1 << 24

@@ -10,19 +10,24 @@ from typing import Any, TypeVar
 
 import trio
 
+from aiocl._devices import driver_of
 from aiocl._explore.plan import Plan
 from aiocl._explore.reduction import diagnose, reduce
 from aiocl._explore.search import Search
 from aiocl._explore.strategies import Follow, Priorities
 from aiocl._explore.trial import Scenario, Trial
 from aiocl._explore.watchdog import Watchdog
-from aiocl._host.opening import _interpreter
-from aiocl._model.device import Device
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import Error
-from aiocl._model.findings import Checks
-from aiocl._model.semantics import Semantics
-from aiocl._model.validation import check_callable, invalid, natural
+from aiocl._host import default_device
+from aiocl._model import (
+    Checks,
+    Device,
+    Error,
+    ErrorCode,
+    Semantics,
+    check_callable,
+    invalid,
+    natural,
+)
 
 Result = TypeVar("Result")
 Devices = Device | Sequence[Device] | None
@@ -97,9 +102,9 @@ class _Laboratory:
         check_callable(scenario, "scenario")
         if not (isinstance(timeout, int | float) and timeout > 0):
             raise invalid(f"timeout must be a number of seconds, not {timeout!r}")
-        chosen: Any = _interpreter() if device is None else device
+        chosen: Any = default_device() if device is None else device
         self._devices = list(chosen) if isinstance(chosen, list | tuple) else [chosen]
-        if not all(isinstance(one, Device) and one._driver is None for one in self._devices):
+        if not all(isinstance(one, Device) and driver_of(one) is None for one in self._devices):
             raise Error("only the interpreter's devices can be explored", ErrorCode.INVALID_DEVICE)
         self._scenario = scenario
         self._watchdog = Watchdog(timeout)

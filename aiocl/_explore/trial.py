@@ -17,13 +17,8 @@ from aiocl._explore.director import Director, Strategy
 from aiocl._explore.plan import Plan
 from aiocl._explore.turnstile import Turnstile
 from aiocl._explore.watchdog import Watchdog
-from aiocl._host.context import Context
-from aiocl._host.opening import open_context
-from aiocl._model.device import Device
-from aiocl._model.errors import HangError
-from aiocl._model.site import format_site
-from aiocl._model.validation import invalid
-from aiocl._scheduler.engine.hangs import explain
+from aiocl._host import Context, open_context, view_of
+from aiocl._model import Device, HangError, format_site, invalid
 
 Scenario = Callable[[Context], Awaitable[object]]
 
@@ -125,8 +120,8 @@ class Trial:
                     workers=1,
                     check=self.plan.check or False,
                 ) as context:
-                    self._turnstile.scheduler = context._scheduler
-                    self.director.direct(context._scheduler)
+                    self._turnstile.view = view_of(context)
+                    self.director.direct(view_of(context))
                     started = scenario(context)
                     self._is_async = inspect.isawaitable(started)
                     if self._is_async:
@@ -159,8 +154,8 @@ class Trial:
 
     def _awaits_the_outside(self, statistics: trio.lowlevel.RunStatistics) -> bool:
         """Whether a kernel, a thread or a descriptor may yet wake a task."""
-        scheduler, io = self._turnstile.scheduler, statistics.io_statistics
-        if scheduler and any(command.job for command in scheduler.graph.pending):
+        view, io = self._turnstile.view, statistics.io_statistics
+        if view and any(command.job for command in view.pending()):
             return True
         threads = set(threading.enumerate()) - self._threads
         return bool(
@@ -173,8 +168,7 @@ class Trial:
         if self.director.progress != self._last_progress:
             self._last_progress, self._idle_steps = self.director.progress, 0
         self._idle_steps += 1
-        scheduler = self._turnstile.scheduler
-        is_stuck = scheduler and any(scheduler.graph.pending)
+        is_stuck = self._turnstile.view and self._turnstile.view.has_pending()
         if self._idle_steps % (MAX_STEPS_STUCK if is_stuck else MAX_STEPS) == 0:
             self._give_up(f"its tasks took {self._idle_steps:,} steps in which nothing happened")
         elif self._watchdog.overdue is self and self._hang is None:
@@ -191,8 +185,8 @@ class Trial:
 
     def _describe_hang(self, reason: str) -> HangError:
         lines = [f"the run can make no progress: {reason}"]
-        if self._turnstile.scheduler is not None:
-            lines += explain(self._turnstile.scheduler, "the end of the run").splitlines()
+        if self._turnstile.view is not None:
+            lines += self._turnstile.view.explain("the end of the run").splitlines()
         for task in self._turnstile.host_tasks()[:5]:
             sites = [(frame.f_code.co_filename, n) for frame, n in task.iter_await_frames()]
             if own := [site for site in sites if not site[0].startswith(_LIBRARIES)]:

@@ -16,7 +16,7 @@ import trio
 import trio.testing
 from trio.lowlevel import Abort, Task, cancel_shielded_checkpoint, wait_task_rescheduled
 
-from aiocl._scheduler.engine.scheduler import Scheduler
+from aiocl._tools import ContextView
 
 SECONDS_A_STEP = 50e-6  # so that a loop of checkpoints reaches its deadline
 WINDOW = 8  # how many of a round's tasks a choice is among
@@ -32,7 +32,7 @@ class Turnstile(trio.abc.Instrument):
     first_among: FirstAmong
 
     def __init__(self, clock: trio.testing.MockClock) -> None:
-        self.scheduler: Scheduler | None = None
+        self.view: ContextView | None = None
         self.host_steps = self._steps_told = 0
         self.on_step: Callable[[], None] = lambda: None
         self._clock = clock
@@ -56,7 +56,7 @@ class Turnstile(trio.abc.Instrument):
                 gate.interrupt(error)
 
     def can_act(self) -> bool:
-        waits = self.scheduler.waits if self.scheduler else ()
+        waits = self.view.waits() if self.view else ()
         return self._runnable_hosts > 0 and not any(wait.blocks_thread for wait in waits)
 
     def begin_hold(self) -> Callable[[], bool]:

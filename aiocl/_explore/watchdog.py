@@ -3,12 +3,12 @@
 import contextlib
 import signal
 import threading
-import time
 from collections.abc import Iterator
 from typing import Protocol
 
+from aiocl._tools import StallTimer
+
 _SIGNAL = signal.SIGURG  # ignored by default, and rarely used
-_PERIOD = 0.05
 
 
 class Watched(Protocol):
@@ -26,33 +26,30 @@ class Watchdog:
         self.seconds = seconds
         self.watched: Watched | None = None
         self.overdue: Watched | None = None
-        self._done = threading.Event()
+        self._looked_at: Watched | None = None
+        self._can_interrupt = False
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
-            signals = threading.current_thread() is threading.main_thread()
-            if signals:
+            self._can_interrupt = threading.current_thread() is threading.main_thread()
+            if self._can_interrupt:
                 before = signal.signal(_SIGNAL, self._on_signal)
                 stack.callback(signal.signal, _SIGNAL, before or signal.SIG_DFL)
-            thread = threading.Thread(target=self._watch, args=(signals,), name="aiocl watchdog")
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(self._done.set)
+            timer = StallTimer(self.seconds, self._progress, self._stalled)
+            timer.start()
+            stack.callback(timer.stop)
             yield
 
     def _on_signal(self, *_: object) -> None:
         if self.watched is not None and self.watched is self.overdue:
             self.watched.interrupt()
 
-    def _watch(self, signals: bool) -> None:
-        last, since = None, time.monotonic()
-        while not self._done.wait(_PERIOD):
-            watched = self.watched
-            state = watched and (watched, watched.progress())
-            if state != last:
-                last, since = state, time.monotonic()
-            elif watched is not None and time.monotonic() - since > self.seconds:
-                self.overdue = watched
-                if signals:
-                    signal.pthread_kill(threading.main_thread().ident or 0, _SIGNAL)
+    def _progress(self) -> object:
+        watched = self._looked_at = self.watched
+        return watched and (watched, watched.progress())
+
+    def _stalled(self) -> None:
+        self.overdue = self._looked_at
+        if self._can_interrupt:
+            signal.pthread_kill(threading.main_thread().ident or 0, _SIGNAL)

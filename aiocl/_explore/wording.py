@@ -3,10 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from aiocl._model.enums import Status
-from aiocl._model.site import format_site
-from aiocl._scheduler.graph.calls import Call, CallKind
-from aiocl._scheduler.graph.command import Command
+from aiocl._model import Status, format_site
+from aiocl._scheduler import Call, CallKind, Command
 
 
 class Wording:
@@ -24,7 +22,7 @@ class Wording:
 
     def overtaking(self, options: Sequence[Command] | Sequence[Call], index: int) -> str:
         chosen = options[index]
-        verb = "ends" if isinstance(chosen, Command) and chosen.kind is None else "runs"
+        verb = "ends" if isinstance(chosen, Command) and chosen.stage else "runs"
         first = self._describe(chosen)
         passed = [self._describe(option) for option in options[:index]]
         passed = ["one added earlier" if words == first else words for words in passed]
@@ -33,7 +31,7 @@ class Wording:
         return f"{first} {verb} before {' and '.join(passed)}"
 
     def lateness(self, subject: Command | Call) -> str:
-        verb = "runs" if isinstance(subject, Call) else "starts" if subject.kind else "ends"
+        verb = "runs" if isinstance(subject, Call) else "ends" if subject.stage else "starts"
         return f"{self._describe(subject)} {verb} late, after the host has gone on"
 
     def shuffling(self, launch: Command) -> str:

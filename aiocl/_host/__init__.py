@@ -1,0 +1,77 @@
+"""."""
+
+from aiocl._host.arguments import Local
+from aiocl._host.arrays import RawMemory
+from aiocl._host.context import Context, view_of
+from aiocl._host.event import Event, Profile, UserEvent
+from aiocl._host.kernel import Kernel, Parameter
+from aiocl._host.mapping import MappedMemory
+from aiocl._host.memory import Buffer
+from aiocl._host.opening import ContextBlock, default_device, devices, find_devices, open_context
+from aiocl._host.program import BuildInfo, Program
+from aiocl._host.program_errors import BuildError, CompileError, LinkError, ProgramError
+from aiocl._host.queue import Queue
+from aiocl._host.raw import (
+    argument_error,
+    check_argument_index,
+    create_raw_buffer,
+    free_address,
+    host_address,
+    is_dead_handle,
+    is_svm_address,
+    mapped_address,
+    program_variable_bytes,
+    release_kernel,
+    set_svm_argument,
+    set_svm_pointer_list,
+    signature_of,
+    unmap_address,
+    unset_arguments,
+)
+from aiocl._host.svm import SVM
+from aiocl._host.transfers import MAX_PATTERN, Rect, storage_of
+
+__all__ = [
+    "MAX_PATTERN",
+    "SVM",
+    "Buffer",
+    "BuildError",
+    "BuildInfo",
+    "CompileError",
+    "Context",
+    "ContextBlock",
+    "Event",
+    "Kernel",
+    "LinkError",
+    "Local",
+    "MappedMemory",
+    "Parameter",
+    "Profile",
+    "Program",
+    "ProgramError",
+    "Queue",
+    "RawMemory",
+    "Rect",
+    "UserEvent",
+    "argument_error",
+    "check_argument_index",
+    "create_raw_buffer",
+    "default_device",
+    "devices",
+    "find_devices",
+    "free_address",
+    "host_address",
+    "is_dead_handle",
+    "is_svm_address",
+    "mapped_address",
+    "open_context",
+    "program_variable_bytes",
+    "release_kernel",
+    "set_svm_argument",
+    "set_svm_pointer_list",
+    "signature_of",
+    "storage_of",
+    "unmap_address",
+    "unset_arguments",
+    "view_of",
+]

@@ -10,17 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aiocl._host.memory import Buffer, changes_meaning
+from aiocl._host.arrays import changes_meaning
+from aiocl._host.memory import Buffer
 from aiocl._host.svm import svm_place
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import Error
-from aiocl._model.memory import Place
-from aiocl._model.operations import Argument
-from aiocl._model.validation import natural
+from aiocl._model import Argument, Error, ErrorCode, Place, natural
 
 if TYPE_CHECKING:
-    from aiocl._compiler import Parameter
     from aiocl._host.context import Context
+    from aiocl._model import DeclaredParameter
 
 Binder = Callable[[Any], Argument]
 
@@ -44,7 +41,7 @@ class Refusal(Exception):
         self.code = code
 
 
-def binder(context: Context, parameter: Parameter) -> Binder:
+def binder(context: Context, parameter: DeclaredParameter) -> Binder:
     """A function that captures a value for `parameter`, or raises Refusal."""
     if parameter.kind == "pointer":
         return _pointer_binder(context)

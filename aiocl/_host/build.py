@@ -1,46 +1,39 @@
-"""Compiles, links and builds: each is a node of the graph whose work is done on a thread."""
+"""The work of a compile, link or build, and what its caller and its callback get."""
 
 from __future__ import annotations
 
 import os
 import threading
 import traceback
-from collections import deque
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from aiocl._devices.backend import Artifact, BuildRequest, Stage
-from aiocl._model.device import Device, cpu_count
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import BuildError, CompileError, Error, LinkError, ProgramError
-from aiocl._model.validation import invalid
-from aiocl._scheduler.engine.waits import wait_for
-from aiocl._scheduler.graph.calls import Call, CallKind
-from aiocl._scheduler.graph.command import Command
-from aiocl._scheduler.waiters.waiter import block_on, waiter_type
+from aiocl._devices import BuildRequest
+from aiocl._host.program_errors import BuildError, CompileError, LinkError, ProgramError
+from aiocl._model import Artifact, Device, Error, ErrorCode, Limits, Stage, invalid
+from aiocl._scheduler import Call, CallKind, Command, block_on, wait_for, waiter_type
 
 if TYPE_CHECKING:
     from aiocl._compiler import Source
-    from aiocl._core.pool import Job
     from aiocl._host.program import Program
 
 SourceLike = str | bytes | os.PathLike[str]
 Notify = Callable[["Program"], object]
 
 FAILURES: dict[Stage, type[ProgramError]] = {
-    "compile": CompileError,
-    "link": LinkError,
-    "build": BuildError,
+    Stage.COMPILE: CompileError,
+    Stage.LINK: LinkError,
+    Stage.BUILD: BuildError,
 }
 BAD_OPTIONS: dict[Stage, ErrorCode] = {
-    "compile": ErrorCode.INVALID_COMPILER_OPTIONS,
-    "link": ErrorCode.INVALID_LINKER_OPTIONS,
-    "build": ErrorCode.INVALID_BUILD_OPTIONS,
+    Stage.COMPILE: ErrorCode.INVALID_COMPILER_OPTIONS,
+    Stage.LINK: ErrorCode.INVALID_LINKER_OPTIONS,
+    Stage.BUILD: ErrorCode.INVALID_BUILD_OPTIONS,
 }
 
 
 def read_source(source: SourceLike) -> Source:
-    from aiocl._compiler import Limits, Source
+    from aiocl._compiler import Source
 
     if not isinstance(source, str | bytes | bytearray | os.PathLike):
         raise invalid(f"a source is text, bytes or a Path, not {type(source).__name__}")
@@ -52,59 +45,8 @@ def read_source(source: SourceLike) -> Source:
         raise invalid(f"cannot read the source: {error}") from error
 
 
-class Builder:
-    """A context's build threads. They exist only while there is something to build."""
-
-    runs_ahead = False
-
-    def __init__(self) -> None:
-        self._most = max(4, cpu_count())
-        self._lock = threading.Lock()
-        self._backlog: deque[Build] = deque()
-        self._working = 0
-        self._threads: list[threading.Thread] = []
-
-    def submit(self, build: Build) -> None:
-        thread = threading.Thread(target=self._work, name="aiocl build", daemon=True)
-        with self._lock:
-            self._backlog.append(build)
-            if self._working == self._most:
-                return
-            self._working += 1
-        thread.start()
-        self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
-
-    def _work(self) -> None:
-        while True:
-            with self._lock:
-                if not self._backlog:
-                    self._working -= 1
-                    return
-                build = self._backlog.popleft()
-            build.run()
-
-    def join(self) -> None:
-        for thread in self._threads:
-            thread.join()
-
-    def start(self, command: Command) -> bool:
-        raise AssertionError("a build waits for nothing, so its caller starts it")
-
-    def conclude(self, command: Command, job: Job) -> None:
-        raise AssertionError("a build has no job")
-
-    def stop(self, command: Command) -> None:
-        build: Build = command.operation
-        build.cancel.set()
-        with self._lock:
-            if build not in self._backlog:
-                return
-            self._backlog.remove(build)
-        build.scheduler.report(command)
-
-
 class Build:
-    """One request for each of some devices. It is the operation of its `command`."""
+    """One request for each of some devices. It is the operation, or `BuildWork`, of `command`."""
 
     def __init__(
         self,
@@ -117,32 +59,29 @@ class Build:
         self.stage = stage
         self.requests = requests
         self.scheduler = scheduler = program.context._scheduler
-        self.cancel = threading.Event()
-        self.results: dict[Device, Artifact | str] = {}  # a failure's is its log
+        self._cancelled = threading.Event()
+        self._results: dict[Device, Artifact | str] = {}  # A failure's result is its log.
         self._notify = notify
         self._notifies_inside = scheduler.semantics.build_callback == "before_return"
         name = f"{stage} {program._source.name}" if program._source else stage
         self.command = Command(
-            None, name, program.label, scheduler.locate(), None, program.context._builder, self
+            stage, name, program.label, scheduler.locate(), None, scheduler.builder, self
         )
         self.command.on_end = lambda _: program._commit(self)
 
     def begin(self) -> None:
-        scheduler = self.scheduler
         call = None if self._notifies_inside else self._notification()
-        scheduler.add_build(self.command, call)
-        if scheduler.deterministic:
-            self.run()
-        else:
-            self.program.context._builder.submit(self)
+        self.scheduler.submit_build(self.command, call)
 
     def return_to_caller(self) -> None:
         """The rest of a `start_*` call: nothing, unless the semantics make it block."""
         semantics = self.scheduler.semantics
         if semantics.builds_block or (self._notifies_inside and self._notify is not None):
             block_on(self._wait())
-            if self.stage == "link":
-                reports = semantics.failed_link_with_callback == "error" or self._withholds()
+            if self.stage is Stage.LINK:
+                reports = (
+                    semantics.failed_link_with_callback == "error" or self._failed_link_gives_null()
+                )
             else:
                 reports = semantics.failed_build_with_callback == "error"
             if reports:
@@ -165,48 +104,52 @@ class Build:
             raise
         finally:
             if self._notifies_inside and (call := self._notification()) is not None:
-                scheduler.add_call(call, True)
+                scheduler.locked(scheduler.make_due, call, True)
 
-    def run(self) -> None:
-        error: Error | None
-        try:
-            faults = self.scheduler.faults
-            if faults is not None:
-                self.cancel.wait(faults.before_start(self.command))
-        except Error as injected:
-            self.results = dict.fromkeys(self.requests, f"{injected}\n")
-            error = self._error(injected.code)
-        else:
-            self.results = {device: self._run_for(device) for device in self.requests}
-            failed = any(isinstance(result, str) for result in self.results.values())
-            error = self._error(None) if failed else None
-        self.scheduler.report(self.command, error)
+    def run(self) -> ProgramError | None:
+        self._results = {device: self._run_for(device) for device in self.requests}
+        failed = any(isinstance(result, str) for result in self._results.values())
+        return self._error(None) if failed else None
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def failure_to_start(self, cause: Error) -> ProgramError:
+        self._results = dict.fromkeys(self.requests, f"{cause}\n")
+        return self._error(cause.code)
+
+    def result_for(self, device: Device) -> Artifact | str:
+        """Once the command is ending: what was made, or else the log of the failure."""
+        failure = self.command.failure
+        if failure is not None and not isinstance(failure.error, ProgramError):
+            return f"{failure.error}\n"  # It was cancelled.
+        return self._results[device]
 
     def _run_for(self, device: Device) -> Artifact | str:
         from aiocl._compiler import BuildCancelled, BuildFailure
 
         try:
-            if not self.cancel.is_set():
+            if not self._cancelled.is_set():
                 backend = self.program.context._backend
-                return backend.build(self.requests[device], device, self.cancel)
+                return backend.build(self.requests[device], device, self._cancelled)
         except BuildFailure as failure:
             return failure.log
         except BuildCancelled:
             pass
         except Error as error:
             return f"error: {error}\n"
-        except Exception:  # a build must end, whatever happens to it
+        except Exception:  # A build must end, whatever happens to it.
             return f"error: aiocl failed, which is a bug in aiocl:\n{traceback.format_exc()}"
         return "cancelled\n"
 
     def _error(self, code: int | None) -> ProgramError:
-        log = join_logs({d: r if isinstance(r, str) else r.log for d, r in self.results.items()})
+        log = join_logs({d: r if isinstance(r, str) else r.log for d, r in self._results.items()})
         message = f"the {self.stage} failed:\n{log.rstrip()}"
-        if self.stage == "link" and self._withholds():
+        if self.stage is Stage.LINK and self._failed_link_gives_null():
             return LinkError(message, code)
         return FAILURES[self.stage](message, code, self.program, log)
 
-    def _withholds(self) -> bool:
+    def _failed_link_gives_null(self) -> bool:
         """Whether a link that fails gives its caller NULL."""
         context = self.program.context
         names = [f"{device.name} {device.type.name}".lower() for device in context.devices]
@@ -222,7 +165,7 @@ class Build:
         gets = self.scheduler.semantics.failed_link_callback_gets
 
         def call() -> object:
-            if self.stage != "link" or command.failure is None or gets == "program":
+            if self.stage is not Stage.LINK or command.failure is None or gets == "program":
                 return notify(program)
             return notify(None if gets == "null" else program._dead_twin())  # type: ignore[arg-type]
 

@@ -6,34 +6,37 @@ import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from aiocl._devices.backend import Backend
-from aiocl._devices.svm_space import SVMSpace
-from aiocl._host.build import Builder, Notify, SourceLike, read_source
+from aiocl._devices import Backend, SVMSpace, driver_of, with_semantics
+from aiocl._devices.interpreter import InterpreterBackend
+from aiocl._host.build import Notify, SourceLike, read_source
+from aiocl._host.destructors import Destructors
 from aiocl._host.event import Event, UserEvent, commands_of
-from aiocl._host.memory import Buffer, Destructors, create_buffer
+from aiocl._host.memory import Buffer, create_buffer
 from aiocl._host.program import Devices, Headers, Options, Program, begin_link, load_program
 from aiocl._host.queue import Queue
 from aiocl._host.svm import SVM, svm_alloc
-from aiocl._model.device import Device, cpu_count
-from aiocl._model.enums import CommandType, ErrorCode, MemFlags
-from aiocl._model.errors import Error
-from aiocl._model.memory import Mapping as MappedRange
-from aiocl._model.memory import Storage
-from aiocl._model.semantics import Semantics
-from aiocl._model.validation import check_callable, invalid, listed
-from aiocl._scheduler.engine.scheduler import Scheduler
-from aiocl._scheduler.engine.waits import wait_for
-from aiocl._scheduler.graph.calls import Call, CallKind
-from aiocl._scheduler.graph.choices import Chooser
-from aiocl._scheduler.graph.command import Command
-from aiocl._scheduler.waiters.waiter import waiter_type
+from aiocl._model import (
+    CommandType,
+    Device,
+    Error,
+    ErrorCode,
+    MappedRange,
+    MemFlags,
+    Semantics,
+    Storage,
+    check_callable,
+    cpu_count,
+    invalid,
+    listed,
+)
+from aiocl._scheduler import Call, CallKind, Chooser, Command, Scheduler, wait_for, waiter_type
+from aiocl._tools import ContextView
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
     from aiocl._compiler import Source
-    from aiocl._tools.trace.line_profile import LineProfile
-    from aiocl._tools.trace.trace import Trace
+    from aiocl._tools.trace import LineProfile, Trace
 
 
 class Context:
@@ -45,40 +48,35 @@ class Context:
         semantics: Semantics,
         chooser: Chooser,
         workers: int | None = None,
-        deterministic: bool = False,
     ) -> None:
-        from aiocl._devices.interpreter.language import under
-
-        driver = devices[0]._driver
-        if any(device._driver != driver for device in devices):
+        driver = driver_of(devices[0])
+        if any(driver_of(device) is not driver for device in devices):
             raise Error("a context's devices must be of one driver", ErrorCode.INVALID_DEVICE)
         # A device as the user gave it stands for that device as the semantics changed it.
-        self._aliases = {device: under(device, semantics) for device in devices}
+        self._aliases = {device: with_semantics(device, semantics) for device in devices}
         self.devices = tuple(self._aliases.values())
         self._aliases.update({device: device for device in self.devices})
         self.semantics = semantics
         self.trace: Trace | None = None
         self.line_profile: LineProfile | None = None
-        self._block: object = None  # asyncio would close it if only the context were kept
-        self._after_close: list[Callable[[], None]] = []
-        self._scheduler = Scheduler(semantics, chooser, workers or cpu_count(), deterministic)
+        # Asyncio closes an async generator that is dropped, so the context keeps its own block.
+        self._block: object = None
+        self._scheduler = Scheduler(semantics, chooser, workers or cpu_count())
         self._svm = SVMSpace(quarantines=driver is None)
         self._svm_mappings: list[MappedRange] = []
-        self._builder = Builder()
         self._destructors = Destructors(self._scheduler)
         self._own_destructors: list[Call] = []
         self._source_numbers: dict[int, int] = {}
         self._backend: Backend
         if driver is not None:
             try:
-                self._backend = driver(self._scheduler, self.devices)
+                self._backend = driver.open_backend(self._scheduler, self.devices)
             except BaseException:
                 self._scheduler.close()
                 raise
         else:
-            from aiocl._devices.interpreter.backend import InterpreterBackend
-
             self._backend = InterpreterBackend(self._scheduler, self.devices, self._svm)
+        self._view = ContextView(self._scheduler, self.devices, self._backend, self._svm)
 
     def __repr__(self) -> str:
         return f"<aiocl.Context on {', '.join(repr(device.name) for device in self.devices)}>"
@@ -243,7 +241,7 @@ class Context:
     def add_error_callback(self, callback: Callable[[Error], object]) -> None:
         """Call `callback(error)` with the first cause of each failure that was not asked for."""
         check_callable(callback, "callback")
-        self._scheduler.error_callbacks.append((callback, self._scheduler.locate()))
+        self._scheduler.add_error_callback(callback)
 
     def add_destructor_callback(self, callback: Callable[[], object]) -> None:
         """Call `callback()` when the context closes; the last added goes first."""
@@ -256,25 +254,21 @@ class Context:
         def queue() -> None:
             self._destructors.queue_all()
             while self._own_destructors:
-                self._scheduler.calls.route(self._own_destructors.pop())
+                self._scheduler.make_due(self._own_destructors.pop())
 
         self._scheduler.locked(queue)
 
-    def _close(self) -> None:
-        """The scheduler has closed."""
+    def _release(self) -> None:
+        """Free what is left once the scheduler has closed."""
         self._block = None
-        self._builder.join()
         self._svm.clear()
         self._svm_mappings.clear()
         self._backend.close()
-        while self._after_close:
-            self._after_close.pop(0)()
 
     def _discard(self) -> None:
         """Close one that no block has entered."""
         self._scheduler.close()
-        self._after_close.clear()
-        self._close()
+        self._release()
 
     def _own(self, device: Device) -> Device:
         if not isinstance(device, Device) or device not in self._aliases:
@@ -290,8 +284,7 @@ class Context:
         return chosen
 
     def _find_svm(self, address: int) -> Storage | None:
-        found: Storage | None = self._scheduler.locked(lambda: self._svm.find(address))
-        return found
+        return self._scheduler.locked(self._svm.find, address)
 
     def _named(self, source: Source) -> Source:
         """Give texts that may be linked together different names, for logs and faults."""
@@ -299,3 +292,8 @@ class Context:
             return source
         number = self._source_numbers.setdefault(hash(source.data), len(self._source_numbers) + 1)
         return source if number == 1 else dataclasses.replace(source, name=f"<source {number}>")
+
+
+def view_of(context: Context) -> ContextView:
+    """What a tool may see of a context, and do to it."""
+    return context._view

@@ -6,12 +6,18 @@ import numbers
 from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from aiocl._model.enums import CommandType, ErrorCode, Status
-from aiocl._model.errors import CommandError, Error
-from aiocl._model.validation import check_callable, invalid, listed
-from aiocl._scheduler.engine.waits import wait_for
-from aiocl._scheduler.graph.calls import Call, CallKind
-from aiocl._scheduler.graph.command import Command
+from aiocl._model import (
+    CommandError,
+    CommandType,
+    Error,
+    ErrorCode,
+    Status,
+    check_callable,
+    invalid,
+    listed,
+)
+from aiocl._scheduler import Call, CallKind, Command, wait_for
+from aiocl._tools import CommandHandle
 
 if TYPE_CHECKING:
     from aiocl._host.context import Context
@@ -31,10 +37,10 @@ class Profile(NamedTuple):
         return self.ended - self.started
 
 
-class Event:
+class Event(CommandHandle):
     """One enqueued command. Awaiting it raises if the command failed."""
 
-    __slots__ = ("__weakref__", "_command", "context", "queue")
+    __slots__ = ("__weakref__", "context", "queue")
 
     def __init__(self, context: Context, queue: Queue | None, command: Command) -> None:
         self.context = context
@@ -58,18 +64,12 @@ class Event:
     @property
     def status(self) -> int:
         """A `Status`, or the negative code of a failure, which then counts as observed."""
-        scheduler, command = self.context._scheduler, self._command
-        if not (command.done or self.queue is None or scheduler.deterministic or scheduler.closed):
-            scheduler.pump()  # a loop that polls may be what keeps the pump from running
-        status = command.observe_status()
-        if status <= 0:
-            scheduler.emit("completion_seen", command)
-        return command.shown(status)
+        return self.context._scheduler.status_of(self._command)
 
     @property
     def command_type(self) -> CommandType:
-        assert self._command.kind is not None
-        return self._command.kind
+        assert isinstance(self._command.type, CommandType)
+        return self._command.type
 
     @property
     def label(self) -> str | None:
@@ -84,7 +84,7 @@ class Event:
         elif not command.done or command.failure is not None:
             reason = "it has not completed"
         else:
-            self.context._scheduler.emit("completion_seen", command)
+            self.context._scheduler.note_completion_seen(command)
             if (fill_times := command.fill_times) is not None:
                 fill_times(command)
                 command.fill_times = None

@@ -3,29 +3,36 @@
 from __future__ import annotations
 
 import copy
-import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aiocl._devices.backend import Artifact, WorkGroupInfo
-from aiocl._host.arguments import NULL, Refusal, binder
+from aiocl._host.arguments import Refusal, binder
 from aiocl._host.svm import SVMPointer, check_support, describe_pointer, svm_place
 from aiocl._host.work_sizes import Geometry, Sizes, as_sizes, checked_geometry, is_plain
-from aiocl._model.device import Device
-from aiocl._model.enums import AddressSpace, ErrorCode, TypeQualifier
-from aiocl._model.errors import Error
-from aiocl._model.memory import Place, Storage, bytes_at
-from aiocl._model.operations import Argument, Launch
-from aiocl._model.validation import invalid, listed, natural
+from aiocl._model import (
+    AddressSpace,
+    Argument,
+    Artifact,
+    Device,
+    Error,
+    ErrorCode,
+    Launch,
+    Place,
+    Storage,
+    TypeQualifier,
+    WorkGroupInfo,
+    invalid,
+    listed,
+    natural,
+)
 
 if TYPE_CHECKING:
-    from aiocl._compiler import KernelSignature
     from aiocl._host.program import Program
+    from aiocl._model import KernelSignature
 
-POINTER_SIZE = 8
 _BAD_GLOBAL_SIZE = ErrorCode.INVALID_GLOBAL_WORK_SIZE
 
 
@@ -51,7 +58,7 @@ class Kernel:
         self.context = program.context
         self.name = name
         self._on = {
-            device: (artifact, artifact.kernels[name], artifact.work_group_info(name))
+            device: (artifact, artifact.kernels[name], artifact.work_groups[name])
             for device, artifact in artifacts.items()
             if artifact.kernels is not None
         }
@@ -106,9 +113,9 @@ class Kernel:
     def disassemble(self) -> str:
         """The interpreter's bytecode, under its source lines. The text is for people to read."""
         artifact = next(iter(self._on.values()))[0]
-        if not hasattr(artifact, "disassemble"):
+        if (text := artifact.disassemble(self.name)) is None:
             raise Error("only the interpreter's kernels have bytecode", ErrorCode.INVALID_DEVICE)
-        return str(artifact.disassemble(self.name))
+        return text
 
     def set_arg(self, index: int, value: object) -> None:
         """Capture one argument, for launches that are given no `args`."""
@@ -131,29 +138,6 @@ class Kernel:
         twin._arguments = list(self._arguments)
         self.program._kernels.add(twin)
         return twin
-
-    def _set_exec_info(self, size: int, address: int) -> None:
-        """As clSetKernelExecInfo with CL_KERNEL_EXEC_INFO_SVM_PTRS."""
-        check_support(self.context)
-        if size % POINTER_SIZE or (size and not address):
-            raise invalid(f"{size} bytes at {address:#x} are not a list of pointers")
-        if size:
-            data = bytes_at(address, size, None).tobytes()
-            pointers = [pointer for (pointer,) in struct.iter_unpack("=Q", data) if pointer]
-            self._reachable = self._allocations_of(pointers)
-        elif not address:
-            self.set_svm_pointers([])
-        elif self.context.semantics.svm_pointers_accept_empty_pointer:
-            self._reachable = ()
-        else:
-            raise invalid("an empty set of SVM pointers is size 0 with NULL")
-
-    def _set_svm_argument(self, index: int, address: int) -> None:
-        """As clSetKernelArgSVMPointer. Any address will do, until the kernel uses it."""
-        check_support(self.context)
-        if self._signature.parameters[self._check_index(index)].kind != "pointer":
-            raise self._refusal(index, Refusal("is not a global or constant pointer"))
-        self._arguments[index] = svm_place(self.context, address) or NULL._replace(offset=address)
 
     def _allocations_of(self, pointers: Sequence[object]) -> tuple[Storage, ...]:
         storages: dict[Storage, None] = {}

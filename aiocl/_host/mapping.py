@@ -5,13 +5,13 @@ from __future__ import annotations
 from types import TracebackType
 from typing import TYPE_CHECKING
 
+from aiocl._devices import bytes_at
+from aiocl._host.arrays import BYTE, Array, layout_of
 from aiocl._host.event import Event
-from aiocl._host.memory import BYTE, Array, Buffer, layout_of
+from aiocl._host.memory import Buffer
 from aiocl._host.svm import SVM
-from aiocl._model.enums import MapFlags
-from aiocl._model.errors import Error
-from aiocl._model.memory import Mapping, bytes_at
-from aiocl._scheduler.waiters.waiter import block_on
+from aiocl._model import Error, MapFlags, MappedRange
+from aiocl._scheduler import block_on
 
 if TYPE_CHECKING:
     from aiocl._host.queue import Queue
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 class MappedMemory:
     """A range that `event` maps. As a context manager, it waits, gives `array`, and unmaps."""
 
-    def __init__(self, queue: Queue, memory: object, mapping: Mapping, event: Event) -> None:
+    def __init__(self, queue: Queue, memory: object, mapping: MappedRange, event: Event) -> None:
         self.event = event
         self._queue = queue
         self._memory = memory
-        self._mapping: Mapping | None = mapping
+        self._mapping: MappedRange | None = mapping
 
     @property
     def array(self) -> Array:

@@ -1,81 +1,41 @@
-"""Buffers, and the host memory that they are filled from and read into."""
+"""Buffers, and the allocation of memory on a context's devices."""
 
 from __future__ import annotations
 
 import math
-import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aiocl._model.enums import ErrorCode, MemFlags
-from aiocl._model.errors import Error
-from aiocl._model.memory import (
+from aiocl._devices import address_of
+from aiocl._host.arrays import array_in_place, as_array, layout_of, shape_and_type
+from aiocl._model import (
     Allocation,
     AllocationKind,
+    Error,
+    ErrorCode,
     Loan,
-    Mapping,
+    MappedRange,
+    MemFlags,
     Place,
     Storage,
-    address_of,
+    at_most_one,
+    check_callable,
+    invalid,
+    known_flags,
+    natural,
 )
-from aiocl._model.validation import at_most_one, check_callable, invalid, known_flags, natural
-from aiocl._scheduler.engine.scheduler import Scheduler
-from aiocl._scheduler.graph.calls import Call, CallKind
+from aiocl._scheduler import Call, CallKind
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
     from aiocl._host.context import Context
 
-Array = np.ndarray[Any, Any]
-BYTE = np.dtype(np.uint8)
-
 ACCESS = MemFlags.READ_WRITE | MemFlags.WRITE_ONLY | MemFlags.READ_ONLY
 HOST_ACCESS = MemFlags.HOST_WRITE_ONLY | MemFlags.HOST_READ_ONLY | MemFlags.HOST_NO_ACCESS
 HOST_POINTER = MemFlags.USE_HOST_PTR | MemFlags.ALLOC_HOST_PTR | MemFlags.COPY_HOST_PTR
-
-
-class RawMemory(NamedTuple):
-    """Stands in for a host array where the caller has only a C pointer, and keeps it valid."""
-
-    address: int
-    nbytes: int = 2**63
-
-
-class Destructors:
-    """The destructor callbacks of a context's buffers, until each buffer's memory is let go."""
-
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self._calls: dict[Allocation, list[Call]] = {}
-
-    def watch(self, storage: Storage) -> list[Call]:
-        allocation = storage.allocation
-        if allocation not in self._calls:
-            self._calls[allocation] = []
-            # This may run inside the collector, so it only leaves a note.
-            last = storage.loan or storage
-            weakref.finalize(last, self._scheduler.defer, lambda: self._gone(allocation))
-        return self._calls[allocation]
-
-    def _gone(self, allocation: Allocation) -> None:
-        scheduler = self._scheduler
-        if scheduler.instruments:
-            scheduler.instruments.emit("freed", allocation)
-        when = scheduler.semantics.destructors_run
-        if when != "at_close" or not self._calls.get(allocation):
-            here = when == "inside_release" and scheduler.calls.set_off_by_user
-            for call in reversed(self._calls.pop(allocation, [])):
-                scheduler.calls.route(call, scheduler.calls.here if here else None)
-
-    def queue_all(self) -> None:
-        """Under the lock: the context is closing, so every buffer's time has come."""
-        for allocation in sorted(self._calls, key=lambda allocation: -allocation.serial):
-            calls = self._calls[allocation]
-            while calls:
-                self._scheduler.calls.route(calls.pop())
 
 
 class Buffer:
@@ -95,8 +55,8 @@ class Buffer:
         self.parent = parent
         self._allocation = storage.allocation
         self._start: Place | None = Place(storage, 0)
-        self._mappings: list[Mapping] = []
-        if context._scheduler.instruments:
+        self._mappings: list[MappedRange] = []
+        if context._scheduler.observers.hear_memory:
             context._destructors.watch(storage)
 
     def __repr__(self) -> str:
@@ -196,12 +156,6 @@ def create_buffer(
     )
 
 
-def create_raw_buffer(context: Context, flags: int, size: int, host: int) -> Buffer:
-    """As clCreateBuffer."""
-    bits = known_flags(flags, ACCESS | HOST_ACCESS | HOST_POINTER)
-    return Buffer(context, buffer_storage(context, bits, size, host, None, None), BYTE, (size,))
-
-
 def buffer_storage(
     context: Context, flags: MemFlags, size: int, host: int, label: str | None, owner: object
 ) -> Storage:
@@ -242,7 +196,8 @@ def allocate(
             f"there is no memory for {allocation.size} bytes",
             ErrorCode.MEM_OBJECT_ALLOCATION_FAILURE,
         ) from None
-    scheduler.emit("allocated", allocation)
+    if scheduler.observers.hear_memory:
+        scheduler.locked(scheduler.observers.allocated, allocation)
     return Storage(allocation, handle, parent)
 
 
@@ -260,70 +215,6 @@ def check_range(allocation: Allocation, offset: int, size: int | None) -> tuple[
     if offset + size > allocation.size:
         raise invalid(f"{size} bytes at offset {offset} do not fit in {allocation}")
     return offset, size
-
-
-def shape_and_type(shape: Any, dtype: DTypeLike | None) -> tuple[np.dtype[Any], tuple[int, ...]]:
-    lengths = shape if isinstance(shape, tuple | list) else (shape,)
-    lengths = [natural(length, "a size", ErrorCode.INVALID_BUFFER_SIZE) for length in lengths]
-    try:
-        element = BYTE if dtype is None else np.dtype(dtype)
-    except (TypeError, ValueError) as error:
-        raise invalid(str(error)) from None
-    _refuse_objects(element)
-    if not element.base.isnative:
-        raise invalid(f"device memory is in native byte order, which {element} is not")
-    return element.base, (*lengths, *element.shape)
-
-
-def layout_of(
-    dtype: np.dtype[Any], shape: tuple[int, ...], offset: int, size: int
-) -> tuple[np.dtype[Any], tuple[int, ...]]:
-    """How to show a range of some memory: whole, as a row of its elements, or as bytes."""
-    if size == dtype.itemsize * math.prod(shape):
-        return dtype, shape
-    if offset % dtype.itemsize or size % dtype.itemsize:
-        return BYTE, (size,)
-    return dtype, (size // dtype.itemsize,)
-
-
-def as_array(data: Any, dtype: DTypeLike | None = None) -> Array:
-    """`data` as a contiguous array, copied only if it has to be."""
-    try:
-        if isinstance(data, bytes | bytearray):
-            return np.frombuffer(data, dtype or BYTE)
-        array = np.asarray(data, dtype, order="C")
-    except (TypeError, ValueError, OverflowError) as error:
-        raise invalid(f"cannot make an array of {type(data).__name__}: {error}") from None
-    _refuse_objects(array.dtype)
-    if array.dtype.kind == "U":
-        raise invalid("text must be encoded before it goes to a device")
-    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
-
-
-def array_in_place(data: Any) -> Array:
-    """`data` as an array over the very same memory."""
-    if isinstance(data, bytes | bytearray | memoryview):
-        data = np.asarray(memoryview(data))
-    if not isinstance(data, np.ndarray):
-        raise invalid(f"expected a NumPy array, not {type(data).__name__}")
-    _refuse_objects(data.dtype)
-    if not (data.flags.c_contiguous and data.dtype.isnative):
-        raise invalid("an array that is used in place must be C-contiguous, in native byte order")
-    return data
-
-
-def changes_meaning(one: np.dtype[Any], other: np.dtype[Any]) -> bool:
-    """Whether numbers of one type become others when their bytes are read as the other type."""
-    if not {one.kind, other.kind} <= set("biufc"):
-        return False
-    # A complex number is a pair of floats, and a sign does not change the bytes.
-    forms = {(t.kind in "fc", t.itemsize // (2 if t.kind == "c" else 1)) for t in (one, other)}
-    return len(forms) > 1
-
-
-def _refuse_objects(dtype: np.dtype[Any]) -> None:
-    if dtype.hasobject:
-        raise invalid("device memory holds numbers and structs of them, not Python objects")
 
 
 def _inherit(own: MemFlags, parents: MemFlags) -> MemFlags:

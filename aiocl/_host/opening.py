@@ -8,21 +8,16 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from numbers import Integral
+from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
 
-from aiocl._host.block import async_block, sync_block
+from aiocl._devices import driver_of
 from aiocl._host.context import Context
-from aiocl._model.device import Device
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import Error
-from aiocl._model.semantics import Semantics
-from aiocl._model.validation import invalid, listed, natural
-from aiocl._scheduler.graph.choices import Chooser
-from aiocl._scheduler.waiters.waiter import waiter_type
+from aiocl._model import Checks, Device, Error, ErrorCode, Semantics, invalid, listed, natural
+from aiocl._scheduler import Chooser, Closing, async_block, blocking_block, waiter_type
 
 if TYPE_CHECKING:
-    from aiocl._model.findings import Checks
     from aiocl._model.profiles import SemanticsLike
 
 Search = Callable[[], Device]
@@ -30,7 +25,8 @@ Search = Callable[[], Device]
 
 
 @functools.cache
-def _interpreter() -> Device:
+def default_device() -> Device:
+    """The interpreter with its own limits."""
     return Device()
 
 
@@ -39,9 +35,9 @@ def devices() -> list[Device]:
 
     The first call loads the drivers, which can take a second. In a task, await `find_devices`.
     """
-    from aiocl._devices.driver.discovery import installed_devices
+    from aiocl._devices.driver import installed_devices
 
-    return [_interpreter(), *installed_devices()]
+    return [default_device(), *installed_devices()]
 
 
 async def find_devices() -> list[Device]:
@@ -53,14 +49,19 @@ class ContextBlock:
     """What `open_context` returns: use it once, in `async with` or, with no loop, in `with`."""
 
     _async: AbstractAsyncContextManager[None]
-    _sync: AbstractContextManager[Context]
+    _sync: AbstractContextManager[None]
 
     def __init__(
-        self, make: Callable[[], Context], checks: Checks | None = None, is_slow: bool = False
+        self,
+        make: Callable[[], Context],
+        checks: Checks | None,
+        trace_file: Path | None,
+        is_slow: bool,
     ) -> None:
         self._make = make
-        self._is_slow = is_slow  # loading a driver and making its context can take a second each
+        self._is_slow = is_slow  # Loading a driver and making its context can take a second each.
         self._checks = checks
+        self._trace_file = trace_file
         self._is_used = False
         self._concluding: Callable[[BaseException | None], AbstractContextManager[object]]
         self._concluding = nullcontext
@@ -71,10 +72,20 @@ class ContextBlock:
         self._is_used = True
         context = self._make()
         if self._checks is not None:
-            from aiocl._tools.checks.checker import attach
+            from aiocl._tools.checks import Checker
 
-            self._concluding = attach(context, self._checks).concluding
+            self._concluding = Checker(context._view, self._checks).concluding
         return context
+
+    def _closing(self, context: Context) -> Closing:
+        trace_file = self._trace_file
+
+        def release() -> None:
+            context._release()
+            if context.trace is not None and trace_file is not None:
+                context.trace.save(trace_file)
+
+        return Closing(context._scheduler, context._queue_destructors, release)
 
     async def _open_in_thread(self) -> Context:
         """If the caller is cancelled, the thread goes on, and what it makes is closed."""
@@ -89,7 +100,7 @@ class ContextBlock:
     async def __aenter__(self) -> Context:
         await waiter_type().checkpoint()
         context = await self._open_in_thread() if self._is_slow else self._open()
-        self._async = context._block = async_block(context)
+        self._async = context._block = async_block(self._closing(context))
         await self._async.__aenter__()
         return context
 
@@ -103,8 +114,10 @@ class ContextBlock:
             return await self._async.__aexit__(kind, error, traceback)
 
     def __enter__(self) -> Context:
-        self._sync = sync_block(self._open())
-        return self._sync.__enter__()
+        context = self._open()
+        self._sync = blocking_block(self._closing(context))
+        self._sync.__enter__()
+        return context
 
     def __exit__(
         self,
@@ -145,25 +158,26 @@ def open_context(
     if not isinstance(seed, Integral):
         raise invalid(f"seed must be an integer, not {seed!r}")
     behaviour, checks = _behaviour(semantics), _checks(check)
-    tools: list[Callable[[Context], None]] = []
-    if trace:
-        from aiocl._tools.trace.wiring import tracing
-
-        tools.append(tracing(trace, trace_limit))
+    most_records, trace_file = _tracing(trace, trace_limit)
 
     def make() -> Context:
         chosen = [one if isinstance(one, Device) else one() for one in wanted]
-        if line_profile:
-            from aiocl._tools.trace.line_profile import profiling
-
-            tools.append(profiling(chosen[0]))
+        if line_profile and driver_of(chosen[0]) is not None:
+            message = f"only the interpreter counts instructions, not {chosen[0].name!r}"
+            raise Error(message, ErrorCode.INVALID_DEVICE)
         context = Context(chosen, behaviour, Chooser(int(seed)), workers)
-        for attach in tools:
-            attach(context)
+        if trace:
+            from aiocl._tools.trace import start_trace
+
+            context.trace = start_trace(context._view, most_records)
+        if line_profile:
+            from aiocl._tools.trace import LineProfile
+
+            context.line_profile = LineProfile(context._view)
         return context
 
-    needs_driver = any(not isinstance(one, Device) or one._driver for one in wanted)
-    return ContextBlock(make, checks, is_slow=needs_driver)
+    needs_driver = any(not isinstance(one, Device) or driver_of(one) for one in wanted)
+    return ContextBlock(make, checks, trace_file, is_slow=needs_driver)
 
 
 def _behaviour(semantics: SemanticsLike | None) -> Semantics:
@@ -174,11 +188,23 @@ def _behaviour(semantics: SemanticsLike | None) -> Semantics:
     return load_semantics(semantics)
 
 
+def _tracing(trace: bool | str | os.PathLike[str], limit: int | None) -> tuple[int, Path | None]:
+    """How many records to keep, and where to save them."""
+    if not trace:
+        return 0, None
+    from aiocl._tools.trace import checked_limit, destination
+
+    most = checked_limit(limit, "trace_limit")
+    if isinstance(trace, str | os.PathLike):
+        return most, destination(trace)
+    if trace is not True:
+        raise invalid(f"trace must be True, False or a file to save it in, not {trace!r}")
+    return most, None
+
+
 def _checks(check: bool | Checks) -> Checks | None:
     if check is False:
         return None
-    from aiocl._model.findings import Checks
-
     if not isinstance(check, bool | Checks):
         raise invalid(f"check must be True, False or an aiocl.Checks, not {check!r}")
     return check if isinstance(check, Checks) else Checks()
@@ -200,8 +226,8 @@ def _pick(wanted: Device | str | None) -> Device | Search:
         return wanted
     if not isinstance(wanted, str):
         raise Error(f"{wanted!r} is not a device or a name", ErrorCode.INVALID_DEVICE)
-    if wanted.strip().lower() in _interpreter().name:  # so that no driver is loaded
-        return _interpreter()
+    if wanted.strip().lower() in default_device().name:  # so that no driver is loaded
+        return default_device()
     return functools.partial(_installed, wanted, origin)
 
 
@@ -210,7 +236,7 @@ def _installed(wanted: str, origin: str) -> Device:
     part = wanted.strip().lower()
     known = devices()
     for device in known[1:]:
-        if part in f"{device.name} {device.vendor} {device._driver} {device.type.name}".lower():
+        if part in f"{device.name} {device.vendor} {driver_of(device)} {device.type.name}".lower():
             return device
     names = ", ".join(repr(device.name) for device in known)
     raise Error(

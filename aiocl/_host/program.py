@@ -9,17 +9,22 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
-from aiocl._devices.backend import Artifact, BuildRequest, Stage
+from aiocl._devices import BuildRequest
 from aiocl._host.build import BAD_OPTIONS, Build, Notify, SourceLike, join_logs, read_source
 from aiocl._host.kernel import Kernel
-from aiocl._model.device import Device
-from aiocl._model.enums import BinaryType, BuildStatus, ErrorCode
-from aiocl._model.errors import Error
-from aiocl._model.validation import check_callable, invalid, listed
-from aiocl._scheduler.engine.waits import wait_for
-from aiocl._scheduler.graph.calls import Call, CallKind
-from aiocl._scheduler.graph.command import Command
-from aiocl._scheduler.waiters.waiter import waiter_type
+from aiocl._model import (
+    Artifact,
+    BinaryType,
+    BuildStatus,
+    Device,
+    Error,
+    ErrorCode,
+    Stage,
+    check_callable,
+    invalid,
+    listed,
+)
+from aiocl._scheduler import Call, CallKind, Command, wait_for, waiter_type
 
 if TYPE_CHECKING:
     from aiocl._compiler import Source
@@ -158,7 +163,7 @@ class Program:
     ) -> Self:
         """Make an executable of the source or of the loaded binary."""
         await waiter_type().checkpoint()
-        await self._begin("build", options, headers, devices, notify).finish()
+        await self._begin(Stage.BUILD, options, headers, devices, notify).finish()
         return self
 
     async def compile(
@@ -171,7 +176,7 @@ class Program:
     ) -> Self:
         """Make an object of the source, to be linked."""
         await waiter_type().checkpoint()
-        await self._begin("compile", options, headers, devices, notify).finish()
+        await self._begin(Stage.COMPILE, options, headers, devices, notify).finish()
         return self
 
     def start_build(
@@ -182,7 +187,7 @@ class Program:
         devices: Devices = None,
         notify: Notify | None = None,
     ) -> Self:
-        self._begin("build", options, headers, devices, notify).return_to_caller()
+        self._begin(Stage.BUILD, options, headers, devices, notify).return_to_caller()
         return self
 
     def start_compile(
@@ -193,7 +198,7 @@ class Program:
         devices: Devices = None,
         notify: Notify | None = None,
     ) -> Self:
-        self._begin("compile", options, headers, devices, notify).return_to_caller()
+        self._begin(Stage.COMPILE, options, headers, devices, notify).return_to_caller()
         return self
 
     def _begin(
@@ -212,9 +217,11 @@ class Program:
                 raise Error("the program cannot be rebuilt while it has kernels")
             if self._source is not None:
                 files = _read_headers(headers or {})
-                source = self.context._named(self._source) if stage == "compile" else self._source
+                source = (
+                    self.context._named(self._source) if stage is Stage.COMPILE else self._source
+                )
                 requests = dict.fromkeys(chosen, BuildRequest(stage, text, source, files))
-            elif self._loaded is not None and stage == "build":
+            elif self._loaded is not None and stage is Stage.BUILD:
                 loaded = self._loaded
                 requests = {d: BuildRequest(stage, text, inputs=[loaded[d]]) for d in chosen}
             else:
@@ -240,11 +247,8 @@ class Program:
 
     def _commit(self, build: Build) -> None:
         """Under the lock, before any callback or wait learns that the build has ended."""
-        failure = build.command.failure
         for device, request in build.requests.items():
-            result = build.results.get(device, "")
-            if failure is not None and build.cancel.is_set():
-                result = f"{failure.error}\n"
+            result = build.result_for(device)
             if isinstance(result, str):
                 kept = (self._loaded or {}).get(device)
                 self._info[device] = BuildInfo(BuildStatus.ERROR, result, request.options, kept)
@@ -309,15 +313,15 @@ def begin_link(
             if program.context is not context:
                 raise Error(f"{program!r} is of another context", ErrorCode.INVALID_CONTEXT)
         chosen = context._chosen(devices)
-        text = _checked_options(context, "link", options, chosen)
+        text = _checked_options(context, Stage.LINK, options, chosen)
         requests = {
-            device: BuildRequest("link", text, inputs=units)
+            device: BuildRequest(Stage.LINK, text, inputs=units)
             for device in chosen
             if (units := _link_inputs(programs, device))
         }
         if not requests:
             raise Error("no input of the link is a compiled object or a library")
-        return Program(context, chosen, label=label)._start("link", requests, notify)
+        return Program(context, chosen, label=label)._start(Stage.LINK, requests, notify)
 
 
 def _link_inputs(programs: list[Program], device: Device) -> list[Artifact]:
@@ -377,8 +381,9 @@ def _beginning(context: Context, notify: Notify | None, program: Program | None)
         yield
     except Error:
         if notify is not None:
-            scheduler.emit("build_refused")
+            scheduler.locked(scheduler.observers.build_refused)
         if notify is not None and scheduler.semantics.callback_when_build_cannot_begin:
             call = Call(CallKind.BUILD, notify, (program,), scheduler.locate())
-            scheduler.add_call(call, scheduler.semantics.build_callback == "before_return")
+            inside_call = scheduler.semantics.build_callback == "before_return"
+            scheduler.locked(scheduler.make_due, call, inside_call)
         raise

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from aiocl._host import svm, transfers
-from aiocl._host.event import Event
+from aiocl._host.arrays import BYTE, Array, layout_of
+from aiocl._host.event import Event, commands_of
 from aiocl._host.kernel import Kernel
 from aiocl._host.mapping import MappedMemory
-from aiocl._host.memory import BYTE, Array, Buffer, check_range, layout_of
-from aiocl._host.submitter import Events, Submitter
+from aiocl._host.memory import Buffer, check_range
 from aiocl._host.svm import SVM, SVMPointer
 from aiocl._host.transfers import (
     NO_HOST_READ,
@@ -23,25 +23,70 @@ from aiocl._host.transfers import (
     svm_side,
 )
 from aiocl._host.work_sizes import Sizes
-from aiocl._model.enums import CommandType, ErrorCode, MapFlags, MigrationFlags
-from aiocl._model.errors import Error
-from aiocl._model.memory import Place
-from aiocl._model.operations import Free, Map
-from aiocl._model.validation import check_callable, invalid, listed
-from aiocl._scheduler.engine import waits
-from aiocl._scheduler.graph.calls import Call, CallKind
-from aiocl._scheduler.graph.command import Command
+from aiocl._model import (
+    CommandType,
+    Device,
+    Error,
+    ErrorCode,
+    Free,
+    Map,
+    MapFlags,
+    MappedRange,
+    Migrate,
+    MigrationFlags,
+    Place,
+    Unmap,
+    check_callable,
+    invalid,
+    known_flags,
+    listed,
+)
+from aiocl._scheduler import Call, CallKind, Command, QueueState, wait_for_queue
+
+if TYPE_CHECKING:
+    from aiocl._host.context import Context
+
+Events = Iterable[Event] | None
 
 _KERNEL = CommandType.NDRANGE_KERNEL
+_MIGRATION = MigrationFlags.HOST | MigrationFlags.CONTENT_UNDEFINED
 _PACKED = Rect()
 _READ_WRITE = MapFlags.READ | MapFlags.WRITE
 
 
-class Queue(Submitter):
+class Queue:
     """Commands for one device. Offsets and sizes are in bytes, and targets come before sources.
 
     Host arrays are used when the command runs, not when it is enqueued.
     """
+
+    def __init__(
+        self,
+        context: Context,
+        device: Device,
+        out_of_order: bool,
+        profiling: bool,
+        label: str | None,
+    ) -> None:
+        self._scheduler = scheduler = context._scheduler
+        scheduler.check_open()
+        behaviour = scheduler.semantics.out_of_order_queues
+        if out_of_order and behaviour == "unsupported":
+            raise Error("there are no out-of-order queues", ErrorCode.INVALID_QUEUE_PROPERTIES)
+        self.context = context
+        self.device = device
+        self.out_of_order = out_of_order
+        self.profiling = profiling
+        self.label = label
+        self._backend = context._backend
+        handle = self._backend.open_queue(device, out_of_order)
+        is_timed = profiling or scheduler.observers.hear_commands
+        self._state = QueueState[Command](
+            label, out_of_order, behaviour == "reorder", handle, is_timed
+        )
+
+    def __repr__(self) -> str:
+        return f"<aiocl.Queue {self.label or self._state.serial} on {self.device.name!r}>"
 
     # Running code
 
@@ -63,7 +108,7 @@ class Queue(Submitter):
             raise Error(f"{kernel!r} is of another context", ErrorCode.INVALID_CONTEXT)
         launch = kernel._launch(self.device, global_size, local_size, offset, args)
         site = self._scheduler.locate()
-        command = Command(_KERNEL, kernel.name, label, site, self._lane, self._backend, launch)
+        command = Command(_KERNEL, kernel.name, label, site, self._state, self._backend, launch)
         return self._submit(command, wait_for)
 
     def enqueue_function(
@@ -92,12 +137,12 @@ class Queue(Submitter):
 
     def flush(self) -> None:
         """Let enqueued commands start. Only semantics with `needs_flush` hold them back."""
-        if self._lane.unflushed:
-            self._scheduler.flush(self._lane)
+        if self._state.unflushed:
+            self._scheduler.flush(self._state)
 
     async def finish(self) -> None:
         """Wait for all commands so far, and raise a failure among them not yet observed."""
-        await waits.finish(self._scheduler, self._lane)
+        await wait_for_queue(self._scheduler, self._state)
 
     # Buffers
 
@@ -316,7 +361,7 @@ class Queue(Submitter):
 
             def free(command: Command) -> None:
                 for storage in () if command.failure else storages:
-                    svm.mark_freed(context, storage, command.site)
+                    svm.mark_freed(context, storage, command.site, command)
 
             command.on_end = free
             return self._submit(command, wait_for)
@@ -326,8 +371,72 @@ class Queue(Submitter):
         else:
             command = self._command(kind, None, label)
             call = Call(CallKind.SVM_FREE, callback, (pointers,), command.site)
-            command.on_end = lambda ended: None if ended.failure else scheduler.calls.route(call)
+            command.on_end = lambda ended: None if ended.failure else scheduler.make_due(call)
         return self._submit(command, wait_for)
+
+    # What the commands share
+
+    def _submit(self, command: Command, wait_for: Events, after_all: bool = False) -> Event:
+        earlier: Sequence[Command] = ()
+        if wait_for is not None:
+            code = ErrorCode.INVALID_EVENT_WAIT_LIST
+            earlier = commands_of(self.context, wait_for, "wait_for", code)
+        self._scheduler.submit(command, earlier, after_all and not earlier)
+        return Event(self.context, self, command)
+
+    def _command(self, kind: CommandType, operation: object, label: str | None) -> Command:
+        site = self._scheduler.locate()
+        return Command(kind, kind.name.lower(), label, site, self._state, self._backend, operation)
+
+    def _enqueue(
+        self, kind: CommandType, operation: object, wait_for: Events, label: str | None
+    ) -> Event:
+        return self._submit(self._command(kind, operation, label), wait_for)
+
+    def _fence(self, kind: CommandType, wait_for: Events, label: str | None) -> Event:
+        return self._submit(self._command(kind, None, label), wait_for, after_all=True)
+
+    def _function(
+        self,
+        kind: CommandType,
+        name: str,
+        function: Callable[..., object],
+        args: tuple[object, ...],
+        label: str | None,
+    ) -> Command:
+        site = self._scheduler.locate()
+        command = Command(kind, name, label, site, self._state, self._scheduler.functions)
+        command.operation = Call(CallKind.FUNCTION, function, args, site, command)
+        return command
+
+    def _migrate(
+        self,
+        kind: CommandType,
+        ranges: list[tuple[Place, int]],
+        flags: int,
+        wait_for: Events,
+        label: str | None,
+    ) -> Event:
+        if not ranges:
+            raise invalid("there is nothing to migrate")
+        operation = Migrate(tuple(ranges), known_flags(flags, _MIGRATION))
+        return self._enqueue(kind, operation, wait_for, label)
+
+    def _mappings_of(self, memory: object) -> list[MappedRange]:
+        return memory._mappings if isinstance(memory, Buffer) else self.context._svm_mappings
+
+    def _unmap(
+        self, memory: object, mapping: MappedRange, wait_for: Events, label: str | None
+    ) -> Event:
+        kind = CommandType.UNMAP_MEM_OBJECT if isinstance(memory, Buffer) else CommandType.SVM_UNMAP
+        event = self._enqueue(kind, Unmap(mapping), wait_for, label)
+        if mapping in (mappings := self._mappings_of(memory)):
+            mappings.remove(mapping)
+        return event
+
+    def _check_svm(self) -> None:
+        if not self.device.svm_capabilities:
+            raise Error(f"{self.device.name!r} has no SVM", ErrorCode.INVALID_OPERATION)
 
 
 def _dtype_at(pointer: object) -> np.dtype[Any]:

@@ -7,12 +7,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aiocl._host.memory import ACCESS, Array, allocate, check_size, shape_and_type
-from aiocl._model.enums import ErrorCode, MemFlags, SVMCapabilities
-from aiocl._model.errors import Error
-from aiocl._model.memory import Allocation, AllocationKind, Place, Storage, address_of, bytes_at
-from aiocl._model.site import Site
-from aiocl._model.validation import at_most_one, invalid, known_flags, natural
+from aiocl._devices import address_of, bytes_at
+from aiocl._host.arrays import Array, shape_and_type
+from aiocl._host.memory import ACCESS, allocate, check_size
+from aiocl._model import (
+    Allocation,
+    AllocationKind,
+    Error,
+    ErrorCode,
+    MemFlags,
+    Place,
+    Site,
+    Storage,
+    SVMCapabilities,
+    at_most_one,
+    invalid,
+    known_flags,
+    natural,
+)
+from aiocl._scheduler import Command
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -50,7 +63,7 @@ class SVM:
         """Free it now. A kernel that reaches it afterwards faults."""
         scheduler, site = self.context._scheduler, self.context._scheduler.locate()
         check_live(self._storage)
-        scheduler.locked(lambda: mark_freed(self.context, self._storage, site))
+        scheduler.locked(mark_freed, self.context, self._storage, site)
 
 
 SVMPointer = SVM | int | Array
@@ -86,24 +99,18 @@ def svm_alloc(
         bits |= MemFlags.READ_WRITE
     allocation = Allocation(AllocationKind.SVM, size, bits, label, context._scheduler.locate())
     storage = allocate(context, allocation, alignment, None)
-    context._scheduler.locked(lambda: context._svm.add(storage))
+    context._scheduler.locked(context._svm.add, storage)
     return SVM(context, storage, element, lengths)
 
 
-def free_address(context: Context, address: int) -> None:
-    """As clSVMFree."""
-    storage, site = whole_allocation(context, address), context._scheduler.locate()
-    context._scheduler.locked(lambda: mark_freed(context, storage, site))
-
-
-def mark_freed(context: Context, storage: Storage, site: Site) -> None:
-    """Under the lock."""
+def mark_freed(context: Context, storage: Storage, site: Site, by: Command | None = None) -> None:
+    """Under the lock. `by` is the command that frees it, unless the host does."""
     scheduler = context._scheduler
     if storage.allocation.freed_at is None and scheduler.closed:
         storage.allocation.freed_at = site
     elif storage.allocation.freed_at is None:
-        scheduler.graph.garbage.append(context._svm.free(storage, site))
-        scheduler.emit("freed", storage.allocation)
+        scheduler.drop_after_unlocking(context._svm.free(storage, site))
+        scheduler.observers.freed(storage.allocation, by)
 
 
 def check_live(storage: Storage) -> None:

@@ -7,24 +7,29 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from aiocl._host.memory import (
-    BYTE,
-    Buffer,
-    RawMemory,
-    array_in_place,
-    as_array,
-    changes_meaning,
-    check_range,
-)
+from aiocl._devices import address_of
+from aiocl._host.arrays import BYTE, RawMemory, array_in_place, as_array, changes_meaning
+from aiocl._host.memory import Buffer, check_range
 from aiocl._host.svm import SVM, check_live, live_svm_place, svm_place
-from aiocl._model.enums import ErrorCode, MapFlags, MemFlags
-from aiocl._model.errors import Error
-from aiocl._model.memory import Mapping, Place, Storage, address_of
-from aiocl._model.operations import Fill, Transfer
-from aiocl._model.validation import at_most_one, invalid, known_flags, listed, natural
+from aiocl._model import (
+    Error,
+    ErrorCode,
+    Fill,
+    MapFlags,
+    MappedRange,
+    MemFlags,
+    Place,
+    Storage,
+    Transfer,
+    at_most_one,
+    invalid,
+    known_flags,
+    listed,
+    natural,
+)
 
 if TYPE_CHECKING:
-    from aiocl._host.submitter import Submitter
+    from aiocl._host.queue import Queue
 
 Triple = tuple[int, int, int]
 
@@ -51,7 +56,7 @@ class Side(NamedTuple):
     name: object
 
 
-def storage_of(queue: Submitter, buffer: Buffer, forbidden: int = 0) -> Storage:
+def storage_of(queue: Queue, buffer: Buffer, forbidden: int = 0) -> Storage:
     """The memory of a buffer that `queue` may use and whose flags have none of `forbidden`."""
     if not isinstance(buffer, Buffer):
         raise Error(f"expected a Buffer, not {type(buffer).__name__}", ErrorCode.INVALID_MEM_OBJECT)
@@ -68,7 +73,7 @@ def storage_of(queue: Submitter, buffer: Buffer, forbidden: int = 0) -> Storage:
     return buffer._storage
 
 
-def buffer_side(queue: Submitter, buffer: Buffer, forbidden: int = 0) -> Side:
+def buffer_side(queue: Queue, buffer: Buffer, forbidden: int = 0) -> Side:
     storage = storage_of(queue, buffer, forbidden)
     return Side(Place(storage, 0), storage.allocation.size, storage.allocation)
 
@@ -108,7 +113,7 @@ def check_types(host: np.dtype[Any], device: np.dtype[Any]) -> None:
         )
 
 
-def svm_side(queue: Submitter, pointer: Any, written: bool) -> Side:
+def svm_side(queue: Queue, pointer: Any, written: bool) -> Side:
     """An SVM pointer, or any host memory."""
     raw = isinstance(pointer, RawMemory)
     place = svm_place(queue.context, pointer.address if raw else pointer)
@@ -169,7 +174,7 @@ def fill(target: Side, dtype: np.dtype[Any], pattern: Any, offset: int, size: in
     return Fill(place, data, size)
 
 
-def mapping(queue: Submitter, memory: Any, flags: int, offset: int, size: int | None) -> Mapping:
+def mapping(queue: Queue, memory: Any, flags: int, offset: int, size: int | None) -> MappedRange:
     bits = known_flags(flags, MapFlags.READ | MAP_WRITES)
     at_most_one(bits, MapFlags.READ | MapFlags.WRITE_INVALIDATE_REGION)
     at_most_one(bits, MAP_WRITES)
@@ -189,7 +194,9 @@ def mapping(queue: Submitter, memory: Any, flags: int, offset: int, size: int | 
         for other in memory._mappings:
             if other.flags & MAP_WRITES and -size < offset - other.offset < other.size:
                 raise Error(f"part of that range of {allocation} is already mapped for writing")
-    return Mapping(storage, offset, size, bits, allocation.address and allocation.address + offset)
+    return MappedRange(
+        storage, offset, size, bits, allocation.address and allocation.address + offset
+    )
 
 
 def _within(side: Side, offset: int, size: int) -> Place:

@@ -6,14 +6,11 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from aiocl._devices.backend import WorkGroupInfo
-from aiocl._model.device import MAX_GROUP_SIZE, Device
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import Error
-from aiocl._model.validation import natural
+from aiocl._devices import driver_of
+from aiocl._model import MAX_GROUP_SIZE, Device, Error, ErrorCode, WorkGroupInfo, natural
 
 if TYPE_CHECKING:
-    from aiocl._compiler import KernelSignature
+    from aiocl._model import KernelSignature
 
 Sizes = int | Sequence[int]
 Geometry = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...] | None]
@@ -57,7 +54,7 @@ def checked_geometry(
     if local_size is not None or signature.required_work_group_size is not None:
         return start, sizes, _check_group(local_size, sizes, signature, info, device)
     # The interpreter chooses a local size by its own limits, not by a user's lower ones.
-    if device._driver is None and min(device.max_work_group_size, *most) < MAX_GROUP_SIZE:
+    if driver_of(device) is None and min(device.max_work_group_size, *most) < MAX_GROUP_SIZE:
         return start, sizes, _fitting_group(sizes, device)
     return start, sizes, None
 
@@ -102,7 +99,7 @@ def _check_group(
     if required is not None and (*group, 1, 1)[:3] != tuple(required):
         raise Error(f"kernel '{signature.name}' requires local_size {required}, not {group}", code)
     # NVIDIA says 256 of every kernel and runs larger groups, so a driver has the last word.
-    largest = info.max_size if device._driver is None else device.max_work_group_size
+    largest = info.max_size if driver_of(device) is None else device.max_work_group_size
     if not 0 < math.prod(group) <= largest:
         raise Error(f"local_size {group} must make 1 to {largest} work-items", code)
     uneven = False

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, cast
 
-from aiocl._model.site import Site
+from aiocl._model import Site
 
 UNKNOWN: Site = ("the host program", 0)
 

@@ -9,13 +9,13 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from aiocl._icd.tools import Tool, fail, report
-from aiocl._model.findings import Checks, Finding, Findings, Kind, key_of
+from aiocl._model import Checks, Finding, FindingKind, Findings, key_of
 
 if TYPE_CHECKING:
-    from aiocl._host.context import Context
+    from aiocl._host import Context
     from aiocl._icd.handles import Handle
-    from aiocl._model.site import Site
-    from aiocl._tools.checks.checker import Checker
+    from aiocl._model import Site
+    from aiocl._tools.checks import Checker
 
 FINDING = "finding"
 _RELEASES = {"queue": "CommandQueue", "mem": "MemObject"}
@@ -39,7 +39,8 @@ class CheckProgram(Tool):
         self._finds_leaks = "pyopencl" not in sys.modules
 
     def context_opened(self, context: Context) -> None:
-        from aiocl._tools.checks.checker import attach
+        from aiocl._host import view_of
+        from aiocl._tools.checks import Checker
 
         sent: dict[object, int] = {}
 
@@ -47,14 +48,16 @@ class CheckProgram(Tool):
             sent[key_of(finding)] = finding.count
             self._announce(finding)
 
-        checker = attach(context, self._settings)
+        checker = Checker(view_of(context), self._settings)
         checker.on_finding = announce
         self._checkers[context] = checker, sent
 
     def context_closed(self, context: Context, error: Exception | None) -> None:
+        from aiocl._host import view_of
+
         checker, sent = self._checkers.pop(context, (None, {}))
         if checker is not None:
-            for finding in context._scheduler.locked(checker.findings):
+            for finding in view_of(context).locked(checker.findings):
                 self._announce(finding, sent.pop(key_of(finding), 0))
 
     def object_created(self, handle: Handle) -> None:
@@ -88,7 +91,7 @@ class CheckProgram(Tool):
 
 def _leak(handle: Handle, site: Site) -> Finding:
     from aiocl._icd.objects import KernelHandle, MemHandle
-    from aiocl._model.site import format_site
+    from aiocl._model import format_site
 
     what, kernels = _NAMES.get(handle.kind, handle.kind), []
     if isinstance(handle, KernelHandle):
@@ -100,4 +103,4 @@ def _leak(handle: Handle, site: Site) -> Finding:
         f"the {what} made at {format_site(site)} was never released\n"
         f"  it lacks {calls} of clRelease{_RELEASES.get(handle.kind, handle.kind.title())}"
     )
-    return Finding(Kind.LEAK, message, (site,), tuple(kernels))
+    return Finding(FindingKind.LEAK, message, (site,), tuple(kernels))

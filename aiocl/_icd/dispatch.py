@@ -14,7 +14,7 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from aiocl._host.event import Event
+from aiocl._host import Event
 from aiocl._icd.handles import KINDS, Handle
 from aiocl._icd.memory import (
     MEMORY,
@@ -29,11 +29,8 @@ from aiocl._icd.memory import (
 from aiocl._icd.objects import EventHandle, QueueHandle
 from aiocl._icd.sessions import PROCESS, block
 from aiocl._icd.tools import fail
-from aiocl._model.capi.functions import ROLES, Function
-from aiocl._model.capi.prototypes import callback_type
-from aiocl._model.capi.queries import QUERIES
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import CommandError, Error
+from aiocl._model import CommandError, Error, ErrorCode
+from aiocl._model.capi import QUERIES, ROLES, Function, callback_type
 
 Words = tuple[int, ...]
 Waits = list[Event] | None

@@ -8,7 +8,7 @@ import signal
 import threading
 from typing import Any
 
-from aiocl._devices.interpreter.language import under
+from aiocl._devices import with_semantics
 from aiocl._icd import api  # noqa: F401 (importing it registers the entry points)
 from aiocl._icd.dispatch import bind, refusal_hooks
 from aiocl._icd.handles import ADDRESSES, KINDS, creation_hooks
@@ -16,9 +16,8 @@ from aiocl._icd.memory import load_word
 from aiocl._icd.objects import PlatformHandle
 from aiocl._icd.sessions import PROCESS, Flags
 from aiocl._icd.tools import Tool, load_tools
-from aiocl._model.capi.functions import FUNCTIONS
-from aiocl._model.device import Device
-from aiocl._model.semantics import Semantics
+from aiocl._model import Device, Semantics
+from aiocl._model.capi import FUNCTIONS
 
 _FATAL_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _EXIT_HOOKS = ("interrupted", "context_closed", "process_exiting", "process_exited")
@@ -50,7 +49,7 @@ class Driver:
         semantics = arguments["semantics"]
         PlatformHandle(
             platform,
-            [under(device, semantics) for device in arguments["device"]],
+            [with_semantics(device, semantics) for device in arguments["device"]],
             out_of_order=semantics.out_of_order_queues != "unsupported",
         )
         creation_hooks.extend(tool.object_created for tool in tools)

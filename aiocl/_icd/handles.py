@@ -11,8 +11,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 from aiocl._icd.memory import load_words, store_words
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import Error
+from aiocl._model import Error, ErrorCode
 
 _QUARANTINE = 1 << 16
 _BLOCK = 1 << 10

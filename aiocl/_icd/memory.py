@@ -5,8 +5,7 @@ import struct
 import sys
 from collections.abc import Sequence
 
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import Error
+from aiocl._model import Error, ErrorCode
 
 # One view of the whole address space is several times as fast as a ctypes object per access.
 MEMORY = memoryview((ctypes.c_char * sys.maxsize).from_address(0)).cast("B")

@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 
-from aiocl._host.event import Event
-from aiocl._host.kernel import Kernel
-from aiocl._host.memory import Buffer
-from aiocl._host.program import Program
-from aiocl._host.queue import Queue
+from aiocl._host import (
+    Buffer,
+    Event,
+    Kernel,
+    Program,
+    Queue,
+    release_kernel,
+    signature_of,
+    unset_arguments,
+)
 from aiocl._icd.handles import Handle
 from aiocl._icd.sessions import Session
-from aiocl._model.device import Device
-from aiocl._model.enums import ErrorCode
+from aiocl._model import Device, ErrorCode
 
 Properties = dict[int, int] | None
 
@@ -81,7 +85,7 @@ class MemHandle(Handle, kind="mem", invalid=ErrorCode.INVALID_MEM_OBJECT):
         # A kernel may go on using a released argument, unless the program could tell.
         if self.has_destructors:
             for kernel in list(KernelHandle.live.values()):
-                kernel.forget(self.buffer)
+                unset_arguments(kernel.kernel, self.buffer)
         self.buffer.release()
 
 
@@ -100,18 +104,12 @@ class KernelHandle(Handle, kind="kernel", invalid=ErrorCode.INVALID_KERNEL):
     def __init__(self, kernel: Kernel, program: ProgramHandle) -> None:
         self.kernel = kernel
         self.program = program
-        self.parameters = kernel._signature.parameters
+        self.parameters = signature_of(kernel).parameters
         super().__init__(program)
-
-    def forget(self, buffer: Buffer) -> None:
-        arguments = self.kernel._arguments
-        for index, argument in enumerate(arguments):
-            if argument is buffer._start:
-                arguments[index] = None
 
     def destroyed(self) -> None:
         # Its program cannot be rebuilt until it is gone, whoever still has this handle.
-        self.kernel.program._kernels.discard(self.kernel)
+        release_kernel(self.kernel)
 
 
 class EventHandle(Handle, kind="event", invalid=ErrorCode.INVALID_EVENT):

@@ -8,14 +8,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from aiocl._devices.interpreter.backend import InterpreterBackend
-from aiocl._host.context import Context
-from aiocl._host.opening import open_context
+from aiocl._host import Context, open_context, view_of
 from aiocl._icd.call_site import lazy_native_call_site, python_call_site
 from aiocl._icd.tools import Tool, fail, say
-from aiocl._model.device import Device
-from aiocl._model.errors import CommandCancelled, Error, HangError, KernelFault
-from aiocl._scheduler.waiters.waiter import block_on
+from aiocl._model import CommandCancelled, CommandError, Device, Error, HangError, KernelFault
+from aiocl._scheduler import Observer, block_on, on_spare_thread
 
 # How long a release or an exit waits for callbacks, which could be waiting for it in turn.
 PATIENCE = 1.0
@@ -48,31 +45,31 @@ class Session:
         arguments: dict[str, Any] = {**PROCESS.arguments, "device": devices}
         self._block = open_context(**arguments)
         self.context = context = self._block.__enter__()
-        self._scheduler = context._scheduler
-        self._scheduler.on_failure = _report_fault
+        self.view = view = view_of(context)
+        view.observe(_FaultReporter())
         self._leaving = threading.Lock()
         self._closed = threading.Event()
-        self._scheduler.locate = lazy_native_call_site if PROCESS.embedded else python_call_site
-        if PROCESS.embedded and isinstance(context._backend, InterpreterBackend):
-            context._backend.output = _print_through_c
+        view.locate_with(lazy_native_call_site if PROCESS.embedded else python_call_site)
+        if PROCESS.embedded:
+            view.print_with(_print_through_c)
         PROCESS.sessions[self] = None
         for tool in PROCESS.tools:
             tool.context_opened(context)
 
     def release(self) -> None:
         """Closes the context once its work is done, without waiting for that work."""
-        idle = self._scheduler.is_idle()
-        threading.Thread(target=self._leave, name="aiocl closer", daemon=True).start()
+        idle = self.view.is_idle()
+        on_spare_thread(self._leave, "aiocl closer")
         if idle:
             self._closed.wait(PATIENCE)
 
     def stop(self) -> None:
         """Closes the context now, cancelling its work, unless a callback will not return."""
-        interruption = SystemExit() if self._scheduler.graph.pending else None
+        interruption = SystemExit() if self.view.has_pending() else None
         if interruption:
-            self._scheduler.stop()
+            self.view.stop()
         deadline = time.monotonic() + PATIENCE
-        while not self._scheduler.is_idle():
+        while not self.view.is_idle():
             if time.monotonic() > deadline:
                 return
             time.sleep(0.001)
@@ -109,15 +106,18 @@ def block(context: Context, wait: Callable[[], Awaitable[object]]) -> None:
     except KeyboardInterrupt:
         for tool in PROCESS.tools:
             tool.interrupted()
-        context._scheduler.fail_everything(CommandCancelled("interrupted"), True)
+        view_of(context).cancel_everything(CommandCancelled("interrupted"))
         with contextlib.suppress(Error):
             block_on(wait())
         PROCESS.flags.interrupted = True
 
 
-def _report_fault(error: Error) -> None:
-    if isinstance(error, KernelFault):
-        fail(str(error))
+class _FaultReporter(Observer):
+    sees_every_step = False
+
+    def failure_began(self, error: CommandError) -> None:
+        if isinstance(error, KernelFault):
+            fail(str(error))
 
 
 def _print_through_c(text: bytes) -> None:

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from aiocl._host.context import Context
+    from aiocl._host import Context
     from aiocl._icd.handles import Handle
-    from aiocl._model.errors import Error
+    from aiocl._model import Error
 
 _VARIABLE = "AIOCL_RUN"
 FAILURE = "failure"

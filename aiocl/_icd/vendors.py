@@ -8,7 +8,7 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-from aiocl._model.errors import Error
+from aiocl._model import Error
 
 _PACKAGES = ("aiocl", "numpy", "trio", "ziglang")
 

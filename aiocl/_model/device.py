@@ -4,30 +4,21 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, ClassVar, Self
 
 from aiocl._model.enums import DeviceType, ErrorCode, SVMCapabilities
 from aiocl._model.errors import Error
-
-if TYPE_CHECKING:
-    from aiocl._compiler import Target
-    from aiocl._devices.backend import Backend
-    from aiocl._scheduler.engine.scheduler import Scheduler
+from aiocl._model.semantics import Semantics
+from aiocl._model.target import EXTENSIONS, FEATURES, VERSIONS, Limits, Target, target_with
 
 MAX_GROUP_SIZE = 1024
 MAX_LOCAL_BYTES = 1 << 20
 _HOST_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 _UNLIMITED = ("compute_units", "global_mem_size", "max_mem_alloc_size", "max_constant_buffer_size")
 _TYPES = {"name": str, "vendor": str, "type": DeviceType, "svm_capabilities": SVMCapabilities}
-
-
-def _everything() -> Target:
-    from aiocl._compiler import Target
-
-    return Target()
 
 
 def cpu_count() -> int:
@@ -41,13 +32,9 @@ class Device:
     name: str = "aiocl interpreter"
     vendor: str = "aiocl"
     type: DeviceType = DeviceType.CPU
-    opencl_c_versions: Sequence[tuple[int, int]] = field(
-        default_factory=lambda: [row.number for row in _everything().versions]
-    )
-    opencl_c_features: Sequence[str] = field(default_factory=lambda: _everything().features)
-    extensions: Sequence[str] = field(
-        default_factory=lambda: [row.name for row in _everything().extensions]
-    )
+    opencl_c_versions: Sequence[tuple[int, int]] = tuple(row.number for row in VERSIONS)
+    opencl_c_features: Sequence[str] = FEATURES
+    extensions: Sequence[str] = tuple(row.name for row in EXTENSIONS)
     compute_units: int = field(default_factory=cpu_count)
     max_work_group_size: int = MAX_GROUP_SIZE
     max_work_item_sizes: Sequence[int] = (MAX_GROUP_SIZE,) * 3
@@ -63,8 +50,7 @@ class Device:
         | SVMCapabilities.FINE_GRAIN_BUFFER
         | SVMCapabilities.ATOMICS
     )
-    _driver: Callable[[Scheduler, Sequence[Device]], Backend] | None = None
-    """Opens an installed driver's backend; equal for devices that can share a context."""
+    _is_interpreter: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         try:
@@ -77,8 +63,8 @@ class Device:
             if isinstance(items, str) or not isinstance(items, Iterable):
                 raise Error(f"{name} must be a list, not {items!r}", ErrorCode.INVALID_VALUE)
             object.__setattr__(self, name, tuple(items))
-        if self._driver is None:
-            self._check_interpreter()
+        if self._is_interpreter:
+            self._check_limits()
 
     def __repr__(self) -> str:
         return f"<aiocl.Device {self.name!r}>"
@@ -91,13 +77,12 @@ class Device:
 
     def replace(self, **changes: Any) -> Self:
         """Another device, with some fields changed."""
-        if self._driver is not None:
+        if not self._is_interpreter:
             raise Error(f"{self.name!r} is a real device", ErrorCode.INVALID_DEVICE)
         return dataclasses.replace(self, **changes)
 
-    def _check_interpreter(self) -> None:
-        from aiocl._devices.interpreter.language import target_of
-
+    def _check_limits(self) -> None:
+        """Refuse what the interpreter cannot do."""
         sizes = self.max_work_item_sizes
         for name, value, most in (
             ("max_work_group_size", self.max_work_group_size, MAX_GROUP_SIZE),
@@ -116,7 +101,18 @@ class Device:
                     f"{name} must be a {kind.__name__}, not {value!r}", ErrorCode.INVALID_VALUE
                 )
             object.__setattr__(self, name, kind(value))
-        # The compiler has the last word: doubles, for one, go with either of their two names.
+        # Doubles have two names, and leaving out either removes the other too.
         target = target_of(self)
         object.__setattr__(self, "extensions", tuple(row.name for row in target.extensions))
         object.__setattr__(self, "opencl_c_features", target.features)
+
+
+def target_of(device: Device, semantics: Semantics | None = None) -> Target:
+    """What the interpreter's compiler accepts for a device."""
+    macros = (macro.partition("=") for macro in (semantics.macros if semantics else ()))
+    return dataclasses.replace(
+        target_with(device.opencl_c_versions, device.extensions, device.opencl_c_features),
+        macros=tuple((name, value if equals else "1") for name, equals, value in macros),
+        limits=Limits(local_bytes=device.local_mem_size),
+        pointer_argument_versions=semantics.struct_pointer_versions if semantics else None,
+    )

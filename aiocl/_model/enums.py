@@ -1,6 +1,6 @@
 """OpenCL's enumerations, with the values of the C API and without the `CL_` prefix."""
 
-from enum import IntEnum, IntFlag
+from enum import IntEnum, IntFlag, StrEnum
 
 
 class ErrorCode(IntEnum):
@@ -114,6 +114,14 @@ class BuildStatus(IntEnum):
     NONE = -1
     ERROR = -2
     IN_PROGRESS = -3
+
+
+class Stage(StrEnum):
+    """What is asked of a compiler. A build is a compile and a link in one."""
+
+    COMPILE = "compile"
+    LINK = "link"
+    BUILD = "build"
 
 
 class BinaryType(IntEnum):

@@ -1,7 +1,6 @@
 """What the checks find, and which of it the user wants to hear about."""
 
 import dataclasses
-import difflib
 import enum
 import fnmatch
 import json
@@ -17,7 +16,7 @@ FORMAT_VERSION = 1
 MOST_IN_A_MESSAGE = 20
 
 
-class Kind(enum.StrEnum):
+class FindingKind(enum.StrEnum):
     HAZARD = "hazard"
     DATA_RACE = "data-race"
     UNINITIALIZED_READ = "uninitialized-read"
@@ -95,9 +94,11 @@ def _parse_rule(rule: str) -> tuple[list[str], str | None]:
     if not isinstance(rule, str):
         raise Error(f"a suppression is KIND or KIND:KERNEL, not {rule!r}", ErrorCode.INVALID_VALUE)
     kind, colon, kernel = (part.strip() for part in rule.partition(":"))
-    known = [member.value for member in Kind]
+    known = [member.value for member in FindingKind]
     kinds = fnmatch.filter(known, kind.lower())
     if not kinds:
+        import difflib  # It is slow to load, and seldom needed.
+
         close = difflib.get_close_matches(kind.lower(), known, 1)
         hint = f"did you mean {close[0]!r}?" if close else f"there are {', '.join(known)}"
         raise Error(f"no kind of finding is called {kind!r}; {hint}", ErrorCode.INVALID_VALUE)
@@ -132,7 +133,7 @@ class Findings:
 def key_of(finding: Finding) -> object:
     """Findings with one key are one bug."""
     # Objects of several kinds can be made in one function, where that is all that is known.
-    detail = finding.message.split()[1] if finding.kind == Kind.LEAK else None
+    detail = finding.message.split()[1] if finding.kind == FindingKind.LEAK else None
     return finding.kind, frozenset(finding.locations), frozenset(finding.kernels), detail
 
 

@@ -6,11 +6,9 @@ import enum
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from aiocl._model.enums import MapFlags, MemFlags
+from aiocl._model.serials import next_serial
 from aiocl._model.site import Site, format_site
-from aiocl._scheduler.graph.command import next_serial
 
 
 class AllocationKind(enum.StrEnum):
@@ -69,7 +67,7 @@ class Place(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class Mapping:
+class MappedRange:
     """One mapped range. A backend whose memory has no address sets `address` when it maps."""
 
     storage: Storage
@@ -77,23 +75,3 @@ class Mapping:
     size: int
     flags: MapFlags
     address: int
-
-
-class _Window:
-    def __init__(self, address: int, size: int, writable: bool, owner: object) -> None:
-        self.owner = owner
-        self.__array_interface__ = {
-            "version": 3,
-            "shape": (size,),
-            "typestr": "|u1",
-            "data": (address, not writable),
-        }
-
-
-def bytes_at(address: int, size: int, owner: object, writable: bool = True) -> np.ndarray[Any, Any]:
-    """An array over raw memory that keeps `owner` alive."""
-    return np.asarray(_Window(address, size, writable, owner))
-
-
-def address_of(array: np.ndarray[Any, Any]) -> int:
-    return array.ctypes.data

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from aiocl._model.artifact import Artifact
 from aiocl._model.enums import MigrationFlags
-from aiocl._model.memory import Mapping, Place, Storage
-
-if TYPE_CHECKING:
-    from aiocl._compiler import KernelSignature, Parameter
-    from aiocl._devices.backend import Artifact
+from aiocl._model.memory import MappedRange, Place, Storage
+from aiocl._model.signature import DeclaredParameter, KernelSignature
 
 Argument = bytes | Place | int
 """A value's bytes, a pointer (NULL is `Place(None, 0)`), or a size of local memory."""
@@ -41,11 +39,11 @@ class Fill(NamedTuple):
 
 
 class Map(NamedTuple):
-    mapping: Mapping
+    mapping: MappedRange
 
 
 class Unmap(NamedTuple):
-    mapping: Mapping
+    mapping: MappedRange
 
 
 class Migrate(NamedTuple):
@@ -89,7 +87,7 @@ def accesses(operation: object) -> list[Access]:
     return []
 
 
-def _may_write(parameter: Parameter) -> bool:
+def _may_write(parameter: DeclaredParameter) -> bool:
     return "const" not in parameter.qualifiers and parameter.address_space.name != "CONSTANT"
 
 

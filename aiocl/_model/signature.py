@@ -16,7 +16,7 @@ Layout = str | dict[str, Any]
 POINTER = "P"
 
 
-class AddressSpace(enum.IntEnum):
+class IRAddressSpace(enum.IntEnum):
     """Numbered as in the IR."""
 
     PRIVATE = 0
@@ -34,7 +34,7 @@ class ParameterKind(enum.StrEnum):
 
 
 @dataclass(frozen=True)
-class Parameter:
+class DeclaredParameter:
     """One kernel parameter. `type_name` and `qualifiers` are as clGetKernelArgInfo gives them.
 
     `size` is the bytes of the value itself: 8 for a pointer, 16 for a float3. `width` is a
@@ -45,7 +45,7 @@ class Parameter:
     name: str
     type_name: str
     kind: ParameterKind
-    address_space: AddressSpace
+    address_space: IRAddressSpace
     qualifiers: tuple[str, ...]  # of "const", "restrict", "volatile"
     size: int
     layout: Layout | None
@@ -67,7 +67,7 @@ class KernelSignature:
     """`attributes` is the text of CL_KERNEL_ATTRIBUTES."""
 
     name: str
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[DeclaredParameter, ...]
     attributes: str
     required_work_group_size: tuple[int, int, int] | None
     allows_non_uniform_groups: bool

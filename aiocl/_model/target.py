@@ -1,6 +1,10 @@
 """What a device's compiler accepts: language versions, extensions, features and limits."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+
+from aiocl._model.enums import ErrorCode
+from aiocl._model.errors import Error
 
 Macros = tuple[tuple[str, str], ...]
 
@@ -129,3 +133,40 @@ class Target:
     def standards(self) -> dict[str, LanguageVersion]:
         """The versions that `-cl-std` can name. The specification has no flag for 1.0."""
         return {row.flag: row for row in self.versions if row.number != (1, 0)}
+
+
+def target_with(
+    versions: Sequence[tuple[int, int]], extensions: Sequence[str], features: Sequence[str]
+) -> Target:
+    """The target for a device's lists. It refuses whatever the compiler does not have."""
+    known = {row.name: row for row in EXTENSIONS}
+    _check_known("extension", extensions, known)
+    _check_known("feature", features, FEATURES)
+    if not versions:
+        raise Error("a device must list an OpenCL C version", ErrorCode.INVALID_VALUE)
+    return Target(
+        tuple(map(_version, versions)), tuple(known[name] for name in extensions), tuple(features)
+    )
+
+
+def _version(number: tuple[int, int]) -> LanguageVersion:
+    if number in KNOWN_VERSIONS:
+        return KNOWN_VERSIONS[number]
+    newest = KNOWN_VERSIONS[max(KNOWN_VERSIONS)]
+    if number < newest.number:
+        raise Error("there is no OpenCL C {}.{}".format(*number), ErrorCode.INVALID_VALUE)
+    # A version from the future is the newest one, with its own macros.
+    major, minor = number
+    value = str(100 * major + 10 * minor)
+    macros = dict(newest.macros, __OPENCL_C_VERSION__=value)
+    macros[f"CL_VERSION_{major}_{minor}"] = value
+    return LanguageVersion(number, newest.clang_standard, tuple(macros.items()))
+
+
+def _check_known(what: str, names: Sequence[str], known: Iterable[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise Error(
+                f"the interpreter has no {what} {name!r}; it has {', '.join(known)}",
+                ErrorCode.INVALID_VALUE,
+            )

@@ -3,9 +3,8 @@
 import ctypes
 import time
 
-from aiocl._devices.driver.api import query, words
-from aiocl._devices.driver.discovery import ALL_TYPES, c_versions, found
-from aiocl._model.enums import BuildStatus
+from aiocl._devices.driver import ALL_TYPES, c_versions, found, query, words
+from aiocl._model import BuildStatus
 from aiocl._probe.subject import MOMENT, Fields, Subject, on_main_thread, soon
 
 _UNDEFINED = "void missing(void); kernel void k(int x) { missing(); }"

@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Sequence
 
-from aiocl._devices.driver.api import query, words
-from aiocl._model.enums import Status
+from aiocl._devices.driver import query, words
+from aiocl._model import Status
 from aiocl._probe.delivery import only_waits_run_callbacks
 from aiocl._probe.subject import (
     MOMENT,

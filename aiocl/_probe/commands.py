@@ -3,10 +3,8 @@
 import ctypes
 import time
 
-from aiocl._devices.driver.api import words
-from aiocl._devices.driver.discovery import OUT_OF_ORDER
-from aiocl._model.enums import MemFlags, Status
-from aiocl._model.errors import Error
+from aiocl._devices.driver import OUT_OF_ORDER, words
+from aiocl._model import Error, MemFlags, Status
 from aiocl._probe.subject import (
     MOMENT,
     SLOTS,

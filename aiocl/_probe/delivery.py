@@ -4,8 +4,8 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
-from aiocl._devices.driver.api import create, words
-from aiocl._model.enums import Status
+from aiocl._devices.driver import create, words
+from aiocl._model import Status
 from aiocl._probe.subject import MOMENT, Fields, Subject, on_main_thread, soon
 
 _DELAY_STEPS_A_SECOND = 200

@@ -5,8 +5,8 @@ import os
 import sys
 from collections.abc import Callable
 
-from aiocl._devices.driver.api import query
-from aiocl._model.errors import Error
+from aiocl._devices.driver import query
+from aiocl._model import Error
 from aiocl._probe import builds, callbacks, commands, delivery, inside
 from aiocl._probe.subject import Fields, Subject
 

@@ -5,12 +5,11 @@ Those are choices about an event loop's turns. They mean nothing for another dri
 
 import trio
 
-from aiocl._host.context import Context
-from aiocl._host.opening import ContextBlock
+from aiocl._host import open_context, view_of
 from aiocl._icd.sessions import PROCESS
-from aiocl._model.enums import BuildStatus
+from aiocl._model import BuildStatus
 from aiocl._probe.subject import Fields, Subject
-from aiocl._scheduler.graph.choices import ChoicePoint, Chooser
+from aiocl._scheduler import ChoicePoint, Chooser
 
 
 class Witness(Chooser):
@@ -32,7 +31,8 @@ def turns_of_the_loop(on: Subject) -> Fields:
     behind, witness = next(reversed(PROCESS.sessions)).context, Witness()
 
     async def start_blocks() -> bool:
-        async with ContextBlock(lambda: Context(behind.devices, behind.semantics, witness)) as ctx:
+        async with open_context(behind.devices, semantics=behind.semantics) as ctx:
+            view_of(ctx).choose_with(witness, deterministic=False)
             ctx.create_queue().enqueue_marker()
             ctx.add_destructor_callback(lambda: None)
             return ctx.start_compile_program("").status is not BuildStatus.IN_PROGRESS

@@ -11,12 +11,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from aiocl._host.context import Context
+from aiocl._host import Context, view_of
 from aiocl._icd.tools import Tool, tool_environment, unreported
 from aiocl._icd.vendors import loader_environment
-from aiocl._model.enums import DeviceType
+from aiocl._model import DeviceType, Semantics
 from aiocl._model.profiles import changed_fields
-from aiocl._model.semantics import Semantics
 from aiocl._probe.experiments import ANSWER
 from aiocl._probe.inside import Witness
 
@@ -36,7 +35,7 @@ class Imitate(Tool):
 
     def context_opened(self, context: Context) -> None:
         # Of the runs that the semantics allow, this is one in which the other fields show.
-        context._scheduler.choices.chooser = Witness()
+        view_of(context).choose_with(Witness(), deterministic=False)
 
 
 @contextlib.contextmanager

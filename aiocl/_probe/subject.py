@@ -8,11 +8,9 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
-from aiocl._devices.driver.api import check, create, loader, query, words
-from aiocl._devices.driver.discovery import ALL_TYPES, found
-from aiocl._model.capi.prototypes import callback_type
-from aiocl._model.enums import DeviceType, ErrorCode, MemFlags
-from aiocl._model.errors import Error
+from aiocl._devices.driver import ALL_TYPES, check, create, found, loader, query, words
+from aiocl._model import DeviceType, Error, ErrorCode, MemFlags
+from aiocl._model.capi import callback_type
 
 Fields = dict[str, Any]
 """What an experiment saw, as fields of `Semantics`. It leaves out what it could not see."""

@@ -43,7 +43,7 @@ def pytest_configure(config: pytest.Config) -> None:
     profile, token = config.getoption("aiocl_semantics"), config.getoption("aiocl_replay")
     if profile is not None or token is not None:
         import aiocl
-        from aiocl._explore.plan import Plan
+        from aiocl._explore import Plan
 
         try:
             aiocl.load_semantics("default" if profile is None else profile)

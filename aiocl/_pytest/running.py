@@ -8,13 +8,12 @@ from typing import Any
 import pytest
 import trio
 
-from aiocl._explore.scenarios import ExplorationError, explore, replay
-from aiocl._host.context import Context
-from aiocl._host.opening import ContextBlock, open_context
-from aiocl._model.findings import Checks
+from aiocl._explore import ExplorationError, explore, replay
+from aiocl._host import Context, ContextBlock, open_context
+from aiocl._model import Checks
 from aiocl._pytest.deferred import Fixtures
 from aiocl._pytest.reporting import PROFILE, rerun_command
-from aiocl._scheduler.waiters.waiter import block_on
+from aiocl._scheduler import block_on
 
 
 class ContextTest:

@@ -1,1 +1,61 @@
 """The event graph, and what drives it. docs/scheduler.md is the map."""
+
+from aiocl._scheduler.adapters import async_block, blocking_block
+from aiocl._scheduler.engine import (
+    Closing,
+    FaultInjector,
+    Scheduler,
+    explain,
+    on_spare_thread,
+    wait_for,
+    wait_for_queue,
+)
+from aiocl._scheduler.graph import (
+    DONE,
+    WILL_REPORT,
+    Call,
+    CallKind,
+    ChoicePoint,
+    Chooser,
+    Command,
+    CommandKind,
+    Executor,
+    Observer,
+    Probes,
+    QueueState,
+    Started,
+    Wait,
+    command_error,
+    current_call,
+)
+from aiocl._scheduler.waiters import block_on, waiter_type
+
+__all__ = [
+    "DONE",
+    "WILL_REPORT",
+    "Call",
+    "CallKind",
+    "ChoicePoint",
+    "Chooser",
+    "Closing",
+    "Command",
+    "CommandKind",
+    "Executor",
+    "FaultInjector",
+    "Observer",
+    "Probes",
+    "QueueState",
+    "Scheduler",
+    "Started",
+    "Wait",
+    "async_block",
+    "block_on",
+    "blocking_block",
+    "command_error",
+    "current_call",
+    "explain",
+    "on_spare_thread",
+    "wait_for",
+    "wait_for_queue",
+    "waiter_type",
+]

@@ -121,7 +121,7 @@ def test_a_program_that_waits_is_checked_in_flat_memory():
         queue, buffer = ctx.create_queue(), zeros(ctx, 4000)
         for index in range(4000):
             aiocl.block_on(queue.enqueue_fill(buffer, 0, 4 * index, 4))
-        (checker,) = ctx._scheduler.instruments
+        (checker,) = ctx._scheduler.observers.members
         (memory,) = checker.commands._memories._allocations.values()
         assert len(checker._order._steps) < 1100
         assert memory.history._writes.size < 300

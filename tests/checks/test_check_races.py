@@ -154,7 +154,7 @@ def test_races_through_aliases_svm_and_variables():
         part = whole.create_sub_buffer(1024, 1024)
         queue.enqueue_kernel(kernel("aliased"), (256,), args=[part, whole])
         aiocl.block_on(queue.finish())
-        assert not ctx._scheduler.instruments[0].findings()
+        assert not ctx._scheduler.observers.members[0].findings()
         queue.enqueue_kernel(kernel("aliased"), (512,), args=[part, whole])
         pointed = kernel("pointed")
         pointed.set_svm_pointers([svm])

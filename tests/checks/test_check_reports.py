@@ -11,7 +11,7 @@ import trio
 from check_support import build, found, kinds, zeros
 
 import aiocl
-from aiocl._model.findings import Kind, write_json
+from aiocl._model.findings import FindingKind, write_json
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "checks"
 SOURCE = """kernel void race(global int *x) { x[0] = get_global_id(0); }
@@ -24,7 +24,9 @@ def two_bugs(ctx):
     ctx.create_queue().enqueue_fill(x, 0)
 
 
-@pytest.mark.parametrize("kind", sorted({*Kind} - {Kind.LEAK, Kind.INCOMPLETE}))
+@pytest.mark.parametrize(
+    "kind", sorted({*FindingKind} - {FindingKind.LEAK, FindingKind.INCOMPLETE})
+)
 def test_example(kind, monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
     example = importlib.import_module(kind.replace("-", "_")).example

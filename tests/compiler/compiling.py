@@ -3,7 +3,9 @@
 import pytest
 
 from aiocl import _compiler
-from aiocl._compiler import BuildFailure, Source, Stage, Target, parse_options
+from aiocl._compiler import BuildFailure, Source, parse_options
+from aiocl._model.enums import Stage
+from aiocl._model.target import Target
 
 TARGET = Target()
 KERNEL = "kernel void k(global int *out) { *out = 1; }"

@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 from compiling import KERNEL, TARGET, built, compiled, failure
 
-from aiocl._compiler import BuildCancelled, Limits, clang, frontend, lowerer
+from aiocl._compiler import BuildCancelled, clang, frontend, lowerer
+from aiocl._model.target import Limits
 
 
 def limited(**limits):

@@ -3,8 +3,9 @@ from dataclasses import replace
 import pytest
 from compiling import KERNEL, TARGET, built, compiled, failure, linked
 
-from aiocl._compiler import OptionsError, Stage, parse_options
+from aiocl._compiler import OptionsError, parse_options
 from aiocl._compiler.options import COMPILE_SWITCHES, LINK_SWITCHES
+from aiocl._model.enums import Stage
 
 
 def parse(text, stage=Stage.BUILD):

@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 from compiling import KERNEL, TARGET, built, compiled, failure
 
-from aiocl._compiler import KNOWN_VERSIONS, Extension, OptionsError
+from aiocl._compiler import OptionsError
+from aiocl._model.target import KNOWN_VERSIONS, Extension
 
 
 def holds(condition):

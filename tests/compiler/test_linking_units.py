@@ -3,8 +3,9 @@ import re
 import pytest
 from compiling import KERNEL, built, compiled, failure, linked
 
-from aiocl._compiler import BinaryType, linker
+from aiocl._compiler import linker
 from aiocl._compiler.pipeline import linked_ir
+from aiocl._model.enums import BinaryType
 
 CALLER = "int twice(int);\nkernel void k(global int *out) {\n  *out = twice(*out);\n}"
 TWICE = "int twice(int x) { return 2 * x; }"

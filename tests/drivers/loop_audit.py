@@ -29,7 +29,7 @@ def is_allowed(name):
     if name == "clSVMAlloc":
         return True  # its caller needs the address
     if name in QUERIES or (name in WHEN_CLEAR and not traffic.slow_calls):
-        return any(device._driver.is_nvidia for device in installed_devices())
+        return any(device.driver.is_nvidia for device in installed_devices())
     return False
 
 

@@ -25,7 +25,7 @@ audit = pytest.fixture(audited, autouse=True)
 @pytest.fixture(params=["as it is", "as NVIDIA's"])
 def device(request, real_device, monkeypatch):
     if request.param != "as it is":
-        monkeypatch.setattr(real_device._driver, "is_nvidia", True)
+        monkeypatch.setattr(real_device.driver, "is_nvidia", True)
     return real_device
 
 
@@ -112,7 +112,7 @@ async def test_a_buffer_that_the_driver_refuses_fails_its_first_command(ctx, mon
 @pytest.mark.parametrize("piles_up", [False, True])
 async def test_nvidia_gets_no_release_while_it_has_a_command(real_device, piles_up, monkeypatch):
     """That would lock `svm_alloc` and every launch out of the driver until the command ends."""
-    monkeypatch.setattr(real_device._driver, "is_nvidia", True)
+    monkeypatch.setattr(real_device.driver, "is_nvidia", True)
     monkeypatch.setattr(releases, "MOST_POSTPONED_BYTES", 0 if piles_up else 1 << 40)
     go, calls, cl = threading.Event(), [], loader()
     release, fill = cl.clReleaseMemObject, cl.clEnqueueFillBuffer
@@ -140,7 +140,7 @@ async def test_nvidia_gets_no_release_while_it_has_a_command(real_device, piles_
 async def test_on_nvidia_an_awaited_launch_needs_no_other_thread(
     loop, real_device, audit, monkeypatch
 ):
-    monkeypatch.setattr(real_device._driver, "is_nvidia", True)
+    monkeypatch.setattr(real_device.driver, "is_nvidia", True)
     monkeypatch.setattr("aiocl._devices.driver.polled_queue.POLL_NS", 60 * 10**9)
     monkeypatch.setattr("aiocl._devices.driver.commands.QUICK_NS", 60 * 10**9)
     monkeypatch.setattr(releases.releaser, "_release", lambda *_: False)
@@ -148,7 +148,7 @@ async def test_on_nvidia_an_awaited_launch_needs_no_other_thread(
         add = (await ctx.build_program(ADD)).create_kernel("add")
         queue, x = ctx.create_queue(), ctx.create_buffer([0], np.int32)
         await queue.enqueue_kernel(add, 1, args=[x, 1])
-        await until(loop, lambda: not (queue._lane.handle._backlog or releases.traffic.slow_calls))
+        await until(loop, lambda: not (queue._state.handle._backlog or releases.traffic.slow_calls))
         await loop.sleep(0.05)  # for the threads to let go of that launch
         with audit.driver_stuck():
             queue.enqueue_kernel(add, 1, args=[x, 10])

@@ -46,7 +46,7 @@ def test_a_device_is_picked_by_part_of_a_name_or_by_the_environment(real_device,
 
 TWO_DEVICES = """
 import aiocl, numpy as np
-with aiocl.open_context([d for d in aiocl.devices() if "PoCL" in str(d._driver)]) as ctx:
+with aiocl.open_context([d for d in aiocl.devices()[1:] if "PoCL" in str(d.driver)]) as ctx:
     unit = aiocl.block_on(ctx.compile_program("kernel void k(global int *x, int n) { *x += n; }"))
     binaries = aiocl.block_on(ctx.link_program([unit]))
     binaries = {device: binaries.build_info(device).binary for device in ctx.devices}
@@ -60,7 +60,7 @@ with aiocl.open_context([d for d in aiocl.devices() if "PoCL" in str(d._driver)]
 
 
 def test_one_context_holds_two_devices(real_device):
-    if "PoCL" not in str(real_device._driver):
+    if "PoCL" not in str(real_device.driver):
         pytest.skip("only PoCL can be told to show two devices")
     environment = dict(os.environ, POCL_DEVICES="pthread pthread")
     output = subprocess.check_output([sys.executable, "-c", TWO_DEVICES], env=environment)

@@ -26,7 +26,7 @@ LONG = 100_000_000  # some tenths of a second
 async def ctx(request, real_device, monkeypatch):
     """The second has any driver's events polled and waited for, and its quick launches inline."""
     if request.param != "as it is":
-        monkeypatch.setattr(real_device._driver, "is_nvidia", True)
+        monkeypatch.setattr(real_device.driver, "is_nvidia", True)
     async with aiocl.open_context(real_device) as context:
         yield context
 
@@ -147,7 +147,7 @@ async def test_a_lost_device_fails_what_is_stuck_in_it(ctx, cell, held_feeder, m
 
 
 async def test_a_server_that_stops_answering_counts_as_lost(real_device, held_feeder, monkeypatch):
-    monkeypatch.setattr(real_device._driver, "may_be_remote", True)
+    monkeypatch.setattr(real_device.driver, "may_be_remote", True)
     monkeypatch.setattr("aiocl._devices.driver.pulse.SILENCE_SECONDS", 0.1)
     make = loader().clCreateCommandQueue
     async with aiocl.open_context(real_device) as ctx:

@@ -213,8 +213,8 @@ async def test_cancelling_a_wait_leaves_the_command_alone(loop):
     async with aiocl.open_context() as ctx:
         gate = ctx.create_user_event()
         event = ctx.create_queue().enqueue_marker(wait_for=[gate])
-        await loop.cancel_when(lambda: event._command.waiters, event.wait)
-        assert not event._command.waiters
+        await loop.cancel_when(lambda: event._command.sleepers, event.wait)
+        assert not event._command.sleepers
         gate.complete()
         await event
 

@@ -10,6 +10,7 @@ from host_support import ENDLESS, SCALE, Trio, on_both_loops, refused, until
 
 import aiocl
 from aiocl import MemFlags
+from aiocl._host.raw import set_svm_pointer_list
 
 EVERY_KIND = """
 typedef struct { char tag; double weight; } Item;
@@ -265,12 +266,12 @@ async def test_the_c_form_of_the_set_of_svm_pointers(ctx):
     data = ctx.svm_alloc(1, np.int32)
     pointers = np.array([data.address], np.uint64)
     kernel.set_arg(0, pointers.tobytes())
-    kernel._set_exec_info(8, pointers.ctypes.data)
+    set_svm_pointer_list(kernel, 8, pointers.ctypes.data)
     for size, address in [(0, pointers.ctypes.data), (8, 0), (7, pointers.ctypes.data)]:
         with refused("INVALID_VALUE"):
-            kernel._set_exec_info(size, address)
+            set_svm_pointer_list(kernel, size, address)
     await queue.enqueue_kernel(kernel, 1)
-    kernel._set_exec_info(0, 0)
+    set_svm_pointer_list(kernel, 0, 0)
     with pytest.raises(aiocl.KernelFault):
         await queue.enqueue_kernel(kernel, 1)
 

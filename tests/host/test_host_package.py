@@ -9,7 +9,8 @@ import aiocl
 
 
 def test_every_public_name_resolves_and_no_other():
-    assert sorted(name for names in aiocl._MODULES.values() for name in names) == dir(aiocl)
+    assert sorted(aiocl.__all__) == dir(aiocl)
+    assert {name for names in aiocl._PACKAGES.values() for name in names} <= set(aiocl.__all__)
     assert [getattr(aiocl, name).__name__ for name in aiocl.__all__] == aiocl.__all__
     assert not hasattr(aiocl, "Scheduler")
 

@@ -8,28 +8,38 @@ import trio
 
 import aiocl
 from aiocl import Semantics, Status
-from aiocl._host.context import Context
-from aiocl._host.opening import ContextBlock
+from aiocl._devices.installed import InstalledDevice
+from aiocl._host.context import view_of
 from aiocl._model.operations import accesses
+from aiocl._scheduler.engine.faults import FaultInjector
 from aiocl._scheduler.engine.hangs import explain
-from aiocl._scheduler.engine.seams import Faults
 from aiocl._scheduler.engine.waits import wait_until_idle
-from aiocl._scheduler.graph.calls import current_call
+from aiocl._scheduler.graph.call import current_call
 from aiocl._scheduler.graph.choices import Chooser
-from aiocl._scheduler.graph.observers import Instrument
+from aiocl._scheduler.graph.command import Executor, Started
+from aiocl._scheduler.graph.observers import Observer
+from aiocl._tools.queue_order import Predecessors
 
 
-class Recorder(Instrument):
+class Recorder(Observer):
     def __init__(self):
-        self.edges, self.log = {}, []
+        self.edges, self.log, self.labels, self.order = {}, [], {}, Predecessors()
 
-    def command_added(self, command, edges):
-        self.edges[command.label] = [(edge.source.label, edge.reason) for edge in edges]
+    def command_added(self, command, wait_for, after_all):
+        self.labels[command.serial] = command.label
+        listed = [earlier.serial for earlier in wait_for]
+        by_queue = "barrier" if command.queue.out_of_order else "queue order"
+        self.edges[command.label] = [
+            (self.labels[serial], "wait list" if serial in listed else by_queue)
+            for serial in self.order.add(command, wait_for, after_all)
+        ]
         touched = [(access.region[0], access.writes) for access in accesses(command.operation)]
         self.log.append(("added", command.name, touched, current_call() is not None))
 
     def status_changed(self, command):
         self.log.append(("status", command.status))
+
+    command_ended = status_changed
 
     def call_started(self, call):
         self.log.append(("call", call.kind))
@@ -40,13 +50,13 @@ class Recorder(Instrument):
     def allocated(self, allocation):
         self.log.append(("allocated", allocation.size))
 
-    def freed(self, allocation):
+    def freed(self, allocation, by):
         self.log.append(("freed", allocation.size))
 
 
-async def test_an_instrument_sees_each_step():
+async def test_an_observer_sees_each_step():
     async with aiocl.open_context() as ctx:
-        ctx._scheduler.instruments.append(recorder := Recorder())
+        view_of(ctx).observe(recorder := Recorder())
         queue, buffer = ctx.create_queue(), ctx.create_buffer(8)
         event = queue.enqueue_fill(buffer, 1, 0, 4)
         await event
@@ -68,7 +78,7 @@ async def test_an_instrument_sees_each_step():
 
 async def test_edges_are_what_opencl_guarantees_whatever_has_finished():
     async with aiocl.open_context(semantics=Semantics(out_of_order_queues="keep_order")) as ctx:
-        ctx._scheduler.instruments.append(recorder := Recorder())
+        view_of(ctx).observe(recorder := Recorder())
         plain, free = ctx.create_queue(), ctx.create_queue(out_of_order=True)
         buffer = ctx.create_buffer(4)
         first = plain.enqueue_marker(label="a")
@@ -87,17 +97,18 @@ async def test_edges_are_what_opencl_guarantees_whatever_has_finished():
     }
 
 
-class FakeDriver:
+class FakeDriver(Executor):
     """Takes commands early, has no host addresses, and reports only when told to."""
 
     runs_ahead = True
 
-    def __init__(self, scheduler, devices):
+    def open_backend(self, scheduler, devices):
         self.scheduler, self.given = scheduler, {}
+        return self
 
     def start(self, command):
         self.given[command.label] = command
-        return False
+        return Started.WILL_REPORT
 
     def report(self, label, error=None):
         thread = threading.Thread(target=self.scheduler.report, args=(self.given[label], error))
@@ -111,7 +122,7 @@ class FakeDriver:
 
 
 async def test_a_driver_gets_commands_early_and_may_report_out_of_order():
-    async with aiocl.open_context(aiocl.Device(_driver=FakeDriver)) as ctx:
+    async with aiocl.open_context(InstalledDevice(driver=FakeDriver())) as ctx:
         driver, queue, gate = ctx._backend, ctx.create_queue(), ctx.create_user_event()
         buffer = ctx.create_buffer(4)
         events = [
@@ -135,7 +146,7 @@ async def test_a_driver_gets_commands_early_and_may_report_out_of_order():
 
 
 async def test_injected_faults(autojump_clock):
-    class Unlucky(Faults):
+    class Unlucky(FaultInjector):
         def before_allocation(self, size):
             raise aiocl.Error("injected", -4)
 
@@ -145,7 +156,8 @@ async def test_injected_faults(autojump_clock):
             return 3.0
 
     async with aiocl.open_context() as ctx:
-        ctx._scheduler.faults, queue = Unlucky(), ctx.create_queue()
+        view_of(ctx).inject(Unlucky())
+        queue = ctx.create_queue()
         await queue.enqueue_marker()
         assert trio.current_time() == 3
         with pytest.raises(aiocl.Error, match="injected"):
@@ -160,8 +172,9 @@ async def test_a_deterministic_context_repeats_itself_and_starts_no_worker():
     semantics = Semantics(ready_order="any", callback_order_across_events="any")
 
     async def order(seed):
-        seen, arguments = [], (aiocl.devices()[:1], semantics, Chooser(seed))
-        async with ContextBlock(lambda: Context(*arguments, deterministic=True)) as ctx:
+        seen = []
+        async with aiocl.open_context(semantics=semantics) as ctx:
+            view_of(ctx).choose_with(Chooser(seed), deterministic=True)
             queue, gate = ctx.create_queue(out_of_order=True), ctx.create_user_event()
             buffer = ctx.create_buffer(1 << 20, np.int32)
             for n in range(6):

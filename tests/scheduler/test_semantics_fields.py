@@ -10,6 +10,7 @@ from trio.testing import MockClock, wait_all_tasks_blocked
 
 import aiocl
 from aiocl import Semantics, Status
+from aiocl._host.raw import set_svm_pointer_list
 
 UNDEFINED = "void missing(void);\nkernel void k(int x) { missing(); }"
 CASES = []
@@ -304,7 +305,7 @@ async def svm_allocation(ctx):
 async def empty_set(ctx, address=0):
     async def clear():
         kernel = (await ctx.build_program("kernel void k(void) {}")).create_kernel("k")
-        kernel._set_exec_info(0, address)
+        set_svm_pointer_list(kernel, 0, address)
 
     return await outcome(clear)
 
@@ -363,7 +364,9 @@ async def turns_from_a_wait_to_its_callback(ctx):
 
 
 async def order_of_builds(ctx):
-    ctx._scheduler.deterministic = True  # so that both are finished before either is seen to be
+    ctx._scheduler.choices.deterministic = (
+        True  # so that both are finished before either is seen to be
+    )
     order = []
     for name in "ab":
         ctx.start_compile_program("", notify=lambda _, name=name: order.append(name))

@@ -6,13 +6,14 @@ import os
 import pytest
 
 import aiocl
+from aiocl._host.context import view_of
 from aiocl._tools.trace.journal import JournalRecorder, read_journals
 
 
 @pytest.mark.parametrize("count", [5, 20, 21, 40, 3013])
 def test_a_journal_keeps_the_newest_and_the_unfinished_in_two_files(tmp_path, count):
     with aiocl.open_context(trace=True, trace_limit=20) as ctx:
-        ctx._scheduler.instruments.append(JournalRecorder(20, tmp_path, pytest.fail))
+        view_of(ctx).observe(JournalRecorder(20, tmp_path, pytest.fail))
         gate, queue = ctx.create_user_event("gate"), ctx.create_queue()
         for number in range(count):
             queue.enqueue_marker(label=str(number % 3))
@@ -29,7 +30,7 @@ def test_a_full_disk_shortens_the_trace_and_spares_the_program(tmp_path, monkeyp
 
     errors = []
     with aiocl.open_context() as ctx:
-        ctx._scheduler.instruments.append(JournalRecorder(10_000, tmp_path, errors.append))
+        view_of(ctx).observe(JournalRecorder(10_000, tmp_path, errors.append))
         queue = ctx.create_queue()
         queue.enqueue_marker()
         monkeypatch.setattr(os, "posix_fallocate", full)

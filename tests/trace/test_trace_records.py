@@ -17,7 +17,7 @@ import aiocl
 async def test_tracing_is_off_by_default():
     async with aiocl.open_context() as ctx:
         assert ctx.trace is None
-        assert not ctx._scheduler.instruments
+        assert not ctx._scheduler.observers.members
 
 
 @pytest.mark.parametrize("check", [False, True])

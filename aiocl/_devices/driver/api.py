@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from aiocl._devices.driver.releases import SMALL_OBJECT_BYTES, Release, releaser
-from aiocl._model.capi.prototypes import Library
-from aiocl._model.capi.queries import QUERIES
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import Error, named_code
+from aiocl._model import Error, ErrorCode, Status, named_code
+from aiocl._model.capi import QUERIES, Library
+
+COMPLETE = Status.COMPLETE.value
 
 
 @functools.cache

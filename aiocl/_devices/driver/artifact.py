@@ -16,14 +16,21 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from aiocl._compiler import AddressSpace, InvalidBinary, KernelSignature, Parameter, ParameterKind
-from aiocl._devices.backend import WorkGroupInfo
+from aiocl._compiler import InvalidBinary
 from aiocl._devices.driver.api import Handle, loader, query
 from aiocl._devices.driver.kernel import DriverKernel
 from aiocl._devices.driver.options import Unit
 from aiocl._devices.driver.program import Site
-from aiocl._model.device import Device
-from aiocl._model.enums import BinaryType
+from aiocl._model import (
+    Artifact,
+    BinaryType,
+    DeclaredParameter,
+    Device,
+    IRAddressSpace,
+    KernelSignature,
+    ParameterKind,
+    WorkGroupInfo,
+)
 
 MAGIC = b"aiocl driver\0"
 VERSION = 2
@@ -36,15 +43,11 @@ _WORK_GROUP_QUERIES = (
 )
 
 
-class Loaded:
+class Loaded(Artifact):
     """A binary that no driver has seen yet. `units` are the sources of an object or library."""
 
-    kernels = None
-    log = ""
-    global_bytes = 0
-
     def __init__(self, binary: bytes, description: dict[str, Any], native: bytes) -> None:
-        self.binary = binary
+        self._binary = binary
         self.native = native
         ends = list(itertools.accumulate(description.get("parts", ())))
         self.parts = [native[start:end] for start, end in itertools.pairwise([0, *ends])]
@@ -55,11 +58,12 @@ class Loaded:
     def program_at(self, site: Site) -> Handle:
         return site.from_binary(self.native)
 
-    def work_group_info(self, kernel: str) -> WorkGroupInfo:
-        raise KeyError(kernel)
+    @property
+    def binary(self) -> bytes:
+        return self._binary
 
 
-class Made:
+class Made(Artifact):
     """The result of a compile, link or build. An executable has `objects` and `kernels`.
 
     It asks the driver everything at once, on the build's thread.
@@ -86,13 +90,10 @@ class Made:
         self._part_sizes = [len(part) for part in parts]
         self._device_name = site.device.name
         self._program = program
-        self._info = {name: _info(site, kernel) for name, kernel in self.objects.items()}
+        self.work_groups = {name: _info(site, kernel) for name, kernel in self.objects.items()}
 
     def program_at(self, site: Site) -> Handle:
         return self._program
-
-    def work_group_info(self, kernel: str) -> WorkGroupInfo:
-        return self._info[kernel]
 
     @cached_property
     def binary(self) -> bytes:
@@ -135,8 +136,8 @@ def _signature(fields: dict[str, Any]) -> KernelSignature:
     return KernelSignature(**fields)
 
 
-def _parameter(fields: dict[str, Any]) -> Parameter:
+def _parameter(fields: dict[str, Any]) -> DeclaredParameter:
     fields["kind"] = ParameterKind(fields["kind"])
-    fields["address_space"] = AddressSpace(fields["address_space"])
+    fields["address_space"] = IRAddressSpace(fields["address_space"])
     fields["qualifiers"] = tuple(fields["qualifiers"])
-    return Parameter(**fields)
+    return DeclaredParameter(**fields)

@@ -9,10 +9,9 @@ from __future__ import annotations
 import functools
 import threading
 import weakref
-from collections.abc import Generator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Sequence
 
-from aiocl._devices.backend import Artifact, BuildRequest, Stage
+from aiocl._devices.backend import Backend, BuildRequest
 from aiocl._devices.driver import building, memory
 from aiocl._devices.driver.api import Handle, create, loader, query, words
 from aiocl._devices.driver.artifact import unpack
@@ -28,29 +27,23 @@ from aiocl._devices.driver.releases import releaser
 from aiocl._devices.driver.submission import Submission
 from aiocl._devices.driver.threads import traffic
 from aiocl._devices.driver.watchdog import Watchdog
-from aiocl._model.device import Device
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import Error
-from aiocl._model.memory import Allocation, AllocationKind, Storage
-from aiocl._scheduler.engine.scheduler import Scheduler
-from aiocl._scheduler.graph.command import Command
-
-if TYPE_CHECKING:
-    from aiocl._core.pool import Job
+from aiocl._model import (
+    Allocation,
+    AllocationKind,
+    Artifact,
+    Device,
+    Error,
+    ErrorCode,
+    Stage,
+    Storage,
+)
+from aiocl._scheduler import DONE, WILL_REPORT, Command, Scheduler, Started
 
 _CONTEXT_PLATFORM = 0x1084
 CONTEXT_BYTES = 64 << 20  # so that few closed ones are kept waiting for their release
 
 
-def _poll(command: Command) -> Generator[None, None, None] | None:
-    backend = command.executor
-    if type(backend) is DriverBackend and (submission := backend.held.get(command)):
-        assert isinstance(submission.queue, PolledQueue)
-        return submission.queue.poll(submission)
-    return None
-
-
-class DriverBackend:
+class DriverBackend(Backend):
     runs_ahead = True
 
     def __init__(self, driver: Driver, scheduler: Scheduler, devices: Sequence[Device]) -> None:
@@ -76,8 +69,7 @@ class DriverBackend:
         self._queues: weakref.WeakSet[DriverQueue] = weakref.WeakSet()
         self.watchdog = Watchdog(self)
         self._queue_type = PolledQueue if driver.is_nvidia else DriverQueue
-        if driver.is_nvidia:
-            scheduler.poll = _poll
+        self.polls = driver.is_nvidia
 
     def is_lost(self, device: Device) -> bool:
         identifier = self.driver.ids[device]
@@ -119,21 +111,21 @@ class DriverBackend:
 
     # Commands
 
-    def start(self, command: Command) -> bool:
-        assert command.lane is not None
-        queue, held = command.lane.handle, self.held
+    def start(self, command: Command) -> Started:
+        assert command.queue is not None
+        queue, held = command.queue.handle, self.held
         assert isinstance(queue, DriverQueue)
         earlier: Sequence[Submission] = ()
         if command.waits_on or command.follows:
             edges = (*(command.waits_on or ()), *(command.follows or ()))
             earlier = list(filter(None, map(held.get, edges)))
         if not earlier and does_nothing(command.operation):
-            return True
+            return DONE
         if not self.watchdog.has_started:
             self.watchdog.start()
         held[command] = submission = Submission(command, queue, earlier)
         queue.submit(submission)
-        return False
+        return WILL_REPORT
 
     def end(self, submission: Submission, error: Error | None, now: bool = False) -> None:
         """From any thread. Only the first call for a submission counts.
@@ -152,12 +144,15 @@ class DriverBackend:
         if submission.event is not None and submission.queue.is_timed:
             # Reading them is a sixth of what a polled launch costs, and most are never asked for.
             alone = not (submission.after or command.dependents or command.followers)
-            submission.record_times(now and alone and not scheduler.instruments)
+            submission.record_times(now and alone and not scheduler.observers.hear_commands)
         del self.held[command]
         (scheduler.report_now if now else scheduler.report)(command)
 
-    def conclude(self, command: Command, job: Job) -> None:
-        raise AssertionError("a driver's commands have no job")
+    async def poll(self, command: Command, checkpoint: Callable[[], Awaitable[None]]) -> bool:
+        if (submission := self.held.get(command)) is None:
+            return False
+        assert isinstance(submission.queue, PolledQueue)
+        return await submission.queue.poll(submission, checkpoint)
 
     def stop(self, command: Command) -> None:
         """A driver takes nothing back. One that it does not have yet is held back by its queue."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 
 from aiocl._compiler import BuildCancelled, BuildFailure
-from aiocl._devices.backend import BuildRequest, Stage
+from aiocl._devices.backend import BuildRequest
 from aiocl._devices.driver import signatures
 from aiocl._devices.driver.api import Handle, loader, query
 from aiocl._devices.driver.artifact import Loaded, Made
@@ -15,8 +15,7 @@ from aiocl._devices.driver.kernel import DriverKernel
 from aiocl._devices.driver.options import Unit, parse, unit_of
 from aiocl._devices.driver.program import Site
 from aiocl._devices.driver.threads import building, traffic
-from aiocl._model.enums import BinaryType, ErrorCode
-from aiocl._model.errors import Error
+from aiocl._model import BinaryType, Error, ErrorCode, Stage
 
 POLL_SECONDS = 0.02
 _REMOTE_LIMIT = "note: PoCL 7.1 can neither link nor take headers on a remote device\n"
@@ -36,7 +35,7 @@ def build(
             with traffic:
                 result.set_result(_carry_out(request, site))
         except BuildFailure as failure:
-            unable = site.driver.may_be_remote and (request.stage == "link" or request.headers)
+            unable = site.driver.may_be_remote and (request.stage is Stage.LINK or request.headers)
             result.set_exception(BuildFailure(failure.log + _REMOTE_LIMIT) if unable else failure)
         except Exception as error:
             result.set_exception(error)
@@ -77,15 +76,15 @@ def _carry_out(request: BuildRequest, site: Site) -> Made:
         if error.code is not ErrorCode.KERNEL_ARG_INFO_NOT_AVAILABLE:
             raise
     # A driver need describe only kernels that it has seen the source of, and Intel's does no more.
-    compiled = [_translate(site, unit, "compile") for one in inputs for unit in one.units]
+    compiled = [_translate(site, unit, Stage.COMPILE) for one in inputs for unit in one.units]
     return _link(site, compiled, False)
 
 
 def _translate(site: Site, unit: Unit, stage: Stage) -> Made:
-    if stage == "build" and not site.driver.has_slow_executable_binaries:
+    if stage is Stage.BUILD and not site.driver.has_slow_executable_binaries:
         return _executable(site, site.build(unit), [unit], lambda _, new: site.build(new))
     compiled = Made(site, site.compile(unit), BinaryType.COMPILED_OBJECT, [unit])
-    if stage == "compile":
+    if stage is Stage.COMPILE:
         return compiled
     linked = _link(site, [compiled], False)
     linked.log = compiled.log + linked.log

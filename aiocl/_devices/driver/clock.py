@@ -4,8 +4,8 @@ import ctypes
 from collections.abc import Sequence
 
 from aiocl._devices.driver.api import Handle, loader
-from aiocl._model.capi.queries import QUERIES
-from aiocl._scheduler.graph.command import Command
+from aiocl._model.capi import QUERIES
+from aiocl._scheduler import Command
 
 _TIMES = [QUERIES[f"PROFILING_COMMAND_{name}"].code for name in ("QUEUED", "START", "END")]
 _Time = ctypes.c_uint64 * 1

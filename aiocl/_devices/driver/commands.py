@@ -10,10 +10,24 @@ from typing import Any
 from aiocl._devices.driver.api import Handle, create, loader, query, words
 from aiocl._devices.driver.kernel import DriverKernel, address_at
 from aiocl._devices.driver.memory import buffer_of
-from aiocl._model.enums import CommandType, ErrorCode, MapFlags, MemFlags
-from aiocl._model.memory import AllocationKind, Place, Storage
-from aiocl._model.operations import Fill, Free, Launch, Map, Migrate, Transfer, Unmap
-from aiocl._scheduler.graph.command import Command
+from aiocl._model import (
+    AllocationKind,
+    CommandType,
+    ErrorCode,
+    Fill,
+    Free,
+    Launch,
+    Map,
+    MapFlags,
+    MemFlags,
+    Migrate,
+    Place,
+    Stage,
+    Storage,
+    Transfer,
+    Unmap,
+)
+from aiocl._scheduler import Command
 
 QUICK_NS = 500_000
 _RECTANGULAR = (
@@ -61,10 +75,10 @@ def enqueue(command: Command, queue: int, device: int, tail: Tail) -> int:
     elif does_nothing(operation):
         code = cl.clEnqueueMarkerWithWaitList(queue, *tail)
     elif isinstance(operation, Transfer):
-        code = _transfer(operation, command.kind, queue, tail)
+        code = _transfer(operation, command.type, queue, tail)
     elif isinstance(operation, Fill):
         target, pattern, size = operation
-        if command.kind is CommandType.SVM_MEMFILL:
+        if command.type is CommandType.SVM_MEMFILL:
             where = address_at(target)
             code = cl.clEnqueueSVMMemFill(queue, where, pattern, len(pattern), size, *tail)
         else:
@@ -74,7 +88,7 @@ def enqueue(command: Command, queue: int, device: int, tail: Tail) -> int:
     elif isinstance(operation, Map | Unmap):
         code = _map(operation, queue, tail)
     else:
-        code = _migrate(operation, command.kind, queue, tail)
+        code = _migrate(operation, command.type, queue, tail)
     return code
 
 
@@ -110,7 +124,7 @@ def _now_on(storage: Storage, device: int) -> None:
         storage.handle.home = device
 
 
-def _transfer(transfer: Transfer, kind: CommandType | None, queue: int, tail: Tail) -> int:
+def _transfer(transfer: Transfer, kind: CommandType | Stage, queue: int, tail: Tail) -> int:
     cl, (target, source, region) = loader(), transfer
     size = region[0]
     arguments: Sequence[object]
@@ -188,7 +202,7 @@ def _map(operation: Map | Unmap, queue: int, tail: Tail) -> int:
     return code
 
 
-def _migrate(operation: Migrate, kind: CommandType | None, queue: int, tail: Tail) -> int:
+def _migrate(operation: Migrate, kind: CommandType | Stage, queue: int, tail: Tail) -> int:
     cl, (ranges, flags) = loader(), operation
     if kind is CommandType.MIGRATE_MEM_OBJECTS:
         for place, _ in ranges:

@@ -12,13 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from aiocl._devices.driver.api import loader, query
 from aiocl._devices.driver.threads import traffic
-from aiocl._model.device import Device
-from aiocl._model.enums import DeviceType, SVMCapabilities
-from aiocl._model.errors import Error
+from aiocl._devices.installed import InstalledDevice
+from aiocl._model import Device, DeviceType, Error, SVMCapabilities
 
 if TYPE_CHECKING:
     from aiocl._devices.backend import Backend
-    from aiocl._scheduler.engine.scheduler import Scheduler
+    from aiocl._scheduler import Scheduler
 
 ALL_TYPES = 0xFFFFFFFF
 OUT_OF_ORDER = 1
@@ -27,7 +26,7 @@ _listing = threading.Lock()
 
 
 class Driver:
-    """One platform. It is the `_driver` of its devices."""
+    """One platform. It is the `driver` of its devices."""
 
     def __init__(self, platform: int) -> None:
         ask = loader().clGetPlatformInfo
@@ -43,7 +42,7 @@ class Driver:
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
 
-    def __call__(self, scheduler: Scheduler, devices: Sequence[Device]) -> Backend:
+    def open_backend(self, scheduler: Scheduler, devices: Sequence[Device]) -> Backend:
         from aiocl._devices.driver.backend import DriverBackend
 
         return DriverBackend(self, scheduler, devices)
@@ -90,7 +89,7 @@ def _describe(driver: Driver, identifier: int) -> Device:
         return query(loader().clGetDeviceInfo, f"DEVICE_{name}", identifier, default=default)
 
     highest = _number(ask("OPENCL_C_VERSION"))
-    return Device(
+    return InstalledDevice(
         name=ask("NAME").strip(),
         vendor=ask("VENDOR").strip(),
         type=DeviceType(ask("TYPE") & ~int(DeviceType.DEFAULT)),
@@ -107,7 +106,7 @@ def _describe(driver: Driver, identifier: int) -> Device:
         local_mem_size=ask("LOCAL_MEM_SIZE"),
         buffer_alignment=max(ask("MEM_BASE_ADDR_ALIGN") // 8, 1),
         svm_capabilities=SVMCapabilities(ask("SVM_CAPABILITIES", 0)),
-        _driver=driver,
+        driver=driver,
     )
 
 

@@ -6,8 +6,7 @@ from typing import Any
 
 from aiocl._devices.driver.api import Handle, check, create, loader, query, words
 from aiocl._devices.driver.memory import buffer_of
-from aiocl._model.memory import AllocationKind, Place
-from aiocl._model.operations import Launch
+from aiocl._model import AllocationKind, Launch, Place
 
 _SVM_POINTERS = 0x11B6
 _POINTER_BYTES = ctypes.sizeof(ctypes.c_void_p)

@@ -5,8 +5,8 @@ import threading
 
 from aiocl._devices.driver.api import Handle, check, create, loader, words
 from aiocl._devices.driver.threads import traffic
-from aiocl._model.enums import MemFlags
-from aiocl._model.memory import Allocation, AllocationKind, Storage, address_of, bytes_at
+from aiocl._devices.host_memory import address_of, bytes_at
+from aiocl._model import Allocation, AllocationKind, MemFlags, Storage
 
 SVM_ALIGNMENT = 128  # the most that every driver must honour
 _REGION = 0x1220

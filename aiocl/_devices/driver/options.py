@@ -10,10 +10,10 @@ import tempfile
 from collections.abc import Iterator
 
 from aiocl import _compiler as compiler
-from aiocl._devices.backend import Stage
+from aiocl._model import KNOWN_VERSIONS, Stage, Target
 
 # Drivers accept versions that they do not list, as NVIDIA does 2.0, so each has the last word.
-EVERY_VERSION = compiler.Target(versions=tuple(compiler.KNOWN_VERSIONS.values()))
+EVERY_VERSION = Target(versions=tuple(KNOWN_VERSIONS.values()))
 PADDING = "aiocl_padding"
 _ATTRIBUTES = r"(?:\s*__attribute__\s*\(\([^;{}]{0,200}?\)\)){0,4}"
 _NO_PARAMETERS = re.compile(
@@ -72,7 +72,7 @@ class Unit:
 
 
 def parse(text: str, stage: Stage) -> compiler.Options:
-    return compiler.parse_options(text, compiler.Stage(stage), [EVERY_VERSION])
+    return compiler.parse_options(text, stage, [EVERY_VERSION])
 
 
 def unit_of(source: compiler.Source, options: compiler.Options, headers: dict[str, bytes]) -> Unit:

@@ -8,20 +8,18 @@ looks at the events itself between checkpoints. Neither thread then wakes.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Awaitable, Callable
 from time import monotonic_ns
 from typing import TYPE_CHECKING
 
 from aiocl._devices.driver import commands
-from aiocl._devices.driver.api import loader, words
+from aiocl._devices.driver.api import COMPLETE, loader, words
 from aiocl._devices.driver.memory import is_newly_borrowed
 from aiocl._devices.driver.queue import DriverQueue
 from aiocl._devices.driver.releases import releaser
 from aiocl._devices.driver.submission import DriverEvent, Submission
 from aiocl._devices.driver.threads import Worker, traffic
-from aiocl._model.device import Device
-from aiocl._model.operations import accesses
-from aiocl._scheduler.graph.command import COMPLETE
+from aiocl._model import Device, accesses
 
 if TYPE_CHECKING:
     from aiocl._devices.driver.backend import DriverBackend
@@ -83,29 +81,31 @@ class PolledQueue(DriverQueue):
         releaser.running.discard(submission)
         return claimed
 
-    def poll(self, awaited: Submission) -> Generator[None, None, None]:
-        """Look once at each step, until `awaited` has ended or is no longer recent."""
+    async def poll(self, awaited: Submission, checkpoint: Callable[[], Awaitable[None]]) -> bool:
+        """As `Executor.poll`. It goes on until `awaited` has ended or is no longer recent."""
         if self._polled is not None or len(self.in_flight) > MOST_IN_FLIGHT:
             self._watch(everything=True)  # the other poller may be on a loop that this wait blocks
-            return
+            return False
         deadline = awaited.command.submitted_ns + POLL_NS
-        self._polled = awaited
+        self._polled, yielded = awaited, False
         try:
             for submission in [awaited] if self._reorders else list(self.in_flight):
                 while submission in self.in_flight:
                     if monotonic_ns() > deadline:
-                        return
+                        return yielded
                     if self._backlog:
                         _give_way(awaited)
-                    yield
+                    await checkpoint()
+                    yielded = True
                     status = submission.status()
                     if status == COMPLETE:
                         self._spent = submission
                         self._backend.end(submission, None, now=True)
                     elif status < COMPLETE:
-                        return
+                        return yielded
                 if submission is awaited:
-                    return
+                    break
+            return yielded
         finally:
             self._polled = None
             if self._unwatched:

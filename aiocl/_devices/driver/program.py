@@ -10,10 +10,8 @@ from aiocl._compiler import BuildFailure
 from aiocl._devices.driver.api import Handle, check, create, describe, loader, query, words
 from aiocl._devices.driver.discovery import Driver
 from aiocl._devices.driver.options import Unit
-from aiocl._model.capi.prototypes import callback_type
-from aiocl._model.capi.queries import QUERIES
-from aiocl._model.device import Device
-from aiocl._model.enums import BuildStatus
+from aiocl._model import BuildStatus, Device
+from aiocl._model.capi import QUERIES, callback_type
 
 _NOISE = re.compile(r"^.*Function \w+ is a kernel, so overriding noinline.*\n", re.M)
 

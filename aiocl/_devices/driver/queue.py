@@ -8,13 +8,12 @@ from time import monotonic_ns
 from typing import TYPE_CHECKING
 
 from aiocl._devices.driver import commands
-from aiocl._devices.driver.api import Handle, create, describe, loader, words
+from aiocl._devices.driver.api import COMPLETE, Handle, create, describe, loader, words
 from aiocl._devices.driver.discovery import OUT_OF_ORDER
 from aiocl._devices.driver.submission import DriverEvent, Submission
 from aiocl._devices.driver.threads import Worker, traffic
-from aiocl._model.device import Device
-from aiocl._model.errors import CommandError, Error
-from aiocl._scheduler.graph.command import COMPLETE, failure_of
+from aiocl._model import CommandError, Device, Error
+from aiocl._scheduler import command_error
 
 if TYPE_CHECKING:
     from aiocl._devices.driver.backend import DriverBackend
@@ -106,7 +105,7 @@ class DriverQueue:
         except Error as error:
             self._backend.end(submission, CommandError(f"{command} failed: {error}", error.code))
         except Exception as cause:
-            self._backend.end(submission, failure_of(command, "could not start", cause))
+            self._backend.end(submission, command_error(f"{command} could not start:", cause))
 
     def _enqueue(self, submission: Submission, waits: Waits) -> None:
         cl, tail = loader(), self._no_waits
@@ -125,9 +124,9 @@ class DriverQueue:
         self._expect_end(submission)
 
     def _open(self, first: Submission) -> Handle:
-        cl, context, lane = loader(), self._backend.context, first.command.lane
-        assert lane is not None
-        properties = self._properties if lane.is_timed else self._properties & ~_PROFILING
+        cl, context, state = loader(), self._backend.context, first.command.queue
+        assert state is not None
+        properties = self._properties if state.is_timed else self._properties & ~_PROFILING
         self.is_timed = bool(properties & _PROFILING)
         value = create(cl.clCreateCommandQueue, "make a queue", context.value, self._id, properties)
         self._handle = handle = Handle(value, cl.clReleaseCommandQueue, context)

@@ -11,14 +11,21 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from aiocl import _compiler as compiler
-from aiocl._compiler import AddressSpace, BuildFailure, KernelSignature, Parameter, ParameterKind
+from aiocl._compiler import BuildFailure
 from aiocl._devices.driver.api import Handle, loader, query
 from aiocl._devices.driver.kernel import DriverKernel
 from aiocl._devices.driver.options import EVERY_VERSION, PADDING, Unit, parse
 from aiocl._devices.driver.program import Site
-from aiocl._model.enums import AddressSpace as SpaceCode
-from aiocl._model.enums import TypeQualifier
-from aiocl._model.signature import Layout
+from aiocl._model import AddressSpace as SpaceCode
+from aiocl._model import (
+    DeclaredParameter,
+    IRAddressSpace,
+    KernelSignature,
+    Layout,
+    ParameterKind,
+    Stage,
+    TypeQualifier,
+)
 
 _SCALARS = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 _SCALARS |= {"long": "i8", "ulong": "u8", "float": "f4", "double": "f8", "half": "f2"}
@@ -51,7 +58,7 @@ BUILT_IN = {
 class Declared(NamedTuple):
     name: str
     type_name: str
-    space: AddressSpace
+    space: IRAddressSpace
     qualifiers: tuple[str, ...]
 
 
@@ -69,13 +76,13 @@ def declared_parameters(name: str, kernel: DriverKernel) -> list[Declared]:
             raise BuildFailure(f"error: kernel '{name}' takes {type_name}, which aiocl cannot pass")
         qualifiers = tuple(str(one.name).lower() for one in TypeQualifier if one & bits)
         parameters.append(
-            Declared(own_name, type_name, AddressSpace[SpaceCode(space).name], qualifiers)
+            Declared(own_name, type_name, IRAddressSpace[SpaceCode(space).name], qualifiers)
         )
     return parameters
 
 
 def unknown_types(parameters: Iterable[Declared]) -> set[str]:
-    by_value = (one.type_name for one in parameters if one.space is AddressSpace.PRIVATE)
+    by_value = (one.type_name for one in parameters if one.space is IRAddressSpace.PRIVATE)
     return set(by_value) - BUILT_IN.keys()
 
 
@@ -119,7 +126,7 @@ def _with_fields(types: dict[str, ValueType], unit: Unit) -> dict[str, ValueType
         text = unit.followed_by(f"__kernel void aiocl_structs({declared}) {{}}").text
         headers = {name: header.encode("latin-1") for name, header in unit.headers.items()}
         options = dataclasses.replace(
-            parse(unit.switches, "compile"), include_directories=tuple(unit.directories)
+            parse(unit.switches, Stage.COMPILE), include_directories=tuple(unit.directories)
         )
         source = compiler.Source(text.encode("latin-1"))
         built = compiler.compile_source(source, options, EVERY_VERSION, headers=headers)
@@ -150,14 +157,14 @@ def signature_of(
     )
 
 
-def _parameter(declared: Declared, types: Mapping[str, ValueType]) -> Parameter:
+def _parameter(declared: Declared, types: Mapping[str, ValueType]) -> DeclaredParameter:
     name, type_name, space, qualifiers = declared
-    if space is AddressSpace.PRIVATE:
+    if space is IRAddressSpace.PRIVATE:
         kind, size, layout, width = BUILT_IN.get(type_name) or types[type_name]
-        return Parameter(name, type_name, kind, space, qualifiers, size, layout, width)
-    kind = ParameterKind.LOCAL if space is AddressSpace.LOCAL else ParameterKind.POINTER
+        return DeclaredParameter(name, type_name, kind, space, qualifiers, size, layout, width)
+    kind = ParameterKind.LOCAL if space is IRAddressSpace.LOCAL else ParameterKind.POINTER
     pointee = BUILT_IN.get(type_name.removesuffix("*"))
-    return Parameter(
+    return DeclaredParameter(
         name, type_name, kind, space, qualifiers, 8, pointee.layout if pointee else None
     )
 

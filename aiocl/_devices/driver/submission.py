@@ -9,12 +9,11 @@ from collections.abc import Sequence
 from time import monotonic_ns
 from typing import TYPE_CHECKING
 
-from aiocl._devices.driver.api import Handle, loader
+from aiocl._devices.driver.api import COMPLETE, Handle, loader
 from aiocl._devices.driver.threads import this_thread, unfinished
-from aiocl._model.capi.prototypes import callback_type
-from aiocl._model.capi.queries import QUERIES
-from aiocl._model.errors import Error
-from aiocl._scheduler.graph.command import COMPLETE, QUEUED, Command
+from aiocl._model import Error, Status
+from aiocl._model.capi import QUERIES, callback_type
+from aiocl._scheduler import Command
 
 if TYPE_CHECKING:
     from aiocl._devices.driver.queue import DriverQueue, Waits
@@ -63,7 +62,7 @@ class Submission:
 
     def status(self) -> int:
         if self.event is None:
-            return QUEUED
+            return Status.QUEUED
         value = _Status()
         code: int = loader().clGetEventInfo(self.event.value, _STATUS, 4, value, None)
         return code or value[0]

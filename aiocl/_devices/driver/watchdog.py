@@ -5,10 +5,8 @@ from __future__ import annotations
 import threading
 from typing import TYPE_CHECKING
 
-from aiocl._devices.driver.api import describe
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import CommandError
-from aiocl._scheduler.graph.command import COMPLETE
+from aiocl._devices.driver.api import COMPLETE, describe
+from aiocl._model import CommandError, ErrorCode
 
 if TYPE_CHECKING:
     from aiocl._devices.driver.backend import DriverBackend

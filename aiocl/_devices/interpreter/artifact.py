@@ -1,12 +1,11 @@
 """The interpreter's memory handles and build results."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from aiocl._compiler import Built, KernelSignature
-from aiocl._devices.backend import WorkGroupInfo
-from aiocl._model.enums import BinaryType
-from aiocl._model.memory import Place
+from aiocl._compiler import Built
+from aiocl._model import Artifact, Place
+
+PREFERRED_MULTIPLE = 32
 
 
 class HostMemory:
@@ -23,20 +22,14 @@ def address_at(place: Place) -> int:
     return place.offset + (0 if place.storage is None else place.storage.allocation.address)
 
 
-class InterpreterArtifact:
+class InterpreterArtifact(Artifact):
     """An object, a library or a loaded binary: nothing that can run yet."""
-
-    kernels: Mapping[str, KernelSignature] | None = None
-    global_bytes = 0
 
     def __init__(self, built: Built) -> None:
         self.built = built
-        self.binary_type = BinaryType(built.binary_type)
+        self.binary_type = built.binary_type
         self.log = built.log
 
     @property
     def binary(self) -> bytes:
         return self.built.binary
-
-    def work_group_info(self, kernel: str) -> WorkGroupInfo:
-        raise KeyError(kernel)

@@ -10,49 +10,46 @@ import numpy as np
 
 from aiocl import _compiler as compiler
 from aiocl._core import pool
-from aiocl._core.machine import Watch
 from aiocl._core.pool import Job
-from aiocl._devices.backend import BuildRequest, Stage
+from aiocl._devices.backend import Backend, BuildRequest
+from aiocl._devices.host_memory import address_of, bytes_at
 from aiocl._devices.interpreter.artifact import HostMemory, InterpreterArtifact, address_at
-from aiocl._devices.interpreter.language import target_of
 from aiocl._devices.svm_space import SVMSpace
-from aiocl._model.device import Device
-from aiocl._model.enums import MemFlags
-from aiocl._model.errors import Error
-from aiocl._model.memory import Allocation, AllocationKind, Storage, address_of, bytes_at
-from aiocl._model.operations import Fill, Launch, Transfer
-from aiocl._model.site import format_site
-from aiocl._scheduler.engine.scheduler import Scheduler
-from aiocl._scheduler.graph.command import Command
+from aiocl._model import (
+    Allocation,
+    AllocationKind,
+    Device,
+    Error,
+    Fill,
+    Launch,
+    MemFlags,
+    Stage,
+    Storage,
+    Transfer,
+    format_site,
+    target_of,
+)
+from aiocl._scheduler import DONE, Command, Probes, Scheduler, Started
 
 ALIGNMENT = 128  # of long16, the largest type
+_NO_PROBES = Probes()
 
 
 def write_to_stdout(text: bytes) -> None:
     print(text.decode(errors="replace"), end="", flush=True)
 
 
-class InterpreterBackend:
-    runs_ahead = False
-
+class InterpreterBackend(Backend):
     def __init__(self, scheduler: Scheduler, devices: Sequence[Device], svm: SVMSpace) -> None:
         self._choices = scheduler.choices
+        self._observers = scheduler.observers
         self._svm = svm
         self._targets = {device: target_of(device, scheduler.semantics) for device in devices}
-        self.checked = False
-        """Whether builds keep every memory access of the source."""
-        self.counts_instructions = False
-        """Whether launches do, for a line profile."""
-        self.watch_for: Callable[[Command], Watch] | None = None
-        """Makes what will see each memory access of a launch."""
         self.output: Callable[[bytes], None] = write_to_stdout
         """Where `printf` goes."""
 
     def open_queue(self, device: Device, out_of_order: bool) -> None:
         return None
-
-    def close(self) -> None:
-        pass
 
     def allocate(self, allocation: Allocation, host: int, parent: Storage | None) -> HostMemory:
         if parent is not None:
@@ -71,17 +68,18 @@ class InterpreterBackend:
 
     def check_options(self, stage: Stage, options: str, devices: Sequence[Device]) -> None:
         targets = [self._targets[device] for device in devices]
-        compiler.parse_options(options, compiler.Stage(stage), targets)
+        compiler.parse_options(options, stage, targets)
 
     def build(
         self, request: BuildRequest, device: Device, cancel: threading.Event
     ) -> InterpreterArtifact:
         target, source, headers = self._targets[device], request.source, request.headers
-        options = compiler.parse_options(request.options, compiler.Stage(request.stage), [])
+        options = compiler.parse_options(request.options, request.stage, [])
         inputs = [unit.built for unit in request.inputs if isinstance(unit, InterpreterArtifact)]
-        if request.stage == "link":
-            built = compiler.link(inputs, options, target, checked=self.checked, cancel=cancel)
-        elif request.stage == "compile":
+        checked = self._observers.needs_every_access
+        if request.stage is Stage.LINK:
+            built = compiler.link(inputs, options, target, checked=checked, cancel=cancel)
+        elif request.stage is Stage.COMPILE:
             assert source is not None
             built = compiler.compile_source(source, options, target, headers=headers, cancel=cancel)
         else:
@@ -90,7 +88,7 @@ class InterpreterBackend:
                 options,
                 target,
                 headers=headers,
-                checked=self.checked,
+                checked=checked,
                 cancel=cancel,
             )
         if built.executable is None:
@@ -103,19 +101,22 @@ class InterpreterBackend:
     def load(self, binary: bytes, device: Device) -> InterpreterArtifact:
         return InterpreterArtifact(compiler.load_binary(binary))
 
-    def start(self, command: Command) -> Job | bool:
+    def start(self, command: Command) -> Job | Started:
         operation = command.operation
         kind = type(operation)
         if kind is Launch:
-            watch = self.watch_for(command) if self.watch_for else None
-            job: Any = operation.artifact.launch(command, self._choices.group_seed(command), watch)
-            if self.counts_instructions:
+            probes = _NO_PROBES
+            if self._observers.hear_launches:
+                self._observers.launch_starting(command, probes := Probes())
+            seed = self._choices.group_seed(command)
+            job: Any = operation.artifact.launch(command, seed, probes.watch)
+            if probes.counts_instructions:
                 job.count_instructions()
             return job  # type: ignore[no-any-return]
         if kind is Transfer:
             target, source, (size, rows, slices) = operation
             if not size:
-                return True
+                return DONE
             return pool.Copy(
                 address_at(target),
                 address_at(source),
@@ -127,11 +128,11 @@ class InterpreterBackend:
             )
         if kind is Fill and operation.size:
             return pool.Fill(address_at(operation.target), operation.pattern, operation.size)
-        return True  # the host and the device share their memory, so the rest have nothing to do
+        return DONE  # the host and the device share their memory, so the rest have nothing to do
 
-    def conclude(self, command: Command, job: Job) -> Error | None:
-        operation = command.operation
-        if type(operation) is not Launch:
+    def conclude(self, command: Command) -> Error | None:
+        operation, job = command.operation, command.job
+        if type(operation) is not Launch or job is None:
             return None
         artifact: Any = operation.artifact
         if printed := artifact.program.printed(job):
@@ -148,4 +149,5 @@ class InterpreterBackend:
         return None if site is None else format_site(site)
 
     def stop(self, command: Command) -> None:
-        raise AssertionError("all of the interpreter's work is in jobs")
+        if command.job is not None:
+            command.job.cancel()

@@ -8,19 +8,23 @@ from aiocl._compiler.lowering import disassemble
 from aiocl._core.bytecode import FaultKind
 from aiocl._core.machine import Watch
 from aiocl._core.pool import Job
-from aiocl._devices.backend import WorkGroupInfo
-from aiocl._devices.interpreter.artifact import InterpreterArtifact, address_at
-from aiocl._devices.interpreter.launch import Fault, LoadedProgram, Pointer, Region
+from aiocl._devices.interpreter.artifact import PREFERRED_MULTIPLE, InterpreterArtifact, address_at
+from aiocl._devices.interpreter.faults import Fault
+from aiocl._devices.interpreter.launch import LoadedProgram, Pointer, Region
 from aiocl._devices.svm_space import SVMSpace
-from aiocl._model.device import Device
-from aiocl._model.enums import MemFlags
-from aiocl._model.errors import KernelFault
-from aiocl._model.memory import Allocation, Place, Storage
-from aiocl._model.operations import Launch
-from aiocl._model.site import format_site
-from aiocl._scheduler.graph.command import Command
+from aiocl._model import (
+    Allocation,
+    Device,
+    KernelFault,
+    Launch,
+    MemFlags,
+    Place,
+    Storage,
+    WorkGroupInfo,
+    format_site,
+)
+from aiocl._scheduler import Command
 
-PREFERRED_MULTIPLE = 32
 NEAR_BYTES = 128
 
 
@@ -28,16 +32,16 @@ class InterpreterExecutable(InterpreterArtifact):
     def __init__(self, built: Built, device: Device) -> None:
         super().__init__(built)
         assert built.executable is not None
-        self._device = device
         self.code = built.executable.code
         self.kernels = built.executable.kernels
         self.global_bytes = self.code.global_bytes
         self.program = LoadedProgram(self.code)
-
-    def work_group_info(self, kernel: str) -> WorkGroupInfo:
-        code, most = self.code.kernels[kernel], self._device.max_work_group_size
+        most = device.max_work_group_size
         multiple = min(PREFERRED_MULTIPLE, most)
-        return WorkGroupInfo(most, multiple, code.local_bytes, code.private_bytes)
+        self.work_groups = {
+            name: WorkGroupInfo(most, multiple, code.local_bytes, code.private_bytes)
+            for name, code in self.code.kernels.items()
+        }
 
     def disassemble(self, kernel: str) -> str:
         return disassemble(self.code.kernels[kernel], self.built.source_line)

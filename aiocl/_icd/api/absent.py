@@ -6,9 +6,8 @@ from typing import NoReturn
 from aiocl._icd.dispatch import implements
 from aiocl._icd.handles import Handle
 from aiocl._icd.memory import store_optional_int32
-from aiocl._model.capi.functions import FUNCTIONS
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import Error
+from aiocl._model import Error, ErrorCode
+from aiocl._model.capi import FUNCTIONS
 
 _SHARING = ("GL", "D3D", "DX9")
 

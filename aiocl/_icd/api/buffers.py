@@ -2,14 +2,21 @@
 
 from typing import Any
 
-from aiocl._host.event import Event
-from aiocl._host.memory import RawMemory, create_raw_buffer
-from aiocl._host.transfers import MAX_PATTERN, Rect
+from aiocl._host import (
+    MAX_PATTERN,
+    Event,
+    RawMemory,
+    Rect,
+    create_raw_buffer,
+    host_address,
+    is_svm_address,
+    mapped_address,
+    unmap_address,
+)
 from aiocl._icd.dispatch import Callback, Waits, answerer, implements
 from aiocl._icd.memory import flatten_properties, load_bytes, load_properties, load_words, required
 from aiocl._icd.objects import ContextHandle, MemHandle, Properties, QueueHandle
-from aiocl._model.enums import ErrorCode, MemFlags
-from aiocl._model.validation import invalid
+from aiocl._model import ErrorCode, MemFlags, invalid
 
 _BUFFER, _REGION = 0x10F0, 0x1220
 
@@ -150,13 +157,12 @@ def map_buffer(
     queue: QueueHandle, mem: MemHandle, flags: int, offset: int, size: int, waits: Waits
 ) -> tuple[Event, int]:
     mapped = queue.queue.map(mem.buffer, flags, offset, size, wait_for=waits)
-    assert mapped._mapping is not None
-    return mapped.event, mapped._mapping.address
+    return mapped.event, mapped_address(mapped)
 
 
 @implements("clEnqueueUnmapMemObject")
 def unmap(queue: QueueHandle, mem: MemHandle, address: int, waits: Waits) -> Event:
-    return queue.queue._unmap_address(mem.buffer, address, waits)
+    return unmap_address(queue.queue, mem.buffer, address, waits)
 
 
 @implements("clEnqueueMigrateMemObjects")
@@ -165,7 +171,7 @@ def migrate(queue: QueueHandle, mems: list[MemHandle], flags: int, waits: Waits)
 
 
 def _host_pointer(mem: MemHandle) -> int:
-    return mem.buffer._allocation.address if mem.flags & MemFlags.USE_HOST_PTR else 0
+    return host_address(mem.buffer) if mem.flags & MemFlags.USE_HOST_PTR else 0
 
 
 implements("clGetMemObjectInfo")(
@@ -181,8 +187,8 @@ implements("clGetMemObjectInfo")(
             "MEM_ASSOCIATED_MEMOBJECT": lambda mem: mem.parent.address if mem.parent else 0,
             "MEM_OFFSET": lambda mem: mem.buffer.offset,
             "MEM_PROPERTIES": lambda mem: flatten_properties(mem.properties),
-            "MEM_USES_SVM_POINTER": lambda mem: (
-                mem.buffer.context._find_svm(_host_pointer(mem)) is not None
+            "MEM_USES_SVM_POINTER": lambda mem: is_svm_address(
+                mem.buffer.context, _host_pointer(mem)
             ),
         }
     )

@@ -5,9 +5,7 @@ from aiocl._icd.dispatch import Callback, answerer, implements
 from aiocl._icd.memory import flatten_properties, load_properties
 from aiocl._icd.objects import ContextHandle, DeviceHandle, PlatformHandle, addresses_of
 from aiocl._icd.sessions import Session
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import Error
-from aiocl._model.validation import invalid
+from aiocl._model import Error, ErrorCode, invalid
 
 _PLATFORM, _INTEROP_USER_SYNC = 0x1084, 0x1085
 

@@ -6,18 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from aiocl._devices.interpreter.language import target_of
 from aiocl._icd.dispatch import answerer, implements
 from aiocl._icd.handles import ADDRESSES
 from aiocl._icd.identity import PLATFORM
 from aiocl._icd.memory import load_word, required, store_words
 from aiocl._icd.objects import DeviceHandle, PlatformHandle
-from aiocl._model.capi.functions import FUNCTIONS
-from aiocl._model.capi.queries import pack_version
-from aiocl._model.device import Device
-from aiocl._model.enums import DeviceType, ErrorCode
-from aiocl._model.errors import Error
-from aiocl._model.version import release
+from aiocl._model import Device, DeviceType, Error, ErrorCode, release, target_of
+from aiocl._model.capi import FUNCTIONS, pack_version
 
 ALL_TYPES = 0xFFFFFFFF
 OUT_OF_ORDER, PROFILING = 1, 2
@@ -48,7 +43,7 @@ def _megahertz() -> int:
 
 
 def _preferred_multiple(device: Device) -> int:
-    from aiocl._devices.interpreter.executable import PREFERRED_MULTIPLE  # slow to import
+    from aiocl._devices.interpreter import PREFERRED_MULTIPLE
 
     return min(PREFERRED_MULTIPLE, device.max_work_group_size)
 

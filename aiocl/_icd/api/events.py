@@ -2,12 +2,10 @@
 
 import weakref
 
-from aiocl._host.event import Event, UserEvent
+from aiocl._host import Event, UserEvent
 from aiocl._icd.dispatch import Callback, answerer, implements, wait_for_events
 from aiocl._icd.objects import ContextHandle, EventHandle
-from aiocl._model.enums import CommandType, ErrorCode
-from aiocl._model.errors import Error
-from aiocl._model.validation import invalid
+from aiocl._model import CommandType, Error, ErrorCode, invalid
 
 TASKS: weakref.WeakSet[Event] = weakref.WeakSet()
 """The kernels that came through clEnqueueTask, which the runtime does not tell apart."""

@@ -2,9 +2,15 @@
 
 import ctypes
 
-from aiocl._host.arguments import Local, Refusal
-from aiocl._host.event import Event
-from aiocl._host.transfers import storage_of
+from aiocl._host import (
+    Event,
+    Local,
+    argument_error,
+    check_argument_index,
+    set_svm_argument,
+    set_svm_pointer_list,
+    storage_of,
+)
 from aiocl._icd.api.events import TASKS
 from aiocl._icd.dispatch import Waits, answerer, implements
 from aiocl._icd.memory import (
@@ -16,11 +22,8 @@ from aiocl._icd.memory import (
     store_words,
 )
 from aiocl._icd.objects import DeviceHandle, KernelHandle, MemHandle, ProgramHandle, QueueHandle
-from aiocl._model.capi.prototypes import callback_type
-from aiocl._model.capi.queries import QUERIES
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import Error
-from aiocl._model.validation import invalid
+from aiocl._model import Error, ErrorCode, invalid
+from aiocl._model.capi import QUERIES, callback_type
 
 _SVM_POINTERS, _SVM_FINE_GRAIN_SYSTEM = 0x11B6, 0x11B7
 _ACCESS_NONE = 0x11A3
@@ -58,39 +61,35 @@ def clone(handle: KernelHandle) -> KernelHandle:
 def set_argument(handle: KernelHandle, index: int, size: int, address: int) -> None:
     kernel = handle.kernel
     if index >= len(handle.parameters):
-        kernel._check_index(index)
+        check_argument_index(kernel, index)
     parameter = handle.parameters[index]
     value: object
     if parameter.kind == "local":
         if address:
-            raise _refusal(handle, index, "takes only a size", ErrorCode.INVALID_ARG_VALUE)
+            raise argument_error(kernel, index, "takes only a size", ErrorCode.INVALID_ARG_VALUE)
         value = Local(size)
     elif size != parameter.size and (address or parameter.kind != "pointer"):
         reason = f"takes {parameter.size} bytes, not {size}"
-        raise _refusal(handle, index, reason, ErrorCode.INVALID_ARG_SIZE)
+        raise argument_error(kernel, index, reason, ErrorCode.INVALID_ARG_SIZE)
     elif parameter.kind == "pointer":
         mem = address and load_word(address)
         value = MemHandle.at(mem).buffer if mem else None
     elif address:
         value = load_bytes(address, size)
     else:
-        raise _refusal(handle, index, "takes a value, not NULL", ErrorCode.INVALID_ARG_VALUE)
+        raise argument_error(kernel, index, "takes a value, not NULL", ErrorCode.INVALID_ARG_VALUE)
     kernel.set_arg(index, value)
 
 
-def _refusal(handle: KernelHandle, index: int, reason: str, code: ErrorCode) -> Error:
-    return handle.kernel._refusal(index, Refusal(reason, code))
-
-
 @implements("clSetKernelArgSVMPointer")
-def set_svm_argument(handle: KernelHandle, index: int, address: int) -> None:
-    handle.kernel._set_svm_argument(index, address)
+def set_svm_pointer(handle: KernelHandle, index: int, address: int) -> None:
+    set_svm_argument(handle.kernel, index, address)
 
 
 @implements("clSetKernelExecInfo")
 def set_exec_info(handle: KernelHandle, name: int, size: int, address: int) -> None:
     if name == _SVM_POINTERS:
-        handle.kernel._set_exec_info(size, address)
+        set_svm_pointer_list(handle.kernel, size, address)
     elif name != _SVM_FINE_GRAIN_SYSTEM:
         raise invalid(f"{name:#x} is not a kind of execution information")
     elif size != 4 or not address:
@@ -179,7 +178,9 @@ _parameter_info = answerer(
 
 @implements("clGetKernelArgInfo")
 def parameter_info(handle: KernelHandle, index: int, query: int) -> bytes:
-    return _parameter_info(handle.kernel.parameters[handle.kernel._check_index(index)], query)
+    return _parameter_info(
+        handle.kernel.parameters[check_argument_index(handle.kernel, index)], query
+    )
 
 
 _group_info = answerer(

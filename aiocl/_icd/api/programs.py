@@ -3,7 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable
 
-from aiocl._host.program import BuildInfo, Program
+from aiocl._host import LinkError, Program, is_dead_handle, program_variable_bytes
 from aiocl._icd.dispatch import Callback, FailureWithResult, answerer, implements
 from aiocl._icd.handles import ADDRESSES
 from aiocl._icd.memory import (
@@ -14,11 +14,8 @@ from aiocl._icd.memory import (
     store_optional_int32,
 )
 from aiocl._icd.objects import ContextHandle, DeviceHandle, ProgramHandle, addresses_of
-from aiocl._model.device import Device
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import Error, LinkError
-from aiocl._model.validation import invalid
-from aiocl._scheduler.waiters.waiter import block_on
+from aiocl._model import Device, Error, ErrorCode, invalid
+from aiocl._scheduler import block_on
 
 _BINARIES = 0x1166
 
@@ -77,7 +74,7 @@ def _notifier(handle: ProgramHandle, callback: Callback) -> Callable[[Program], 
     def notify(program: Program | None) -> None:
         if program is None:
             function(0)
-        elif program._dead:
+        elif is_dead_handle(program):
             dead = ADDRESSES.take()
             ADDRESSES.give_back(dead)
             function(dead)
@@ -184,17 +181,13 @@ def program_info(handle: ProgramHandle, query: int) -> bytes | list[bytes]:
     return _binaries(handle) if query == _BINARIES else _program_info(handle, query)
 
 
-def _global_bytes(info: BuildInfo) -> int:
-    return info._artifact.global_bytes if info._artifact else 0
-
-
 _build_info = answerer(
     {
         "PROGRAM_BUILD_STATUS": lambda info: info.status,
         "PROGRAM_BUILD_OPTIONS": lambda info: info.options,
         "PROGRAM_BUILD_LOG": lambda info: info.log,
         "PROGRAM_BINARY_TYPE": lambda info: info.binary_type,
-        "PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE": _global_bytes,
+        "PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE": program_variable_bytes,
     }
 )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from aiocl._host.event import Event
+from aiocl._host import Event
 from aiocl._icd.api.devices import OUT_OF_ORDER, PROFILING
 from aiocl._icd.dispatch import answerer, implements
 from aiocl._icd.memory import flatten_properties, load_properties, required, store_words
@@ -15,9 +15,7 @@ from aiocl._icd.objects import (
     addresses_of,
 )
 from aiocl._icd.sessions import block
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import CommandError, Error
-from aiocl._model.validation import invalid
+from aiocl._model import CommandError, Error, ErrorCode, invalid
 
 _PROPERTIES, _SIZE = 0x1093, 0x1094
 _ON_DEVICE, _ON_DEVICE_DEFAULT = 4, 8

@@ -3,14 +3,12 @@
 import ctypes
 from collections.abc import Callable
 
-from aiocl._host.event import Event
-from aiocl._host.memory import RawMemory
-from aiocl._host.svm import free_address
+from aiocl._host import Event, RawMemory, free_address, unmap_address
 from aiocl._icd.api.buffers import load_pattern
 from aiocl._icd.dispatch import Callback, Waits, implements
 from aiocl._icd.memory import load_words, required
 from aiocl._icd.objects import ContextHandle, QueueHandle
-from aiocl._model.validation import invalid
+from aiocl._model import invalid
 
 
 @implements("clSVMAlloc")
@@ -63,7 +61,7 @@ def map_range(queue: QueueHandle, flags: int, address: int, size: int, waits: Wa
 
 @implements("clEnqueueSVMUnmap")
 def unmap(queue: QueueHandle, address: int, waits: Waits) -> Event:
-    return queue.queue._unmap_address(None, address, waits)
+    return unmap_address(queue.queue, None, address, waits)
 
 
 @implements("clEnqueueSVMMigrateMem")

@@ -8,9 +8,16 @@ from aiocl._model.profiles.reading import (
     load_semantics,
     profile_names,
 )
-from aiocl._model.profiles.record import DriverProfile, changed_fields, profile_text
+from aiocl._model.profiles.record import (
+    DEFAULTS,
+    DriverProfile,
+    changed_fields,
+    profile_text,
+    setting,
+)
 
 __all__ = [
+    "DEFAULTS",
     "SHIPPED",
     "DriverProfile",
     "SemanticsLike",
@@ -19,5 +26,6 @@ __all__ = [
     "load_semantics",
     "profile_names",
     "profile_text",
+    "setting",
     "violations",
 ]

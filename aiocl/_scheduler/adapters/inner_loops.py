@@ -6,33 +6,33 @@ An async callback runs on the loop from which it was added or, if that has ended
 import contextlib
 import functools
 import threading
-from collections.abc import Callable
 from typing import Any
 
 import trio
 
 from aiocl._scheduler.adapters.on_trio import run_as_task
-from aiocl._scheduler.engine import runners
-from aiocl._scheduler.engine.scheduler import Scheduler
-from aiocl._scheduler.graph.calls import Call, current_loop
+from aiocl._scheduler.engine import Scheduler, on_spare_thread
+from aiocl._scheduler.graph import Call
+from aiocl._scheduler.waiters import current_loop
 
 LOOK_SECONDS = 0.02
 
 
 def start(scheduler: Scheduler, call: Call) -> None:
-    """Give a call's coroutine a task. It returns once that is done, so use a runner's thread."""
+    """Give a call's coroutine a task. This blocks until it has one, so use a runner's thread."""
     loop: Any = call.loop
     if isinstance(loop, trio.lowlevel.TrioToken):
-        task = functools.partial(run_as_task, scheduler, call, False)  # the run's end cancels it
+        # It is not shielded, so that the end of that loop's run cancels it.
+        task = functools.partial(run_as_task, scheduler, call, False)
         try:
             trio.from_thread.run_sync(trio.lowlevel.spawn_system_task, task, trio_token=loop)
         except trio.RunFinishedError:
-            _on_a_new_thread(trio.run, task)
+            on_spare_thread(lambda: trio.run(task), "aiocl callback")
     elif not _start_on_asyncio(scheduler, call, loop):
-        from aiocl._scheduler.adapters.on_asyncio import run_alone
+        from aiocl._scheduler.adapters.asyncio_tasks import run_in_new_loop
 
         call.loop = None
-        _on_a_new_thread(run_alone, scheduler, call)
+        on_spare_thread(lambda: run_in_new_loop(scheduler, call), "aiocl callback")
 
 
 def abandon_stranded(scheduler: Scheduler) -> None:
@@ -42,12 +42,13 @@ def abandon_stranded(scheduler: Scheduler) -> None:
         is_stopped = hasattr(loop, "is_running") and not loop.is_running()
         if call.cancel is not None and loop is not None and (is_stopped or loop is current_loop()):
             call.request_cancel()
-            runners.finish_call(scheduler, call, None)
+            scheduler.runners.finish(call, None)
 
 
 def _start_on_asyncio(scheduler: Scheduler, call: Call, loop: Any) -> bool:
-    from aiocl._scheduler.adapters.on_asyncio import start_task
+    from aiocl._scheduler.adapters.asyncio_tasks import start_task
 
+    # The loop may stop before it gets to `start`. Whoever takes this lock first runs the call.
     first, started = threading.Lock(), threading.Event()
 
     def start() -> None:
@@ -55,12 +56,8 @@ def _start_on_asyncio(scheduler: Scheduler, call: Call, loop: Any) -> bool:
             start_task(scheduler, call)
             started.set()
 
-    with contextlib.suppress(RuntimeError):  # it has closed
+    with contextlib.suppress(RuntimeError):  # The loop has closed.
         loop.call_soon_threadsafe(start)
     while loop.is_running() and not started.wait(LOOK_SECONDS):
         pass
     return not first.acquire(blocking=False)
-
-
-def _on_a_new_thread(run: Callable[..., object], *arguments: object) -> None:
-    threading.Thread(target=run, args=arguments, name="aiocl callback", daemon=True).start()

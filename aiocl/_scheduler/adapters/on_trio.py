@@ -4,26 +4,24 @@ import contextlib
 import contextvars
 import functools
 from collections.abc import AsyncIterator, Awaitable, Callable
-from time import monotonic_ns
 
 import trio
 from trio.lowlevel import current_trio_token, disable_ki_protection, enable_ki_protection
 
-from aiocl._scheduler.engine import runners
-from aiocl._scheduler.engine.closing import Closing
-from aiocl._scheduler.engine.dispatch import SLICE_NS
-from aiocl._scheduler.engine.scheduler import Scheduler
-from aiocl._scheduler.graph.calls import Call, current_loop
-from aiocl._scheduler.waiters.waiter import call_in_trio
+from aiocl._scheduler.adapters.task_runner import run_calls, without
+from aiocl._scheduler.engine import Closing, Scheduler
+from aiocl._scheduler.graph import Call
+from aiocl._scheduler.waiters import call_in_trio, current_loop
 
 
-class TrioHome:
-    """Pumps a scheduler and runs its calls in one nursery.
+class TrioAdapter:
+    """Pumps a scheduler, keeps its timers and runs its calls, in the tasks of one nursery.
 
-    Every task is shielded: only the scheduler stops work, so that it can still deliver callbacks.
+    The tasks are shielded from cancellation, because a cancelled context still has to stop its
+    work and deliver its callbacks. A *chore* is a task that runs no async code of the user's.
     """
 
-    runners_block = False
+    runners_are_threads = False
 
     def __init__(self, scheduler: Scheduler, nursery: trio.Nursery) -> None:
         self._scheduler = scheduler
@@ -39,7 +37,8 @@ class TrioHome:
 
     def start_runner(self) -> None:
         run = functools.partial(run_calls, self._scheduler, self._start, trio.lowlevel.checkpoint)
-        contextvars.Context().run(self._start_chore, run)  # or its tasks would inherit ours
+        # An empty context, or the runner would inherit the variables of whoever woke it.
+        contextvars.Context().run(self._start_chore, run)
 
     def start_task(self, call: Call) -> None:
         """Give a call's coroutine a task, from any thread."""
@@ -56,7 +55,7 @@ class TrioHome:
         self._scheduler.wake()
 
     def build_began(self) -> None:
-        pass
+        """The pump is on the caller's loop, so it cannot run before the caller awaits."""
 
     def interrupt(self) -> None:
         call_in_trio(self.loop, self.block.cancel)
@@ -113,7 +112,7 @@ async def run_as_task(
             await _unprotected(call)
         except BaseException as raised:
             error = without(trio.Cancelled, raised)
-    runners.finish_call(scheduler, call, error)
+    scheduler.runners.finish(call, error)
 
 
 @disable_ki_protection
@@ -122,50 +121,28 @@ async def _unprotected(call: Call) -> None:
     await call.coroutine
 
 
-def without(cancellation: type[BaseException], error: BaseException) -> BaseException | None:
-    """What remains of `error` when cancellations are taken out."""
-    if isinstance(error, BaseExceptionGroup):
-        return error.split(cancellation)[1]
-    return None if isinstance(error, cancellation) else error
-
-
-async def run_calls(
-    scheduler: Scheduler,
-    start_task: Callable[[Call], Awaitable[None]],
-    pause: Callable[[], Awaitable[None]],
-) -> None:
-    """A runner: begin calls, in the scheduler's order, until there are none."""
-    began = monotonic_ns()
-    while call := runners.take_call(scheduler):
-        if call is not True and runners.run_call(scheduler, call, True):
-            await start_task(call)
-        elif call is True or scheduler.deterministic or monotonic_ns() - began > SLICE_NS:
-            await pause()
-            began = monotonic_ns()
-
-
 @contextlib.asynccontextmanager
 @enable_ki_protection
 async def trio_block(closing: Closing) -> AsyncIterator[None]:
-    scheduler = closing.scheduler
     own: BaseException | None = None
-    # Nothing is raised through the nursery, which would wrap it in a group.
-    async with trio.open_nursery() as nursery:
-        scheduler.home = home = TrioHome(scheduler, nursery)
-        try:
-            with home.block:
-                yield
-                await closing.finish()
-        except BaseException as raised:
-            own = raised
-        try:
-            await closing.close(own, home.end)
-        except BaseException as raised:  # a second Ctrl-C
-            own = raised
-        nursery.cancel_scope.shield = True
-    error = closing.outcome(own, own is not None and without(trio.Cancelled, own) is None)
-    if error is not None:
-        try:
+    try:
+        # Nothing is raised through the nursery, which would wrap it in a group.
+        async with trio.open_nursery() as nursery:
+            closing.scheduler.attach(adapter := TrioAdapter(closing.scheduler, nursery))
+            try:
+                with adapter.block:
+                    yield
+                    await closing.finish()
+            except BaseException as raised:
+                own = raised
+            try:
+                await closing.close(own, adapter.end)
+            except BaseException as raised:  # This is a second Ctrl-C.
+                own = raised
+            nursery.cancel_scope.shield = True
+        error = closing.outcome(own, own is not None and without(trio.Cancelled, own) is None)
+        if error is not None:
             raise error
-        finally:
-            del error, own
+    finally:
+        error = own = None  # A traceback refers to this frame, which would make a cycle.
+        closing.release()

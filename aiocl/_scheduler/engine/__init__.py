@@ -1,0 +1,22 @@
+"""."""
+
+from aiocl._scheduler.engine.closing import Closing
+from aiocl._scheduler.engine.dispatch import SLICE_NS
+from aiocl._scheduler.engine.faults import FaultInjector
+from aiocl._scheduler.engine.hangs import explain
+from aiocl._scheduler.engine.runners import Pause
+from aiocl._scheduler.engine.scheduler import Scheduler
+from aiocl._scheduler.engine.threads import on_spare_thread
+from aiocl._scheduler.engine.waits import wait_for, wait_for_queue
+
+__all__ = [
+    "SLICE_NS",
+    "Closing",
+    "FaultInjector",
+    "Pause",
+    "Scheduler",
+    "explain",
+    "on_spare_thread",
+    "wait_for",
+    "wait_for_queue",
+]

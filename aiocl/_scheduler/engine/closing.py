@@ -1,25 +1,35 @@
-"""The end of a context, the same under every way in."""
+"""The end of a context, which is the same under trio, under asyncio and with no event loop."""
 
 import contextlib
 import logging
 from collections.abc import Callable
 
-from aiocl._model.enums import CommandType
-from aiocl._model.errors import CommandCancelled, HangError
+from aiocl._model import CommandCancelled, HangError
 from aiocl._scheduler.engine.hangs import explain
 from aiocl._scheduler.engine.lock import transaction
 from aiocl._scheduler.engine.scheduler import Scheduler
 from aiocl._scheduler.engine.waits import wait_until_idle
-from aiocl._scheduler.waiters.waiter import waiter_type
+from aiocl._scheduler.graph import CommandKind
+from aiocl._scheduler.waiters import waiter_type
 
 logger = logging.getLogger("aiocl")
 
 
 class Closing:
-    """`queue_destructors` makes the context's remaining destructor callbacks due."""
+    """The steps of leaving a context's block: `finish` if it ended well, `close`, and `outcome`.
 
-    def __init__(self, scheduler: Scheduler, queue_destructors: Callable[[], None]) -> None:
+    `queue_destructors` makes the context's remaining destructor callbacks due. The block calls
+    `release` last, to free what the context has besides its scheduler.
+    """
+
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        queue_destructors: Callable[[], None],
+        release: Callable[[], None],
+    ) -> None:
         self.scheduler = scheduler
+        self.release = release
         self._queue_destructors = queue_destructors
         self._hangs: list[HangError] = []
 
@@ -37,11 +47,11 @@ class Closing:
                 return
 
     async def close(self, interruption: BaseException | None, end_pump: Callable[[], None]) -> None:
-        """Stop what `finish` did not get to see the end of, and free the workers."""
+        """Stop whatever is still unfinished, wait until it has stopped, and end the workers."""
         try:
             if interruption is not None and not isinstance(interruption, Exception):
-                self.annotate(interruption)
-            if self.scheduler.torn:  # its counts cannot be trusted to reach zero
+                self._annotate(interruption)
+            if self.scheduler.was_interrupted:  # It may never count as idle, so do not wait.
                 with contextlib.suppress(Exception):
                     self.scheduler.stop()
             else:
@@ -51,7 +61,7 @@ class Closing:
             end_pump()
             self.scheduler.close()
 
-    def annotate(self, interruption: BaseException) -> None:
+    def _annotate(self, interruption: BaseException) -> None:
         if waiting := explain(self.scheduler, "the context's last finish"):
             interruption.add_note(waiting)
 
@@ -61,10 +71,10 @@ class Closing:
         await wait_until_idle(self.scheduler)
 
     def outcome(self, own: BaseException | None, cancelled: bool) -> BaseException | None:
-        """What leaving the block raises, given what the block itself did."""
+        """What leaving the block raises, given what its body raised."""
         scheduler = self.scheduler
         errors = [] if own is None or cancelled else [own]
-        # By identity: users' exceptions may be unhashable, or equal to one another.
+        # Compare by identity, as users' exceptions may be unhashable, or equal to one another.
         seen, hangs = {id(error) for error in errors}, {id(hang) for hang in self._hangs}
         for error in scheduler.errors:
             if id(error) not in seen and not {id(error), id(error.__cause__)} & hangs:
@@ -87,24 +97,26 @@ class Closing:
 
 @transaction
 def _unstick(scheduler: Scheduler, hangs: list[HangError]) -> bool:
-    """Do the next thing that could get an idle context moving; False if it is empty."""
+    """Do the next thing that could get an idle context moving. False if it has no work left."""
     graph = scheduler.graph
-    if not scheduler.is_idle() or scheduler.calls.held:
+    if not scheduler.is_idle() or scheduler.calls.at_next_wait:
         return True
     pending = [command for command in graph.pending if not command.done and not command.failure]
-    unflushed = {command.lane: None for command in pending if command.lane}
-    if lanes := [lane for lane in unflushed if lane.unflushed]:
-        for lane in lanes:
-            graph.flush(lane)
+    queues = dict.fromkeys(command.queue for command in pending if command.queue)
+    if unflushed := [queue for queue in queues if queue.unflushed]:
+        for queue in unflushed:
+            graph.flush(queue)
         return True
-    gates = [command for command in pending if command.kind is CommandType.USER]
+    user_events = [command for command in pending if command.kind is CommandKind.USER_EVENT]
     awaited = [
-        gate for gate in gates if gate.waiters or any(not c.done for c in gate.dependents or ())
+        event
+        for event in user_events
+        if event.sleepers or any(not c.done for c in event.dependents or ())
     ]
-    if not awaited and len(gates) == len(pending):
-        for gate in gates:  # their callbacks are owed a call
-            graph.fail([gate], CommandCancelled(f"{gate} was never set"), observed=True)
-        return bool(gates)
+    if not awaited and len(user_events) == len(pending):
+        for event in user_events:  # Their callbacks are still owed a call.
+            graph.fail([event], CommandCancelled(f"{event} was never set"), observed=True)
+        return bool(user_events)
     hangs.append(HangError(explain(scheduler, "the context's last finish")))
     for command in awaited or pending:
         if not command.done and command.failure is None:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 
-from aiocl._model.enums import CommandType
 from aiocl._scheduler.engine.lock import transaction
 from aiocl._scheduler.engine.scheduler import Scheduler
-from aiocl._scheduler.graph.command import Command
+from aiocl._scheduler.graph import Command, CommandKind, blockers_of
 
 MAX_CHAINS = 5
 MAX_LINKS = 6
@@ -15,7 +14,7 @@ MAX_LINKS = 6
 def explain(scheduler: Scheduler, subject: str) -> str:
     """One line for each chain of unfinished work, or "" if there is none.
 
-    `subject` is who is said to wait for the work that no current wait is waiting for.
+    A line begins with the wait that the chain holds up or, if there is none, with `subject`.
     """
     seen: set[Command] = set()
     lines: list[str] = []
@@ -25,25 +24,23 @@ def explain(scheduler: Scheduler, subject: str) -> str:
             if not command.done and command not in seen:
                 chain, complete = _chain(command, seen)
                 if complete:
-                    lines.append(f"{who} waits on {_describe(scheduler, chain)}")
+                    lines.append(f"{who} waits on {_describe(chain)}")
 
-    for wait in list(scheduler.waits):  # one may end without the lock
+    for wait in list(scheduler.waits):
         inside = f" in the {wait.call.kind}" if wait.call else ""
-        follow(("finish" if wait.lane else "a wait") + inside, reversed(wait.commands))
+        follow(("finish" if wait.queue else "a wait") + inside, reversed(wait.commands))
     pending = reversed(scheduler.graph.pending)
-    follow(subject, (command for command in pending if command.kind is not CommandType.USER))
+    follow(subject, (command for command in pending if command.kind is not CommandKind.USER_EVENT))
     if len(lines) > MAX_CHAINS:
         lines[MAX_CHAINS:] = [f"and {len(lines) - MAX_CHAINS} more"]
     return "\n".join(lines)
 
 
-def blockers_of(command: Command) -> list[Command]:
-    """The unfinished commands that `command` waits for directly."""
-    return [c for c in (*(command.waits_on or ()), *(command.follows or ())) if not c.released]
-
-
 def _chain(command: Command, seen: set[Command]) -> tuple[list[Command], bool]:
-    """The way to a first obstacle, and whether that one is new."""
+    """The commands from this one to one that waits for nothing, and whether it got that far.
+
+    It stops short at a command that an earlier chain has explained.
+    """
     chain = []
     while command not in seen:
         seen.add(command)
@@ -55,23 +52,22 @@ def _chain(command: Command, seen: set[Command]) -> tuple[list[Command], bool]:
     return chain, False
 
 
-def _describe(scheduler: Scheduler, chain: list[Command]) -> str:
+def _describe(chain: list[Command]) -> str:
     links = [str(command) for command in chain[:MAX_LINKS]]
     if len(chain) > MAX_LINKS:
         skipped = f"{len(chain) - 4} more commands, the first of them {chain[-3]}"
         links = [*links[:2], skipped, str(chain[-2]), str(chain[-1])]
-    return ", which waits on ".join(links) + _state(scheduler, chain[-1])
+    return ", which waits on ".join(links) + _state(chain[-1])
 
 
-def _state(scheduler: Scheduler, command: Command) -> str:
-    if command.kind is CommandType.USER:
+def _state(command: Command) -> str:
+    if command.kind is CommandKind.USER_EVENT:
         return ", never set"
     if command.done:
         return ", whose callbacks have not finished"
-    if command.working:
-        position = getattr(command.executor, "position", None)
-        where = position(command) if position is not None else None
+    if command.state.is_working and command.executor is not None:
+        where = command.executor.position(command)
         return f", still running at {where}" if where else ", still running"
-    if command.lane is not None and command in command.lane.unflushed:
+    if command.queue is not None and command in command.queue.unflushed:
         return ", whose queue was never flushed"
     return ", about to start"

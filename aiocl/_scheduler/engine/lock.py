@@ -1,15 +1,15 @@
 """The lock that every graph sits behind.
 
 A destructor may call the API and even wait, so none may run while this thread is in the middle
-of a transition. The collector is therefore off while the lock is held, and as its switch is
-process-wide, so is the lock. Python code gains nothing from a finer one.
+of changing a graph. The garbage collector is therefore off while the lock is held. Its switch is
+process-wide, so the lock is too. Under the GIL, a lock for each context would gain nothing.
 """
 
 import functools
 import gc
 import threading
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, TypeVarTuple, cast
 
 from trio.lowlevel import enable_ki_protection
 
@@ -18,8 +18,8 @@ _in_transaction = False
 
 
 class Guarded(Protocol):
-    torn: bool
-    """Whether Ctrl-C cut a transition short, which only trio can prevent."""
+    was_interrupted: bool
+    """Whether Ctrl-C left a change half made. Only trio can hold Ctrl-C back."""
 
     def settle(self) -> list[Callable[[], object]] | None:
         """Under the lock, act on what a transaction changed. Returns what to do after it."""
@@ -30,7 +30,14 @@ class Guarded(Protocol):
 
 Owner = TypeVar("Owner", bound=Guarded)
 Arguments = ParamSpec("Arguments")
+Given = TypeVarTuple("Given")
 Result = TypeVar("Result")
+
+
+class Locked(Protocol):
+    """The type of `Scheduler.locked`, which runs any function as a transaction."""
+
+    def __call__(self, action: Callable[[*Given], Result], /, *arguments: *Given) -> Result: ...
 
 
 def transaction(
@@ -43,7 +50,9 @@ def transaction(
     def locked(owner: Owner, /, *arguments: Any) -> Result:
         global _in_transaction
         with _LOCK:
-            if _in_transaction:  # a hook or a signal handler; the outer one may be another's
+            if _in_transaction:
+                # This is a hook or a signal handler. The outer transaction may belong to another
+                # scheduler, so this one's pump is left to settle it.
                 owner.wake()
                 return body(owner, *arguments)
             collecting = gc.isenabled()
@@ -53,7 +62,7 @@ def transaction(
                 result = body(owner, *arguments)
                 afterwards = owner.settle()
             except KeyboardInterrupt:
-                owner.torn = True
+                owner.was_interrupted = True
                 raise
             finally:
                 _in_transaction = False

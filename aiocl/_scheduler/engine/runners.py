@@ -1,169 +1,182 @@
-"""Beginning, running and finishing calls. A runner is the task or thread that does so."""
-
-from __future__ import annotations
+"""Beginning, running and finishing calls. A runner is a task or thread that exists to do so."""
 
 import contextlib
 import contextvars
+import enum
+from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from aiocl._scheduler.engine.lock import transaction
-from aiocl._scheduler.graph.calls import Call, CallKind, Calls
-from aiocl._scheduler.graph.command import Command, failure_of
+from aiocl._model import Semantics
+from aiocl._scheduler.engine.lock import Locked
+from aiocl._scheduler.engine.timers import Timers
+from aiocl._scheduler.graph import (
+    Call,
+    CallKind,
+    Calls,
+    Command,
+    Executor,
+    Graph,
+    Observers,
+    Started,
+    command_error,
+)
 
-if TYPE_CHECKING:
-    from aiocl._core.pool import Job
-    from aiocl._scheduler.engine.scheduler import Scheduler
-
+# Where callbacks may overlap but have an order, each gets this long before the next one starts.
 HEAD_START_SECONDS = 0.01
 
 
-@transaction
-def take_call(scheduler: Scheduler) -> Call | bool:
-    """For a runner: a call to `run_call`, True to pause and ask again, or False to stop."""
-    if not scheduler.calls.has_work():
-        scheduler.free_runners -= 1
+class Pause(enum.Enum):
+    """Tells a runner to let other tasks or threads go first, and then to ask again."""
+
+    PAUSE = enum.auto()
+
+
+class Runners:
+    """Takes calls out of `Calls` and runs them. The user's code always runs outside the lock."""
+
+    def __init__(
+        self,
+        semantics: Semantics,
+        graph: Graph,
+        calls: Calls,
+        timers: Timers,
+        observers: Observers,
+        locked: Locked,
+        on_error: Callable[[BaseException], None],
+    ) -> None:
+        self._semantics = semantics
+        self._graph = graph
+        self._calls = calls
+        self._timers = timers
+        self._observers = observers
+        self._locked = locked
+        self._on_error = on_error
+        self._is_stopped = False
+        self.are_threads = False
+        self.free = 0
+        """How many runners there are that no call is holding up."""
+
+    # For a runner, which does not hold the lock
+
+    def take(self) -> Call | Pause | None:
+        """The next call to pass to `run`. None means that the runner must end."""
+        return self._locked(self._take)
+
+    def run(self, call: Call, by_runner: bool = True) -> bool:
+        """Call the function. True if it left a coroutine, which the runner must give a task."""
+        skip = call.coroutine is not None or (call.cancelled and call.kind is CallKind.FUNCTION)
+        error = None if skip else call.invoke()
+        if isinstance(error, KeyboardInterrupt) and not by_runner:
+            self._locked(self._after_invoking, call, None, by_runner)
+            raise error  # It was meant for the program's own code, whose thread this is.
+        return self._locked(self._after_invoking, call, error, by_runner)
+
+    def finish(self, call: Call, error: BaseException | None) -> None:
+        """A call's coroutine has ended, or was given up on. Only the first time counts."""
+        self._locked(self._finish, call, error)
+
+    # Under the lock
+
+    def claim(self, line: deque[Call]) -> Callable[[], None]:
+        """Begin all the calls in `line`. The result runs them, once the lock is let go."""
+        claimed = self._calls.take_all(line)
+        for call in claimed:
+            self._begin(call)
+
+        def run_all() -> None:
+            with contextlib.ExitStack() as stack:  # Each runs even if Ctrl-C ends the one before.
+                for call in reversed(claimed):
+                    stack.callback(self.run, call, False)
+
+        return run_all
+
+    def stop(self) -> None:
+        """Cancel the calls that are running, and all later ones as they begin."""
+        self._is_stopped = True
+        for call in list(self._calls.running):
+            call.request_cancel()
+
+    def _take(self) -> Call | Pause | None:
+        if not self._calls.has_work():
+            self.free -= 1
+            return None
+        call = self._calls.take()
+        if call is None:
+            return Pause.PAUSE
+        if not call.is_running:
+            self._begin(call)
+        if self.are_threads:
+            self.free -= 1
+            if self._semantics.callbacks_overlap == "freely":
+                self._let_next_begin(call)
+        return call
+
+    def _let_next_begin(self, call: Call) -> None:
+        orders = (
+            self._semantics.callback_order_within_status,
+            self._semantics.callback_order_across_statuses,
+            self._semantics.callback_order_across_events,
+        )
+        if orders == ("any", "any", "any"):
+            self._calls.pass_turn(call)
+        else:  # Threads that start together would undo the order that the semantics give.
+            self._timers.start(HEAD_START_SECONDS, lambda: self._calls.pass_turn(call))
+
+    def _begin(self, call: Call) -> None:
+        call.is_running = True
+        call.cancelled |= self._is_stopped
+        self._calls.running[call] = None
+        if call.reveals is not None:
+            call.reveals.observe()
+        self._observers.call_started(call)
+
+    def _after_invoking(self, call: Call, error: BaseException | None, by_runner: bool) -> bool:
+        if by_runner and self.are_threads:
+            self.free += 1
+        if call.coroutine is None:
+            self._finish(call, error)
+        elif by_runner:
+            self._calls.pass_turn(call)
+            return True
+        else:
+            self._calls.at_once.append(call)
         return False
-    call = scheduler.calls.take()
-    if call is None:
-        return True
-    if call.owner is None:
-        _begin_call(scheduler, call)
-    if scheduler.home.runners_block:
-        scheduler.free_runners -= 1
-        if scheduler.semantics.callbacks_overlap == "freely":
-            _let_next_begin(scheduler, call)
-    return call
 
-
-def _let_next_begin(scheduler: Scheduler, call: Call) -> None:
-    semantics = scheduler.semantics
-    orders = (
-        semantics.callback_order_within_status,
-        semantics.callback_order_across_statuses,
-        semantics.callback_order_across_events,
-    )
-    if orders != ("any", "any", "any"):  # threads that start together would undo an order
-        scheduler.delay(HEAD_START_SECONDS, lambda: scheduler.calls.pass_turn(call))
-    else:
-        scheduler.calls.pass_turn(call)
-
-
-def run_call(scheduler: Scheduler, call: Call, by_runner: bool) -> bool:
-    """Run a call's function. True if it left a coroutine for the runner to give a task."""
-    skip = call.coroutine is not None or (call.cancelled and call.kind is CallKind.FUNCTION)
-    error = None if skip else call.invoke()
-    if isinstance(error, KeyboardInterrupt) and not by_runner:
-        _after_invoking(scheduler, call, None, by_runner)
-        raise error  # it was meant for the caller, whose thread this is
-    return _after_invoking(scheduler, call, error, by_runner)
-
-
-@transaction
-def _after_invoking(
-    scheduler: Scheduler, call: Call, error: BaseException | None, by_runner: bool
-) -> bool:
-    if by_runner and scheduler.home.runners_block:
-        scheduler.free_runners += 1
-    if call.coroutine is None:
-        _finish_call(scheduler, call, error)
-    elif by_runner:
-        scheduler.calls.pass_turn(call)
-        return True
-    else:
-        scheduler.calls.urgent.append(call)
-    return False
-
-
-@transaction
-def finish_call(scheduler: Scheduler, call: Call, error: BaseException | None) -> None:
-    """A call's coroutine has ended, or was given up on. Only the first time counts."""
-    if call.owner is not None:
-        _finish_call(scheduler, call, error)
-
-
-def run_held_calls(scheduler: Scheduler) -> None:
-    if scheduler.calls.held:
-        scheduler.locked(
-            lambda: scheduler.afterwards.append(
-                claim(scheduler, scheduler.calls.take_all(scheduler.calls.held))
-            )
-        )
-
-
-def claim(scheduler: Scheduler, calls: list[Call]) -> Callable[[], None]:
-    """Under the lock, begin calls that this thread will run after it with the result."""
-    for call in calls:
-        _begin_call(scheduler, call)
-
-    def run() -> None:
-        with contextlib.ExitStack() as stack:  # each runs even if Ctrl-C ends the one before
-            for call in reversed(calls):
-                stack.callback(run_call, scheduler, call, False)
-
-    return run
-
-
-def _begin_call(scheduler: Scheduler, call: Call) -> None:
-    call.owner = scheduler.calls
-    call.cancelled |= scheduler.stopped is not None
-    scheduler.calls.running[call] = None
-    if call.reveals is not None:
-        call.reveals.observe()
-    if scheduler.instruments:
-        scheduler.instruments.emit("call_started", call)
-
-
-def _finish_call(scheduler: Scheduler, call: Call, error: BaseException | None) -> None:
-    calls, command = scheduler.calls, call.command
-    del calls.running[call]
-    if calls.turn is call:
-        calls.turn = None
-    if scheduler.instruments:
-        call.error = error
-        scheduler.instruments.emit("call_finished", call)
-        call.error = None
-    scheduler.graph.garbage += (
-        call.function,
-        call.arguments,
-        call.coroutine,
-        call.variables,
-        error,
-    )
-    call.owner = call.coroutine = call.cancel = call.actor = call.loop = None
-    call.variables = contextvars.Context()
-    call.arguments = ()
-    if command is not None and call.kind is CallKind.FUNCTION:
-        failed = command.failure is not None
-        scheduler.graph.work_ended(
-            command, None if error is None else failure_of(command, "raised", error, True)
-        )
-        if isinstance(error, Exception) and not failed:
+    def _finish(self, call: Call, error: BaseException | None) -> None:
+        if not call.is_running:
             return
-    elif command is not None:
-        command.open_calls -= 1
-        if not command.open_calls:
-            if command.lane is not None:
-                del command.lane.lingering[command]
-            scheduler.graph.callbacks_finished(command)
-    if error is not None:
-        scheduler.crash(error)
+        calls, graph, command = self._calls, self._graph, call.command
+        del calls.running[call]
+        if calls.turn is call:
+            calls.turn = None
+        self._observers.call_finished(call, error)
+        graph.garbage += (call.function, call.arguments, call.coroutine, call.variables, error)
+        call.is_running = False
+        call.coroutine = call.cancel = call.actor = call.loop = None
+        call.variables = contextvars.Context()
+        call.arguments = ()
+        if command is not None and call.kind is CallKind.FUNCTION:
+            had_failed = command.failure is not None
+            failure = None if error is None else command_error(f"{command} raised", error)
+            graph.work_ended(command, failure)
+            if isinstance(error, Exception) and not had_failed:
+                return  # It is the command's failure now, and need not end the block.
+        elif command is not None:
+            graph.callback_returned(command)
+        if error is not None:
+            self._on_error(error)
 
 
-class FunctionExecutor:
-    """Runs a command whose operation is a `Call`."""
-
-    runs_ahead = False
+class FunctionExecutor(Executor):
+    """The executor of commands whose operation is a `Call`."""
 
     def __init__(self, calls: Calls) -> None:
         self._calls = calls
 
-    def start(self, command: Command) -> bool:
-        self._calls.urgent.append(command.operation)
-        return False
-
-    def conclude(self, command: Command, job: Job) -> None:
-        raise AssertionError("a function has no job")
+    def start(self, command: Command) -> Started:
+        self._calls.at_once.append(command.operation)
+        return Started.AS_CALL
 
     def stop(self, command: Command) -> None:
-        command.operation.request_cancel()
+        call: Call = command.operation
+        call.request_cancel()

@@ -1,134 +1,159 @@
 """The scheduler: every change to a context's graph enters here, as a transaction."""
 
-from __future__ import annotations
-
 import functools
-from collections.abc import Callable, Generator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TypeVar, TypeVarTuple
 
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import CommandCancelled, CommandError, Error
-from aiocl._model.semantics import Semantics
-from aiocl._model.site import Site, calling_site
+from aiocl._model import (
+    CommandCancelled,
+    CommandError,
+    Error,
+    ErrorCode,
+    Semantics,
+    Site,
+    calling_site,
+)
+from aiocl._scheduler.engine.adapter import LoopAdapter
+from aiocl._scheduler.engine.builder import Builder
 from aiocl._scheduler.engine.dispatch import Dispatcher
+from aiocl._scheduler.engine.faults import FaultInjector
 from aiocl._scheduler.engine.lock import transaction
-from aiocl._scheduler.engine.runners import FunctionExecutor, claim
-from aiocl._scheduler.engine.seams import Faults, Home
-from aiocl._scheduler.graph.calls import Call, CallKind, Calls
-from aiocl._scheduler.graph.choices import Choices, Chooser
-from aiocl._scheduler.graph.command import Command, Failure
-from aiocl._scheduler.graph.graph import Graph
-from aiocl._scheduler.graph.observers import Instruments
-from aiocl._scheduler.graph.queue_state import Lane
+from aiocl._scheduler.engine.runners import FunctionExecutor, Runners
+from aiocl._scheduler.engine.timers import Timer, Timers
+from aiocl._scheduler.graph import (
+    Call,
+    CallKind,
+    Calls,
+    Choices,
+    Chooser,
+    Command,
+    Failure,
+    Graph,
+    Observers,
+    QueueState,
+    Wait,
+)
+from aiocl._scheduler.waiters import Waiter
 
-if TYPE_CHECKING:
-    from aiocl._scheduler.engine.waits import Wait
-    from aiocl._scheduler.waiters.waiter import Waiter
+Given = TypeVarTuple("Given")
+Result = TypeVar("Result")
 
 
 class Scheduler:
     """One context's graph, workers and calls. Any thread may use it.
 
-    When `deterministic`, builds and jobs run on the thread that makes them ready, one at a time,
-    so that only the chooser decides the order of things.
+    A method marked `@transaction` takes the lock, makes its change and then calls `settle`, which
+    starts whatever that change has made possible.
     """
 
-    home: Home
+    adapter: LoopAdapter
 
-    def __init__(
-        self, semantics: Semantics, chooser: Chooser, workers: int, deterministic: bool = False
-    ) -> None:
+    def __init__(self, semantics: Semantics, chooser: Chooser, workers: int) -> None:
         self.semantics = semantics
-        self.deterministic = deterministic
-        self.choices = Choices(semantics, chooser)
-        self.instruments = Instruments(self.crash)
-        self.faults: Faults | None = None
         self.locate: Callable[[], Site] = calling_site
-        self.poll: Callable[[Command], Generator[None, None, None] | None] | None = None
-        """A backend's way to see an end sooner: it looks once at each step, for a short while."""
-        self.calls = Calls(self.choices, self.delay)
-        self.graph = Graph(self.choices, self.instruments, self.calls.fire, self._announce)
-        self.functions = FunctionExecutor(self.calls)
-        self.error_callbacks: list[tuple[Callable[[Error], object], Site]] = []
-        self.on_failure: Callable[[Error], None] | None = None  # under the lock; observes nothing
-        self.errors: list[BaseException] = []  # raised by callbacks
-        self.waits: dict[Wait, None] = {}
-        self.sleepers: dict[Waiter, None] = {}
-        self.idle_waiters: list[Waiter] = []
-        self.free_runners = 0
-        self.holds_builds = False  # so that a task sees IN_PROGRESS until it next awaits
-        self.stopped: Error | None = None
-        self.closed = False
-        self.torn = False
-
-        self._dispatcher = Dispatcher(self, workers)
+        """Finds the place in the user's program that made the current call."""
+        self.observers = observers = Observers(self._keep_error)
+        self.choices = choices = Choices(semantics, chooser)
+        self.timers = timers = Timers(self._arm)
+        self.calls = calls = Calls(choices, timers.start)
+        self.graph = graph = Graph(choices, calls, observers, self._announce)
+        self.runners = Runners(
+            semantics, graph, calls, timers, observers, self.locked, self._keep_error
+        )
+        self._dispatcher = Dispatcher(graph, choices, calls, timers, workers)
+        self.functions = FunctionExecutor(calls)
+        self.builder = Builder(
+            choices, self.defer, self._dispatcher.receive_report, self.after_unlocking
+        )
         self.descriptor = self._dispatcher.pool.fileno()
+        """It is readable whenever `pump` has something to do."""
         self.wake = self._dispatcher.pool.wake
-        self._timers: dict[object, Callable[[], None]] = {}
-        self.afterwards: list[Callable[[], object]] = []  # for when the lock is let go
+
+        self.waits: dict[Wait, None] = {}
+        """The waits in progress. One may begin or end without the lock, so iterate over a copy."""
+        self.sleepers: dict[Waiter, None] = {}
+        """The waiters that are asleep."""
+        self.idle_sleepers: list[Waiter] = []
+        """Those of them that wait for `is_idle`."""
+
+        self.errors: list[BaseException] = []
+        """What callbacks have raised."""
+        self.closed = False
+        self.was_interrupted = False
+        self._stop_error: Error | None = None
+        self._error_callbacks: list[tuple[Callable[[Error], object], Site]] = []
+        self._afterwards: list[Callable[[], object]] = []
+
+    def attach(self, adapter: LoopAdapter) -> None:
+        self.adapter = adapter
+        self.runners.are_threads = adapter.runners_are_threads
+
+    def inject(self, faults: FaultInjector) -> None:
+        self._dispatcher.faults = faults
 
     @property
-    def waits_are_plain(self) -> bool:
-        """Whether a wait for something that has ended has nothing to do or to tell."""
-        return not (self.instruments or self.calls.held)
-
-    def hand_over(self, chooser: Chooser) -> None:
-        """Before any work, become `deterministic` under another chooser."""
-        self.choices.chooser = chooser
-        self.deterministic = True
-
-    # What the objects above call
+    def faults(self) -> FaultInjector | None:
+        return self._dispatcher.faults
 
     def check_open(self) -> None:
         if self.closed:
             raise Error("the context is closed", ErrorCode.INVALID_CONTEXT)
 
     @transaction
+    def locked(self, action: Callable[[*Given], Result], /, *arguments: *Given) -> Result:
+        return action(*arguments)
+
+    # Commands, user events and builds
+
+    @transaction
     def submit(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
+        """Add a command of a queue. `after_all` puts it behind everything in that queue."""
         if self.closed:
             self.check_open()
-        dispatcher = self._dispatcher
-        if dispatcher.in_pool:
-            dispatcher.collect()  # or a caller that never awaits would only add to the backlog
-        graph = self.graph
+        dispatcher, graph = self._dispatcher, self.graph
+        if dispatcher.jobs_in_pool:
+            dispatcher.collect()  # Otherwise a caller that never awaits only adds to the backlog.
         if (
             wait_for
             or not graph.is_free_to_start(command)
-            or self.faults is not None
-            or self.stopped is not None
-            or self.deterministic
+            or dispatcher.faults is not None
+            or self._stop_error is not None
+            or self.choices.deterministic
         ):
             graph.add(command, wait_for, after_all)
-            if self.stopped is not None and not command.done:
-                graph.fail([command], self.stopped, observed=True)
+            if self._stop_error is not None:
+                self._turn_away(command)
         else:
-            dispatcher.start_new(command, after_all)
+            dispatcher.start_unlinked(command, after_all)
+
+    @transaction
+    def submit_build(self, command: Command, notify: Call | None) -> None:
+        self.check_open()
+        self.graph.add_build(command)
+        if notify is not None:
+            self.calls.register(command, notify)
+        self._afterwards.append(self.adapter.build_began)
+        if not self._turn_away(command):
+            self._dispatcher.start(command)
 
     @transaction
     def add_user_event(self, command: Command) -> None:
         self.check_open()
-        self.graph.add_alone(command)
-        if self.stopped is not None:
-            self.graph.fail([command], self.stopped, observed=True)
+        self.graph.add_user_event(command)
+        self._turn_away(command)
 
-    @transaction
-    def add_build(self, command: Command, notify: Call | None) -> None:
-        """Add a build that its caller starts. `report` must follow."""
-        self.check_open()
-        command.callbacks = [notify] if notify else None
-        self.graph.add_alone(command)
-        self.graph.begin(command)
-        self._dispatcher.reports_due += 1
-        self.afterwards.append(self.home.build_began)
-        if self.stopped is not None:
-            self.graph.fail([command], self.stopped, observed=True)
+    def _turn_away(self, command: Command) -> bool:
+        """Fail a new command if the context has been stopped, and say whether it has."""
+        if self._stop_error is not None and not command.done:
+            self.graph.fail([command], self._stop_error, observed=True)
+        return self._stop_error is not None
 
     @transaction
     def set_user_event(self, command: Command, error: Error | None) -> bool:
         """False if it had a status already."""
         if command.done:
             # Code that is still running cannot know that the context failed the event first.
-            return command.failure is not None and command.failure.error is self.stopped
+            return command.failure is not None and command.failure.error is self._stop_error
         if error is None:
             self.graph.end(command)
         else:
@@ -137,41 +162,66 @@ class Scheduler:
 
     @transaction
     def cancel(self, command: Command) -> bool:
+        """False if it is too late."""
         if command.done or command.failure is not None:
             return False
         later = (*(command.dependents or ()), *(command.followers or ()))
-        if command.ahead and any(dependent.ahead for dependent in later):
-            return False  # a driver cannot give them back, and a failure's dependents never run
+        if command.ordered_by and any(dependent.ordered_by for dependent in later):
+            # A failed command's dependents must not run, and a driver cannot give them back.
+            return False
         self.graph.fail([command], CommandCancelled(f"{command} was cancelled"), observed=True)
         return True
 
     @transaction
-    def flush(self, lane: Lane) -> None:
-        self.graph.flush(lane)
+    def flush(self, queue: QueueState[Command]) -> None:
+        self.graph.flush(queue)
+
+    def status_of(self, command: Command) -> int:
+        """Answer the program's query, which observes a failure."""
+        if not (command.done or command.queue is None or self.choices.deterministic or self.closed):
+            self.pump()  # A loop that polls a status may be what keeps the pump from running.
+        status = command.observe_status()
+        if status <= 0:
+            self.note_completion_seen(command)
+        return command.named_status(status)
+
+    def note_completion_seen(self, command: Command) -> None:
+        if self.observers.hear_waits:
+            self.locked(self.observers.completion_seen, command)
+
+    # Calls
 
     @transaction
     def add_callback(self, command: Command, call: Call) -> None:
         self.check_open()
         self.calls.register(command, call)
 
-    @transaction
-    def add_call(self, call: Call, here: bool) -> None:
-        """Make a call due at once: for this thread before it returns, or for a runner."""
-        self.calls.route(call, self.calls.here if here else None)
+    def add_error_callback(self, function: Callable[[Error], object]) -> None:
+        self._error_callbacks.append((function, self.locate()))
 
-    @transaction
-    def locked(self, action: Callable[[], Any]) -> Any:
-        return action()
+    def make_due(self, call: Call, inside_call: bool = False) -> None:
+        """Under the lock, have a call run that waits for no status.
 
-    def release_builds(self) -> None:
-        self.holds_builds = False
-        self.wake()
+        With `inside_call` it runs on this thread, if that is in a call made by the program.
+        """
+        here = inside_call and self.calls.set_off_by_user
+        self.calls.make_due(call, self.calls.here if here else None)
 
-    def emit(self, hook: str, *arguments: object) -> None:
-        if self.instruments:
-            self.locked(lambda: self.instruments.emit(hook, *arguments))
+    def _announce(self, failure: Failure) -> None:
+        if isinstance(failure.error, CommandError):
+            self.observers.failure_began(failure.error)
+            for function, site in self._error_callbacks:
+                call = Call(CallKind.ERROR, function, (failure.error,), site)
+                call.reveals = failure
+                self.calls.make_due(call)
 
-    # What other threads and destructors call. These take no lock.
+    def _keep_error(self, error: BaseException) -> None:
+        """Keep an exception of the user's code for the block to raise, and cancel the block."""
+        if self._stop_error is None or self._stop_error not in (error, error.__cause__):
+            self.errors.append(error)
+            self._afterwards.append(self.adapter.interrupt)
+
+    # Leaving work for later. These take no lock, so they suit destructors and drivers' threads.
 
     def defer(self, action: Callable[[], None]) -> None:
         """Have `action` run under the lock soon."""
@@ -182,20 +232,43 @@ class Scheduler:
     def next_turn(self, action: Callable[[], None]) -> None:
         """As `defer`, but on the caller's own event loop if that spares waking a thread."""
         self._dispatcher.inbox.append(action)
-        self.home.pump_soon()
+        self.adapter.pump_soon()
 
     def report(self, command: Command, error: Error | None = None) -> None:
-        """Say, once, that work for which `Executor.start` returned False has ended."""
+        """Say, once, that work has ended for which the executor returned WILL_REPORT."""
         self.defer(functools.partial(self._dispatcher.receive_report, command, error))
 
-    # Driving
+    def hold_builds(self) -> None:
+        """Let no build be seen to end until `release_builds`, or until something sleeps."""
+        self._dispatcher.holds_builds = True
 
-    @transaction
-    def report_now(self, command: Command, error: Error | None = None) -> None:
-        """As `report`, for a caller that may take the lock: no other thread has to wake."""
-        if self._dispatcher.inbox:
-            self._dispatcher.collect()
-        self._dispatcher.receive_report(command, error)
+    def release_builds(self) -> None:
+        self._dispatcher.holds_builds = False
+        self.wake()
+
+    # Under the lock
+
+    def after_unlocking(self, action: Callable[[], object]) -> None:
+        """Have this thread call `action` as soon as it has let go of the lock."""
+        self._afterwards.append(action)
+
+    def drop_after_unlocking(self, reference: object) -> None:
+        """For a reference that may be the last, as a destructor must not run under the lock."""
+        self.graph.garbage.append(reference)
+
+    def prepare_to_sleep(self, waiter: Waiter) -> None:
+        """Nothing may be left for the next turn of a loop that the waiter is about to block."""
+        if self._dispatcher.holds_builds:
+            self.release_builds()
+        elif waiter.blocks_thread and self._dispatcher.inbox:
+            self.wake()
+
+    def _arm(self, timer: Timer) -> None:
+        expire = functools.partial(self.defer, lambda: self.timers.expire(timer))
+        self._afterwards.append(lambda: self.adapter.call_later(timer.seconds, expire))
+        self.wake()  # A waiter that blocks the timer's loop must now keep the time itself.
+
+    # Driving
 
     @transaction
     def pump(self) -> None:
@@ -205,92 +278,83 @@ class Scheduler:
 
     @transaction
     def collect(self) -> None:
-        """As `pump`, on behalf of the user's own call."""
+        """As `pump`, on behalf of the program's own call."""
         self._dispatcher.collect()
 
+    @transaction
+    def report_now(self, command: Command, error: Error | None = None) -> None:
+        """As `report`, for a caller that may take the lock, so that no other thread has to wake."""
+        if self._dispatcher.inbox:
+            self._dispatcher.collect()
+        self._dispatcher.receive_report(command, error)
+
+    def seconds_to_next_timer(self) -> float | None:
+        return self.timers.seconds_to_next()
+
+    @transaction
+    def expire_overdue_timers(self) -> None:
+        self.calls.set_off_by_user = False
+        self.timers.expire_overdue()
+
     def settle(self) -> list[Callable[[], object]] | None:
-        graph, calls = self.graph, self.calls
-        if graph.ready or graph.endings:
+        graph, calls, runners = self.graph, self.calls, self.runners
+        if graph.ready or graph.ending:
             self._dispatcher.advance()
         calls.set_off_by_user = True
         if calls.here:
-            self.afterwards.append(claim(self, calls.take_all(calls.here)))
-        if (calls.due or calls.urgent) and not self.free_runners and calls.has_work():
-            self.free_runners += 1
-            if self.home.runners_block:
-                self.afterwards.insert(0, self.home.start_runner)
-            else:  # now, so that it is on the loop before any waiter that has been woken returns
-                self.home.start_runner()
-        if calls.held and self.sleepers:
+            self._afterwards.append(runners.claim(calls.here))
+        if (calls.in_turn or calls.at_once) and not runners.free and calls.has_work():
+            runners.free += 1
+            if runners.are_threads:
+                self._afterwards.insert(0, self.adapter.start_runner)
+            else:  # Do it now, so that the task is on the loop before a woken waiter can return.
+                self.adapter.start_runner()
+        if calls.at_next_wait and self.sleepers:
             next(iter(self.sleepers)).wake()
-        if self.idle_waiters and self.is_idle():
-            for waiter in self.idle_waiters:
+        if self.idle_sleepers and self.is_idle():
+            for waiter in self.idle_sleepers:
                 waiter.wake()
-        if not (self.afterwards or graph.garbage):
+        if not (self._afterwards or graph.garbage):
             return None
-        afterwards, self.afterwards = self.afterwards, []
+        afterwards, self._afterwards = self._afterwards, []
         afterwards.append(graph.garbage.clear)
         graph.garbage = []
         return afterwards
 
     def is_idle(self) -> bool:
         """Whether nothing in the context can progress until the user's own code acts."""
-        graph = self.graph
-        # A host function is waited for as a call, which may itself be blocked.
         return (
-            not (graph.ready or graph.endings or self._timers)
+            not (self.graph.ready or self.graph.ending)
             and self._dispatcher.is_idle()
-            and self.calls.idle()
+            and self.calls.is_idle()
+            and not self.timers.any_pending()
         )
-
-    def delay(self, seconds: float, action: Callable[[], None]) -> None:
-        """Under the lock, have `action` run under it later."""
-        key = object()
-        self._timers[key] = action
-        expire = functools.partial(self.defer, lambda: self._timers.pop(key, lambda: None)())
-        self.afterwards.append(lambda: self.home.call_later(seconds, expire))
-
-    # Calls
-
-    def _announce(self, failure: Failure) -> None:
-        if isinstance(failure.error, CommandError):
-            if self.on_failure is not None:
-                self.on_failure(failure.error)
-            for function, site in self.error_callbacks:
-                call = Call(CallKind.ERROR, function, (failure.error,), site)
-                call.reveals = failure
-                self.calls.route(call)
-
-    def crash(self, error: BaseException) -> None:
-        """Keep an exception of the user's code for the end of the block, and bring that on."""
-        if self.stopped is None or self.stopped not in (error, error.__cause__):
-            self.errors.append(error)
-            self.afterwards.append(self.home.interrupt)
 
     # The end
 
     @transaction
-    def fail_everything(self, error: Error, observed: bool) -> None:
-        """Fail all that is unfinished: for a stop, or a lost device."""
+    def cancel_everything(self, error: Error) -> None:
+        """Fail all that is unfinished, as the user's own doing."""
         for command in list(self.graph.pending):
             if not command.done and command.failure is None:
-                self.graph.fail([command], error, observed)
+                self.graph.fail([command], error, observed=True)
 
     @transaction
     def stop(self) -> None:
         """Cancel all work and calls, now and from now on. Callbacks are still called."""
-        self.stopped = self.stopped or CommandCancelled("the context was stopped")
-        self.fail_everything(self.stopped, True)
-        for call in list(self.calls.running):
-            call.request_cancel()
-        while self._timers:
-            self._timers.popitem()[1]()
+        self._stop_error = self._stop_error or CommandCancelled("the context was stopped")
+        self.cancel_everything(self._stop_error)
+        self.runners.stop()
+        self.timers.expire_all()
 
-    @transaction
     def close(self) -> None:
+        """End the workers. No thread touches the context's memory or backend after this."""
+        self.locked(self._close)
+        self.builder.join()
+
+    def _close(self) -> None:
         self.closed = True
         self._dispatcher.pool.close()
         self.graph.garbage += self._dispatcher.inbox
         self._dispatcher.inbox.clear()
-        if self.instruments:
-            self.instruments.emit("context_closed")
+        self.observers.context_closed()

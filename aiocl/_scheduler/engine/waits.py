@@ -1,100 +1,90 @@
-"""Host waits: for events, for a queue, and for a context to have nothing left to do."""
+"""The program's waits: for events, for a queue, and for a context to have nothing left to do.
 
-from __future__ import annotations
+Each is written once. What differs between trio, asyncio and a plain thread is the `Waiter`.
+"""
 
+import functools
 from collections.abc import Callable, Sequence
 
-from aiocl._model.errors import Error
-from aiocl._model.site import Site
-from aiocl._scheduler.engine import runners
-from aiocl._scheduler.engine.hangs import blockers_of
+from aiocl._model import Error, next_serial
 from aiocl._scheduler.engine.lock import transaction
 from aiocl._scheduler.engine.scheduler import Scheduler
-from aiocl._scheduler.graph.calls import Call, current_call, current_loop
-from aiocl._scheduler.graph.command import Command, next_serial
-from aiocl._scheduler.graph.queue_state import Lane
-from aiocl._scheduler.waiters.waiter import Waiter, waiter_type
+from aiocl._scheduler.graph import (
+    RELEASED,
+    Call,
+    Command,
+    QueueState,
+    Wait,
+    blockers_of,
+    current_call,
+)
+from aiocl._scheduler.waiters import Waiter, current_loop, waiter_type
 
 # How many turns of the loop a wait gives to the callbacks that its events set off.
-COURTESY_TICKS = 32
-
-
-class Wait:
-    """One wait. With a `lane`, it is a finish: it covers all that was enqueued there before."""
-
-    def __init__(self, commands: Sequence[Command], lane: Lane | None, site: Site) -> None:
-        self.commands = commands
-        self.lane = lane
-        self.site = site
-        self.call: Call | None = current_call()
-        self.blocks_thread = False
-        self.satisfied = False
+COURTESY_TURNS = 32
 
 
 async def wait_for(
     scheduler: Scheduler,
     commands: Sequence[Command],
-    lane: Lane | None = None,
+    queue: QueueState[Command] | None = None,
     *,
     covers_callbacks: bool = True,
 ) -> None:
-    """Wait until the commands, or all of `lane`'s, have ended. Always a checkpoint.
+    """Wait until the commands, or all of `queue`'s, have ended. It is always a checkpoint.
 
-    It raises no command's failure: the caller decides which counts as observed.
+    It raises no command's failure, because the caller decides which ones count as observed.
     """
-    kind = waiter_type()
-    if lane is None and scheduler.waits_are_plain:
+    kind, calls, semantics = waiter_type(), scheduler.calls, scheduler.semantics
+    is_observed = scheduler.observers.hear_waits
+    if queue is None and not (is_observed or calls.at_next_wait):
         for command in commands:
-            # Unlike `done`, this is set last, so it can be trusted without the lock.
-            if not command.released or command.open_calls:
+            # A command is released after its callbacks are made due, so this needs no lock.
+            if command.state is not RELEASED or command.open_calls:
                 break
         else:
             await kind.checkpoint()
             return
 
-    wait = Wait(commands, lane, scheduler.locate())
-    wait.blocks_thread = kind.blocks_thread
+    wait = Wait(commands, queue, scheduler.locate(), kind.blocks_thread)
     # A callback that waited for callbacks could be waiting for itself.
-    covers = covers_callbacks and wait.call is None
-    strict = covers and not scheduler.semantics.waits_overtake_callbacks
+    covers_callbacks &= wait.call is None
+    outlasts_callbacks = covers_callbacks and not semantics.waits_overtake_callbacks
     try:
-        _begin(scheduler, wait)
+        scheduler.waits[wait] = None
+        if is_observed or queue is not None or semantics.needs_flush:
+            _begin(scheduler, wait)
         if wait.blocks_thread and current_loop() is not None:
             _refuse_deadlock(scheduler, wait)
-        slept = False
-        for command in reversed(wait.commands):  # the last to end is usually the newest
-            if scheduler.poll is not None and (looks := scheduler.poll(command)) is not None:
-                try:
-                    for _ in looks:
-                        await kind.checkpoint()
-                        slept = True
-                finally:
-                    looks.close()
-            if not command.done or (strict and command.open_calls):
-                slept |= await _sleep_until(scheduler, kind, _Ended(command, strict), command)
-        if scheduler.calls.held:
-            runners.run_held_calls(scheduler)
-        if not slept:
+        yielded = False
+        for command in reversed(wait.commands):  # The last to end is usually the newest.
+            if command.executor is not None and command.executor.polls:
+                yielded |= await command.executor.poll(command, kind.checkpoint)
+            if command.state is not RELEASED or command.open_calls:
+                has_ended = functools.partial(_has_ended, command, outlasts_callbacks)
+                yielded |= await _sleep_until(scheduler, kind, has_ended, command)
+        if calls.at_next_wait:
+            _run_calls_left_for_a_wait(scheduler)
+        if not yielded:
             await kind.checkpoint()
-        prompt = scheduler.free_runners and scheduler.semantics.callback_timing == "prompt"
-        if prompt and covers and not wait.blocks_thread:
+        is_prompt = scheduler.runners.free and semantics.callback_timing == "prompt"
+        if is_prompt and covers_callbacks and not wait.blocks_thread:
             await _let_callbacks_start(scheduler, kind, wait.commands)
         wait.satisfied = True
     finally:
-        if scheduler.instruments or scheduler.poll is None:
-            _end(scheduler, wait)
-        else:  # where every microsecond after the kernel's end counts
-            scheduler.waits.pop(wait, None)
+        scheduler.waits.pop(wait, None)
+        if is_observed:
+            scheduler.locked(scheduler.observers.wait_finished, wait)
 
 
-async def finish(scheduler: Scheduler, lane: Lane) -> None:
+async def wait_for_queue(scheduler: Scheduler, queue: QueueState[Command]) -> None:
     """Wait for a queue's commands so far, and raise the first failure that is news to the caller.
 
     A callback or another wait that learns of the failure meanwhile does not hide it.
     """
-    began, pending = next_serial(), list(lane.pending)
-    failed = lane.first_unobserved()
-    await wait_for(scheduler, (), lane)
+    began, pending = next_serial(), list(queue.pending)
+    failed = queue.first_unobserved()
+    await wait_for(scheduler, (), queue)
     for command in (failed, *pending):
         if command and command.failure and command.failure.was_unobserved_at(began):
             command.raise_failure()
@@ -105,13 +95,36 @@ async def wait_until_idle(scheduler: Scheduler) -> None:
     await _sleep_until(scheduler, waiter_type(), scheduler.is_idle, None)
 
 
-class _Ended:
-    def __init__(self, command: Command, with_callbacks: bool) -> None:
-        self._command = command
-        self._with_callbacks = with_callbacks
+def _has_ended(command: Command, with_callbacks: bool) -> bool:
+    return command.done and not (with_callbacks and command.open_calls)
 
-    def __call__(self) -> bool:
-        return self._command.done and not (self._with_callbacks and self._command.open_calls)
+
+@transaction
+def _begin(scheduler: Scheduler, wait: Wait) -> None:
+    if wait.queue is not None:
+        wait.commands = [*wait.queue.with_open_calls, *wait.queue.pending]
+    scheduler.observers.wait_started(wait)
+    if scheduler.semantics.needs_flush:
+        for command in wait.commands:
+            if command.queue is not None and command.queue.unflushed:
+                scheduler.graph.flush(command.queue)
+
+
+@transaction
+def _refuse_deadlock(scheduler: Scheduler, wait: Wait) -> None:
+    unvisited, seen = list(wait.commands), set(wait.commands)
+    while unvisited:
+        command = unvisited.pop()
+        call = command.operation
+        if isinstance(call, Call) and scheduler.adapter.needs_this_thread(call):
+            raise Error(f"{command} needs the event loop that block_on would block: await instead")
+        unvisited += (earlier := set(blockers_of(command)) - seen)
+        seen |= earlier
+
+
+@transaction
+def _run_calls_left_for_a_wait(scheduler: Scheduler) -> None:
+    scheduler.after_unlocking(scheduler.runners.claim(scheduler.calls.at_next_wait))
 
 
 async def _let_callbacks_start(
@@ -119,8 +132,8 @@ async def _let_callbacks_start(
 ) -> None:
     # Otherwise the loop's own order would decide whether a plain callback has run by now.
     if any(command.open_calls for command in commands):
-        for _ in range(COURTESY_TICKS):
-            if not scheduler.free_runners:
+        for _ in range(COURTESY_TURNS):
+            if not scheduler.runners.free:
                 return
             await kind.checkpoint()
 
@@ -128,86 +141,67 @@ async def _let_callbacks_start(
 async def _sleep_until(
     scheduler: Scheduler, kind: type[Waiter], reached: Callable[[], bool], on: Command | None
 ) -> bool:
-    slept = False
-    while True:
-        runners.run_held_calls(scheduler)
-        waiter = kind()
-        try:
-            if not _park(scheduler, waiter, reached, on):
+    """Sleep until `reached` holds, and say whether that took any sleep at all."""
+    sleep, slept = _Sleep(scheduler, on), False
+    try:
+        while True:
+            if scheduler.calls.at_next_wait:
+                _run_calls_left_for_a_wait(scheduler)
+            waiter = scheduler.locked(sleep.begin, kind, reached)
+            if waiter is None:
                 return slept
             await waiter.sleep(scheduler)
             slept = True
-        finally:
-            _unpark(scheduler, waiter, on)
-            waiter.close()
+    finally:
+        if sleep.waiter is not None:  # It was cancelled or interrupted.
+            scheduler.locked(sleep.end)
 
 
-@transaction
-def _begin(scheduler: Scheduler, wait: Wait) -> None:
-    scheduler.waits[wait] = None
-    if wait.lane is not None:
-        wait.commands = [*wait.lane.lingering, *wait.lane.pending]
-    if scheduler.instruments:
-        scheduler.instruments.emit("wait_started", wait)
-    if scheduler.semantics.needs_flush:
-        for command in wait.commands:
-            if command.lane is not None and command.lane.unflushed:
-                scheduler.graph.flush(command.lane)
+class _Sleep:
+    """Keeps a waiter where the end of `on`, or else an idle context, will wake it.
 
+    Use it under the lock.
+    """
 
-@transaction
-def _refuse_deadlock(scheduler: Scheduler, wait: Wait) -> None:
-    ahead, seen = list(wait.commands), set(wait.commands)
-    while ahead:
-        command = ahead.pop()
-        call = command.operation
-        if isinstance(call, Call) and scheduler.home.needs_this_thread(call):
-            raise Error(f"{command} needs the event loop that block_on would block: await instead")
-        ahead += (earlier := set(blockers_of(command)) - seen)
-        seen |= earlier
+    def __init__(self, scheduler: Scheduler, on: Command | None) -> None:
+        self._scheduler = scheduler
+        self._on = on
+        self._blocks_call = False
+        self.waiter: Waiter | None = None
 
+    def begin(self, kind: type[Waiter], reached: Callable[[], bool]) -> Waiter | None:
+        """End the last sleep, and begin another unless the wait is over."""
+        self.end()
+        scheduler, calls, on = self._scheduler, self._scheduler.calls, self._on
+        if not calls.at_next_wait and reached():
+            return None
+        self.waiter = waiter = kind(self._woken)
+        scheduler.prepare_to_sleep(waiter)
+        scheduler.sleepers[waiter] = None
+        if on is None:
+            scheduler.idle_sleepers.append(waiter)
+        else:
+            on.sleepers = on.sleepers or []
+            on.sleepers.append(waiter)
+        if (call := current_call()) in calls.running:
+            calls.pass_turn(call)
+            # A call is not stuck if it has other tasks, or a timeout, that can still move it on.
+            self._blocks_call = call.actor is waiter.actor() and not waiter.has_deadline()
+            calls.blocked += self._blocks_call
+        return waiter
 
-@transaction
-def _end(scheduler: Scheduler, wait: Wait) -> None:
-    scheduler.waits.pop(wait, None)
-    if scheduler.instruments:
-        scheduler.instruments.emit("wait_finished", wait)
+    def _woken(self) -> None:
+        # The context stops being idle at this moment, and not once the task next runs.
+        self._scheduler.calls.blocked -= self._blocks_call
+        self._blocks_call = False
 
-
-@transaction
-def _park(
-    scheduler: Scheduler, waiter: Waiter, reached: Callable[[], bool], on: Command | None
-) -> bool:
-    if not scheduler.calls.held and reached():
-        return False
-    if scheduler.holds_builds:
-        scheduler.release_builds()
-    elif scheduler.poll is not None and waiter.blocks_thread:
-        scheduler.wake()  # for what was left to the next turn of a loop that this wait may block
-    scheduler.sleepers[waiter] = None
-    if on is None:
-        scheduler.idle_waiters.append(waiter)
-    else:
-        on.waiters = on.waiters or []
-        on.waiters.append(waiter)
-    calls, call = scheduler.calls, current_call()
-    if call is not None and call.owner is calls:
-        calls.pass_turn(call)
-        # A call's other tasks, or its timeout, can still move things on.
-        if call.actor is waiter.actor() and not waiter.has_deadline():
-            calls.blocked += 1
-
-            def unblock() -> None:
-                calls.blocked -= 1
-
-            waiter.on_wake = unblock
-    return True
-
-
-@transaction
-def _unpark(scheduler: Scheduler, waiter: Waiter, on: Command | None) -> None:
-    waiter.wake()
-    scheduler.sleepers.pop(waiter, None)
-    waiters = scheduler.idle_waiters if on is None else on.waiters
-    if waiters and waiter in waiters:
-        waiters.remove(waiter)
+    def end(self) -> None:
+        waiter, self.waiter = self.waiter, None
+        if waiter is None:
+            return
+        waiter.wake()
+        waiter.close()
+        self._scheduler.sleepers.pop(waiter, None)
+        among = self._scheduler.idle_sleepers if self._on is None else self._on.sleepers
+        if among and waiter in among:
+            among.remove(waiter)

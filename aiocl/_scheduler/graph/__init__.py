@@ -1,0 +1,46 @@
+"""."""
+
+from aiocl._scheduler.graph.call import Call, CallKind, current_call
+from aiocl._scheduler.graph.calls import Calls
+from aiocl._scheduler.graph.choices import ChoicePoint, Choices, Chooser
+from aiocl._scheduler.graph.command import (
+    DONE,
+    WILL_REPORT,
+    Command,
+    CommandKind,
+    Executor,
+    Started,
+    command_error,
+)
+from aiocl._scheduler.graph.failure import Failure
+from aiocl._scheduler.graph.graph import Graph, blockers_of
+from aiocl._scheduler.graph.observers import Observer, Observers, Probes
+from aiocl._scheduler.graph.queue_state import QueueState
+from aiocl._scheduler.graph.states import RELEASED
+from aiocl._scheduler.graph.wait import Wait
+
+__all__ = [
+    "DONE",
+    "RELEASED",
+    "WILL_REPORT",
+    "Call",
+    "CallKind",
+    "Calls",
+    "ChoicePoint",
+    "Choices",
+    "Chooser",
+    "Command",
+    "CommandKind",
+    "Executor",
+    "Failure",
+    "Graph",
+    "Observer",
+    "Observers",
+    "Probes",
+    "QueueState",
+    "Started",
+    "Wait",
+    "blockers_of",
+    "command_error",
+    "current_call",
+]

@@ -7,17 +7,16 @@ import itertools
 import random
 from collections import deque
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from aiocl._model.semantics import Semantics
-from aiocl._scheduler.graph.command import Command, Failure
+from aiocl._model import Semantics
+from aiocl._scheduler.graph.call import Call
+from aiocl._scheduler.graph.command import Command
+from aiocl._scheduler.graph.failure import Failure
 
-if TYPE_CHECKING:
-    from aiocl._scheduler.graph.calls import Call
+Subject = TypeVar("Subject", Command, Call)
 
-Subject = TypeVar("Subject", "Command", "Call")
-
-# Choosing among the oldest few keeps a long backlog linear.
+# A choice is among the oldest few, or working through a long backlog would take quadratic time.
 WINDOW = 64
 
 
@@ -52,6 +51,9 @@ class Choices:
     def __init__(self, semantics: Semantics, chooser: Chooser) -> None:
         self.semantics = semantics
         self.chooser = chooser
+        self.deterministic = False
+        """Whether builds and jobs run one at a time, on the thread that makes them ready, so that
+        the chooser alone decides the order of things."""
         self._commands_in_order = (semantics.ready_order, semantics.start_timing) == (
             "oldest",
             "prompt",
@@ -109,7 +111,7 @@ class Choices:
         """What a callback registered for `trigger` is given, or None if it is not called."""
         failure, semantics = command.failure, self.semantics
         if failure is None:
-            return command.status if semantics.callback_status == "current" else trigger
+            return command.state.status if semantics.callback_status == "current" else trigger
         if trigger:
             if command.started_ns:
                 return trigger
@@ -132,7 +134,7 @@ class Choices:
             firsts.setdefault(call.command, call)
         first = self._choose(point, [*firsts.values()], semantics.callback_order_across_events)
         if first.command is None:
-            return first  # destructors have an order of their own
+            return first  # Destructors have an order of their own.
         calls = [call for call in window if call.command is first.command]
         across = semantics.callback_order_across_statuses
         if across == "registered":

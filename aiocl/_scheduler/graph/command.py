@@ -1,95 +1,110 @@
-"""The nodes of the event graph. Commands, user events and builds are all a `Command`."""
+"""The nodes of the event graph, and the executors that do their work.
+
+A queue's command, a user event and a build are all a `Command`. They differ in their `kind`, and
+in the executor that they name.
+"""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable
+import enum
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
 from time import monotonic_ns
-from typing import TYPE_CHECKING, Any, Final, Protocol
+from typing import Any, Final, Protocol
 
-from aiocl._model.enums import CommandType, ErrorCode, Status
-from aiocl._model.errors import CommandError, DependencyError, Error, named_code
-from aiocl._model.site import Site, format_site
-
-if TYPE_CHECKING:
-    from aiocl._core.pool import Job
-    from aiocl._scheduler.graph.calls import Call
-    from aiocl._scheduler.graph.queue_state import Lane
-    from aiocl._scheduler.waiters.waiter import Waiter
-
-# Plain integers, because looking up an enum's member costs as much as a transition.
-COMPLETE: Final = int(Status.COMPLETE)
-RUNNING: Final = int(Status.RUNNING)
-SUBMITTED: Final = int(Status.SUBMITTED)
-QUEUED: Final = int(Status.QUEUED)
-FAILED: Final = -1
-
-TRANSITIONS: Final = {
-    QUEUED: (SUBMITTED, FAILED),
-    SUBMITTED: (RUNNING, COMPLETE, FAILED),
-    RUNNING: (COMPLETE, FAILED),
-    COMPLETE: (),
-    FAILED: (),
-}
-
-next_serial = itertools.count(1).__next__
-"""Numbers commands, queues, calls and allocations in the order of their making."""
+from aiocl._core.pool import Job
+from aiocl._model import (
+    CommandError,
+    CommandType,
+    DependencyError,
+    Error,
+    ErrorCode,
+    Site,
+    Stage,
+    Status,
+    format_site,
+    named_code,
+    next_serial,
+)
+from aiocl._scheduler.graph.failure import Failure
+from aiocl._scheduler.graph.queue_state import QueueState
+from aiocl._scheduler.graph.states import WAITING
 
 
-class Executor(Protocol):
-    """Carries out commands. Every method is called under the lock, so none may wait."""
+class CommandKind(enum.StrEnum):
+    QUEUED = "command"
+    USER_EVENT = "user event"
+    BUILD = "build"
+    """A compile, a link or a build. The command's `stage` says which."""
 
-    runs_ahead: bool
-    """Whether it takes a command early, once it already holds all that the command waits for."""
 
-    def start(self, command: Command) -> Job | bool:
-        """Begin `command.operation`, or raise the command's error.
+class Started(enum.Enum):
+    """What an executor says of work that is not a `Job` for the scheduler to run."""
 
-        Returns a job for the scheduler to run, True if the work is done already, or False if
-        `Scheduler.report` will be called when it is.
-        """
+    DONE = enum.auto()
+    """There was so little to do that it is done already."""
+    WILL_REPORT = enum.auto()
+    """It goes on elsewhere, and the executor will call `Scheduler.report` once."""
+    AS_CALL = enum.auto()
+    """It is a function of the user's, which ends the command when it returns."""
 
-    def conclude(self, command: Command, job: Job) -> Error | None:
-        """What came of a job that has ended."""
 
+DONE: Final = Started.DONE
+WILL_REPORT: Final = Started.WILL_REPORT
+
+
+class Executor(ABC):
+    """Does the work of commands. Its methods are called under the lock, so they must not wait."""
+
+    runs_ahead = False
+    """Whether it keeps commands in order itself, as a driver does. It is then given a command as
+    soon as it has all those that the command waits for."""
+
+    polls = False
+    """Whether a wait for one of its commands should begin with `poll`."""
+
+    @abstractmethod
+    def start(self, command: Command) -> Job | Started:
+        """Begin `command.operation`, or raise the command's error."""
+
+    @abstractmethod
     def stop(self, command: Command) -> None:
-        """Ask for an early end of work that will be reported. The report is still due."""
+        """Try to end work early, as its command has failed. It still ends in the usual way."""
+
+    def conclude(self, command: Command) -> Error | None:
+        """The error, if any, of a command whose `job` has ended."""
+        return None
+
+    def failure_to_start(self, command: Command, cause: Error) -> Error:
+        """The error of a command that `cause` kept from starting."""
+        return cause
+
+    def position(self, command: Command) -> str | None:
+        """How far running work has got, if that is known. It helps to explain a hang."""
+        return None
+
+    async def poll(self, command: Command, checkpoint: Callable[[], Awaitable[None]]) -> bool:
+        """Look for the command's end for a short while, without the lock.
+
+        It awaits `checkpoint` between looks, and returns whether it did so at all.
+        """
+        return False
 
 
-class Failure:
-    """One first cause, shared by every command that failed because of it."""
+class Sleeper(Protocol):
+    """A task or thread that waits for a command."""
 
-    __slots__ = ("error", "observed", "observed_at", "origin", "unobserved")
-
-    def __init__(self, error: Error, origin: Command, unobserved: dict[Failure, None]) -> None:
-        self.error = error
-        self.origin = origin.serial
-        self.observed = False
-        self.observed_at = 0  # a serial; it stays 0 if the user caused the failure
-        self.unobserved = unobserved
-        unobserved[self] = None
-
-    def observe(self, caused_by_user: bool = False) -> None:
-        if not (self.observed or caused_by_user):
-            self.observed_at = next_serial()
-        self.observed = True
-        self.unobserved.pop(self, None)
-
-    def was_unobserved_at(self, serial: int) -> bool:
-        return not self.observed or self.observed_at > serial
+    def wake(self) -> None: ...
 
 
 class Command:
-    """An event, its dependencies and its work. Only the graph changes one, under the lock."""
+    """An event, its dependencies and its work. Only the scheduler changes one, under the lock."""
 
     __slots__ = (
-        "ahead",
         "blockers",
-        "callbacks",
+        "blockers_in_executor",
         "code",
-        "covered",
         "dependents",
-        "done",
         "ended_ns",
         "executor",
         "failure",
@@ -97,96 +112,121 @@ class Command:
         "followers",
         "follows",
         "job",
-        "kind",
         "label",
-        "lane",
         "name",
         "on_end",
         "open_calls",
         "operation",
+        "ordered_by",
+        "queue",
         "queued_ns",
-        "released",
         "serial",
         "site",
+        "sleepers",
         "started_ns",
-        "status",
+        "state",
         "submitted_ns",
-        "waiters",
+        "type",
         "waits_on",
         "worker",
-        "working",
     )
 
     def __init__(
         self,
-        kind: CommandType | None,
+        type: CommandType | Stage,
         name: str,
         label: str | None,
         site: Site,
-        lane: Lane | None = None,
+        queue: QueueState[Command] | None = None,
         executor: Executor | None = None,
         operation: Any = None,
     ) -> None:
         self.serial = next_serial()
-        self.kind = kind  # None for a compile, link or build
+        self.type = type
         self.name = name
         self.label = label
         self.site = site
-        self.lane = lane
+        self.queue = queue
         self.executor = executor
-        self.operation = operation  # keeps the command's memory alive until it ends
-        self.status = QUEUED
-        self.failure: Failure | None = None  # set at once, even while the work is stopping
-        self.code = 0  # the status to show once there is a failure
-        self.working = False  # its executor or its job has it
-        self.ahead = False  # an executor that runs ahead has been given it
-        self.done = False  # its status is final and its work is over
-        self.released = False  # done, and no longer holding anything back
+        self.operation = operation  # This keeps the command's memory alive until it ends.
         self.job: Job | None = None
-        self.on_end: Callable[[Command], None] | None = None  # runs under the lock
+        self.state = WAITING
 
-        # Edges to unfinished commands: by wait list, and by the order of the queue.
+        # A failure is recorded at once, even if the work takes a while to stop.
+        self.failure: Failure | None = None
+        self.code = 0  # The status to show once there is a failure.
+
+        # The edges to unfinished commands: first by wait list, then by the order of the queue.
         self.waits_on: list[Command] | None = None
         self.dependents: list[Command] | None = None
         self.follows: list[Command] | None = None
         self.followers: list[Command] | None = None
-        self.blockers = 0  # those edges, plus one while it awaits a flush
-        self.covered = 0  # how many of them the executor will enforce itself
+        # The number of edges that hold it back, plus one while its queue awaits a flush.
+        self.blockers = 0
+        # An executor that runs ahead keeps the edges between its own commands, so a command is
+        # ready once those are its only blockers. `ordered_by` is set when one has taken this.
+        self.blockers_in_executor = 0
+        self.ordered_by: Executor | None = None
 
-        self.callbacks: list[Call] | None = None  # not yet due
-        self.open_calls = 0  # due or running
-        self.waiters: list[Waiter] | None = None
+        # `on_end` runs under the lock, before anything else can learn that the command has ended.
+        self.on_end: Callable[[Command], None] | None = None
+        self.open_calls = 0  # Its callbacks that are due or running.
+        self.sleepers: list[Sleeper] | None = None
 
         self.queued_ns = monotonic_ns()
         self.submitted_ns = self.started_ns = self.ended_ns = 0
-        self.fill_times: Callable[[Command], None] | None = None  # for when they are asked for
+        # A driver's own times take a while to read, so it may leave that until they are asked for.
+        self.fill_times: Callable[[Command], None] | None = None
         self.worker = -1
 
     def __str__(self) -> str:
-        if self.kind is CommandType.USER:
+        if self.kind is CommandKind.USER_EVENT:
             named = f" `{self.label}`" if self.label else ""
             return f"the user event{named} made at {format_site(self.site)}"
         return f"`{self.label or self.name}` ({format_site(self.site)})"
 
+    @property
+    def kind(self) -> CommandKind:
+        if self.queue is not None:
+            return CommandKind.QUEUED
+        return CommandKind.USER_EVENT if self.stage is None else CommandKind.BUILD
+
+    @property
+    def stage(self) -> Stage | None:
+        """Whether a build compiles, links or does both. None for any other kind."""
+        return self.type if isinstance(self.type, Stage) else None
+
+    @property
+    def done(self) -> bool:
+        """Whether its status is final and its work is over."""
+        return self.state.is_done
+
+    @property
+    def status(self) -> int:
+        """The status of its state or, once it has ended in failure, a negative code."""
+        if self.failure is not None and self.state.is_done:
+            return self.code or self.failure.error.code
+        return self.state.status
+
     def peek_status(self) -> int:
-        """The status that a query gives, without counting as an observation."""
-        return self.status if self.failure is None else self.code
+        """What a query gives, which shows a failure at once. This does not observe the failure."""
+        return self.state.status if self.failure is None else self.code
 
     def observe_status(self) -> int:
         if self.failure is None:
-            return self.status
+            return self.state.status
         if self.code:
             self.failure.observe()
         return self.code
 
-    def shown(self, status: int) -> int:
-        """`status` by its name, unless it is a number that the user chose."""
+    def named_status(self, status: int) -> int:
+        """`status` as a member of an enum, unless it is a number that the user chose."""
         if status >= 0:
             return Status(status)
-        return self.code if self.kind is CommandType.USER else named_code(status)
+        return self.code if self.kind is CommandKind.USER_EVENT else named_code(status)
 
     def error(self) -> Error | None:
-        """What a wait raises, without counting as an observation."""
+        """What a wait would raise. This does not observe the failure."""
         failure = self.failure
         if failure is None or not self.code:
             return None
@@ -203,11 +243,9 @@ class Command:
             raise error.with_traceback(None)
 
 
-def failure_of(command: Command, what: str, cause: BaseException, wrap: bool = False) -> Error:
-    """`cause` as the error of `command`."""
-    if isinstance(cause, Error) and not wrap:
-        return cause
+def command_error(message: str, cause: BaseException) -> CommandError:
+    """A command's error for an exception of any type."""
     code = ErrorCode.OUT_OF_HOST_MEMORY if isinstance(cause, MemoryError) else None
-    error = CommandError(f"{command} {what}{'' if wrap else ':'} {cause!r}", code)
+    error = CommandError(f"{message} {cause!r}", code)
     error.__cause__ = cause
     return error

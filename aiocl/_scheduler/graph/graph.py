@@ -1,74 +1,95 @@
-"""The event graph as a state machine: no threads, no clock to wait on, no I/O."""
+"""The event graph as a state machine. It has no threads, waits for nothing and does no I/O."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
 from time import monotonic_ns
 
-from aiocl._model.errors import Error
+from aiocl._model import Error
+from aiocl._scheduler.graph.calls import Calls
 from aiocl._scheduler.graph.choices import Choices
-from aiocl._scheduler.graph.command import (
-    COMPLETE,
-    FAILED,
-    QUEUED,
+from aiocl._scheduler.graph.command import Command, CommandKind
+from aiocl._scheduler.graph.failure import Failure
+from aiocl._scheduler.graph.observers import Observers
+from aiocl._scheduler.graph.queue_state import QueueState
+from aiocl._scheduler.graph.states import (
+    ENDED,
+    ENDING,
+    MOVES,
+    RELEASED,
+    REPORTED,
     RUNNING,
+    STOPPING,
     SUBMITTED,
-    TRANSITIONS,
-    Command,
-    Failure,
+    UNSET,
+    WITHDRAWING,
+    State,
 )
-from aiocl._scheduler.graph.observers import Edge, EdgeReason, Instruments
-from aiocl._scheduler.graph.queue_state import Lane
 
 
 class Graph:
-    """Commands come in through `add`, and out through `ready` once nothing holds them back.
+    """Commands come in through `add`, and appear in `ready` once nothing holds them back.
 
-    `fire` is told of a command whose callbacks may be due, and `failed` of each first cause.
+    Whoever starts one calls `begin`, and later `work_ended`. `on_failure` is told of each first
+    cause that the user did not bring about.
     """
 
     def __init__(
         self,
         choices: Choices,
-        instruments: Instruments,
-        fire: Callable[[Command], None],
-        failed: Callable[[Failure], None],
+        calls: Calls,
+        observers: Observers,
+        on_failure: Callable[[Failure], None],
     ) -> None:
         semantics = choices.semantics
         self._choices = choices
-        self._instruments = instruments
-        self._fire = fire
-        self._failed = failed
+        self._calls = calls
+        self._observers = observers
+        self._on_failure = on_failure
         self._needs_flush = semantics.needs_flush
         self._starts_promptly = not semantics.needs_flush and semantics.start_timing == "prompt"
-        self._spreads = semantics.failure_spreads
-        self._after_failure = semantics.queue_after_failure
+        self._failure_spreads = semantics.failure_spreads
+        self._queue_after_failure = semantics.queue_after_failure
         self._overtakes_callbacks = semantics.dependents_overtake_callbacks
-        self.pending: dict[Command, None] = {}  # not yet released, oldest first
+        self.pending: dict[Command, None] = {}
+        """Every command that is not yet RELEASED, oldest first."""
         self.ready: deque[Command] = deque()
-        self.endings: deque[Command] = deque()  # their work is over and their turn has come
+        self.ending: deque[Command] = deque()
+        """Commands to pass to `end`. Ending each at once would recurse along a chain."""
         self.unobserved: dict[Failure, None] = {}
-        self.garbage: list[object] = []  # to drop outside the lock, as that can run users' code
+        self.garbage: list[object] = []
+        """References to drop after the lock is let go, as dropping one can run users' code."""
+
+    def _move(self, command: Command, state: State) -> None:
+        """The one place where a command's state changes, and where a new status is announced."""
+        before = command.state
+        assert state in MOVES[before], f"{command} cannot go from {before.name} to {state.name}"
+        command.state = state
+        if state is RELEASED or state.status == before.status:
+            return
+        if state is ENDED:
+            if self._observers.hear_commands:
+                self._observers.command_ended(command)
+        elif self._observers.hear_statuses:
+            self._observers.status_changed(command)
+        if command in self._calls.registered:
+            self._calls.status_reached(command)
+
+    # Adding
 
     def add(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
-        """Link a command of a queue. `after_all` puts it behind everything in that queue."""
-        lane = command.lane
-        assert lane is not None
-        self.pending[command] = None
-        if self._instruments:
-            self._instruments.on_command.command_queued(command, wait_for, after_all)
-        if self._instruments.see_every_step:
-            edges = [Edge(earlier, EdgeReason.WAIT_LIST) for earlier in wait_for]
-            edges += lane.guaranteed_edges(command, after_all)
-            self._instruments.emit("command_added", command, edges)
+        """Add a command of a queue. `after_all` puts it behind everything in that queue."""
+        queue = command.queue
+        assert queue is not None
+        self._register(command, wait_for, after_all)
         cause = None
-        if self._after_failure != "usable":
-            cause = lane.failed_before(after_all, self._after_failure == "unusable")
-        for earlier in lane.admit(command, after_all) or ():
+        if self._queue_after_failure != "usable":
+            cause = queue.failed_before(after_all, self._queue_after_failure == "unusable")
+        for earlier in queue.admit(command, after_all) or ():
             self._follow(earlier, command)
         for earlier in wait_for:
             if earlier.failure is not None:
                 cause = earlier
-            elif not earlier.released:
+            elif earlier.state is not RELEASED:
                 earlier.dependents = _appended(earlier.dependents, command)
                 command.waits_on = _appended(command.waits_on, earlier)
                 self._block(earlier, command)
@@ -77,120 +98,116 @@ class Graph:
             self._spread([command], cause.failure)
         elif self._needs_flush:
             command.blockers += 1
-            lane.unflushed.append(command)
-        elif command.blockers == command.covered:
+            queue.unflushed.append(command)
+        elif command.blockers == command.blockers_in_executor:
             self.ready.append(command)
 
+    def add_user_event(self, command: Command) -> None:
+        self._register(command, (), False)
+        self._move(command, UNSET)
+
+    def add_build(self, command: Command) -> None:
+        """A build waits for nothing, so it need not pass through `ready` to be started."""
+        self._register(command, (), False)
+
+    def _register(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
+        self.pending[command] = None
+        if self._observers.hear_commands:
+            self._observers.command_added(command, wait_for, after_all)
+
     def is_free_to_start(self, command: Command) -> bool:
-        """Whether a new command with no wait list would start next, with nothing watching."""
-        lane = command.lane
-        assert lane is not None
-        watched = self._instruments.see_every_step
+        """Whether a new command with no wait list would start next, unseen by anything."""
+        queue = command.queue
+        assert queue is not None
+        watched = self._observers.sees_every_step
         return self._starts_promptly and not (
-            lane.pending or lane.failed or self.ready or watched or command.on_end
+            queue.pending or queue.failed or self.ready or watched or command.on_end
         )
 
-    def skip_to_complete(self, command: Command, after_all: bool) -> None:
-        """For one that was free to start and has run: nothing has yet been able to see it."""
+    def ran_at_once(self, command: Command, after_all: bool) -> None:
+        """A command that was free to start has completed, without ever being added."""
         command.ended_ns = command.ended_ns or monotonic_ns()
-        command.status, command.done, command.released = COMPLETE, True, True
-        if self._instruments:
-            self._instruments.on_command.ran_at_once(command, after_all)
-        command.operation = command.job = None  # no user's object dies: the caller holds them
+        self._move(command, RELEASED)
+        if self._observers.hear_commands:
+            self._observers.ran_at_once(command, after_all)
+        # The caller still holds the operation's memory, so this runs no destructor.
+        command.operation = command.job = None
 
-    def add_alone(self, command: Command) -> None:
-        """Add a user event or a build: it belongs to no queue and waits for nothing."""
-        self.pending[command] = None
-        if self._instruments:
-            self._instruments.emit("command_added", command, ())
-        self.set_status(command, SUBMITTED)
-
-    def flush(self, lane: Lane) -> None:
-        unflushed, lane.unflushed = lane.unflushed, []
+    def flush(self, queue: QueueState[Command]) -> None:
+        unflushed, queue.unflushed = queue.unflushed, []
         for command in unflushed:
             self._unblock(command, False)
 
-    def set_status(self, command: Command, status: int) -> None:
-        """The one place where a status changes and callbacks become due."""
-        assert (status if status >= 0 else FAILED) in TRANSITIONS[command.status]
-        command.status = status
-        if self._instruments.hear_statuses:
-            self._instruments.emit("status_changed", command)
-        if command.callbacks:
-            self._fire(command)
+    # Running
 
     def begin(self, command: Command) -> None:
-        """Mark a ready command as given to its executor."""
-        command.working = True
+        """A command is about to be given to its executor."""
         now = command.submitted_ns = command.submitted_ns or monotonic_ns()
-        if command.status == QUEUED:
-            self.set_status(command, SUBMITTED)
+        self._move(command, SUBMITTED)
         if not command.blockers:
             command.started_ns = command.started_ns or now
-            self.set_status(command, RUNNING)
+            self._move(command, RUNNING)
 
     def run_ahead(self, command: Command) -> None:
-        """Its executor keeps order itself, so what waits only on such commands can go too."""
+        """Its executor keeps order itself, so it can be given the commands that follow, too."""
         if not self._overtakes_callbacks:
             return
-        command.ahead = True
+        command.ordered_by = command.executor
         for later in (*(command.dependents or ()), *(command.followers or ())):
-            if later.executor is command.executor and later.failure is None:
-                later.covered += 1
-                if later.blockers == later.covered:
+            if later.executor is command.ordered_by and later.failure is None:
+                later.blockers_in_executor += 1
+                if later.blockers == later.blockers_in_executor:
                     self.ready.append(later)
 
     def work_ended(self, command: Command, error: Error | None) -> None:
-        command.working = False
-        if command.failure is not None:
+        is_its_turn = command.state is RUNNING
+        if command.failure is not None or (is_its_turn and error is None):
             self.end(command)
-        elif error is not None:
+            return
+        # A driver may report commands in any order, but they must be seen to end in theirs.
+        self._move(command, ENDING if is_its_turn else REPORTED)
+        if error is not None:
             self.fail([command], error)
-        elif not command.blockers:  # a driver may report out of order
-            self.end(command)
 
-    def fail(self, commands: Sequence[Command], error: Error, observed: bool = False) -> Failure:
-        """Fail unfinished commands with one cause, and everything that depends on them."""
-        failure = Failure(error, commands[0], self.unobserved)
-        if observed:
-            failure.observe(caused_by_user=True)
-        else:
-            self._failed(failure)
-        if self._spreads == "context" and commands[0].kind is not None:
-            commands = [*commands, *(other for other in self.pending if other.lane)]
-        self._spread(commands, failure)
-        return failure
+    # Ending
 
     def end(self, command: Command) -> None:
         """Give a command whose work is over its final status."""
-        command.done = True
         command.ended_ns = command.ended_ns or monotonic_ns()
         if command.on_end is not None:
             command.on_end(command)
             self.garbage.append(command.on_end)
             command.on_end = None
-        failure = command.failure
-        self.set_status(command, command.code or failure.error.code if failure else COMPLETE)
-        if self._instruments:
-            self._instruments.on_command.command_done(command)
+        self._move(command, ENDED)
         if command.operation is not None:
             self.garbage.append(command.operation)
             command.operation = command.job = None
-        if command.waiters:
-            self.wake_waiters(command)
-        if failure or self._overtakes_callbacks or not command.open_calls:
+        if command.sleepers:
+            _wake_sleepers(command)
+        if command.failure or self._overtakes_callbacks or not command.open_calls:
             self._release(command)
 
-    def callbacks_finished(self, command: Command) -> None:
+    def callback_returned(self, command: Command) -> None:
+        command.open_calls -= 1
+        if command.open_calls:
+            return
+        if command.queue is not None:
+            del command.queue.with_open_calls[command]
         if command.done:
-            self.wake_waiters(command)
-            if not command.released:
+            _wake_sleepers(command)
+            if command.state is ENDED:
                 self._release(command)
 
-    def wake_waiters(self, command: Command) -> None:
-        waiters, command.waiters = command.waiters, None
-        for waiter in waiters or ():
-            waiter.wake()
+    def fail(self, commands: Sequence[Command], error: Error, observed: bool = False) -> None:
+        """Fail unfinished commands with one cause, and everything that depends on them."""
+        failure = Failure(error, commands[0].serial, self.unobserved)
+        if observed:
+            failure.observe(caused_by_user=True)
+        else:
+            self._on_failure(failure)
+        if self._failure_spreads == "context" and commands[0].kind is not CommandKind.BUILD:
+            commands = [*commands, *(other for other in self.pending if other.queue)]
+        self._spread(commands, failure)
 
     def _spread(self, commands: Sequence[Command], failure: Failure) -> None:
         inherited_code = self._choices.dependent_code(failure)
@@ -200,44 +217,48 @@ class Graph:
             for victim in victims:
                 if victim.failure is None and not victim.done:
                     first = victim.serial == failure.origin
+                    # A status query takes no lock, so the code must be there before the failure.
                     victim.code = failure.error.code if first else inherited_code
-                    victim.failure = failure  # last: a status query takes no lock
+                    victim.failure = failure
                     doomed.append(victim)
 
         condemn(commands)
         while doomed:
             command = doomed.popleft()
-            if command.lane is not None:
-                if self._after_failure != "unusable":
-                    command.lane.forget_observed()
-                command.lane.note_failure(command, failure)
+            if command.queue is not None:
+                if self._queue_after_failure != "unusable":
+                    command.queue.forget_observed()
+                command.queue.note_failure(command, failure)
             condemn(command.dependents or ())
-            if self._spreads != "wait_list":
+            if self._failure_spreads != "wait_list":
                 condemn(command.followers or ())
-            if not command.working:
-                self.end(command)
-            elif command.job is not None:
-                command.job.cancel()
-            elif command.executor is not None:
+            if command.state.is_working:
+                assert command.executor is not None
+                self._move(command, STOPPING if command.state is RUNNING else WITHDRAWING)
                 command.executor.stop(command)
+            else:
+                self.end(command)
 
     def _release(self, command: Command) -> None:
-        command.released = True
+        self._move(command, RELEASED)
         del self.pending[command]
-        if command.lane is not None:
-            command.lane.release(command)
+        if command.queue is not None:
+            command.queue.release(command)
         if command.followers:
-            # One that failed early may have stood between its followers and older commands.
-            older = [c for c in command.follows or () if not c.released] if command.failure else ()
+            # A command that fails can end before the older ones of its queue. Those that follow
+            # it must still wait for them.
+            older = _in_graph(command.follows) if command.failure else ()
             for later in command.followers:
                 if not later.done:
                     for earlier in older:
                         self._follow(earlier, later)
-                    self._unblock(later, command.ahead and later.executor is command.executor)
+                    self._unblock(later, later.executor is command.ordered_by)
         if command.dependents:
             for later in command.dependents:
-                self._unblock(later, command.ahead and later.executor is command.executor)
+                self._unblock(later, later.executor is command.ordered_by)
         command.waits_on = command.dependents = command.follows = command.followers = None
+
+    # Edges
 
     def _follow(self, earlier: Command, later: Command) -> None:
         earlier.followers = _appended(earlier.followers, later)
@@ -246,27 +267,44 @@ class Graph:
 
     def _block(self, earlier: Command, later: Command) -> None:
         later.blockers += 1
-        if earlier.ahead and later.executor is earlier.executor:
-            later.covered += 1
+        if later.executor is earlier.ordered_by:
+            later.blockers_in_executor += 1
 
-    def _unblock(self, command: Command, was_covered: bool) -> None:
+    def _unblock(self, command: Command, was_in_executor: bool) -> None:
         if command.failure is not None:
             return
         command.blockers -= 1
-        if not was_covered:
-            if command.blockers == command.covered:
+        if not was_in_executor:
+            if command.blockers == command.blockers_in_executor:
                 self.ready.append(command)
             return
-        command.covered -= 1
-        if not command.blockers and command.status == SUBMITTED:
+        command.blockers_in_executor -= 1
+        if not command.blockers and command.state in (SUBMITTED, REPORTED):
             command.started_ns = command.started_ns or monotonic_ns()
-            self.set_status(command, RUNNING)
-            if not command.working:
-                self.endings.append(command)
+            if command.state is SUBMITTED:
+                self._move(command, RUNNING)
+            else:
+                self._move(command, ENDING)
+                self.ending.append(command)
+
+
+def blockers_of(command: Command) -> list[Command]:
+    """The commands in the graph that `command` waits for directly."""
+    return _in_graph(command.waits_on) + _in_graph(command.follows)
+
+
+def _in_graph(commands: list[Command] | None) -> list[Command]:
+    return [command for command in commands or () if command.state is not RELEASED]
+
+
+def _wake_sleepers(command: Command) -> None:
+    sleepers, command.sleepers = command.sleepers, None
+    for sleeper in sleepers or ():
+        sleeper.wake()
 
 
 def _appended(commands: list[Command] | None, command: Command) -> list[Command]:
-    # Most commands have no edges; leaving their lists unmade spares the collector.
+    # Most commands have no edges, and lists that are never made cost the collector nothing.
     if commands is None:
         return [command]
     commands.append(command)

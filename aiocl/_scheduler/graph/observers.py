@@ -1,87 +1,103 @@
-"""How observers watch a context."""
+"""The one way to watch a context. Traces, checks, exploration and line profiles all use it."""
 
 from __future__ import annotations
 
-import enum
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Self
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from aiocl._model import Allocation, CommandError
+from aiocl._scheduler.graph.call import Call
+from aiocl._scheduler.graph.command import Command
+from aiocl._scheduler.graph.wait import Wait
 
 if TYPE_CHECKING:
-    from aiocl._model.memory import Allocation
-    from aiocl._scheduler.engine.waits import Wait
-    from aiocl._scheduler.graph.calls import Call
-    from aiocl._scheduler.graph.command import Command
+    from aiocl._core.machine import Watch
 
 
-class EdgeReason(enum.StrEnum):
-    WAIT_LIST = "wait list"
-    QUEUE_ORDER = "queue order"
-    BARRIER = "barrier"
+@dataclass(slots=True)
+class Probes:
+    """What observers ask to have measured inside one launch on the interpreter."""
+
+    watch: Watch | None = None
+    """Native code that is to see each memory access."""
+    counts_instructions: bool = False
 
 
-class Edge(NamedTuple):
-    source: Command
-    reason: EdgeReason
+class Observer:
+    """Override the hooks that you need, and add it with `ContextView.observe`.
 
-
-class Instrument:
-    """Override the hooks you need. Each runs under the lock, on the thread that acted.
-
-    A hook must not wait or call the API. `current_call()` tells which callback is acting, if any.
+    A hook runs under the lock, on the thread that acted, so it must not wait or call the API.
+    `current_call()` tells it which callback is acting, if any. If a hook raises, the context's
+    block is cancelled and raises that exception.
     """
 
     sees_every_step = True
-    """False keeps the scheduler's short cuts: a queue's command may then skip `command_added`,
-    and one that `ran_at_once` skips `status_changed` too."""
+    """Set this to False to keep the scheduler's short cut for small commands: see `ran_at_once`."""
 
-    cannot_fail = False
-    """True promises that the next three hooks never raise, so they need no guard."""
+    needs_every_access = False
+    """Set this to have kernels built without optimisation, which would remove memory accesses."""
 
-    def command_queued(
-        self, command: Command, wait_for: Sequence[Command], after_all: bool
-    ) -> None:
-        """A command entered its queue. `after_all` puts it behind everything there."""
+    # Commands of every kind
 
-    def command_done(self, command: Command) -> None:
-        """A command, user event or build has its final status, and still its operation and job."""
+    def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
+        """A queue's command, a user event or a build was made, and has not started.
 
-    def ran_at_once(self, command: Command, after_all: bool) -> None:
-        """A command with nothing to wait for completed inside the call that enqueued it."""
-        self.command_queued(command, (), after_all)
-        self.command_done(command)
-
-    def command_added(self, command: Command, edges: Sequence[Edge]) -> None:
-        """A command, user event or build was made. `edges` include those already finished.
-
-        Maps and unmaps are commands too; `operations.accesses` gives any operation's memory.
+        `wait_for` is its wait list, finished events included. `after_all` says that it is a marker
+        or barrier that waits for everything before it in its queue.
         """
 
     def status_changed(self, command: Command) -> None:
-        """`command.status` is new. At the last change, its operation and job are still there."""
+        """It has become SUBMITTED or RUNNING."""
+
+    def command_ended(self, command: Command) -> None:
+        """It has its final status. After this, it lets go of its operation and job."""
+
+    def ran_at_once(self, command: Command, after_all: bool) -> None:
+        """A command with nothing to wait for completed inside the call that enqueued it.
+
+        This comes afterwards, in the place of the three hooks above, and only if no observer
+        `sees_every_step`.
+        """
+        self.command_added(command, (), after_all)
+        self.command_ended(command)
+
+    def launch_starting(self, command: Command, probes: Probes) -> None:
+        """The interpreter is about to run a kernel, and will apply what is set in `probes`."""
+
+    def failure_began(self, error: CommandError) -> None:
+        """A command failed first, with no help from the user. This does not observe the failure."""
 
     def build_refused(self) -> None:
         """A compile, link or build that was given a callback could not begin."""
 
+    # The program's own code
+
     def call_started(self, call: Call) -> None:
         """A callback or host function is about to run."""
 
-    def call_finished(self, call: Call) -> None:
-        """It has returned or raised."""
+    def call_finished(self, call: Call, error: BaseException | None) -> None:
+        """It has returned, or raised `error`."""
 
     def wait_started(self, wait: Wait) -> None:
         """The host began to wait, possibly for something that had already ended."""
 
     def wait_finished(self, wait: Wait) -> None:
-        """The wait is over; `wait.satisfied` is False if it was cancelled."""
+        """The wait is over. `wait.satisfied` is False if it was cancelled."""
 
     def completion_seen(self, command: Command) -> None:
         """The host asked for the status or the times of a command that has ended."""
 
+    # Memory
+
     def allocated(self, allocation: Allocation) -> None:
         """A buffer, sub-buffer or SVM allocation was made."""
 
-    def freed(self, allocation: Allocation) -> None:
-        """An SVM allocation was freed, or a buffer's last user let go of it."""
+    def freed(self, allocation: Allocation, by: Command | None) -> None:
+        """A buffer's last user let go of it, or SVM was freed: `by` a command, or by the host."""
+
+    # The context
 
     def finding_made(self, kind: str, message: str, commands: Sequence[int]) -> None:
         """The checks found a bug, in the commands with these serials."""
@@ -90,47 +106,55 @@ class Instrument:
         """Nothing more will happen, whether the block ended well or not."""
 
 
-class Instruments(list[Instrument]):
-    """A context's observers. Test it for truth before `emit`, so that none costs one lookup."""
+_HOOKS = [name for name, member in vars(Observer).items() if inspect.isfunction(member)]
+
+
+class Observers(Observer):
+    """All of a context's observers, as one: calling a hook here calls it on each that has it.
+
+    Code on the path of every command tests a `hear_*` flag first, so that it costs one lookup when
+    nothing is watching.
+    """
+
+    sees_every_step = False
 
     def __init__(self, on_error: Callable[[BaseException], None]) -> None:
         self._on_error = on_error
-        self.see_every_step = self.hear_statuses = False
-        self.on_command = Instrument()
-        """For the three hooks that every command passes, where `emit` would cost too much."""
+        self.members: list[Observer] = []
+        self.hear_commands = self.hear_statuses = self.hear_launches = False
+        self.hear_waits = self.hear_memory = False
 
-    def append(self, instrument: Instrument) -> None:
-        super().append(instrument)
-        self.on_command = (
-            instrument if len(self) == 1 and instrument.cannot_fail else _Everyone(self)
-        )
-        self.see_every_step |= instrument.sees_every_step
-        self.hear_statuses |= type(instrument).status_changed is not Instrument.status_changed
+    def add(self, observer: Observer) -> None:
+        self.members.append(observer)
+        self.sees_every_step |= observer.sees_every_step
+        self.needs_every_access |= observer.needs_every_access
+        for name in _HOOKS:
+            if hooks := self._hooks(name):
+                setattr(self, name, self._call_each(hooks))
+        self.hear_commands = self.sees_every_step or bool(self._hooks("ran_at_once"))
+        self.hear_statuses = bool(self._hooks("status_changed"))
+        self.hear_launches = bool(self._hooks("launch_starting"))
+        waits = ("wait_started", "wait_finished", "completion_seen")
+        self.hear_waits = self.sees_every_step or any(map(self._hooks, waits))
+        self.hear_memory = self.sees_every_step or any(map(self._hooks, ("allocated", "freed")))
 
-    def __iadd__(self, instruments: Iterable[Instrument]) -> Self:  # type: ignore[override, misc]
-        for instrument in instruments:
-            self.append(instrument)
-        return self
+    def _hooks(self, name: str) -> list[Callable[..., None]]:
+        """The members' hooks of that name that do something."""
+        names = (name, "command_added", "command_ended") if name == "ran_at_once" else (name,)
+        return [
+            getattr(member, name)
+            for member in self.members
+            if any(getattr(type(member), one) is not getattr(Observer, one) for one in names)
+        ]
 
-    def emit(self, hook: str, *arguments: object) -> None:
-        for instrument in self:
-            try:
-                getattr(instrument, hook)(*arguments)
-            except Exception as error:  # it must not leave a transition half made
-                self._on_error(error)
+    def _call_each(self, hooks: list[Callable[..., None]]) -> Callable[..., None]:
+        on_error = self._on_error
 
+        def call_each(*arguments: object) -> None:
+            for hook in hooks:
+                try:
+                    hook(*arguments)
+                except Exception as error:  # Letting it out would leave a change half made.
+                    on_error(error)
 
-class _Everyone(Instrument):
-    def __init__(self, instruments: Instruments) -> None:
-        self._emit = instruments.emit
-
-    def command_queued(
-        self, command: Command, wait_for: Sequence[Command], after_all: bool
-    ) -> None:
-        self._emit("command_queued", command, wait_for, after_all)
-
-    def command_done(self, command: Command) -> None:
-        self._emit("command_done", command)
-
-    def ran_at_once(self, command: Command, after_all: bool) -> None:
-        self._emit("ran_at_once", command, after_all)
+        return call_each

@@ -1,93 +1,80 @@
 """The scheduler's side of a command queue: which earlier commands a new one comes after."""
 
-from collections import deque
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
-from aiocl._model.enums import CommandType
-from aiocl._scheduler.graph.command import Command, Failure, next_serial
-from aiocl._scheduler.graph.observers import Edge, EdgeReason
+from aiocl._model import CommandType, next_serial
+from aiocl._scheduler.graph.failure import Failure
 
 _BARRIER = CommandType.BARRIER
 
-Name = TypeVar("Name")
+
+class _Typed(Protocol):
+    @property
+    def type(self) -> object: ...
 
 
-class GuaranteedOrder(Generic[Name]):
-    """Which earlier commands of its queue OpenCL puts a new one after, by the caller's names.
-
-    A marker reaches back to `limit` commands at most.
-    """
-
-    def __init__(self, out_of_order: bool, limit: int | None = None) -> None:
-        self._out_of_order = out_of_order
-        self._history: deque[Name] = deque(maxlen=limit)
-        self._last_barrier: tuple[Name, ...] = ()
-
-    def add(self, command: Command, name: Name, after_all: bool) -> tuple[Name, ...]:
-        earlier = self._last_barrier
-        if after_all or not self._out_of_order:
-            earlier = tuple(self._history)
-            self._history.clear()
-        self._history.append(name)
-        if command.kind is _BARRIER:
-            self._last_barrier = (name,)
-        return earlier
+# This is always `Command`, which cannot be named here because a command names its queue.
+Member = TypeVar("Member", bound=_Typed)
 
 
-class Lane:
-    """`out_of_order` is what the user asked for; `reorders` is what the semantics make of it."""
+class QueueState(Generic[Member]):
+    """`out_of_order` is what the user asked for, and `reorders` is what the semantics allow."""
 
     def __init__(
-        self, label: str | None, out_of_order: bool, reorders: bool, device: object, handle: object
+        self, label: str | None, out_of_order: bool, reorders: bool, handle: object, is_timed: bool
     ) -> None:
         self.serial = next_serial()
         self.label = label
         self.out_of_order = out_of_order
         self.reorders = out_of_order and reorders
-        self.device = device
-        self.handle = handle  # the backend's own queue
-        self.is_timed = True  # whether anything will ask for its commands' times
-        self.pending: dict[Command, None] = {}
-        self.unflushed: list[Command] = []
-        self.lingering: dict[Command, None] = {}  # commands whose callbacks are due or running
-        self.failed: dict[Failure, Command] = {}  # the first here to fail of each cause
-        self._failed_barriers: dict[Failure, Command] = {}
-        self._barriers: dict[Command, None] = {}
-        self._frontier: dict[Command, None] = {}  # pending, and not yet behind a marker
-        self._frontier_is_whole = True
-        self._order = GuaranteedOrder[Command](out_of_order)
+        self.handle = handle
+        """The backend's own queue."""
+        self.is_timed = is_timed
+        """Whether anything may ask for its commands' times."""
+        self.pending: dict[Member, None] = {}
+        """Its commands that are still in the graph, oldest first."""
+        self.unflushed: list[Member] = []
+        self.with_open_calls: dict[Member, None] = {}
+        """Its commands whose callbacks are due or running."""
+        self.failed: dict[Failure, Member] = {}
+        """For each cause, the first of its commands that failed."""
+        self._failed_barriers: dict[Failure, Member] = {}
+        self._barriers: dict[Member, None] = {}
+        # A marker need only follow the last marker and what came since, as that one follows all
+        # the rest. But one that fails ends early, so after a failure the next follows them all.
+        self._since_marker: dict[Member, None] = {}
+        self._has_failed_since_marker = False
 
-    def admit(self, command: Command, after_all: bool) -> list[Command] | None:
-        """Add a command, and return the unreleased ones that it must follow."""
+    def admit(self, command: Member, after_all: bool) -> list[Member] | None:
+        """Add a command, and return the pending ones that it must follow."""
         pending = self.pending
         if not self.reorders:
             earlier = [next(reversed(pending))] if pending else None
         else:
             if after_all:
-                earlier = list(self._frontier if self._frontier_is_whole else pending)
-                self._frontier, self._frontier_is_whole = {}, True
+                earlier = list(pending if self._has_failed_since_marker else self._since_marker)
+                self._since_marker, self._has_failed_since_marker = {}, False
             else:
                 earlier = [next(reversed(self._barriers))] if self._barriers else None
-            self._frontier[command] = None
-            if command.kind is _BARRIER:
+            self._since_marker[command] = None
+            if command.type is _BARRIER:
                 self._barriers[command] = None
         pending[command] = None
         return earlier
 
-    def release(self, command: Command) -> None:
+    def release(self, command: Member) -> None:
         del self.pending[command]
         if self.reorders:
-            self._frontier.pop(command, None)
+            self._since_marker.pop(command, None)
             self._barriers.pop(command, None)
 
-    def note_failure(self, command: Command, failure: Failure) -> None:
+    def note_failure(self, command: Member, failure: Failure) -> None:
         self.failed.setdefault(failure, command)
-        if command.kind is _BARRIER:
+        if command.type is _BARRIER:
             self._failed_barriers.setdefault(failure, command)
-        # A marker that fails early no longer stands for the commands before it.
-        self._frontier_is_whole = False
+        self._has_failed_since_marker = True
 
-    def failed_before(self, after_all: bool, even_observed: bool = False) -> Command | None:
+    def failed_before(self, after_all: bool, even_observed: bool = False) -> Member | None:
         """A failed command that a new one would come after."""
         if not self.failed:
             return None
@@ -99,16 +86,11 @@ class Lane:
             del among[failure]
         return None
 
-    def first_unobserved(self) -> Command | None:
+    def first_unobserved(self) -> Member | None:
         return next((c for failure, c in self.failed.copy().items() if not failure.observed), None)
 
     def forget_observed(self) -> None:
-        """Keep a queue that fails and recovers for ever in flat memory."""
+        """Without this, a queue that keeps failing and recovering would grow without end."""
         for among in (self.failed, self._failed_barriers):
             while among and (failure := next(iter(among))).observed:
                 del among[failure]
-
-    def guaranteed_edges(self, command: Command, after_all: bool) -> list[Edge]:
-        """The order that OpenCL promises, finished commands included. Only for instruments."""
-        reason = EdgeReason.BARRIER if self.out_of_order else EdgeReason.QUEUE_ORDER
-        return [Edge(earlier, reason) for earlier in self._order.add(command, command, after_all)]

@@ -5,50 +5,40 @@ from __future__ import annotations
 import contextlib
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
-from aiocl._devices.interpreter.backend import InterpreterBackend
-from aiocl._model.enums import CommandType
-from aiocl._model.errors import KernelFault
-from aiocl._model.findings import (
+from aiocl._model import (
+    Allocation,
     CheckError,
     Checks,
+    CommandType,
     Finding,
+    FindingKind,
     Findings,
-    Kind,
+    KernelFault,
+    Status,
     summarise,
     write_json,
 )
-from aiocl._model.memory import Allocation
-from aiocl._scheduler.engine.waits import Wait
-from aiocl._scheduler.graph.calls import Call, CallKind
-from aiocl._scheduler.graph.command import COMPLETE, Command
-from aiocl._scheduler.graph.observers import Edge, Instrument
+from aiocl._scheduler import Call, CallKind, Command, CommandKind, Observer, Probes, Wait
 from aiocl._tools.checks import messages
 from aiocl._tools.checks.clocks import Clock
 from aiocl._tools.checks.commands import Cause, CommandChecks
 from aiocl._tools.checks.order import Order
-
-if TYPE_CHECKING:
-    from aiocl._host.context import Context
-
-
-def attach(context: Context, settings: Checks) -> Checker:
-    """Check a context that has not been used yet."""
-    checker = Checker(context, settings)
-    context._scheduler.instruments.append(checker)
-    if isinstance(context._backend, InterpreterBackend):
-        context._backend.checked = True
-        context._backend.watch_for = checker.commands.watch_for
-    return checker
+from aiocl._tools.queue_order import Predecessors
+from aiocl._tools.view import ContextView
 
 
-class Checker(Instrument):
-    def __init__(self, context: Context, settings: Checks) -> None:
+class Checker(Observer):
+    """It adds itself to a context that has not been used yet."""
+
+    needs_every_access = True
+
+    def __init__(self, view: ContextView, settings: Checks) -> None:
         self._settings = settings
-        self._instruments = context._scheduler.instruments
+        self._observers = view.observers
+        self._predecessors = Predecessors()
         self._order = Order()
-        self.commands = CommandChecks(self._order, self._report, context._svm.find, settings.strict)
+        self.commands = CommandChecks(self._order, self._report, view.find_svm, settings.strict)
         self._findings = Findings(settings.suppress)
         # A read that overtook its write is a hazard, but that shows only once the write has run.
         self._unwritten: dict[Cause, Findings] = {}
@@ -56,6 +46,7 @@ class Checker(Instrument):
         self._finishes: dict[Wait, Clock] = {}
         self.on_finding: Callable[[Finding], None] | None = None
         """Told of each new finding as it is made, under the scheduler's lock."""
+        view.observe(self)
 
     def findings(self) -> list[Finding]:
         """Those so far. Call it under the scheduler's lock, or once the context has closed."""
@@ -89,30 +80,33 @@ class Checker(Instrument):
         if outcome is not None and outcome is not error:
             raise outcome from error
 
-    def command_added(self, command: Command, edges: Sequence[Edge]) -> None:
-        if command.kind is not None:
-            self._order.add(command, edges)
+    def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
+        if command.kind is not CommandKind.BUILD:
+            self._order.add(command, self._predecessors.add(command, wait_for, after_all))
             self.commands.added(command)
 
-    def status_changed(self, command: Command) -> None:
-        if not command.done or command.kind is None:
+    def launch_starting(self, command: Command, probes: Probes) -> None:
+        probes.watch = self.commands.watch_for(command)
+
+    def command_ended(self, command: Command) -> None:
+        if command.kind is CommandKind.BUILD:
             return
         self.commands.ended(command)
         for step in self._order.end(command):
             self.commands.settled(step)
-        if command.kind is CommandType.SVM_FREE and command.operation is None:
+        if command.type is CommandType.SVM_FREE and command.operation is None:
             self._order.learn(command)  # its callback is about to do the freeing
 
     def completion_seen(self, command: Command) -> None:
         self._order.learn(command)
 
     def call_started(self, call: Call) -> None:
-        if call.command is not None and call.trigger == COMPLETE:
+        if call.command is not None and call.trigger == Status.COMPLETE:
             self._order.learn(call.command)
 
     def wait_started(self, wait: Wait) -> None:
-        if wait.lane is not None:
-            self._finishes[wait] = self._order.settled_in(wait.lane)
+        if wait.queue is not None:
+            self._finishes[wait] = self._order.settled_in(wait.queue)
         if wait.blocks_thread and wait.call and wait.call.kind is not CallKind.FUNCTION:
             self._report(messages.blocked_in_callback(wait, wait.call), None)
 
@@ -124,8 +118,8 @@ class Checker(Instrument):
             if settled is not None:
                 self._order.learn_clock(settled)
 
-    def freed(self, allocation: Allocation) -> None:
-        self.commands.freed(allocation)
+    def freed(self, allocation: Allocation, by: Command | None) -> None:
+        self.commands.freed(allocation, by)
 
     def context_closed(self) -> None:
         for finding in self._unexplained():
@@ -141,12 +135,12 @@ class Checker(Instrument):
         ]
 
     def _report(self, finding: Finding, cause: Cause | None) -> None:
-        if cause is not None and finding.kind == Kind.UNINITIALIZED_READ:
+        if cause is not None and finding.kind == FindingKind.UNINITIALIZED_READ:
             self._unwritten.setdefault(cause, Findings()).add(finding)
             return
         if cause is not None:
             self._explained.add(cause)
         if self._findings.add(finding):
-            self._instruments.emit("finding_made", finding.kind, finding.message, finding._commands)
+            self._observers.finding_made(finding.kind, finding.message, finding._commands)
             if self.on_finding is not None:
                 self.on_finding(finding)

@@ -7,13 +7,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from aiocl._core.machine import Watch
-from aiocl._model.enums import CommandType, MemFlags
-from aiocl._model.errors import KernelFault
-from aiocl._model.findings import Finding, Kind
-from aiocl._model.memory import Allocation, Storage
-from aiocl._model.operations import Launch, Map, Transfer, Unmap, accesses
-from aiocl._model.site import Site
-from aiocl._scheduler.graph.command import Command
+from aiocl._model import (
+    Allocation,
+    CommandType,
+    Finding,
+    FindingKind,
+    KernelFault,
+    Launch,
+    Map,
+    MemFlags,
+    Site,
+    Storage,
+    Transfer,
+    Unmap,
+    accesses,
+)
+from aiocl._scheduler import Command
 from aiocl._tools.checks import messages, ranges
 from aiocl._tools.checks.history import Conflict
 from aiocl._tools.checks.launches import WatchedLaunch
@@ -101,7 +110,7 @@ class CommandChecks:
     def settled(self, step: Step) -> None:
         if (work := self._work.pop(step.command, None)) is None:
             return
-        frees = step.command.kind is CommandType.SVM_FREE
+        frees = step.command.type is CommandType.SVM_FREE
         uses = [use for use in work.uses if use.ranges and (frees or not use.memory.is_freed)]
         if uses:
             self._order.number(step)
@@ -123,15 +132,12 @@ class CommandChecks:
         elif work.mapped is not None and uses:
             work.mapped.step = step
 
-    def freed(self, allocation: Allocation) -> None:
+    def freed(self, allocation: Allocation, free: Command | None) -> None:
         if (memory := self._memories.forget(allocation)) is None:
             return
         self._mappings.forget(memory)
         if allocation.freed_at is None:
             return
-        free = next(
-            (c for c in memory.needed_by if c.kind is CommandType.SVM_FREE and c.done), None
-        )
         for command, directly in memory.needed_by.items():
             if command is not free and (free is None or directly or command.serial < free.serial):
                 self._lose_svm(command, memory)
@@ -145,7 +151,7 @@ class CommandChecks:
         return any(
             use.memory is memory and use.writes
             for command, work in self._work.items()
-            if command.working
+            if command.state.is_working
             for use in work.uses
         )
 
@@ -158,7 +164,7 @@ class CommandChecks:
 
     def _launch_ended(self, command: Command, work: _Work, launch: WatchedLaunch) -> None:
         for finding, memory in launch.findings(command.job):
-            unwritten = finding.kind == Kind.UNINITIALIZED_READ
+            unwritten = finding.kind == FindingKind.UNINITIALIZED_READ
             self._report(finding, _cause(command, memory) if unwritten else None)
         if command.failure is not None or launch.watch.incomplete:
             _mark_written(work.uses)  # or all that it did not get to would be reported too
@@ -172,7 +178,9 @@ class CommandChecks:
         if command.operation.artifact.program.fault(command.job).kind.name == "READ_ONLY":
             lines = (line.strip() for line in str(fault).splitlines())
             site = (fault.file, fault.line)
-            self._report(messages.about(Kind.READ_ONLY_WRITE, lines, [site], [command]), None)
+            self._report(
+                messages.about(FindingKind.READ_ONLY_WRITE, lines, [site], [command]), None
+            )
         storage = None if work.lost_svm else self._find_svm(fault.address)
         if storage is not None and storage.allocation.freed_at is not None:
             self._lose_svm(command, Memory(storage.allocation, storage.allocation))
@@ -191,7 +199,7 @@ class CommandChecks:
 
     def _conflict(self, step: Step, work: _Work, use: Use, conflict: Conflict) -> None:
         command, other, memory = step.command, conflict.step.command, use.memory
-        if command.kind is CommandType.SVM_FREE and memory.is_freed:
+        if command.type is CommandType.SVM_FREE and memory.is_freed:
             self._lose_svm(other, memory)
         elif not (work.mapped and work.mapped.spans(conflict.step)):  # or it has been reported
             finding = messages.hazard(

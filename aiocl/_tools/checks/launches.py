@@ -9,11 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 from aiocl._core.bytecode import Storage
 from aiocl._core.shadow import KernelWatch
-from aiocl._model.enums import MemFlags
-from aiocl._model.findings import Finding, Kind, key_of
-from aiocl._model.memory import Allocation, Place
-from aiocl._model.site import Site, format_site
-from aiocl._scheduler.graph.command import Command
+from aiocl._model import (
+    Allocation,
+    Finding,
+    FindingKind,
+    MemFlags,
+    Place,
+    Site,
+    format_site,
+    key_of,
+)
+from aiocl._scheduler import Command
 from aiocl._tools.checks.memories import Memory, Use
 from aiocl._tools.checks.messages import about
 
@@ -73,7 +79,7 @@ class WatchedLaunch:
                 f"{self._command} touches too much memory to be checked in full:"
                 f" a launch may use {SHADOW_LIMIT >> 20} MiB to track it"
             )
-            yield about(Kind.INCOMPLETE, [line], [self._command.site], [self._command]), None
+            yield about(FindingKind.INCOMPLETE, [line], [self._command.site], [self._command]), None
 
     def _describe(self, report: Report, code: Any, memory: Memory | None) -> Finding:
         command, site = self._command, code.location(report["instruction"])
@@ -87,7 +93,7 @@ class WatchedLaunch:
                 *self._access(site, report["item"], report["write"]),
                 f"{_remedy(report, code)}; {enqueued}",
             ]
-            return about(Kind.DATA_RACE, lines, (other, site), [command])
+            return about(FindingKind.DATA_RACE, lines, (other, site), [command])
         unwritten = report["problem"] == _UNWRITTEN
         why = "which nothing has written" if unwritten else "which is WRITE_ONLY"
         lines = [
@@ -95,7 +101,7 @@ class WatchedLaunch:
             self._line(site),
             f"work-item {tuple(report['item'])}, {enqueued}",
         ]
-        kind = Kind.UNINITIALIZED_READ if unwritten else Kind.WRITE_ONLY_READ
+        kind = FindingKind.UNINITIALIZED_READ if unwritten else FindingKind.WRITE_ONLY_READ
         return about(kind, lines, [site], [command])
 
     def _access(self, site: Site, item: list[int], writes: bool) -> tuple[str, str]:

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from aiocl._core.shadow import overlap
-from aiocl._model.enums import MapFlags
-from aiocl._model.findings import Finding
-from aiocl._model.memory import AllocationKind, Mapping, Place, bytes_at
-from aiocl._scheduler.graph.command import Command
+from aiocl._devices import bytes_at
+from aiocl._model import AllocationKind, Finding, MapFlags, MappedRange, Place
+from aiocl._scheduler import Command
 from aiocl._tools.checks import messages
 from aiocl._tools.checks.memories import Memories, Memory, Use
 from aiocl._tools.checks.order import Step
@@ -42,7 +41,7 @@ class Mappings:
         self._by_mapping: dict[int, Mapped] = {}
         self._by_memory: dict[Memory, dict[Mapped, None]] = {}
 
-    def map_added(self, command: Command, mapping: Mapping) -> Mapped:
+    def map_added(self, command: Command, mapping: MappedRange) -> Mapped:
         memory, start = self._memories.find(Place(mapping.storage, 0))
         forbidden = between(start, start + mapping.storage.allocation.size)
         if mapping.storage.allocation.kind is AllocationKind.SVM:
@@ -52,17 +51,17 @@ class Mappings:
         self._by_memory.setdefault(memory, {})[mapped] = None
         return mapped
 
-    def map_completed(self, mapped: Mapped, mapping: Mapping) -> None:
+    def map_completed(self, mapped: Mapped, mapping: MappedRange) -> None:
         if not mapped.writable and mapped.unmap is None:
             mapped.content = mapped.memory.writes, _checksum(mapping)
 
-    def unmap_added(self, command: Command, mapping: Mapping) -> Mapped | None:
+    def unmap_added(self, command: Command, mapping: MappedRange) -> Mapped | None:
         mapped = self._by_mapping.pop(id(mapping), None) if mapping.size else None
         if mapped is not None:
             mapped.unmap = command
         return mapped
 
-    def host_write(self, mapped: Mapped, mapping: Mapping) -> Finding | None:
+    def host_write(self, mapped: Mapped, mapping: MappedRange) -> Finding | None:
         """As a read-only map is given back, whether only the host can have changed it."""
         if mapped.content is None or mapped.unmap is None or mapped.memory.is_freed:
             return None
@@ -90,5 +89,5 @@ class Mappings:
                 yield mapped.map
 
 
-def _checksum(mapping: Mapping) -> int:
+def _checksum(mapping: MappedRange) -> int:
     return zlib.crc32(bytes_at(mapping.address, mapping.size, None).data)

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from aiocl._core.shadow import Written
-from aiocl._model.enums import MemFlags
-from aiocl._model.memory import Allocation, AllocationKind, Place, Storage, address_of
-from aiocl._model.operations import Access
-from aiocl._scheduler.graph.command import Command
+from aiocl._devices import address_of
+from aiocl._model import Access, Allocation, AllocationKind, MemFlags, Place, Storage
+from aiocl._scheduler import Command
 from aiocl._tools.checks.history import History
 from aiocl._tools.checks.ranges import Ranges, of_region
 

@@ -2,12 +2,8 @@
 
 from collections.abc import Iterable
 
-from aiocl._model.enums import CommandType
-from aiocl._model.findings import Finding, Kind
-from aiocl._model.site import Site, format_site
-from aiocl._scheduler.engine.waits import Wait
-from aiocl._scheduler.graph.calls import Call
-from aiocl._scheduler.graph.command import Command
+from aiocl._model import CommandType, Finding, FindingKind, Site, format_site
+from aiocl._scheduler import Call, Command, Wait
 from aiocl._tools.checks import ranges
 from aiocl._tools.checks.memories import Memory, Use
 
@@ -16,10 +12,10 @@ _UNMAPS = {CommandType.UNMAP_MEM_OBJECT, CommandType.SVM_UNMAP}
 
 
 def about(
-    kind: Kind, lines: Iterable[str], sites: Iterable[Site], commands: Iterable[Command]
+    kind: FindingKind, lines: Iterable[str], sites: Iterable[Site], commands: Iterable[Command]
 ) -> Finding:
     commands = list(commands)
-    kernels = (command.name for command in commands if command.kind is CommandType.NDRANGE_KERNEL)
+    kernels = (command.name for command in commands if command.type is CommandType.NDRANGE_KERNEL)
     return Finding(
         kind,
         "\n  ".join(lines),
@@ -30,14 +26,14 @@ def about(
 
 
 def _named(command: Command) -> str:
-    if command.label and command.kind is CommandType.NDRANGE_KERNEL:
+    if command.label and command.type is CommandType.NDRANGE_KERNEL:
         return f"`{command.label}` (kernel {command.name}, {format_site(command.site)})"
     return str(command)
 
 
 def _verb(command: Command, writes: bool) -> str:
-    if command.kind in _MAPS or command.kind in _UNMAPS:
-        return "maps" if command.kind in _MAPS else "unmaps"
+    if command.type in _MAPS or command.type in _UNMAPS:
+        return "maps" if command.type in _MAPS else "unmaps"
     return "writes" if writes else "reads"
 
 
@@ -57,16 +53,16 @@ def hazard(
 ) -> Finding:
     """Each command comes with whether it writes."""
     (first, first_writes), (second, second_writes) = sorted((one, other), key=lambda c: c[0].serial)
-    queues = "in one out-of-order queue" if first.lane is second.lane else "in different queues"
+    queues = "in one out-of-order queue" if first.queue is second.queue else "in different queues"
     lines = [
         f"{_named(second)} {_verb(second, second_writes)} memory that {_named(first)}"
         f" {_verb(first, first_writes)}, and nothing orders them",
         f"{ranges.describe(*shared)} of {memory.name}",
         f"they are {queues}: {_wait_for(first, second)}",
     ]
-    if not exact and CommandType.NDRANGE_KERNEL in (first.kind, second.kind):
+    if not exact and CommandType.NDRANGE_KERNEL in (first.type, second.type):
         lines.append("on this device, a kernel is taken to write all of each argument not const")
-    return about(Kind.HAZARD, lines, (first.site, second.site), (first, second))
+    return about(FindingKind.HAZARD, lines, (first.site, second.site), (first, second))
 
 
 def used_while_mapped(command: Command, use: Use, mapper: Command) -> Finding:
@@ -74,7 +70,7 @@ def used_while_mapped(command: Command, use: Use, mapper: Command) -> Finding:
         f"{_named(command)} {_verb(command, use.writes)} {use.memory.name} while it is mapped",
         f"unmap it first, and order the command after the unmap; {mapper} mapped it",
     ]
-    return about(Kind.MAPPED_BUFFER, lines, (command.site, mapper.site), (command, mapper))
+    return about(FindingKind.MAPPED_BUFFER, lines, (command.site, mapper.site), (command, mapper))
 
 
 def wrote_to_read_map(mapper: Command, unmapper: Command, memory: Memory) -> Finding:
@@ -82,7 +78,9 @@ def wrote_to_read_map(mapper: Command, unmapper: Command, memory: Memory) -> Fin
         f"the host wrote to {memory.name}, which {mapper} mapped only for reading",
         f"a device need not see that write; it was noticed at {unmapper}",
     ]
-    return about(Kind.READ_ONLY_WRITE, lines, (mapper.site, unmapper.site), (mapper, unmapper))
+    return about(
+        FindingKind.READ_ONLY_WRITE, lines, (mapper.site, unmapper.site), (mapper, unmapper)
+    )
 
 
 def freed_too_soon(command: Command, memory: Memory, freed_at: Site) -> Finding:
@@ -90,21 +88,21 @@ def freed_too_soon(command: Command, memory: Memory, freed_at: Site) -> Finding:
         f"{memory.name} is freed at {format_site(freed_at)}, but {_named(command)} needs it",
         "wait for the command before the free, or enqueue the free with its event in wait_for",
     ]
-    return about(Kind.SVM_FREED, lines, (command.site, freed_at), (command,))
+    return about(FindingKind.SVM_FREED, lines, (command.site, freed_at), (command,))
 
 
 def copied_unwritten(command: Command, memory: Memory, read: ranges.Ranges) -> Finding:
     start, end = ranges.bounds(read)
     line = f"{command} reads bytes {start} to {end - 1} of {memory.name}, which nothing has written"
-    return about(Kind.UNINITIALIZED_READ, [line], [command.site], [command])
+    return about(FindingKind.UNINITIALIZED_READ, [line], [command.site], [command])
 
 
 def blocked_in_callback(wait: Wait, call: Call) -> Finding:
-    awaited = "a queue to finish" if wait.lane else ", ".join(map(str, wait.commands[:3]))
+    awaited = "a queue to finish" if wait.queue else ", ".join(map(str, wait.commands[:3]))
     lines = [
         f"the {call.kind} added at {format_site(call.site)} blocks at {format_site(wait.site)},"
         f" waiting for {awaited}",
         "that can deadlock a driver: continue in another callback or, in Python, await instead",
     ]
     commands = [call.command] if call.command else []
-    return about(Kind.BLOCKING_CALLBACK, lines, (wait.site, call.site), commands)
+    return about(FindingKind.BLOCKING_CALLBACK, lines, (wait.site, call.site), commands)

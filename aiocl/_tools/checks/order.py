@@ -10,10 +10,8 @@ import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from aiocl._model.enums import CommandType
-from aiocl._scheduler.graph.command import Command
-from aiocl._scheduler.graph.observers import Edge
-from aiocl._scheduler.graph.queue_state import Lane
+from aiocl._model import CommandType
+from aiocl._scheduler import Command, QueueState
 from aiocl._tools.checks.clocks import EMPTY, Clock, advanced, covers, join, position
 
 _FIRST_SWEEP = 1024
@@ -46,21 +44,23 @@ class _Queue:
 class Order:
     def __init__(self) -> None:
         self.host = EMPTY
-        self._steps: dict[Command, Step] = {}  # all but those that the host is known to follow
+        self._steps: dict[int, Step] = {}  # all but those that the host is known to follow
         self._unsettled: dict[Step, None] = {}
         self._lengths: list[int] = []  # of the chains
-        self._queues: weakref.WeakKeyDictionary[Lane, _Queue] = weakref.WeakKeyDictionary()
+        self._queues: weakref.WeakKeyDictionary[QueueState[Command], _Queue] = (
+            weakref.WeakKeyDictionary()
+        )
         self._next_sweep = _FIRST_SWEEP
         self._oldest: Step | None = None
 
-    def add(self, command: Command, edges: Sequence[Edge]) -> None:
+    def add(self, command: Command, follows: Sequence[int]) -> None:
         if len(self._steps) > self._next_sweep:
             self._forget_known()
-        step = self._steps[command] = Step(command, self.host, self.host)
-        if command.lane is not None:
+        step = self._steps[command.serial] = Step(command, self.host, self.host)
+        if command.queue is not None:
             self._unsettled[step] = None
-        for edge in edges:
-            earlier = self._steps.get(edge.source)
+        for serial in follows:
+            earlier = self._steps.get(serial)
             if earlier is not None and earlier.unsettled:
                 earlier.followers.append(step)
                 step.unsettled += 1
@@ -69,8 +69,8 @@ class Order:
 
     def end(self, command: Command) -> Iterator[Step]:
         """The steps that settle now. Number each, if at all, before taking the next."""
-        step = self._steps[command]
-        if command.kind is CommandType.USER:
+        step = self._steps[command.serial]
+        if command.type is CommandType.USER:
             step.clock = self.host
         due = [step]
         while due:
@@ -80,9 +80,9 @@ class Order:
                 continue
             before = step.clock
             yield step
-            if step.command.lane is not None:
+            if step.command.queue is not None:
                 del self._unsettled[step]
-                queue = self._queue(step.command.lane)
+                queue = self._queue(step.command.queue)
                 if step.position and queue.follows is before:  # the same as a join, for less
                     queue.settled = advanced(queue.settled, step.chain, step.position)
                 else:
@@ -94,8 +94,8 @@ class Order:
 
     def number(self, step: Step) -> None:
         """Put a settling step on a chain, so that later clocks can tell if they follow it."""
-        assert step.command.lane is not None
-        queue, lengths = self._queue(step.command.lane), self._lengths
+        assert step.command.queue is not None
+        queue, lengths = self._queue(step.command.queue), self._lengths
         for chain in (queue.chain, step.chain):
             if chain >= 0 and position(step.clock, chain) == lengths[chain]:
                 break
@@ -109,13 +109,13 @@ class Order:
 
     def learn(self, command: Command) -> None:
         """The host has seen that `command` has ended or, for a host function, begun."""
-        if (step := self._steps.get(command)) is not None:
+        if (step := self._steps.get(command.serial)) is not None:
             self.host = join(self.host, step.clock)
 
     def learn_clock(self, clock: Clock) -> None:
         self.host = join(self.host, clock)
 
-    def settled_in(self, lane: Lane) -> Clock:
+    def settled_in(self, lane: QueueState[Command]) -> Clock:
         return self._queue(lane).settled
 
     def horizon(self) -> Clock:
@@ -124,13 +124,13 @@ class Order:
             self._oldest = next(iter(self._unsettled), None)
         return self.host if self._oldest is None else self._oldest.host_then
 
-    def _queue(self, lane: Lane) -> _Queue:
+    def _queue(self, lane: QueueState[Command]) -> _Queue:
         return self._queues.get(lane) or self._queues.setdefault(lane, _Queue())
 
     def _forget_known(self) -> None:
         self._steps = {
-            command: step
-            for command, step in self._steps.items()
+            serial: step
+            for serial, step in self._steps.items()
             if step.unsettled or not self._known(step)
         }
         self._next_sweep = 2 * len(self._steps) + _FIRST_SWEEP

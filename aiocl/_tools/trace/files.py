@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from aiocl._model.validation import invalid
+from aiocl._model import invalid
 from aiocl._tools.trace.dot import write_dot
 from aiocl._tools.trace.html import page_data_in, read_page_data, write_html
 from aiocl._tools.trace.perfetto import read_json, write_json

@@ -11,9 +11,8 @@ from pathlib import Path
 from time import monotonic_ns
 from typing import Any
 
-from aiocl._scheduler.engine.waits import Wait
-from aiocl._scheduler.graph.calls import Call
-from aiocl._scheduler.graph.command import RUNNING, Command
+from aiocl._model import Status
+from aiocl._scheduler import Call, Command, Wait
 from aiocl._tools.trace.recorder import Recorder
 from aiocl._tools.trace.records import (
     EDGES_PER_RECORD,
@@ -49,15 +48,13 @@ class JournalRecorder(Recorder):
     def close(self) -> None:
         self._closed, self._records_left = True, 0
 
-    def command_queued(
-        self, command: Command, wait_for: Sequence[Command], after_all: bool
-    ) -> None:
-        super().command_queued(command, wait_for, after_all)
+    def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
+        super().command_added(command, wait_for, after_all)
         if not command.done:
             self._write(self.entry(command.serial))
 
     def status_changed(self, command: Command) -> None:
-        if command.status == RUNNING or (command.lane is None and not command.done):
+        if command.status == Status.RUNNING or command.queue is None:
             self._write(self.entry(command.serial))
 
     def call_started(self, call: Call) -> None:

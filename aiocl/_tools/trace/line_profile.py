@@ -3,24 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from aiocl._devices.interpreter.backend import InterpreterBackend
-from aiocl._host.event import Event
-from aiocl._model.enums import ErrorCode
-from aiocl._model.errors import Error
-from aiocl._model.operations import Launch
-from aiocl._model.site import Site, format_site
-from aiocl._model.validation import invalid
-from aiocl._scheduler.graph.command import Command
-from aiocl._scheduler.graph.observers import Instrument
+from aiocl._model import Launch, Site, format_site, invalid
+from aiocl._scheduler import Command, Observer, Probes
 from aiocl._tools.trace.wording import counted, printable, table
-
-if TYPE_CHECKING:
-    from aiocl._host.context import Context
-    from aiocl._model.device import Device
+from aiocl._tools.view import CommandHandle, ContextView
 
 REMEMBERED_LAUNCHES = 1000
 MAX_TEXT = 100
@@ -75,19 +65,20 @@ def _lines(kernel: KernelCounts) -> Iterator[str]:
     yield from table(rows, ">><<") if rows else ()
 
 
-class Profiler(Instrument):
-    """Attaches itself to `context`."""
+class Profiler(Observer):
+    """It adds itself to the context."""
 
     sees_every_step = False
 
-    def __init__(self, context: Context) -> None:
-        assert isinstance(context._backend, InterpreterBackend)
+    def __init__(self, view: ContextView) -> None:
         self.kernels: dict[tuple[str, str], KernelCounts] = {}
         self.launches: OrderedDict[int, dict[Site, int]] = OrderedDict()
-        context._backend.counts_instructions = True
-        context._scheduler.instruments.append(self)
+        view.observe(self)
 
-    def command_done(self, command: Command) -> None:
+    def launch_starting(self, command: Command, probes: Probes) -> None:
+        probes.counts_instructions = True
+
+    def command_ended(self, command: Command) -> None:
         if command.job is None or type(command.operation) is not Launch:
             return
         artifact: Any = command.operation.artifact
@@ -109,19 +100,20 @@ class LineProfile:
     An instruction counts once for each work-item that runs it. `str` gives the tables.
     """
 
-    def __init__(self, context: Context) -> None:
-        self._locked = context._scheduler.locked
-        self._profiler = Profiler(context)
+    def __init__(self, view: ContextView) -> None:
+        self._locked = view.locked
+        self._profiler = Profiler(view)
 
     def __str__(self) -> str:
         return str(self._locked(lambda: format_profile(self._profiler.kernels.values())))
 
-    def counts(self, of: Event | str) -> dict[tuple[str, int], int]:
+    def counts(self, of: CommandHandle | str) -> dict[tuple[str, int], int]:
         """By file and line: for one finished launch, or for all those of the kernel so named."""
-        if isinstance(of, Event):
-            if (counts := self._profiler.launches.get(of._command.serial)) is None:
+        if isinstance(of, CommandHandle):
+            command = CommandHandle.command_of(of)
+            if (counts := self._profiler.launches.get(command.serial)) is None:
                 raise invalid(
-                    f"{of._command} has no counts: it is not among this context's last"
+                    f"{command} has no counts: it is not among this context's last"
                     f" {REMEMBERED_LAUNCHES} finished launches"
                 )
             return dict(sorted(counts.items()))
@@ -132,15 +124,3 @@ class LineProfile:
         if not found:
             raise invalid(f"no launch of a kernel called {of!r} has finished")
         return dict(sorted(sum(found, Counter[Site]()).items()))
-
-
-def profiling(device: Device) -> Callable[[Context], None]:
-    """Checks the device now, and returns what starts the profile of a new context."""
-    if device._driver is not None:
-        message = f"only the interpreter counts instructions, not {device.name!r}"
-        raise Error(message, ErrorCode.INVALID_DEVICE)
-
-    def start(context: Context) -> None:
-        context.line_profile = LineProfile(context)
-
-    return start

@@ -16,18 +16,26 @@ from collections.abc import Callable, Iterator, Sequence
 from time import monotonic_ns
 from typing import Any
 
-from aiocl._model.enums import CommandType, ErrorCode
-from aiocl._model.operations import Fill, Launch, Map, Transfer, Unmap
-from aiocl._model.site import Site, calling_site
-from aiocl._scheduler.engine.waits import Wait
-from aiocl._scheduler.graph.calls import CURRENT, Call, CallKind, current_call
-from aiocl._scheduler.graph.command import COMPLETE, RUNNING, Command, next_serial
-from aiocl._scheduler.graph.observers import Edge, Instrument
-from aiocl._scheduler.graph.queue_state import GuaranteedOrder, Lane
+from aiocl._model import (
+    CommandType,
+    ErrorCode,
+    Fill,
+    Launch,
+    Map,
+    Site,
+    Status,
+    Transfer,
+    Unmap,
+    calling_site,
+    next_serial,
+)
+from aiocl._scheduler import Call, CallKind, Command, Observer, QueueState, Wait, current_call
+from aiocl._tools.queue_order import GuaranteedOrder
 from aiocl._tools.trace.log import MANY_LINKS, Log
 from aiocl._tools.trace.records import Entry, Kind, Reason
 
 MAX_ERROR_LENGTH = 4000
+COMPLETE, RUNNING = Status.COMPLETE.value, Status.RUNNING.value
 
 # Plain strings: they are quicker to reach than an enum's members, and `marshal` takes no others.
 _COMMAND, _HOST_WAIT, _WAIT_LIST = (
@@ -52,11 +60,10 @@ class _Queue:
         self.unwaited: deque[int] = deque(maxlen=limit)
 
 
-class Recorder(Instrument):
+class Recorder(Observer):
     """Keeps the `limit` newest finished entries. It can serve several contexts at once."""
 
     sees_every_step = False
-    cannot_fail = True
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
@@ -96,7 +103,7 @@ class Recorder(Instrument):
     # Commands
 
     def ran_at_once(self, command: Command, after_all: bool) -> None:
-        lane, operation = command.lane, command.operation
+        lane, operation = command.queue, command.operation
         assert lane is not None
         queue = self._queues.get(lane.serial) or self._add_queue(lane)
         if queue.after == self._host_wait and not self._call_waits:
@@ -130,11 +137,11 @@ class Recorder(Instrument):
         if len(log.fields) > log.capacity:
             log.trim()
 
-    def command_queued(
-        self, command: Command, wait_for: Sequence[Command], after_all: bool
-    ) -> None:
-        serial, lane = command.serial, command.lane
-        assert lane is not None
+    def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
+        serial, lane = command.serial, command.queue
+        if lane is None:
+            self._add_alone(command)
+            return
         queue = self._queues.get(lane.serial) or self._add_queue(lane)
         edges, detail = self._edges(command, queue, wait_for, after_all), _detail(command.operation)
         name, label, site = command.name, command.label, command.site
@@ -147,7 +154,7 @@ class Recorder(Instrument):
         self, command: Command, queue: _Queue, wait_for: Sequence[Command], after_all: bool
     ) -> tuple[Any, ...]:
         serial = command.serial
-        after = self._latest(CURRENT.get()) if self._call_waits else self._host_wait
+        after = self._latest(current_call()) if self._call_waits else self._host_wait
         if len(wait_for) == 1:
             links: tuple[Any, ...] = (wait_for[0].serial, _WAIT_LIST)
         else:
@@ -165,18 +172,16 @@ class Recorder(Instrument):
             links += (after, _MADE_BY_CALLBACK if after in self._call_waits else _HOST_WAIT)
         return links
 
-    def command_added(self, command: Command, edges: Sequence[Edge]) -> None:
-        if command.lane is None:
-            kind = (Kind.BUILD if command.kind is None else Kind.USER_EVENT).value
-            after = self._latest(CURRENT.get())
-            links = (after, self._reason(after, Reason.MADE_BY_CALLBACK)) if after else ()
-            name, label, site = command.name, command.label, command.site
-            head = (command.serial, kind, name, label, site, None, None, links)
-            self._open[command.serial] = (head, command)
+    def _add_alone(self, command: Command) -> None:
+        after = self._latest(current_call())
+        links = (after, self._reason(after, Reason.MADE_BY_CALLBACK)) if after else ()
+        name, label, site = command.name, command.label, command.site
+        head = (command.serial, command.kind.value, name, label, site, None, None, links)
+        self._open[command.serial] = (head, command)
 
-    def command_done(self, command: Command) -> None:
+    def command_ended(self, command: Command) -> None:
         head, _ = self._open.pop(command.serial)
-        if command.lane is None and command.kind is CommandType.USER:
+        if command.queue is None and command.type is CommandType.USER:
             head = (*head[:7], self._edges_of_setting(head[7]))
         failed = command.failure is not None
         tail = (
@@ -193,7 +198,7 @@ class Recorder(Instrument):
         if len(log.fields) > log.capacity:
             log.trim()
 
-    def _add_queue(self, lane: Lane) -> _Queue:
+    def _add_queue(self, lane: QueueState[Command]) -> _Queue:
         number = next(self._queue_numbers)
         name = f"queue {number}" if lane.label is None else str(lane.label)
         queue = self._queues[lane.serial] = _Queue(name, lane.out_of_order, self.limit)
@@ -201,7 +206,7 @@ class Recorder(Instrument):
         return queue
 
     def _edges_of_setting(self, edges: tuple[Any, ...]) -> tuple[Any, ...]:
-        call = CURRENT.get()
+        call = current_call()
         after = self._latest(call)
         if call is not None and after != call.serial and call.serial in self._call_waits:
             edges += (call.serial, Reason.SET_BY_CALLBACK.value)
@@ -238,9 +243,8 @@ class Recorder(Instrument):
         name = str(getattr(call.function, "__qualname__", type(call.function).__name__))
         return name.rpartition("<locals>.")[2]
 
-    def call_finished(self, call: Call) -> None:
+    def call_finished(self, call: Call, error: BaseException | None) -> None:
         del self._call_waits[call.serial]
-        error = call.error
         self._end(call.serial, (), None if error is None else f"raised {error!r}")
 
     # Host waits
@@ -248,8 +252,8 @@ class Recorder(Instrument):
     def wait_started(self, wait: Wait) -> None:
         serials: Sequence[int] = [command.serial for command in wait.commands]
         queue = None
-        if wait.lane is not None:
-            queue = self._queues.get(wait.lane.serial) or self._add_queue(wait.lane)
+        if wait.queue is not None:
+            queue = self._queues.get(wait.queue.serial) or self._add_queue(wait.queue)
             serials = [queue.last] if queue.last else queue.unwaited
         links = list(_links(serials, _HOST_WAIT))
         if after := self._latest(wait.call):
@@ -269,11 +273,11 @@ class Recorder(Instrument):
         self._end(id, (after, _HOST_WAIT) if after and edges[-2:-1] != (after,) else (), None)
         if not self._pass(id, wait.call):
             return
-        if wait.lane is None:
+        if wait.queue is None:
             for command in wait.commands:
                 self._see(command)
             return
-        queue, covered = self._queues[wait.lane.serial], set(edges[::2])
+        queue, covered = self._queues[wait.queue.serial], set(edges[::2])
         if queue.order is None and queue.last in covered:
             queue.seen = queue.last
         while queue.unwaited and queue.unwaited[0] in covered:
@@ -281,7 +285,7 @@ class Recorder(Instrument):
 
     def completion_seen(self, command: Command) -> None:
         """A status query is a wait that takes no time, unless it tells nothing new."""
-        call, lane = current_call(), command.lane
+        call, lane = current_call(), command.queue
         queue = self._queues.get(lane.serial) if lane else None
         if call is not None and call.command is command and call.trigger == COMPLETE:
             return
@@ -308,7 +312,7 @@ class Recorder(Instrument):
         return True
 
     def _see(self, command: Command) -> None:
-        lane, self._last_seen = command.lane, command.serial
+        lane, self._last_seen = command.queue, command.serial
         if lane is not None and not lane.out_of_order and command.failure is None:
             queue = self._queues[lane.serial]
             queue.seen = max(queue.seen, command.serial)

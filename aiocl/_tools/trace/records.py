@@ -7,9 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from aiocl._model.enums import Status
-from aiocl._model.errors import named_code
-from aiocl._model.site import format_site
+from aiocl._model import Status, format_site, named_code
 
 DEFAULT_LIMIT = 100_000
 EDGES_PER_RECORD = 10  # on average; past that, edges reach the limit before records do

@@ -6,7 +6,7 @@ Later releases must read every version: add fields freely, but never change what
 from collections.abc import Iterable
 from typing import Any
 
-from aiocl._model.enums import Status
+from aiocl._model import Status
 from aiocl._tools.trace.records import Finding, Snapshot, TraceEdge, TraceRecord
 
 VERSION = 1

@@ -5,16 +5,21 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from time import monotonic_ns
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from aiocl._host.event import Event
-from aiocl._model.validation import invalid
+from aiocl._model import invalid, natural
+from aiocl._tools.checks import Checker
 from aiocl._tools.trace import order
 from aiocl._tools.trace.recorder import Recorder
-from aiocl._tools.trace.records import Finding, Snapshot, TraceRecord, record_of, records_of
-
-if TYPE_CHECKING:
-    from aiocl._scheduler.engine.scheduler import Scheduler
+from aiocl._tools.trace.records import (
+    DEFAULT_LIMIT,
+    Finding,
+    Snapshot,
+    TraceRecord,
+    record_of,
+    records_of,
+)
+from aiocl._tools.view import CommandHandle, ContextView
 
 
 class Trace:
@@ -49,12 +54,12 @@ class Trace:
         """How many records were let go to stay within the limit."""
         return self._snapshot().dropped
 
-    def record(self, event: Event | TraceRecord) -> TraceRecord:
+    def record(self, event: CommandHandle | TraceRecord) -> TraceRecord:
         """The record of an event, as it stands now."""
-        if not isinstance(event, Event | TraceRecord):
+        if not isinstance(event, CommandHandle | TraceRecord):
             raise invalid(f"expected an event or a trace's record, not {event!r}")
-        known = event._command if isinstance(event, Event) else event
-        found = self._lookup(event._command.serial if isinstance(event, Event) else event.id)
+        known = event if isinstance(event, TraceRecord) else CommandHandle.command_of(event)
+        found = self._lookup(known.id if isinstance(known, TraceRecord) else known.serial)
         if found is None or found.name != known.name:
             raise invalid(
                 f"{known} is not in this trace: it is of another context, or its record was"
@@ -62,14 +67,16 @@ class Trace:
             )
         return found
 
-    def happens_before(self, first: Event | TraceRecord, second: Event | TraceRecord) -> bool:
+    def happens_before(
+        self, first: CommandHandle | TraceRecord, second: CommandHandle | TraceRecord
+    ) -> bool:
         """Whether `first` is sure to end before `second` starts, on any driver.
 
         The order in which they happened to run does not count.
         """
         return order.happens_before(self.record(first), self.record(second), self._lookup)
 
-    def waiting_for(self, event: Event | TraceRecord) -> list[TraceRecord]:
+    def waiting_for(self, event: CommandHandle | TraceRecord) -> list[TraceRecord]:
         """The unfinished commands and user events that hold `event` back, nearest first."""
         return order.waiting_for(self.record(event), self._lookup)
 
@@ -95,10 +102,10 @@ class Trace:
         return notebook_frame(self._snapshot())
 
 
-def findings_of(scheduler: Scheduler) -> list[Finding]:
+def findings_of(view: ContextView) -> list[Finding]:
     """What the context's checks have found so far, if it has any."""
-    checkers: list[Any] = [i for i in scheduler.instruments if hasattr(i, "findings")]
-    return [as_traced(found) for checker in checkers for found in checker.findings()]
+    checker = view.observer(Checker)
+    return [as_traced(found) for found in checker.findings()] if checker else []
 
 
 def as_traced(found: Any) -> Finding:
@@ -106,21 +113,29 @@ def as_traced(found: Any) -> Finding:
     return Finding(str(found.kind), str(found).removeprefix(f"{found.kind}: "), found._commands)
 
 
-def start_trace(scheduler: Scheduler, limit: int) -> Trace:
+def checked_limit(limit: int | None, name: str) -> int:
+    if limit is None:
+        return DEFAULT_LIMIT
+    if not 1 <= natural(limit, name) <= 1 << 32:
+        raise invalid(f"{name} must be from 1 to {1 << 32}, not {limit}")
+    return int(limit)
+
+
+def start_trace(view: ContextView, limit: int) -> Trace:
     recorder = Recorder(limit)
-    scheduler.instruments.append(recorder)
+    view.observe(recorder)
 
     def gather() -> Any:
         entries = [*recorder.log.read().values(), *recorder.unfinished()]
         dropped = recorder.log.dropped + max(0, recorder.unfinished_count - limit)
-        return entries, dropped, findings_of(scheduler)
+        return entries, dropped, findings_of(view)
 
     def snapshot() -> Snapshot:
-        entries, dropped, findings = scheduler.locked(gather)
+        entries, dropped, findings = view.locked(gather)
         return Snapshot(records_of(entries), monotonic_ns(), dropped, findings)
 
     def lookup(id: int) -> TraceRecord | None:
-        entry = scheduler.locked(lambda: recorder.entry(id))
+        entry = view.locked(lambda: recorder.entry(id))
         return None if entry is None else record_of(entry)
 
     return Trace(snapshot, lookup)

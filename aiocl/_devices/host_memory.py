@@ -1,0 +1,25 @@
+"""Between NumPy arrays and addresses in the host's memory."""
+
+from typing import Any
+
+import numpy as np
+
+
+class _Window:
+    def __init__(self, address: int, size: int, writable: bool, owner: object) -> None:
+        self.owner = owner
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": (size,),
+            "typestr": "|u1",
+            "data": (address, not writable),
+        }
+
+
+def bytes_at(address: int, size: int, owner: object, writable: bool = True) -> np.ndarray[Any, Any]:
+    """An array over raw memory that keeps `owner` alive."""
+    return np.asarray(_Window(address, size, writable, owner))
+
+
+def address_of(array: np.ndarray[Any, Any]) -> int:
+    return array.ctypes.data

@@ -1,0 +1,133 @@
+"""What the C API needs of the host objects beyond their public methods.
+
+It has addresses where Python has arrays, and a few rules that only a C program can break.
+"""
+
+import struct
+
+from aiocl._devices import bytes_at
+from aiocl._host.arguments import NULL, Refusal
+from aiocl._host.arrays import BYTE
+from aiocl._host.context import Context
+from aiocl._host.event import Event
+from aiocl._host.kernel import Kernel
+from aiocl._host.mapping import MappedMemory
+from aiocl._host.memory import ACCESS, HOST_ACCESS, HOST_POINTER, Buffer, buffer_storage
+from aiocl._host.program import BuildInfo, Program
+from aiocl._host.queue import Events, Queue
+from aiocl._host.svm import check_support, live_svm_place, mark_freed, svm_place, whole_allocation
+from aiocl._host.transfers import storage_of
+from aiocl._model import Error, KernelSignature, MapFlags, MappedRange, invalid, known_flags
+
+POINTER_SIZE = 8
+
+# Memory
+
+
+def create_raw_buffer(context: Context, flags: int, size: int, host: int) -> Buffer:
+    """As clCreateBuffer."""
+    bits = known_flags(flags, ACCESS | HOST_ACCESS | HOST_POINTER)
+    return Buffer(context, buffer_storage(context, bits, size, host, None, None), BYTE, (size,))
+
+
+def host_address(buffer: Buffer) -> int:
+    """Where the host can reach a buffer's memory, or 0 if only a map can tell."""
+    return buffer._allocation.address
+
+
+def mapped_address(mapped: MappedMemory) -> int:
+    assert mapped._mapping is not None
+    return mapped._mapping.address
+
+
+def unmap_address(queue: Queue, buffer: Buffer | None, address: int, wait_for: Events) -> Event:
+    """As clEnqueueUnmapMemObject or, with no buffer, clEnqueueSVMUnmap."""
+    if buffer is None:
+        queue._check_svm()
+    else:
+        storage_of(queue, buffer)
+    for mapping in reversed(queue._mappings_of(buffer)):
+        if mapping.address == address:
+            return queue._unmap(buffer, mapping, wait_for, None)
+    if buffer is not None:
+        raise invalid(f"{address:#x} is not a mapped pointer of {buffer._allocation}")
+    # No error is specified for SVM that is not mapped.
+    storage, offset = live_svm_place(queue.context, address)
+    return queue._unmap(
+        None, MappedRange(storage, offset, 0, MapFlags.READ, address), wait_for, None
+    )
+
+
+def free_address(context: Context, address: int) -> None:
+    """As clSVMFree."""
+    storage, site = whole_allocation(context, address), context._scheduler.locate()
+    context._scheduler.locked(mark_freed, context, storage, site)
+
+
+def is_svm_address(context: Context, address: int) -> bool:
+    return context._find_svm(address) is not None
+
+
+# Programs
+
+
+def is_dead_handle(program: Program) -> bool:
+    """Whether it stands for the invalid handle that some drivers give a failed link's callback."""
+    return program._dead
+
+
+def program_variable_bytes(info: BuildInfo) -> int:
+    return info._artifact.global_bytes if info._artifact else 0
+
+
+# Kernels
+
+
+def signature_of(kernel: Kernel) -> KernelSignature:
+    return kernel._signature
+
+
+def check_argument_index(kernel: Kernel, index: int) -> int:
+    return kernel._check_index(index)
+
+
+def argument_error(kernel: Kernel, index: int, reason: str, code: int) -> Error:
+    """An error that names the parameter, and then gives `reason`."""
+    return kernel._refusal(index, Refusal(reason, code))
+
+
+def set_svm_argument(kernel: Kernel, index: int, address: int) -> None:
+    """As clSetKernelArgSVMPointer. Any address will do, until the kernel uses it."""
+    check_support(kernel.context)
+    if kernel._signature.parameters[kernel._check_index(index)].kind != "pointer":
+        raise kernel._refusal(index, Refusal("is not a global or constant pointer"))
+    kernel._arguments[index] = svm_place(kernel.context, address) or NULL._replace(offset=address)
+
+
+def set_svm_pointer_list(kernel: Kernel, size: int, address: int) -> None:
+    """As clSetKernelExecInfo with CL_KERNEL_EXEC_INFO_SVM_PTRS."""
+    check_support(kernel.context)
+    if size % POINTER_SIZE or (size and not address):
+        raise invalid(f"{size} bytes at {address:#x} are not a list of pointers")
+    if size:
+        data = bytes_at(address, size, None).tobytes()
+        pointers = [pointer for (pointer,) in struct.iter_unpack("=Q", data) if pointer]
+        kernel._reachable = kernel._allocations_of(pointers)
+    elif not address:
+        kernel.set_svm_pointers([])
+    elif kernel.context.semantics.svm_pointers_accept_empty_pointer:
+        kernel._reachable = ()
+    else:
+        raise invalid("an empty set of SVM pointers is size 0 with NULL")
+
+
+def unset_arguments(kernel: Kernel, buffer: Buffer) -> None:
+    """Clear the arguments that are `buffer`, so that the kernel does not keep it alive."""
+    for index, argument in enumerate(kernel._arguments):
+        if argument is buffer._start:
+            kernel._arguments[index] = None
+
+
+def release_kernel(kernel: Kernel) -> None:
+    """Let its program be built again, even if something still refers to the kernel."""
+    kernel.program._kernels.discard(kernel)

@@ -1,0 +1,39 @@
+"""What a compile, link, build or load makes, as the layers above a device see it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from aiocl._model.enums import BinaryType
+from aiocl._model.signature import KernelSignature
+
+
+class WorkGroupInfo(NamedTuple):
+    """What one kernel allows and needs on one device."""
+
+    max_size: int
+    preferred_multiple: int
+    local_mem_size: int
+    """Bytes of local memory, before any arguments."""
+    private_mem_size: int
+
+
+class Artifact(ABC):
+    """The result for one device. The defaults describe one that is not ready to run."""
+
+    binary_type: BinaryType
+    log = ""
+    kernels: Mapping[str, KernelSignature] | None = None
+    work_groups: Mapping[str, WorkGroupInfo] = MappingProxyType({})
+    """The limits and needs of each kernel."""
+    global_bytes = 0
+    """The size of its program-scope variables."""
+
+    @property
+    @abstractmethod
+    def binary(self) -> bytes: ...
+
+    def disassemble(self, kernel: str) -> str | None:
+        """The kernel's bytecode as text, if it is the interpreter's."""
+        return None

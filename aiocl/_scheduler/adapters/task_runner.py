@@ -1,0 +1,33 @@
+"""What trio's and asyncio's adapters share: a runner that is a task."""
+
+from collections.abc import Awaitable, Callable
+from time import monotonic_ns
+
+from aiocl._scheduler.engine import SLICE_NS, Pause, Scheduler
+from aiocl._scheduler.graph import Call
+
+
+async def run_calls(
+    scheduler: Scheduler,
+    start_task: Callable[[Call], Awaitable[None]],
+    checkpoint: Callable[[], Awaitable[None]],
+) -> None:
+    """Run calls, in the scheduler's order, until there are none. An async one gets its own task."""
+    runners, began = scheduler.runners, monotonic_ns()
+    while (call := runners.take()) is not None:
+        if isinstance(call, Call) and runners.run(call):
+            await start_task(call)
+        elif (
+            call is Pause.PAUSE
+            or scheduler.choices.deterministic
+            or monotonic_ns() - began > SLICE_NS
+        ):
+            await checkpoint()
+            began = monotonic_ns()
+
+
+def without(cancellation: type[BaseException], error: BaseException) -> BaseException | None:
+    """What remains of `error` when cancellations are taken out."""
+    if isinstance(error, BaseExceptionGroup):
+        return error.split(cancellation)[1]
+    return None if isinstance(error, cancellation) else error

@@ -1,0 +1,28 @@
+"""The record of one wait by the program."""
+
+from collections.abc import Sequence
+
+from aiocl._model import Site
+from aiocl._scheduler.graph.call import current_call
+from aiocl._scheduler.graph.command import Command
+from aiocl._scheduler.graph.queue_state import QueueState
+
+
+class Wait:
+    """A wait for some commands or, with a `queue`, for all that was enqueued there before it."""
+
+    def __init__(
+        self,
+        commands: Sequence[Command],
+        queue: QueueState[Command] | None,
+        site: Site,
+        blocks_thread: bool,
+    ) -> None:
+        self.commands = commands
+        self.queue = queue
+        self.site = site
+        self.blocks_thread = blocks_thread
+        self.call = current_call()
+        """The callback or host function that is waiting, if any."""
+        self.satisfied = False
+        """Set once the commands have ended. It stays false if the wait is cancelled."""

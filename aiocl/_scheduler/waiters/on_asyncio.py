@@ -1,0 +1,48 @@
+"""Sleeping in an asyncio task. This is loaded only if the program has imported asyncio."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from aiocl._scheduler.waiters.loops import call_soon_in_asyncio, running_asyncio_loop
+from aiocl._scheduler.waiters.waiter import Pump, Result, Waiter
+
+
+class AsyncioWaiter(Waiter):
+    def __init__(self, on_wake: Callable[[], None]) -> None:
+        super().__init__(on_wake)
+        self._loop = asyncio.get_running_loop()
+        self._event = asyncio.Event()
+
+    def _signal(self) -> None:
+        if running_asyncio_loop() is self._loop:
+            self._event.set()
+        else:
+            call_soon_in_asyncio(self._loop, self._event.set)
+
+    async def sleep(self, pump: Pump) -> None:
+        await self._event.wait()
+
+    @staticmethod
+    async def checkpoint() -> None:
+        await asyncio.sleep(0)
+
+    @staticmethod
+    async def shielded(work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.ensure_future(work)
+        cancellation = None
+        while not task.done():
+            try:
+                await asyncio.shield(task)
+            except asyncio.CancelledError as raised:
+                cancellation = raised
+        if cancellation is not None:
+            raise cancellation
+
+    @staticmethod
+    async def in_thread(work: Callable[[], Result]) -> Result:
+        return await asyncio.to_thread(work)
+
+    @staticmethod
+    def actor() -> object:
+        return asyncio.current_task()

@@ -1,0 +1,49 @@
+"""Sleeping in a trio task."""
+
+import contextlib
+import math
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import trio
+from trio.lowlevel import TrioToken, current_trio_token, in_trio_run
+
+from aiocl._scheduler.waiters.waiter import Pump, Result, Waiter
+
+
+class TrioWaiter(Waiter):
+    def __init__(self, on_wake: Callable[[], None]) -> None:
+        super().__init__(on_wake)
+        self._event = trio.Event()
+        self._token = current_trio_token()
+
+    def _signal(self) -> None:
+        call_in_trio(self._token, self._event.set)
+
+    async def sleep(self, pump: Pump) -> None:
+        await self._event.wait()
+
+    checkpoint = staticmethod(trio.lowlevel.checkpoint)
+    actor = staticmethod(trio.lowlevel.current_task)
+
+    @staticmethod
+    async def shielded(work: Coroutine[Any, Any, None]) -> None:
+        with trio.CancelScope(shield=True):
+            await work
+
+    @staticmethod
+    async def in_thread(work: Callable[[], Result]) -> Result:
+        return await trio.to_thread.run_sync(work, abandon_on_cancel=True)
+
+    @staticmethod
+    def has_deadline() -> bool:
+        return trio.current_effective_deadline() < math.inf
+
+
+def call_in_trio(token: TrioToken, action: Callable[[], object]) -> None:
+    """Run `action` on the thread of a trio loop: at once, if this is that thread."""
+    if in_trio_run() and current_trio_token() is token:
+        action()
+    else:
+        with contextlib.suppress(trio.RunFinishedError):
+            token.run_sync_soon(action)
