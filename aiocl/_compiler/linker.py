@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from aiocl._compiler import library
 from aiocl._compiler.clang import Child, Job
-from aiocl._compiler.defined import define_behaviour
 from aiocl._compiler.errors import BuildFailure
-from aiocl._compiler.long_long import split_long_longs
-from aiocl._compiler.private_variables import keep_private_accesses, without_keeping
+from aiocl._compiler.ir.long_long import split_long_longs
+from aiocl._compiler.ir.private_variables import keep_private_accesses, without_keeping
+from aiocl._compiler.ir.undefined_behaviour import define_behaviour
 from aiocl._compiler.program import Unit
 from aiocl._compiler.resolution import (
     Exports,

@@ -3,13 +3,13 @@
 import re
 from functools import reduce
 
+from aiocl._compiler.ir.private_variables import KEEP
 from aiocl._compiler.lowering import intrinsics
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.code import Grouping
 from aiocl._compiler.lowering.errors import UnsupportedIR
 from aiocl._compiler.lowering.graph import Access, Node, Region
 from aiocl._compiler.lowering.types import Type
-from aiocl._compiler.private_variables import KEEP
 from aiocl._core.bytecode import MAX_LANES, PRINT_CAPACITY, FaultKind, Storage
 
 Argument = tuple[Type, list[Node]]

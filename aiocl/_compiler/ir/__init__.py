@@ -1,0 +1,1 @@
+"""LLVM IR, and the rewrites that prepare it for the optimiser."""
