@@ -19,7 +19,7 @@ class BuildNativeParts(build_ext):
         in_place = self.inplace or self.editable_mode
         super().run()
         target = LIBRARY if in_place else Path(self.build_lib, LIBRARY)
-        subprocess.run([sys.executable, LIBRARY / "build.py", target], check=True)
+        subprocess.run([sys.executable, "-m", "aiocl._compiler.library.build", target], check=True)
 
 
 setup(

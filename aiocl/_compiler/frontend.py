@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from aiocl._compiler.clang import Job, Outcome, mebibytes
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.includes import Dependencies, Files
-from aiocl._compiler.kernels import defined_kernels, read_signature, takes_structs
+from aiocl._compiler.ir import read_module
+from aiocl._compiler.kernels import read_signature, takes_structs
 from aiocl._compiler.library import PRELUDE
 from aiocl._compiler.options import COMPILE_SWITCHES, Options, unlisted_standard
 from aiocl._compiler.program import Source, Unit
 from aiocl._compiler.resolution import check_calls
-from aiocl._compiler.symbols import Module
 from aiocl._compiler.unsupported import notes_for, refuse_unsupported_types
 from aiocl._model import KernelSignature, LanguageVersion, Target
 
@@ -74,7 +74,7 @@ def compile_unit(
         return Compiled(None, log + notes_for(log), None if missed_a_file else dependencies)
 
     ir = outcome.output.decode()
-    module = Module(source.name, ir, job.checkpoint)
+    module = read_module(ir, source.name, job.checkpoint)
     refuse_unsupported_types(module)
     check_calls([module], {}, job.limits)
     if takes_structs(module):
@@ -83,9 +83,9 @@ def compile_unit(
             raise BuildFailure(typed.log)
         if will_link:
             job.start_spare()
-        module = Module(source.name, typed.output.decode(), job.checkpoint)
+        module = read_module(typed.output.decode(), source.name, job.checkpoint)
     non_uniform = version.number >= (2, 0) and "-cl-uniform-work-group-size" not in options.switches
-    kernels = tuple(read_signature(kernel, non_uniform) for kernel in defined_kernels(module))
+    kernels = tuple(read_signature(kernel, non_uniform) for kernel in module.kernels())
     _check_pointer_arguments(kernels, version, target)
     optimise = "-cl-opt-disable" not in options.switches
     return Compiled(Unit(source.name, ir, optimise, kernels, sources), log, dependencies)

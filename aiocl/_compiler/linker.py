@@ -6,13 +6,9 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from aiocl._compiler import library
+from aiocl._compiler import ir, library
 from aiocl._compiler.clang import Child, Job
 from aiocl._compiler.errors import BuildFailure
-from aiocl._compiler.ir.long_long import split_long_longs
-from aiocl._compiler.ir.private_variables import keep_private_accesses, without_keeping
-from aiocl._compiler.ir.undefined_behaviour import define_behaviour
-from aiocl._compiler.program import Unit
 from aiocl._compiler.resolution import (
     Exports,
     check_calls,
@@ -20,7 +16,6 @@ from aiocl._compiler.resolution import (
     definition_of,
     find_exports,
 )
-from aiocl._compiler.symbols import Module, Symbol
 
 # Clang's own driver is what turns the vectorisers on, so they are off here. -fno-builtin keeps
 # loops from becoming calls of memset and memcpy.
@@ -28,21 +23,22 @@ OPTIMISED = ("-O2", "-fno-builtin")
 UNOPTIMISED = ("-O0",)
 # The optimiser's time grows with the square of a function's instructions.
 MOST_TO_OPTIMISE = 200_000
-_LINKAGE = re.compile(r"^define (available_externally |internal |weak |linkonce_odr )?")
-_ATTRIBUTE_GROUP = re.compile(r" #\d+( |$)")
-_AGAINST_INLINING = re.compile(r" (noinline|optnone)\b")
 _SYNCHRONISING = re.compile(r"barrier|fence|atom|work_group|wait_group")
 
 
 class Linker:
-    """Checks the units when made. Units from `optional` count only where the others use them."""
+    """Checks the modules, and rewrites them in place, when it is made.
 
-    def __init__(self, job: Job, required: Sequence[Unit], optional: Sequence[Unit]) -> None:
+    A function of an `optional` module may use undefined symbols, as long as no kernel reaches it.
+    """
+
+    def __init__(
+        self, job: Job, required: Sequence[ir.Module], optional: Sequence[ir.Module]
+    ) -> None:
         self._job = job
-        modules = [
-            Module(unit.name, split_long_longs(unit.ir, job.checkpoint), job.checkpoint)
-            for unit in (*required, *optional)
-        ]
+        modules = [*required, *optional]
+        for module in modules:
+            ir.split_long_longs(module)
         exports = find_exports(modules)
         self.can_optimise = check_calls(modules, exports, job.limits) <= MOST_TO_OPTIMISE
         wanted = [
@@ -65,21 +61,24 @@ class Linker:
         }
         synchronises = any(_SYNCHRONISING.search(name) for names in wanted for name in names)
         job.start_spare()
+        for module in modules:
+            _set_linkages(module, exports, imported, synchronises)
         self._paths = [
-            job.write(_rewrite(module, exports, imported, found, synchronises))
+            job.write(_rewrite(module, exports, found))
             for module, found in zip(modules, built_ins, strict=True)
         ]
         self._bitcode: list[str] | None = None
 
     def link(self, optimise: bool) -> str:
-        ir = self._run(optimise)
-        if " = mul nuw i128 " in ir:
-            # The optimiser has recognised a hand-written mul_hi. If that cannot be split, the
-            # lowering refuses it, and the build falls back on unoptimised code.
-            again = Unit("", without_keeping(ir), True, (), {})
+        text = self._run(optimise)
+        if ir.has_wide_products(text, self._job.checkpoint):
+            # Splitting them takes a second link. If that fails, the lowering refuses this text,
+            # and the build falls back on unoptimised code.
+            again = ir.read_module(text, checkpoint=self._job.checkpoint)
+            ir.remove_keeping(again)
             with suppress(BuildFailure):
                 return Linker(self._job, [again], [])._run(optimise)
-        return ir
+        return text
 
     def _run(self, optimise: bool) -> str:
         if self._bitcode is None:
@@ -109,52 +108,38 @@ class Linker:
         return outcome.output
 
 
-def _rewrite(
-    module: Module,
-    exports: Exports,
-    imported: set[Symbol],
-    built_ins: Mapping[str, str],
-    synchronises: bool,
-) -> bytes:
-    """The module's text, set to be inlined, and with its built-ins defined."""
-    lines = module.lines.copy()
+def _set_linkages(
+    module: ir.Module, exports: Exports, imported: set[ir.Symbol], synchronises: bool
+) -> None:
+    """Leave only the kernels, and what other modules use, visible outside the module."""
+    for function in module.functions():
+        if not function.is_defined:
+            continue
+        if synchronises:
+            # LLVM takes `restrict` to mean that no other work-item writes there, even at a barrier.
+            ir.drop_restrict(function)
+        if function.is_kernel or function in imported:
+            function.linkage = ""
+        elif definition_of(function, exports) is function:  # or else another module overrides it
+            ir.make_internal(function)
+
+
+def _rewrite(module: ir.Module, exports: Exports, built_ins: Mapping[str, str]) -> bytes:
+    """The module's text for Clang to link, with its built-ins defined."""
     used = {name for symbol in module.symbols.values() for name in symbol.uses}
-    for name, symbol in module.symbols.items():
-        if symbol.is_function and symbol.is_defined:
-            is_overridden = definition_of(symbol, exports) is not symbol
-            lines[symbol.index] = _header(symbol, symbol in imported, is_overridden, synchronises)
-        elif not symbol.is_defined and name in built_ins:
-            lines[symbol.index] = ""
-        elif symbol.linkage == "private" and name not in used and not symbol.uses:
-            lines[symbol.index] = ""  # the sanitiser's type descriptions, which traps do not use
-    for user in module.symbols.values():
-        for name, indexes in user.uses.items():
-            declared = module.symbols[name]
-            defined = definition_of(declared, exports)
-            if defined is not None and defined.name != name:
-                for index in (*indexes, declared.index):
-                    lines[index] = lines[index].replace(f"@{name}(", f"@{defined.name}(")
-    define_behaviour(lines)
-    keep_private_accesses(lines, module.types)
-    for index in module.attribute_groups:
-        lines[index] = _AGAINST_INLINING.sub("", lines[index])
+    for name, symbol in list(module.symbols.items()):
+        defined = definition_of(symbol, exports)
+        if symbol.linkage == "private" and name not in used and not symbol.uses:
+            del module.symbols[name]  # the sanitiser's type descriptions, which traps do not use
+        elif defined is not None and defined.name != name:  # a kernel's twin
+            ir.rename(symbol, defined.name)
+        elif symbol.is_internal and name.startswith("llvm."):
+            # The variable `used` of a function called `llvm` would have a name that LLVM reserves.
+            ir.rename(symbol, f".{name}")
+    ir.define_behaviour(module)
+    ir.keep_private_accesses(module)
+    ir.inline_everything(module)
     own = {name for name, symbol in module.symbols.items() if symbol.is_defined}
-    lines += [text for name, text in built_ins.items() if name not in own]
-    step = 1 << 14
-    return b"\n".join("\n".join(lines[i : i + step]).encode() for i in range(0, len(lines), step))
-
-
-def _header(function: Symbol, is_imported: bool, is_overridden: bool, synchronises: bool) -> str:
-    header = function.header
-    if synchronises:
-        # LLVM takes `restrict` to mean that no other work-item writes there, even at a barrier.
-        header = header.replace(" noalias ", " ")
-    if function.is_kernel:
-        return _LINKAGE.sub("define ", header)
-    header = _ATTRIBUTE_GROUP.sub(r" alwaysinline\g<0>", header, count=1)
-    if is_overridden:
-        return header
-    if is_imported:
-        return _LINKAGE.sub("define ", header)
-    # An internal function is deleted once inlined, and cannot clash with another unit's.
-    return _LINKAGE.sub("define internal ", re.sub(r" (hidden|protected) ", " ", header, count=1))
+    wanted = "\n".join(text for name, text in built_ins.items() if name not in own)
+    module.symbols |= ir.read_module(wanted).symbols
+    return ir.write_module(module)

@@ -12,11 +12,11 @@ from aiocl._compiler.clang import Job, mebibytes
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.frontend import Compiled, compile_unit
 from aiocl._compiler.includes import are_current
+from aiocl._compiler.ir import Module, read_module
 from aiocl._compiler.linker import Linker
 from aiocl._compiler.options import Options, parse_options
 from aiocl._compiler.program import Built, Executable, Source, Unit
 from aiocl._compiler.resolution import find_exports
-from aiocl._compiler.symbols import Module
 from aiocl._model import BinaryType, Stage, Target
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def link(
         if not options.creates_library:
             return _link(job, inputs, options.warnings, optimise=not checked)
         units = tuple(unit for built in inputs for unit in built.units)
-        find_exports([Module(unit.name, unit.ir, job.checkpoint) for unit in units])
+        find_exports(_modules(job, units))
         return Built(BinaryType.LIBRARY, units, options.warnings)
 
 
@@ -84,7 +84,11 @@ def linked_ir(text: str, options: str = "", optimise: bool = True) -> str:
     parsed = parse_options(options, Stage.BUILD, [target])
     with Job(target.limits, None) as job:
         compiled = _compile(job, Source(text.encode()), {}, parsed, target, will_link=True)
-        return Linker(job, compiled.units, []).link(optimise)
+        return Linker(job, _modules(job, compiled.units), []).link(optimise)
+
+
+def _modules(job: Job, units: Sequence[Unit]) -> list[Module]:
+    return [read_module(unit.ir, unit.name, job.checkpoint) for unit in units]
 
 
 def _compile(
@@ -156,7 +160,7 @@ def _code(job: Job, required: list[Unit], optional: list[Unit], optimise: bool) 
     if (stored := cache.read(key)) is not None:
         code = ProgramCode.from_bytes(stored)
     else:
-        linker = Linker(job, required, optional)
+        linker = Linker(job, _modules(job, required), _modules(job, optional))
         try:
             try:
                 code = lower_politely(job, linker.link(optimise))

@@ -7,15 +7,25 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from aiocl._compiler.errors import BuildFailure
-from aiocl._compiler.symbols import KERNEL_TWIN, Module, Symbol, parameter_texts, source_name
+from aiocl._compiler.ir import (
+    Function,
+    Kind,
+    Module,
+    Parameter,
+    Symbol,
+    Type,
+    Variable,
+    place_of,
+    type_in_memory,
+)
 from aiocl._compiler.unsupported import notes_for
 from aiocl._model import Limits
 
 Exports = Mapping[str, Symbol]
 MAX_ERRORS = 50
-_TYPE = r"<\d+ x \w+>|\bptr(?: addrspace\(\d\))?|\b(?:void|i\d+|half|float|double)\b"
-_VARIABLE = re.compile(r"(addrspace\(\d\)) (?:global|constant) ")
-_NAMED_TYPE = re.compile(r'%(?:"[^"]*"|[\w.$]+)')
+KERNEL_TWIN = "__clang_ocl_kern_imp_"
+"""Clang puts a kernel's code in an ordinary function of this prefix, for other code to call."""
+_INLINE, _WEAK, _STRONG = range(3)
 
 
 def find_exports(modules: Sequence[Module]) -> dict[str, Symbol]:
@@ -23,25 +33,25 @@ def find_exports(modules: Sequence[Module]) -> dict[str, Symbol]:
     exports: dict[str, Symbol] = {}
     errors = []
     for symbol in _symbols(modules):
-        if not symbol.is_defined or symbol.is_local or symbol.name.startswith("llvm."):
+        if not symbol.is_defined or symbol.is_internal or symbol.linkage == "appending":
             continue
         other = exports.setdefault(symbol.name, symbol)
         if _strength(symbol) > _strength(other):
             exports[symbol.name] = symbol
-        elif other is not symbol and _strength(symbol) == 2:
+        elif other is not symbol and _strength(symbol) == _STRONG:
             errors.append(
-                f"{symbol.place}: error: duplicate symbol '{source_name(symbol.name)}'\n"
-                f"{other.place}: note: first defined here"
+                f"{place_of(symbol)}: error: duplicate symbol '{source_name(symbol.name)}'\n"
+                f"{place_of(other)}: note: first defined here"
             )
     for user in _symbols(modules):
-        for name, lines in user.uses.items():
+        for name, positions in user.uses.items():
             declared = user.module.symbols[name]
             defined = definition_of(declared, exports)
             if defined and defined is not declared and _shape(declared) != _shape(defined):
                 errors.append(
-                    f"{user.module.place(lines[0])}: error: '{source_name(name)}' is declared "
+                    f"{place_of(user, positions[0])}: error: '{source_name(name)}' is declared "
                     f"with another type than it is defined with\n"
-                    f"{defined.place}: note: defined here"
+                    f"{place_of(defined)}: note: defined here"
                 )
     _refuse(errors)
     return exports
@@ -63,7 +73,7 @@ def check_resolved(roots: Sequence[Symbol], exports: Exports, built_ins: Collect
     seen, pending = set(roots), list(reversed(roots))
     while pending:
         user = pending.pop()
-        for name, lines in user.uses.items():
+        for name, positions in user.uses.items():
             defined = definition_of(user.module.symbols[name], exports)
             if defined is not None:
                 if defined not in seen:
@@ -71,7 +81,7 @@ def check_resolved(roots: Sequence[Symbol], exports: Exports, built_ins: Collect
                     pending.append(defined)
             elif name not in built_ins and name != "printf" and not name.startswith("llvm."):
                 errors.append(
-                    f"{user.module.place(lines[0])}: error: undefined symbol "
+                    f"{place_of(user, positions[0])}: error: undefined symbol "
                     f"'{source_name(name)}', used in '{source_name(user.name)}'"
                 )
     _refuse(errors)
@@ -79,20 +89,20 @@ def check_resolved(roots: Sequence[Symbol], exports: Exports, built_ins: Collect
 
 def check_calls(modules: Sequence[Module], exports: Exports, limits: Limits) -> int:
     """Refuse recursion and excess. Return the size of the largest function, once inlined."""
-    sizes: dict[Symbol, int] = {}
-    for root in _symbols(modules):
-        path = {root: _callees(root, exports)} if root.length and root not in sizes else {}
+    sizes: dict[Function, int] = {}
+    for root in (function for module in modules for function in module.functions()):
+        path = {root: _callees(root, exports)} if root.is_defined and root not in sizes else {}
         stack = list(path)
         while stack:
             caller = stack[-1]
-            callee, lines = next(path[caller], (None, []))
+            callee, positions = next(path[caller], (None, []))
             if callee is None:
                 sizes[caller] = _inlined_size(caller, exports, sizes, limits)
                 del path[stack.pop()]
             elif callee in path:
                 cycle = [source_name(step.name) for step in (*stack[stack.index(callee) :], callee)]
                 raise BuildFailure(
-                    f"{caller.module.place(lines[0])}: error: recursion is not allowed in "
+                    f"{place_of(caller, positions[0])}: error: recursion is not allowed in "
                     f"OpenCL C: {' calls '.join(repr(name) for name in cycle)}"
                 )
             elif callee not in sizes:
@@ -102,23 +112,23 @@ def check_calls(modules: Sequence[Module], exports: Exports, limits: Limits) -> 
 
 
 def _inlined_size(
-    function: Symbol, exports: Exports, sizes: Mapping[Symbol, int], limits: Limits
+    function: Function, exports: Exports, sizes: Mapping[Function, int], limits: Limits
 ) -> int:
     callees = _callees(function, exports)
-    size = function.length + sum(sizes[callee] * len(lines) for callee, lines in callees)
+    size = function.length + sum(sizes[callee] * len(positions) for callee, positions in callees)
     if size > limits.inlined_instructions:
         raise BuildFailure(
-            f"{function.place}: error: with its calls inlined, '{source_name(function.name)}' "
+            f"{place_of(function)}: error: with its calls inlined, '{source_name(function.name)}' "
             f"exceeds the limit of {limits.inlined_instructions} instructions"
         )
     return size
 
 
-def _callees(function: Symbol, exports: Exports) -> Iterator[tuple[Symbol, list[int]]]:
-    for name, lines in function.uses.items():
+def _callees(function: Function, exports: Exports) -> Iterator[tuple[Function, list[int]]]:
+    for name, positions in function.uses.items():
         callee = definition_of(function.module.symbols[name], exports)
-        if callee is not None and callee.is_function:
-            yield callee, lines
+        if isinstance(callee, Function):
+            yield callee, positions
 
 
 def _symbols(modules: Sequence[Module]) -> Iterator[Symbol]:
@@ -126,25 +136,41 @@ def _symbols(modules: Sequence[Module]) -> Iterator[Symbol]:
         yield from module.symbols.values()
 
 
+def source_name(symbol: str) -> str:
+    """What the programmer calls a symbol."""
+    name = symbol.removeprefix(KERNEL_TWIN).removeprefix("\x01").encode(errors="surrogateescape")
+    if mangled := re.match(rb"_ZL?(\d+)", name):  # overloadable: its length in bytes, then itself
+        name = name[mangled.end() :][: int(mangled[1])]
+    return name.decode(errors="replace")
+
+
 def _strength(symbol: Symbol) -> int:
-    if symbol.is_plain_inline:
-        return 0
-    return 1 if symbol.linkage.startswith(("weak", "linkonce")) else 2
+    """Of several definitions the strongest counts. Two that are `_STRONG` are an error."""
+    if symbol.linkage == "available_externally" and not symbol.is_kernel:
+        return _INLINE
+    return _WEAK if symbol.linkage.startswith(("weak", "linkonce")) else _STRONG
 
 
 def _shape(symbol: Symbol) -> object:
     """What a declaration and its definition must have in common."""
-    if not symbol.is_function:
-        match = _VARIABLE.search(symbol.header)
-        return match and match[1]
-    result = re.findall(_TYPE, symbol.header.partition("@")[0])
-    return [result, *(_parameter_shape(text, symbol.module) for text in parameter_texts(symbol))]
+    if isinstance(symbol, Variable):
+        return symbol.space
+    assert isinstance(symbol, Function)
+    return symbol.result, symbol.is_variadic, *map(_parameter_shape, symbol.parameters)
 
 
-def _parameter_shape(text: str, module: Module) -> object:
-    by_value = re.search(rf"(byval|sret)\(({_NAMED_TYPE.pattern})\)", text)
-    members = by_value and (by_value[1], _NAMED_TYPE.sub("%", module.types[by_value[2]]))
-    return re.findall(_TYPE, text)[:1], members
+def _parameter_shape(parameter: Parameter) -> object:
+    struct = type_in_memory(parameter.attributes)
+    if struct is None:
+        return parameter.type
+    return "sret" in parameter.attributes, struct.is_packed, *map(_member_shape, struct.fields)
+
+
+def _member_shape(type_: Type) -> object:
+    """Each unit has its own names for structs, so one inside another is not compared."""
+    if type_.element is not None and type_.kind is Kind.ARRAY:
+        return type_.count, _member_shape(type_.element)
+    return None if type_.kind is Kind.STRUCT else type_
 
 
 def _refuse(errors: list[str]) -> None:

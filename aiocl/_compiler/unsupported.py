@@ -1,9 +1,10 @@
 """Name the optional features that aiocl lacks, when a program uses one."""
 
 import re
+from collections.abc import Iterator
 
+from aiocl._compiler import ir
 from aiocl._compiler.errors import BuildFailure
-from aiocl._compiler.symbols import Module
 
 # For each feature: the names that give it away in a diagnostic, and its types in the IR.
 _FEATURES = {
@@ -21,7 +22,6 @@ _FEATURES = {
     "sub-groups": (r"\w*sub_group\w*", ()),
     "half arithmetic (cl_khr_fp16)": (r"half(2|3|4|8|16)?|cl_khr_fp16|convert_half\w*", ()),
 }
-_IR_TYPE = re.compile(r'target\("spirv\.(\w+)"')
 
 
 def notes_for(log: str) -> str:
@@ -34,22 +34,37 @@ def notes_for(log: str) -> str:
     )
 
 
-def refuse_unsupported_types(module: Module) -> None:
+def refuse_unsupported_types(module: ir.Module) -> None:
     """Before OpenCL C 3.0, Clang accepts these types whatever the device."""
-    features = {name: feature for feature, (_, types) in _FEATURES.items() for name in types}
+    features = {
+        f"spirv.{name}": feature for feature, (_, names) in _FEATURES.items() for name in names
+    }
     errors: dict[str, str] = {}
-    for function in module.symbols.values():
-        if not function.is_function and " alias " in function.header.partition('"')[0][:200]:
-            errors["alias"] = f"{module.name}: error: the attribute 'alias' is not supported"
-        for index in range(function.index, function.index + function.length):
-            if "target(" not in module.lines[index]:
-                continue
-            for name in _IR_TYPE.findall(module.lines[index]):
-                if name in features and features[name] not in errors:
-                    place = module.place(index)
-                    errors[features[name]] = (
-                        f"{place if place.line else function.place}: error: "
-                        f"this device does not support {features[name]}"
-                    )
+    if any(variable.keyword == "alias" for variable in module.variables()):
+        errors["alias"] = f"{module.name}: error: the attribute 'alias' is not supported"
+    for function in module.functions():
+        for position, handle in _handles(function) if function.is_defined else ():
+            feature = features.get(handle)
+            if feature and feature not in errors:
+                place = ir.place_of(function, position)
+                errors[feature] = (
+                    f"{place if place.line else ir.place_of(function)}: error: "
+                    f"this device does not support {feature}"
+                )
     if errors:
         raise BuildFailure("\n".join(errors.values()))
+
+
+def _handles(function: ir.Function) -> Iterator[tuple[int | None, str]]:
+    """The name of each handle type that a function uses, and where: None is its signature."""
+    for type_ in (function.result, *(parameter.type for parameter in function.parameters)):
+        yield None, _handle_in(type_)
+    for position, (_, operation, _) in ir.Body(function).involving(ir.Kind.HANDLE):
+        for type_ in (operation.type, *(operand.type for operand in operation.operands)):
+            yield position, _handle_in(type_)
+
+
+def _handle_in(type_: ir.Type) -> str:
+    while type_.element is not None:
+        type_ = type_.element
+    return type_.name if type_.kind is ir.Kind.HANDLE else ""

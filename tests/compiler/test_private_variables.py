@@ -2,7 +2,7 @@
 
 import pytest
 
-from aiocl._compiler.ir.private_variables import KEEP
+from aiocl._compiler.ir import KEEP
 from aiocl._compiler.pipeline import linked_ir
 
 TYPES = "typedef struct { int a[4]; float3 v; int n; } S; S same(S s) { return s; }\n"

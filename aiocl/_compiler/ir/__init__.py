@@ -1,1 +1,112 @@
-"""LLVM IR, and the rewrites that prepare it for the optimiser."""
+"""The one reader and writer of LLVM IR, its structures, and the rewrites that work on them.
+
+Clang prints IR as text, and reads it back to link and optimise it. No code outside this package
+looks at that text, and within it only the reader does. So a strange name, or a string that looks
+like IR, has one place in which to be understood.
+
+`read_module` gives a `Module`, with its named structs and its symbols: each `Function` and
+`Variable`, and which symbols it uses. That outline is all that most steps need. The large parts are
+parsed only when they are asked for:
+
+    module = read_module(text)
+    for function in module.functions():
+        for position, instruction in Body(function).with_opcodes("sdiv"):
+            dividend, divisor = instruction.operation.operands
+
+An `Instruction` holds an `Operation`, whose operands are `Value`s, each with its `Type`. A constant
+expression holds an `Operation` too. `read_contents` gives a variable's initialiser, and
+`MetadataList`, `DebugRecord` and `Places` read metadata.
+
+A rewrite changes a symbol's attributes in place, and its instructions through an `Edit`.
+`write_module` then gives the text again, in which whatever was not changed is copied as it was
+read. Every step takes time in proportion to the module's size, and calls the module's `checkpoint`
+as it goes, so that a build can be cancelled.
+
+    Structures   types, values, module
+    Reading      reader (a module), parser (one line), metadata, spelling (names and numbers)
+    Writing      writer, editing
+    Rewrites     long_long, undefined_behaviour, private_variables, inlining
+"""
+
+from aiocl._compiler.ir.editing import rename
+from aiocl._compiler.ir.inlining import (
+    drop_restrict,
+    inline_everything,
+    make_internal,
+    make_portable,
+)
+from aiocl._compiler.ir.long_long import has_wide_products, split_long_longs
+from aiocl._compiler.ir.metadata import DebugRecord, MetadataList, Place, Places, place_of
+from aiocl._compiler.ir.module import Contents, Function, Module, Parameter, Symbol, Variable
+from aiocl._compiler.ir.private_variables import KEEP, keep_private_accesses, remove_keeping
+from aiocl._compiler.ir.reader import Body, read_contents, read_module, read_type
+from aiocl._compiler.ir.types import BFLOAT, LABEL, Kind, Type, round_up
+from aiocl._compiler.ir.undefined_behaviour import define_behaviour
+from aiocl._compiler.ir.values import (
+    BINARY_OPCODES,
+    CAST_OPCODES,
+    Aggregate,
+    Attachments,
+    Blank,
+    Expression,
+    Global,
+    Instruction,
+    Local,
+    Number,
+    Operation,
+    String,
+    Value,
+    type_in_memory,
+)
+from aiocl._compiler.ir.writer import write_function, write_module, write_type
+
+__all__ = [
+    "BFLOAT",
+    "BINARY_OPCODES",
+    "CAST_OPCODES",
+    "KEEP",
+    "LABEL",
+    "Aggregate",
+    "Attachments",
+    "Blank",
+    "Body",
+    "Contents",
+    "DebugRecord",
+    "Expression",
+    "Function",
+    "Global",
+    "Instruction",
+    "Kind",
+    "Local",
+    "MetadataList",
+    "Module",
+    "Number",
+    "Operation",
+    "Parameter",
+    "Place",
+    "Places",
+    "String",
+    "Symbol",
+    "Type",
+    "Value",
+    "Variable",
+    "define_behaviour",
+    "drop_restrict",
+    "has_wide_products",
+    "inline_everything",
+    "keep_private_accesses",
+    "make_internal",
+    "make_portable",
+    "place_of",
+    "read_contents",
+    "read_module",
+    "read_type",
+    "remove_keeping",
+    "rename",
+    "round_up",
+    "split_long_longs",
+    "type_in_memory",
+    "write_function",
+    "write_module",
+    "write_type",
+]

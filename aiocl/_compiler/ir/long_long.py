@@ -1,105 +1,201 @@
-"""Turn 128-bit integers into pairs of 64-bit ones.
+"""Turns 128-bit integers into pairs of 64-bit ones.
 
 OpenCL C reserves `long long`, and Clang makes it 128 bits wide. So every literal such as
-`6364136223846793005ULL` brings i128 arithmetic, which the interpreter lacks. This runs before the
-optimiser, which then drops the high halves that nothing reads.
+`6364136223846793005ULL` brings i128 arithmetic, which the interpreter lacks. Each such operation
+becomes a call of a function in library/long_long.cl. This runs before the optimiser, which then
+drops the high halves that nothing reads.
 """
 
-import re
 from collections.abc import Callable
 
-from aiocl._compiler.symbols import line_chunks
+from aiocl._compiler.ir import types
+from aiocl._compiler.ir.editing import Edit, set_contents
+from aiocl._compiler.ir.module import Function, Module, Parameter
+from aiocl._compiler.ir.reader import Body, may_hold, may_mention, read_contents, read_module
+from aiocl._compiler.ir.types import Kind, Type
+from aiocl._compiler.ir.values import (
+    NO_ATTACHMENTS,
+    Aggregate,
+    Attachments,
+    Attributes,
+    Expression,
+    Global,
+    Instruction,
+    Local,
+    Number,
+    Operation,
+    Value,
+)
 
-PAIR = "<2 x i64>"
-_TYPE = re.compile(r'"[^"]*"|(?<![-\w%@.$])i128\b(?!:)(?: (-?\d+)\b)?')
-_INSTRUCTION = re.compile(r"  (%\S+) = (\w+)(?: (?:nuw|nsw|exact|disjoint|nneg))* (.*?)(, !.*)?")
-_OPERANDS = re.compile(r"(?:(\w+) )?i128 (.+), (.+)")
-_CAST = re.compile(r"(ptr addrspace\(\d\)|\w+) (.+) to (\w+)")
+_I32, _I64, _I128 = (types.integer(bits) for bits in (32, 64, 128))
+_PAIR = types.vector(_I64, 2)
+"""The low half, then the high one."""
 _ARITHMETIC = ("add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr")
 
 
-def split_long_longs(ir: str, checkpoint: Callable[[], None]) -> str:
-    """`ir` is as Clang's front end prints it."""
-    if "i128" not in ir:
-        return ir
-    splitter = _Splitter()
-    pieces = []
-    for lines in line_chunks(ir):
-        checkpoint()
-        pieces.append("\n".join(splitter.split(line) if "i128" in line else line for line in lines))
-    # After the header, since a Module stops reading symbols where the metadata begins.
-    head, gap, body = pieces[0].partition("\n\n")
-    return "\n".join([head + gap + "".join(splitter.declarations) + body, *pieces[1:]])
+def split_long_longs(module: Module) -> None:
+    retyper = _Retyper()
+    module.structs = {name: retyper.type(type_) for name, type_ in module.structs.items()}
+    for variable in module.variables():
+        if may_hold(variable, _I128):
+            contents = read_contents(variable)
+            initialiser = contents.initialiser and retyper.value(contents.initialiser)
+            type_ = retyper.type(contents.type)
+            set_contents(variable, contents._replace(type=type_, initialiser=initialiser))
+    for function in module.functions():
+        function.result = retyper.type(function.result)
+        function.parameters = [
+            Parameter(retyper.type(type_), retyper.attributes(attributes), name)
+            for type_, attributes, name in function.parameters
+        ]
+        with Edit(function) as edit:
+            for position, instruction in edit.body.involving(_I128):
+                edit.replace(position, *_Splitter(function, edit, retyper).split(instruction))
 
 
-def _pair(operand: str) -> str:
-    if not re.fullmatch(r"-?\d+", operand):
-        return operand
-    high, low = divmod(int(operand) % 2**128, 2**64)
-    return f"<i64 {low}, i64 {high}>"
+def has_wide_products(text: str, checkpoint: Callable[[], None]) -> bool:
+    """Whether the optimiser has made a 128-bit product, as it does of a hand-written `mul_hi`."""
+    return may_mention(text, _I128) and any(
+        operation.opcode == "mul"
+        and "nuw" in operation.flags
+        and operation.operands[0].type is _I128
+        for function in read_module(text, checkpoint=checkpoint).functions()
+        for _, (_, operation, _) in Body(function).involving(_I128)
+    )
 
 
-def _retype(match: re.Match[str]) -> str:
-    if match[0].startswith('"'):
-        return match[0]
-    return f"{PAIR} {_pair(match[1])}" if match[1] else PAIR
+class _Retyper:
+    """Puts the pair in the place of i128, in types and in constants."""
+
+    def __init__(self) -> None:
+        self._structs: dict[str, Type] = {}
+
+    def type(self, type_: Type) -> Type:
+        if type_.kind is Kind.STRUCT:
+            if type_.name in self._structs:
+                return self._structs[type_.name]
+            new = types.struct(list(map(self.type, type_.fields)), type_.is_packed, type_.name)
+            return self._structs.setdefault(type_.name, new) if type_.name else new
+        if type_.element and type_.kind is Kind.ARRAY:
+            return types.array(self.type(type_.element), type_.count)
+        if type_.element and type_.kind is Kind.FUNCTION:
+            parameters = list(map(self.type, type_.fields))
+            return types.variadic_function(self.type(type_.element), parameters)
+        return _PAIR if type_ is _I128 else type_
+
+    def attributes(self, attributes: Attributes) -> Attributes:
+        return {
+            name: self.type(argument) if isinstance(argument, Type) else argument
+            for name, argument in attributes.items()
+        }
+
+    def value(self, value: Value) -> Value:
+        type_ = self.type(value.type)
+        if isinstance(value, Number) and value.type is _I128:
+            high, low = divmod(value.bits, 1 << 64)
+            return Aggregate(_PAIR, (Number(_I64, low), Number(_I64, high)))
+        if isinstance(value, Aggregate):
+            return Aggregate(type_, tuple(map(self.value, value.members)))
+        if isinstance(value, Expression):
+            if _is_wide(value.operation):  # no constant expression can carry between the halves
+                cast = Operation("bitcast", (value,), _PAIR)
+                return Expression(_PAIR, cast) if value.type is _I128 else value
+            return Expression(type_, self.operation(value.operation))
+        return value._replace(type=type_)
+
+    def operation(self, operation: Operation) -> Operation:
+        attributes = tuple(map(self.attributes, operation.argument_attributes))
+        changed = operation.with_values(self.value)
+        return changed._replace(type=self.type(operation.type), argument_attributes=attributes)
+
+
+def _is_wide(operation: Operation) -> bool:
+    """Whether a constant expression computes with i128, itself or in one of its operands."""
+    return (operation.type is _I128 and operation.opcode != "getelementptr") or any(
+        operand.type is _I128 or (isinstance(operand, Expression) and _is_wide(operand.operation))
+        for operand in operation.operands
+    )
 
 
 class _Splitter:
-    def __init__(self) -> None:
-        self.declarations: dict[str, None] = {}
-        self._temporaries = 0
+    """Makes the instructions that take the place of one."""
 
-    def split(self, line: str) -> str:
-        if case := re.fullmatch(r"    i128 (-?\d+)(, label .*)", line):
-            return f"    i64 {int(case[1]) % 2**64}{case[2]}"
-        self._temporaries += 1
-        temporary = f"%half-{self._temporaries}"
-        if switch := re.fullmatch(r"  switch i128 ([^,]+)(, .*)", line):
-            low = f"extractelement {PAIR} {_pair(switch[1])}, i64 0"
-            return f"  {temporary} = {low}\n  switch i64 {temporary}{switch[2]}"
-        if instruction := _INSTRUCTION.fullmatch(line):
-            result, opcode, rest, metadata = instruction.groups("")
-            if steps := self._steps(opcode, rest, temporary):
-                names = [temporary, result][-len(steps) :]
-                place = "".join(re.findall(r", !dbg !\d+", metadata))
-                return "\n".join(f"  {n} = {s}{place}" for n, s in zip(names, steps, strict=True))
-        return _TYPE.sub(_retype, line)
+    def __init__(self, function: Function, edit: Edit, retyper: _Retyper) -> None:
+        self._function, self._edit, self._retyper = function, edit, retyper
+        self._steps: list[Instruction] = []
+        self._location: Attachments = NO_ATTACHMENTS
 
-    def _steps(self, opcode: str, rest: str, temporary: str) -> list[str]:
-        """One or two instructions for one of ours, or none if changing its types is enough."""
-        if opcode == "phi" and rest.startswith("i128 "):
-            values = re.sub(r"(?<=\[ )-?\d+", lambda match: _pair(match[0]), rest[5:])
-            return [f"phi {PAIR} {values}"]
-        if opcode in ("icmp", "and", "or", "xor", *_ARITHMETIC):
-            operands = _OPERANDS.fullmatch(rest)
-            return self._binary(opcode, operands, temporary) if operands else []
-        cast = _CAST.fullmatch(rest)
-        if not cast or "i128" not in (cast[1], cast[3]):
-            return []
-        source, value, target = cast.groups()
-        if opcode == "trunc":
-            low = f"extractelement {PAIR} {_pair(value)}, i64 0"
-            return [low] if target == "i64" else [low, f"trunc i64 {temporary} to {target}"]
-        if opcode in ("uitofp", "sitofp"):
-            return [self._call(target, f"{opcode}_{target}", PAIR, _pair(value))]
+    def split(self, instruction: Instruction) -> list[Instruction]:
+        result, operation, attachments = instruction
+        if "dbg" in attachments:
+            self._location = {"dbg": attachments["dbg"]}
+        operation = operation.with_values(self._computed_at_entry)
+        if last := self._last_step(operation):
+            return [*self._steps, Instruction(result, last, self._location)]
+        return [Instruction(result, self._retyper.operation(operation), attachments)]
+
+    def _computed_at_entry(self, value: Value) -> Value:
+        """Turn a wide constant expression into instructions, where even a phi can use them."""
+        if not (isinstance(value, Expression) and _is_wide(value.operation)):
+            return value
+        name, edit = self._edit.new_name(), self._edit
+        splitter = _Splitter(self._function, edit, self._retyper)
+        steps = splitter.split(Instruction(name, value.operation))
+        edit.insert_before(edit.body.first_position(), *steps)
+        return Local(value.type, name)
+
+    def _step(self, type_: Type, operation: Operation) -> Local:
+        result = Local(type_, self._edit.new_name())
+        self._steps.append(Instruction(result.name, operation, self._location))
+        return result
+
+    def _last_step(self, operation: Operation) -> Operation | None:
+        """None if it is enough to change the operation's types."""
+        if not operation.operands:
+            return None
+        opcode, first, target = operation.opcode, operation.operands[0], operation.type
+        if first.type is _I128:
+            return self._from_pair(operation)
+        if target is not _I128:
+            return None
         if opcode in ("fptoui", "fptosi"):
-            return [self._call(PAIR, f"{opcode}_{source}", source, value)]
-        extension = "sext" if opcode == "sext" else "zext"
-        if source == "i64":
-            return [self._call(PAIR, extension, "i64", value)]
-        return [f"{opcode} {source} {value} to i64", self._call(PAIR, extension, "i64", temporary)]
+            return self._call(_PAIR, f"{opcode}_{first.type.name}", first)
+        if opcode in ("zext", "sext", "ptrtoint"):
+            if first.type is not _I64:
+                first = self._step(_I64, Operation(opcode, (first,), _I64))
+            return self._call(_PAIR, "sext" if opcode == "sext" else "zext", first)
+        return None
 
-    def _binary(self, opcode: str, operands: re.Match[str], temporary: str) -> list[str]:
-        predicate, left, right = operands[1], _pair(operands[2]), _pair(operands[3])
+    def _from_pair(self, operation: Operation) -> Operation | None:
+        opcode, target = operation.opcode, operation.type
+        operands = tuple(map(self._retyper.value, operation.operands))
+        low_half = Operation("extractelement", (operands[0], Number(_I64, 0)))
         if opcode in _ARITHMETIC:
-            return [self._call(PAIR, opcode, PAIR, left, right)]
-        if opcode != "icmp":
-            return [f"{opcode} {PAIR} {left}, {right}"]
-        order = self._call("i32", "scmp" if predicate[0] == "s" else "ucmp", PAIR, left, right)
-        return [order, f"icmp {predicate.replace('u', 's')} i32 {temporary}, 0"]
+            return self._call(_PAIR, opcode, *operands)
+        if opcode in ("and", "or", "xor"):
+            return Operation(opcode, operands)
+        if opcode == "icmp":
+            predicate = operation.flags[-1]
+            order = self._call(_I32, "scmp" if predicate[0] == "s" else "ucmp", *operands)
+            against_zero = self._step(_I32, order), Number(_I32, 0)
+            return Operation(opcode, against_zero, flags=(predicate.replace("u", "s"),))
+        if opcode in ("uitofp", "sitofp"):
+            return self._call(target, f"{opcode}_{target.name}", *operands)
+        if opcode in ("trunc", "inttoptr"):
+            if target is _I64:
+                return low_half
+            return Operation(opcode, (self._step(_I64, low_half),), target)
+        if opcode == "switch":
+            cases = (
+                Number(_I64, case.bits % (1 << 64)) if isinstance(case, Number) else case
+                for case in operation.operands[1:]
+            )
+            return Operation(opcode, (self._step(_I64, low_half), *cases))
+        return None
 
-    def _call(self, result: str, name: str, kind: str, *values: str) -> str:
-        callee = f"spir_func {result} @__aiocl_i128_{name}"
-        self.declarations[f"declare {callee}({', '.join(kind for _ in values)})\n"] = None
-        return f"call {callee}({', '.join(f'{kind} {value}' for value in values)})"
+    def _call(self, result: Type, name: str, *arguments: Value) -> Operation:
+        parameters = [Parameter(argument.type, {}) for argument in arguments]
+        callee = self._function.module.declare(f"__aiocl_i128_{name}", result, parameters)
+        callee.qualifiers = ["spir_func"]
+        operands = Global(types.pointer(0), callee.name), *arguments
+        return Operation("call", operands, result, ("spir_func",))

@@ -1,102 +1,133 @@
-"""Keep the accesses to a private variable that Clang's own bounds check does not see.
+"""Keeps the accesses to a private variable that Clang's own bounds check does not see.
 
 That check only sees `array[index]`, and not in an array that ends a struct. Where the optimiser can
-tell that any other access overruns its variable, it deletes it. So such a variable is shown to a
-function that the optimiser knows nothing of, and that lowering drops. Lowering still keeps it in
-registers if all accesses are in bounds.
+tell that any other access overruns its variable, it deletes the access, and the mistake with it. So
+the address of such a variable is passed to a function, `KEEP`, of which the optimiser knows
+nothing. The lowering drops those calls, and still holds the variable in registers if all accesses
+are in bounds.
 """
 
-import re
-from collections.abc import Mapping
 from typing import NamedTuple
 
-KEEP = "__aiocl_keep"
-_DECLARATION = f"declare void @{KEEP}(ptr captures(none)) nounwind memory(argmem: readwrite)"
-
-_NAME = r'%(?:[-\w.$]+|"[^"]*")'
-_ALLOCA = re.compile(rf"  ({_NAME}) = alloca (.+), align")
-_POINTER = re.compile(rf"\bptr (?:[a-z_]+(?:\([^)]*\))? |\d+ )*({_NAME})")
-_ACCESS = re.compile(rf"  (?:\S+ = load|store) (?:volatile )?(.+?), ptr ({_NAME}), align")
-_PART = re.compile(
-    rf"  ({_NAME}) = getelementptr (?:inbounds |nuw )*(.+), ptr ({_NAME}), i\d+ 0, i\d+ ([^,]+)"
+from aiocl._compiler.ir import types
+from aiocl._compiler.ir.editing import Edit
+from aiocl._compiler.ir.module import Function, Module, Parameter
+from aiocl._compiler.ir.reader import Body
+from aiocl._compiler.ir.types import Kind, Type
+from aiocl._compiler.ir.values import (
+    Global,
+    Instruction,
+    Local,
+    Number,
+    Operation,
+    type_in_memory,
 )
-_MEMBER = re.compile(r"(?:\[\d+ x )*(?:<\d+ x \w+>|ptr addrspace\(\d\)|[^,\s\[\]{}<>]+)\]*")
-_BY_VALUE = re.compile(r"(?:byval|sret)\(([^)]*)\)")
+
+KEEP = "__aiocl_keep"
+_POINTER = types.pointer(0)
 
 
 class _Pointee(NamedTuple):
-    """What a pointer is known to lead to."""
+    """What a pointer is known to lead to: a variable, or a part of one."""
 
     variable: str
-    type: str
-    may_be_flexible: bool = False
+    type: Type
+    ends_struct: bool = False
+    """Clang does not check the index of an array there, since it might be a flexible member."""
 
 
-def keep_private_accesses(lines: list[str], types: Mapping[str, str]) -> None:
-    """Add to the front end's `lines` of IR, without changing their numbering."""
-    declared: dict[str, int] = {}
-    pointees: dict[str, _Pointee] = {}
-    kept: set[str] = set()
-    returns: list[int] = []
-    for index, line in enumerate(lines):
-        if line == "}":
-            for name in sorted(kept):
-                call = f"  call void @{KEEP}(ptr {name})"
-                lines[declared[name]] += f"\n{call}"
-                for at in returns:
-                    lines[at] = f"{call}\n{lines[at]}"
-            declared, pointees, kept, returns = {}, {}, set(), []
-        elif line.startswith("  ret "):
-            returns.append(index)
-        elif line.startswith("define "):
-            for use in _POINTER.finditer(line):
-                if by_value := _BY_VALUE.search(use[0]):
-                    declared[use[1]], pointees[use[1]] = index + 1, _Pointee(use[1], by_value[1])
-        elif " = alloca " in line and (match := _ALLOCA.match(line)):
-            declared[match[1]], pointees[match[1]] = index, _Pointee(match[1], match[2])
-        elif (access := _ACCESS.match(line)) and not access[1].startswith("ptr %"):
-            pointee = pointees.get(access[2])
-            if pointee and not _is_same_type(access[1], pointee.type):
-                kept.add(pointee.variable)
-        elif "ptr %" in line or "call " in line:
-            for use in _POINTER.finditer(line):
-                pointee = pointees.get(use[1])
-                if pointee and not _stays_inside(use, pointee, pointees, types):
-                    kept.add(pointee.variable)
-    lines.append(_DECLARATION)
+def keep_private_accesses(module: Module) -> None:
+    for function in module.functions():
+        with Edit(function) as edit:
+            _keep(function, edit)
 
 
-def without_keeping(ir: str) -> str:
-    """For IR that is linked a second time."""
-    return "\n".join(line for line in ir.split("\n") if f" @{KEEP}(" not in line)
+def remove_keeping(module: Module) -> None:
+    """Undo `keep_private_accesses`, for a module that is to be optimised a second time."""
+    for function in module.functions():
+        with Edit(function) as edit:
+            for position in function.uses.get(KEEP, ()):
+                edit.replace(position)
 
 
-def _stays_inside(
-    use: re.Match[str], pointee: _Pointee, pointees: dict[str, _Pointee], types: Mapping[str, str]
-) -> bool:
-    """Whether this use of a pointer cannot overrun unseen. Notes any pointer that it makes."""
-    line = use.string
-    if access := _ACCESS.match(line):  # a store of one pointer through another
-        return access.start(2) == use.start(1) and pointee.type == "ptr"
-    if part := _PART.match(line):
-        name, whole, _, position = part.groups()
-        if whole != pointee.type:
-            return False
-        if whole.startswith("["):
-            pointees[name] = _Pointee(pointee.variable, whole[whole.index(" x ") + 3 : -1])
-            return not (pointee.may_be_flexible or name.startswith("%arraydecay"))
-        members = _MEMBER.findall(types.get(whole, ""))
-        if not position.isdigit() or int(position) >= len(members):
-            return False
-        is_last = int(position) == len(members) - 1
-        pointees[name] = _Pointee(pointee.variable, members[int(position)], is_last)
+def _keep(function: Function, edit: Edit) -> None:
+    pointees = {
+        name: _Pointee(name, type_)
+        for _, attributes, name in function.parameters
+        if (type_ := type_in_memory(attributes))
+    }
+    allocations = {}
+    for position, (name, operation, _) in edit.body.with_opcodes("alloca"):
+        allocations[name] = position
+        pointees[name] = _Pointee(name, types.VOID if operation.operands else operation.type)
+    kept = sorted(_unchecked_variables(edit.body, pointees))
+    if not kept:
+        return
+    keep = function.module.declare(KEEP, types.VOID, [Parameter(_POINTER, {"captures": "none"})])
+    keep.attributes = ["nounwind", "memory(argmem: readwrite)"]
+    returns = [position for position, _ in edit.body.with_opcodes("ret")]
+    for name in kept:
+        call = Instruction("", Operation("call", (Global(_POINTER, KEEP), Local(_POINTER, name))))
+        if name in allocations:
+            edit.insert_after(allocations[name], call)
+        else:
+            edit.insert_before(edit.body.first_position(), call)
+        for position in returns:
+            edit.insert_before(position, call)
+
+
+def _unchecked_variables(body: Body, pointees: dict[str, _Pointee]) -> set[str]:
+    """The variables that some instruction could overrun without Clang's check noticing."""
+    found = set()
+    variables = {name: pointee.type for name, pointee in pointees.items()}
+    for _, (result, operation, _) in body.involving_pointers(variables) if pointees else ():
+        for index, operand in enumerate(operation.operands):
+            if type(operand) is Local and (pointee := pointees.get(operand.name)):
+                if operation.opcode == "getelementptr":
+                    if part := _checked_part(operation, pointee):
+                        pointees[result] = part
+                        continue
+                elif _stays_inside(operation, index, pointee.type):
+                    continue
+                found.add(pointee.variable)
+    return found
+
+
+def _checked_part(operation: Operation, whole: _Pointee) -> _Pointee | None:
+    """The member or element that a `getelementptr` picks, if it cannot lie outside unnoticed."""
+    if len(operation.operands) != 3 or operation.type != whole.type:
+        return None
+    _, step, index = operation.operands
+    if not isinstance(step, Number) or step.bits:
+        return None
+    type_ = whole.type
+    if type_.kind is Kind.STRUCT and isinstance(index, Number):
+        is_last = index.bits == len(type_.fields) - 1
+        return _Pointee(whole.variable, type_.fields[index.bits], is_last)
+    if type_.kind is not Kind.ARRAY or whole.ends_struct:
+        return None
+    if isinstance(index, Number) and index.bits >= type_.count:  # Clang lets `&a[length]` pass
+        return None
+    return _Pointee(whole.variable, type_.member(0)[1])
+
+
+def _stays_inside(operation: Operation, index: int, held: Type) -> bool:
+    """Whether the operation touches no more than the `held` that its operand `index` points to."""
+    if operation.opcode == "load":
+        return _fits(operation.type, held)
+    if operation.opcode == "store":
+        return index == 1 and _fits(operation.operands[0].type, held)
+    if operation.callee.startswith(("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")):
+        length = operation.operands[3]
+        return isinstance(length, Number) and length.bits <= held.size
+    if operation.argument_attributes and index:
+        return type_in_memory(operation.argument_attributes[index - 1]) == held
+    return False
+
+
+def _fits(accessed: Type, held: Type) -> bool:
+    if accessed is held or accessed == held:
         return True
-    if by_value := _BY_VALUE.search(use[0]):
-        return by_value[1] == pointee.type
-    return " @llvm.mem" in line and pointee.type.startswith(("[", "%"))
-
-
-def _is_same_type(typed_value: str, declared: str) -> bool:
-    """A vector of three is accessed as one of four, and has the room."""
-    spellings = (f"{declared} ", declared.replace("<3 x", "<4 x") + " ")
-    return f"{typed_value} ".startswith(spellings)
+    # A vector of three is accessed as one of four, and has the room for it.
+    is_vector_of_three = held.kind is Kind.VECTOR and held.count == 3
+    return is_vector_of_three and accessed == types.vector(held.member(0)[1], 4)

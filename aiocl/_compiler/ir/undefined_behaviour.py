@@ -1,46 +1,71 @@
-"""Give a meaning to what LLVM calls undefined behaviour and OpenCL C does not.
+"""Gives a meaning to what LLVM calls undefined behaviour and OpenCL C does not.
 
 In OpenCL C a division by zero, or a float too large for its integer, only gives an unspecified
 value. The optimiser would delete the code around them, or turn it into a trap. It may also do
 anything on the way to a bare `unreachable`, even loop for ever, so each of those becomes a trap.
 """
 
-import re
+from aiocl._compiler.ir import types
+from aiocl._compiler.ir.editing import Edit
+from aiocl._compiler.ir.module import Function, Module
+from aiocl._compiler.ir.values import (
+    Aggregate,
+    Blank,
+    Global,
+    Instruction,
+    Local,
+    Number,
+    Operation,
+    Value,
+)
 
-_RISKY = re.compile(r"  (?:(%\S+) = ([su]div|[su]rem|fpto[su]i) (?:exact )?|unreachable)")
-_DIVISION = re.compile(r"(<(\d+) x (i\d+)>|i\d+) (<[^>]*>|[^,]+), (.*)")
-
-
-def define_behaviour(lines: list[str]) -> None:
-    """Replace some of the front end's `lines` of IR by several."""
-    for index, line in enumerate(lines):
-        match = _RISKY.match(line)
-        if match is None:
-            continue
-        result, opcode = match.groups()
-        operands, comma, metadata = line[match.end() :].partition(", !")
-        if result is None:
-            if "trap(" in lines[index - 1]:
-                continue
-            steps = ["call void @llvm.trap()", "unreachable"]
-        elif opcode.startswith("fpto"):
-            kind, raw = operands.rpartition(" to ")[2], f"%raw-{index}"
-            steps = [f"{raw} = {opcode} {operands}", f"{result} = freeze {kind} {raw}"]
-        else:
-            steps = _division(result, opcode, operands, index)
-        if steps:
-            lines[index] = "\n".join(f"  {step}{comma}{metadata}" for step in steps)
+_DIVISIONS = ("sdiv", "udiv", "srem", "urem")
+_CONVERSIONS = ("fptosi", "fptoui")
+_TRAPS = ("llvm.trap", "llvm.ubsantrap", "llvm.debugtrap")
+_Steps = list[tuple[str, Operation]]
+"""The result and the operation of each instruction that takes the place of one."""
 
 
-def _division(result: str, opcode: str, operands: str, index: int) -> list[str]:
-    kind, width, element, dividend, divisor = next(_DIVISION.finditer(operands)).groups()
-    if divisor.isdigit() and divisor != "0":
+def define_behaviour(module: Module) -> None:
+    for function in module.functions():
+        traps = {position for name in _TRAPS for position in function.uses.get(name, ())}
+        with Edit(function) as edit:
+            found = edit.body.with_opcodes(*_DIVISIONS, *_CONVERSIONS, "unreachable")
+            for position, (result, operation, attachments) in found:
+                if operation.opcode in _DIVISIONS:
+                    steps = _safe_division(edit, result, operation)
+                elif operation.opcode in _CONVERSIONS:
+                    steps = _frozen(edit, result, operation, operation.type)
+                else:
+                    steps = [] if position - 1 in traps else [_trap(function), (result, operation)]
+                if steps:
+                    edit.replace(position, *(Instruction(*step, attachments) for step in steps))
+
+
+def _trap(function: Function) -> tuple[str, Operation]:
+    trap = function.module.declare("llvm.trap", types.VOID, ())
+    return "", Operation("call", (Global(types.pointer(0), trap.name),))
+
+
+def _frozen(edit: Edit, result: str, operation: Operation, type_: types.Type) -> _Steps:
+    """`freeze` turns LLVM's poison, which spoils all that uses it, into some ordinary value."""
+    raw = Local(type_, edit.new_name())
+    return [(raw.name, operation), (result, Operation("freeze", (raw,)))]
+
+
+def _safe_division(edit: Edit, result: str, operation: Operation) -> _Steps:
+    """Divide by 1 in place of 0. The result is frozen for the sake of the least integer over -1."""
+    dividend, divisor = operation.operands
+    type_, truth = divisor.type, types.integer(1)
+    if isinstance(divisor, Number) and 0 < divisor.bits < 1 << type_.bits - 1:
         return []
-    truth, one = (f"<{width} x i1>", f"splat ({element} 1)") if width else ("i1", "1")
-    is_zero, safe, raw = (f"%{name}-{index}" for name in ("zero", "divisor", "raw"))
+    one: Value = Number(type_.element or type_, 1)
+    if type_.element:
+        truth, one = types.vector(truth, type_.count), Aggregate(type_, (one,) * type_.count)
+    is_zero, safe = Local(truth, edit.new_name()), Local(type_, edit.new_name())
+    zero = Blank(type_, "zeroinitializer")
     return [
-        f"{is_zero} = icmp eq {kind} {divisor}, zeroinitializer",
-        f"{safe} = select {truth} {is_zero}, {kind} {one}, {kind} {divisor}",
-        f"{raw} = {opcode} {kind} {dividend}, {safe}",
-        f"{result} = freeze {kind} {raw}",  # the least integer over -1
+        (is_zero.name, Operation("icmp", (divisor, zero), flags=("eq",))),
+        (safe.name, Operation("select", (is_zero, one, divisor))),
+        *_frozen(edit, result, Operation(operation.opcode, (dividend, safe)), type_),
     ]

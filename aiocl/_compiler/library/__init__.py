@@ -28,7 +28,7 @@ def resolve(symbols: Iterable[str]) -> dict[str, str]:
     in place of that module's own declaration. A symbol that the library lacks is left out.
     """
     found: dict[str, str] = {}
-    pending = list(symbols)
+    pending = [symbol for symbol in symbols if symbol.isascii()]  # SQLite refuses some others
     with _open_store() as store:
         while pending:
             symbol = pending.pop()

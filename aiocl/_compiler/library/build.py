@@ -1,13 +1,14 @@
-"""Compile the built-ins into the store that links read: `python build.py OUT_DIR`.
+"""Compile the built-ins into the store that links read.
+
+    python -m aiocl._compiler.library.build OUT_DIR
 
 Each .cl file here is a template, included once for every type and width that `UNITS` gives it,
 with that type described by macros (see gentype.h). This runs while the package is being built, so
-it imports nothing from aiocl.
+it can import neither aiocl's native code nor its dependencies.
 """
 
 import hashlib
 import os
-import re
 import sqlite3
 import subprocess
 import sys
@@ -17,6 +18,8 @@ from contextlib import closing
 from importlib import metadata, resources
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from aiocl._compiler import ir
 
 HERE = Path(__file__).parent
 Macros = dict[str, object]
@@ -105,30 +108,24 @@ def compile_unit(unit: str) -> str:
     return subprocess.check_output(command, input=expand(unit), text=True)
 
 
-def split_functions(module: str) -> Iterator[tuple[str, str, str]]:
-    """Yield each function's symbol, its IR made to stand alone, and the symbols that it uses."""
-    groups = dict(re.findall(r"^attributes (#\d+) = \{ (.*) \}$", module, re.M))
-    module = re.sub(r", ![\w.]+ !\d+| *; preds = .*| (?:dso_local|local_unnamed_addr)", "", module)
-    # Kernels pass vectors with unset components; with noundef the optimiser could drop the caller.
-    module = module.replace(" noundef", "")
-    for match in re.finditer(r"^declare .*|^define (?s:.*?)^\}", module, re.M):
-        text = match[0]
-        symbol, *uses = re.findall(r"@([\w.]+)", text)
-        # Barriers on two sides of a branch must stay two, or their divergence would go unseen.
-        apart = " nomerge" if "@__aiocl_barrier" in text else ""
-        if text.startswith("declare"):
-            text = re.sub(r"#\d+", lambda group: groups[group[0]], text) + apart
-            text = re.sub(r' "[^"]+"(="[^"]*")?', "", text)
-        else:
-            text = re.sub(
-                r" #\d+ \{", f" alwaysinline convergent nounwind{apart} {{", text, count=1
-            )
-            text = re.sub(r" #\d+", "", text).replace("define", "define linkonce_odr", 1)
-        yield symbol, text, " ".join(sorted(set(uses)))
+def split_functions(unit: str, text: str) -> Iterator[tuple[str | None, str, str, str]]:
+    """Yield each function's unit, symbol, IR made to stand alone, and the symbols that it uses."""
+    for function in ir.read_module(text).functions():
+        ir.make_portable(function)
+        if "__aiocl_barrier" in (function.name, *function.uses):
+            # Barriers on two sides of a branch must stay two, or their divergence would go unseen.
+            function.attributes.append("nomerge")
+        owner = unit if function.is_defined else None
+        yield owner, function.name, ir.write_function(function), " ".join(sorted(function.uses))
 
 
 def digest(unit: str) -> str:
-    inputs = [HERE / unit, Path(__file__), *sorted(HERE.glob("*.h"))]
+    inputs = [
+        HERE / unit,
+        Path(__file__),
+        HERE.parent / "ir" / "inlining.py",
+        *sorted(HERE.glob("*.h")),
+    ]
     content = b"".join(path.read_bytes() for path in inputs) + metadata.version("ziglang").encode()
     return hashlib.sha256(content).hexdigest()[:16]
 
@@ -164,10 +161,7 @@ def build(folder: Path) -> None:
             for unit, module in zip(stale, pool.map(compile_unit, stale), strict=True):
                 store.executemany(
                     "INSERT OR REPLACE INTO functions VALUES (?, ?, ?, ?)",
-                    (
-                        (unit if ir.startswith("define") else None, symbol, ir, uses)
-                        for symbol, ir, uses in split_functions(module)
-                    ),
+                    split_functions(unit, module),
                 )
             store.commit()
         draft.replace(path)

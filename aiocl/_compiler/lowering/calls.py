@@ -3,27 +3,25 @@
 import re
 from functools import reduce
 
-from aiocl._compiler.ir.private_variables import KEEP
+from aiocl._compiler.ir import KEEP, Type
 from aiocl._compiler.lowering import intrinsics
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.code import Grouping
 from aiocl._compiler.lowering.errors import UnsupportedIR
 from aiocl._compiler.lowering.graph import Access, Node, Region
-from aiocl._compiler.lowering.types import Type
 from aiocl._core.bytecode import MAX_LANES, PRINT_CAPACITY, FaultKind, Storage
 
 Argument = tuple[Type, list[Node]]
 
 _TYPE_SUFFIX = re.compile(r"(\.(v\d+)?[ifp]\d+)+$")
-_HINTS = (
-    "lifetime",
-    "assume",
-    "dbg",
-    "experimental.noalias",
-    "prefetch",
-    "sideeffect",
-    "invariant",
+HINTS = tuple(
+    f"llvm.{name}"
+    for name in (
+        *("lifetime", "assume", "dbg", "experimental.noalias"),
+        *("prefetch", "sideeffect", "invariant"),
+    )
 )
+"""How the names start of the intrinsics that only inform the optimiser."""
 _QUERIES = {
     "global_id": Grouping.UNSEEN,
     "global_size": Grouping.UNSEEN,
@@ -56,8 +54,6 @@ class Calls:
 
     def _intrinsic(self, name: str, result: Type, args: list[Argument], align: int) -> list[Node]:
         b = self.b
-        if name.startswith(_HINTS):
-            return [b.constant(64, 0)]
         if name in ("trap", "ubsantrap", "debugtrap"):
             b.block.trap = FaultKind.ARRAY_INDEX if name == "ubsantrap" else FaultKind.UNREACHABLE
             b.block.line = b.line

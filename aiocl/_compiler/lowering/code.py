@@ -4,11 +4,15 @@ import marshal
 from array import array
 from bisect import bisect_right
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aiocl._core.bytecode import MAX_OPERANDS
 
 WORDS_PER_INSTRUCTION = MAX_OPERANDS + 1
+
+Formula = tuple[Any, ...]
+"""A value that depends on addresses: ("const", bits, value), ("address", 64, a variable's number),
+or an operation of the graph, its bits, and a formula for each of its arguments."""
 
 
 class Variable(NamedTuple):
@@ -20,8 +24,8 @@ class Variable(NamedTuple):
     writable: bool
     data: bytes
     """Its first bytes; the rest are zero."""
-    pointers: tuple[tuple[int, int], ...]
-    """Offsets in `data` to which the address of the numbered variable is added."""
+    computed: tuple[tuple[int, int, Formula], ...]
+    """The offset, size and value of each part that is known only once variables have addresses."""
 
 
 class RegionSpec(NamedTuple):

@@ -1,12 +1,11 @@
 """LLVM's casts and comparisons, in terms of the instruction table's."""
 
+from aiocl._compiler.ir import Type
 from aiocl._compiler.lowering.builder import Builder, container
 from aiocl._compiler.lowering.errors import UnsupportedIR
 from aiocl._compiler.lowering.graph import Node
-from aiocl._compiler.lowering.types import Type
 
 _RESIZES = ("zext", "sext", "trunc", "ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast")
-CASTS = (*_RESIZES, "bitcast", "fpext", "fptrunc", "sitofp", "uitofp", "fptosi", "fptoui")
 _OPPOSITES = {"ult": "oge", "ule": "ogt", "ugt": "ole", "uge": "olt", "ueq": "one", "ord": "uno"}
 
 

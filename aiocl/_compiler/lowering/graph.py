@@ -139,6 +139,10 @@ class Function:
     prints: list[tuple[PrintArgument, ...]] = field(default_factory=list)
     grouping: Grouping = Grouping.UNSEEN
     regions: dict[Region, int] = field(default_factory=dict)
+    undefined: dict[int, Node] = field(
+        default_factory=lambda: {bits: Node("const", bits, [], 0) for bits in (32, 64)}
+    )
+    """By width, the value of LLVM's `undef` and `poison`: a zero that need not be stored."""
     _constants: dict[tuple[int, int], Node] = field(default_factory=dict)
 
     def constant(self, bits: int, value: int) -> Node:

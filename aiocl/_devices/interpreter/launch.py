@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aiocl._compiler.lowering import initial_bytes
 from aiocl._compiler.lowering.code import Bytecode, ProgramCode, Variant
 from aiocl._core.bytecode import FaultKind
 from aiocl._core.launch import Launch, Routine
@@ -56,11 +57,10 @@ class LoadedProgram:
             address += -address % variable.align
             self._variables.append(Region(address, variable.size, variable.writable))
             address += variable.size + _GAP
-        for variable, region in zip(code.variables, self._variables, strict=True):
-            data = self._memory[region.address - self._origin :]
-            data[: len(variable.data)] = np.frombuffer(variable.data, np.uint8)
-            for offset, other in variable.pointers:
-                data[offset : offset + 8].view(np.uint64)[:] += self._variables[other].address
+        addresses = [region.address for region in self._variables]
+        for variable, address in zip(code.variables, addresses, strict=True):
+            data = np.frombuffer(initial_bytes(variable, addresses), np.uint8)
+            self._memory[address - self._origin :][: len(data)] = data
 
     def launch(
         self,
