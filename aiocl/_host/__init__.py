@@ -1,4 +1,14 @@
-"""."""
+"""The objects that users hold: contexts, queues, events, memory, programs and kernels.
+
+*Host* is OpenCL's word for the program that uses a device. `open_context` makes a `Context`, which
+makes everything else. A method here checks its arguments by OpenCL's rules, turns them into plain
+data, and gives that to the context's scheduler or backend. For example, `Queue.enqueue_fill` makes
+a `Fill` operation, puts it in a `Command`, submits that, and returns an `Event` for it.
+
+These objects refer to each other, and share attributes whose names begin with an underscore, which
+keeps those out of the public API. No other package touches them. A tool gets `view_of(context)`,
+and the C API gets the functions of `raw.py`.
+"""
 
 from aiocl._host.arguments import Local
 from aiocl._host.arrays import RawMemory

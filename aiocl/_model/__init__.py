@@ -1,4 +1,12 @@
-"""."""
+"""The plain data that every other package speaks in. Nothing here runs a command or a build.
+
+It has OpenCL's enumerations and errors, the `Semantics` that say how a context behaves where
+drivers differ, a `Device` and the `Target` that its compiler accepts, the signatures of kernels,
+descriptions of memory, the *operations* that commands ask of a device, and the checks' findings.
+
+The `aiocl` command imports this package as it starts, so it loads neither NumPy nor trio. Two parts
+are loaded only where they are needed: `capi`, the tables of the C API, and `profiles`.
+"""
 
 from aiocl._model.artifact import Artifact, WorkGroupInfo
 from aiocl._model.device import MAX_GROUP_SIZE, Device, cpu_count, target_of

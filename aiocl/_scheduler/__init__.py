@@ -1,4 +1,17 @@
-"""The event graph, and what drives it. docs/scheduler.md is the map."""
+"""Decides when each command, build and callback of a context runs.
+
+A context has one `Scheduler`. The objects that users hold give it `Command`s, each of which names
+the `Executor` that does its work. The scheduler starts a command once all that it depends on has
+ended, and afterwards wakes whoever waits for it and runs its callbacks. An `Observer` is told of
+each step. docs/scheduler.md says which of this happens in trio's tasks, and which under the lock.
+
+It has four parts, and each uses only those that are listed after it:
+
+- `adapters` give it the tasks and threads of trio, of asyncio or of a program with no event loop.
+- `engine` holds the lock, and moves commands and calls through the graph.
+- `graph` is the state: commands, the edges between them, and the callbacks that are due.
+- `waiters` put one task or thread to sleep.
+"""
 
 from aiocl._scheduler.adapters import async_block, blocking_block
 from aiocl._scheduler.engine import (

@@ -1,4 +1,8 @@
-"""OpenCL's C API as plain data, for whoever implements it and whoever calls it."""
+"""The OpenCL C API as tables: its functions, and the queries of its `clGet*Info` calls.
+
+aiocl meets that API from both sides. It implements it for unmodified programs, and calls it to run
+on an installed driver. Both read these tables, and so does the build of the shared library.
+"""
 
 from aiocl._model.capi.functions import FUNCTIONS, ROLES, Function
 from aiocl._model.capi.prototypes import Library, callback_type

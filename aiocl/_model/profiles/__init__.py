@@ -1,4 +1,8 @@
-"""Profiles: named `Semantics`, kept as TOML files."""
+"""Profiles: `Semantics` with a name, kept as TOML files.
+
+The files beside this one describe real drivers. A user can write more, and `aiocl probe` writes one
+for an installed driver. `violations` says where a profile departs from the specification.
+"""
 
 from aiocl._model.profiles.legality import violations
 from aiocl._model.profiles.reading import (

@@ -1,4 +1,10 @@
-"""."""
+"""Drives the graph.
+
+Every change goes through a method of `Scheduler`, which takes the lock. Before it lets go, the
+`Dispatcher` starts the commands that have become ready, and `Runners` are found for the callbacks
+that have become due. Work that ends on another thread makes a descriptor readable, and the *pump*
+then takes it in. `waits.py` is the program's side of that, and `closing.py` ends a context.
+"""
 
 from aiocl._scheduler.engine.closing import Closing
 from aiocl._scheduler.engine.dispatch import SLICE_NS

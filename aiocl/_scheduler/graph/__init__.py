@@ -1,4 +1,10 @@
-"""."""
+"""The state of a context's work, and the rules by which it changes.
+
+A `Command` is a node, and the `Graph` keeps the edges between nodes. `states.py` is the table of
+a command's life. `Calls` keeps the callbacks that are waiting, due or running. Wherever OpenCL
+leaves an order or a timing open, both ask `Choices`. Nothing here sleeps, takes a lock or starts a
+thread: the engine does that.
+"""
 
 from aiocl._scheduler.graph.call import Call, CallKind, current_call
 from aiocl._scheduler.graph.calls import Calls
