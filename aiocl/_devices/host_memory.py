@@ -1,8 +1,10 @@
-"""Between NumPy arrays and addresses in the host's memory."""
+"""Converts between NumPy arrays, places and addresses in the host's memory."""
 
 from typing import Any
 
 import numpy as np
+
+from aiocl._model import Place
 
 
 class _Window:
@@ -23,3 +25,8 @@ def bytes_at(address: int, size: int, owner: object, writable: bool = True) -> n
 
 def address_of(array: np.ndarray[Any, Any]) -> int:
     return array.ctypes.data
+
+
+def address_at(place: Place) -> int:
+    """The address of a place in host memory, or in a storage that the host can reach."""
+    return place.offset + (0 if place.storage is None else place.storage.allocation.address)

@@ -7,7 +7,8 @@ import numpy as np
 from aiocl._compiler.lowering import lower
 from aiocl._compiler.pipeline import linked_ir
 from aiocl._core.bytecode import INSTRUCTIONS
-from aiocl._devices.interpreter.launch import LoadedProgram, Pointer, Region
+from aiocl._devices.interpreter.launch import LoadedProgram
+from aiocl._devices.interpreter.memory import Pointer, Region
 
 PLENTY = 10**9
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from launching import instructions_of, load, run, slices_of, start
 
-from aiocl._devices.interpreter.launch import FaultKind
+from aiocl._core.bytecode import FaultKind
 
 SIZE = 2048
 HEAD = """kernel void k(global const uint *turns, global const uint *x, global uint *out) {

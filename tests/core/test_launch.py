@@ -10,8 +10,8 @@ from launching import run, slices_of, start
 from aiocl._compiler.lowering import lower
 from aiocl._compiler.lowering.code import Variant
 from aiocl._compiler.pipeline import linked_ir
+from aiocl._core.bytecode import FaultKind
 from aiocl._core.launch import Routine
-from aiocl._devices.interpreter.launch import FaultKind
 
 IDS = """kernel void k(global long *out) {
     size_t at = get_global_linear_id() * 3;

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from launching import instructions_of, run, start
 
-from aiocl._devices.interpreter.launch import FaultKind
+from aiocl._core.bytecode import FaultKind
 
 KINDS = {"u1": "uchar", "u2": "ushort", "u4": "uint", "u8": "ulong"}
 

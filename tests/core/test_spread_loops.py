@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from launching import PLENTY, instructions_of, load, run, slices_of, start
 
-from aiocl._devices.interpreter.launch import FaultKind
+from aiocl._core.bytecode import FaultKind
 
 RANDOM = np.random.default_rng(0)
 DTYPES = {"int": "i4", "uint": "u4", "long": "i8", "ulong": "u8", "float": "f4", "double": "f8"}

@@ -8,8 +8,9 @@ from time import monotonic_ns
 from typing import Any
 
 from aiocl._devices.driver.api import Handle, create, loader, query, words
-from aiocl._devices.driver.kernel import DriverKernel, address_at
+from aiocl._devices.driver.kernel import DriverKernel
 from aiocl._devices.driver.memory import buffer_of
+from aiocl._devices.host_memory import address_at
 from aiocl._model import (
     AllocationKind,
     CommandType,

@@ -6,6 +6,7 @@ from typing import Any
 
 from aiocl._devices.driver.api import Handle, check, create, loader, query, words
 from aiocl._devices.driver.memory import buffer_of
+from aiocl._devices.host_memory import address_at
 from aiocl._model import AllocationKind, Launch, Place
 
 _SVM_POINTERS = 0x11B6
@@ -76,8 +77,3 @@ class DriverKernel:
 
 def _is_svm(pointer: Any) -> bool:
     return pointer.storage is not None and pointer.storage.allocation.kind is AllocationKind.SVM
-
-
-def address_at(place: Place) -> int:
-    """Where a place in SVM or in host memory is."""
-    return place.offset + (place.storage.allocation.address if place.storage else 0)

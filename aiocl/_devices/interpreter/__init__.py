@@ -1,4 +1,14 @@
-"""The built-in device."""
+"""The built-in device, which runs kernels as bytecode on the host's processors.
+
+`InterpreterBackend` allocates ordinary host memory (`memory`) and builds with aiocl's own compiler.
+It turns each launch, copy or fill into a native job, which the scheduler runs on the caller's
+thread or in its pool of workers.
+
+A linked program is an `InterpreterExecutable`. To start a kernel, it plans how the work-items are
+cut into `batches` and makes a `launch` of the bytecode. Afterwards it reads what the kernel has
+`printed`, and puts any of its `faults` into words. These modules need the lowering and the native
+interpreter, which are slow to load, so the first link imports them on its own thread.
+"""
 
 from aiocl._devices.interpreter.artifact import PREFERRED_MULTIPLE
 from aiocl._devices.interpreter.backend import InterpreterBackend

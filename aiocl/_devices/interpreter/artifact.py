@@ -1,25 +1,10 @@
-"""The interpreter's memory handles and build results."""
-
-from typing import Any
+"""What the interpreter's compiler has built."""
 
 from aiocl._compiler import Built
-from aiocl._model import Artifact, Place
+from aiocl._model import Artifact
 
 PREFERRED_MULTIPLE = 32
-
-
-class HostMemory:
-    """A storage's handle. `pointer` is what kernels get for its first byte, once one has."""
-
-    __slots__ = ("block", "pointer")
-
-    def __init__(self, block: object) -> None:
-        self.block = block
-        self.pointer: Any = None
-
-
-def address_at(place: Place) -> int:
-    return place.offset + (0 if place.storage is None else place.storage.allocation.address)
+"""The preferred multiple of a work-group's size: the interpreter takes lanes in chunks of 32."""
 
 
 class InterpreterArtifact(Artifact):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from aiocl import _compiler as compiler
 from aiocl._core import pool
 from aiocl._core.pool import Job
 from aiocl._devices.backend import Backend, BuildRequest
-from aiocl._devices.host_memory import address_of, bytes_at
-from aiocl._devices.interpreter.artifact import HostMemory, InterpreterArtifact, address_at
+from aiocl._devices.host_memory import address_at, address_of, bytes_at
+from aiocl._devices.interpreter.artifact import InterpreterArtifact
+from aiocl._devices.interpreter.memory import HostMemory
 from aiocl._devices.svm_space import SVMSpace
 from aiocl._model import (
     Allocation,
@@ -26,12 +27,14 @@ from aiocl._model import (
     Stage,
     Storage,
     Transfer,
-    format_site,
     target_of,
 )
 from aiocl._scheduler import DONE, Command, Probes, Scheduler, Started
 
-ALIGNMENT = 128  # of long16, the largest type
+if TYPE_CHECKING:  # `build` loads it, along with the lowering and the native interpreter.
+    from aiocl._devices.interpreter.executable import InterpreterExecutable
+
+ALIGNMENT = 128  # This is what long16, the largest type, needs.
 _NO_PROBES = Probes()
 
 
@@ -102,18 +105,18 @@ class InterpreterBackend(Backend):
         return InterpreterArtifact(compiler.load_binary(binary))
 
     def start(self, command: Command) -> Job | Started:
-        operation = command.operation
-        kind = type(operation)
-        if kind is Launch:
+        operation: object = command.operation
+        if type(operation) is Launch:
             probes = _NO_PROBES
             if self._observers.hear_launches:
                 self._observers.launch_starting(command, probes := Probes())
             seed = self._choices.group_seed(command)
-            job: Any = operation.artifact.launch(command, seed, probes.watch)
+            executable = cast("InterpreterExecutable", operation.artifact)
+            job = executable.launch(command, seed, probes.watch)
             if probes.counts_instructions:
                 job.count_instructions()
-            return job  # type: ignore[no-any-return]
-        if kind is Transfer:
+            return job
+        if type(operation) is Transfer:
             target, source, (size, rows, slices) = operation
             if not size:
                 return DONE
@@ -126,27 +129,25 @@ class InterpreterBackend(Backend):
                 target.pitches,
                 source.pitches,
             )
-        if kind is Fill and operation.size:
+        if type(operation) is Fill and operation.size:
             return pool.Fill(address_at(operation.target), operation.pattern, operation.size)
-        return DONE  # the host and the device share their memory, so the rest have nothing to do
+        return DONE  # The host and the device share their memory, so the rest have nothing to do.
 
     def conclude(self, command: Command) -> Error | None:
         operation, job = command.operation, command.job
         if type(operation) is not Launch or job is None:
             return None
-        artifact: Any = operation.artifact
-        if printed := artifact.program.printed(job):
+        executable = cast("InterpreterExecutable", operation.artifact)
+        if executable.may_print and (printed := executable.printed(command)):
             self.output(printed)
-        error: Error | None = artifact.fault(command, job, self._svm) if job.stopped else None
-        return error
+        return executable.fault(command, self._svm) if job.stopped else None
 
     def position(self, command: Command) -> str | None:
         """The line that a running kernel has reached."""
-        if type(command.operation) is not Launch or command.job is None:
+        operation = command.operation
+        if type(operation) is not Launch or command.job is None:
             return None
-        artifact: Any = command.operation.artifact
-        site = artifact.program.position(command.job)
-        return None if site is None else format_site(site)
+        return cast("InterpreterExecutable", operation.artifact).position(command)
 
     def stop(self, command: Command) -> None:
         if command.job is not None:

@@ -1,23 +1,21 @@
 """A linked program: it makes launches, and turns their faults into what the user reads."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from aiocl._compiler import Built
 from aiocl._compiler.lowering import disassemble
 from aiocl._core.bytecode import FaultKind
+from aiocl._core.launch import Launch as LaunchJob
 from aiocl._core.machine import Watch
-from aiocl._core.pool import Job
-from aiocl._devices.interpreter.artifact import PREFERRED_MULTIPLE, InterpreterArtifact, address_at
+from aiocl._devices.interpreter.artifact import PREFERRED_MULTIPLE, InterpreterArtifact
 from aiocl._devices.interpreter.faults import Fault
-from aiocl._devices.interpreter.launch import LoadedProgram, Pointer, Region
+from aiocl._devices.interpreter.launch import LoadedProgram
+from aiocl._devices.interpreter.memory import pointer_to, regions_of
 from aiocl._devices.svm_space import SVMSpace
 from aiocl._model import (
-    Allocation,
     Device,
     KernelFault,
     Launch,
-    MemFlags,
     Place,
     Storage,
     WorkGroupInfo,
@@ -36,6 +34,7 @@ class InterpreterExecutable(InterpreterArtifact):
         self.kernels = built.executable.kernels
         self.global_bytes = self.code.global_bytes
         self.program = LoadedProgram(self.code)
+        self.may_print = any(kernel.prints for kernel in self.code.kernels.values())
         most = device.max_work_group_size
         multiple = min(PREFERRED_MULTIPLE, most)
         self.work_groups = {
@@ -46,50 +45,34 @@ class InterpreterExecutable(InterpreterArtifact):
     def disassemble(self, kernel: str) -> str:
         return disassemble(self.code.kernels[kernel], self.built.source_line)
 
-    def launch(self, command: Command, group_seed: int, watch: Watch | None) -> Job:
-        _, _, offset, global_size, local_size, arguments, reachable = command.operation
-        job: Job = self.program.launch(
+    def launch(self, command: Command, group_seed: int, watch: Watch | None) -> LaunchJob:
+        operation: Launch = command.operation
+        _, _, offset, global_size, local_size, arguments, reachable = operation
+        return self.program.launch(
             command.name,
             offset,
             global_size,
             local_size,
-            [_pointer(value) if type(value) is Place else value for value in arguments],
-            _regions(reachable) if reachable else (),
+            [pointer_to(value) if isinstance(value, Place) else value for value in arguments],
+            regions_of(reachable) if reachable else (),
             group_seed,
             watch,
         )
-        return job
 
-    def fault(self, command: Command, job: Any, svm: SVMSpace) -> KernelFault | None:
-        fault = self.program.fault(job)
+    def printed(self, command: Command) -> bytes:
+        return self.program.printed(_job_of(command))
+
+    def position(self, command: Command) -> str:
+        return format_site(self.program.position(_job_of(command)))
+
+    def fault(self, command: Command, svm: SVMSpace) -> KernelFault | None:
+        fault = self.program.fault(_job_of(command))
         return None if fault is None else _kernel_fault(command, fault, self.built, svm)
 
 
-def _pointer(place: Place) -> Pointer:
-    storage = place.storage
-    if storage is None or storage.allocation.freed_at is not None:
-        return Pointer(address_at(place), None)
-    pointer: Pointer | None = storage.handle.pointer
-    if pointer is None:
-        allocation = storage.allocation
-        writable = not allocation.flags & MemFlags.READ_ONLY
-        bounds = _bounds(storage)
-        region = Region(bounds.address, bounds.size, writable)
-        pointer = storage.handle.pointer = Pointer(allocation.address, region)
-    return Pointer(pointer.address + place.offset, pointer.region) if place.offset else pointer
-
-
-def _bounds(storage: Storage) -> Allocation:
-    """Sub-buffers over SVM share one address space, so a pointer may cross from one to the next."""
-    parent = storage.owner
-    if isinstance(parent, Storage) and isinstance(parent.owner, Storage):
-        return parent.allocation
-    return storage.allocation
-
-
-def _regions(storages: Sequence[Storage]) -> list[Region]:
-    regions = (_pointer(Place(storage, 0)).region for storage in storages)
-    return [region for region in regions if region is not None]
+def _job_of(command: Command) -> LaunchJob:
+    assert isinstance(command.job, LaunchJob)
+    return command.job
 
 
 def _kernel_fault(command: Command, fault: Fault, built: Built, svm: SVMSpace) -> KernelFault:
@@ -110,7 +93,7 @@ def _about_svm(launch: Launch, fault: Fault, svm: SVMSpace) -> str:
     given = [value.storage for value in launch.arguments if isinstance(value, Place)]
     given += launch.reachable
     storage = svm.find(fault.address)
-    for candidate in filter(None, given):  # these can be too long freed for `svm` to know
+    for candidate in filter(None, given):  # `svm` forgets what was freed long ago.
         if 0 <= fault.address - candidate.allocation.address < candidate.allocation.size:
             storage = candidate
     if storage is None:

@@ -10,32 +10,22 @@ import numpy as np
 
 from aiocl._compiler.lowering import initial_bytes
 from aiocl._compiler.lowering.code import Bytecode, ProgramCode, Variant
-from aiocl._core.bytecode import FaultKind
 from aiocl._core.launch import Launch, Routine
 from aiocl._core.machine import Watch
 from aiocl._devices.interpreter.batches import Triple, plan_batches
 from aiocl._devices.interpreter.faults import Fault, read_fault
+from aiocl._devices.interpreter.memory import Pointer, Region
 from aiocl._devices.interpreter.printed import PrintBuffer
 
-__all__ = ["Fault", "FaultKind", "LoadedProgram", "Pointer", "Region"]
-
-_GAP = 64  # between variables, so that an overrun through a stored pointer lands in none
+# Variables lie this many bytes apart, so that an overrun through a stored pointer lands in none.
+_GAP = 64
 _MOST_PLANS = 256
 _Sizes = tuple[int, ...]
 
 
-class Region(NamedTuple):
-    address: int
-    size: int
-    writable: bool
-
-
-class Pointer(NamedTuple):
-    address: int
-    region: Region | None
-
-
 class Details(NamedTuple):
+    """What is kept with a launch, to make sense of it once it runs."""
+
     code: Bytecode
     memory: object
     """The program's variables, which must outlive the launch."""
@@ -108,20 +98,22 @@ class LoadedProgram:
         return plan
 
     def fault(self, launch: Launch) -> Fault | None:
-        return read_fault(launch, launch.details.code)
+        details: Details = launch.details
+        return read_fault(launch, details.code)
 
     def printed(self, launch: Launch) -> bytes:
-        buffer: PrintBuffer | None = launch.details.printed
-        return b"" if buffer is None else buffer.text(self._string_at)
+        details: Details = launch.details
+        return b"" if details.printed is None else details.printed.text(self._string_at)
 
     def position(self, launch: Launch) -> tuple[str, int]:
         """A file and line that a running launch was at lately."""
-        code: Bytecode = launch.details.code
-        return code.location(launch.position)
+        details: Details = launch.details
+        return details.code.location(launch.position)
 
     def line_counts(self, launch: Launch) -> dict[tuple[str, int], int]:
         """Instructions run for each source line, counted once for each work-item."""
-        code: Bytecode = launch.details.code
+        details: Details = launch.details
+        code = details.code
         totals: Counter[tuple[str, int]] = Counter()
         for index, count in enumerate(launch.counts):
             if count and not code.prologue <= index < code.entry:
