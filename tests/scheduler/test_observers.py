@@ -1,0 +1,82 @@
+"""How a context calls its observers, and the timer that tools use to notice a stall."""
+
+import itertools
+import threading
+
+import pytest
+
+import aiocl
+from aiocl._host import view_of
+from aiocl._scheduler import Observer
+from aiocl._tools import StallTimer
+
+
+class Ends(Observer):
+    sees_every_step = False
+
+    def __init__(self):
+        self.labels = []
+
+    def command_ended(self, command):
+        self.labels.append(command.label)
+
+
+def test_an_observer_that_keeps_the_short_cut_still_hears_of_every_command():
+    with aiocl.open_context() as ctx:
+        view_of(ctx).observe(ends := Ends())
+        queue, gate = ctx.create_queue(), ctx.create_user_event("gate")
+        queue.enqueue_marker(label="at once")
+        queue.enqueue_marker(label="linked", wait_for=[gate])
+        gate.complete()
+        assert view_of(ctx).observer(Ends) is ends
+    assert ends.labels == ["at once", "gate", "linked"]
+
+
+def test_hooks_that_nothing_overrides_stay_off():
+    class Failures(Observer):
+        sees_every_step = False
+
+        def failure_began(self, error):
+            pass
+
+    with aiocl.open_context() as ctx:
+        view_of(ctx).observe(Failures())
+        flags = {name: on for name, on in vars(ctx._scheduler.observers).items() if "hear" in name}
+        assert set(flags.values()) == {False}
+
+
+def test_a_hook_that_raises_spoils_neither_the_graph_nor_the_other_observers():
+    class Broken(Observer):
+        def command_ended(self, command):
+            raise ValueError("a bug in a tool")
+
+    def block():
+        with aiocl.open_context() as ctx:
+            view_of(ctx).observe(Broken())
+            view_of(ctx).observe(ends)
+            assert ctx.create_queue().enqueue_marker(label="a").status == aiocl.Status.COMPLETE
+
+    ends = Ends()
+    with pytest.raises(ValueError, match="a bug in a tool"):
+        block()
+    assert ends.labels == ["a"]
+
+
+@pytest.mark.parametrize("before", [range(20), [None] * 20], ids=["moving", "with no work"])
+def test_only_work_that_stands_still_is_a_stall(before):
+    looks, last, stalled_at = itertools.chain(before, itertools.repeat("stuck")), [], []
+    stalled = threading.Event()
+
+    def progress():
+        last.append(next(looks))
+        return last[-1]
+
+    def on_stall():
+        stalled_at.append(last[-1])
+        stalled.set()
+
+    timer = StallTimer(0.005, progress, on_stall)
+    timer.start()
+    assert stalled.wait(60)
+    timer.stop()
+    assert set(stalled_at) == {"stuck"}
