@@ -167,7 +167,7 @@ class Build:
         def call() -> object:
             if self.stage is not Stage.LINK or command.failure is None or gets == "program":
                 return notify(program)
-            return notify(None if gets == "null" else program._dead_twin())  # type: ignore[arg-type]
+            return notify(None if gets == "null" else program._dead_handle())  # type: ignore[arg-type]
 
         call.__qualname__ = getattr(notify, "__qualname__", repr(notify))
         return Call(CallKind.BUILD, call, (), command.site, command)

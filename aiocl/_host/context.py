@@ -52,7 +52,7 @@ class Context:
         driver = driver_of(devices[0])
         if any(driver_of(device) is not driver for device in devices):
             raise Error("a context's devices must be of one driver", ErrorCode.INVALID_DEVICE)
-        # A device as the user gave it stands for that device as the semantics changed it.
+        # The semantics may replace a device with a changed copy. The user can name either one.
         self._aliases = {device: with_semantics(device, semantics) for device in devices}
         self.devices = tuple(self._aliases.values())
         self._aliases.update({device: device for device in self.devices})
@@ -92,7 +92,7 @@ class Context:
         label: str | None = None,
     ) -> Queue:
         """A queue on `device`, by default the first."""
-        device = self.devices[0] if device is None else self._own(device)
+        device = self.devices[0] if device is None else self._own_device(device)
         return Queue(self, device, out_of_order, profiling, label)
 
     def create_user_event(self, label: str | None = None) -> UserEvent:
@@ -148,7 +148,7 @@ class Context:
         """Check a `Program.binary`, or one for each device, and make a program to link or build."""
         if not isinstance(binary, Mapping):
             return load_program(self, dict.fromkeys(self.devices, binary), label)
-        devices = self._chosen(binary)
+        devices = self._chosen_devices(binary)
         return load_program(self, dict(zip(devices, binary.values(), strict=False)), label)
 
     async def build_program(
@@ -270,15 +270,15 @@ class Context:
         self._scheduler.close()
         self._release()
 
-    def _own(self, device: Device) -> Device:
+    def _own_device(self, device: Device) -> Device:
         if not isinstance(device, Device) or device not in self._aliases:
             raise Error(f"{device!r} is not a device of this context", ErrorCode.INVALID_DEVICE)
         return self._aliases[device]
 
-    def _chosen(self, devices: Devices) -> list[Device]:
+    def _chosen_devices(self, devices: Devices) -> list[Device]:
         if devices is None:
             return list(self.devices)
-        chosen = list(dict.fromkeys(map(self._own, listed(devices, "devices"))))
+        chosen = list(dict.fromkeys(map(self._own_device, listed(devices, "devices"))))
         if not chosen:
             raise invalid("the list of devices is empty")
         return chosen
@@ -286,7 +286,7 @@ class Context:
     def _find_svm(self, address: int) -> Storage | None:
         return self._scheduler.locked(self._svm.find, address)
 
-    def _named(self, source: Source) -> Source:
+    def _with_distinct_name(self, source: Source) -> Source:
         """Give texts that may be linked together different names, for logs and faults."""
         if source.directory is not None:
             return source

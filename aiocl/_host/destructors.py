@@ -17,7 +17,7 @@ class Destructors:
         allocation = storage.allocation
         if allocation not in self._calls:
             self._calls[allocation] = []
-            # This may run inside the collector, so it only leaves a note.
+            # A finaliser may run inside the collector, where it must not take the lock.
             last = storage.loan or storage
             weakref.finalize(last, self._scheduler.defer, lambda: self._gone(allocation))
         return self._calls[allocation]

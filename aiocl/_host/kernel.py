@@ -57,12 +57,12 @@ class Kernel:
         self.program = program
         self.context = program.context
         self.name = name
-        self._on = {
+        self._by_device = {
             device: (artifact, artifact.kernels[name], artifact.work_groups[name])
             for device, artifact in artifacts.items()
             if artifact.kernels is not None
         }
-        self._signature = signature = next(iter(self._on.values()))[1]
+        self._signature = signature = next(iter(self._by_device.values()))[1]
         parameters = signature.parameters
         self._binders = [binder(self.context, parameter) for parameter in parameters]
         self._arguments: list[Argument | None] = [None] * len(parameters)
@@ -104,15 +104,17 @@ class Kernel:
 
     def work_group_info(self, device: Device | None = None) -> WorkGroupInfo:
         """Limits and needs on one device, counting the `Local` arguments that are set."""
-        if device is None and len(self._on) > 1:
+        if device is None and len(self._by_device) > 1:
             raise Error("the kernel has several devices: say which", ErrorCode.INVALID_DEVICE)
-        info = self._built_for(self.context._own(device) if device else next(iter(self._on)))[2]
+        info = self._built_for(
+            self.context._own_device(device) if device else next(iter(self._by_device))
+        )[2]
         sizes = (size for size in self._arguments if isinstance(size, int))
         return info._replace(local_mem_size=info.local_mem_size + sum(sizes))
 
     def disassemble(self) -> str:
         """The interpreter's bytecode, under its source lines. The text is for people to read."""
-        artifact = next(iter(self._on.values()))[0]
+        artifact = next(iter(self._by_device.values()))[0]
         if (text := artifact.disassemble(self.name)) is None:
             raise Error("only the interpreter's kernels have bytecode", ErrorCode.INVALID_DEVICE)
         return text
@@ -189,7 +191,7 @@ class Kernel:
             raise self._refusal(len(bound), refusal) from None
         return bound
 
-    def _set_arguments(self) -> list[Argument]:
+    def _arguments_set_earlier(self) -> list[Argument]:
         bound: list[Any] = self._arguments.copy()
         if None in bound:
             unset = Refusal("has no argument", ErrorCode.INVALID_KERNEL_ARGS)
@@ -198,7 +200,7 @@ class Kernel:
 
     def _built_for(self, device: Device) -> tuple[Artifact, KernelSignature, WorkGroupInfo]:
         try:
-            return self._on[device]
+            return self._by_device[device]
         except KeyError:
             raise Error(
                 f"kernel '{self.name}' is not built for {device.name!r}",
@@ -215,7 +217,7 @@ class Kernel:
     ) -> Launch:
         artifact, signature, info = self._built_for(device)
         if args is None:
-            bound = self._set_arguments()
+            bound = self._arguments_set_earlier()
         elif type(args) is list:
             bound = self._bind_all(args)
         elif isinstance(args, Mapping):

@@ -226,7 +226,7 @@ def _pick(wanted: Device | str | None) -> Device | Search:
         return wanted
     if not isinstance(wanted, str):
         raise Error(f"{wanted!r} is not a device or a name", ErrorCode.INVALID_DEVICE)
-    if wanted.strip().lower() in default_device().name:  # so that no driver is loaded
+    if wanted.strip().lower() in default_device().name:  # This needs no driver.
         return default_device()
     return functools.partial(_installed, wanted, origin)
 

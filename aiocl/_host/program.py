@@ -77,7 +77,7 @@ class Program:
         self._info = {device: BuildInfo(_artifact=(loaded or {}).get(device)) for device in devices}
         self._builds: dict[Device, Command] = {}
         self._kernels: weakref.WeakSet[Kernel] = weakref.WeakSet()
-        self._dead = False
+        self._is_dead_handle = False
 
     def __repr__(self) -> str:
         return f"<aiocl.Program {self.label or (self._source and self._source.name) or 'binary'}>"
@@ -85,7 +85,7 @@ class Program:
     def build_info(self, device: Device | None = None) -> BuildInfo:
         """The state on one device; by default the first. A failure then counts as observed."""
         self._check_alive()
-        (device,) = self._among([device or self.devices[0]])
+        (device,) = self._chosen_devices([device or self.devices[0]])
         info, command = self._info[device], self._builds.get(device)
         if info.status is BuildStatus.ERROR and command is not None:
             command.observe_status()
@@ -210,15 +210,17 @@ class Program:
         notify: Notify | None,
     ) -> Build:
         self._check_alive()
-        with _beginning(self.context, notify, self):
-            chosen = self._among(devices)
+        with _refusal_notified(self.context, notify, self):
+            chosen = self._chosen_devices(devices)
             text = _checked_options(self.context, stage, options, chosen)
             if self._kernels:
                 raise Error("the program cannot be rebuilt while it has kernels")
             if self._source is not None:
                 files = _read_headers(headers or {})
                 source = (
-                    self.context._named(self._source) if stage is Stage.COMPILE else self._source
+                    self.context._with_distinct_name(self._source)
+                    if stage is Stage.COMPILE
+                    else self._source
                 )
                 requests = dict.fromkeys(chosen, BuildRequest(stage, text, source, files))
             elif self._loaded is not None and stage is Stage.BUILD:
@@ -256,8 +258,10 @@ class Program:
                 info = BuildInfo(BuildStatus.SUCCESS, result.log, request.options, result)
                 self._info[device] = info
 
-    def _among(self, devices: Devices) -> list[Device]:
-        chosen = self.context._chosen(devices) if devices is not None else list(self.devices)
+    def _chosen_devices(self, devices: Devices) -> list[Device]:
+        chosen = (
+            self.context._chosen_devices(devices) if devices is not None else list(self.devices)
+        )
         for device in chosen:
             if device not in self._info:
                 raise Error(f"the program is not for {device.name!r}", ErrorCode.INVALID_DEVICE)
@@ -284,13 +288,13 @@ class Program:
             raise Error(f"the program {state}", ErrorCode.INVALID_PROGRAM_EXECUTABLE)
         return artifacts
 
-    def _dead_twin(self) -> Program:
+    def _dead_handle(self) -> Program:
         twin = Program(self.context, self.devices)
-        twin._dead = True
+        twin._is_dead_handle = True
         return twin
 
     def _check_alive(self) -> None:
-        if self._dead:
+        if self._is_dead_handle:
             raise Error("this handle of a failed link is not valid", ErrorCode.INVALID_PROGRAM)
 
 
@@ -302,7 +306,7 @@ def begin_link(
     notify: Notify | None,
     label: str | None,
 ) -> Build:
-    with _beginning(context, notify, None):
+    with _refusal_notified(context, notify, None):
         programs = listed(inputs, "the inputs of a link")
         if not programs:
             raise invalid("a link needs at least one input")
@@ -312,7 +316,7 @@ def begin_link(
             program._check_alive()
             if program.context is not context:
                 raise Error(f"{program!r} is of another context", ErrorCode.INVALID_CONTEXT)
-        chosen = context._chosen(devices)
+        chosen = context._chosen_devices(devices)
         text = _checked_options(context, Stage.LINK, options, chosen)
         requests = {
             device: BuildRequest(Stage.LINK, text, inputs=units)
@@ -371,8 +375,10 @@ def _checked_options(context: Context, stage: Stage, options: Options, on: list[
 
 
 @contextlib.contextmanager
-def _beginning(context: Context, notify: Notify | None, program: Program | None) -> Iterator[None]:
-    """Around the checks after which work can begin."""
+def _refusal_notified(
+    context: Context, notify: Notify | None, program: Program | None
+) -> Iterator[None]:
+    """Goes around the checks of a new build. Some semantics call `notify` even if they fail."""
     scheduler = context._scheduler
     scheduler.check_open()
     if notify is not None:

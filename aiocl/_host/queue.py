@@ -122,18 +122,18 @@ class Queue:
         check_callable(function, "function")
         name = getattr(function, "__name__", "function")
         return self._submit(
-            self._function(CommandType.NATIVE_KERNEL, name, function, args, label), wait_for
+            self._function_command(CommandType.NATIVE_KERNEL, name, function, args, label), wait_for
         )
 
     # Order
 
     def enqueue_marker(self, *, wait_for: Events = None, label: str | None = None) -> Event:
         """An event that completes after `wait_for` or, with none, all earlier commands."""
-        return self._fence(CommandType.MARKER, wait_for, label)
+        return self._enqueue_marker(CommandType.MARKER, wait_for, label)
 
     def enqueue_barrier(self, *, wait_for: Events = None, label: str | None = None) -> Event:
         """A marker that all later commands wait for."""
-        return self._fence(CommandType.BARRIER, wait_for, label)
+        return self._enqueue_marker(CommandType.BARRIER, wait_for, label)
 
     def flush(self) -> None:
         """Let enqueued commands start. Only semantics with `needs_flush` hold them back."""
@@ -367,7 +367,7 @@ class Queue:
             return self._submit(command, wait_for)
         check_callable(callback, "callback")
         if scheduler.semantics.svm_free_callback == "before_completion":
-            command = self._function(kind, "svm_free", callback, (pointers,), label)
+            command = self._function_command(kind, "svm_free", callback, (pointers,), label)
         else:
             command = self._command(kind, None, label)
             call = Call(CallKind.SVM_FREE, callback, (pointers,), command.site)
@@ -393,10 +393,10 @@ class Queue:
     ) -> Event:
         return self._submit(self._command(kind, operation, label), wait_for)
 
-    def _fence(self, kind: CommandType, wait_for: Events, label: str | None) -> Event:
+    def _enqueue_marker(self, kind: CommandType, wait_for: Events, label: str | None) -> Event:
         return self._submit(self._command(kind, None, label), wait_for, after_all=True)
 
-    def _function(
+    def _function_command(
         self,
         kind: CommandType,
         name: str,

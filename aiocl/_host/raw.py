@@ -73,7 +73,7 @@ def is_svm_address(context: Context, address: int) -> bool:
 
 def is_dead_handle(program: Program) -> bool:
     """Whether it stands for the invalid handle that some drivers give a failed link's callback."""
-    return program._dead
+    return program._is_dead_handle
 
 
 def program_variable_bytes(info: BuildInfo) -> int:

@@ -21,7 +21,7 @@ def is_plain(value: Any) -> bool:
     """Whether these are sizes that need no conversion, and cannot change."""
     if type(value) is not tuple:
         return type(value) is int and 0 <= value < 2**64
-    for size in value:  # noqa: SIM110, as this is on every launch's way
+    for size in value:  # noqa: SIM110 (`all` is slower, and every launch comes here)
         if type(size) is not int or not 0 <= size < 2**64:
             return False
     return True
@@ -53,7 +53,7 @@ def checked_geometry(
     start = (0,) * len(sizes) if offset is None else _check_offset(offset, sizes)
     if local_size is not None or signature.required_work_group_size is not None:
         return start, sizes, _check_group(local_size, sizes, signature, info, device)
-    # The interpreter chooses a local size by its own limits, not by a user's lower ones.
+    # The interpreter would choose a local size by its own limits, which a `Device` may lower.
     if driver_of(device) is None and min(device.max_work_group_size, *most) < MAX_GROUP_SIZE:
         return start, sizes, _fitting_group(sizes, device)
     return start, sizes, None
@@ -98,7 +98,8 @@ def _check_group(
     _same_dimensions(sizes, group, "local_size")
     if required is not None and (*group, 1, 1)[:3] != tuple(required):
         raise Error(f"kernel '{signature.name}' requires local_size {required}, not {group}", code)
-    # NVIDIA says 256 of every kernel and runs larger groups, so a driver has the last word.
+    # NVIDIA gives 256 as every kernel's largest group, yet runs larger ones. So a driver is left
+    # to refuse for itself.
     largest = info.max_size if driver_of(device) is None else device.max_work_group_size
     if not 0 < math.prod(group) <= largest:
         raise Error(f"local_size {group} must make 1 to {largest} work-items", code)

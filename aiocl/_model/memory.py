@@ -1,4 +1,8 @@
-"""Memory as the scheduler, the backends and the observers see it."""
+"""Memory as the scheduler, the backends and the observers see it.
+
+A buffer or an SVM allocation is two objects. Its `Storage` keeps the memory alive, and its
+`Allocation` only describes it, so that a tool can remember memory without delaying its release.
+"""
 
 from __future__ import annotations
 
@@ -27,9 +31,12 @@ class Allocation:
     label: str | None
     site: Site
     parent: Allocation | None = None
-    offset: int = 0  # within the parent
-    address: int = 0  # where the host can reach it; 0 if only a map can tell
-    freed_at: Site | None = None  # SVM only
+    offset: int = 0
+    """Where a sub-buffer starts in its parent."""
+    address: int = 0
+    """Where the host can reach it, or 0 if only a map can tell."""
+    freed_at: Site | None = None
+    """Where in the program an SVM allocation was freed."""
     serial: int = field(default_factory=next_serial)
 
     def __str__(self) -> str:
@@ -39,7 +46,11 @@ class Allocation:
 
 @dataclass(eq=False, slots=True, weakref_slot=True)
 class Loan:
-    """Keeps memory that a buffer uses in place. A driver holds it until it has let go itself."""
+    """The use of a host array as a buffer's memory.
+
+    A driver may go on using the array after the buffer's `Storage` is gone, so it holds this too.
+    The buffer's destructor callbacks wait until both have let go.
+    """
 
     owner: object
 
@@ -53,7 +64,8 @@ class Storage:
 
     allocation: Allocation
     handle: Any
-    owner: object = None  # the parent's storage, or the host memory that is used in place
+    owner: object = None
+    """What else must stay alive: the parent's storage, or host memory that is used in place."""
     loan: Loan | None = None
 
 
@@ -62,8 +74,10 @@ class Place(NamedTuple):
 
     storage: Storage | None
     offset: int
-    pitches: tuple[int, int] = (0, 0)  # row and slice
-    owner: object = None  # of host memory
+    pitches: tuple[int, int] = (0, 0)
+    """The bytes from one row to the next, and from one slice to the next."""
+    owner: object = None
+    """The array that host memory belongs to, which is kept alive."""
 
 
 @dataclass(eq=False, slots=True)

@@ -1,4 +1,7 @@
-"""What a command asks of a backend, already validated. A marker or barrier asks None."""
+"""Operations: what a command asks of a backend, as plain data that has been checked already.
+
+The operation of a marker or a barrier is None.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,8 @@ class Launch(NamedTuple):
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
     arguments: Sequence[Argument]
-    reachable: tuple[Storage, ...]  # the indirect SVM set
+    reachable: tuple[Storage, ...]
+    """The SVM allocations that the kernel may reach besides its arguments."""
 
 
 class Transfer(NamedTuple):
@@ -66,7 +70,10 @@ class Access(NamedTuple):
 
 
 def accesses(operation: object) -> list[Access]:
-    """The memory of an operation. For a kernel: whole arguments, by their `const` qualifiers."""
+    """The memory that an operation may touch.
+
+    A kernel counts for the whole of each argument, and as writing those that are not `const`.
+    """
     match operation:
         case Transfer(target, source, region):
             return [Access(source, region, False), Access(target, region, True)]

@@ -17,7 +17,7 @@ POINTER = "P"
 
 
 class IRAddressSpace(enum.IntEnum):
-    """Numbered as in the IR."""
+    """Numbered as in LLVM IR and in stored binaries, which differ from the C API."""
 
     PRIVATE = 0
     GLOBAL = 1
@@ -84,7 +84,7 @@ def _holds_pointers(layout: Layout) -> bool:
 
 
 def _dtype(layout: Layout) -> np.dtype[Any]:
-    import numpy as np  # the process that lowers large kernels starts without it
+    import numpy as np  # The command, and the process that lowers large kernels, do without it.
 
     if isinstance(layout, str):
         return np.dtype(layout)

@@ -12,7 +12,8 @@ _OURS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, contextlib.__file_
 
 def calling_site() -> Site:
     """The innermost frame outside this package."""
-    frame = sys._getframe(2)  # the caller is ours, and making a frame's object takes time
+    # The caller is always ours. Skipping its frame saves the time of making an object for it.
+    frame = sys._getframe(2)
     while frame.f_code.co_filename.startswith(_OURS):
         if frame.f_back is None:
             return ("<unknown>", 0)

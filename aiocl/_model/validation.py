@@ -1,4 +1,4 @@
-"""Checks that many calls share."""
+"""Checks of arguments that many calls share."""
 
 import operator
 from collections.abc import Iterable

@@ -5,9 +5,9 @@ import functools
 
 @functools.cache
 def release() -> str:
-    from importlib.metadata import PackageNotFoundError, version  # slow to import
+    from importlib.metadata import PackageNotFoundError, version  # It is slow to load.
 
     try:
         return version("aiocl")
-    except PackageNotFoundError:  # a checkout on sys.path
+    except PackageNotFoundError:  # This is a checkout on sys.path, not an installation.
         return "0.0"
