@@ -9,11 +9,11 @@ from aiocl._compiler.clang import Job, Outcome, mebibytes
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.includes import Dependencies, Files
 from aiocl._compiler.ir import read_module
-from aiocl._compiler.kernels import read_signature, takes_structs
 from aiocl._compiler.library import PRELUDE
 from aiocl._compiler.options import COMPILE_SWITCHES, Options, unlisted_standard
 from aiocl._compiler.program import Source, Unit
 from aiocl._compiler.resolution import check_calls
+from aiocl._compiler.signatures import read_signature, takes_structs
 from aiocl._compiler.unsupported import notes_for, refuse_unsupported_types
 from aiocl._model import KernelSignature, LanguageVersion, Target
 

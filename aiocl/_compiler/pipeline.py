@@ -150,8 +150,8 @@ def _link(job: Job, inputs: Sequence[Built], log: str, optimise: bool) -> Built:
 
 def _code(job: Job, required: list[Unit], optional: list[Unit], optimise: bool) -> "ProgramCode":
     # Imported here to keep `import aiocl` quick.
-    from aiocl._compiler.lowerer import lower_politely
     from aiocl._compiler.lowering import LoweringError, ProgramCode, UnsupportedIR
+    from aiocl._compiler.lowering_process import lower_politely
 
     description = ("code", len(required), optimise, job.limits)
     key = cache.make_key(description, *(unit.digest for unit in required + optional))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from compiling import KERNEL, TARGET, built, compiled, failure
 
-from aiocl._compiler import BuildCancelled, clang, frontend, lowerer
+from aiocl._compiler import BuildCancelled, clang, frontend, lowering_process
 from aiocl._model.target import Limits
 
 
@@ -81,8 +81,8 @@ def test_kernel_memory(space, memory):
 def test_a_large_program_is_lowered_in_a_child(monkeypatch):
     source = "kernel void k(global float *x) { x[get_global_id(0)] += 1; }"
     here = built(source).executable.code
-    monkeypatch.setattr(lowerer, "MOST_CHARACTERS_IN_PROCESS", 0)
-    monkeypatch.setattr(lowerer, "lower", None)
+    monkeypatch.setattr(lowering_process, "MOST_CHARACTERS_IN_PROCESS", 0)
+    monkeypatch.setattr(lowering_process, "lower", None)
     assert built(source, target=limited(seconds=99)).executable.code == here
     huge = "kernel void k(global int *x) { int b[1 << 20]; b[*x] = 1; *x = b[x[1]]; }"
     assert "private memory" in failure(built, huge)
