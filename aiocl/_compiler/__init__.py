@@ -1,7 +1,26 @@
-"""From OpenCL C to kernels that are ready to run. Knows nothing of queues or event loops.
+"""Turns OpenCL C into bytecode for the interpreter. It knows nothing of queues or event loops.
 
-Every function here blocks and is thread-safe. Setting the `cancel` event makes it end its child
-processes and raise BuildCancelled.
+A program goes through three steps. Clang does much of the first two, in child processes.
+
+1. *Compiling* (`frontend`) turns one `Source` into a *unit*: LLVM IR that no pass has touched, with
+   the signatures of its kernels. Program binaries store units (`binary`).
+2. *Linking* (`linker`) checks the units against each other (`resolution`), rewrites them (`ir`),
+   adds the built-in functions that they call (`library`), and has Clang inline and optimise.
+3. *Lowering* (`lowering`) turns each kernel of the linked IR into bytecode.
+
+`compile_source` takes the first step, `link` the other two, and `build` all three. Each returns a
+`Built`, or raises `BuildFailure` with the log. They look in the `cache` first:
+
+    options = parse_options("-D N=4", Stage.BUILD, [target])
+    built = build(Source(b"kernel void k(global int *x) { *x = N; }"), options, target)
+    code = built.executable.code.kernels["k"]
+
+These functions block, and any number of threads may call them at once. Setting the `cancel` event
+that one was given makes it end its child processes and raise `BuildCancelled`. A `Supervisor` (in
+`clang`) holds the children, the temporary files and the deadline of each call.
+
+The other names here are for the interpreter, which runs what was built: the types that hold the
+bytecode, and `format_printf`, which turns what a kernel has recorded into text.
 """
 
 import importlib
@@ -9,34 +28,60 @@ from typing import TYPE_CHECKING
 
 from aiocl._compiler.errors import BuildCancelled, BuildFailure, InvalidBinary, OptionsError
 from aiocl._compiler.options import Options, parse_options
-from aiocl._compiler.program import Built, Executable, Source
+from aiocl._compiler.program import Built, Executable, Source, load_binary
 
 if TYPE_CHECKING:
-    from aiocl._compiler.binary import load_binary
+    from aiocl._compiler.lowering import (
+        Bytecode,
+        Grouping,
+        KernelCode,
+        ProgramCode,
+        Variant,
+        disassemble,
+        initial_bytes,
+        signed,
+    )
     from aiocl._compiler.pipeline import build, compile_source, link
+    from aiocl._compiler.printf import format_printf
 else:
-    # Opening a context needs only the data above. The rest loads later, mostly on a build's thread.
-    _LATER = dict.fromkeys(("build", "compile_source", "link"), "pipeline")
-    _LATER["load_binary"] = "binary"
+    # Opening a context needs only the names above. The rest load later, mostly on a build's thread.
+    _LOADED_LATER = {
+        "lowering": (
+            *("Bytecode", "Grouping", "KernelCode", "ProgramCode", "Variant"),
+            *("disassemble", "initial_bytes", "signed"),
+        ),
+        "pipeline": ("build", "compile_source", "link"),
+        "printf": ("format_printf",),
+    }
 
     def __getattr__(name: str) -> object:
-        if name not in _LATER:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{__name__}.{_LATER[name]}"), name)
+        for module, names in _LOADED_LATER.items():
+            if name in names:
+                return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 __all__ = [
     "BuildCancelled",
     "BuildFailure",
     "Built",
+    "Bytecode",
     "Executable",
+    "Grouping",
     "InvalidBinary",
+    "KernelCode",
     "Options",
     "OptionsError",
+    "ProgramCode",
     "Source",
+    "Variant",
     "build",
     "compile_source",
+    "disassemble",
+    "format_printf",
+    "initial_bytes",
     "link",
     "load_binary",
     "parse_options",
+    "signed",
 ]

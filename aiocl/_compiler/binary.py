@@ -5,10 +5,11 @@ import hashlib
 import json
 import struct
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 from aiocl._compiler.errors import InvalidBinary
-from aiocl._compiler.program import Built, Unit
+from aiocl._compiler.unit import Unit
 from aiocl._model import (
     BinaryType,
     DeclaredParameter,
@@ -24,15 +25,14 @@ _HEADER = struct.Struct("<8sI32s")
 _LENGTH = struct.Struct("<Q")
 
 
-def dump_binary(built: Built) -> bytes:
-    index = {"type": built.binary_type, "units": [describe_unit(unit) for unit in built.units]}
-    sections = [json.dumps(index).encode(), *(unit.ir.encode() for unit in built.units)]
+def write_binary(binary_type: BinaryType, units: Sequence[Unit]) -> bytes:
+    index = {"type": binary_type, "units": [describe_unit(unit) for unit in units]}
+    sections = [json.dumps(index).encode(), *(unit.ir.encode() for unit in units)]
     body = zlib.compress(join_sections(sections), 1)
     return _HEADER.pack(MAGIC, FORMAT_VERSION, hashlib.sha256(body).digest()) + body
 
 
-def load_binary(binary: bytes) -> Built:
-    """Check and open a binary, or raise InvalidBinary. Runs no Clang."""
+def read_binary(binary: bytes) -> tuple[BinaryType, tuple[Unit, ...]]:
     if not binary.startswith(MAGIC):
         raise InvalidBinary("this is not an aiocl binary")
     if len(binary) < _HEADER.size:
@@ -52,7 +52,7 @@ def load_binary(binary: bytes) -> Built:
         units = tuple(restore_unit(*pair) for pair in zip(index["units"], texts, strict=True))
         if not units:
             raise ValueError("it holds no code")
-        return Built(BinaryType(index["type"]), units)
+        return BinaryType(index["type"]), units
     except (zlib.error, struct.error, ValueError, KeyError, TypeError) as error:
         raise InvalidBinary(f"the binary is malformed: {error}") from None
 

@@ -48,7 +48,7 @@ def make_key(description: object, *contents: bytes) -> str:
     return digest.hexdigest()
 
 
-class Recent(Generic[T]):
+class MemoryCache(Generic[T]):
     """The most recently used values, bounded in number and in total size."""
 
     def __init__(self) -> None:

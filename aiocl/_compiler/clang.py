@@ -113,7 +113,7 @@ class Child:
         self._output.close()
 
 
-class Job:
+class Supervisor:
     """The children, files and deadline of one build. Leaving it ends and removes them all."""
 
     def __init__(self, limits: Limits, cancel: threading.Event | None) -> None:
@@ -125,7 +125,7 @@ class Job:
         self._spare: Child | None = None
         self._file_count = 0
 
-    def __enter__(self) -> "Job":
+    def __enter__(self) -> "Supervisor":
         self.checkpoint()
         return self
 
@@ -148,13 +148,13 @@ class Job:
         return Path(self._files.enter_context(tempfile.TemporaryDirectory(prefix="aiocl-")))
 
     def write(self, data: bytes) -> str:
-        """Put `data` in a new file that lasts as long as the job, and return its path."""
+        """Put `data` in a new file that lasts as long as the supervisor, and return its path."""
         self._file_count += 1
         path = self._directory / str(self._file_count)
         path.write_bytes(data)
         return str(path)
 
-    def start_spare(self) -> None:
+    def start_clang_early(self) -> None:
         """Loading Clang is half of a small run, so start the next before its arguments exist."""
         self._spare = self._spare or self._new_clang()
 
@@ -168,7 +168,7 @@ class Job:
         child.begin([*TRIPLE, *arguments])
         return child
 
-    def start_other(self, command: Sequence[str]) -> Child:
+    def start_program(self, command: Sequence[str]) -> Child:
         """Start a program that is not Clang, under the same limits."""
         child = Child(self._children, command)
         self._limit(child, {})

@@ -5,15 +5,16 @@ import resource
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from aiocl._compiler.clang import Job, Outcome, mebibytes
+from aiocl._compiler.clang import Outcome, Supervisor, mebibytes
 from aiocl._compiler.errors import BuildFailure
-from aiocl._compiler.includes import Dependencies, Files
+from aiocl._compiler.includes import CompileFiles, Dependencies
 from aiocl._compiler.ir import read_module
 from aiocl._compiler.library import PRELUDE
 from aiocl._compiler.options import COMPILE_SWITCHES, Options, unlisted_standard
-from aiocl._compiler.program import Source, Unit
+from aiocl._compiler.program import Source
 from aiocl._compiler.resolution import check_calls
 from aiocl._compiler.signatures import read_signature, takes_structs
+from aiocl._compiler.unit import Unit
 from aiocl._compiler.unsupported import notes_for, refuse_unsupported_types
 from aiocl._model import KernelSignature, LanguageVersion, Target
 
@@ -36,7 +37,7 @@ LENIENT_FLAGS = (
 )
 # Clang itself needs to know of these. For the rest, a macro and `_pragmas` are all that it takes.
 EXTENSIONS_WITH_TYPES = ("cl_khr_fp64", "cl_khr_int64_")
-PATIENCE_SECONDS = 0.5
+EXPANSION_CHECK_DELAY_SECONDS = 0.5
 PREPROCESSOR_MEMORY_BYTES = 768 << 20
 _FILE_NAME = re.compile(rb"[^\n;{}#]{1,4096}\.(cl|ocl|c|h)", re.IGNORECASE)
 
@@ -51,7 +52,7 @@ class Compiled:
 
 
 def compile_unit(
-    job: Job,
+    supervisor: Supervisor,
     source: Source,
     headers: Mapping[str, bytes],
     options: Options,
@@ -61,10 +62,10 @@ def compile_unit(
     version = options.version_for(target)
     if version is None:
         raise BuildFailure(f"error: {unlisted_standard(options, target)}")
-    job.start_spare()
-    files = Files(job, source, headers, _pragmas(target), options)
+    supervisor.start_clang_early()
+    files = CompileFiles(supervisor, source, headers, _pragmas(target), options)
     arguments = [*_language_flags(version, target), *_user_flags(options), *files.arguments]
-    outcome = _run_guarded(job, arguments, will_link)
+    outcome = _run_with_expansion_limit(supervisor, arguments, will_link)
     log = options.warnings + outcome.log
     sources, dependencies = files.read_back(PRELUDE)
     if not outcome.succeeded:
@@ -74,16 +75,18 @@ def compile_unit(
         return Compiled(None, log + notes_for(log), None if missed_a_file else dependencies)
 
     ir = outcome.output.decode()
-    module = read_module(ir, source.name, job.checkpoint)
+    module = read_module(ir, source.name, supervisor.checkpoint)
     refuse_unsupported_types(module)
-    check_calls([module], {}, job.limits)
+    check_calls([module], {}, supervisor.limits)
     if takes_structs(module):
-        typed = job.finish(job.start([*arguments, *CODE_FLAGS, "-debug-info-kind=limited"]))
+        typed = supervisor.finish(
+            supervisor.start([*arguments, *CODE_FLAGS, "-debug-info-kind=limited"])
+        )
         if not typed.succeeded:
             raise BuildFailure(typed.log)
         if will_link:
-            job.start_spare()
-        module = read_module(typed.output.decode(), source.name, job.checkpoint)
+            supervisor.start_clang_early()
+        module = read_module(typed.output.decode(), source.name, supervisor.checkpoint)
     non_uniform = version.number >= (2, 0) and "-cl-uniform-work-group-size" not in options.switches
     kernels = tuple(read_signature(kernel, non_uniform) for kernel in module.kernels())
     _check_pointer_arguments(kernels, version, target)
@@ -91,20 +94,22 @@ def compile_unit(
     return Compiled(Unit(source.name, ir, optimise, kernels, sources), log, dependencies)
 
 
-def _run_guarded(job: Job, arguments: list[str], will_link: bool) -> Outcome:
+def _run_with_expansion_limit(
+    supervisor: Supervisor, arguments: list[str], will_link: bool
+) -> Outcome:
     """Compile; if that is slow, find out meanwhile whether the macros expand without bound."""
-    compiler = job.start([*arguments, *CODE_FLAGS, "-debug-info-kind=line-tables-only"])
+    compiler = supervisor.start([*arguments, *CODE_FLAGS, "-debug-info-kind=line-tables-only"])
     if will_link:
-        job.start_spare()
-    job.wait(compiler, seconds=PATIENCE_SECONDS)
+        supervisor.start_clang_early()
+    supervisor.wait(compiler, seconds=EXPANSION_CHECK_DELAY_SECONDS)
     if not compiler.finished:
-        most = job.limits.expanded_bytes
-        memory = min(PREPROCESSOR_MEMORY_BYTES, job.limits.memory_bytes)
-        expander = job.start(
+        most = supervisor.limits.expanded_bytes
+        memory = min(PREPROCESSOR_MEMORY_BYTES, supervisor.limits.memory_bytes)
+        expander = supervisor.start(
             [*arguments, "-E", "-P", "-w", "-fminimize-whitespace"],
             {resource.RLIMIT_FSIZE: most, resource.RLIMIT_AS: memory},
         )
-        job.wait(compiler, expander)
+        supervisor.wait(compiler, expander)
         if expander.output_bytes >= most:
             raise BuildFailure(
                 f"error: macros and includes expand the source past the limit of {mebibytes(most)}"
@@ -114,7 +119,7 @@ def _run_guarded(job: Job, arguments: list[str], will_link: bool) -> Outcome:
                 f"error: expanding macros exceeded the memory limit of {mebibytes(memory)}"
             )
         expander.end()
-    return job.finish(compiler)
+    return supervisor.finish(compiler)
 
 
 def _check_pointer_arguments(

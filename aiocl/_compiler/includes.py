@@ -9,13 +9,13 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from aiocl._compiler.clang import Job, mebibytes
+from aiocl._compiler.clang import Supervisor, mebibytes
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.options import Options
 from aiocl._compiler.program import Source
 
 # The source and its embedded headers exist only in Clang's virtual file system, so no header's
-# name can make us write outside the job's directory.
+# name can make us write outside the supervisor's directory.
 _VIRTUAL = "/<aiocl>"
 _MAIN = f"{_VIRTUAL}/main/source/<source>"
 _PREAMBLE = f"{_VIRTUAL}/<preamble>"
@@ -42,42 +42,45 @@ def are_current(dependencies: Dependencies) -> bool:
     return all(file_digest(path) == digest for path, digest in dependencies.items())
 
 
-class Files:
+class CompileFiles:
     """Lays out one compile's files, and gives Clang the `arguments` that find them."""
 
     def __init__(
         self,
-        job: Job,
+        supervisor: Supervisor,
         source: Source,
         headers: Mapping[str, bytes],
         preamble: str,
         options: Options,
     ) -> None:
-        self._limit = job.limits.source_bytes
+        self._limit = supervisor.limits.source_bytes
         self._started = time.time_ns()
         self._options = options
         self._given = {**headers, source.name: source.data}
         self._check_size(self._given)
         virtual = {
-            os.path.normpath(os.path.join(_HEADERS, name)): _named(name, data)
+            os.path.normpath(os.path.join(_HEADERS, name)): _with_name(name, data)
             for name, data in headers.items()
         }
-        virtual |= {_MAIN: _named(source.name, source.data), _PREAMBLE: preamble.encode()}
+        virtual |= {_MAIN: _with_name(source.name, source.data), _PREAMBLE: preamble.encode()}
         self._virtual = set(virtual)
         roots = [
-            {"type": "file", "name": name, "external-contents": job.write(data)}
+            {"type": "file", "name": name, "external-contents": supervisor.write(data)}
             for name, data in virtual.items()
         ]
         overlay = {"version": 0, "use-external-names": False, "roots": roots}
-        self._listing = job.write(b"")
+        self._listing = supervisor.write(b"")
         quoted = [] if source.directory is None else [source.directory]
         searched = [*options.include_directories, "."]
-        self._directories = [_literal(directory) for directory in quoted + searched]
+        self._directories = [_plain_directory(directory) for directory in quoted + searched]
         self.arguments = [
-            *("-ivfsoverlay", job.write(os.fsencode(json.dumps(overlay, ensure_ascii=False)))),
+            *(
+                "-ivfsoverlay",
+                supervisor.write(os.fsencode(json.dumps(overlay, ensure_ascii=False))),
+            ),
             *("-nostdsysteminc", "-nobuiltininc", "-header-include-file", self._listing),
-            *(f"-iquote{_literal(directory)}" for directory in (_HEADERS, *quoted)),
-            *(f"-I{_literal(directory)}" for directory in (_HEADERS, *searched)),
+            *(f"-iquote{_plain_directory(directory)}" for directory in (_HEADERS, *quoted)),
+            *(f"-I{_plain_directory(directory)}" for directory in (_HEADERS, *searched)),
             *("-sys-header-deps", "-include", _PREAMBLE, "-x", "cl", _MAIN),
         ]
 
@@ -101,9 +104,9 @@ class Files:
         ):
             return texts, None
         digests = {path: hashlib.sha256(data).hexdigest() for path, data in included.items()}
-        return texts, {path: file_digest(path) for path in self._rivals(paths)} | digests
+        return texts, {path: file_digest(path) for path in self._hiding_paths(paths)} | digests
 
-    def _rivals(self, paths: list[str]) -> set[str]:
+    def _hiding_paths(self, paths: list[str]) -> set[str]:
         """Every path at which a new file could hide one that was included."""
         directories = {*self._directories, *(os.path.dirname(path) for path in paths)}
         prefixes = [os.path.join(directory, "") for directory in directories]
@@ -127,12 +130,12 @@ class Files:
             )
 
 
-def _literal(directory: str) -> str:
+def _plain_directory(directory: str) -> str:
     """Spell a directory so that Clang reads no option, file of options or sysroot into it."""
     return f"./{directory}" if directory.startswith(("-", "=", "@", "$")) else directory
 
 
-def _named(name: str, data: bytes) -> bytes:
+def _with_name(name: str, data: bytes) -> bytes:
     """Make diagnostics and line tables call `data` by `name`."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise BuildFailure(f"{name}: error: the text is UTF-16; save it as UTF-8")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from aiocl._compiler import ir, library
-from aiocl._compiler.clang import Child, Job
+from aiocl._compiler.clang import Child, Supervisor
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.resolution import (
     Exports,
@@ -33,14 +33,14 @@ class Linker:
     """
 
     def __init__(
-        self, job: Job, required: Sequence[ir.Module], optional: Sequence[ir.Module]
+        self, supervisor: Supervisor, required: Sequence[ir.Module], optional: Sequence[ir.Module]
     ) -> None:
-        self._job = job
+        self._supervisor = supervisor
         modules = [*required, *optional]
         for module in modules:
             ir.split_long_longs(module)
         exports = find_exports(modules)
-        self.can_optimise = check_calls(modules, exports, job.limits) <= MOST_TO_OPTIMISE
+        self.can_optimise = check_calls(modules, exports, supervisor.limits) <= MOST_TO_OPTIMISE
         wanted = [
             [name for name, symbol in module.symbols.items() if not definition_of(symbol, exports)]
             for module in modules
@@ -60,35 +60,38 @@ class Linker:
             if (defined := definition_of(symbol, exports)) and defined is not symbol
         }
         synchronises = any(_SYNCHRONISING.search(name) for names in wanted for name in names)
-        job.start_spare()
+        supervisor.start_clang_early()
         for module in modules:
             _set_linkages(module, exports, imported, synchronises)
         self._paths = [
-            job.write(_rewrite(module, exports, found))
+            supervisor.write(_rewrite(module, exports, found))
             for module, found in zip(modules, built_ins, strict=True)
         ]
         self._bitcode: list[str] | None = None
 
     def link(self, optimise: bool) -> str:
-        text = self._run(optimise)
-        if ir.has_wide_products(text, self._job.checkpoint):
+        """The IR of the whole program."""
+        text = self.link_once(optimise)
+        if ir.has_wide_products(text, self._supervisor.checkpoint):
             # Splitting them takes a second link. If that fails, the lowering refuses this text,
             # and the build falls back on unoptimised code.
-            again = ir.read_module(text, checkpoint=self._job.checkpoint)
+            again = ir.read_module(text, checkpoint=self._supervisor.checkpoint)
             ir.remove_keeping(again)
             with suppress(BuildFailure):
-                return Linker(self._job, [again], [])._run(optimise)
+                return Linker(self._supervisor, [again], []).link_once(optimise)
         return text
 
-    def _run(self, optimise: bool) -> str:
+    def link_once(self, optimise: bool) -> str:
         if self._bitcode is None:
-            self._bitcode = [self._job.write(data) for data in self._assemble(self._paths[1:])]
+            self._bitcode = [
+                self._supervisor.write(data) for data in self._assemble(self._paths[1:])
+            ]
         arguments = [
             *(OPTIMISED if optimise and self.can_optimise else UNOPTIMISED),
             *(word for path in self._bitcode for word in ("-mlink-bitcode-file", path)),
             *("-w", "-emit-llvm", "-o", "-", "-x", "ir", self._paths[0]),
         ]
-        return self._output(self._job.start(arguments)).decode()
+        return self._output(self._supervisor.start(arguments)).decode()
 
     def _assemble(self, paths: list[str]) -> Iterator[bytes]:
         """Clang links one module of text with any number of bitcode."""
@@ -97,12 +100,12 @@ class Linker:
             if len(running) == len(os.sched_getaffinity(0)):
                 yield self._output(running.popleft())
             arguments = ["-disable-llvm-passes", "-emit-llvm-bc", "-o", "-", "-x", "ir", path]
-            running.append(self._job.start(arguments))
-        self._job.start_spare()
+            running.append(self._supervisor.start(arguments))
+        self._supervisor.start_clang_early()
         yield from map(self._output, running)
 
     def _output(self, child: Child) -> bytes:
-        outcome = self._job.finish(child)
+        outcome = self._supervisor.finish(child)
         if not outcome.succeeded:
             raise BuildFailure(outcome.log or "error: Clang could not link the program")
         return outcome.output

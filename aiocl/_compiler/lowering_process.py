@@ -10,7 +10,7 @@ import sys
 import threading
 from pathlib import Path
 
-from aiocl._compiler.clang import POLL_SECONDS, Job
+from aiocl._compiler.clang import POLL_SECONDS, Supervisor
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.lowering import LoweringError, ProgramCode, UnsupportedIR, lower
 
@@ -20,34 +20,34 @@ _CHILD = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import serv
 _DONE, _UNSUPPORTED, _REFUSED = b"D", b"U", b"R"
 
 # Threads that lower side by side finish no sooner, and leave the event loop less of the GIL.
-_turn = threading.Lock()
+_lowering_lock = threading.Lock()
 
 
-def _forget_turn() -> None:
-    global _turn
-    _turn = threading.Lock()
+def _reset_lock() -> None:
+    global _lowering_lock
+    _lowering_lock = threading.Lock()
 
 
-os.register_at_fork(after_in_child=_forget_turn)
+os.register_at_fork(after_in_child=_reset_lock)
 
 
-def lower_politely(job: Job, ir: str) -> ProgramCode:
+def lower_without_stalling(supervisor: Supervisor, ir: str) -> ProgramCode:
     has_python = sys.executable and not getattr(sys, "frozen", False)
     if len(ir) > MOST_CHARACTERS_IN_PROCESS and has_python:
-        return _lower_in_child(job, ir)
-    turn = _turn
-    while not turn.acquire(timeout=POLL_SECONDS):
-        job.checkpoint()
+        return _lower_in_child(supervisor, ir)
+    lock = _lowering_lock
+    while not lock.acquire(timeout=POLL_SECONDS):
+        supervisor.checkpoint()
     try:
-        return lower(ir, job.checkpoint)
+        return lower(ir, supervisor.checkpoint)
     finally:
-        turn.release()
+        lock.release()
 
 
-def _lower_in_child(job: Job, ir: str) -> ProgramCode:
+def _lower_in_child(supervisor: Supervisor, ir: str) -> ProgramCode:
     root = str(Path(__file__).parents[2])
-    command = [sys.executable, "-S", "-P", "-c", _CHILD, root, job.write(ir.encode())]
-    outcome = job.finish(job.start_other(command))
+    command = [sys.executable, "-S", "-P", "-c", _CHILD, root, supervisor.write(ir.encode())]
+    outcome = supervisor.finish(supervisor.start_program(command))
     if not outcome.succeeded:
         raise BuildFailure(f"error: the lowering failed, which is a bug in aiocl:\n{outcome.log}")
     kind, content = outcome.output[:1], outcome.output[1:]

@@ -8,22 +8,23 @@ from typing import TYPE_CHECKING
 
 from aiocl._compiler import cache
 from aiocl._compiler.binary import describe_unit, join_sections, restore_unit, split_sections
-from aiocl._compiler.clang import Job, mebibytes
+from aiocl._compiler.clang import Supervisor, mebibytes
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.frontend import Compiled, compile_unit
 from aiocl._compiler.includes import are_current
 from aiocl._compiler.ir import Module, read_module
 from aiocl._compiler.linker import Linker
 from aiocl._compiler.options import Options, parse_options
-from aiocl._compiler.program import Built, Executable, Source, Unit
+from aiocl._compiler.program import Built, Executable, Source
 from aiocl._compiler.resolution import find_exports
+from aiocl._compiler.unit import Unit
 from aiocl._model import BinaryType, Stage, Target
 
 if TYPE_CHECKING:
     from aiocl._compiler.lowering import ProgramCode
 
-recent_units = cache.Recent[Compiled]()
-recent_code = cache.Recent["ProgramCode"]()
+recent_units = cache.MemoryCache[Compiled]()
+recent_code = cache.MemoryCache["ProgramCode"]()
 
 
 def compile_source(
@@ -35,8 +36,8 @@ def compile_source(
     cancel: threading.Event | None = None,
 ) -> Built:
     """Make a compiled object, or raise BuildFailure."""
-    with Job(target.limits, cancel) as job:
-        return _compile(job, source, headers or {}, options, target, will_link=False)
+    with Supervisor(target.limits, cancel) as supervisor:
+        return _compile(supervisor, source, headers or {}, options, target, will_link=False)
 
 
 def link(
@@ -51,11 +52,11 @@ def link(
 
     With `checked`, every memory access of the source stays in the code.
     """
-    with Job(target.limits, cancel) as job:
+    with Supervisor(target.limits, cancel) as supervisor:
         if not options.creates_library:
-            return _link(job, inputs, options.warnings, optimise=not checked)
+            return _link(supervisor, inputs, options.warnings, optimise=not checked)
         units = tuple(unit for built in inputs for unit in built.units)
-        find_exports(_modules(job, units))
+        find_exports(_modules(supervisor, units))
         return Built(BinaryType.LIBRARY, units, options.warnings)
 
 
@@ -69,30 +70,30 @@ def build(
     cancel: threading.Event | None = None,
 ) -> Built:
     """Make an executable of a source or of a loaded binary, or raise BuildFailure."""
-    with Job(target.limits, cancel) as job:
+    with Supervisor(target.limits, cancel) as supervisor:
         if isinstance(source, Source):
-            compiled = _compile(job, source, headers or {}, options, target, will_link=True)
+            compiled = _compile(supervisor, source, headers or {}, options, target, will_link=True)
         else:
             compiled = replace(source, log=options.warnings)
         optimise = not checked and "-cl-opt-disable" not in options.switches
-        return _link(job, [compiled], compiled.log, optimise)
+        return _link(supervisor, [compiled], compiled.log, optimise)
 
 
 def linked_ir(text: str, options: str = "", optimise: bool = True) -> str:
     """The IR that the lowering is given for a source: for tests and benchmarks of the lowering."""
     target = Target()
     parsed = parse_options(options, Stage.BUILD, [target])
-    with Job(target.limits, None) as job:
-        compiled = _compile(job, Source(text.encode()), {}, parsed, target, will_link=True)
-        return Linker(job, _modules(job, compiled.units), []).link(optimise)
+    with Supervisor(target.limits, None) as supervisor:
+        compiled = _compile(supervisor, Source(text.encode()), {}, parsed, target, will_link=True)
+        return Linker(supervisor, _modules(supervisor, compiled.units), []).link(optimise)
 
 
-def _modules(job: Job, units: Sequence[Unit]) -> list[Module]:
-    return [read_module(unit.ir, unit.name, job.checkpoint) for unit in units]
+def _modules(supervisor: Supervisor, units: Sequence[Unit]) -> list[Module]:
+    return [read_module(unit.ir, unit.name, supervisor.checkpoint) for unit in units]
 
 
 def _compile(
-    job: Job,
+    supervisor: Supervisor,
     source: Source,
     headers: Mapping[str, bytes],
     options: Options,
@@ -103,7 +104,7 @@ def _compile(
     key = cache.make_key(description, source.data, *headers.values())
     compiled = recent_units.get(key) or _stored_unit(key)
     if not compiled or compiled.dependencies is None or not are_current(compiled.dependencies):
-        compiled = compile_unit(job, source, headers, options, target, will_link)
+        compiled = compile_unit(supervisor, source, headers, options, target, will_link)
         if compiled.unit is not None and compiled.dependencies is not None:
             record = [describe_unit(compiled.unit), compiled.log, compiled.dependencies]
             cache.write(
@@ -125,7 +126,7 @@ def _stored_unit(key: str) -> Compiled | None:
     return Compiled(restore_unit(unit, ir), log, dependencies)
 
 
-def _link(job: Job, inputs: Sequence[Built], log: str, optimise: bool) -> Built:
+def _link(supervisor: Supervisor, inputs: Sequence[Built], log: str, optimise: bool) -> Built:
     units = tuple(unit for built in inputs for unit in built.units)
     required: list[Unit] = []
     optional: list[Unit] = []
@@ -136,38 +137,42 @@ def _link(job: Job, inputs: Sequence[Built], log: str, optimise: bool) -> Built:
         )
     kernels = {kernel.name: kernel for unit in units for kernel in unit.kernels}
     try:
-        code = _code(job, required, optional, optimise and all(unit.optimise for unit in units))
+        code = _code(
+            supervisor, required, optional, optimise and all(unit.optimise for unit in units)
+        )
         for name, kernel in kernels.items():
-            if (size := code.kernels[name].local_bytes) > job.limits.local_bytes:
+            if (size := code.kernels[name].local_bytes) > supervisor.limits.local_bytes:
                 raise BuildFailure(
                     f"{kernel.file}:{kernel.line}: error: kernel '{name}' needs {size} bytes of "
-                    f"local memory, past the limit of {mebibytes(job.limits.local_bytes)}"
+                    f"local memory, past the limit of {mebibytes(supervisor.limits.local_bytes)}"
                 )
     except BuildFailure as failure:
         raise BuildFailure(log + failure.log) from None
     return Built(BinaryType.EXECUTABLE, units, log, Executable(kernels, code))
 
 
-def _code(job: Job, required: list[Unit], optional: list[Unit], optimise: bool) -> "ProgramCode":
+def _code(
+    supervisor: Supervisor, required: list[Unit], optional: list[Unit], optimise: bool
+) -> "ProgramCode":
     # Imported here to keep `import aiocl` quick.
     from aiocl._compiler.lowering import LoweringError, ProgramCode, UnsupportedIR
-    from aiocl._compiler.lowering_process import lower_politely
+    from aiocl._compiler.lowering_process import lower_without_stalling
 
-    description = ("code", len(required), optimise, job.limits)
+    description = ("code", len(required), optimise, supervisor.limits)
     key = cache.make_key(description, *(unit.digest for unit in required + optional))
     if (code := recent_code.get(key)) is not None:
         return code
     if (stored := cache.read(key)) is not None:
         code = ProgramCode.from_bytes(stored)
     else:
-        linker = Linker(job, _modules(job, required), _modules(job, optional))
+        linker = Linker(supervisor, _modules(supervisor, required), _modules(supervisor, optional))
         try:
             try:
-                code = lower_politely(job, linker.link(optimise))
+                code = lower_without_stalling(supervisor, linker.link(optimise))
             except UnsupportedIR:
                 if not (optimise and linker.can_optimise):
                     raise
-                code = lower_politely(job, linker.link(optimise=False))
+                code = lower_without_stalling(supervisor, linker.link(optimise=False))
         except (LoweringError, UnsupportedIR) as error:
             text = str(error)
             raise BuildFailure(text if "error: " in text else f"error: {text}") from error

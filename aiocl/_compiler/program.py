@@ -1,6 +1,5 @@
 """What goes into the compiler, and what comes out."""
 
-import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from aiocl._compiler.unit import Unit
 from aiocl._model import BinaryType, KernelSignature
 
 if TYPE_CHECKING:
@@ -35,21 +35,6 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Unit:
-    """One translation unit: IR that no pass has touched, and the text of its files by name."""
-
-    name: str
-    ir: str
-    optimise: bool
-    kernels: tuple[KernelSignature, ...]
-    sources: Mapping[str, str]
-
-    @cached_property
-    def digest(self) -> bytes:
-        return hashlib.sha256(self.ir.encode()).digest()
-
-
-@dataclass(frozen=True)
 class Executable:
     """Kernels that are ready to run, in the order of their definitions."""
 
@@ -71,12 +56,19 @@ class Built:
 
     @cached_property
     def binary(self) -> bytes:
-        from aiocl._compiler.binary import dump_binary
+        from aiocl._compiler.binary import write_binary  # late, to keep start-up quick
 
-        return dump_binary(self)
+        return write_binary(self.binary_type, self.units)
 
     def source_line(self, file: str, line: int) -> str | None:
         """The text of a line that a fault names, or None if the name is unknown or ambiguous."""
         texts = {unit.sources[file] for unit in self.units if file in unit.sources}
         lines = texts.pop().split("\n") if len(texts) == 1 else []
         return lines[line - 1].strip() if 0 < line <= len(lines) else None
+
+
+def load_binary(binary: bytes) -> Built:
+    """Check and open a binary, or raise InvalidBinary. Runs no Clang."""
+    from aiocl._compiler.binary import read_binary  # late, to keep start-up quick
+
+    return Built(*read_binary(binary))

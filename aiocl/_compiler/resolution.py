@@ -23,7 +23,7 @@ from aiocl._model import Limits
 
 Exports = Mapping[str, Symbol]
 MAX_ERRORS = 50
-KERNEL_TWIN = "__clang_ocl_kern_imp_"
+KERNEL_BODY_PREFIX = "__clang_ocl_kern_imp_"
 """Clang puts a kernel's code in an ordinary function of this prefix, for other code to call."""
 _INLINE, _WEAK, _STRONG = range(3)
 
@@ -63,7 +63,7 @@ def definition_of(symbol: Symbol, exports: Exports) -> Symbol | None:
     found = exports.get(symbol.name)
     if found is not None and found.is_kernel and not symbol.is_kernel:
         # Declared without `kernel`: call it as Clang would have with the keyword.
-        return exports.get(KERNEL_TWIN + symbol.name)
+        return exports.get(KERNEL_BODY_PREFIX + symbol.name)
     return found
 
 
@@ -138,7 +138,11 @@ def _symbols(modules: Sequence[Module]) -> Iterator[Symbol]:
 
 def source_name(symbol: str) -> str:
     """What the programmer calls a symbol."""
-    name = symbol.removeprefix(KERNEL_TWIN).removeprefix("\x01").encode(errors="surrogateescape")
+    name = (
+        symbol.removeprefix(KERNEL_BODY_PREFIX)
+        .removeprefix("\x01")
+        .encode(errors="surrogateescape")
+    )
     if mangled := re.match(rb"_ZL?(\d+)", name):  # overloadable: its length in bytes, then itself
         name = name[mangled.end() :][: int(mangled[1])]
     return name.decode(errors="replace")

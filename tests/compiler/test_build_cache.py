@@ -118,7 +118,7 @@ def test_the_disk_cache_is_bounded(folder, monkeypatch):
 
 
 def test_the_memory_cache_is_bounded():
-    recent = cache.Recent()
+    recent = cache.MemoryCache()
     for key in "abc":
         recent.put(key, key, cache.MEMORY_BYTES // 2)
         recent.get("a")

@@ -29,7 +29,7 @@ def nothing_is_left_behind(tmp_path_factory, monkeypatch):
 
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     monkeypatch.setattr(clang.subprocess, "Popen", recorded)
-    monkeypatch.setattr(frontend, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(frontend, "EXPANSION_CHECK_DELAY_SECONDS", 0.05)
     descriptors = len(os.listdir("/proc/self/fd"))
     yield
     assert all(child.returncode is not None for child in children)

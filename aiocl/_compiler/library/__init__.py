@@ -1,48 +1,15 @@
-"""OpenCL C's built-in functions: the prelude for a compile, and their code for a link.
+"""OpenCL C's built-in functions, such as `sin`, `vload4` and `barrier`.
 
-The functions are written in OpenCL C beside this file. `build.py` compiles them when the package
-is built and stores each one's IR under its symbol, so a link pays only for those that it uses.
+Clang knows how the built-ins are declared, but has no code for them. They are written in OpenCL C,
+in the .cl files here, on top of a few *primitives* that the interpreter provides (primitives.h).
+When the package is built, `build` compiles them for every type and width, and stores each
+function's IR under its symbol.
+
+A compile includes `PRELUDE`, the header with the language's types and macros. A link passes the
+symbols that its program lacks to `resolve`, and gets the IR of just those functions and of the ones
+that they call. `fingerprint` identifies the library in the keys of the build cache.
 """
 
-import sqlite3
-from collections.abc import Iterable
-from contextlib import closing
-from functools import cache
-from pathlib import Path
+from aiocl._compiler.library.store import PRELUDE, fingerprint, resolve
 
-PRELUDE = Path(__file__).with_name("prelude.h")
-_STORE = Path(__file__).with_name("builtins.db")
-
-
-def _open_store() -> closing[sqlite3.Connection]:
-    if not _STORE.exists():
-        raise FileNotFoundError(f"{_STORE} is missing: build or reinstall the aiocl package")
-    return closing(sqlite3.connect(f"{_STORE.absolute().as_uri()}?immutable=1", uri=True))
-
-
-def resolve(symbols: Iterable[str]) -> dict[str, str]:
-    """Return LLVM IR, by symbol, for the built-ins among `symbols` and for all that they use.
-
-    Each text is a `define linkonce_odr ... alwaysinline`, or the `declare` of a primitive or an
-    intrinsic. None refers to metadata, attribute groups or named types, so it can join any module
-    in place of that module's own declaration. A symbol that the library lacks is left out.
-    """
-    found: dict[str, str] = {}
-    pending = [symbol for symbol in symbols if symbol.isascii()]  # SQLite refuses some others
-    with _open_store() as store:
-        while pending:
-            symbol = pending.pop()
-            if symbol in found:
-                continue
-            query = store.execute("SELECT ir, uses FROM functions WHERE symbol = ?", (symbol,))
-            if row := query.fetchone():
-                found[symbol] = row[0]
-                pending += row[1].split()
-    return found
-
-
-@cache
-def fingerprint() -> str:
-    """Return a text that changes whenever the prelude or a built-in does, for cache keys."""
-    with _open_store() as store:
-        return "".join(row[0] for row in store.execute("SELECT digest FROM units ORDER BY name"))
+__all__ = ["PRELUDE", "fingerprint", "resolve"]

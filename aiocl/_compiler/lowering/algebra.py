@@ -6,7 +6,7 @@ prologue, if no batch changes them.
 
 from typing import Any
 
-from aiocl._compiler.lowering.builder import COMPARISONS
+from aiocl._compiler.lowering.comparisons import COMPARISONS, opposite
 from aiocl._compiler.lowering.folding import fold
 from aiocl._compiler.lowering.graph import MASK, Block, Function, Node, signed
 from aiocl._core.bytecode import COMMUTATIVE
@@ -14,8 +14,6 @@ from aiocl._core.bytecode import COMMUTATIVE
 _RIGHT_ZERO_IS_NOTHING = frozenset({"add", "sub", "or", "xor", "shl", "lshr", "ashr", "rotl"})
 _LOW_BITS_SUFFICE = frozenset({"add", "sub", "mul", "and", "or", "xor"})
 _UNSIGNED = _LOW_BITS_SUFFICE - {"sub"} | {"udiv", "umin", "umax", "shl", "lshr"}
-_OPPOSITE = {"eq": "ne", "ne": "eq", "feq": "fne", "fne": "feq"}
-_OPPOSITE_SWAPPED = {"ult": "ule", "ule": "ult", "slt": "sle", "sle": "slt"}
 _TO_FLOAT = ("f32_from_u", "f64_from_u", "f32_from_i", "f64_from_i")
 _SEARCH_DEPTH = 5
 INT32_MAX = (1 << 31) - 1
@@ -158,10 +156,8 @@ class Algebra:
             return self.constant(32, 1)
         if op == a.op and op in ("add", "mul", "and") and a.args[1].op == "const":
             return self.apply(op, a.args[0], self.apply(op, a.args[1], value))
-        if op == "xor" and value == 1 and a.op in _OPPOSITE:
-            return self.apply(_OPPOSITE[a.op], *a.args)
-        if op == "xor" and value == 1 and a.op in _OPPOSITE_SWAPPED:
-            return self.apply(_OPPOSITE_SWAPPED[a.op], a.args[1], a.args[0])
+        if op == "xor" and value == 1 and (negated := opposite(a.op, a.args)):
+            return self.apply(negated[0], *negated[1])
         # LLVM spells sext(trunc(x)) as a shift up and a shift down.
         shifts_down = op == "ashr" and a.bits == 64 and value <= 32
         if shifts_down and (high := self._high_half(a, _SEARCH_DEPTH)):

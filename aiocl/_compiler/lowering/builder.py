@@ -3,14 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from aiocl._compiler.lowering.comparisons import COMPARISONS
 from aiocl._compiler.lowering.folding import fold
 from aiocl._compiler.lowering.graph import Access, Block, Function, Node
 
 _SIGNED_INPUTS = frozenset({"sdiv", "smin", "smax", "slt", "sle"})
 _MAY_OVERFLOW = frozenset({"add", "sub", "mul", "shl", "ashr", "sdiv", "udiv", "smin", "smax"})
-COMPARISONS = frozenset(
-    {"eq", "ne", "ult", "ule", "slt", "sle", "feq", "fne", "flt", "fle", "funo"}
-)
 
 
 def container(width: int) -> int:

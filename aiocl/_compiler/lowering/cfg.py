@@ -113,9 +113,9 @@ def remove_trivial_phis(function: Function) -> None:
 
 def merge_chains(function: Function) -> None:
     """Join each block to its only predecessor, if it is that one's only successor."""
-    heirs: dict[Block, Block] = {}
+    merged_into: dict[Block, Block] = {}
     for block in function.blocks:
-        while block not in heirs and len(block.successors) == 1:
+        while block not in merged_into and len(block.successors) == 1:
             following = block.successors[0]
             if len(following.predecessors) != 1 or following.phis:
                 break
@@ -123,8 +123,8 @@ def merge_chains(function: Function) -> None:
                 block.add(node)
             block.condition, block.successors = following.condition, following.successors
             block.trap, block.line = following.trap, following.line
-            heirs[following] = block
+            merged_into[following] = block
     for block in function.blocks:
         for phi in block.phis:
-            phi.sources = [heirs.get(source, source) for source in phi.sources]
+            phi.sources = [merged_into.get(source, source) for source in phi.sources]
     number_blocks(function)

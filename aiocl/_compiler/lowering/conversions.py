@@ -6,7 +6,8 @@ from aiocl._compiler.lowering.errors import UnsupportedIR
 from aiocl._compiler.lowering.graph import Node
 
 _RESIZES = ("zext", "sext", "trunc", "ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast")
-_OPPOSITES = {"ult": "oge", "ule": "ogt", "ugt": "ole", "uge": "olt", "ueq": "one", "ord": "uno"}
+# These of LLVM's predicates for floats are computed by negating another.
+_BY_NEGATION = {"ult": "oge", "ule": "ogt", "ugt": "ole", "uge": "olt", "ueq": "one", "ord": "uno"}
 
 
 def convert(b: Builder, op: str, nodes: list[Node], source: Type, target: Type) -> list[Node]:
@@ -39,8 +40,8 @@ def _convert(b: Builder, op: str, node: Node, width: int, to: int) -> Node:
 
 
 def compare(b: Builder, predicate: str, type_: Type, x: Node, y: Node) -> Node:
-    if type_.is_float and predicate in _OPPOSITES:
-        return b.apply("xor", compare(b, _OPPOSITES[predicate], type_, x, y), 1)
+    if type_.is_float and predicate in _BY_NEGATION:
+        return b.apply("xor", compare(b, _BY_NEGATION[predicate], type_, x, y), 1)
     if predicate[1] == "g":
         predicate, x, y = f"{predicate[0]}l{predicate[2]}", y, x
     if not type_.is_float:

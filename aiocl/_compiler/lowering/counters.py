@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from aiocl._compiler.lowering.algebra import INT32_MAX
 from aiocl._compiler.lowering.builder import Builder
+from aiocl._compiler.lowering.comparisons import opposite
 from aiocl._compiler.lowering.folding import fold
 from aiocl._compiler.lowering.graph import Block, Node, signed
 
 _EXTENSIONS = ("sext", "zext")
-_OPPOSITE_SWAPPED = {"slt": "sle", "sle": "slt", "ult": "ule", "ule": "ult", "eq": "ne", "ne": "eq"}
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,10 @@ def _extends(wide: Node, narrow: Node, extension: str) -> bool:
 
 def find_limit(loop: Block, counters: dict[Node, Counter]) -> Limit | None:
     condition = loop.condition
-    if condition is None or condition.op not in _OPPOSITE_SWAPPED:
+    negated = opposite(condition.op, condition.args) if condition else None
+    if condition is None or negated is None or condition.op.startswith("f"):
         return None
-    test, (left, right) = condition.op, condition.args
-    if loop.successors[0] is not loop:
-        test, left, right = _OPPOSITE_SWAPPED[test], right, left
+    test, (left, right) = (condition.op, condition.args) if loop.successors[0] is loop else negated
     value, bound = (left, right) if is_invariant(right, loop) else (right, left)
     narrow = value.args[0] if value.op in _EXTENSIONS else value
     for counter in counters.values():

@@ -60,16 +60,16 @@ class _Analysis:
     def sweep(self) -> None:
         entry = self.function.blocks[0]
         tokens: dict[Block, object] = {entry: entry}
-        left_apart: set[Block] = set()
+        divergent_exits: set[Block] = set()
         for block in self.function.blocks[1:]:
             incoming = {
                 (source, block)
-                if source in left_apart or (source.condition and source.condition.varying)
+                if source in divergent_exits or (source.condition and source.condition.varying)
                 else tokens[source]
                 for source in block.predecessors
                 if source.index < block.index
             }
-            if len(incoming) > 1 or not left_apart.isdisjoint(block.predecessors):
+            if len(incoming) > 1 or not divergent_exits.isdisjoint(block.predecessors):
                 self.mark(block.phis)
                 origin = self.origin_of_all_lanes(block)
                 tokens[block] = block if origin is None else tokens[origin]
@@ -78,7 +78,7 @@ class _Analysis:
             loop = block.loop
             ends_loop = loop.parent is not None and block is loop.latch
             if ends_loop and any(tokens[edge] != tokens[loop.header] for edge in loop.exits):
-                left_apart.update(loop.exits)
+                divergent_exits.update(loop.exits)
                 if not loop.divergent:
                     loop.divergent = True
                     self.capture_results(loop)

@@ -136,11 +136,11 @@ class _Emitter:
             elif not targets:
                 self.add("leave")
             elif block.successors[0].index <= block.index:
-                self.go_round(block.loop, self.labels[targets[0]])
+                self.jump_back(block.loop, self.labels[targets[0]])
             elif targets[0] is not following or arrivals[targets[0]] > 1:  # lanes may wait there
                 self.add("jump", self.labels[targets[0]])
 
-    def go_round(self, loop: Loop, header: _Label) -> None:
+    def jump_back(self, loop: Loop, header: _Label) -> None:
         cost = self.costs[loop]
         fixed = min(cost.fixed + cost.last_turns, _HIGHEST_COST)
         per_chunk = min(cost.per_chunk, _HIGHEST_COST)

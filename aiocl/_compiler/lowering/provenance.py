@@ -74,17 +74,21 @@ def _find_origins(addresses: list[Node]) -> _Origins:
 
 
 def _number_origins(function: Function, origins: _Origins) -> dict[Node, Node]:
-    """Where a pointer has several origins, its phis and selects get twins that carry the number."""
+    """For each pointer, a node that holds the number of its region.
+
+    Where a pointer has several origins, each phi or select that chooses between them is paired
+    with another, which makes the same choice between their numbers.
+    """
     numbers = {}
     for node, regions in origins.items():
         if len(regions) < 2:
             region = next(iter(regions), _UNKNOWN)
             numbers[node] = function.constant(32, function.regions.get(region, -1))
-    twins = []
+    paired_phis = []
     for block in function.blocks if len(numbers) < len(origins) else ():
         for phi in [phi for phi in block.phis if phi in origins and phi not in numbers]:
             numbers[phi] = block.add_phi(32, [], phi.sources.copy())
-            twins.append(phi)
+            paired_phis.append(phi)
         nodes, block.nodes = block.nodes, []
         for node in nodes:
             block.nodes.append(node)
@@ -95,6 +99,6 @@ def _number_origins(function: Function, origins: _Origins) -> dict[Node, Node]:
                         block.add(Node("select", 32, [node.args[0], *inputs], None, node.line))
                     ]
                 numbers[node] = inputs[0]
-    for phi in twins:
+    for phi in paired_phis:
         numbers[phi].args = [numbers[arg] for arg in phi.args]
     return numbers

@@ -28,7 +28,7 @@ def _fuse(loop: Block) -> bool:
             changing.add(node)
     others = [n for n in (*loop.phis, *loop.nodes) if n.op in PINNED and n not in (seen, swap)]
     if not (
-        _is_fresh(loop, seen, swap)
+        _retries_from_current_value(loop, seen, swap)
         and _ends_on_success(loop, swap, seen)
         and updated.op in FLOAT_ATOMICS
         and len(operands) == 1
@@ -54,7 +54,7 @@ def _fuse(loop: Block) -> bool:
     return True
 
 
-def _is_fresh(loop: Block, seen: Node, swap: Node) -> bool:
+def _retries_from_current_value(loop: Block, seen: Node, swap: Node) -> bool:
     """Whether each retry starts from what is there now."""
     if is_invariant(seen, loop):
         return False

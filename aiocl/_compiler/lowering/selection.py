@@ -1,12 +1,11 @@
 """Chooses instructions: fuses operations, and picks the form that fits each one's operands."""
 
 from aiocl._compiler.lowering.algebra import Algebra
+from aiocl._compiler.lowering.comparisons import opposite
 from aiocl._compiler.lowering.graph import Function, Node, has_effect
 from aiocl._core.bytecode import COMMUTATIVE, FUSED_PAIRS, OPERATIONS, TESTS
 
 _PAIRS = {(outer, inner, bits) for bits, pairs in FUSED_PAIRS.items() for outer, inner in pairs}
-_NEGATED = {"ne": "eq", "fne": "feq"}
-_NEGATED_SWAPPED = {"ule": "ult", "sle": "slt"}
 
 
 def live_nodes(function: Function) -> list[Node]:
@@ -105,10 +104,8 @@ def _as_test(condition: Node, algebra: Algebra) -> tuple[str, list[Node], bool]:
         condition, negated = condition.args[0], not negated
     if condition.op in TESTS:
         return condition.op, condition.args.copy(), negated
-    if condition.op in _NEGATED:
-        return _NEGATED[condition.op], condition.args.copy(), not negated
-    if condition.op in _NEGATED_SWAPPED:
-        return _NEGATED_SWAPPED[condition.op], condition.args[::-1], not negated
+    if other := opposite(condition.op, condition.args):
+        return *other, not negated
     return "eq", [condition, algebra.constant(32, 0)], not negated
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from aiocl._compiler.lowering.code import Grouping, KernelCode, Variant
+from aiocl._compiler import Grouping, KernelCode, Variant
 from aiocl._core.bytecode import CHUNK, MAX_LANES
 
 Triple = tuple[int, int, int]

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from aiocl._compiler import Built
-from aiocl._compiler.lowering import disassemble
+from aiocl._compiler import Built, disassemble
 from aiocl._core.bytecode import FaultKind
 from aiocl._core.launch import Launch as LaunchJob
 from aiocl._core.machine import Watch

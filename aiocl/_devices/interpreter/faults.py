@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from aiocl._compiler.lowering.code import Bytecode
-from aiocl._compiler.lowering.graph import signed
+from aiocl._compiler import Bytecode, signed
 from aiocl._core.bytecode import FaultKind
 from aiocl._core.launch import Launch
 

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiocl._compiler.lowering import initial_bytes
-from aiocl._compiler.lowering.code import Bytecode, ProgramCode, Variant
+from aiocl._compiler import Bytecode, ProgramCode, Variant, initial_bytes
 from aiocl._core.launch import Launch, Routine
 from aiocl._core.machine import Watch
 from aiocl._devices.interpreter.batches import Triple, plan_batches

@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from aiocl._compiler.lowering.code import KernelCode
-from aiocl._compiler.printf import format_printf
+from aiocl._compiler import KernelCode, format_printf
 from aiocl._core.bytecode import PRINT_CAPACITY
 
 

@@ -1,0 +1,44 @@
+"""Reads the store of compiled built-ins, an SQLite file that `build` writes."""
+
+import sqlite3
+from collections.abc import Iterable
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+
+PRELUDE = Path(__file__).with_name("prelude.h")
+_STORE = Path(__file__).with_name("builtins.db")
+
+
+def _open_store() -> closing[sqlite3.Connection]:
+    if not _STORE.exists():
+        raise FileNotFoundError(f"{_STORE} is missing: build or reinstall the aiocl package")
+    return closing(sqlite3.connect(f"{_STORE.absolute().as_uri()}?immutable=1", uri=True))
+
+
+def resolve(symbols: Iterable[str]) -> dict[str, str]:
+    """Return LLVM IR, by symbol, for the built-ins among `symbols` and for all that they use.
+
+    Each text is a `define linkonce_odr ... alwaysinline`, or the `declare` of a primitive or an
+    intrinsic. None refers to metadata, attribute groups or named types, so it can join any module
+    in place of that module's own declaration. A symbol that the library lacks is left out.
+    """
+    found: dict[str, str] = {}
+    pending = [symbol for symbol in symbols if symbol.isascii()]  # SQLite refuses some others
+    with _open_store() as store:
+        while pending:
+            symbol = pending.pop()
+            if symbol in found:
+                continue
+            query = store.execute("SELECT ir, uses FROM functions WHERE symbol = ?", (symbol,))
+            if row := query.fetchone():
+                found[symbol] = row[0]
+                pending += row[1].split()
+    return found
+
+
+@cache
+def fingerprint() -> str:
+    """Return a text that changes whenever the prelude or a built-in does, for cache keys."""
+    with _open_store() as store:
+        return "".join(row[0] for row in store.execute("SELECT digest FROM units ORDER BY name"))

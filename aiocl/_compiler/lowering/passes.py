@@ -1,0 +1,104 @@
+"""Runs the passes, in order, over each kernel of a module."""
+
+from collections.abc import Callable
+
+from aiocl._compiler import ir
+from aiocl._compiler.lowering import cfg
+from aiocl._compiler.lowering.code import Bytecode, Grouping, KernelCode, ProgramCode, Variant
+from aiocl._compiler.lowering.constants import ProgramVariables
+from aiocl._compiler.lowering.divergence import find_varying
+from aiocl._compiler.lowering.emit import emit
+from aiocl._compiler.lowering.errors import LoweringError
+from aiocl._compiler.lowering.graph import Function
+from aiocl._compiler.lowering.inductions import split_inductions
+from aiocl._compiler.lowering.irreducible import make_reducible
+from aiocl._compiler.lowering.loops import order_blocks
+from aiocl._compiler.lowering.members import bring_members_together
+from aiocl._compiler.lowering.promote import promote_private_variables
+from aiocl._compiler.lowering.provenance import attach_regions
+from aiocl._compiler.lowering.rebuild import rebuild
+from aiocl._compiler.lowering.retries import fuse_retries
+from aiocl._compiler.lowering.schedule import schedule
+from aiocl._compiler.lowering.selection import select_instructions
+from aiocl._compiler.lowering.spreading import fit_strips, spread_loops
+from aiocl._compiler.lowering.translate import KernelIR, translate
+from aiocl._compiler.lowering.windows import add_windows
+from aiocl._core.bytecode import Storage
+
+MAX_PRIVATE_BYTES = 512 << 10
+_MOST_INSTRUCTIONS_TO_SPECIALISE = 1500
+
+
+def lower(text: str, checkpoint: Callable[[], None] = lambda: None) -> ProgramCode:
+    """`text` is the IR of a linked module. `checkpoint` is called often, and raises to cancel."""
+    module = ir.read_module(text, checkpoint=checkpoint)
+    variables, places = ProgramVariables(module), ir.Places(module)
+    kernels = {
+        kernel.name: _lower_kernel(KernelIR(kernel, variables, places))
+        for kernel in module.kernels()
+    }
+    return ProgramCode(
+        kernels, tuple(variable for _, variable in sorted(variables.laid_out.items()))
+    )
+
+
+def _lower_kernel(kernel: KernelIR) -> KernelCode:
+    function = _prepare(kernel)
+    local_bytes, private_bytes = (
+        sum(region.size for region in function.regions if region.storage == storage)
+        for storage in (Storage.LOCAL, Storage.PRIVATE)
+    )
+    if private_bytes > MAX_PRIVATE_BYTES:
+        raise LoweringError(
+            f"kernel '{function.name}' needs {private_bytes} bytes of private memory for each"
+            f" work-item; the limit is {MAX_PRIVATE_BYTES}"
+        )
+    others = []
+    if sum(map(len, kernel.blocks.values())) <= _MOST_INSTRUCTIONS_TO_SPECIALISE:
+        if function.grouping == Grouping.IDENTITY:
+            if not any(block.loop.polls for block in function.blocks):
+                others.append(Variant.PACKED)
+        elif any(
+            n.op == "query" and n.imm[0].endswith("_id") and n.imm[1] for n in function.nodes()
+        ):
+            others.append(Variant.ROWS)
+    variants: dict[int, Bytecode] = {Variant.GENERAL: _finish(kernel, function, Variant.GENERAL)}
+    for variant in others:
+        variants[variant] = _finish(kernel, _prepare(kernel), variant)
+    return KernelCode(
+        function.name,
+        variants,
+        function.grouping,
+        local_bytes,
+        private_bytes,
+        tuple(function.prints),
+    )
+
+
+def _prepare(kernel: KernelIR) -> Function:
+    """The passes that do not depend on which values are uniform."""
+    function = translate(kernel)
+    cfg.number_blocks(function)
+    cfg.turn_traps_into_checks(function)
+    cfg.remove_trivial_phis(function)
+    cfg.merge_chains(function)
+    function.remove_dead_nodes()
+    promote_private_variables(function)
+    make_reducible(function)
+    fuse_retries(function)
+    attach_regions(function)
+    spread_loops(function)
+    order_blocks(function)
+    return function
+
+
+def _finish(kernel: KernelIR, function: Function, variant: Variant) -> Bytecode:
+    find_varying(function, variant)
+    split_inductions(function)
+    algebra = rebuild(function, variant)
+    add_windows(function)
+    bring_members_together(function)
+    select_instructions(function, algebra)
+    schedule(function, algebra.prologue)
+    fit_strips(function)
+    return emit(function, algebra.prologue, variant == Variant.PACKED, kernel.places.find)
