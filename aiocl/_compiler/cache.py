@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 @cache
 def _toolchain() -> bytes:
-    """Changes with Clang, the built-ins, and any file of the compiler or the interpreter."""
+    """A digest of Clang, the built-ins, and every file of the compiler and the interpreter."""
     package = Path(__file__).parent.parent
     files = [clang.executable()]
     for room in ("_compiler", "_core"):

@@ -1,4 +1,4 @@
-"""Clang as child processes that one build owns, limits, waits for and ends."""
+"""Runs Clang in child processes, each of which belongs to one build and ends with it."""
 
 import importlib.util
 import os
@@ -70,6 +70,7 @@ class Child:
             resource.prlimit(self._process.pid, kind, (value, value))
 
     def begin(self, arguments: Sequence[str]) -> None:
+        """Give Clang its arguments, which it reads from its standard input."""
         assert self._process.stdin is not None
         quoted = (word.replace("\\", "\\\\").replace('"', '\\"') for word in arguments)
         data = memoryview(os.fsencode(" ".join(f'"{word}"' for word in quoted)))
@@ -114,7 +115,10 @@ class Child:
 
 
 class Supervisor:
-    """The children, files and deadline of one build. Leaving it ends and removes them all."""
+    """Holds the child processes, temporary files and deadline of one compile, link or build.
+
+    Leaving its `with` block ends the children and removes the files.
+    """
 
     def __init__(self, limits: Limits, cancel: threading.Event | None) -> None:
         self.limits = limits
@@ -136,6 +140,7 @@ class Supervisor:
             raise BuildFailure(f"error: cannot run the compiler: {error}") from error
 
     def checkpoint(self) -> None:
+        """Raise if the build has been cancelled or is out of time. Long work calls this often."""
         if self._cancel is not None and self._cancel.is_set():
             raise BuildCancelled
         if time.monotonic() > self._deadline:
@@ -155,7 +160,10 @@ class Supervisor:
         return str(path)
 
     def start_clang_early(self) -> None:
-        """Loading Clang is half of a small run, so start the next before its arguments exist."""
+        """Start a Clang that waits for its arguments, for the next `start` to use.
+
+        Loading Clang is half the time of a small run, and this way it overlaps other work.
+        """
         self._spare = self._spare or self._new_clang()
 
     def _new_clang(self) -> Child:

@@ -35,7 +35,8 @@ LENIENT_FLAGS = (
     "-Wno-error=incompatible-pointer-types",
     "-Wno-error=int-conversion",
 )
-# Clang itself needs to know of these. For the rest, a macro and `_pragmas` are all that it takes.
+# Clang must be told of these extensions, because they change which types it accepts. Any other
+# needs only its macro, and its name in `_pragmas`.
 EXTENSIONS_WITH_TYPES = ("cl_khr_fp64", "cl_khr_int64_")
 EXPANSION_CHECK_DELAY_SECONDS = 0.5
 PREPROCESSOR_MEMORY_BYTES = 768 << 20
@@ -97,7 +98,11 @@ def compile_unit(
 def _run_with_expansion_limit(
     supervisor: Supervisor, arguments: list[str], will_link: bool
 ) -> Outcome:
-    """Compile; if that is slow, find out meanwhile whether the macros expand without bound."""
+    """Compile, and refuse a source whose macros expand without bound.
+
+    Clang has no limit for that. So if the compile is slow, a second Clang runs only the
+    preprocessor, with limits on its output and its memory.
+    """
     compiler = supervisor.start([*arguments, *CODE_FLAGS, "-debug-info-kind=line-tables-only"])
     if will_link:
         supervisor.start_clang_early()
@@ -171,7 +176,10 @@ def _user_flags(options: Options) -> list[str]:
 
 
 def _pragmas(target: Target) -> str:
-    """`begin` teaches Clang's `#pragma OPENCL EXTENSION` a name that it may not know."""
+    """Pragmas that make Clang accept `#pragma OPENCL EXTENSION` for the device's extensions.
+
+    A `begin` and `end` pair registers a name that Clang may not know.
+    """
     return "".join(
         f"#pragma OPENCL EXTENSION {row.name} : {behaviour}\n"
         for row in target.extensions

@@ -43,7 +43,7 @@ def are_current(dependencies: Dependencies) -> bool:
 
 
 class CompileFiles:
-    """Lays out one compile's files, and gives Clang the `arguments` that find them."""
+    """Writes out the files of one compile. With `arguments`, Clang finds them."""
 
     def __init__(
         self,
@@ -85,9 +85,11 @@ class CompileFiles:
         ]
 
     def read_back(self, own: Path) -> tuple[dict[str, str], Dependencies | None]:
-        """After a compile: each file's text by name, and what must not change for a cache hit.
+        """After a compile, return each file's text by name, and what the result depends on.
 
-        The second is None if the result must not be cached. `own` is the prelude.
+        The second maps each path to its digest, or to None if no file may appear there. It is None
+        itself if the result must not be cached. `own` is aiocl's prelude, which is left out of
+        both.
         """
         listed = dict.fromkeys(os.fsdecode(Path(self._listing).read_bytes()).split("\n"))
         paths = [re.sub(r"\\(.)", r"\1", line) for line in listed if line]
@@ -144,5 +146,5 @@ def _with_name(name: str, data: bytes) -> bytes:
 
 
 def _clean(data: bytes) -> bytes:
-    # C programs often count a string's terminator in its length.
+    # A host program in C often includes the terminating NUL in a source's length.
     return data.removeprefix(codecs.BOM_UTF8).rstrip(b"\0")

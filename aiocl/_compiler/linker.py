@@ -17,8 +17,8 @@ from aiocl._compiler.resolution import (
     find_exports,
 )
 
-# Clang's own driver is what turns the vectorisers on, so they are off here. -fno-builtin keeps
-# loops from becoming calls of memset and memcpy.
+# Only Clang's driver turns the vectorisers on, and we bypass it, so they stay off. -fno-builtin
+# keeps loops from becoming calls of memset and memcpy.
 OPTIMISED = ("-O2", "-fno-builtin")
 UNOPTIMISED = ("-O0",)
 # The optimiser's time grows with the square of a function's instructions.
@@ -94,7 +94,7 @@ class Linker:
         return self._output(self._supervisor.start(arguments)).decode()
 
     def _assemble(self, paths: list[str]) -> Iterator[bytes]:
-        """Clang links one module of text with any number of bitcode."""
+        """Turn modules into bitcode, several at once. Clang can link only one that is text."""
         running: deque[Child] = deque()
         for path in paths:
             if len(running) == len(os.sched_getaffinity(0)):
@@ -134,7 +134,7 @@ def _rewrite(module: ir.Module, exports: Exports, built_ins: Mapping[str, str]) 
         defined = definition_of(symbol, exports)
         if symbol.linkage == "private" and name not in used and not symbol.uses:
             del module.symbols[name]  # the sanitiser's type descriptions, which traps do not use
-        elif defined is not None and defined.name != name:  # a kernel's twin
+        elif defined is not None and defined.name != name:  # a kernel, called through its body
             ir.rename(symbol, defined.name)
         elif symbol.is_internal and name.startswith("llvm."):
             # The variable `used` of a function called `llvm` would have a name that LLVM reserves.

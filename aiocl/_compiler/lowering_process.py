@@ -19,7 +19,8 @@ _CHILD = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import serv
 # The first byte of the child's output.
 _DONE, _UNSUPPORTED, _REFUSED = b"D", b"U", b"R"
 
-# Threads that lower side by side finish no sooner, and leave the event loop less of the GIL.
+# Only one thread lowers at a time. Because of the GIL, several would finish no sooner, and would
+# leave the event loop less time.
 _lowering_lock = threading.Lock()
 
 
@@ -57,7 +58,7 @@ def _lower_in_child(supervisor: Supervisor, ir: str) -> ProgramCode:
 
 
 def serve() -> None:
-    """The child's side."""
+    """Run in the child: lower the file that the command line names, and print the result."""
     gc.disable()
     try:
         output = _DONE + lower(Path(sys.argv[2]).read_bytes().decode()).to_bytes()

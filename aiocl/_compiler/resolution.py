@@ -58,11 +58,13 @@ def find_exports(modules: Sequence[Module]) -> dict[str, Symbol]:
 
 
 def definition_of(symbol: Symbol, exports: Exports) -> Symbol | None:
+    """The definition that a module's symbol stands for, in that module or another."""
     if symbol.is_defined and not (symbol.linkage.startswith("weak") and symbol.name in exports):
         return symbol
     found = exports.get(symbol.name)
     if found is not None and found.is_kernel and not symbol.is_kernel:
-        # Declared without `kernel`: call it as Clang would have with the keyword.
+        # The kernel was declared without `kernel`. With the keyword, Clang would have called its
+        # body.
         return exports.get(KERNEL_BODY_PREFIX + symbol.name)
     return found
 

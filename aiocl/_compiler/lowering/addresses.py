@@ -1,7 +1,8 @@
 """Splits an address into a uniform base and a varying index.
 
-The index is often the same for every batch, or for every turn of a loop. It is then computed and
-surveyed once, and what is left of the address arithmetic runs on scalars.
+The index is often the same for every batch, or for every turn of a loop. It is then computed once,
+and *surveyed* once: the interpreter notes its range and spacing, to check and move all lanes
+together. What is left of the address arithmetic runs on scalars.
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,10 @@ _LARGEST_SCALE = 1 << 24
 
 @dataclass(slots=True)
 class Address:
-    """base + extend(index + bias + constant) * scale + displacement"""
+    """The address `base + extend(index + bias + constant) * scale + displacement`.
+
+    `mode` says how the 32-bit sum is extended to 64 bits, or that it has 64 bits already.
+    """
 
     index: Node
     bias: Node
@@ -58,7 +62,8 @@ class Addresses:
             return Address(self._survey(a.splat(zero)), zero, base, 1, displacement, 0, 0)
         index, scale = self._factor(spread, _SEARCH_DEPTH)
         if index.op not in ("sext", "zext") and small_region:
-            # An index this far out has met Clang's own check of arrays already.
+            # In a private or local array the low 32 bits of the index are enough: one that needs
+            # more has already failed Clang's bounds check.
             narrow = a.low_half(index, _SEARCH_DEPTH)
             index = a.intern("sext", 64, [narrow]) if narrow else index
         if index.op not in ("sext", "zext"):
@@ -117,10 +122,12 @@ class Addresses:
         return node, scale
 
     def _factor(self, node: Node, depth: int) -> tuple[Node, int]:
-        """`node` as an index times the largest constant that plainly divides it."""
+        """`node` as an index times the largest constant that its form shows to divide it."""
         a = self.a
         if node.bits == 32 and node.limit == MASK[32]:
-            return node, 1  # it may have wrapped around, which a factor outside it would not
+            # The value may have wrapped around at 32 bits. With a factor taken out of it, it would
+            # not.
+            return node, 1
         node, scale = self._peel_scale(node)
         if node.op == "zext" and depth:
             inner, factor = self._factor(node.args[0], depth - 1)

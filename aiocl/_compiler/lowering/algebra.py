@@ -1,7 +1,7 @@
-"""Makes pure nodes: one for each distinct computation, simplified, in 32 bits where that will do.
+"""Makes pure nodes: simplified, merged with equal ones, and in 32 bits where that is enough.
 
-Such a node has no place yet. Its `block` is the earliest in which its arguments are known: the
-prologue, if no batch changes them.
+Such a node is in no block's list until `schedule` places it. Meanwhile its `block` is the earliest
+in which all its arguments are known. That is the prologue if they are the same in every batch.
 """
 
 from typing import Any
@@ -20,6 +20,7 @@ INT32_MAX = (1 << 31) - 1
 
 
 def _limit(op: str, bits: int, args: list[Node]) -> int:
+    """An upper bound on the result, taken as unsigned, from the bounds of the arguments."""
     if op in COMPARISONS:
         return 1
     if op in ("zext", "trunc", "splat") or (op == "sext" and args[0].limit <= INT32_MAX):
@@ -66,6 +67,7 @@ class Algebra:
         return node
 
     def intern(self, op: str, bits: int, args: list[Node], imm: Any = None) -> Node:
+        """The one node for this computation, without any attempt to simplify it."""
         key = (op, imm, *args)
         node = self._known.get(key)
         if node is None:
@@ -126,7 +128,7 @@ class Algebra:
         return None
 
     def _without_negation(self, op: str, a: Node, b: Node) -> Node | None:
-        """Moves a negation outward, to where a sum takes it in for nothing."""
+        """Turn x + -y into x - y, and -x * y into -(x * y), which a later sum may then absorb."""
         negation, other = (a, b) if a.op == "fneg" else (b, a)
         if negation.op != "fneg" or not negation.varying:
             return None
@@ -135,7 +137,8 @@ class Algebra:
         return self.make("fneg", a.bits, [self.apply(op, negation.args[0], other)])
 
     def _integer(self, op: str, a: Node, b: Node) -> Node | None:
-        if op == "sub" and a.limit == 0 and b.op in COMPARISONS:  # a select can fuse with it
+        # As a select, this can become one instruction with its comparison.
+        if op == "sub" and a.limit == 0 and b.op in COMPARISONS:
             return self.make("select", 32, [b, self.constant(32, -1), self.constant(32, 0)])
         if b.op == "const" and (simpler := self._with_constant(op, a, b.imm)):
             return simpler
@@ -167,7 +170,7 @@ class Algebra:
         return None
 
     def _narrowed(self, op: str, a: Node, b: Node) -> Node | None:
-        """A 64-bit operation on values that fit in 32 bits, where a vector holds twice as many."""
+        """Do a 64-bit operation in 32 bits if its values fit, since that takes half the time."""
         if op in ("eq", "ne", "slt", "sle") and self._is_int32(a) and self._is_int32(b):
             return self.apply(op, self.truncate(a), self.truncate(b))
         if a.limit > MASK[32] or b.limit > MASK[32] or (op in ("shl", "lshr") and b.limit > 31):
@@ -188,7 +191,7 @@ class Algebra:
         return node if node.bits == 32 else self.make("trunc", 32, [node])
 
     def low_half(self, node: Node, depth: int) -> Node | None:
-        """The low 32 bits, if they can be had without any 64-bit vector."""
+        """The low 32 bits of a value, if computing them needs no vector of 64-bit values."""
         if node.op in ("zext", "sext"):
             return node.args[0]
         if node.op == "const":
@@ -203,7 +206,7 @@ class Algebra:
         return None
 
     def _high_half(self, node: Node, depth: int) -> Node | None:
-        """The high 32 bits, if the low ones are plainly zero."""
+        """The high 32 bits of a value, if its form shows that the low ones are zero."""
         if node.op == "const":
             return None if node.imm & MASK[32] else self.constant(32, node.imm >> 32)
         if node.op == "shl" and node.args[1].op == "const" and 32 <= node.args[1].imm < 64:

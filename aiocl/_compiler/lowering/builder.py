@@ -1,4 +1,8 @@
-"""Appends operations to a block. Integers of any width to 64 live zero-extended in 32 or 64."""
+"""Appends operations to a block.
+
+A node has 32 or 64 bits, and the IR has integers of any width. A narrower integer is held in the
+low bits of a node, its *container*, whose other bits are zero.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -43,6 +47,7 @@ class Builder:
         return self.make("select", yes.bits, [condition, yes, no])
 
     def wrap(self, value: Node, width: int) -> Node:
+        """Clear the bits of the container above the low `width`."""
         return value if width == value.bits else self.apply("and", value, (1 << width) - 1)
 
     def spread_sign(self, value: Node, width: int) -> Node:
@@ -53,9 +58,11 @@ class Builder:
         return self.apply("ashr", self.apply("shl", value, spare), spare) if spare else value
 
     def integer(self, op: str, width: int, a: Node, b: Node) -> Node:
+        """An operation on integers of `width` bits."""
         if op in ("urem", "srem"):
             quotient = self.integer(op[0] + "div", width, a, b)
-            negated = self.apply("sub", self.constant(b.bits, 0), b)  # so that the rest fuses
+            # a + quotient * -b can be one instruction, while a - quotient * b cannot.
+            negated = self.apply("sub", self.constant(b.bits, 0), b)
             return self.wrap(self.apply("add", a, self.apply("mul", quotient, negated)), width)
         if width == a.bits:
             return self.apply(op, a, b)

@@ -82,6 +82,7 @@ class Calls:
         return b.resize(order, 32, to, is_signed=True)
 
     def _move(self, kind: str, args: list[Argument], align: int) -> None:
+        """Expand `memcpy`, `memmove` or `memset`: unrolled if it is short, or else as a loop."""
         b = self.b
         (target_type, [target]), (source_type, [source]), (length_type, [length]) = args[:3]
         length = b.resize(length, length_type.bits, 64)

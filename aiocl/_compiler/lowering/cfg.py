@@ -1,4 +1,4 @@
-"""Control-flow basics: order, dominators, and tidying up."""
+"""The basics of control flow: the order of blocks, dominators, and tidying up."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -53,7 +53,8 @@ def find_dominators(function: Function, reducible: bool = True) -> None:
     while changed:
         changed = False
         for block in function.blocks[1:]:
-            # Latest first, so that many exits to one block walk the tree once, not once each.
+            # Taking the latest predecessor first means that many edges to one block climb the tree
+            # of dominators once, and not once each.
             known = [p for p in reversed(block.predecessors) if not first or p.index < block.index]
             dominator = known[0]
             for predecessor in known[1:]:
@@ -87,7 +88,11 @@ def redirect(sources: Sequence[Block], target: Block) -> Block:
 
 
 def turn_traps_into_checks(function: Function) -> None:
-    """A branch to a trap ends the launch, so it need not count as lanes parting ways."""
+    """Replace each branch to a trap by a `check` node.
+
+    A trap ends the whole launch, so the lanes never really part ways there. Left as a branch, it
+    would make the values after it count as varying.
+    """
     for block in function.blocks:
         for side, successor in enumerate(block.successors if block.condition else ()):
             if successor.trap and not successor.nodes and block.condition is not None:

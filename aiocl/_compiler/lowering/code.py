@@ -29,18 +29,20 @@ class Variable(NamedTuple):
 
 
 class RegionSpec(NamedTuple):
+    """A range of memory that a kernel may use. `graph.Region` explains the fields."""
+
     storage: int
     name: str
     size: int
-    """0 where the launch decides."""
+    """In bytes, or 0 for an argument, whose size only the launch knows."""
     writable: bool
     unit: int
     reference: int
-    """The number of a variable."""
+    """For a variable, its number. For a buffer, its offset in the block of arguments."""
 
 
 class Variant(IntEnum):
-    """What a routine may assume about its batches."""
+    """What one form of a kernel's bytecode may assume about its batches."""
 
     GENERAL = 0
     ROWS = 1  # a batch lies in one row, so the other two ids are uniform
@@ -48,7 +50,7 @@ class Variant(IntEnum):
 
 
 class Grouping(IntEnum):
-    """How much a kernel knows of its work-groups, which limits how batches are cut."""
+    """How much a kernel depends on its work-groups, which limits how a launch is cut in batches."""
 
     UNSEEN = 0  # any box of work-items will do
     SHAPE = 1  # it reads local ids or sizes, or polls: a batch is whole groups
@@ -59,29 +61,30 @@ class Bytecode(NamedTuple):
     words: bytes
     """For each instruction an opcode and its operands, as 32-bit integers."""
     prologue: int
-    """Runs once on each thread, and computes what no batch changes."""
+    """The first instruction of the prologue, which computes what is the same in every batch."""
     entry: int
+    """The first instruction that runs for each batch."""
     constants: bytes
-    """The first scalar registers, of 64 bits each."""
+    """The values that the first scalar registers start with, of 64 bits each."""
     scalars: int
     vectors: int
     fixed_cost: int
-    """Of running every instruction once, in rough nanoseconds; `cost` adds to it for each chunk."""
+    """Rough nanoseconds to run every instruction once. `cost` is added for each chunk of lanes."""
     cost: int
     stream_bytes: int
     """Roughly how much memory lies between one work-item's accesses and the next one's."""
     has_loops: bool
     loops_diverge: bool
     lanes_compete: bool
-    """Some loop may let them out one at a time, as one that retries an atomic does."""
+    """Whether some loop may let lanes out only one at a time, as retrying an atomic does."""
     packed: bool
     spreads: bool
     regions: tuple[RegionSpec, ...]
     parameters: tuple[tuple[int, int, int], ...]
-    """Offset and size in the block of arguments, and region number or -1."""
+    """For each, its offset and size in the block of arguments, and its region's number or -1."""
     argument_bytes: int
     locations: tuple[tuple[int, str, int], ...]
-    """First instruction, file and line of each run of instructions."""
+    """For each run of instructions from one source line: its start, the file and the line."""
 
     def location(self, instruction: int) -> tuple[str, int]:
         run = bisect_right(self.locations, instruction, key=lambda location: location[0])
@@ -93,7 +96,7 @@ class Bytecode(NamedTuple):
 
 
 PrintArgument = tuple[int, int, bool]
-"""Components, bytes in each, and whether they are floats."""
+"""An argument of printf: its number of components, their size, and whether they are floats."""
 
 
 class KernelCode(NamedTuple):

@@ -1,15 +1,20 @@
-"""Finds the loops whose remaining lanes may be moved side by side, and what they take along."""
+"""Finds the loops that may be compacted, and the values that must then move with their lanes.
+
+When most lanes have left a loop, the interpreter can move the rest side by side, so that they fill
+fewer chunks.
+"""
 
 from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
 
-_MOST_BLOCKS = 100  # a nest of loops is read once for each level
+# A block is examined once for each loop around it, so this keeps deep nests from being quadratic.
+_MOST_BLOCKS = 100
 _MOST_CARRIED = 64
 
 
 def carried_values(
     function: Function, loop: Loop, copies: dict[Block, list[tuple[Node, Node]]]
 ) -> list[Node] | None:
-    """The vectors that the loop uses and that are alive between its turns; None if it must stay."""
+    """The vectors that the loop needs from one turn to the next, or None if it cannot compact."""
     blocks = function.blocks[loop.header.index : loop.latch.index + 1]
     if not loop.divergent or loop.polls or len(blocks) > _MOST_BLOCKS:
         return None

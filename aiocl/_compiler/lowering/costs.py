@@ -1,4 +1,8 @@
-"""Rough nanoseconds for one turn of each loop, for the interpreter's pauses and choices."""
+"""Estimates how long one turn of each loop takes, in rough nanoseconds.
+
+The interpreter reads no clock while it runs. It adds up these costs to know when to pause, and
+compares them to decide whether spreading or compacting a loop will pay.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -13,21 +17,29 @@ _PER_CHUNK = {"math": 100, "atomic": 200, "space": 100, "survey": 4, "expand": 4
 _SIMPLE = 2
 _USUAL_CHUNKS = 8
 _SHORT_STEP = 32
-"""Bytes. A lane that takes such steps has a row of its own, far from the next lane's."""
+"""In bytes. A lane whose address moves this little in each turn probably walks along a row of its
+own, far from the next lane's.
+"""
 # Floats are totalled one after another, to keep their order.
 _INTEGER_FOLD, _FLOAT_FOLD = 6, 32
 
 
 @dataclass
 class Cost:
-    """Of a loop's own blocks, without those of inner loops."""
+    """The cost of one turn of a loop's own blocks, without those of the loops inside it."""
 
     fixed: int = 0
+    """The part that does not depend on the number of lanes."""
     per_chunk: int = 0
+    """The part that is paid for each chunk of lanes."""
     per_chunk_compacted: int = 0
-    """Once lanes have traded places, no access is a block copy."""
+    """`per_chunk` after compaction, which shuffles the lanes so that no access is a block copy."""
     last_turns: int = 0
-    """Of the inner loops after all, since only a jump back pays for a turn."""
+    """The cost of the last turn of each loop inside this one.
+
+    The interpreter charges for a turn when it jumps back, which a last turn never does. So the
+    enclosing loop pays for it.
+    """
 
 
 def estimate_costs(function: Function) -> dict[Loop, Cost]:
@@ -52,7 +64,7 @@ def estimate_costs(function: Function) -> dict[Loop, Cost]:
 
 
 def _per_chunk(node: Node) -> int:
-    """Of anything but an access."""
+    """The cost of a node for each chunk of lanes. Loads and stores are left to `_access`."""
     if node.op == "fold":
         return _FLOAT_FOLD if node.imm.startswith(("f", "mad", "horner")) else _INTEGER_FOLD
     if not node.varying or node.op in ("load", "store"):
@@ -62,7 +74,11 @@ def _per_chunk(node: Node) -> int:
 
 
 def _access(node: Node, is_private: bool) -> int:
-    """Indices that no turn changes, or that count the turns, are mostly consecutive."""
+    """The cost of a varying load or store for each chunk of lanes.
+
+    Indices that no turn changes, or that count the turns, are mostly consecutive. They are assumed
+    to need a block copy, and other indices a gather.
+    """
     index = node.args[0]
     is_invariant = index.block.loop is not node.block.loop or index.block.index < 0
     if not is_private and 0 < abs(step_of(node) or 0) <= _SHORT_STEP:

@@ -13,7 +13,7 @@ _EXTENSIONS = ("sext", "zext")
 
 @dataclass(frozen=True)
 class Counter:
-    """A phi that grows by the same `step` in each turn, to `following`."""
+    """A phi that grows by the same `step` in each turn. `following` is its next value."""
 
     phi: Node
     following: Node
@@ -31,6 +31,7 @@ class Limit:
     is_ahead: bool
     """Whether the counter is tested after its step."""
     extension: str | None
+    """`sext` or `zext`, if the counter is widened before it is compared."""
 
 
 def is_invariant(node: Node, loop: Block) -> bool:
@@ -42,7 +43,7 @@ def next_value(phi: Node) -> Node:
 
 
 def first_value(phi: Node) -> Node:
-    """Once the loop has only one way in."""
+    """The value of a phi in the first turn. The loop must have only one way in."""
     return phi.args[1 - phi.sources.index(phi.block)]
 
 
@@ -57,7 +58,10 @@ def find_counters(loop: Block) -> dict[Node, Counter]:
 
 
 def extended_counter(phi: Node, counters: dict[Node, Counter]) -> Counter | None:
-    """The counter of which `phi` is a wider copy, as an int index that meets a size_t has."""
+    """The counter of which `phi` is a wider copy.
+
+    The optimiser makes such a copy of an `int` counter that is also used as a `size_t`.
+    """
     following = next_value(phi)
     for counter in counters.values():
         if following.op in _EXTENSIONS and following.args[0] is counter.following:
@@ -93,7 +97,11 @@ def find_limit(loop: Block, counters: dict[Node, Counter]) -> Limit | None:
 
 
 def count_turns(b: Builder, limit: Limit) -> Node:
-    """In 32 bits; 0 if that is too few, or if the counter wraps around or misses its bound."""
+    """Make the nodes that compute a loop's number of turns, as a 32-bit value.
+
+    The value is 0, for unknown, if the number does not fit, or if the counter would wrap around or
+    step over its bound.
+    """
     counter, bound = limit.counter, limit.bound
     step = signed(counter.step.imm, counter.step.bits)
 

@@ -1,4 +1,4 @@
-"""Whether the turns of a loop of one block stay clear of each other's stores."""
+"""Decides whether the turns of a loop can run together: none may read what another stores."""
 
 from collections import defaultdict
 from itertools import combinations
@@ -7,14 +7,19 @@ from aiocl._compiler.lowering.counters import Counter, is_invariant
 from aiocl._compiler.lowering.graph import Block, Function, Node, signed
 from aiocl._core.bytecode import Storage
 
-_LONGEST_STRIDE = 1 << 20  # so that no two turns of a strip meet, however an index wraps
+# With a longer stride, an index that wraps around could bring two turns of a strip to one address.
+_LONGEST_STRIDE = 1 << 20
 _DEPTH = 8
 
 
 def regions_to_keep_apart(
     function: Function, loop: Block, counters: dict[Node, Counter]
 ) -> list[tuple[int, int]] | None:
-    """The pairs of arguments that must not overlap for that; None if it cannot be shown."""
+    """The pairs of buffer arguments that must not overlap, for the turns to be independent.
+
+    The interpreter tests those for each launch. The result is None if the turns may depend on each
+    other even so.
+    """
     accesses: dict[int, list[Node]] = defaultdict(list)
     for node in loop.nodes:
         if node.op in ("load", "store"):
@@ -34,6 +39,7 @@ def regions_to_keep_apart(
 def _stay_in_their_element(
     accesses: list[Node], loop: Block, counters: dict[Node, Counter]
 ) -> bool:
+    """Whether all accesses of one turn lie in one element of an array, which is that turn's own."""
     if len(accesses) == 1:
         return True  # lanes store in the order of their turns
     places = [_element_and_member(node.args[0]) for node in accesses]

@@ -1,7 +1,12 @@
-"""Finds the values that can differ between the lanes that compute them; the rest are uniform.
+"""Finds the values that can differ between the lanes that compute them. The rest are uniform.
 
-Each block gets a token that stands for a set of lanes: whenever the block runs, it has all of that
-set. Where edges with different tokens meet, lanes have come different ways, and the phis vary.
+A value varies if one of its arguments does. A phi also varies if lanes may have come to it by
+different edges, even when each edge brings a uniform value. To see that, each block gets a *token*
+that stands for a set of lanes: whenever the block runs, it runs with all of that set. Where edges
+with different tokens meet, the lanes have come different ways.
+
+Lanes may also leave a loop in different turns. A value that is used after such a loop is
+*captured*: copied for each lane as it leaves, before later turns overwrite it.
 """
 
 from collections import defaultdict
@@ -53,7 +58,8 @@ class _Analysis:
             node = pending.pop()
             if isinstance(node, Block):
                 self.changed = True
-            elif not node.varying and node.op != "spread":  # that makes one choice for all lanes
+            # `spread` chooses between a loop and its twin for all lanes at once.
+            elif not node.varying and node.op != "spread":
                 node.varying = True
                 pending += self.users[node]
 
@@ -84,7 +90,7 @@ class _Analysis:
                     self.capture_results(loop)
 
     def origin_of_all_lanes(self, join: Block) -> Block | None:
-        """An earlier block, all of whose lanes come to `join`."""
+        """An earlier block whose lanes all come to `join`, so that the two can share a token."""
         origin = join.dominator
         while not origin.loop.contains(join):
             origin = origin.loop.preheader
@@ -94,7 +100,7 @@ class _Analysis:
         return origin if later == join.index else None
 
     def capture_results(self, loop: Loop) -> None:
-        """Copy each value that is used after the loop as its lanes leave: later turns change it."""
+        """Capture each value of a loop that is used after it."""
         for block in self.function.blocks[loop.header.index : loop.latch.index + 1]:
             for node in (*block.phis, *block.nodes):
                 capture = None
@@ -114,7 +120,7 @@ class _Analysis:
         )
 
     def capture(self, node: Node, loop: Loop) -> Node:
-        """A phi that is written on the loop's exits. It is listed in the preheader."""
+        """Make the phi that is written on each exit of the loop. The preheader lists it."""
         edges = [edge for edge in loop.exits if dominates(node.block, edge)]
         # Copies on one edge happen at once, so one capture cannot read another's fresh value.
         fresh = dict(zip(node.sources, node.args, strict=True)) if is_capture(node) else {}
@@ -130,7 +136,8 @@ class _Analysis:
             user.args = [capture if a is node and not loop.contains(s) else a for a, s in pairs]
             self.users[capture].append(user)
             return
-        # The alias keeps what is computed from the capture from drifting into the loop.
+        # The capture is listed before the loop, so what is computed from it could be scheduled
+        # before the loop or in it. An alias is pinned to the user's block, and prevents that.
         block = user if isinstance(user, Block) else user.block
         alias = self.aliases.get((capture, block))
         if alias is None:
@@ -152,7 +159,10 @@ def is_capture(node: Node) -> bool:
 
 
 def _find_post_dominators(function: Function) -> list[int]:
-    """By block index, within one turn of each loop: a latch leads to wherever its loop does."""
+    """For each block's index, that of the next block which every path from it must pass.
+
+    Jumps back are not followed: a loop's latch counts as leading to wherever its exits do.
+    """
     end = len(function.blocks)
     result = [end] * (end + 1)
     for block in reversed(function.blocks):

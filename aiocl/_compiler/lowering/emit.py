@@ -24,13 +24,14 @@ class _Line(NamedTuple):
 
 
 class _Label:
-    """The place of the next instruction in a list of them."""
+    """A mark in a list of instructions. `assemble` gives it the index of the one that follows."""
 
     def __init__(self) -> None:
         self.index = 0
 
 
 def _form(nodes: list[Node]) -> str:
+    """How an instruction's name spells its operands: `v` for a vector, `s` for a scalar."""
     return "".join("v" if node.varying else "s" for node in nodes)
 
 
@@ -51,7 +52,8 @@ class _Emitter:
     def __init__(self, function: Function, prologue: Block) -> None:
         self.function, self.prologue = function, prologue
         self.registers = Registers(function, prologue)
-        # Traps come first, so that lanes which reach one are served at once.
+        # The interpreter always runs the earliest instruction at which lanes wait. So traps come
+        # first, and a lane that reaches one faults at once.
         self.traps: list[_Line | _Label] = []
         self.lines: list[_Line | _Label] = []
         self.labels: dict[Block, _Label] = defaultdict(_Label)
@@ -137,7 +139,8 @@ class _Emitter:
                 self.add("leave")
             elif block.successors[0].index <= block.index:
                 self.jump_back(block.loop, self.labels[targets[0]])
-            elif targets[0] is not following or arrivals[targets[0]] > 1:  # lanes may wait there
+            # Even the next block needs a jump if other lanes may wait there, to pick them up.
+            elif targets[0] is not following or arrivals[targets[0]] > 1:
                 self.add("jump", self.labels[targets[0]])
 
     def jump_back(self, loop: Loop, header: _Label) -> None:
@@ -145,7 +148,8 @@ class _Emitter:
         fixed = min(cost.fixed + cost.last_turns, _HIGHEST_COST)
         per_chunk = min(cost.per_chunk, _HIGHEST_COST)
         if any(node.op == "enter_strip" for node in loop.header.nodes):
-            per_chunk = 0  # that has paid for the chunks of the strip
+            # `enter_strip` has already charged for the chunks of the strip.
+            per_chunk = 0
         values = carried_values(self.function, loop, self.copies)
         if values is None:
             self.add("poll" if loop.polls else "loop", header, fixed, per_chunk)
@@ -162,7 +166,11 @@ class _Emitter:
         self.add(name, *(self.registers[arg] for arg in args), *targets)
 
     def copy_to_phis(self, block: Block) -> None:
-        """The copies happen as if at once, so each waits until its target has been read."""
+        """Copy the values for the phis that follow `block`.
+
+        The copies must act as if they were made all at once. So each waits until no other needs the
+        old value of its target, and a spare register breaks any cycle.
+        """
         registers = self.registers
         pending = {registers[phi]: (phi, arg, registers[arg]) for phi, arg in self.copies[block]}
         readers = Counter(source for _, _, source in pending.values())
@@ -236,6 +244,7 @@ class _Emitter:
         self.add("spread", *registers, turns.varying, node.imm[2].varying, *costs)
 
     def check(self, node: Node) -> None:
+        """A branch to a trap. For an array's bounds check, the trap reports the index."""
         (why, test, fails_if), trap, passed = node.imm, _Label(), _Label()
         if len(node.args) == 3:
             needed, every = _Label(), self.registers[node.args[2]]
@@ -245,6 +254,7 @@ class _Emitter:
         self.lines.append(passed)
         index = node.args[fails_if]
         is_index = test == "ult" and node.args[not fails_if].op == "const" and index.op != "add"
+        # The index's size in bytes: negative if it is in a scalar register, and 0 if there is none.
         width = is_index * index.bits // (8 if index.varying else -8)
         self.traps += [trap, _Line("trap", [self.registers[index], width, why], self.source)]
 

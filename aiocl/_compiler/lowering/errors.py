@@ -1,3 +1,6 @@
+"""How the lowering refuses a program."""
+
+
 class LoweringError(Exception):
     """The program cannot run here; the text is for the build log."""
 

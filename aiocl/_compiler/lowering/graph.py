@@ -1,4 +1,8 @@
-"""A kernel as a graph of scalar operations in SSA form, which the passes share."""
+"""A kernel as a graph of scalar operations in SSA form, which the passes share.
+
+A `Function` has `Block`s, which have `Node`s. A node is both an operation and the value that it
+makes, so its arguments are other nodes. Constants are nodes that belong to no block.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -11,12 +15,18 @@ MASK = {0: 0, 32: (1 << 32) - 1, 64: (1 << 64) - 1}
 EFFECTS = frozenset({"store", "atomic", "barrier", "fence", "check"})
 SPREADING = frozenset({"spread", "enter_strip", "fold", "leave_strip"})
 PINNED = EFFECTS | SPREADING | {"load", "phi", "alias", "window", "total", "turn"}
-"""What must stay in its block; every other node is a function of its arguments alone."""
+"""The operations that must stay in their block. Any other node is *pure*: a function of its
+arguments alone, which may be moved, or merged with an equal one.
+"""
 
 
 class Node:
-    """One value of 32 or 64 bits, or an effect. `op` is an operation of the instruction table
-    without its width, or one of the few that the passes name."""
+    """One value of 32 or 64 bits, or an effect, which has 0 `bits`.
+
+    `op` is an operation of the instruction table without its width, or one of the few that only the
+    passes use. `imm` is whatever else the operation needs, such as a constant's value. `line` is
+    the IR's reference to a source line. A pass replaces a node by setting its `forward`.
+    """
 
     __slots__ = (
         *("args", "bits", "block", "forward", "imm", "limit", "line", "op", "order", "sources"),
@@ -26,8 +36,9 @@ class Node:
     sources: list["Block"]
     """Of a phi: the block at whose end each argument is copied."""
     limit: int
-    """No smaller than the value, taken as unsigned."""
+    """An upper bound on the value, taken as unsigned. `rebuild` sets it."""
     order: float
+    """Its position in the source's order, which the scheduler keeps where it can."""
     uses: int
 
     def __init__(
@@ -43,7 +54,7 @@ class Node:
 
 
 def resolved(node: Node) -> Node:
-    """What `node` has been replaced by."""
+    """What `node` has been replaced by, or `node` itself."""
     final = node
     while final.forward is not None:
         final = final.forward
@@ -53,19 +64,23 @@ def resolved(node: Node) -> Node:
 
 
 def signed(value: int, bits: int) -> int:
+    """The low `bits` of `value`, read as a two's complement number."""
     return (value & ((1 << bits) - 1)) - (value >> (bits - 1) & 1) * (1 << bits)
 
 
 class Access(NamedTuple):
-    """The immediate of a load, store or atomic. Its arguments are the address, then the values."""
+    """The `imm` of a load, store or atomic, whose arguments are the address, then the values."""
 
     size: int
     space: int
-    """LLVM's address space; once regions are known, 0 if maybe private, 3 if maybe local, or 1."""
+    """At first LLVM's address space. Once `provenance` has found the regions, it is 0 if the access
+    may be to private memory, 3 if it may be to local memory, and otherwise 1.
+    """
     volatile: bool = False
     atomic: bool = False
     operation: str = ""
     maybe_padding: bool = False
+    """Whether this is part of the copy of a struct, and so may read bytes that nothing wrote."""
 
 
 class Loop:
@@ -80,10 +95,11 @@ class Loop:
         self.exits: list[Block] = []
         """Blocks of the loop that do nothing but jump out of it."""
         self.divergent = False
+        """Whether lanes may leave it in different turns."""
         self.polls = False
         """Whether it reads what another work-item may be about to write."""
         self.competes = False
-        """Whether it does so by an atomic of its own, which one lane at a time may win."""
+        """Whether it polls with an atomic in which only one lane at a time may succeed."""
 
     def contains(self, block: "Block") -> bool:
         return self.parent is None or self.header.index <= block.index <= self.latch.index
@@ -120,12 +136,16 @@ class Block:
 
 @dataclass(eq=False)
 class Region:
+    """A range of memory against which accesses are checked: an argument, or a variable."""
+
     storage: Storage
     name: str
     size: int = 0
     writable: bool = True
     reference: int = 0
+    """For a variable, its number. For a buffer, its offset in the block of arguments."""
     unit: int = 0
+    """For private memory, the widest access to it. Lanes are interleaved in pieces of this size."""
 
 
 @dataclass

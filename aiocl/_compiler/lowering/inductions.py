@@ -1,6 +1,7 @@
 """Rewrites a varying counter with a uniform step as its start plus a uniform count.
 
-`for (i = get_global_id(0); i < n; i += stride)` then has addresses with a fixed varying part.
+In `for (i = get_global_id(0); i < n; i += stride)`, the varying part of an address such as `&x[i]`
+is then the same in every turn, and is surveyed only once.
 """
 
 from aiocl._compiler.lowering.graph import Function, Node

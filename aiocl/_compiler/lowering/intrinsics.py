@@ -67,7 +67,7 @@ def _funnel(left: bool, b: Builder, width: int, high: Node, low: Node, count: No
 
 
 def overflows(name: str, b: Builder, width: int, x: Node, y: Node) -> tuple[Node, Node]:
-    """The wrapped result of `sadd`, `umul` and the like, and whether it differs from the true."""
+    """The wrapped result of `sadd`, `umul` and the like, and whether it overflowed."""
     result = b.integer(name[1:], width, x, y)
     if name in ("uadd", "usub"):
         return result, b.apply("ult", *((result, x) if name == "uadd" else (x, y)))

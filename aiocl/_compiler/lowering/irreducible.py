@@ -72,7 +72,11 @@ def _add_dispatcher(function: Function, entries: list[Block]) -> None:
 
 
 def _turn_values_into_variables(function: Function) -> None:
-    """New edges change what dominates what, so no value may cross a block's edge by itself."""
+    """Pass every value that another block uses through a variable, with `set` and `get` nodes.
+
+    The dispatcher's new edges change which blocks dominate which, and would break SSA form.
+    `construct_ssa` restores it from the variables afterwards.
+    """
     crossing: set[Node] = set()
 
     def local(value: Node, block: Block) -> Node:

@@ -1,7 +1,9 @@
-"""Finds the loops, and puts the blocks in the order in which waiting lanes are served.
+"""Finds the loops, and puts the blocks in their final order.
 
-In that order every edge but a loop's one way back goes forward, and a loop's blocks lie together.
-An edge that needs copies, or leaves a loop, gets a block of its own right after its source.
+The interpreter always runs the earliest instruction at which lanes wait. For the lanes to meet
+again after a branch, every edge must go forward, except the one way back of each loop, and a loop's
+blocks must lie together. An edge that needs copies, or leaves a loop, gets a block of its own right
+after its source.
 """
 
 from collections import defaultdict
@@ -10,7 +12,9 @@ from aiocl._compiler.lowering.cfg import find_dominators, number_blocks, redirec
 from aiocl._compiler.lowering.code import Grouping
 from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
 
-_POLLING_OPERATIONS = ("xchg", "cmpxchg", "or", "and")  # besides any with an operand of 0
+# The atomics with which a loop may wait for another work-item. So is any other whose operand is 0,
+# since that only reads.
+_POLLING_OPERATIONS = ("xchg", "cmpxchg", "or", "and")
 
 
 def order_blocks(function: Function) -> None:
@@ -29,7 +33,8 @@ def order_blocks(function: Function) -> None:
         loop.competes |= node.op == "atomic"
         while loop.parent is not None:
             loop.polls, loop = True, loop.parent
-            # A batch that has not begun cannot release one that spins, so no group may be cut.
+            # A work-item may be waiting for another of its group. If the two were in different
+            # batches, the second might never start.
             function.grouping = max(function.grouping, Grouping.SHAPE)
 
 

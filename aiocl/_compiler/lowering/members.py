@@ -1,11 +1,17 @@
-"""Finds runs of accesses to neighbouring members, such as the four of a float4."""
+"""Finds runs of accesses to neighbouring members, such as the four of a float4.
+
+The interpreter can move a whole run in one pass over memory, if no other instruction lies between.
+"""
 
 from aiocl._compiler.lowering.graph import PINNED, Function, Node
 from aiocl._core.bytecode import MEMBER_SHAPES, Mode
 
 
 def bring_members_together(function: Function) -> None:
-    """Before scheduling: arithmetic between the accesses goes after loads, and before stores."""
+    """Change the `order` of each run's accesses, so that the scheduler puts them side by side.
+
+    Loads move up to the first of their run, and stores down to the last.
+    """
     for block in function.blocks:
         for run in find_runs([node for node in block.nodes if node.op in PINNED]):
             for position, node in enumerate(run):
@@ -32,7 +38,8 @@ def _continues(run: list[Node], node: Node) -> bool:
     if (node.op, node.args[:4], size) != (first.op, first.args[:4], first.imm.size):
         return False
     (scale, displacement, constant, mode), its = first.imm.immediates, node.imm.immediates
-    # By a displacement, as in p[i].y, or by the index, as in a[2 * i + 1].
+    # The next member is reached by a displacement, as in p[i].y, or by the index, as in a[2 * i +
+    # 1].
     places = [(displacement + len(run) * size, constant)]
     places += [(displacement, constant + len(run))] if scale == size else []
     return (

@@ -12,13 +12,15 @@ from aiocl._core.bytecode import Storage
 
 
 def promote_private_variables(function: Function) -> None:
-    # A variable whose address is held in another is only seen plainly once that one is promoted.
+    # If a pointer variable holds the address of another variable, the accesses to the second only
+    # become visible once the first is promoted. So this repeats.
     while _promote_once(function):
         construct_ssa(function)
         function.remove_dead_nodes()
 
 
 def _fixed_places(function: Function) -> dict[Node, tuple[Region, int]]:
+    """The pointers that are a private variable's address plus a constant, with that constant."""
     places: dict[Node, tuple[Region, int]] = {}
     for node in function.nodes():
         if node.op == "address":
@@ -63,7 +65,11 @@ def _promote_once(function: Function) -> bool:
 
 
 def _access_pieces(b: Builder, node: Node, region: Region, start: int, borders: list[int]) -> None:
-    """Accesses of different sizes may overlap, so each piece between borders is a variable."""
+    """Replace a load or store by a `get` or `set` of each piece that it covers.
+
+    Accesses of different sizes may overlap, as in a union. So the memory is cut wherever any access
+    starts or ends, and each piece between two such `borders` is a variable of its own.
+    """
     b.line, size = node.line, node.imm.size
     inside = borders[bisect_left(borders, start) : bisect_left(borders, start + size) + 1]
     pieces = [((region, low), (high - low) * 8) for low, high in pairwise(inside)]

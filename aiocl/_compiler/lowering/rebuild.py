@@ -1,4 +1,8 @@
-"""Frees the pure nodes from their blocks, and restates what stays in the interpreter's terms."""
+"""Makes every pure node again through `Algebra`, which simplifies it and takes it out of its block.
+
+The nodes that stay in their blocks are restated in the interpreter's terms. Above all, the pointer
+of each access becomes the parts of an `Address`.
+"""
 
 from typing import NamedTuple
 
@@ -11,11 +15,12 @@ from aiocl._core.bytecode import ATOMICS, GEOMETRY, MAX_LANES, PATTERNS, Mode, S
 
 
 class MemoryOperands(NamedTuple):
-    """The immediate of a rebuilt access, whose arguments are index, bias, base, region, values."""
+    """The `imm` of a rebuilt access. Its arguments are the index, bias, base, region and values."""
 
     size: int
     volatile: bool
     immediates: tuple[int, int, int, int]
+    """The scale, displacement, constant and mode of its `Address`."""
 
 
 def rebuild(function: Function, variant: Variant) -> Algebra:

@@ -1,7 +1,9 @@
 """Assigns registers by a linear scan over the blocks in their final order.
 
-Lanes only ever wait at a later place than the one that runs, so a value that is alive for any lane
-is alive at the current place too. An instruction may therefore overwrite every lane of its result.
+A *place* is a position in that order. Lanes that wait always do so at a later place than the one
+that is running. So a value that some waiting lane needs also counts as alive at the running place,
+and keeps its register. That is why an instruction may overwrite every lane of its result, whether
+the lane is active or not.
 """
 
 import heapq
@@ -20,7 +22,9 @@ class _Web:
 
     start: int
     busy_until: int
+    """The last place at which one of its values is needed."""
     reserved_until: int
+    """The last place at which the register is needed or written. No other web has it until then."""
     latest: Node
 
 
@@ -76,6 +80,7 @@ class Registers:
             return
         if node.block is self._prologue and block is not self._prologue:
             place = _FOREVER
+        # A value from outside a loop is needed again in every turn, so it lives to the loop's end.
         loop = block.loop
         while place != _FOREVER and loop.parent is not None and not loop.contains(node.block):
             place, loop = self._ends[loop.latch] + 1, loop.parent
@@ -96,7 +101,8 @@ class Registers:
                     loop = loop.parent
             self._defined[phi] = first
         for node in block.nodes:
-            # These read their operands while they write their result.
+            # These write some lanes of their result before they have read all lanes of their
+            # operands, so the two must not share a register.
             place = self._defined[node] + (node.op in ("load", "atomic", "expand", "turn"))
             for arg in node.args:
                 self._use(arg, block, place)
@@ -136,7 +142,8 @@ class Registers:
         if is_capture(phi):
             return None
         start = self._defined[phi]
-        # At a join the other inputs are blended in, which spares the lanes that need this one.
+        # At a join, the other inputs are written only in their own lanes. So this input may share
+        # the phi's register even though it is still needed, by other lanes, while they are written.
         free_by = self._starts[phi.block] if phi.varying and not is_header else start
         candidates = [
             webs[arg]

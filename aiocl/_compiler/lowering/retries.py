@@ -1,6 +1,7 @@
-"""Makes one atomic of a loop that retries a compare-and-swap to update a float.
+"""Replaces a loop that retries a compare-and-swap, to update a float, by one atomic operation.
 
-That is how kernels add floats atomically. In lockstep, only one lane would succeed in each turn.
+OpenCL C 1.2 has no atomic addition of floats, so kernels write this loop. With all lanes running it
+in step, only one of them would succeed in each turn.
 """
 
 from aiocl._compiler.lowering import cfg
@@ -39,7 +40,8 @@ def _fuse(loop: Block) -> bool:
         return False
     before = [node for node in loop.nodes if node not in changing]
     after = [node for node in loop.nodes if node in changing and node is not swap]
-    # The first read stays, since a check may have something to say about it.
+    # The first read of the old value is no longer needed. It stays, as a volatile one, because a
+    # checked launch may have a fault or a race to report there.
     if seen.op == "load":
         before.append(Node("load", seen.bits, seen.args, seen.imm, seen.line))
     for read in before[-1:] if seen.op == "load" else seen.args:
@@ -55,7 +57,7 @@ def _fuse(loop: Block) -> bool:
 
 
 def _retries_from_current_value(loop: Block, seen: Node, swap: Node) -> bool:
-    """Whether each retry starts from what is there now."""
+    """Whether each retry expects what is now in memory, as a new load or the swap tells it."""
     if is_invariant(seen, loop):
         return False
     if seen.op == "phi":

@@ -1,4 +1,8 @@
-"""Gives each pure node a block and a place in it: as late as can be, but in no needless loop."""
+"""Gives each pure node a block, and a position in it.
+
+A node goes as late as its users allow, so that only the lanes and paths that need it pay for it.
+But it never goes into a loop in which none of its arguments change.
+"""
 
 from collections import defaultdict
 
@@ -7,7 +11,9 @@ from aiocl._compiler.lowering.graph import PINNED, Block, Function, Node, resolv
 from aiocl._compiler.lowering.selection import live_nodes
 
 MOST_VECTORS_IN_PROLOGUE = 96
-"""Each one holds a register for good, so past this many it is cheaper to compute them again."""
+"""A vector in the prologue holds its register for good. Past this many, computing them again in
+each batch is cheaper.
+"""
 
 
 def schedule(function: Function, prologue: Block) -> None:
@@ -60,7 +66,7 @@ def _limit_prologue(nodes: list[Node], prologue: Block, entry: Block) -> None:
 
 
 def _in_order(block: Block, members: list[Node]) -> list[Node]:
-    """The order of the source, which keeps few values alive, with arguments moved up as needed."""
+    """Order a block as the source did, which keeps few values alive, but arguments before users."""
     order: list[Node] = []
     waiting = {node for node in members if node.op not in ("branch", "const")}
     for root in sorted(members, key=lambda node: (node.order, node.op in PINNED)):

@@ -9,11 +9,15 @@ _PAIRS = {(outer, inner, bits) for bits, pairs in FUSED_PAIRS.items() for outer,
 
 
 def live_nodes(function: Function) -> list[Node]:
-    """What the effects and branches need, each after its arguments unless it is a phi."""
+    """The nodes that the effects and branches need, each after its arguments unless it is a phi.
+
+    This also counts each node's `uses`.
+    """
     roots = [node for block in function.blocks for node in block.nodes if has_effect(node)]
     roots += [block.condition for block in function.blocks if block.condition is not None]
     order, seen = [], set()
-    for root in roots:  # grows, by the arguments of phis
+    # The arguments of phis are appended to `roots` while this runs.
+    for root in roots:
         if root in seen:
             root.uses += 1
             continue
@@ -110,18 +114,23 @@ def _as_test(condition: Node, algebra: Algebra) -> tuple[str, list[Node], bool]:
 
 
 def _make_check(node: Node, algebra: Algebra) -> None:
-    """The arguments become the comparison's, and the immediate (why, test, fails if it holds)."""
+    """Merge a check with the comparison that it tests.
+
+    Its arguments become those of the comparison. Its `imm` becomes the kind of fault, the
+    comparison, and whether the check fails when that holds.
+    """
     (why, fails_if), condition = node.imm, node.args[0]
     test, node.args, negated = _as_test(condition, algebra)
     node.imm = why, test, fails_if != negated
     if condition.varying and condition.block is algebra.prologue:
-        # The same for every batch: if it holds in all lanes, one scalar says so.
+        # The condition is the same in every batch. So the prologue can work out whether it holds in
+        # all lanes, and the batches then skip the check on the strength of one scalar.
         holds = algebra.apply("xor", condition, 1) if fails_if else condition
         node.args.append(algebra.intern("every", 32, [holds]))
 
 
 def _fit_form(node: Node, algebra: Algebra) -> None:
-    """Spread uniform operands over the lanes until the table has an instruction for them."""
+    """Turn uniform operands into vectors, as few as will match an instruction in the table."""
     if node.op == "math":
         node.args = [algebra.splat(arg) for arg in node.args]
         return

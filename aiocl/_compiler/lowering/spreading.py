@@ -1,8 +1,12 @@
-"""Gives a counted loop a twin whose lanes are its turns, if they share nothing but totals.
+"""Gives a counted loop a *twin*, in which each lane is one turn, and not one work-item.
 
-The interpreter chooses between the two each time it gets there. The twin runs between
-`enter_strip` and `leave_strip`, where no vector of the work-items means anything: `fit_strips`
-sees to it that each one is expanded first.
+That keeps the lanes busy when work-items have very different numbers of turns. It is possible if
+the turns share nothing but running *totals*, which `fold` nodes then update in order. The
+interpreter chooses between the loop and its twin each time it gets there.
+
+The twin runs a fixed number of turns at a time, called a *strip*. Between `enter_strip` and
+`leave_strip` the lanes no longer stand for work-items. So a vector from outside must first be
+*expanded*, which gives each turn the value of its work-item. `fit_strips` adds that.
 """
 
 from collections import Counter as Tally
@@ -27,11 +31,12 @@ class _Total(NamedTuple):
 class _Candidate(NamedTuple):
     loop: Block
     counters: dict[Node, Counter]
-    """By phi; that of a wider copy too."""
+    """The counter of each phi. A phi that is a wider copy of a counter has that counter."""
     limit: Limit
     totals: dict[Node, _Total]
-    """By the node that updates each."""
+    """Each total, by the node that updates it."""
     apart: list[tuple[int, int]]
+    """The pairs of regions that must not overlap, for the twin to be used."""
 
 
 def spread_loops(function: Function) -> None:
@@ -102,7 +107,7 @@ def _uses_outside(function: Function, loops: set[Block]) -> dict[Block, set[Node
 
 
 def _add_twin(function: Function, candidate: _Candidate) -> dict[Node, Node]:
-    """Returns, for each total's update, the phi where the two loops' results meet."""
+    """Return, for each total's update, the phi that merges the loop's result with its twin's."""
     loop = candidate.loop
     after = next(block for block in loop.successors if block is not loop)
     choice = cfg.redirect([block for block in loop.predecessors if block is not loop], loop)
@@ -166,7 +171,10 @@ def _use_results(function: Function, results: dict[Node, Node]) -> None:
 
 
 def fit_strips(function: Function) -> None:
-    """After scheduling, when it is known what is computed outside each twin."""
+    """Bring into each strip the values that it uses from outside.
+
+    Only scheduling decides which values are computed outside, so this comes after it.
+    """
     for block in function.blocks:
         if any(node.op == "enter_strip" for node in block.nodes):
             _Strip(block).fit()
@@ -179,11 +187,13 @@ class _Strip:
 
     def fit(self) -> None:
         nodes, self.block.nodes = self.block.nodes, []
-        # A value that the source also had earlier is scheduled first, but belongs in the strip.
+        # A value that the source also computed before the loop is scheduled ahead of `enter_strip`,
+        # but belongs after it.
         for node in sorted(nodes, key=lambda node: node.op != "enter_strip"):
             self.fuse_with_turn(node)
             if node.op == "survey" and node.args[0].op == "turn":
-                self.brought_in[node] = node.args[0]  # which surveys itself
+                # The interpreter knows the range and spacing of a turn without a survey.
+                self.brought_in[node] = node.args[0]
                 continue
             if node.op == "fold":
                 node.args[1:] = [self.in_lanes(arg, node) for arg in node.args[1:]]
@@ -194,6 +204,7 @@ class _Strip:
         self.block.nodes = [node for node in self.block.nodes if node.op != "turn" or node in used]
 
     def fuse_with_turn(self, node: Node) -> None:
+        """Make `start + turn` one instruction: a turn that counts from `start`."""
         for turn, start in (node.args, node.args[::-1]) if node.op == "add" else ():
             counts_from_zero = turn.op == "turn" and turn.args[0].limit == 0
             if counts_from_zero and start.block is not self.block and start.op != "splat":
@@ -201,6 +212,7 @@ class _Strip:
                 return
 
     def in_lanes(self, value: Node, user: Node) -> Node:
+        """`value` as a vector that has an element for each turn of the strip."""
         if value.varying and value.block is self.block:
             return self.brought_in.get(value, value)
         if value not in self.brought_in:

@@ -155,7 +155,10 @@ class _Translator:
     def _move_words(
         self, pointer: Node, type_: ir.Type, values: Scalars, access: Access
     ) -> Scalars | None:
-        """A vector of bytes or shorts takes fewer accesses as words, and a uchar4 just one."""
+        """Store `values`, or load if there are none, in words of 32 bits.
+
+        A vector of bytes or shorts takes fewer accesses that way, and a uchar4 just one.
+        """
         b, places = self.b, [self.b.offset(pointer, at) for at in range(0, type_.size, 4)]
         if not values:
             words = [(b.load(place, 32, access), 32) for place in places]
@@ -166,7 +169,11 @@ class _Translator:
         return None
 
     def _still_at(self, pointer: Node, type_: ir.Type) -> dict[int, Node]:
-        """The components just loaded from there: `p->x = a` loads and stores a whole vector."""
+        """The components just loaded from `pointer`, by offset, if memory still holds them.
+
+        For `p->x = a` Clang loads the whole vector, changes one component and stores it all.
+        Storing the others again would race with a work-item that writes one of them.
+        """
         last, self._last_vector = self._last_vector, None
         if last is None or last[0] is not pointer or last[1].leaves != type_.leaves:
             return {}
@@ -227,6 +234,7 @@ class _Translator:
         self._search(numbers[0], sorted(cases, key=lambda case: case[0]), default)
 
     def _search(self, value: Node, cases: list[tuple[int, Block]], default: Block) -> None:
+        """Branch to the case that matches, by a binary search of the sorted `cases`."""
         b = self.b
         if len(cases) > 3:
             half, below, above = len(cases) // 2, b.new_block(), b.new_block()

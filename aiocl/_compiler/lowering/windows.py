@@ -33,6 +33,7 @@ def add_windows(function: Function) -> None:
 
 
 def _walks(load: Node) -> bool:
+    """Whether the load reads the next word of a known region in each turn."""
     return load.imm.size == step_of(load) == 4 and load.args[3].op == "const"
 
 
