@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from aiocl._cli.launch import Outcome
+from aiocl._cli.invocation import Outcome
 from aiocl._icd.tools import Tool, report, say
 from aiocl._model import Error, ErrorCode
 

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from aiocl._cli.advice import opened_a_context
-from aiocl._cli.launch import Launch, Outcome
-from aiocl._icd.checking import FINDING, CheckProgram
+from aiocl._cli.checking import FINDING, CheckProgram
+from aiocl._cli.invocation import Launch, Outcome
 from aiocl._icd.tools import say
 from aiocl._model import Checks, Finding, Findings, count_of, write_json
 

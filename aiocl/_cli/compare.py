@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from aiocl._cli import device_options
 from aiocl._cli.advice import NoteUse, explain_missing_device, opened_a_context
-from aiocl._cli.launch import Launch, Outcome, add_command_argument
+from aiocl._cli.invocation import Launch, Outcome, add_command_argument
 from aiocl._cli.repeating import Repeater, add_timeout_argument, ending, other_options
 from aiocl._cli.semantics_option import UseSemantics
 from aiocl._cli.table import table

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from aiocl._cli.launch import Launch
+from aiocl._cli.invocation import Launch
 from aiocl._icd.tools import Tool
 from aiocl._model import DeviceType, Error
 

@@ -3,7 +3,7 @@
 import argparse
 import functools
 
-from aiocl._cli.launch import Launch
+from aiocl._cli.invocation import Launch
 from aiocl._cli.repeating import add_timeout_argument
 from aiocl._model import Error
 

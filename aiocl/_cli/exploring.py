@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from aiocl._cli.advice import opened_a_context
-from aiocl._cli.launch import Launch, Outcome
+from aiocl._cli.invocation import Launch, Outcome
 from aiocl._cli.repeating import Repeater, ending, other_options
 from aiocl._explore import (
     Attempt,

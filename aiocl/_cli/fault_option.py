@@ -6,7 +6,7 @@ import argparse
 import re
 from typing import TYPE_CHECKING, Any
 
-from aiocl._cli.launch import Launch
+from aiocl._cli.invocation import Launch
 from aiocl._icd.tools import Tool
 
 if TYPE_CHECKING:

@@ -8,14 +8,14 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from aiocl._cli.launch import Launch
+from aiocl._cli.invocation import Launch
 from aiocl._icd.tools import Tool, fail, report, say
 from aiocl._model import Error
 
 if TYPE_CHECKING:
+    from aiocl._cli.hangs import Watchdog
     from aiocl._host import Context
     from aiocl._icd.handles import Handle
-    from aiocl._icd.watchdog import Watchdog
 
 HANG = "hang"
 
@@ -25,13 +25,13 @@ class ExplainHangs(Tool):
 
     def context_opened(self, context: Context) -> None:
         if self.options["seconds"] is not None:
-            from aiocl._icd.watchdog import Watchdog
+            from aiocl._cli.hangs import Watchdog
 
             self._watchdog = self._watchdog or Watchdog(self.options["seconds"], self._hung)
             self._watchdog.watch(context)
 
     def interrupted(self) -> None:
-        from aiocl._icd.watchdog import unfinished_work
+        from aiocl._cli.hangs import unfinished_work
 
         if work := unfinished_work():
             say(message := f"interrupted while OpenCL work was unfinished:\n{work}")

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from aiocl._cli.launch import Launch, Outcome
+from aiocl._cli.invocation import Launch, Outcome
 from aiocl._icd.tools import Tool, report, say
 
 if TYPE_CHECKING:

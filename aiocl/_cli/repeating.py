@@ -5,7 +5,7 @@ import math
 import signal
 import time
 
-from aiocl._cli.launch import Launch, Outcome
+from aiocl._cli.invocation import Launch, Outcome
 
 FIRST_SECONDS = 60.0
 SLOWDOWN = 5

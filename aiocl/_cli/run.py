@@ -19,7 +19,7 @@ from aiocl._cli import (
     verbose_option,
 )
 from aiocl._cli.advice import NoteUse, explain_missing_device
-from aiocl._cli.launch import Launch, add_command_argument, exit_like
+from aiocl._cli.invocation import Launch, add_command_argument, exit_like
 
 OPTIONS = (
     device_options,

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from aiocl._cli.check_options import findings_in
 from aiocl._cli.hang_options import HANG
-from aiocl._cli.launch import Launch, Outcome
+from aiocl._cli.invocation import Launch, Outcome
 from aiocl._icd.tools import FAILURE, Tool, report, say
 from aiocl._model import Error, FindingKind
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from aiocl._cli.launch import Launch
+from aiocl._cli.invocation import Launch
 from aiocl._icd.tools import Tool, say
 from aiocl._model import Error, ErrorCode
 

@@ -2,12 +2,12 @@
 
 from aiocl._explore.director import Director, Strategy
 from aiocl._explore.faults import Faults
-from aiocl._explore.in_program import Threads
 from aiocl._explore.plan import Plan
 from aiocl._explore.reduction import diagnose, reduce
 from aiocl._explore.scenarios import Exploration, ExplorationError, explore, replay
 from aiocl._explore.search import Attempt, Sampler
 from aiocl._explore.strategies import Follow, Priorities
+from aiocl._explore.threads import Threads
 
 __all__ = [
     "Attempt",

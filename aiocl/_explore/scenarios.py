@@ -15,8 +15,8 @@ from aiocl._explore.plan import Plan
 from aiocl._explore.reduction import diagnose, reduce
 from aiocl._explore.search import Search
 from aiocl._explore.strategies import Follow, Priorities
+from aiocl._explore.timeout import Watchdog
 from aiocl._explore.trial import Scenario, Trial
-from aiocl._explore.watchdog import Watchdog
 from aiocl._host import default_device
 from aiocl._model import (
     Checks,

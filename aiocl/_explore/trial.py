@@ -15,8 +15,8 @@ import trio.testing
 
 from aiocl._explore.director import Director, Strategy
 from aiocl._explore.plan import Plan
-from aiocl._explore.turnstile import Turnstile
-from aiocl._explore.watchdog import Watchdog
+from aiocl._explore.task_order import Turnstile
+from aiocl._explore.timeout import Watchdog
 from aiocl._host import Context, open_context, view_of
 from aiocl._model import Device, HangError, format_site, invalid
 

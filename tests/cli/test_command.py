@@ -9,7 +9,7 @@ import pytest
 
 import aiocl
 from aiocl._cli import COMMANDS, main
-from aiocl._cli.launch import Launch
+from aiocl._cli.invocation import Launch
 
 AIOCL = [sys.executable, "-m", "aiocl"]
 
