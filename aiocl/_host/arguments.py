@@ -13,11 +13,10 @@ import numpy as np
 from aiocl._host.arrays import changes_meaning
 from aiocl._host.memory import Buffer
 from aiocl._host.svm import svm_place
-from aiocl._model import Argument, Error, ErrorCode, Place, natural
+from aiocl._model import Argument, DeclaredParameter, Error, ErrorCode, Place, natural
 
 if TYPE_CHECKING:
     from aiocl._host.context import Context
-    from aiocl._model import DeclaredParameter
 
 Binder = Callable[[Any], Argument]
 

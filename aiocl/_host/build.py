@@ -8,13 +8,13 @@ import traceback
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
+from aiocl._compiler import BuildCancelled, BuildFailure, Source
 from aiocl._devices import BuildRequest
 from aiocl._host.program_errors import BuildError, CompileError, LinkError, ProgramError
 from aiocl._model import Artifact, Device, Error, ErrorCode, Limits, Stage, invalid
 from aiocl._scheduler import Call, CallKind, Command, block_on, wait_for, waiter_type
 
 if TYPE_CHECKING:
-    from aiocl._compiler import Source
     from aiocl._host.program import Program
 
 SourceLike = str | bytes | os.PathLike[str]
@@ -33,7 +33,6 @@ BAD_OPTIONS: dict[Stage, ErrorCode] = {
 
 
 def read_source(source: SourceLike) -> Source:
-    from aiocl._compiler import Source
 
     if not isinstance(source, str | bytes | bytearray | os.PathLike):
         raise invalid(f"a source is text, bytes or a Path, not {type(source).__name__}")
@@ -63,7 +62,7 @@ class Build:
         self._results: dict[Device, Artifact | str] = {}  # A failure's result is its log.
         self._notify = notify
         self._notifies_inside = scheduler.semantics.build_callback == "before_return"
-        name = f"{stage} {program._source.name}" if program._source else stage
+        name = f"{stage} {program._source.name}" if program._source else stage.value
         self.command = Command(
             stage, name, program.label, scheduler.locate(), None, scheduler.builder, self
         )
@@ -126,7 +125,6 @@ class Build:
         return self._results[device]
 
     def _run_for(self, device: Device) -> Artifact | str:
-        from aiocl._compiler import BuildCancelled, BuildFailure
 
         try:
             if not self._cancelled.is_set():
@@ -150,7 +148,6 @@ class Build:
         return FAILURES[self.stage](message, code, self.program, log)
 
     def _failed_link_gives_null(self) -> bool:
-        """Whether a link that fails gives its caller NULL."""
         context = self.program.context
         names = [f"{device.name} {device.type.name}".lower() for device in context.devices]
         return context.semantics.failed_link_returns == "null" or any(

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from aiocl._compiler import Source
 from aiocl._devices import Backend, SVMSpace, driver_of, with_semantics
 from aiocl._devices.interpreter import InterpreterBackend
 from aiocl._host.build import Notify, SourceLike, read_source
@@ -35,7 +36,6 @@ from aiocl._tools import ContextView
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-    from aiocl._compiler import Source
     from aiocl._tools.trace import LineProfile, Trace
 
 

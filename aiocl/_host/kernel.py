@@ -19,6 +19,7 @@ from aiocl._model import (
     Device,
     Error,
     ErrorCode,
+    KernelSignature,
     Launch,
     Place,
     Storage,
@@ -31,7 +32,6 @@ from aiocl._model import (
 
 if TYPE_CHECKING:
     from aiocl._host.program import Program
-    from aiocl._model import KernelSignature
 
 _BAD_GLOBAL_SIZE = ErrorCode.INVALID_GLOBAL_WORK_SIZE
 

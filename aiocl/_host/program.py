@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
+from aiocl._compiler import InvalidBinary, OptionsError, Source
 from aiocl._devices import BuildRequest
 from aiocl._host.build import BAD_OPTIONS, Build, Notify, SourceLike, join_logs, read_source
 from aiocl._host.kernel import Kernel
@@ -27,7 +28,6 @@ from aiocl._model import (
 from aiocl._scheduler import Call, CallKind, Command, wait_for, waiter_type
 
 if TYPE_CHECKING:
-    from aiocl._compiler import Source
     from aiocl._host.context import Context
 
 Options = str | Sequence[str]
@@ -341,7 +341,6 @@ def _link_inputs(programs: list[Program], device: Device) -> list[Artifact]:
 
 
 def load_program(context: Context, binaries: Mapping[Device, bytes], label: str | None) -> Program:
-    from aiocl._compiler import InvalidBinary
 
     loaded = {}
     for device, binary in binaries.items():
@@ -361,7 +360,6 @@ def _read_headers(headers: Mapping[str, SourceLike]) -> dict[str, bytes]:
 
 
 def _checked_options(context: Context, stage: Stage, options: Options, on: list[Device]) -> str:
-    from aiocl._compiler import OptionsError
 
     try:
         text = options if isinstance(options, str) else shlex.join(options or ())

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiocl._devices import driver_of
-from aiocl._model import MAX_GROUP_SIZE, Device, Error, ErrorCode, WorkGroupInfo, natural
-
-if TYPE_CHECKING:
-    from aiocl._model import KernelSignature
+from aiocl._model import (
+    MAX_GROUP_SIZE,
+    Device,
+    Error,
+    ErrorCode,
+    KernelSignature,
+    WorkGroupInfo,
+    natural,
+)
 
 Sizes = int | Sequence[int]
 Geometry = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...] | None]

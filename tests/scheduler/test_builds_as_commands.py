@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 
 import pytest
 import trio
@@ -33,6 +34,20 @@ async def test_every_stage_passes_through_the_states_of_a_command():
         await ctx.create_queue().enqueue_marker()
     kinds = [("build", "compile"), ("build", "link"), ("build", "build"), ("command", None)]
     assert steps.seen == {kind: ["WAITING", "SUBMITTED", "RUNNING", "ENDED"] for kind in kinds}
+
+
+@on_both_loops
+async def test_a_build_that_ends_at_once_is_in_progress_until_its_task_awaits(loop):
+    async with aiocl.open_context(trace=True) as ctx:
+        unit = await ctx.compile_program(KERNEL)
+        await ctx.link_program([unit])
+        aiocl.Faults(ctx).fail_build()
+        failed, cached = ctx.start_link_program([unit]), ctx.start_link_program([unit])
+        time.sleep(0.05)
+        assert failed.status is cached.status is aiocl.BuildStatus.IN_PROGRESS
+        with pytest.raises(aiocl.LinkError, match="injected"):
+            await failed.wait()
+    assert {type(record.name) for record in ctx.trace.records} == {str}
 
 
 def test_a_delayed_build_waits_on_the_virtual_clock():

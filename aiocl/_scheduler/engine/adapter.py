@@ -26,7 +26,8 @@ class LoopAdapter(Protocol):
     def build_began(self) -> None:
         """A started build must be IN_PROGRESS until its task next awaits.
 
-        If the pump is not on the caller's loop, that takes `Scheduler.hold_builds`.
+        If the pump is not on the caller's loop, that takes `Scheduler.hold_builds`. This is
+        called under the lock, before the build can end.
         """
 
     def interrupt(self) -> None:

@@ -14,6 +14,7 @@ from aiocl._scheduler.graph import (
     Calls,
     Choices,
     Command,
+    CommandKind,
     Graph,
     Started,
     command_error,
@@ -50,7 +51,7 @@ class Dispatcher:
         self._build_errors: dict[Command, Error | None] = {}
 
     def is_idle(self) -> bool:
-        return not (self.jobs_in_pool or self._reports_due or self.inbox)
+        return not (self.jobs_in_pool or self._reports_due or self.inbox or self._finished_builds)
 
     # Starting
 
@@ -60,7 +61,7 @@ class Dispatcher:
             try:
                 seconds = self.faults.before_start(command)
             except Error as error:
-                self._graph.fail([command], _failure_to_start(command, error))
+                self._refuse(command, _failure_to_start(command, error))
                 return
             if command.done:
                 return
@@ -113,6 +114,13 @@ class Dispatcher:
                 began = began or chosen.submitted_ns
         self.pool.wake()
 
+    def _refuse(self, command: Command, error: Error) -> None:
+        if command.kind is CommandKind.BUILD:
+            self._graph.begin(command)
+            self._follow_up(command, error)
+        else:
+            self._graph.fail([command], error)
+
     def _hand_over(self, command: Command, budget: int) -> None:
         self._graph.begin(command)
         self._follow_up(command, self._attempt(command, budget))
@@ -138,7 +146,9 @@ class Dispatcher:
             if command.executor is not None and command.executor.runs_ahead:
                 self._graph.run_ahead(command)
         elif isinstance(outcome, Error):
-            self._graph.work_ended(command, outcome)
+            self._work_ended(command, outcome)
+            if self._finished_builds:  # Even a build that fails at once ends only in the pump.
+                self.pool.wake()
         elif isinstance(outcome, Job):
             try:
                 self.pool.submit(outcome)
@@ -166,18 +176,18 @@ class Dispatcher:
             if build is None:
                 self.pool.wake()
                 break
-            self._accept_report(build, self._build_errors.pop(build))
+            self._graph.work_ended(build, self._build_errors.pop(build))
 
     def receive_report(self, command: Command, error: Error | None) -> None:
+        self._reports_due -= 1
+        self._work_ended(command, error)
+
+    def _work_ended(self, command: Command, error: Error | None) -> None:
         if command.queue is not None:
-            self._accept_report(command, error)
+            self._graph.work_ended(command, error)
         else:
             self._finished_builds.append(command)
             self._build_errors[command] = error
-
-    def _accept_report(self, command: Command, error: Error | None) -> None:
-        self._reports_due -= 1
-        self._graph.work_ended(command, error)
 
     def _conclude(self, command: Command, job: Job) -> Error | None:
         assert command.executor is not None

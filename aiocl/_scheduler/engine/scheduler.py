@@ -132,7 +132,7 @@ class Scheduler:
         self.graph.add_build(command)
         if notify is not None:
             self.calls.register(command, notify)
-        self._afterwards.append(self.adapter.build_began)
+        self.adapter.build_began()
         if not self._turn_away(command):
             self._dispatcher.start(command)
 
