@@ -62,7 +62,8 @@ if TYPE_CHECKING:
     )
     from aiocl._model.profiles import load_semantics, profile_names
     from aiocl._scheduler import block_on
-    from aiocl._tools.trace import LineProfile, Trace, TraceEdge, TraceRecord
+    from aiocl._tools.line_profile import LineProfile
+    from aiocl._tools.trace import Trace, TraceEdge, TraceRecord
 
 __all__ = [
     "SVM",
@@ -136,7 +137,8 @@ _PACKAGES = {
     ),
     "_model.profiles": ("load_semantics", "profile_names"),
     "_scheduler": ("block_on",),
-    "_tools.trace": ("LineProfile", "Trace", "TraceEdge", "TraceRecord"),
+    "_tools.line_profile": ("LineProfile",),
+    "_tools.trace": ("Trace", "TraceEdge", "TraceRecord"),
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name

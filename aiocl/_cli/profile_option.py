@@ -15,7 +15,7 @@ from aiocl._icd.tools import Tool, report, say
 if TYPE_CHECKING:
     from aiocl._host import Context
     from aiocl._icd.handles import Handle
-    from aiocl._tools.trace import Profiler
+    from aiocl._tools.line_profile import Profiler
 
 _COUNTS, _LISTING = "line counts", "disassembly"
 
@@ -27,7 +27,7 @@ class CountLines(Tool):
 
     def context_opened(self, context: Context) -> None:
         from aiocl._host import view_of
-        from aiocl._tools.trace import Profiler
+        from aiocl._tools.line_profile import Profiler
 
         self._profilers[context] = Profiler(view_of(context))
 
@@ -89,7 +89,7 @@ def _print_listings(pattern: str, outcome: Outcome) -> None:
 
 
 def _print_counts(outcome: Outcome) -> None:
-    from aiocl._tools.trace import format_profile, merged
+    from aiocl._tools.line_profile import format_profile, merged
 
     kernels = merged(outcome.reported(_COUNTS))
     say("instructions by source line, each counted once for every work-item that ran it")

@@ -24,7 +24,8 @@ from aiocl._scheduler import (
     CommandKind,
     Observer,
 )
-from aiocl._tools import ContextView, Predecessors
+from aiocl._tools import ContextView
+from aiocl._tools.order import Predecessors
 
 GROUP_SEEDS = 2**32
 

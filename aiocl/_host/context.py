@@ -36,7 +36,8 @@ from aiocl._tools import ContextView
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-    from aiocl._tools.trace import LineProfile, Trace
+    from aiocl._tools.line_profile import LineProfile
+    from aiocl._tools.trace import Trace
 
 
 class Context:

@@ -171,7 +171,7 @@ def open_context(
 
             context.trace = start_trace(context._view, most_records)
         if line_profile:
-            from aiocl._tools.trace import LineProfile
+            from aiocl._tools.line_profile import LineProfile
 
             context.line_profile = LineProfile(context._view)
         return context

@@ -6,7 +6,7 @@ import pytest
 from check_support import found, zeros
 
 import aiocl
-from aiocl._tools.checks import clocks, history, order
+from aiocl._tools.checks import clocks, history, steps
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -100,7 +100,7 @@ class RandomProgram:
 
 @pytest.mark.parametrize("seed", range(20))
 def test_hazards_are_exactly_the_unordered_overlaps(seed, monkeypatch):
-    for module in (history, order):
+    for module in (history, steps):
         monkeypatch.setattr(module, "_FIRST_SWEEP", 2)
     expected = set()
 

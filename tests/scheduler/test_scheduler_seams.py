@@ -18,7 +18,7 @@ from aiocl._scheduler.graph.call import current_call
 from aiocl._scheduler.graph.choices import Chooser
 from aiocl._scheduler.graph.command import Executor, Started
 from aiocl._scheduler.graph.observers import Observer
-from aiocl._tools.queue_order import Predecessors
+from aiocl._tools.order import Predecessors
 
 
 class Recorder(Observer):

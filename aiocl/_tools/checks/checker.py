@@ -23,8 +23,8 @@ from aiocl._scheduler import Call, CallKind, Command, CommandKind, Observer, Pro
 from aiocl._tools.checks import messages
 from aiocl._tools.checks.clocks import Clock
 from aiocl._tools.checks.commands import Cause, CommandChecks
-from aiocl._tools.checks.order import Order
-from aiocl._tools.queue_order import Predecessors
+from aiocl._tools.checks.steps import Order
+from aiocl._tools.order import Predecessors
 from aiocl._tools.view import ContextView
 
 

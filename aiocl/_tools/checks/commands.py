@@ -28,7 +28,7 @@ from aiocl._tools.checks.history import Conflict
 from aiocl._tools.checks.launches import WatchedLaunch
 from aiocl._tools.checks.mappings import Mapped, Mappings
 from aiocl._tools.checks.memories import Memories, Memory, Use
-from aiocl._tools.checks.order import Order, Step
+from aiocl._tools.checks.steps import Order, Step
 
 Cause = tuple[Site, Site]
 """A command's site and a buffer's. A hazard there explains a read of unwritten memory."""

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from aiocl._core.shadow import overlap
 from aiocl._tools.checks.clocks import EMPTY, Clock, advanced, covers, unseen
-from aiocl._tools.checks.order import Step
 from aiocl._tools.checks.ranges import Ranges, bounds
+from aiocl._tools.checks.steps import Step
 
 MOST_OF_ONE_FOOTPRINT = 16
 _FIRST_SWEEP = 256

@@ -12,8 +12,8 @@ from aiocl._model import AllocationKind, Finding, MapFlags, MappedRange, Place
 from aiocl._scheduler import Command
 from aiocl._tools.checks import messages
 from aiocl._tools.checks.memories import Memories, Memory, Use
-from aiocl._tools.checks.order import Step
 from aiocl._tools.checks.ranges import Ranges, between
+from aiocl._tools.checks.steps import Step
 
 
 @dataclass(eq=False, slots=True)

@@ -2,14 +2,11 @@
 
 from aiocl._tools.trace.files import destination, save
 from aiocl._tools.trace.journal import JournalRecorder, read_journals
-from aiocl._tools.trace.line_profile import LineProfile, Profiler, format_profile, merged
 from aiocl._tools.trace.records import TraceEdge, TraceRecord
 from aiocl._tools.trace.trace import Trace, as_traced, checked_limit, findings_of, start_trace
 
 __all__ = [
     "JournalRecorder",
-    "LineProfile",
-    "Profiler",
     "Trace",
     "TraceEdge",
     "TraceRecord",
@@ -17,8 +14,6 @@ __all__ = [
     "checked_limit",
     "destination",
     "findings_of",
-    "format_profile",
-    "merged",
     "read_journals",
     "save",
     "start_trace",

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterator
 
 from aiocl._tools.trace.layout import arrows_to
-from aiocl._tools.trace.order import critical_path
+from aiocl._tools.trace.questions import critical_path
 from aiocl._tools.trace.records import Kind, Reason, Snapshot, TraceRecord
-from aiocl._tools.trace.wording import duration, printable
+from aiocl._tools.wording import duration, printable
 
 MAX_LINE = 200  # Graphviz refuses a very long string
 

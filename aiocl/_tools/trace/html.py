@@ -9,7 +9,7 @@ from importlib import resources
 from typing import Any
 
 from aiocl._tools.trace.layout import arrows_to, tracks
-from aiocl._tools.trace.order import critical_path
+from aiocl._tools.trace.questions import critical_path
 from aiocl._tools.trace.records import Snapshot
 from aiocl._tools.trace.stored import dump_header, dump_record, load_snapshot
 from aiocl._tools.trace.summary import failures

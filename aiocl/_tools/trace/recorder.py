@@ -30,7 +30,7 @@ from aiocl._model import (
     next_serial,
 )
 from aiocl._scheduler import Call, CallKind, Command, Observer, QueueState, Wait, current_call
-from aiocl._tools.queue_order import GuaranteedOrder
+from aiocl._tools.order import GuaranteedOrder
 from aiocl._tools.trace.log import MANY_LINKS, Log
 from aiocl._tools.trace.records import Entry, Kind, Reason
 

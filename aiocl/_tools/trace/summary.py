@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from aiocl._tools.trace.layout import tracks
-from aiocl._tools.trace.order import critical_path, waiting_for
+from aiocl._tools.trace.questions import critical_path, waiting_for
 from aiocl._tools.trace.records import Kind, Snapshot, TraceRecord
-from aiocl._tools.trace.wording import counted, duration, printable, table
+from aiocl._tools.wording import counted, duration, printable, table
 
 MAX_ROWS = 10
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from aiocl._model import invalid, natural
 from aiocl._tools.checks import Checker
-from aiocl._tools.trace import order
+from aiocl._tools.trace import questions
 from aiocl._tools.trace.recorder import Recorder
 from aiocl._tools.trace.records import (
     DEFAULT_LIMIT,
@@ -28,7 +28,7 @@ class Trace:
     Its methods take an `Event` or one of its own `records`, and observe no failure.
     """
 
-    def __init__(self, snapshot: Callable[[], Snapshot], lookup: order.Lookup) -> None:
+    def __init__(self, snapshot: Callable[[], Snapshot], lookup: questions.Lookup) -> None:
         self._snapshot = snapshot
         self._lookup = lookup
 
@@ -74,15 +74,15 @@ class Trace:
 
         The order in which they happened to run does not count.
         """
-        return order.happens_before(self.record(first), self.record(second), self._lookup)
+        return questions.happens_before(self.record(first), self.record(second), self._lookup)
 
     def waiting_for(self, event: CommandHandle | TraceRecord) -> list[TraceRecord]:
         """The unfinished commands and user events that hold `event` back, nearest first."""
-        return order.waiting_for(self.record(event), self._lookup)
+        return questions.waiting_for(self.record(event), self._lookup)
 
     def critical_path(self) -> list[TraceRecord]:
         """The chain of dependencies with the most running time, first to last."""
-        return order.critical_path(self._snapshot().records)
+        return questions.critical_path(self._snapshot().records)
 
     def summary(self) -> str:
         """What `aiocl trace FILE` prints."""

@@ -9,8 +9,8 @@ from typing import Any
 
 from aiocl._model import Launch, Site, format_site, invalid
 from aiocl._scheduler import Command, Observer, Probes
-from aiocl._tools.trace.wording import counted, printable, table
 from aiocl._tools.view import CommandHandle, ContextView
+from aiocl._tools.wording import counted, printable, table
 
 REMEMBERED_LAUNCHES = 1000
 MAX_TEXT = 100
