@@ -148,7 +148,7 @@ async def test_a_lost_device_fails_what_is_stuck_in_it(ctx, cell, held_feeder, m
 
 async def test_a_server_that_stops_answering_counts_as_lost(real_device, held_feeder, monkeypatch):
     monkeypatch.setattr(real_device.driver, "may_be_remote", True)
-    monkeypatch.setattr("aiocl._devices.driver.pulse.SILENCE_SECONDS", 0.1)
+    monkeypatch.setattr("aiocl._devices.driver.heartbeat.SILENCE_SECONDS", 0.1)
     make = loader().clCreateCommandQueue
     async with aiocl.open_context(real_device) as ctx:
         monkeypatch.setattr(

@@ -19,8 +19,8 @@ from typing import Any
 from aiocl._compiler import InvalidBinary
 from aiocl._devices.driver.api import Handle, loader, query
 from aiocl._devices.driver.kernel import DriverKernel
-from aiocl._devices.driver.options import Unit
-from aiocl._devices.driver.program import Site
+from aiocl._devices.driver.sources import Unit
+from aiocl._devices.driver.toolchain import Site
 from aiocl._model import (
     Artifact,
     BinaryType,

@@ -18,15 +18,15 @@ from aiocl._devices.driver.artifact import unpack
 from aiocl._devices.driver.clock import Clock
 from aiocl._devices.driver.commands import does_nothing
 from aiocl._devices.driver.discovery import Driver
-from aiocl._devices.driver.options import parse
+from aiocl._devices.driver.failure_monitor import Watchdog
+from aiocl._devices.driver.heartbeat import Pulse
 from aiocl._devices.driver.polled_queue import PolledQueue
-from aiocl._devices.driver.program import Site
-from aiocl._devices.driver.pulse import Pulse
 from aiocl._devices.driver.queue import DriverQueue
 from aiocl._devices.driver.releases import releaser
+from aiocl._devices.driver.sources import parse
 from aiocl._devices.driver.submission import Submission
 from aiocl._devices.driver.threads import traffic
-from aiocl._devices.driver.watchdog import Watchdog
+from aiocl._devices.driver.toolchain import Site
 from aiocl._model import (
     Allocation,
     AllocationKind,

@@ -12,9 +12,9 @@ from aiocl._devices.driver import signatures
 from aiocl._devices.driver.api import Handle, loader, query
 from aiocl._devices.driver.artifact import Loaded, Made
 from aiocl._devices.driver.kernel import DriverKernel
-from aiocl._devices.driver.options import Unit, parse, unit_of
-from aiocl._devices.driver.program import Site
+from aiocl._devices.driver.sources import Unit, parse, unit_of
 from aiocl._devices.driver.threads import building, traffic
+from aiocl._devices.driver.toolchain import Site
 from aiocl._model import BinaryType, Error, ErrorCode, Stage
 
 POLL_SECONDS = 0.02

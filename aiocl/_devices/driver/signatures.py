@@ -14,8 +14,8 @@ from aiocl import _compiler as compiler
 from aiocl._compiler import BuildFailure
 from aiocl._devices.driver.api import Handle, loader, query
 from aiocl._devices.driver.kernel import DriverKernel
-from aiocl._devices.driver.options import EVERY_VERSION, PADDING, Unit, parse
-from aiocl._devices.driver.program import Site
+from aiocl._devices.driver.sources import EVERY_VERSION, PADDING, Unit, parse
+from aiocl._devices.driver.toolchain import Site
 from aiocl._model import AddressSpace as SpaceCode
 from aiocl._model import (
     DeclaredParameter,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from aiocl._compiler import BuildFailure
 from aiocl._devices.driver.api import Handle, check, create, describe, loader, query, words
 from aiocl._devices.driver.discovery import Driver
-from aiocl._devices.driver.options import Unit
+from aiocl._devices.driver.sources import Unit
 from aiocl._model import BuildStatus, Device
 from aiocl._model.capi import QUERIES, callback_type
 
