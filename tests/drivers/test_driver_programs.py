@@ -1,3 +1,4 @@
+import struct
 import threading
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import trio
 import aiocl
 from aiocl._compiler import BuildFailure
 from aiocl._devices.driver.api import loader
-from aiocl._devices.driver.artifact import unpack
+from aiocl._devices.driver.artifact import MAGIC, unpack
 
 TYPES = """
 typedef float real; typedef uint2 pair; enum Mode { OFF, ON };
@@ -111,12 +112,20 @@ async def test_a_loaded_object_with_kernels_links_and_builds(ctx):
         assert await result(ctx, await ctx.load_program(program.binary).build(), 3) == 3
 
 
-@pytest.mark.parametrize(("version", "parts"), [(1, []), (2, [b"\n\0", b"native"])])
-def test_a_stored_binary_still_opens_and_only_for_its_device(version, parts):
-    stored = Path(__file__).with_name(f"driver_format_{version}.bin").read_bytes()
+def test_a_stored_binary_still_opens_and_only_for_its_device():
+    stored = Path(__file__).with_name("driver_format_2.bin").read_bytes()
     loaded = unpack(stored, aiocl.Device(name="sample"))
     assert (loaded.binary_type, loaded.native) == (aiocl.BinaryType.EXECUTABLE, b"\n\0native")
-    assert loaded.parts == parts
+    assert loaded.parts == [b"\n\0", b"native"]
     assert [p.dtype for p in loaded.signatures["k"].parameters] == [np.float32, np.int32]
     with pytest.raises(Exception, match="is for 'sample', not 'other'"):
         unpack(stored, aiocl.Device(name="other"))
+
+
+@pytest.mark.parametrize(("version", "advice"), [(1, "from source again"), (3, "a later aiocl")])
+async def test_a_binary_of_another_format_is_refused(ctx, version, advice):
+    binary = bytearray((await ctx.compile_program(HALF_OF)).binary)
+    struct.pack_into("<H", binary, len(MAGIC), version)
+    with pytest.raises(aiocl.Error, match=f"has format {version}, .*{advice}") as caught:
+        ctx.load_program(bytes(binary))
+    assert caught.value.code is aiocl.ErrorCode.INVALID_BINARY

@@ -49,7 +49,7 @@ class Loaded(Artifact):
     def __init__(self, binary: bytes, description: dict[str, Any], native: bytes) -> None:
         self._binary = binary
         self.native = native
-        ends = list(itertools.accumulate(description.get("parts", ())))
+        ends = list(itertools.accumulate(description["parts"]))
         self.parts = [native[start:end] for start, end in itertools.pairwise([0, *ends])]
         self.binary_type = BinaryType(description["type"])
         self.units = [Unit(**fields) for fields in description["units"]]
@@ -115,6 +115,10 @@ def unpack(binary: bytes, device: Device) -> Loaded:
     body = binary[_HEADER.size :]
     if version > VERSION:
         raise InvalidBinary(f"the binary has format {version}, which needs a later aiocl")
+    if version < VERSION:
+        raise InvalidBinary(
+            f"the binary has format {version}, which aiocl cannot read: build it from source again"
+        )
     if hashlib.sha256(body).digest() != digest:
         raise InvalidBinary("the binary is damaged")
     text, _, native = body.partition(b"\n")
