@@ -1,4 +1,13 @@
-"""What runs a ready command: the interpreter, or an installed driver."""
+"""Carries out a context's work on its devices.
+
+The scheduler decides when a command may run, and a `Backend` then runs it. The backend also
+allocates memory and builds programs. Each context has one, of one of two kinds: the `interpreter`
+package is the built-in device, and the `driver` package reaches an installed OpenCL driver.
+`driver_of` tells which kind a device needs. Importing this package loads neither of them.
+
+The rest is shared by the backends and their callers. `SVMSpace` finds the SVM allocation that an
+address belongs to, and `address_of` and `bytes_at` convert between arrays and addresses.
+"""
 
 from aiocl._devices.backend import Backend, BuildRequest
 from aiocl._devices.host_memory import address_of, bytes_at

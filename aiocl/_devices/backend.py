@@ -1,4 +1,4 @@
-"""The protocol between a context and whatever carries out its work."""
+"""What a context asks of the backend that carries out its work."""
 
 from __future__ import annotations
 
@@ -14,7 +14,11 @@ from aiocl._scheduler import Executor
 
 @dataclass(frozen=True)
 class BuildRequest:
-    """A link has `inputs`; a build has a `source`, or a loaded binary as its one input."""
+    """One compile, link or build.
+
+    A compile has a `source`, and a link has `inputs`. A build has either a `source` or, as its one
+    input, a loaded binary.
+    """
 
     stage: Stage
     options: str
@@ -32,7 +36,7 @@ class Backend(Executor):
 
     @abstractmethod
     def open_queue(self, device: Device, out_of_order: bool) -> object:
-        """Make what `command.queue.handle` will be."""
+        """Make the backend's own queue, which it gets back as `command.queue.handle`."""
 
     @abstractmethod
     def allocate(self, allocation: Allocation, host: int, parent: Storage | None) -> object:
@@ -43,14 +47,15 @@ class Backend(Executor):
 
     @abstractmethod
     def check_options(self, stage: Stage, options: str, devices: Sequence[Device]) -> None:
-        """Refuse options with which the work cannot begin. It must be quick."""
+        """Refuse invalid options before a build starts. It must be quick."""
 
     @abstractmethod
     def build(self, request: BuildRequest, device: Device, cancel: threading.Event) -> Artifact:
-        """Do the work, on a thread that may block."""
+        """Compile, link or build for one device. It is called on a thread that may block."""
 
     @abstractmethod
-    def load(self, binary: bytes, device: Device) -> Artifact: ...
+    def load(self, binary: bytes, device: Device) -> Artifact:
+        """Open a program's binary, which a later `build` takes as an input. It must be quick."""
 
     def close(self) -> None:
-        """All commands and builds have ended. Handles may outlive this."""
+        """Called once all commands and builds have ended. Memory and programs may outlive it."""

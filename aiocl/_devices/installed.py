@@ -24,7 +24,7 @@ class InstalledDevice(Device):
 
 
 def driver_of(device: Device) -> InstalledDriver | None:
-    """None for the interpreter."""
+    """The driver that a device belongs to, or None for the interpreter."""
     return device.driver if isinstance(device, InstalledDevice) else None
 
 

@@ -3,7 +3,7 @@
 import ctypes
 import time
 
-from aiocl._devices.driver import ALL_TYPES, c_versions, found, query, words
+from aiocl._devices.driver import ALL_TYPES, c_versions, list_ids, query, words
 from aiocl._model import BuildStatus
 from aiocl._probe.subject import MOMENT, Fields, Subject, on_main_thread, soon
 
@@ -22,7 +22,7 @@ def _link(on: Subject, context: int, callback: object = None) -> tuple[int | Non
 
 def _contexts(on: Subject) -> dict[str, int]:
     """One for each type of device, as the result of a failed link can depend on it."""
-    others = found(on.cl.clGetDeviceIDs, on.platform, ALL_TYPES)
+    others = list_ids(on.cl.clGetDeviceIDs, on.platform, ALL_TYPES)
     devices = {on.type_of(device): device for device in (on.device, *others, on.device)}
     return {kind: on.context_on(device) for kind, device in devices.items()}
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
-from aiocl._devices.driver import ALL_TYPES, check, create, found, loader, query, words
+from aiocl._devices.driver import ALL_TYPES, check, create, list_ids, loader, query, words
 from aiocl._model import DeviceType, Error, ErrorCode, MemFlags
 from aiocl._model.capi import callback_type
 
@@ -36,8 +36,8 @@ class Subject:
     def __init__(self, wanted: str) -> None:
         self.cl = cl = loader()
         offered = {}
-        for platform in found(cl.clGetPlatformIDs):
-            for device in found(cl.clGetDeviceIDs, platform, ALL_TYPES):
+        for platform in list_ids(cl.clGetPlatformIDs):
+            for device in list_ids(cl.clGetDeviceIDs, platform, ALL_TYPES):
                 self.platform, self.device = platform, device
                 words_of = (self.ask("NAME"), self.ask("VENDOR"), self.type_of(self.device))
                 offered[self.ask("NAME")] = text = " ".join((*words_of, *self.platform_names))

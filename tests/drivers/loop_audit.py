@@ -12,13 +12,13 @@ import trio
 
 from aiocl._devices.driver.api import loader
 from aiocl._devices.driver.discovery import installed_devices
-from aiocl._devices.driver.threads import traffic
+from aiocl._devices.driver.threads import slow_calls
 from aiocl._model.capi.functions import FUNCTIONS
 
 # NVIDIA answers these even while another call holds its lock.
 QUERIES = {"clGetEventInfo", "clGetEventProfilingInfo"}
-# These are quick there while none does.
-WHEN_CLEAR = {"clSetKernelArg", "clEnqueueNDRangeKernel", "clFlush", "clReleaseEvent"}
+# These are quick on NVIDIA while no slow call is inside the driver.
+QUICK_CALLS = {"clSetKernelArg", "clEnqueueNDRangeKernel", "clFlush", "clReleaseEvent"}
 
 
 def on_a_loop():
@@ -27,8 +27,8 @@ def on_a_loop():
 
 def is_allowed(name):
     if name == "clSVMAlloc":
-        return True  # its caller needs the address
-    if name in QUERIES or (name in WHEN_CLEAR and not traffic.slow_calls):
+        return True  # Its caller needs the address at once.
+    if name in QUERIES or (name in QUICK_CALLS and not slow_calls.count):
         return any(device.driver.is_nvidia for device in installed_devices())
     return False
 

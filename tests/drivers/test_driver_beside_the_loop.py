@@ -88,7 +88,7 @@ async def test_borrowed_memory_outlives_the_drivers_buffer(device, audit):
         buffer, alive = ctx.create_buffer(array, copy=False), weakref.ref(array)
         buffer.add_destructor_callback(lambda: destroyed.append(True))
         await ctx.create_queue().enqueue_fill(buffer, 1)
-        await until(Trio, lambda: not releases.traffic.slow_calls and not releases.unfinished)
+        await until(Trio, lambda: not releases.slow_calls.count and not releases.owed_callbacks)
         with audit.driver_stuck():
             del array, buffer
             await Trio.sleep(0.05)
@@ -148,7 +148,9 @@ async def test_on_nvidia_an_awaited_launch_needs_no_other_thread(
         add = (await ctx.build_program(ADD)).create_kernel("add")
         queue, x = ctx.create_queue(), ctx.create_buffer([0], np.int32)
         await queue.enqueue_kernel(add, 1, args=[x, 1])
-        await until(loop, lambda: not (queue._state.handle._backlog or releases.traffic.slow_calls))
+        await until(
+            loop, lambda: not (queue._state.handle._with_feeder or releases.slow_calls.count)
+        )
         await loop.sleep(0.05)  # for the threads to let go of that launch
         with audit.driver_stuck():
             queue.enqueue_kernel(add, 1, args=[x, 10])

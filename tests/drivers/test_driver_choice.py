@@ -25,6 +25,14 @@ def test_the_interpreter_needs_neither_driver_nor_loader(prelude, tmp_path):
     assert output == b"1 [7]\n"
 
 
+def test_listing_devices_does_not_load_the_backend():
+    script = "import aiocl, sys; aiocl.devices(); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    prefix = "aiocl._devices.driver."
+    loaded = {name.removeprefix(prefix) for name in modules if name.startswith(prefix)}
+    assert loaded == {"api", "discovery", "info", "releases", "threads"}
+
+
 def chosen(*arguments):
     with aiocl.open_context(*arguments) as context:
         return context.devices[0]

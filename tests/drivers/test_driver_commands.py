@@ -138,7 +138,7 @@ async def test_a_failure_is_found_when_the_driver_never_calls_back(ctx, add, cel
 
 async def test_a_lost_device_fails_what_is_stuck_in_it(ctx, cell, held_feeder, monkeypatch):
     stuck = ctx.create_queue().enqueue_fill(cell, 1)
-    monkeypatch.setattr(ctx._backend, "is_lost", lambda device: True)
+    monkeypatch.setattr(ctx._backend.context, "is_lost", lambda device: True)
     with pytest.raises(aiocl.CommandError, match="is gone") as caught:
         await stuck
     assert caught.value.code is ErrorCode.DEVICE_NOT_AVAILABLE

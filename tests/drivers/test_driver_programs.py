@@ -10,6 +10,7 @@ import aiocl
 from aiocl._compiler import BuildFailure
 from aiocl._devices.driver.api import loader
 from aiocl._devices.driver.artifact import MAGIC, unpack
+from aiocl._devices.driver.threads import builds_in_progress
 
 TYPES = """
 typedef float real; typedef uint2 pair; enum Mode { OFF, ON };
@@ -101,6 +102,17 @@ async def test_a_link_runs_beside_the_loop_and_can_be_given_up(ctx, monkeypatch)
     finally:
         go.set()
     assert seen == [aiocl.BuildStatus.ERROR]
+
+
+async def test_a_build_that_gets_no_thread_is_not_waited_for_at_exit(ctx, monkeypatch):
+    def no_thread(*_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr("aiocl._devices.driver.building.on_spare_thread", no_thread)
+    before = set(builds_in_progress)
+    with pytest.raises(aiocl.Error, match="can't start new thread"):
+        await ctx.compile_program(HALF_OF)
+    assert builds_in_progress <= before
 
 
 async def test_a_loaded_object_with_kernels_links_and_builds(ctx):

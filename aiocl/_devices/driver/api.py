@@ -1,4 +1,4 @@
-"""Calling the C API: error codes, queries and owned handles."""
+"""Calls the C API through the system's loader, and owns the objects that it returns."""
 
 import ctypes
 import functools
@@ -10,11 +10,12 @@ from aiocl._model import Error, ErrorCode, Status, named_code
 from aiocl._model.capi import QUERIES, Library
 
 COMPLETE = Status.COMPLETE.value
+OUT_OF_ORDER = 1  # CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
 
 
 @functools.cache
 def loader() -> Library:
-    """Raises OSError if the system has none."""
+    """The system's OpenCL loader. It raises OSError if there is none."""
     return Library()
 
 
@@ -37,7 +38,7 @@ def create(function: Callable[..., int | None], doing: str, *arguments: object) 
 
 
 def query(function: Callable[..., int], name: str, *subject: int, default: Any = None) -> Any:
-    """The answer to a `clGet*Info` query or, if there is one and the driver refuses, `default`."""
+    """The answer to a `clGet*Info` query. A refusal gives `default` or, without one, an error."""
     question, size = QUERIES[name], ctypes.c_size_t()
     code = function(*subject, question.code, 0, None, ctypes.byref(size))
     answer = ctypes.create_string_buffer(size.value)
@@ -51,15 +52,20 @@ def query(function: Callable[..., int], name: str, *subject: int, default: Any =
 
 
 def words(values: Sequence[int]) -> Any:
-    """An array of sizes or handles; NULL if there are none."""
+    """A C array of pointer-sized words, for sizes or handles. It is NULL if there are none."""
     return (ctypes.c_size_t * len(values))(*values) if values else None
 
 
-class Handle:
-    """Owns one reference to a driver's object, and keeps alive what that object `needs`."""
+class DriverObject:
+    """Owns one reference to a driver's object, which the releaser gives back once this is dropped.
+
+    `value` is the C handle. Whatever the object `needs` is kept alive until that release. `size` is
+    the memory that it holds, by which the releaser judges how long the release can be put off.
+    """
 
     __slots__ = ("_needs", "_release", "_size", "value")
-    _later, _item = releaser.put, Release  # globals are gone by the time the last handles go
+    # The class keeps these, as the module's globals are gone when the last objects are dropped.
+    _later, _item = releaser.put, Release
 
     def __init__(
         self,

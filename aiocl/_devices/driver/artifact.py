@@ -1,10 +1,11 @@
 """What a driver built, and the binary that carries it to another process.
 
 A driver's own binary says nothing of kernel parameters, and a damaged one can crash the driver.
-So ours is a header, a digest, and then JSON that describes the driver's bytes, which come last.
+So aiocl wraps it: first comes a header with a digest, then JSON that describes the program, and
+last the driver's own bytes.
 
 PoCL compiles every kernel when asked for an executable's bytes, which takes several times as long
-as the build. There, an executable is stored as the objects that it was linked from.
+as the build. There, an executable is stored as its `parts`: the objects that it was linked from.
 """
 
 import dataclasses
@@ -17,10 +18,10 @@ from functools import cached_property
 from typing import Any
 
 from aiocl._compiler import InvalidBinary
-from aiocl._devices.driver.api import Handle, loader, query
+from aiocl._devices.driver.api import DriverObject, loader, query
 from aiocl._devices.driver.kernel import DriverKernel
-from aiocl._devices.driver.sources import Unit
-from aiocl._devices.driver.toolchain import Site
+from aiocl._devices.driver.sources import SourceUnit
+from aiocl._devices.driver.toolchain import Toolchain
 from aiocl._model import (
     Artifact,
     BinaryType,
@@ -43,7 +44,7 @@ _WORK_GROUP_QUERIES = (
 )
 
 
-class Loaded(Artifact):
+class LoadedBinary(Artifact):
     """A binary that no driver has seen yet. `units` are the sources of an object or library."""
 
     def __init__(self, binary: bytes, description: dict[str, Any], native: bytes) -> None:
@@ -52,47 +53,49 @@ class Loaded(Artifact):
         ends = list(itertools.accumulate(description["parts"]))
         self.parts = [native[start:end] for start, end in itertools.pairwise([0, *ends])]
         self.binary_type = BinaryType(description["type"])
-        self.units = [Unit(**fields) for fields in description["units"]]
+        self.units = [SourceUnit(**fields) for fields in description["units"]]
         self.signatures = {one["name"]: _signature(one) for one in description["kernels"]}
 
-    def program_at(self, site: Site) -> Handle:
-        return site.from_binary(self.native)
+    def program_for(self, toolchain: Toolchain) -> DriverObject:
+        return toolchain.from_binary(self.native)
 
     @property
     def binary(self) -> bytes:
         return self._binary
 
 
-class Made(Artifact):
-    """The result of a compile, link or build. An executable has `objects` and `kernels`.
+class BuiltProgram(Artifact):
+    """The result of a compile, link or build. An executable has kernels.
 
-    It asks the driver everything at once, on the build's thread.
+    It asks the driver everything at once, on the build's thread, so that no later query can block.
     """
 
     def __init__(
         self,
-        site: Site,
-        program: Handle,
+        toolchain: Toolchain,
+        program: DriverObject,
         binary_type: BinaryType,
-        units: Sequence[Unit] = (),
-        objects: Mapping[str, DriverKernel] | None = None,
+        units: Sequence[SourceUnit] = (),
+        kernel_objects: Mapping[str, DriverKernel] | None = None,
         kernels: Mapping[str, KernelSignature] | None = None,
         parts: Sequence[bytes] = (),
     ) -> None:
         self.binary_type = binary_type
         self.units = units
-        self.objects = objects or {}
+        self.kernel_objects = kernel_objects or {}
         self.kernels = kernels
-        self.log = site.log(program.value)
+        self.log = toolchain.log(program.value)
         ask, size = loader().clGetProgramBuildInfo, "PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE"
-        self.global_bytes: int = query(ask, size, program.value, site.identifier, default=0)
-        self.native = b"".join(parts) or site.binary(program)
+        self.global_bytes: int = query(ask, size, program.value, toolchain.device_id, default=0)
+        self.native = b"".join(parts) or toolchain.binary(program)
         self._part_sizes = [len(part) for part in parts]
-        self._device_name = site.device.name
+        self._device_name = toolchain.device.name
         self._program = program
-        self.work_groups = {name: _info(site, kernel) for name, kernel in self.objects.items()}
+        self.work_groups = {
+            name: _info(toolchain, kernel) for name, kernel in self.kernel_objects.items()
+        }
 
-    def program_at(self, site: Site) -> Handle:
+    def program_for(self, toolchain: Toolchain) -> DriverObject:
         return self._program
 
     @cached_property
@@ -108,7 +111,7 @@ class Made(Artifact):
         return _HEADER.pack(MAGIC, VERSION, hashlib.sha256(body).digest()) + body
 
 
-def unpack(binary: bytes, device: Device) -> Loaded:
+def unpack(binary: bytes, device: Device) -> LoadedBinary:
     if len(binary) < _HEADER.size or not binary.startswith(MAGIC):
         raise InvalidBinary("these bytes are not a binary that aiocl made on an installed driver")
     _, version, digest = _HEADER.unpack_from(binary)
@@ -125,11 +128,14 @@ def unpack(binary: bytes, device: Device) -> Loaded:
     description = json.loads(text)
     if description["device"] != device.name:
         raise InvalidBinary(f"the binary is for {description['device']!r}, not {device.name!r}")
-    return Loaded(binary, description, native)
+    return LoadedBinary(binary, description, native)
 
 
-def _info(site: Site, kernel: DriverKernel) -> WorkGroupInfo:
-    ask, subject = loader().clGetKernelWorkGroupInfo, (kernel.handle.value, site.identifier)
+def _info(toolchain: Toolchain, kernel: DriverKernel) -> WorkGroupInfo:
+    ask, subject = (
+        loader().clGetKernelWorkGroupInfo,
+        (kernel.driver_object.value, toolchain.device_id),
+    )
     return WorkGroupInfo(*(query(ask, name, *subject) for name in _WORK_GROUP_QUERIES))
 
 

@@ -1,17 +1,19 @@
-"""From an operation to the `clEnqueue*` call that carries it out."""
+"""Turns a command's operation into the `clEnqueue*` call that carries it out."""
 
 import ctypes
 import functools
 import math
 from collections.abc import Sequence
 from time import monotonic_ns
-from typing import Any
+from typing import Any, cast
 
-from aiocl._devices.driver.api import Handle, create, loader, query, words
+from aiocl._devices.driver.api import DriverObject, create, loader, query, words
+from aiocl._devices.driver.artifact import BuiltProgram
 from aiocl._devices.driver.kernel import DriverKernel
-from aiocl._devices.driver.memory import buffer_of
+from aiocl._devices.driver.memory import Memory, buffer_of
 from aiocl._devices.host_memory import address_at
 from aiocl._model import (
+    Allocation,
     AllocationKind,
     CommandType,
     ErrorCode,
@@ -30,7 +32,7 @@ from aiocl._model import (
 )
 from aiocl._scheduler import Command
 
-QUICK_NS = 500_000
+QUICK_NS = 500_000  # An enqueue that takes longer than this is taken to have blocked.
 _RECTANGULAR = (
     CommandType.READ_BUFFER_RECT,
     CommandType.WRITE_BUFFER_RECT,
@@ -39,12 +41,12 @@ _RECTANGULAR = (
 _ON_HOST = int(MemFlags.USE_HOST_PTR | MemFlags.ALLOC_HOST_PTR)
 
 Sizes = tuple[int, ...]
-Tail = tuple[int, Any, Any]
+EventArguments = tuple[int, Any, Any]
 """The last three arguments of every enqueue: the wait list's length and events, the new event."""
 
 
 def does_nothing(operation: object) -> bool:
-    """Whether a command only keeps order. Older drivers refuse sizes of zero."""
+    """Whether a marker can take the command's place. Older drivers refuse sizes of zero."""
     if isinstance(operation, Launch):
         return 0 in operation.global_size
     if isinstance(operation, Transfer):
@@ -54,7 +56,7 @@ def does_nothing(operation: object) -> bool:
     return operation is None or isinstance(operation, Free)
 
 
-def cannot_block(operation: Any, device: int) -> bool:
+def cannot_block(operation: object, device: int) -> bool:
     """Whether this is a launch that has nothing to prepare and no memory to bring over."""
     if type(operation) is not Launch or operation.reachable:
         return False
@@ -62,40 +64,41 @@ def cannot_block(operation: Any, device: int) -> bool:
     if not kernel.enqueues_quickly or kernel.has_seen_svm or kernel.lock.locked():
         return False
     for argument in operation.arguments:
-        if type(argument) is Place and argument.storage and argument.storage.handle.home != device:
-            return False
+        if type(argument) is Place and (storage := argument.storage):
+            memory: Memory = storage.handle
+            if memory.resident_on != device:
+                return False
     return True
 
 
-def enqueue(command: Command, queue: int, device: int, tail: Tail) -> int:
-    """Returns the driver's code."""
+def enqueue(command: Command, queue: int, device: int, events: EventArguments) -> int:
+    """Make the call, and return the driver's code."""
     cl, operation = loader(), command.operation
     code: int
     if type(operation) is Launch and 0 not in operation.global_size:
-        code = _launch(operation, queue, device, tail)
+        code = _launch(operation, queue, device, events)
     elif does_nothing(operation):
-        code = cl.clEnqueueMarkerWithWaitList(queue, *tail)
+        code = cl.clEnqueueMarkerWithWaitList(queue, *events)
     elif isinstance(operation, Transfer):
-        code = _transfer(operation, command.type, queue, tail)
+        code = _transfer(operation, command.type, queue, events)
     elif isinstance(operation, Fill):
         target, pattern, size = operation
         if command.type is CommandType.SVM_MEMFILL:
             where = address_at(target)
-            code = cl.clEnqueueSVMMemFill(queue, where, pattern, len(pattern), size, *tail)
+            code = cl.clEnqueueSVMMemFill(queue, where, pattern, len(pattern), size, *events)
         else:
             code = cl.clEnqueueFillBuffer(
-                queue, _buffer(target), pattern, len(pattern), target.offset, size, *tail
+                queue, _buffer(target), pattern, len(pattern), target.offset, size, *events
             )
     elif isinstance(operation, Map | Unmap):
-        code = _map(operation, queue, tail)
+        code = _map(operation, queue, events)
     else:
-        code = _migrate(operation, command.type, queue, tail)
+        code = _migrate(operation, command.type, queue, events)
     return code
 
 
-def _kernel_of(launch: Any) -> DriverKernel:
-    kernel: DriverKernel = launch.artifact.objects[launch.signature.name]
-    return kernel
+def _kernel_of(launch: Launch) -> DriverKernel:
+    return cast(BuiltProgram, launch.artifact).kernel_objects[launch.signature.name]
 
 
 def _buffer(place: Place) -> int:
@@ -107,25 +110,32 @@ def _shape(offset: Sizes, sizes: Sizes, group: Sizes | None) -> tuple[object, ..
     return len(sizes), words(offset) if any(offset) else None, words(sizes), words(group or ())
 
 
-def _launch(launch: Launch, queue: int, device: int, tail: Tail) -> int:
+def _launch(launch: Launch, queue: int, device: int, events: EventArguments) -> int:
     kernel, shape = _kernel_of(launch), _shape(launch.offset, launch.global_size, launch.local_size)
     with kernel.lock:
         bound, began = kernel.bind(launch), monotonic_ns()
-        code: int = loader().clEnqueueNDRangeKernel(queue, bound, *shape, *tail)
+        code: int = loader().clEnqueueNDRangeKernel(queue, bound, *shape, *events)
         kernel.enqueues_quickly = monotonic_ns() - began < QUICK_NS
     for argument in launch.arguments:
-        if type(argument) is Place and argument.storage and argument.storage.handle.home != device:
-            _now_on(argument.storage, device)
+        if type(argument) is Place and (storage := argument.storage):
+            memory: Memory = storage.handle
+            if memory.resident_on != device and _stays_on_device(storage.allocation):
+                memory.resident_on = device
     return code
 
 
-def _now_on(storage: Storage, device: int) -> None:
-    allocation = storage.allocation
-    if allocation.kind is AllocationKind.BUFFER and not int(allocation.flags) & _ON_HOST:
-        storage.handle.home = device
+def _stays_on_device(allocation: Allocation) -> bool:
+    return allocation.kind is AllocationKind.BUFFER and not int(allocation.flags) & _ON_HOST
 
 
-def _transfer(transfer: Transfer, kind: CommandType | Stage, queue: int, tail: Tail) -> int:
+def _forget_residence(storage: Storage) -> None:
+    memory: Memory = storage.handle
+    memory.resident_on = 0
+
+
+def _transfer(
+    transfer: Transfer, kind: CommandType | Stage, queue: int, events: EventArguments
+) -> int:
     cl, (target, source, region) = loader(), transfer
     size = region[0]
     arguments: Sequence[object]
@@ -150,24 +160,24 @@ def _transfer(transfer: Transfer, kind: CommandType | Stage, queue: int, tail: T
             function = cl.clEnqueueReadBufferRect if reads else cl.clEnqueueWriteBufferRect
             shape = (_origin(inside), words((0, 0, 0)), words(region))
             arguments = (_buffer(inside), 0, *shape, *inside.pitches, *host.pitches, host.offset)
-    code: int = function(queue, *arguments, *tail)
+    code: int = function(queue, *arguments, *events)
     if code == ErrorCode.MEM_COPY_OVERLAP and kind is CommandType.COPY_BUFFER_RECT:
-        return _copy_through_spare(transfer, queue, tail)
+        return _copy_through_spare(transfer, queue, events)
     return code
 
 
-def _copy_through_spare(transfer: Transfer, queue: int, tail: Tail) -> int:
-    """For rows that interleave without touching, which a driver may take for an overlap."""
+def _copy_through_spare(transfer: Transfer, queue: int, events: EventArguments) -> int:
+    """Copy by way of a spare buffer. A driver may take rows that only interleave for an overlap."""
     cl, (target, source, region) = loader(), transfer
     context = query(cl.clGetCommandQueueInfo, "QUEUE_CONTEXT", queue)
     value = create(cl.clCreateBuffer, "allocate a copy", context, 0, math.prod(region), None)
-    spare = Handle(value, cl.clReleaseMemObject, size=math.prod(region))
+    spare = DriverObject(value, cl.clReleaseMemObject, size=math.prod(region))
     zero, taken = words((0, 0, 0)), words([0])
     there = (_buffer(source), spare.value, _origin(source), zero, words(region), *source.pitches)
-    code: int = cl.clEnqueueCopyBufferRect(queue, *there, 0, 0, *tail[:2], taken)
+    code: int = cl.clEnqueueCopyBufferRect(queue, *there, 0, 0, *events[:2], taken)
     if not code:
         back = (spare.value, _buffer(target), zero, _origin(target), words(region), 0, 0)
-        code = cl.clEnqueueCopyBufferRect(queue, *back, *target.pitches, 1, taken, tail[2])
+        code = cl.clEnqueueCopyBufferRect(queue, *back, *target.pitches, 1, taken, events[2])
         cl.clReleaseEvent(taken[0])
     return code
 
@@ -179,41 +189,43 @@ def _origin(place: Place) -> Any:
     return words((x, y, z))
 
 
-def _map(operation: Map | Unmap, queue: int, tail: Tail) -> int:
+def _map(operation: Map | Unmap, queue: int, events: EventArguments) -> int:
     cl, mapping = loader(), operation.mapping
     is_svm = mapping.storage.allocation.kind is AllocationKind.SVM
     buffer = 0 if is_svm else buffer_of(mapping.storage)
     flags = mapping.flags or MapFlags.READ | MapFlags.WRITE
-    mapping.storage.handle.home = 0
+    _forget_residence(mapping.storage)
     code: int
     if isinstance(operation, Map) and is_svm:
-        code = cl.clEnqueueSVMMap(queue, 0, flags, mapping.address, mapping.size, *tail)
+        code = cl.clEnqueueSVMMap(queue, 0, flags, mapping.address, mapping.size, *events)
     elif isinstance(operation, Map):
         result = ctypes.c_int32()
         address = cl.clEnqueueMapBuffer(
-            queue, buffer, 0, flags, mapping.offset, mapping.size, *tail, ctypes.byref(result)
+            queue, buffer, 0, flags, mapping.offset, mapping.size, *events, ctypes.byref(result)
         )
         mapping.address, code = address or 0, result.value
     elif is_svm:
-        code = cl.clEnqueueSVMUnmap(queue, mapping.address, *tail)
+        code = cl.clEnqueueSVMUnmap(queue, mapping.address, *events)
     elif mapping.address:
-        code = cl.clEnqueueUnmapMemObject(queue, buffer, mapping.address, *tail)
-    else:  # the map never ran
-        code = cl.clEnqueueMarkerWithWaitList(queue, *tail)
+        code = cl.clEnqueueUnmapMemObject(queue, buffer, mapping.address, *events)
+    else:  # The map never ran, so there is nothing to unmap.
+        code = cl.clEnqueueMarkerWithWaitList(queue, *events)
     return code
 
 
-def _migrate(operation: Migrate, kind: CommandType | Stage, queue: int, tail: Tail) -> int:
+def _migrate(
+    operation: Migrate, kind: CommandType | Stage, queue: int, events: EventArguments
+) -> int:
     cl, (ranges, flags) = loader(), operation
     if kind is CommandType.MIGRATE_MEM_OBJECTS:
         for place, _ in ranges:
             assert place.storage is not None
-            place.storage.handle.home = 0
+            _forget_residence(place.storage)
         buffers = words([_buffer(place) for place, _ in ranges])
-        return int(cl.clEnqueueMigrateMemObjects(queue, len(ranges), buffers, flags, *tail))
+        return int(cl.clEnqueueMigrateMemObjects(queue, len(ranges), buffers, flags, *events))
     pointers = words([address_at(place) for place, _ in ranges])
     sizes = words([size for _, size in ranges])
-    code: int = cl.clEnqueueSVMMigrateMem(queue, len(ranges), pointers, sizes, flags, *tail)
-    if code == ErrorCode.INVALID_OPERATION:  # it is only a hint, and not every driver takes it
-        code = cl.clEnqueueMarkerWithWaitList(queue, *tail)
+    code: int = cl.clEnqueueSVMMigrateMem(queue, len(ranges), pointers, sizes, flags, *events)
+    if code == ErrorCode.INVALID_OPERATION:  # It is only a hint, and some drivers refuse it.
+        code = cl.clEnqueueMarkerWithWaitList(queue, *events)
     return code

@@ -1,56 +1,38 @@
-"""The loader's platforms and devices, as `Device` values."""
-
-from __future__ import annotations
+"""Lists the devices of the installed drivers, as `Device` values."""
 
 import ctypes
 import functools
-import os
 import re
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from aiocl._devices.backend import Backend
 from aiocl._devices.driver.api import loader, query
-from aiocl._devices.driver.threads import traffic
+from aiocl._devices.driver.info import DriverInfo
+from aiocl._devices.driver.threads import slow_calls
 from aiocl._devices.installed import InstalledDevice
 from aiocl._model import Device, DeviceType, Error, SVMCapabilities
-
-if TYPE_CHECKING:
-    from aiocl._devices.backend import Backend
-    from aiocl._scheduler import Scheduler
+from aiocl._scheduler import Scheduler
 
 ALL_TYPES = 0xFFFFFFFF
-OUT_OF_ORDER = 1
 _OLD_VERSIONS = ((1, 0), (1, 1), (1, 2), (2, 0))
 _listing = threading.Lock()
 
 
-class Driver:
-    """One platform. It is the `driver` of its devices."""
-
-    def __init__(self, platform: int) -> None:
-        ask = loader().clGetPlatformInfo
-        self.platform = platform
-        self.name: str = query(ask, "PLATFORM_NAME", platform)
-        self.version: str = query(ask, "PLATFORM_VERSION", platform)
-        self.is_nvidia = "NVIDIA" in self.name
-        is_pocl = "PoCL" in self.version
-        self.may_be_remote = is_pocl and "remote" in os.environ.get("POCL_DEVICES", "")
-        self.has_slow_executable_binaries = is_pocl and not self.may_be_remote
-        self.ids: dict[Device, int] = {}
-
-    def __str__(self) -> str:
-        return f"{self.name} {self.version}"
+class Driver(DriverInfo):
+    """The `driver` of its devices, through which a context opens its backend."""
 
     def open_backend(self, scheduler: Scheduler, devices: Sequence[Device]) -> Backend:
+        # A program that only lists the devices should not have to load the backend.
         from aiocl._devices.driver.backend import DriverBackend
 
         return DriverBackend(self, scheduler, devices)
 
 
 def installed_devices() -> tuple[Device, ...]:
-    """Every device that the loader offers; none without a loader. The first call loads them."""
-    with _listing, traffic:
+    """Every device that the loader offers, if there is one. The first call loads the drivers."""
+    with _listing, slow_calls:
         return _installed()
 
 
@@ -61,11 +43,11 @@ def _installed() -> tuple[Device, ...]:
     except OSError:
         return ()
     devices: list[Device] = []
-    for platform in found(cl.clGetPlatformIDs):
+    for platform in list_ids(cl.clGetPlatformIDs):
         try:
             driver = Driver(platform)
-            if driver.name != "aiocl":  # that one is the interpreter, by a longer way
-                identifiers = found(cl.clGetDeviceIDs, platform, ALL_TYPES)
+            if driver.name != "aiocl":  # aiocl's own driver would list the interpreter again.
+                identifiers = list_ids(cl.clGetDeviceIDs, platform, ALL_TYPES)
                 driver.ids = {_describe(driver, one): one for one in identifiers}
                 devices += driver.ids
         except Error as error:
@@ -75,7 +57,7 @@ def _installed() -> tuple[Device, ...]:
     return tuple(devices)
 
 
-def found(function: Callable[..., int], *arguments: int) -> list[int]:
+def list_ids(function: Callable[..., int], *arguments: int) -> list[int]:
     """The handles that a `clGet*IDs` function lists."""
     count = ctypes.c_uint32()
     if function(*arguments, 0, None, ctypes.byref(count)) or not count.value:
@@ -88,7 +70,7 @@ def _describe(driver: Driver, identifier: int) -> Device:
     def ask(name: str, default: Any = None) -> Any:
         return query(loader().clGetDeviceInfo, f"DEVICE_{name}", identifier, default=default)
 
-    highest = _number(ask("OPENCL_C_VERSION"))
+    highest = _version_in(ask("OPENCL_C_VERSION"))
     return InstalledDevice(
         name=ask("NAME").strip(),
         vendor=ask("VENDOR").strip(),
@@ -111,12 +93,13 @@ def _describe(driver: Driver, identifier: int) -> Device:
 
 
 def c_versions(identifier: int) -> list[tuple[int, int]]:
+    """The versions of OpenCL C that a device has. Before OpenCL 3.0 it names only the highest."""
     ask = loader().clGetDeviceInfo
     listed = query(ask, "DEVICE_OPENCL_C_ALL_VERSIONS", identifier, default=[])
-    highest = _number(query(ask, "DEVICE_OPENCL_C_VERSION", identifier))
+    highest = _version_in(query(ask, "DEVICE_OPENCL_C_VERSION", identifier))
     return [version[:2] for _, version in listed] or [v for v in _OLD_VERSIONS if v <= highest]
 
 
-def _number(version: str) -> tuple[int, int]:
+def _version_in(version: str) -> tuple[int, int]:
     match = re.search(r"(\d+)\.(\d+)", version)
     return (int(match[1]), int(match[2])) if match else (1, 0)

@@ -1,79 +1,77 @@
-"""Finds the ends that a driver does not announce: failed commands and lost devices."""
-
-from __future__ import annotations
+"""Finds the ends that a driver does not announce: failed commands, and those of a lost device."""
 
 import threading
-from typing import TYPE_CHECKING
 
 from aiocl._devices.driver.api import COMPLETE, describe
+from aiocl._devices.driver.context import DriverContext
+from aiocl._devices.driver.queue import DriverQueue
+from aiocl._devices.driver.submission import Submission, Submissions
 from aiocl._model import CommandError, ErrorCode
-
-if TYPE_CHECKING:
-    from aiocl._devices.driver.backend import DriverBackend
-    from aiocl._devices.driver.queue import DriverQueue
-    from aiocl._devices.driver.submission import Submission
 
 PERIOD_SECONDS = 0.2
 
 _abandoned: list[object] = []
-"""Operations on lost devices. Their driver never let go of their memory, so neither can we."""
+"""Operations on lost devices. Their driver never let go of their memory, so it is never freed."""
 
 
-class Watchdog:
-    """One thread for a context. It alone reports failures on a device, oldest first, so that the
-    graph meets a cause before its effects."""
+class FailureMonitor:
+    """A thread that checks a context's submissions now and then, and whenever a queue asks.
 
-    def __init__(self, backend: DriverBackend) -> None:
-        self._backend = backend
-        self._alarm = threading.Event()
+    Nothing else reports a failure that happened on a device. The monitor reports the oldest first,
+    so that the graph hears of a cause before its effects.
+    """
+
+    def __init__(self, context: DriverContext, submissions: Submissions) -> None:
+        self._context = context
+        self._submissions = submissions
         self._stopping = self.has_started = False
-        self._thread = threading.Thread(target=self._run, name="aiocl watchdog", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="aiocl failures", daemon=True)
 
     def start(self) -> None:
         self.has_started = True
         self._thread.start()
 
-    def look_now(self) -> None:
-        self._alarm.set()
-
     def stop(self) -> None:
         self._stopping = True
-        self._alarm.set()
+        self._submissions.need_checking.set()
 
     def _run(self) -> None:
         while not self._stopping:
-            alarmed = self._alarm.wait(PERIOD_SECONDS)
-            self._alarm.clear()
-            self._look(alarmed)
+            was_asked = self._submissions.need_checking.wait(PERIOD_SECONDS)
+            self._submissions.need_checking.clear()
+            self._check(thoroughly=was_asked)
 
-    def _look(self, thoroughly: bool) -> None:
-        backend = self._backend
-        held = list(backend.held.copy().values())
-        lost = {device for device in {one.queue.device for one in held} if backend.is_lost(device)}
+    def _check(self, thoroughly: bool) -> None:
+        """Unless `thoroughly`, it asks about a queue's commands only up to one that is running."""
+        queues = {one: _queue_of(one) for one in self._submissions.by_command.copy().values()}
+        devices = {queue.device for queue in queues.values()}
+        lost = set(filter(self._context.is_lost, devices))
         busy: set[DriverQueue] = set()
-        ended: list[tuple[Submission, CommandError | None]] = []
-        for submission in held:
-            queue, command = submission.queue, submission.command
+        ended: dict[Submission, CommandError | None] = {}
+        for submission, queue in queues.items():
+            command, name = submission.command, queue.device.name
             if queue.device in lost:
                 _abandoned.append(command.operation)
-                message = (
-                    f"{command} failed: {queue.device.name!r} is gone, or has stopped answering"
-                )
-                ended.append((submission, CommandError(message, ErrorCode.DEVICE_NOT_AVAILABLE)))
+                message = f"{command} failed: {name!r} is gone, or has stopped answering"
+                ended[submission] = CommandError(message, ErrorCode.DEVICE_NOT_AVAILABLE)
             elif thoroughly or queue not in busy:
                 status = submission.status()
                 if status > COMPLETE:
                     busy.add(queue)
                 else:
-                    ended.append((submission, _failure(submission, status) if status else None))
-        for submission, error in ended:
-            backend.end(submission, error)
+                    ended[submission] = _failure(submission, name, status) if status else None
+        for submission, error in ended.items():
+            queues[submission].end(submission, error)
 
 
-def _failure(submission: Submission, status: int) -> CommandError:
-    device = submission.queue.device
+def _queue_of(submission: Submission) -> DriverQueue:
+    assert isinstance(submission.queue.handle, DriverQueue)
+    return submission.queue.handle
+
+
+def _failure(submission: Submission, device_name: str, status: int) -> CommandError:
     return CommandError(
-        f"{submission.command} failed on {device.name!r} with {describe(status)}\n"
+        f"{submission.command} failed on {device_name!r} with {describe(status)}\n"
         "  if a kernel is at fault, the interpreter can say where",
         status,
     )

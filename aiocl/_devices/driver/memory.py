@@ -3,30 +3,33 @@
 import functools
 import threading
 
-from aiocl._devices.driver.api import Handle, check, create, loader, words
-from aiocl._devices.driver.threads import traffic
+from aiocl._devices.driver.api import DriverObject, check, create, loader, words
+from aiocl._devices.driver.threads import slow_calls
 from aiocl._devices.host_memory import address_of, bytes_at
 from aiocl._model import Allocation, AllocationKind, MemFlags, Storage
 
-SVM_ALIGNMENT = 128  # the most that every driver must honour
+SVM_ALIGNMENT = 128  # This is the largest alignment that every driver must honour.
 _REGION = 0x1220
 _ACCESS = MemFlags.READ_WRITE | MemFlags.READ_ONLY | MemFlags.WRITE_ONLY
-_UPLOADABLE = _ACCESS | MemFlags.ALLOC_HOST_PTR  # the host's access has been checked already
+# The uploader's write would break a flag that limits the host's access, so those flags are left
+# out. aiocl enforces them itself.
+_UPLOADABLE = _ACCESS | MemFlags.ALLOC_HOST_PTR
 
 
 class Uploader:
     """Fills new buffers through a queue of its own, beside the kernels that are running.
 
-    Given the content at a buffer's making, NVIDIA waits for them all at its first use.
+    If NVIDIA is given the content when a buffer is created, the buffer's first use waits for all
+    running kernels.
     """
 
-    def __init__(self, context: Handle, device: int) -> None:
+    def __init__(self, context: DriverObject, device: int) -> None:
         cl = loader()
         value = create(cl.clCreateCommandQueue, "make a queue", context.value, device, 0)
-        self._queue = Handle(value, cl.clReleaseCommandQueue, context)
+        self._queue = DriverObject(value, cl.clReleaseCommandQueue, context)
 
     def write(self, buffer: int, size: int, host: int) -> int:
-        """Returns the driver's code. A blocking write would lock other calls out."""
+        """Return the driver's code. It waits by the event: a blocking write locks calls out."""
         cl, queue, event = loader(), self._queue.value, words([0])
         code: int = cl.clEnqueueWriteBuffer(queue, buffer, 0, 0, size, host, 0, None, event)
         if not code:
@@ -36,78 +39,84 @@ class Uploader:
 
 
 class Memory:
-    """A storage's handle. `home` is the device that is known to hold it, or 0."""
+    """A storage's handle."""
 
-    __slots__ = ("handle", "home")
+    __slots__ = ("driver_object", "resident_on")
 
-    def __init__(self, handle: Handle | None) -> None:
-        self.handle = handle
-        self.home = 0
+    def __init__(self, driver_object: DriverObject | None) -> None:
+        self.driver_object = driver_object
+        self.resident_on = 0
+        """The id of the device that is known to hold it, or 0. A launch there moves no memory."""
 
 
 class BufferMemory(Memory):
-    """The driver hears of a buffer only from the thread that hands over its first command."""
+    """Creating a buffer may block, so it is left to the feeder that hands over its first command.
 
-    __slots__ = ("_content", "_context", "_host", "_making", "_uploader")
+    Until then, this keeps a copy of any initial content.
+    """
+
+    __slots__ = ("_content", "_context", "_creating", "_host", "_uploader")
 
     def __init__(
-        self, context: Handle, allocation: Allocation, host: int, uploader: Uploader | None
+        self, context: DriverObject, allocation: Allocation, host: int, uploader: Uploader | None
     ) -> None:
         super().__init__(None)
         self._context = context
         self._uploader = uploader
-        self._making = threading.Lock()
+        self._creating = threading.Lock()
         self._host, self._content = host, None
         if host and allocation.flags & MemFlags.COPY_HOST_PTR:
             self._content = bytes_at(host, allocation.size, None).copy()
             self._host = address_of(self._content)
 
-    def made(self, storage: Storage) -> Handle:
-        with self._making:
-            if self.handle is None:
-                self.handle = self._make(storage)
+    def ensure_created(self, storage: Storage) -> DriverObject:
+        with self._creating:
+            if self.driver_object is None:
+                self.driver_object = self._create(storage)
                 self._content = None
-            return self.handle
+            return self.driver_object
 
-    def _make(self, storage: Storage) -> Handle:
+    def _create(self, storage: Storage) -> DriverObject:
         cl, allocation, context = loader(), storage.allocation, self._context
         size, flags, doing = allocation.size, allocation.flags, f"allocate {allocation}"
         if self._uploader is not None and self._content is not None:
             value = create(cl.clCreateBuffer, doing, context.value, flags & _UPLOADABLE, size, None)
-            handle = Handle(value, cl.clReleaseMemObject, context, size)
+            buffer = DriverObject(value, cl.clReleaseMemObject, context, size)
             check(self._uploader.write(value, size, self._host), doing)
-            return handle
+            return buffer
         if allocation.kind is AllocationKind.BUFFER:
             value = create(cl.clCreateBuffer, doing, context.value, flags, size, self._host)
-            return Handle(value, cl.clReleaseMemObject, (context, storage.loan), size)
+            return DriverObject(value, cl.clReleaseMemObject, (context, storage.loan), size)
         assert isinstance(storage.owner, Storage)
-        parent = storage.owner.handle.made(storage.owner)
+        whole: BufferMemory = storage.owner.handle
+        parent = whole.ensure_created(storage.owner)
         region, own = words((allocation.offset, size)), flags & _ACCESS
         value = create(cl.clCreateSubBuffer, doing, parent.value, own, _REGION, region)
-        return Handle(value, cl.clReleaseMemObject, parent)
+        return DriverObject(value, cl.clReleaseMemObject, parent)
 
 
 def buffer_of(storage: Storage | None) -> int:
     """The `cl_mem`, or NULL for no storage. The first call for a buffer may wait."""
     if storage is None:
         return 0
-    handle: Handle = storage.handle.handle or storage.handle.made(storage)
-    return handle.value
+    memory: BufferMemory = storage.handle
+    return (memory.driver_object or memory.ensure_created(storage)).value
 
 
-def is_newly_borrowed(storage: Storage | None) -> bool:
-    """Whether it is the host's own memory, which no command has used yet."""
-    if storage is None or storage.handle.handle is not None:
+def is_unused_host_memory(storage: Storage | None) -> bool:
+    """Whether it is a buffer over the host's own memory, and no command has used it yet."""
+    if storage is None or storage.handle.driver_object is not None:
         return False
     return MemFlags.USE_HOST_PTR in storage.allocation.flags
 
 
-def allocate_svm(context: Handle, allocation: Allocation, alignment: int) -> Memory:
+def allocate_svm(context: DriverObject, allocation: Allocation, alignment: int) -> Memory:
     cl, slack = loader(), alignment if alignment > SVM_ALIGNMENT else 0
-    with traffic:  # only the driver can say what the address is, and the caller needs it now
+    # This call cannot be left to a thread, because the caller needs the address now.
+    with slow_calls:
         address = cl.clSVMAlloc(context.value, allocation.flags, allocation.size + slack, 0)
     if not address:
         raise MemoryError
     allocation.address = address + (-address % slack if slack else 0)
     free = functools.partial(cl.clSVMFree, context.value)
-    return Memory(Handle(address, free, context, allocation.size))
+    return Memory(DriverObject(address, free, context, allocation.size))

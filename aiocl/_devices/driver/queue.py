@@ -1,133 +1,171 @@
-"""A driver's command queue, and the thread that feeds it."""
-
-from __future__ import annotations
+"""A driver's command queue, which hands commands over to the driver and reports their ends."""
 
 import ctypes
 import threading
 from time import monotonic_ns
-from typing import TYPE_CHECKING
 
 from aiocl._devices.driver import commands
-from aiocl._devices.driver.api import COMPLETE, Handle, create, describe, loader, words
-from aiocl._devices.driver.discovery import OUT_OF_ORDER
-from aiocl._devices.driver.submission import DriverEvent, Submission
-from aiocl._devices.driver.threads import Worker, traffic
+from aiocl._devices.driver.api import (
+    COMPLETE,
+    OUT_OF_ORDER,
+    DriverObject,
+    create,
+    describe,
+    loader,
+    words,
+)
+from aiocl._devices.driver.context import DriverContext
+from aiocl._devices.driver.submission import DriverEvent, Submission, Submissions, WaitList
+from aiocl._devices.driver.threads import OnDemandThread, slow_calls
 from aiocl._model import CommandError, Device, Error
-from aiocl._scheduler import command_error
-
-if TYPE_CHECKING:
-    from aiocl._devices.driver.backend import DriverBackend
+from aiocl._scheduler import Scheduler, command_error
 
 _PROFILING = 2
 
-Waits = list[tuple["DriverQueue", DriverEvent]]
-
 
 class DriverQueue:
-    """Even a "non-blocking" enqueue can last as long as the kernel before it, so a thread does it.
+    """Makes its `clEnqueue*` calls on a thread, the feeder.
 
-    It also makes the driver's queue, and whatever buffers a command is the first to use.
+    Even a "non-blocking" enqueue can last as long as the kernel before it. The feeder also creates
+    the driver's queue, and whatever buffers a command is the first to use.
     """
 
     event_type = DriverEvent
 
-    def __init__(self, backend: DriverBackend, device: Device, out_of_order: bool) -> None:
+    def __init__(
+        self,
+        context: DriverContext,
+        scheduler: Scheduler,
+        submissions: Submissions,
+        device: Device,
+        out_of_order: bool,
+    ) -> None:
         self.device = device
-        self.clock = backend.clocks[device]
-        self.in_flight: dict[Submission, bool] = {}
-        self.is_timed = True
-        self._backend = backend
-        self._id = backend.driver.ids[device]
-        # The driver only gets what can run, so an in-order queue can stand in for the other kind.
-        offered = backend.queue_properties[device]
+        self._context = context
+        self._scheduler = scheduler
+        self._submissions = submissions
+        self._clock = context.clocks[device]
+        self._device_id = context.driver.ids[device]
+        self._in_flight: dict[Submission, bool] = {}
+        self._is_timed = True
+        # The driver is only given commands that can run. So if it has no out-of-order queues, an
+        # in-order one does as well.
+        offered = context.queue_properties[device]
         self._properties = offered & (_PROFILING | OUT_OF_ORDER * out_of_order)
         self._reorders = bool(self._properties & OUT_OF_ORDER)
-        self._handle: Handle | None = None
-        self._made = ctypes.c_size_t()  # commands are handed over one at a time
-        self._no_waits: commands.Tail = (0, None, ctypes.byref(self._made))
-        self._feeder = Worker("aiocl queue", self._feed)
+        self._driver_object: DriverObject | None = None
+        # Commands are handed over one at a time, so they can share the place for the new event.
+        self._new_event = ctypes.c_size_t()
+        self._no_wait_list: commands.EventArguments = (0, None, ctypes.byref(self._new_event))
+        self._feeder = OnDemandThread("aiocl queue", self._feed)
 
     def submit(self, submission: Submission) -> None:
-        """Under the scheduler's lock."""
-        self.in_flight[submission] = True
-        submission.deciding = threading.Lock()
-        submission.deciding.acquire()
+        """Take a command. This is called under the scheduler's lock."""
+        self._in_flight[submission] = True
+        submission.handover_lock = threading.Lock()
+        submission.handover_lock.acquire()
         self._feeder.put(submission)
 
-    def claim(self, submission: Submission) -> bool:
-        """True for the first thread that comes to end it."""
-        return self.in_flight.pop(submission, False)
+    def end(self, submission: Submission, error: Error | None, now: bool = False) -> None:
+        """Tell the scheduler of a command's end. Any thread may, and only the first call counts.
+
+        With `now`, the caller is one that may take the scheduler's lock.
+        """
+        if not self._claim(submission):
+            return
+        command, scheduler = submission.command, self._scheduler
+        submissions = self._submissions.by_command
+        submission.error = error
+        if error is not None:
+            submission.forget_callback()
+            scheduler.report(command, error)
+            scheduler.defer(lambda: submissions.__delitem__(command))
+            return
+        if submission.event is not None and self._is_timed:
+            # Reading the times is a sixth of what a polled launch costs, and most are never asked
+            # for. So it is put off, unless other commands' times or an observer depend on them.
+            alone = not (submission.earlier_commands or command.dependents or command.followers)
+            lazily = now and alone and not scheduler.observers.hear_commands
+            submission.record_times(self._clock, lazily)
+        del submissions[command]
+        (scheduler.report_now if now else scheduler.report)(command)
 
     def stop(self) -> None:
         self._feeder.stop()
-        self._handle = None
+        self._driver_object = None
 
-    def heard_of(self, submission: Submission) -> None:
-        """The driver says that a command has ended, well or not."""
+    def _claim(self, submission: Submission) -> bool:
+        """True for the first thread that comes to end it."""
+        return self._in_flight.pop(submission, False)
+
+    def _called_back(self, submission: Submission) -> None:
+        """The driver says that a command has ended, but not whether it succeeded."""
         if submission.status() == COMPLETE:
-            self._backend.end(submission, None)
+            self.end(submission, None)
         else:
-            self._backend.watchdog.look_now()
+            self._submissions.need_checking.set()
 
     def _feed(self, submission: Submission) -> None:
+        # Earlier commands of other queues have no events until their own feeders get to them.
         for other in submission.earlier:
-            if other.deciding is not None:
-                with other.deciding:
+            if other.handover_lock is not None:
+                with other.handover_lock:
                     pass
         if any(other.error is not None for other in submission.earlier):
-            # The graph decides whether that failure is this command's too.
-            self._backend.scheduler.collect()
-        assert submission.deciding is not None
+            # Let the graph hear of that failure, and decide whether this command fails with it.
+            self._scheduler.collect()
+        assert submission.handover_lock is not None
         try:
-            with traffic:
-                self._admit(submission)
+            with slow_calls:
+                self._before_handover(submission)
                 self._hand_over(submission)
         finally:
-            submission.deciding.release()
+            submission.handover_lock.release()
 
-    def _admit(self, submission: Submission) -> None:
-        """The last chance to wait, on the feeder's thread."""
+    def _before_handover(self, submission: Submission) -> None:
+        """A subclass can wait here, on the feeder's thread, until the driver is ready for it."""
 
     def _expect_end(self, submission: Submission) -> None:
-        submission.expect_callback()
+        submission.expect_callback(self._called_back)
 
     def _hand_over(self, submission: Submission) -> None:
-        command, waits = submission.command, submission.stands_for
+        command, wait_list = submission.command, submission.events_for_dependents
         for other in submission.earlier:
+            # The event of a command that failed in the driver would fail this one too.
             if other.error is None or other.event is None:
-                waits += other.stands_for
+                wait_list += other.events_for_dependents
         submission.earlier = ()
         try:
             if command.failure is None and not command.done:
-                self._enqueue(submission, waits)
+                self._enqueue(submission, wait_list)
             else:
-                self._backend.end(submission, None)
+                self.end(submission, None)
         except Error as error:
-            self._backend.end(submission, CommandError(f"{command} failed: {error}", error.code))
+            self.end(submission, CommandError(f"{command} failed: {error}", error.code))
         except Exception as cause:
-            self._backend.end(submission, command_error(f"{command} could not start:", cause))
+            self.end(submission, command_error(f"{command} could not start:", cause))
 
-    def _enqueue(self, submission: Submission, waits: Waits) -> None:
-        cl, tail = loader(), self._no_waits
-        queue = self._handle or self._open(
-            submission
-        )  # a lost device's context may close meanwhile
-        if waits:
-            events = [event.value for on, event in waits if on is not self or self._reorders]
-            tail = (len(events), words(events), tail[2])
+    def _enqueue(self, submission: Submission, wait_list: WaitList) -> None:
+        cl, own, events = loader(), submission.queue, self._no_wait_list
+        # Hold a reference of our own: if the device is lost, the context may close meanwhile.
+        queue = self._driver_object or self._open(own.is_timed)
+        if wait_list:
+            values = [event.value for on, event in wait_list if on is not own or self._reorders]
+            events = (len(values), words(values), events[2])
         submission.enqueued_ns = monotonic_ns()
-        if code := commands.enqueue(submission.command, queue.value, self._id, tail):
+        if code := commands.enqueue(submission.command, queue.value, self._device_id, events):
             raise Error(f"{self.device.name!r} refused it with {describe(code)}", code)
         cl.clFlush(queue.value)
-        submission.event = event = self.event_type(self._made.value, cl.clReleaseEvent, queue)
-        submission.stands_for = [(self, event)]
+        submission.event = event = self.event_type(self._new_event.value, cl.clReleaseEvent, queue)
+        submission.events_for_dependents = [(own, event)]
         self._expect_end(submission)
 
-    def _open(self, first: Submission) -> Handle:
-        cl, context, state = loader(), self._backend.context, first.command.queue
-        assert state is not None
-        properties = self._properties if state.is_timed else self._properties & ~_PROFILING
-        self.is_timed = bool(properties & _PROFILING)
-        value = create(cl.clCreateCommandQueue, "make a queue", context.value, self._id, properties)
-        self._handle = handle = Handle(value, cl.clReleaseCommandQueue, context)
-        return handle
+    def _open(self, wants_times: bool) -> DriverObject:
+        cl, context = loader(), self._context.driver_object
+        properties = self._properties if wants_times else self._properties & ~_PROFILING
+        self._is_timed = bool(properties & _PROFILING)
+        value = create(
+            cl.clCreateCommandQueue, "make a queue", context.value, self._device_id, properties
+        )
+        self._driver_object = queue = DriverObject(value, cl.clReleaseCommandQueue, context)
+        return queue

@@ -1,4 +1,4 @@
-"""Gives objects back to their drivers, on a thread, as any release may wait."""
+"""Gives objects back to their drivers. Any release may block, so one thread makes them all."""
 
 import atexit
 import threading
@@ -7,18 +7,18 @@ from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
-from aiocl._devices.driver.threads import building, traffic, unfinished
+from aiocl._devices.driver.threads import builds_in_progress, owed_callbacks, slow_calls
 
 EXIT_SECONDS = 5.0
 RETRY_SECONDS = 0.05
 MOST_POSTPONED_BYTES = 256 << 20
-SMALL_OBJECT_BYTES = 64 << 10  # what one of no known size counts as
+SMALL_OBJECT_BYTES = 64 << 10  # An object of unknown size counts as this large.
 
 
 class Release(NamedTuple):
     function: Callable[[int], object]
     value: int
-    needs: object = None  # kept until then
+    needs: object = None  # This is kept alive until the release.
     size: int = SMALL_OBJECT_BYTES
 
 
@@ -32,9 +32,12 @@ class Releaser:
     def __init__(self) -> None:
         self._items: SimpleQueue[Release | None] = SimpleQueue()
         self.put = self._items.put
-        """Safe in destructors."""
+        """Ask for a release. It takes no lock of Python's, so a destructor may call it."""
         self.running: set[object] = set()
-        """Commands that a release would wait for. Add one by `admit`, or in clear traffic."""
+        """The commands that a release would wait for.
+
+        Add one through `admit`, or directly while slow calls are held off.
+        """
         self._admitting = threading.Lock()
         self._starting = threading.Lock()
         self._thread = threading.Thread(target=self._work, name="aiocl releases", daemon=True)
@@ -45,12 +48,13 @@ class Releaser:
                 self._thread.start()
 
     def admit(self, command: object, alone: bool) -> None:
+        """Add to `running`, after any release in progress and, if `alone`, all other commands."""
         with self._admitting:
             if alone:
-                self._await_standstill()
+                self._wait_until_none_runs()
             self.running.add(command)
 
-    def _await_standstill(self) -> None:
+    def _wait_until_none_runs(self) -> None:
         while self.running:
             time.sleep(0.0002)
 
@@ -74,18 +78,23 @@ class Releaser:
                 size = 0
 
     def _release(self, items: list[Release], is_urgent: bool) -> bool:
-        with self._admitting, traffic:
-            if self.running and not is_urgent:  # one has slipped in
+        with self._admitting, slow_calls:
+            if self.running and not is_urgent:  # A command has started since the caller looked.
                 return False
-            self._await_standstill()
+            self._wait_until_none_runs()
             for function, value, *_ in items:
                 function(value)
         return True
 
     def leave_drivers(self) -> None:
-        """A driver's exit handlers crash a thread that is still inside it."""
+        """At exit, wait until no thread is inside a driver, whose exit handlers would crash it.
+
+        A build is waited for however long it takes, and anything else for a few seconds.
+        """
         deadline = time.monotonic() + EXIT_SECONDS
-        while building or ((unfinished or traffic.slow_calls) and time.monotonic() < deadline):
+        while builds_in_progress or (
+            (owed_callbacks or slow_calls.count) and time.monotonic() < deadline
+        ):
             time.sleep(0.005)
         self.put(None)
         if self._thread.ident is not None:

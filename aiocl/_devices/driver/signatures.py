@@ -1,7 +1,8 @@
-"""What a driver's kernels take, from `clGetKernelArgInfo`.
+"""Finds out the parameters of a driver's kernels, mostly from `clGetKernelArgInfo`.
 
-That gives a typedef's name and no size. So the driver's compiler is asked about such types: it is
-given empty kernels whose required work-group sizes spell out the answers.
+For a parameter of a user's type, that gives the type's name but not its size. So the source is
+built again with some empty kernels added, whose `reqd_work_group_size` attributes are computed from
+`sizeof` and the like. The driver reports those sizes, and so reveals what the type is.
 """
 
 import contextlib
@@ -12,10 +13,10 @@ from typing import NamedTuple
 
 from aiocl import _compiler as compiler
 from aiocl._compiler import BuildFailure
-from aiocl._devices.driver.api import Handle, loader, query
+from aiocl._devices.driver.api import DriverObject, loader, query
 from aiocl._devices.driver.kernel import DriverKernel
-from aiocl._devices.driver.sources import EVERY_VERSION, PADDING, Unit, parse
-from aiocl._devices.driver.toolchain import Site
+from aiocl._devices.driver.sources import EVERY_VERSION, PADDING, SourceUnit, parse_options
+from aiocl._devices.driver.toolchain import Toolchain
 from aiocl._model import AddressSpace as SpaceCode
 from aiocl._model import (
     DeclaredParameter,
@@ -63,7 +64,7 @@ class Declared(NamedTuple):
 
 
 def declared_parameters(name: str, kernel: DriverKernel) -> list[Declared]:
-    cl, handle = loader(), kernel.handle.value
+    cl, handle = loader(), kernel.driver_object.value
     parameters = []
     for index in range(query(cl.clGetKernelInfo, "KERNEL_NUM_ARGS", handle)):
         own_name, type_name, space, bits = (
@@ -87,10 +88,17 @@ def unknown_types(parameters: Iterable[Declared]) -> set[str]:
 
 
 def measure(
-    names: set[str], unit: Unit, site: Site, make: Callable[[Unit], Handle]
+    names: set[str],
+    unit: SourceUnit,
+    toolchain: Toolchain,
+    make: Callable[[SourceUnit], DriverObject],
 ) -> dict[str, ValueType]:
-    """What `names` mean at the end of `unit`, of which `make` makes an executable."""
-    doubles = "cl_khr_fp64" in site.device.extensions
+    """The types that `names` stand for at the end of `unit`. `make` builds an extended unit.
+
+    Each type takes three kernels. One tells which built-in type it is, if any, and two tell its
+    size, as digits in base 255 so that every work-group size stays small.
+    """
+    doubles = "cl_khr_fp64" in toolchain.device.extensions
     known = [name for name in BUILT_IN if "half" not in name and (doubles or "double" not in name)]
     lines = []
     for number, name in enumerate(sorted(names)):
@@ -107,7 +115,7 @@ def measure(
     types = {}
     for number, name in enumerate(sorted(names)):
         place, low, high = (
-            _required_size(site, DriverKernel(program, f"aiocl_type_{number}_{digit}"))[0] - 1
+            _required_size(toolchain, DriverKernel(program, f"aiocl_type_{number}_{digit}"))[0] - 1
             for digit in range(3)
         )
         size = low + 255 * high
@@ -116,8 +124,8 @@ def measure(
     return _with_fields(types, unit)
 
 
-def _with_fields(types: dict[str, ValueType], unit: Unit) -> dict[str, ValueType]:
-    """No driver tells a struct's fields. Clang does, if it is there and takes the source."""
+def _with_fields(types: dict[str, ValueType], unit: SourceUnit) -> dict[str, ValueType]:
+    """Add structs' fields, which no driver reports, if Clang is installed and takes the source."""
     structs = [name for name, one in types.items() if one.kind is ParameterKind.STRUCT]
     if not structs:
         return types
@@ -126,7 +134,7 @@ def _with_fields(types: dict[str, ValueType], unit: Unit) -> dict[str, ValueType
         text = unit.followed_by(f"__kernel void aiocl_structs({declared}) {{}}").text
         headers = {name: header.encode("latin-1") for name, header in unit.headers.items()}
         options = dataclasses.replace(
-            parse(unit.switches, Stage.COMPILE), include_directories=tuple(unit.directories)
+            parse_options(unit.switches, Stage.COMPILE), include_directories=tuple(unit.directories)
         )
         source = compiler.Source(text.encode("latin-1"))
         built = compiler.compile_source(source, options, EVERY_VERSION, headers=headers)
@@ -140,16 +148,18 @@ def _with_fields(types: dict[str, ValueType], unit: Unit) -> dict[str, ValueType
 def signature_of(
     name: str,
     kernel: DriverKernel,
-    site: Site,
+    toolchain: Toolchain,
     parameters: Iterable[Declared],
     types: Mapping[str, ValueType],
     allows_non_uniform_groups: bool,
 ) -> KernelSignature:
-    x, y, z = _required_size(site, kernel)
+    x, y, z = _required_size(toolchain, kernel)
     return KernelSignature(
         name,
         tuple(_parameter(one, types) for one in parameters),
-        query(loader().clGetKernelInfo, "KERNEL_ATTRIBUTES", kernel.handle.value, default=""),
+        query(
+            loader().clGetKernelInfo, "KERNEL_ATTRIBUTES", kernel.driver_object.value, default=""
+        ),
         (x, y, z) if x else None,
         allows_non_uniform_groups,
         "",
@@ -169,7 +179,7 @@ def _parameter(declared: Declared, types: Mapping[str, ValueType]) -> DeclaredPa
     )
 
 
-def _required_size(site: Site, kernel: DriverKernel) -> list[int]:
+def _required_size(toolchain: Toolchain, kernel: DriverKernel) -> list[int]:
     ask, name = loader().clGetKernelWorkGroupInfo, "KERNEL_COMPILE_WORK_GROUP_SIZE"
-    sizes: list[int] = query(ask, name, kernel.handle.value, site.identifier)
+    sizes: list[int] = query(ask, name, kernel.driver_object.value, toolchain.device_id)
     return sizes

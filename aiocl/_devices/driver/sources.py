@@ -1,4 +1,4 @@
-"""Build options and sources, in the form that every driver reads alike."""
+"""Puts a source and its build options in a form that every driver reads alike."""
 
 import codecs
 import contextlib
@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from aiocl import _compiler as compiler
 from aiocl._model import KNOWN_VERSIONS, Stage, Target
 
-# Drivers accept versions that they do not list, as NVIDIA does 2.0, so each has the last word.
+# A driver may accept a version of OpenCL C that it does not list, as NVIDIA does 2.0. So aiocl
+# lets every version through, and leaves any refusal to the driver.
 EVERY_VERSION = Target(versions=tuple(KNOWN_VERSIONS.values()))
 PADDING = "aiocl_padding"
 _ATTRIBUTES = r"(?:\s*__attribute__\s*\(\([^;{}]{0,200}?\)\)){0,4}"
@@ -22,8 +23,11 @@ _NO_PARAMETERS = re.compile(
 
 
 @dataclasses.dataclass(frozen=True)
-class Unit:
-    """One source with all that its compile needs. Its bytes are held as Latin-1, for JSON."""
+class SourceUnit:
+    """One source, with all that is needed to compile it.
+
+    The bytes of the source and its headers are held as Latin-1 text, so that JSON can store them.
+    """
 
     text: str
     switches: str
@@ -37,7 +41,11 @@ class Unit:
 
     @contextlib.contextmanager
     def options(self) -> Iterator[str]:
-        """Drivers disagree on quoting, so a folder with an awkward name goes by a link to it."""
+        """The options for the driver, which are valid until the block ends.
+
+        Drivers disagree on quoting, so a folder whose name would need quotes is given as a
+        temporary symbolic link.
+        """
         with contextlib.ExitStack() as stack:
             words = [self.switches]
             for directory in self.directories:
@@ -50,8 +58,11 @@ class Unit:
                 words += ["-I", directory]
             yield " ".join(words)
 
-    def padded(self) -> "Unit":
-        """NVIDIA's compiler fails on a kernel with no parameters when it must describe them."""
+    def padded(self) -> "SourceUnit":
+        """The unit with a dummy parameter for each kernel that has none.
+
+        NVIDIA's compiler fails on such a kernel when it is given `-cl-kernel-arg-info`.
+        """
 
         def pad(text: str) -> str:
             return _NO_PARAMETERS.sub(rf"\1int {PADDING})", text)
@@ -60,22 +71,27 @@ class Unit:
         return dataclasses.replace(self, text=pad(self.text), headers=headers)
 
     def relocate(self, log: str) -> str:
-        """NVIDIA's messages ignore `#line`: they call the source <kernel>, and count our lines."""
+        """A driver's log, with the user's own file name and line numbers.
+
+        NVIDIA ignores `#line`. It calls the source <kernel>, and counts the lines that aiocl added.
+        """
         preamble, _, rest = self.text.partition("#line 1 ")
         name = rest.partition("\n")[0].encode("latin-1").decode(errors="replace")[1:-1]
         skipped = preamble.count("\n") + 1
         log = log.replace(f"int {PADDING}", "void")
         return re.sub(r"<kernel>:(\d+)", lambda at: f"{name}:{max(int(at[1]) - skipped, 1)}", log)
 
-    def followed_by(self, text: str) -> "Unit":
+    def followed_by(self, text: str) -> "SourceUnit":
         return dataclasses.replace(self, text=f"{self.text}\n\n{text}")
 
 
-def parse(text: str, stage: Stage) -> compiler.Options:
+def parse_options(text: str, stage: Stage) -> compiler.Options:
     return compiler.parse_options(text, stage, [EVERY_VERSION])
 
 
-def unit_of(source: compiler.Source, options: compiler.Options, headers: dict[str, bytes]) -> Unit:
+def unit_of(
+    source: compiler.Source, options: compiler.Options, headers: dict[str, bytes]
+) -> SourceUnit:
     limit = EVERY_VERSION.limits.source_bytes
     for name, data in {source.name: source.data, **headers}.items():
         if len(data) > limit:
@@ -90,7 +106,7 @@ def unit_of(source: compiler.Source, options: compiler.Options, headers: dict[st
     switches = [*sorted(options.switches), *options.ignored, "-cl-kernel-arg-info"]
     switches += [f"-cl-std={options.standard}"] if options.standard else []
     preamble = "".join(lines).encode(errors="surrogateescape")
-    return Unit(
+    return SourceUnit(
         _text(preamble) + _text(source.data),
         " ".join(dict.fromkeys(switches)),
         {name: _text(data) for name, data in headers.items()},

@@ -1,4 +1,9 @@
-"""The threads that make the driver calls which may block."""
+"""Which threads may wait inside a driver, and what is inside one at the moment.
+
+Almost any call into a driver can block, so an event loop's thread makes almost none. A single
+piece of work, such as a build, borrows a thread with `on_spare_thread`. A stream of commands gets
+an `OnDemandThread`.
+"""
 
 import threading
 from collections.abc import Callable
@@ -10,16 +15,23 @@ Item = TypeVar("Item")
 IDLE_SECONDS = 2.0
 
 
-class _Thread(threading.local):
+class _ThisThread(threading.local):
     may_wait = False
-    """Whether it is one of ours or a driver's, and so runs no event loop."""
+    """True on an `OnDemandThread` and inside a driver's callback, where no event loop runs.
+
+    It is never set on a spare thread, because trio lends those to the user's code as well.
+    """
 
 
-this_thread = _Thread()
+this_thread = _ThisThread()
 
 
-class Worker(Generic[Item]):
-    """Handles items in order, on a thread that exists only while they keep coming."""
+class OnDemandThread(Generic[Item]):
+    """Handles items in order, on a thread of its own that exists only while they keep coming.
+
+    Trio's thread cache does not suit this. It keeps no order among pieces of work, and it renames
+    the thread before and after each one, which every launch would have to pay for.
+    """
 
     def __init__(self, name: str, handle: Callable[[Item], None]) -> None:
         self._name = name
@@ -58,38 +70,40 @@ class Worker(Generic[Item]):
                     return
 
 
-class Traffic:
-    """While one call waits inside NVIDIA's driver, so does any launch. This says when none does.
+class SlowCalls:
+    """Counts the calls that may be waiting inside a driver.
 
-    Calls that may wait go in `with traffic`. An event loop calls only `if traffic.is_clear()`, and
-    then `leave`s.
+    While one call waits inside NVIDIA's driver, a launch from any other thread waits too. So each
+    call that may wait is made `with slow_calls`. An event loop's thread makes its quick calls only
+    after `try_hold_off` has succeeded, and calls `resume` when it has made them.
     """
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self.slow_calls = 0
-        self.leave = self._lock.release
+        self.count = 0
+        self.resume = self._lock.release
 
     def __enter__(self) -> None:
         with self._lock:
-            self.slow_calls += 1
+            self.count += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self.slow_calls -= 1
+            self.count -= 1
 
-    def is_clear(self) -> bool:
+    def try_hold_off(self) -> bool:
+        """Keep slow calls from starting. It never waits, and gives False if one is in progress."""
         if not self._lock.acquire(blocking=False):
             return False
-        if self.slow_calls:
+        if self.count:
             self._lock.release()
             return False
         return True
 
 
-traffic = Traffic()
+slow_calls = SlowCalls()
 
-unfinished: set[int] = set()
-"""Event callbacks that a driver still owes."""
-building: set[object] = set()
+owed_callbacks: set[int] = set()
+"""The serials of the commands whose event callbacks a driver has yet to make, or to finish."""
+builds_in_progress: set[object] = set()
 """Builds that are inside a driver, even if nothing waits for them any more."""
