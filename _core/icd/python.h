@@ -37,7 +37,7 @@ extern struct python py;
 /* Finds or starts an interpreter, or prints why not. Runs no code in one that was there already. */
 bool find_python(void);
 
-/* Returns the aiocl._icd.driver.Driver of this platform and these flags, or prints why not and
+/* Returns the aiocl._icd.driver.RunningIcd of this platform and these flags, or prints why not and
  * returns NULL. Call it with the GIL. */
 PyObject *load_driver(const void *platform, void *flags);
 

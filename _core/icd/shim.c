@@ -46,7 +46,7 @@ static PyObject *driver, *_Atomic handlers; /* a list with a Python function for
 static pid_t owner;                         /* the process that started the driver, not a fork */
 static _Thread_local bool exiting;          /* this thread is the one that shuts the driver down */
 
-/* Written by the driver; aiocl._icd.sessions.Flags has the same layout. */
+/* Written by the driver; aiocl._icd.process.Flags has the same layout. */
 static struct flags {
     _Atomic int stopped;     /* it is shutting down, and Python may be gone */
     _Atomic int interrupted; /* a wait swallowed a Ctrl-C that belongs to the Python program */

@@ -2,6 +2,14 @@
 
 A subcommand is a module of this package with `add_arguments(parser)` and `main(arguments)`, which
 returns the exit status. The first line of its docstring is its summary in `--help`.
+
+`aiocl run` and `aiocl compare` start the user's program as a child process, with aiocl as its only
+OpenCL platform. An `Invocation` describes such a run, and each group of options edits it. An option
+that has to act inside the program adds a `Tool`, which the ICD loads there. What the tools report
+comes back in the run's `Outcome`, from which the option prints or saves its results.
+
+Every subcommand is imported to build the parser. So a module that needs the runtime, and with it
+NumPy and trio, is imported only in the function or the hook that uses it.
 """
 
 import argparse
@@ -13,8 +21,10 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from aiocl._icd.tools import say
+from aiocl._icd import say
 from aiocl._model import Error, release
+
+__all__ = ["COMMANDS", "main"]
 
 COMMANDS = (
     "run",

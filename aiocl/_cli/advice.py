@@ -5,19 +5,19 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from aiocl._cli.invocation import Outcome
-from aiocl._icd.tools import Tool, report, say
+from aiocl._icd import Tool, report, say
 from aiocl._model import Error, ErrorCode
 
 if TYPE_CHECKING:
-    from aiocl._host import Context
+    from aiocl._tools import ContextView
 
 _OPENED, _NO_DEVICE = "opened", "no device"
 
 
-class NoteUse(Tool):
+class ReportUse(Tool):
     _has_opened = False
 
-    def context_opened(self, context: Context) -> None:
+    def context_opened(self, view: ContextView) -> None:
         if not self._has_opened:
             self._has_opened = True
             report(_OPENED, None)

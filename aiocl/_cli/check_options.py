@@ -5,8 +5,8 @@ from pathlib import Path
 
 from aiocl._cli.advice import opened_a_context
 from aiocl._cli.checking import FINDING, CheckProgram
-from aiocl._cli.invocation import Launch, Outcome
-from aiocl._icd.tools import say
+from aiocl._cli.invocation import Invocation, Outcome
+from aiocl._icd import say
 from aiocl._model import Checks, Finding, Findings, count_of, write_json
 
 
@@ -32,13 +32,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
+def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     path = arguments.check_json
     if not (arguments.check or arguments.suppress or arguments.check_strict or path):
         return
     rules = [rule for text in arguments.suppress for rule in text.split(",") if rule.strip()]
     settings = Checks(suppress=rules, strict=arguments.check_strict)
-    launch.tools[CheckProgram] = {"suppress": settings.suppress, "strict": settings.strict}
+    invocation.tools[CheckProgram] = {"suppress": settings.suppress, "strict": settings.strict}
     if path:
         path.open("a").close()  # to refuse a bad path before the program runs
 
@@ -51,7 +51,7 @@ def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
         if path:
             write_json(findings, path)
 
-    launch.conclusions.append(conclude)
+    invocation.conclusions.append(conclude)
 
 
 def findings_in(outcome: Outcome) -> list[Finding]:

@@ -8,12 +8,12 @@ import sys
 from collections.abc import Sequence
 
 from aiocl._cli import device_options
-from aiocl._cli.advice import NoteUse, explain_missing_device, opened_a_context
-from aiocl._cli.invocation import Launch, Outcome, add_command_argument
+from aiocl._cli.advice import ReportUse, explain_missing_device, opened_a_context
+from aiocl._cli.invocation import Invocation, Outcome, add_command_argument
 from aiocl._cli.repeating import Repeater, add_timeout_argument, ending, other_options
 from aiocl._cli.semantics_option import UseSemantics
 from aiocl._cli.table import table
-from aiocl._icd.tools import say
+from aiocl._icd import say
 from aiocl._model.profiles import SHIPPED, DriverProfile, changed_fields, load_profile
 
 MAX_WIDTH = 70
@@ -44,9 +44,9 @@ def main(arguments: argparse.Namespace) -> int:
 
     def run(profile: DriverProfile) -> Outcome:
         fields = changed_fields(profile.semantics)
-        launch = Launch(arguments.command, {NoteUse: {}, UseSemantics: fields})
-        device_options.prepare(arguments, launch)
-        outcome = repeater.run(launch)
+        invocation = Invocation(arguments.command, {ReportUse: {}, UseSemantics: fields})
+        device_options.prepare(arguments, invocation)
+        outcome = repeater.run(invocation)
         if arguments.status_only:
             outcome.output = b""
         return outcome

@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
-from aiocl._cli.invocation import Launch
-from aiocl._icd.tools import Tool
+from aiocl._cli.invocation import Invocation
+from aiocl._icd import Tool
 from aiocl._model import DeviceType, Error
 
 _MAX_DEVICES = 64
@@ -31,8 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
+def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     if not 1 <= arguments.devices <= _MAX_DEVICES:
         raise Error(f"--devices must be from 1 to {_MAX_DEVICES}, not {arguments.devices}")
     if (arguments.device_type, arguments.devices) != ("cpu", 1):
-        launch.tools[ShapeDevices] = {"type": arguments.device_type, "count": arguments.devices}
+        invocation.tools[ShapeDevices] = {"type": arguments.device_type, "count": arguments.devices}

@@ -3,7 +3,7 @@
 import argparse
 import functools
 
-from aiocl._cli.invocation import Launch
+from aiocl._cli.invocation import Invocation
 from aiocl._cli.repeating import add_timeout_argument
 from aiocl._model import Error
 
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--replay", metavar="TOKEN", help="repeat a run that --explore reported")
 
 
-def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
+def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     if arguments.explore is None and (arguments.quirks or arguments.seed is not None):
         raise Error("--quirks and --seed go with --explore")
     given = [f"--{name}" for name in ("explore", "replay") if getattr(arguments, name) is not None]
@@ -40,8 +40,8 @@ def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
     from aiocl._cli import exploring  # it brings in the whole runtime
 
     if arguments.replay is not None:
-        launch.runner = functools.partial(exploring.replay, arguments)
+        invocation.runner = functools.partial(exploring.replay, arguments)
     elif arguments.explore < 1:
         raise Error(f"--explore needs at least 1 run, not {arguments.explore}")
     else:
-        launch.runner = functools.partial(exploring.explore, arguments)
+        invocation.runner = functools.partial(exploring.explore, arguments)

@@ -6,11 +6,12 @@ import math
 import os
 import shlex
 import sys
+import time
 from collections.abc import Mapping
 from typing import Any
 
 from aiocl._cli.advice import opened_a_context
-from aiocl._cli.invocation import Launch, Outcome
+from aiocl._cli.invocation import Invocation, Outcome
 from aiocl._cli.repeating import Repeater, ending, other_options
 from aiocl._explore import (
     Attempt,
@@ -24,8 +25,7 @@ from aiocl._explore import (
     diagnose,
     reduce,
 )
-from aiocl._host import Context, view_of
-from aiocl._icd.tools import Tool, report, say
+from aiocl._icd import HostProcess, Tool, report, say
 from aiocl._scheduler import Call, CallKind, Observer
 from aiocl._tools import ContextView, StallTimer
 
@@ -33,13 +33,14 @@ _DEPARTURE, _LENGTH, _STAGE, _WAITING = "departure", "length", "stage", "waiting
 _STUCK = "stuck"
 _SPARE_PATIENCE = 2.0
 _SHOWN_BYTES = 8192
+_SECONDS_BETWEEN_EXPLANATIONS = 0.5
 
 
 class Direct(Tool):
     """Reports as it goes, since the runs that matter end in a crash or a hang."""
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        super().__init__(options)
+    def __init__(self, options: Mapping[str, Any], process: HostProcess) -> None:
+        super().__init__(options, process)
         self._plan = plan = Plan.from_token(options["token"])
         strategy: Strategy = Follow(plan.decisions)
         if options["seed"] is not None:
@@ -50,12 +51,11 @@ class Direct(Tool):
     def configure(self, arguments: dict[str, Any]) -> None:
         arguments["semantics"] = self._plan.semantics()
 
-    def context_opened(self, context: Context) -> None:
-        view = view_of(context)
+    def context_opened(self, view: ContextView) -> None:
         self._director.direct(view)
         view.observe(self._threads)
         view.observe(_Stages())
-        _watch(view, self.options["patience"])
+        _WaitReporter(view, self.options["patience"]).start()
 
     def process_exited(self) -> None:
         report(_LENGTH, len(self._director.asked))
@@ -67,26 +67,38 @@ class _Stages(Observer):
             report(_STAGE, call.command.stage)
 
 
-def _watch(view: ContextView, patience: float | None) -> None:
-    """Say what an idle context waits for, and end the process if it is waited on for too long."""
-    said = ""
+class _WaitReporter:
+    """Reports what an idle context waits for, so that the command can explain a run that it kills.
 
-    def progress() -> str | None:
-        nonlocal said
-        if view.is_closed:
-            timer.stop()
+    It ends the process itself if the program has waited on the same thing for `patience` seconds.
+    """
+
+    def __init__(self, view: ContextView, patience: float | None) -> None:
+        self._view = view
+        self._explanation = ""
+        self._explained_at = time.monotonic()
+        seconds = math.inf if patience is None else patience
+        self._timer = StallTimer(seconds, self._progress, self._give_up)
+
+    def start(self) -> None:
+        self._timer.start()
+
+    def _progress(self) -> str | None:
+        if self._view.is_closed:
+            self._timer.stop()
             return None
-        waiting = view.explain("the program") if view.is_idle() else ""
-        if waiting != said:
-            report(_WAITING, said := waiting)
-        return waiting if waiting and view.waits() else None
+        # An explanation holds the lock while it walks the graph and looks up source lines. To make
+        # one at each look would slow the program, and disturb the order of the run.
+        if time.monotonic() - self._explained_at >= _SECONDS_BETWEEN_EXPLANATIONS:
+            explanation = self._view.explain("the program") if self._view.is_idle() else ""
+            if explanation != self._explanation:
+                report(_WAITING, explanation)
+            self._explanation, self._explained_at = explanation, time.monotonic()
+        return self._explanation if self._explanation and self._view.waits() else None
 
-    def give_up() -> None:
+    def _give_up(self) -> None:
         report(_STUCK, None)
         os._exit(1)
-
-    timer = StallTimer(math.inf if patience is None else patience, progress, give_up)
-    timer.start()
 
 
 class _Run:
@@ -101,27 +113,29 @@ class _Run:
         self.symptom = ending(outcome) if outcome.status else None
 
 
-def _directed(launch: Launch, attempt: Attempt, patience: float | None = None) -> Launch:
+def _directed(
+    invocation: Invocation, attempt: Attempt, patience: float | None = None
+) -> Invocation:
     options: dict[str, Any] = {
         "token": attempt.plan.token(),
         "seed": attempt.seed,
         "length": attempt.length,
         "patience": patience,
     }
-    return dataclasses.replace(launch, tools={**launch.tools, Direct: options})
+    return dataclasses.replace(invocation, tools={**invocation.tools, Direct: options})
 
 
-def replay(arguments: argparse.Namespace, launch: Launch) -> int:
+def replay(arguments: argparse.Namespace, invocation: Invocation) -> int:
     attempt = Attempt(Plan.from_token(arguments.replay))
-    outcome = _directed(launch, attempt).run(timeout=arguments.timeout)
-    status = launch.conclude(outcome)
+    outcome = _directed(invocation, attempt).run(timeout=arguments.timeout)
+    status = invocation.conclude(outcome)
     if not outcome.timed_out:
         return status
     say(f"the program hung\n{_Run(attempt, outcome).last.get(_WAITING, '')}".rstrip())
     return 1
 
 
-def explore(arguments: argparse.Namespace, launch: Launch) -> int:
+def explore(arguments: argparse.Namespace, invocation: Invocation) -> int:
     """Other options conclude from the failing run, once it is reduced, or else from the last."""
     repeater = Repeater(arguments.timeout)
     sampler = Sampler(Plan(), arguments.seed or 0, arguments.quirks, threads=True)
@@ -131,14 +145,14 @@ def explore(arguments: argparse.Namespace, launch: Launch) -> int:
         # A wait that nothing in the context can end, for longer than a whole good run, is a hang.
         good = repeater.first_seconds if arguments.timeout is None else None
         return _Run(
-            attempt, repeater.run(_directed(launch, attempt, good and good + _SPARE_PATIENCE))
+            attempt, repeater.run(_directed(invocation, attempt, good and good + _SPARE_PATIENCE))
         )
 
     for index in range(arguments.explore):
         found = run(first[index] if index < len(first) else sampler.draw())
         if not opened_a_context(found.outcome):
             _show_output(found.outcome)
-            status = launch.conclude(found.outcome)
+            status = invocation.conclude(found.outcome)
             say(f"nothing to explore: the program opened no context ({ending(found.outcome)})")
             return max(status, 1)
         if found.symptom is not None:
@@ -146,12 +160,12 @@ def explore(arguments: argparse.Namespace, launch: Launch) -> int:
             repeats = not index or run(Attempt(found.plan)).symptom == found.symptom
             least = reduce(found, lambda plan: run(Attempt(plan))) if repeats else found
             _show_output(least.outcome)
-            launch.conclude(least.outcome)
+            invocation.conclude(least.outcome)
             _report(least, arguments, repeats)
             return 1
         sampler.length = max(sampler.length, found.last.get(_LENGTH, 0))
     say(f"no failure in {arguments.explore} runs")
-    return launch.conclude(found.outcome)
+    return invocation.conclude(found.outcome)
 
 
 def _report(run: _Run, arguments: argparse.Namespace, repeats: bool) -> None:

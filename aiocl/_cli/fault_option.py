@@ -6,11 +6,11 @@ import argparse
 import re
 from typing import TYPE_CHECKING, Any
 
-from aiocl._cli.invocation import Launch
-from aiocl._icd.tools import Tool
+from aiocl._cli.invocation import Invocation
+from aiocl._icd import Tool
 
 if TYPE_CHECKING:
-    from aiocl._host import Context
+    from aiocl._tools import ContextView
 
 _FORMS = (
     "fail-allocation:N, fail-build:N or fail-command:N, each with an optional :CODE;"
@@ -26,10 +26,10 @@ _TYPES = {"nth": int, "code": int, "seconds": float}
 
 
 class InjectFaults(Tool):
-    def context_opened(self, context: Context) -> None:
+    def context_opened(self, view: ContextView) -> None:
         from aiocl._explore import Faults
 
-        faults = Faults(context)
+        faults = Faults(view)
         for method, arguments in self.options["faults"]:
             getattr(faults, method)(**arguments)
 
@@ -44,9 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
+def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     if arguments.fault:
-        launch.tools[InjectFaults] = {"faults": arguments.fault}
+        invocation.tools[InjectFaults] = {"faults": arguments.fault}
 
 
 def _fault(text: str) -> tuple[str, dict[str, Any]]:

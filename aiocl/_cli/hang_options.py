@@ -8,43 +8,44 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from aiocl._cli.invocation import Launch
-from aiocl._icd.tools import Tool, fail, report, say
+from aiocl._cli.invocation import Invocation
+from aiocl._icd import Tool, Unreleased, fail, report, say
 from aiocl._model import Error
 
 if TYPE_CHECKING:
-    from aiocl._cli.hangs import Watchdog
-    from aiocl._host import Context
-    from aiocl._icd.handles import Handle
+    from aiocl._cli.hangs import HangTimer
+    from aiocl._tools import ContextView
 
 HANG = "hang"
+_HUNG_STATUS = 124  # The `timeout` command exits with this too.
 
 
 class ExplainHangs(Tool):
-    _watchdog: Watchdog | None = None
+    _timer: HangTimer | None = None
 
-    def context_opened(self, context: Context) -> None:
-        if self.options["seconds"] is not None:
-            from aiocl._cli.hangs import Watchdog
+    def context_opened(self, view: ContextView) -> None:
+        if (seconds := self.options["seconds"]) is not None:
+            from aiocl._cli.hangs import HangTimer
 
-            self._watchdog = self._watchdog or Watchdog(self.options["seconds"], self._hung)
-            self._watchdog.watch(context)
+            self._timer = self._timer or HangTimer(self.process, seconds, self._hung)
+            self._timer.watch(view)
 
     def interrupted(self) -> None:
         from aiocl._cli.hangs import unfinished_work
 
-        if work := unfinished_work():
+        if work := unfinished_work(self.process):
             say(message := f"interrupted while OpenCL work was unfinished:\n{work}")
             report(HANG, message)
 
-    def process_exiting(self, unreleased: Sequence[Handle]) -> None:
-        # Ctrl-C found a Python program in something other than one of our waits.
+    def process_exiting(self, unreleased: Sequence[Unreleased]) -> None:
+        # If Ctrl-C ended a Python program outside an OpenCL wait, this is our first news of it.
         if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
             self.interrupted()
 
     def _hung(self, work: str) -> None:
         fail(message := f"no command has ended for {self.options['seconds']:g} s:\n{work}")
         report(HANG, message)
+        self.process.abort(_HUNG_STATUS)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,8 +57,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
+def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     seconds = arguments.hang_after
     if seconds is not None and not 0 < seconds < math.inf:
         raise Error(f"--hang-after must be a positive number of seconds, not {seconds:g}")
-    launch.tools[ExplainHangs] = {"seconds": seconds}
+    invocation.tools[ExplainHangs] = {"seconds": seconds}

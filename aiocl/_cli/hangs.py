@@ -1,30 +1,17 @@
-"""Notices that a process's OpenCL work has stopped moving, and says what it waits for."""
+"""Notices, inside a program, that its OpenCL work has stopped, and says what that waits for."""
 
-import contextlib
-import ctypes
-import os
-import sys
 import textwrap
-import threading
 from collections.abc import Callable
 
-from aiocl._host import Context, view_of
-from aiocl._icd.sessions import PROCESS
+from aiocl._icd import HostProcess
 from aiocl._model import format_site
 from aiocl._scheduler import Command, CommandKind, Observer
 from aiocl._tools import ContextView, StallTimer
 
-STATUS = 124  # as timeout(1)
-_LAST_WORDS = 5.0  # seconds that the tools get before the process ends regardless
 
-
-def _views() -> list[ContextView]:
-    return [session.view for session in list(PROCESS.sessions)]
-
-
-def unfinished_work() -> str:
+def unfinished_work(process: HostProcess) -> str:
     """What waits on what in every context, or "" if nothing does."""
-    texts = (view.locked(_unfinished_in, view) for view in _views())
+    texts = (view.locked(_unfinished_in, view) for view in process.open_contexts())
     return textwrap.indent("\n".join(filter(None, texts)), "  ")
 
 
@@ -39,50 +26,45 @@ def _unfinished_in(view: ContextView) -> str:
     return "\n".join(lines)
 
 
-class Watchdog(Observer):
-    """Calls `hung` and ends the process once work has been unfinished, and still, for `seconds`."""
+class HangTimer(Observer):
+    """Gives `on_hang` the unfinished work, once no command has ended anywhere for `seconds`."""
 
     sees_every_step = False
 
-    def __init__(self, seconds: float, hung: Callable[[str], None]) -> None:
-        self._hung = hung
-        self._ended = self._ended_at_last_look = 0
+    def __init__(
+        self, process: HostProcess, seconds: float, on_hang: Callable[[str], None]
+    ) -> None:
+        self._process = process
+        self._on_hang = on_hang
+        self._restarts = self._restarts_at_last_look = 0
         self._timer = StallTimer(seconds, self._progress, self._stalled)
 
-    def watch(self, context: Context) -> None:
-        view_of(context).observe(self)
+    def watch(self, view: ContextView) -> None:
+        view.observe(self)
         self._timer.start()
 
     def command_ended(self, command: Command) -> None:
-        self._ended += 1
+        self._restarts += 1
 
     def _progress(self) -> int | None:
-        has_moved, self._ended_at_last_look = self._ended != self._ended_at_last_look, self._ended
-        if has_moved or PROCESS.flags.stopped:
-            return None
-        views = _views()
-        kinds = {command.kind for view in views for command in view.pending() if not command.done}
-        is_waiting = any(view.waits() or view.running_calls() for view in views)
-        # A build has its own time limit.
-        can_hang = CommandKind.BUILD not in kinds and (is_waiting or CommandKind.QUEUED in kinds)
-        return self._ended if can_hang else None
+        self._restarts_at_last_look = self._restarts
+        views = [] if self._process.is_exiting else self._process.open_contexts()
+        return self._restarts if any(map(_has_work, views)) else None
 
     def _stalled(self) -> None:
-        if (work := unfinished_work()) and self._ended == self._ended_at_last_look:
-            self._hung(work)
-            _end_process()
+        work = unfinished_work(self._process)
+        # A build has a time limit of its own.
+        is_building = any(map(_is_building, self._process.open_contexts()))
+        if work and not is_building and self._restarts == self._restarts_at_last_look:
+            self._on_hang(work)
+        self._restarts += 1
 
 
-def _end_process() -> None:
-    threading.Timer(_LAST_WORDS, os._exit, [STATUS]).start()
-    try:
-        for tool in PROCESS.tools:
-            tool.process_exiting(())
-        for tool in PROCESS.tools:
-            tool.process_exited()
-        libc = ctypes.CDLL(None)
-        libc.fflush(ctypes.c_void_p.in_dll(libc, "stdout"))
-        with contextlib.suppress(AttributeError, OSError, ValueError):
-            sys.stdout.flush()
-    finally:
-        os._exit(STATUS)
+def _has_work(view: ContextView) -> bool:
+    if view.waits() or view.running_calls():
+        return True
+    return any(command.kind is not CommandKind.USER_EVENT for command in view.pending())
+
+
+def _is_building(view: ContextView) -> bool:
+    return any(command.kind is CommandKind.BUILD and not command.done for command in view.pending())

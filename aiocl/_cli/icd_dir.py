@@ -2,7 +2,7 @@
 
 import argparse
 
-from aiocl._icd.vendors import vendors_folder
+from aiocl._icd import vendors_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

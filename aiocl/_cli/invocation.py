@@ -14,8 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from aiocl._icd.tools import FAILURE, Tool, read_reports, say, tool_environment
-from aiocl._icd.vendors import loader_environment
+from aiocl._icd import FAILURE, Tool, loader_environment, read_reports, say, tool_environment
 
 _FROM_KEYBOARD = {signal.SIGINT, signal.SIGQUIT}
 _FORWARDED = {*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2}
@@ -47,7 +46,7 @@ class Outcome:
 
 
 @dataclass
-class Launch:
+class Invocation:
     """A program to run. The options of `aiocl run` edit this before it starts."""
 
     command: list[str]
@@ -57,7 +56,7 @@ class Launch:
     """Called in this process after every run, to add to its reports."""
     conclusions: list[Callable[[Outcome], None]] = field(default_factory=list)
     """Called once, to show and save what came of the run that matters. They may add a failure."""
-    runner: "Callable[[Launch], int] | None" = None
+    runner: "Callable[[Invocation], int] | None" = None
     """Takes the place of the single run and of `conclude`, and returns the status."""
     cleanup: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """Closed after the last run."""

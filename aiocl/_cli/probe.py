@@ -38,8 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from aiocl._probe.experiments import EXPERIMENTS
-    from aiocl._probe.running import environment_for, run
+    from aiocl._probe import EXPERIMENTS, environment_for, run_experiments
 
     if not 0 < arguments.timeout < math.inf:
         raise Error(f"--timeout must be a number of seconds above 0, not {arguments.timeout:g}")
@@ -49,13 +48,13 @@ def main(arguments: argparse.Namespace) -> int:
     fields: dict[str, Any] = {}
     unanswered = 0
     with environment_for(imitated) as environment:
-        (identity,) = run(["identity"], device, environment, arguments.timeout)
+        (identity,) = run_experiments(["identity"], device, environment, arguments.timeout)
         if identity.problem:
             raise Error(f"cannot reach the device: {identity.problem}")
         name, driver = identity.fields["device"], identity.fields["driver"]
         print(f"{name} ({driver})\n")
         for experiment in EXPERIMENTS:
-            (result,) = run([experiment], device, environment, arguments.timeout)
+            (result,) = run_experiments([experiment], device, environment, arguments.timeout)
             if result.problem:
                 print(f"{experiment:{_WIDTH}}? {result.problem}", flush=True)
                 unanswered += 1

@@ -9,55 +9,41 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from aiocl._cli.invocation import Launch, Outcome
-from aiocl._icd.tools import Tool, report, say
+from aiocl._cli.collecting import CollectingTool
+from aiocl._cli.invocation import Invocation, Outcome
+from aiocl._icd import HostProcess, Tool, report, say
 
 if TYPE_CHECKING:
-    from aiocl._host import Context
-    from aiocl._icd.handles import Handle
-    from aiocl._tools.line_profile import Profiler
+    from aiocl._host import Kernel
+    from aiocl._tools import ContextView
 
 _COUNTS, _LISTING = "line counts", "disassembly"
 
 
-class CountLines(Tool):
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        super().__init__(options)
-        self._profilers: dict[Context, Profiler] = {}
-
-    def context_opened(self, context: Context) -> None:
-        from aiocl._host import view_of
+class CountLines(CollectingTool):
+    def context_opened(self, view: ContextView) -> None:
         from aiocl._tools.line_profile import Profiler
 
-        self._profilers[context] = Profiler(view_of(context))
+        profiler = Profiler(view)
 
-    def context_closed(self, context: Context, error: Exception | None) -> None:
-        from aiocl._host import view_of
+        def send_counts() -> None:
+            for kernel in profiler.kernels.values():
+                report(_COUNTS, kernel.as_json())
 
-        if profiler := self._profilers.pop(context, None):
-            for kernel in list(profiler.kernels.values()):
-                report(_COUNTS, view_of(context).locked(kernel.as_json))
-
-    def process_exited(self) -> None:
-        for context in list(self._profilers):
-            self.context_closed(context, None)
+        self.collect_at_end(view, send_counts)
 
 
 class Disassemble(Tool):
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        super().__init__(options)
+    def __init__(self, options: Mapping[str, Any], process: HostProcess) -> None:
+        super().__init__(options, process)
         self._seen: set[object] = set()
 
-    def object_created(self, handle: Handle) -> None:
-        from aiocl._icd.objects import KernelHandle
-
-        if isinstance(handle, KernelHandle):
-            kernel = handle.kernel
-            if fnmatch.fnmatchcase(kernel.name, self.options["pattern"]):
-                listing = kernel.disassemble()
-                if hash(listing) not in self._seen:
-                    self._seen.add(hash(listing))
-                    report(_LISTING, listing)
+    def kernel_created(self, kernel: Kernel) -> None:
+        if fnmatch.fnmatchcase(kernel.name, self.options["pattern"]):
+            listing = kernel.disassemble()
+            if hash(listing) not in self._seen:
+                self._seen.add(hash(listing))
+                report(_LISTING, listing)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,13 +57,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
+def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     if arguments.profile:
-        launch.tools[CountLines] = {}
-        launch.conclusions.append(_print_counts)
+        invocation.tools[CountLines] = {}
+        invocation.conclusions.append(_print_counts)
     if arguments.disassemble is not None:
-        launch.tools[Disassemble] = {"pattern": arguments.disassemble}
-        launch.conclusions.append(functools.partial(_print_listings, arguments.disassemble))
+        invocation.tools[Disassemble] = {"pattern": arguments.disassemble}
+        invocation.conclusions.append(functools.partial(_print_listings, arguments.disassemble))
 
 
 def _print_listings(pattern: str, outcome: Outcome) -> None:

@@ -5,7 +5,7 @@ import math
 import signal
 import time
 
-from aiocl._cli.invocation import Launch, Outcome
+from aiocl._cli.invocation import Invocation, Outcome
 
 FIRST_SECONDS = 60.0
 SLOWDOWN = 5
@@ -46,9 +46,9 @@ class Repeater:
         self.first_seconds: float | None = None
         self._timeout = timeout
 
-    def run(self, launch: Launch) -> Outcome:
+    def run(self, invocation: Invocation) -> Outcome:
         began = time.monotonic()
-        outcome = launch.run(capture=True, timeout=self._timeout or FIRST_SECONDS)
+        outcome = invocation.run(capture=True, timeout=self._timeout or FIRST_SECONDS)
         if outcome.interrupted:
             raise KeyboardInterrupt
         if self.first_seconds is None:

@@ -1,8 +1,8 @@
 """Run an OpenCL program, unmodified, on aiocl.
 
 A group of options is a module of this package with `add_arguments(parser)` and
-`prepare(arguments, launch)`, which edits the `Launch`. To reach into the program's process it
-adds a subclass of `aiocl._icd.tools.Tool` to `launch.tools`.
+`prepare(arguments, invocation)`, which edits the `Invocation`. To act inside the program's process,
+it adds a subclass of `Tool` to `invocation.tools`.
 """
 
 import argparse
@@ -18,8 +18,8 @@ from aiocl._cli import (
     trace_option,
     verbose_option,
 )
-from aiocl._cli.advice import NoteUse, explain_missing_device
-from aiocl._cli.invocation import Launch, add_command_argument, exit_like
+from aiocl._cli.advice import ReportUse, explain_missing_device
+from aiocl._cli.invocation import Invocation, add_command_argument, exit_like
 
 OPTIONS = (
     device_options,
@@ -41,9 +41,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    launch = Launch(arguments.command, {NoteUse: {}}, conclusions=[explain_missing_device])
-    with launch.cleanup:
+    invocation = Invocation(
+        arguments.command, {ReportUse: {}}, conclusions=[explain_missing_device]
+    )
+    with invocation.cleanup:
         for module in OPTIONS:
-            module.prepare(arguments, launch)
-        status = launch.runner(launch) if launch.runner else launch.conclude(launch.run())
+            module.prepare(arguments, invocation)
+        if invocation.runner:
+            status = invocation.runner(invocation)
+        else:
+            status = invocation.conclude(invocation.run())
     return exit_like(status)

@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
-from aiocl._cli.invocation import Launch
-from aiocl._icd.tools import Tool
+from aiocl._cli.invocation import Invocation
+from aiocl._icd import Tool
 from aiocl._model import Semantics
 from aiocl._model.profiles import SHIPPED, changed_fields, load_semantics
 
@@ -24,6 +24,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
+def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     if arguments.semantics is not None:
-        launch.tools[UseSemantics] = changed_fields(load_semantics(arguments.semantics))
+        invocation.tools[UseSemantics] = changed_fields(load_semantics(arguments.semantics))

@@ -11,24 +11,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from aiocl._cli.check_options import findings_in
+from aiocl._cli.collecting import CollectingTool
 from aiocl._cli.hang_options import HANG
-from aiocl._cli.invocation import Launch, Outcome
-from aiocl._icd.tools import FAILURE, Tool, report, say
+from aiocl._cli.invocation import Invocation, Outcome
+from aiocl._icd import FAILURE, HostProcess, Unreleased, report, say
 from aiocl._model import Error, FindingKind
 
 if TYPE_CHECKING:
-    from aiocl._host import Context
-    from aiocl._icd.handles import Handle
+    from aiocl._tools import ContextView
     from aiocl._tools.trace import JournalRecorder
 
 _NOTE, _SNAPSHOT = "trace note", "trace"
 
 
-class RecordTrace(Tool):
+class RecordTrace(CollectingTool):
     """All the contexts of a process write to one journal."""
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        super().__init__(options)
+    def __init__(self, options: Mapping[str, Any], process: HostProcess) -> None:
+        super().__init__(options, process)
         self._begin()
         os.register_at_fork(after_in_child=self._forked)
 
@@ -41,35 +41,19 @@ class RecordTrace(Tool):
 
         folder, limit = Path(self.options["folder"]), self.options["limit"]
         self._recorder: JournalRecorder = JournalRecorder(limit, folder, _note_early_end)
-        self._contexts: set[Context] = set()
+        self._recorder.locate = self.process.call_site
 
-    def context_opened(self, context: Context) -> None:
-        from aiocl._host import view_of
-        from aiocl._icd.call_site import native_call_site, python_call_site
-        from aiocl._icd.sessions import PROCESS
-
-        view = view_of(context)
-        self._recorder.locate = native_call_site if PROCESS.embedded else python_call_site
-        view.locate_with(self._recorder.locate)
-        view.observe(self._recorder)
-        self._contexts.add(context)
-
-    def context_closed(self, context: Context, error: Exception | None) -> None:
-        from aiocl._host import view_of
+    def context_opened(self, view: ContextView) -> None:
         from aiocl._tools.trace import findings_of
 
-        if context in self._contexts:
-            self._contexts.discard(context)
-            findings = findings_of(view_of(context))
-            view_of(context).locked(lambda: self._recorder.add_findings(findings))
+        recorder = self._recorder
+        view.locate_with(recorder.locate)
+        view.observe(recorder)
+        self.collect_at_end(view, lambda: recorder.add_findings(findings_of(view)))
 
-    def process_exiting(self, unreleased: Sequence[Handle]) -> None:
+    def process_exiting(self, unreleased: Sequence[Unreleased]) -> None:
         # The driver is about to cancel what the program left unfinished, which is no failure.
         self._recorder.freeze()
-
-    def process_exited(self) -> None:
-        for context in list(self._contexts):
-            self.context_closed(context, None)
 
 
 def _note_early_end(error: OSError) -> None:
@@ -85,7 +69,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
+def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     if arguments.trace is None:
         if arguments.trace_limit is not None:
             raise Error("--trace-limit needs --trace")
@@ -94,7 +78,7 @@ def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
 
     path = destination(arguments.trace)
     limit = checked_limit(arguments.trace_limit, "--trace-limit")
-    folder = launch.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="aiocl-trace-"))
+    folder = invocation.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="aiocl-trace-"))
 
     def collect(outcome: Outcome) -> None:
         outcome.reports.append((_SNAPSHOT, read_journals(Path(folder), limit)))
@@ -115,9 +99,9 @@ def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
         if not snapshot.records:
             say("the trace is empty: the program built and enqueued nothing through OpenCL")
 
-    launch.tools[RecordTrace] = {"folder": folder, "limit": limit}
-    launch.after_each.append(collect)
-    launch.conclusions.append(write)
+    invocation.tools[RecordTrace] = {"folder": folder, "limit": limit}
+    invocation.after_each.append(collect)
+    invocation.conclusions.append(write)
 
 
 def _notes(outcome: Outcome) -> list[str]:

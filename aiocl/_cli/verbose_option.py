@@ -2,8 +2,8 @@
 
 import argparse
 
-from aiocl._cli.invocation import Launch
-from aiocl._icd.tools import Tool, say
+from aiocl._cli.invocation import Invocation
+from aiocl._icd import Tool, say
 from aiocl._model import Error, ErrorCode
 
 
@@ -19,6 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def prepare(arguments: argparse.Namespace, launch: Launch) -> None:
+def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     if arguments.verbose:
-        launch.tools[ExplainRefusals] = {}
+        invocation.tools[ExplainRefusals] = {}

@@ -19,10 +19,12 @@ class Faults:
     allocations, builds or commands. So a fault hits the same one under every schedule.
     """
 
-    def __init__(self, context: Context) -> None:
-        if not isinstance(context, Context):
+    def __init__(self, context: Context | ContextView) -> None:
+        # `aiocl run --fault` has only the view of a context.
+        view = view_of(context) if isinstance(context, Context) else context
+        if not isinstance(view, ContextView):
             raise invalid(f"expected a Context, not {context!r}")
-        self._view = view = view_of(context)
+        self._view = view
         self._injector = view.observer(_Injector) or _Injector(view)
 
     def fail_allocation(

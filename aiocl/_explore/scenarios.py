@@ -55,7 +55,8 @@ class ExplorationError(Error):
     """What the failure needs, in words."""
     drivers: tuple[str, ...] = ()
     """The profiles whose quirk it needs; empty if the run is one that the specification allows."""
-    _diagnosis: str = ""
+    diagnosis: str = ""
+    """The choices and the drivers as one text, which begins with "fails"."""
 
 
 def explore(
@@ -147,7 +148,7 @@ class _Laboratory:
         if not repeats:
             lines.append("It did not fail again, so it depends on more than aiocl's choices.")
         error = ExplorationError("\n".join(lines))
-        error.token, error.run, error._diagnosis = token, run, str(diagnosis)
+        error.token, error.run, error.diagnosis = token, run, str(diagnosis)
         error.choices, error.drivers = diagnosis.choices, diagnosis.drivers
         error.__cause__ = trial.error
         return error

@@ -1,1 +1,46 @@
-"""aiocl as an installable client driver: the C API, translated to the runtime's objects."""
+"""aiocl as an installable client driver (ICD), which lets a program in any language use it.
+
+The program calls an OpenCL loader, and the loader opens the C library that is built from
+`_core/icd`. That library is called the shim. It finds or starts a Python interpreter, and passes
+each call to this package with its arguments as integers. `dispatch` turns the integers into
+objects, a function in `api` calls the runtime, and the result goes back the same way. The rules of
+OpenCL stay in the runtime. This package adds only what C needs: handles with reference counts
+(`handles`, `objects`), and contexts that end by a release instead of a block (`sessions`).
+
+None of that is imported here, because it loads NumPy and trio. This interface is for the `aiocl`
+command, which starts such programs and has to start quickly itself:
+
+- `loader_environment` and `vendors_folder` make a loader find aiocl.
+- A `Tool` is code that the command has loaded into each process of the program.
+  `tool_environment` names the tools. They answer with `report` and `fail`, and the command collects
+  the answers with `read_reports`.
+"""
+
+from aiocl._icd.process import context_arguments
+from aiocl._icd.reports import (
+    FAILURE,
+    environment_without_reports,
+    fail,
+    read_reports,
+    report,
+    say,
+    tool_environment,
+)
+from aiocl._icd.tools import HostProcess, Tool, Unreleased
+from aiocl._icd.vendors import loader_environment, vendors_folder
+
+__all__ = [
+    "FAILURE",
+    "HostProcess",
+    "Tool",
+    "Unreleased",
+    "context_arguments",
+    "environment_without_reports",
+    "fail",
+    "loader_environment",
+    "read_reports",
+    "report",
+    "say",
+    "tool_environment",
+    "vendors_folder",
+]

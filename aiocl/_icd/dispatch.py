@@ -27,8 +27,9 @@ from aiocl._icd.memory import (
     store_words,
 )
 from aiocl._icd.objects import EventHandle, QueueHandle
-from aiocl._icd.sessions import PROCESS, block
-from aiocl._icd.tools import fail
+from aiocl._icd.process import PROCESS
+from aiocl._icd.reports import fail
+from aiocl._icd.sessions import wait_interruptibly
 from aiocl._model import CommandError, Error, ErrorCode
 from aiocl._model.capi import QUERIES, ROLES, Function, callback_type
 
@@ -37,7 +38,6 @@ Waits = list[Event] | None
 Implementation = TypeVar("Implementation", bound=Callable[..., Any])
 
 IMPLEMENTATIONS: dict[str, Callable[..., Any]] = {}
-refusal_hooks: list[Callable[[str, Error], None]] = []
 
 
 def implements(*names: str) -> Callable[[Implementation], Implementation]:
@@ -94,7 +94,9 @@ def answerer(getters: Mapping[str, Callable[[Any], object]]) -> Callable[[Any, i
 def wait_for_events(events: list[Event]) -> None:
     context = events[0].context
     try:
-        block(context, events[0].wait if len(events) == 1 else lambda: context.wait(events))
+        wait_interruptibly(
+            context, events[0].wait if len(events) == 1 else lambda: context.wait(events)
+        )
     except CommandError as error:
         raise Error(str(error), ErrorCode.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) from None
 
@@ -138,8 +140,8 @@ def _code_of(function: Function, cause: Exception) -> int:
         details = "".join(traceback.format_exception(cause)).rstrip()
         fail(f"internal error in {function.name}:\n{details}")
         error = Error(repr(cause), ErrorCode.OUT_OF_RESOURCES)
-    for hook in refusal_hooks:
-        hook(function.name, error)
+    for tool in PROCESS.tools:
+        tool.call_refused(function.name, error)
     return error.code
 
 

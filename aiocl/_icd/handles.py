@@ -11,10 +11,13 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 from aiocl._icd.memory import load_words, store_words
+from aiocl._icd.process import PROCESS
+from aiocl._icd.tools import Unreleased
 from aiocl._model import Error, ErrorCode
 
 _QUARANTINE = 1 << 16
 _BLOCK = 1 << 10
+_RELEASE_NAMES = {"queue": "CommandQueue", "mem": "MemObject"}
 
 
 class Addresses:
@@ -49,7 +52,6 @@ class Addresses:
 
 ADDRESSES = Addresses()
 KINDS: dict[str, type["Handle"]] = {}
-creation_hooks: list[Callable[["Handle"], None]] = []
 
 
 class Handle:
@@ -68,11 +70,11 @@ class Handle:
         self._holds = 0
         self._parents = parents
         for parent in parents:
-            parent._holds += 1
+            parent.hold()
         self.address = address or ADDRESSES.take()
         self.live[self.address] = self
-        for hook in creation_hooks:
-            hook(self)
+        for tool in PROCESS.tools:
+            tool.object_created(self.address)
 
     @classmethod
     def at(cls, address: int) -> Self:
@@ -120,14 +122,25 @@ class Handle:
             finally:
                 drop()
 
-        self._holds += 1
-        drop = weakref.finalize(call, self._drop)
+        self.hold()
+        drop = weakref.finalize(call, self.drop_hold)
         drop.atexit = False
         return call
 
-    def _drop(self) -> None:
+    def hold(self) -> None:
+        """Keep the handle valid until `drop_hold`, even if the program releases it."""
+        self._holds += 1
+
+    def drop_hold(self) -> None:
         self._holds -= 1
         self._destroy_if_unused()
+
+    def describe(self) -> str:
+        return self.kind
+
+    def as_unreleased(self) -> Unreleased:
+        release = f"clRelease{_RELEASE_NAMES.get(self.kind, self.kind.title())}"
+        return Unreleased(self.address, self.describe(), self.references, release, None)
 
     def released(self) -> None:
         """The program has let go of its last reference."""
@@ -141,4 +154,4 @@ class Handle:
         ADDRESSES.give_back(self.address)
         self.destroyed()
         for parent in self._parents:
-            parent._drop()
+            parent.drop_hold()

@@ -13,7 +13,9 @@ from aiocl._host import (
     unset_arguments,
 )
 from aiocl._icd.handles import Handle
+from aiocl._icd.process import PROCESS
 from aiocl._icd.sessions import Session
+from aiocl._icd.tools import Unreleased
 from aiocl._model import Device, ErrorCode
 
 Properties = dict[int, int] | None
@@ -60,6 +62,9 @@ class QueueHandle(Handle, kind="queue", invalid=ErrorCode.INVALID_COMMAND_QUEUE)
         self.properties = properties
         super().__init__(context)
 
+    def describe(self) -> str:
+        return "command queue"
+
     def released(self) -> None:
         self.queue.flush()
 
@@ -80,6 +85,9 @@ class MemHandle(Handle, kind="mem", invalid=ErrorCode.INVALID_MEM_OBJECT):
         self.parent = parent
         self.has_destructors = False
         super().__init__(parent or context)
+
+    def describe(self) -> str:
+        return f"buffer of {self.buffer.nbytes} bytes"
 
     def destroyed(self) -> None:
         # A kernel may go on using a released argument, unless the program could tell.
@@ -106,6 +114,14 @@ class KernelHandle(Handle, kind="kernel", invalid=ErrorCode.INVALID_KERNEL):
         self.program = program
         self.parameters = signature_of(kernel).parameters
         super().__init__(program)
+        for tool in PROCESS.tools:
+            tool.kernel_created(kernel)
+
+    def describe(self) -> str:
+        return f"kernel '{self.kernel.name}'"
+
+    def as_unreleased(self) -> Unreleased:
+        return super().as_unreleased()._replace(kernel_name=self.kernel.name)
 
     def destroyed(self) -> None:
         # Its program cannot be rebuilt until it is gone, whoever still has this handle.

@@ -1,48 +1,74 @@
-"""The seam between `aiocl run` and the driver inside the program that it runs.
-
-The command names `Tool` classes and their options in an environment variable. The driver of each
-process makes one of each and calls its hooks; tools answer through a file of JSON lines.
-"""
+"""The hooks through which an option of `aiocl run` acts inside the program that it runs."""
 
 from __future__ import annotations
 
-import json
-import os
-import pkgutil
-import sys
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol
 
 if TYPE_CHECKING:
-    from aiocl._host import Context
-    from aiocl._icd.handles import Handle
-    from aiocl._model import Error
+    from aiocl._host import Kernel
+    from aiocl._model import Error, Site
+    from aiocl._tools import ContextView
 
-_VARIABLE = "AIOCL_RUN"
-FAILURE = "failure"
+
+class HostProcess(Protocol):
+    """What a tool may ask of the process that it is in."""
+
+    call_site: Callable[[], Site]
+    """Gives the place in the program that made this thread's current OpenCL call."""
+
+    lazy_call_site: Callable[[], Site]
+    """The same, except that a C program's file and line are looked up only if they are used."""
+
+    @property
+    def is_exiting(self) -> bool:
+        """Whether the ICD has begun to shut down."""
+
+    def open_contexts(self) -> list[ContextView]:
+        """The contexts that this process has opened and that have not closed yet."""
+
+    def abort(self, status: int) -> NoReturn:
+        """Run every tool's exit hooks, and end the process without waiting for its work."""
+
+
+class Unreleased(NamedTuple):
+    """An object to which the program still has references as it exits."""
+
+    address: int
+    description: str
+    """For example "buffer of 64 bytes"."""
+    references: int
+    release_function: str
+    """The entry point that the program should have called."""
+    kernel_name: str | None
 
 
 class Tool:
-    """The part of an `aiocl run` option that lives in the driver. Hooks run on any thread."""
+    """The part of an `aiocl run` option that runs inside the program.
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
+    Each process that loads the ICD makes one instance, and calls its hooks from any thread. These
+    hooks are about the process. To watch a context, add an `Observer` in `context_opened`.
+    """
+
+    def __init__(self, options: Mapping[str, Any], process: HostProcess) -> None:
         self.options = options
+        self.process = process
 
     def configure(self, arguments: dict[str, Any]) -> None:
-        """Edit the keyword arguments of `open_context`. Runs once, as the driver starts.
+        """Edit the keyword arguments of `open_context`. This runs once, as the ICD starts.
 
         `arguments["device"]` is the list of devices that the platform offers, and
         `arguments["semantics"]` must stay a `Semantics`.
         """
 
-    def context_opened(self, context: Context) -> None: ...
+    def context_opened(self, view: ContextView) -> None:
+        """The program has made a context, which has no work yet."""
 
-    def context_closed(self, context: Context, error: Exception | None) -> None:
-        """`error` is what leaving the context's block raised."""
+    def object_created(self, address: int) -> None:
+        """An object has got this handle. `process.call_site` tells where the program made it."""
 
-    def object_created(self, handle: Handle) -> None:
-        """Runs inside the program's call, so the stack shows where the object was made."""
+    def kernel_created(self, kernel: Kernel) -> None:
+        """The program has made or cloned a kernel."""
 
     def call_refused(self, function: str, error: Error) -> None:
         """An entry point is about to return an error code."""
@@ -50,56 +76,8 @@ class Tool:
     def interrupted(self) -> None:
         """Ctrl-C came during a wait, or a signal is ending a C program. No work is stopped yet."""
 
-    def process_exiting(self, unreleased: Sequence[Handle]) -> None:
-        """Runs before the remaining contexts are stopped, unless the process dies abruptly."""
+    def process_exiting(self, unreleased: Sequence[Unreleased]) -> None:
+        """The contexts that are still open are about to be stopped. A crash skips this hook."""
 
     def process_exited(self) -> None:
-        """Runs last, once every context has closed."""
-
-
-def report(kind: str, data: Any) -> None:
-    """Sends JSON data to the `aiocl run` above this process, if there is one."""
-    if path := _settings().get("reports"):
-        line = json.dumps({"kind": kind, "data": data}) + "\n"
-        try:
-            with open(path, "ab", buffering=0) as file:
-                file.write(line.encode())
-        except FileNotFoundError:  # a daemon can outlive the command that started it
-            pass
-
-
-def fail(message: str) -> None:
-    """Prints a message, and makes the exit status of `aiocl run` non-zero."""
-    say(message)
-    report(FAILURE, message)
-
-
-def say(message: str) -> None:
-    print(f"aiocl: {message}", file=sys.stderr, flush=True)
-
-
-def tool_environment(tools: Mapping[type[Tool], Mapping[str, Any]], path: Path) -> dict[str, str]:
-    """The variable that makes drivers load these tools and report to the file at `path`."""
-    named = {f"{tool.__module__}:{tool.__name__}": options for tool, options in tools.items()}
-    return {_VARIABLE: json.dumps({"tools": named, "reports": str(path)})}
-
-
-def unreported() -> dict[str, str]:
-    """The variable for a child that keeps this process's tools, but whose failures are its own."""
-    return {_VARIABLE: json.dumps({"tools": _settings().get("tools", {})})}
-
-
-def read_reports(path: Path) -> list[tuple[str, Any]]:
-    # A process that was killed may have left half a line at the end.
-    records = map(json.loads, path.read_text().split("\n")[:-1])
-    return [(record["kind"], record["data"]) for record in records]
-
-
-def load_tools() -> list[Tool]:
-    named = _settings().get("tools", {})
-    return [pkgutil.resolve_name(name)(options) for name, options in named.items()]
-
-
-def _settings() -> dict[str, Any]:
-    settings: dict[str, Any] = json.loads(os.environ.get(_VARIABLE, "{}"))
-    return settings
+        """This runs last. Every context has closed, unless it was stuck."""

@@ -1,8 +1,7 @@
-"""The list of experiments, and the program that runs some: `python -m ... DEVICE NAME...`."""
+"""The list of experiments, and how a child process runs some and prints their answers."""
 
 import json
 import os
-import sys
 from collections.abc import Callable
 
 from aiocl._devices.driver import query
@@ -54,7 +53,3 @@ def main(device: str, *names: str) -> None:
         else:
             print(f"\n{ANSWER}{json.dumps(answer)}", flush=True)
     os._exit(0)  # the driver may hold work that never ends
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -6,7 +6,7 @@ Those are choices about an event loop's turns. They mean nothing for another dri
 import trio
 
 from aiocl._host import open_context, view_of
-from aiocl._icd.sessions import PROCESS
+from aiocl._icd import context_arguments
 from aiocl._model import BuildStatus
 from aiocl._probe.subject import Fields, Subject
 from aiocl._scheduler import ChoicePoint, Chooser
@@ -27,11 +27,10 @@ class Witness(Chooser):
 def turns_of_the_loop(on: Subject) -> Fields:
     if not on.is_aiocl:
         return {}
-    on.queue()
-    behind, witness = next(reversed(PROCESS.sessions)).context, Witness()
+    offered, witness = context_arguments(), Witness()
 
     async def start_blocks() -> bool:
-        async with open_context(behind.devices, semantics=behind.semantics) as ctx:
+        async with open_context(offered["device"][0], semantics=offered["semantics"]) as ctx:
             view_of(ctx).choose_with(witness, deterministic=False)
             ctx.create_queue().enqueue_marker()
             ctx.add_destructor_callback(lambda: None)

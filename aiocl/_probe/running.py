@@ -11,13 +11,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from aiocl._host import Context, view_of
-from aiocl._icd.tools import Tool, tool_environment, unreported
-from aiocl._icd.vendors import loader_environment
+from aiocl._icd import Tool, environment_without_reports, loader_environment, tool_environment
 from aiocl._model import DeviceType, Semantics
 from aiocl._model.profiles import changed_fields
 from aiocl._probe.experiments import ANSWER
 from aiocl._probe.inside import Witness
+from aiocl._tools import ContextView
 
 
 class Result(NamedTuple):
@@ -33,27 +32,27 @@ class Imitate(Tool):
         arguments["device"] = [first, first.replace(type=DeviceType.GPU)]
         arguments["semantics"] = Semantics(**self.options)
 
-    def context_opened(self, context: Context) -> None:
+    def context_opened(self, view: ContextView) -> None:
         # Of the runs that the semantics allow, this is one in which the other fields show.
-        view_of(context).choose_with(Witness(), deterministic=False)
+        view.choose_with(Witness(), deterministic=False)
 
 
 @contextlib.contextmanager
 def environment_for(semantics: Semantics | None) -> Iterator[dict[str, str]]:
     """One in which the loader offers aiocl under `semantics` or, with none, what it does here."""
     if semantics is None:
-        yield dict(os.environ) | unreported()
+        yield dict(os.environ) | environment_without_reports()
         return
     with tempfile.NamedTemporaryFile(prefix="aiocl-") as reports:
         tools = tool_environment({Imitate: changed_fields(semantics)}, Path(reports.name))
         yield loader_environment() | tools
 
 
-def run(
+def run_experiments(
     names: Sequence[str], device: str, environment: Mapping[str, str], seconds: float
 ) -> list[Result]:
     """Run the experiments in one new process, and give a result for each."""
-    command = [sys.executable, "-P", "-m", "aiocl._probe.experiments", device, *names]
+    command = [sys.executable, "-P", "-m", "aiocl._probe", device, *names]
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         try:
             status = subprocess.run(

@@ -1,4 +1,14 @@
-"""The pytest plugin. It is loaded by every pytest run, so it imports aiocl only when used."""
+"""The pytest plugin, which gives tests the `aiocl_context` fixture and the marks that go with it.
+
+A context cannot be opened in an ordinary fixture. Leaving its block can raise, which has to fail
+the test rather than its teardown, and exploration needs a new context for each of many runs. So
+`aiocl_context`, and every fixture that depends on it, gives pytest only a `Deferred` placeholder.
+When the test is called, `ContextTest` opens a context as the marks ask, sets up those fixtures in
+it, and calls the test with their real values.
+
+Every pytest run loads this package, so it imports the runtime only when a test needs it. Its
+interface is the hooks and fixtures below, which pytest finds by their names.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +20,18 @@ import pytest
 
 from aiocl._pytest.deferred import CONTEXT, Deferred
 from aiocl._pytest.reporting import PROFILE, hide_plumbing, rerun_command
+
+__all__ = [
+    "aiocl_context",
+    "pytest_addoption",
+    "pytest_configure",
+    "pytest_fixture_setup",
+    "pytest_generate_tests",
+    "pytest_pyfunc_call",
+    "pytest_runtest_call",
+    "pytest_runtest_makereport",
+    "pytest_runtest_setup",
+]
 
 _FIXTURE = "aiocl_context"
 _MARKS = {

@@ -63,7 +63,11 @@ class ContextTest:
 
     def _call(self, values: dict[str, object]) -> Any:
         __tracebackhide__ = True
-        return self._function(**{name: values[name] for name in self._item._fixtureinfo.argnames})
+        # `values` has every active fixture. As in pytest, the test gets those that it names in
+        # parameters without a default. A decorator such as `mock.patch` fills any others.
+        parameters = inspect.signature(self._function).parameters.values()
+        names = [one.name for one in parameters if one.default is one.empty and one.name in values]
+        return self._function(**{name: values[name] for name in names})
 
     def _explore(self, mark: pytest.Mark) -> None:
         __tracebackhide__ = True
@@ -88,7 +92,7 @@ class ContextTest:
         assert cause is not None
         # The test's own exception is what pytest shows best, and it may be a skip.
         cause.add_note(
-            f"\nThe test {found._diagnosis}\nFound in run {found.run}."
+            f"\nThe test {found.diagnosis}\nFound in run {found.run}."
             f" To repeat it: {rerun_command(self._item, f'--aiocl-replay={found.token}')}"
         )
         raise cause

@@ -9,7 +9,7 @@ import pytest
 
 import aiocl
 from aiocl._cli import COMMANDS, main
-from aiocl._cli.invocation import Launch
+from aiocl._cli.invocation import Invocation
 
 AIOCL = [sys.executable, "-m", "aiocl"]
 
@@ -67,14 +67,22 @@ def test_run_passes_on_signals(trap, status):
         os.kill(program, 0)
 
 
+def test_the_command_loads_no_runtime_to_run_a_program():
+    options = ["--check", "--devices=2", "--semantics=pocl", "--fault=fail-build:1", "--verbose"]
+    options += ["--hang-after=9", "--disassemble=k"]
+    code = f"""import sys, aiocl._cli
+print(aiocl._cli.main(["run", *{options}, "true"]), *{{"numpy", "trio"}} & {{*sys.modules}})"""
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"0\n"
+
+
 def test_a_program_that_cannot_be_run_has_the_shells_status(capsys, tmp_path):
     assert main(["run", str(tmp_path / "missing")]) == 127
     assert "missing: No such file" in capsys.readouterr().err
     assert main(["run", str(tmp_path)]) == 126
 
 
-def test_a_launch_can_be_captured_and_timed_out():
-    outcome = Launch(["sh", "-c", "echo said; exec sleep 60"]).run(capture=True, timeout=1)
+def test_an_invocation_can_be_captured_and_timed_out():
+    outcome = Invocation(["sh", "-c", "echo said; exec sleep 60"]).run(capture=True, timeout=1)
     assert (outcome.output, outcome.timed_out, outcome.status) == (b"said\n", True, -signal.SIGKILL)
 
 

@@ -13,8 +13,7 @@ from aiocl._icd.vendors import vendors_folder
 from aiocl._model.profiles import SHIPPED, changed_fields, load_profile
 from aiocl._model.profiles.record import DEFAULTS
 from aiocl._model.semantics import field_choices
-from aiocl._probe import experiments
-from aiocl._probe.running import environment_for, run
+from aiocl._probe import EXPERIMENTS, environment_for, run_experiments
 
 FREE_VALUES = {
     "null_link_devices": [(), ("gpu",), ("cpu",)],
@@ -58,7 +57,7 @@ def effect(semantics):
 
 def probed(semantics):
     with environment_for(semantics) as environment:
-        results = run(list(experiments.EXPERIMENTS), "", environment, 150)
+        results = run_experiments(list(EXPERIMENTS), "", environment, 150)
     assert [result.problem for result in results if result.problem] == []
     return aiocl.Semantics(**{k: v for result in results for k, v in result.fields.items()})
 
@@ -81,8 +80,8 @@ def test_aiocl_under_any_profile_gives_back_one_with_the_same_effect():
 
 @pytest.fixture
 def two_experiments(monkeypatch, tmp_path):
-    chosen = {name: experiments.EXPERIMENTS[name] for name in ("failed_link", "destructors")}
-    monkeypatch.setattr(experiments, "EXPERIMENTS", chosen)
+    chosen = {name: EXPERIMENTS[name] for name in ("failed_link", "destructors")}
+    monkeypatch.setattr("aiocl._probe.EXPERIMENTS", chosen)
     monkeypatch.chdir(tmp_path)
 
 
@@ -106,7 +105,7 @@ def test_a_hang_or_a_crash_costs_one_experiment(tmp_path):
     for fate, problem in [("time.sleep(60)", "no answer in 0.5 s"), ("os.abort()", "crashed")]:
         (tmp_path / "sitecustomize.py").write_text(f"import os, time\n{fate}")
         environment = dict(os.environ, PYTHONPATH=str(tmp_path), PYTHONDONTWRITEBYTECODE="1")
-        (result,) = run(["flushing"], "", environment, 0.5 if "sleep" in fate else 30)
+        (result,) = run_experiments(["flushing"], "", environment, 0.5 if "sleep" in fate else 30)
         assert (result.fields, problem in result.problem) == ({}, True)
 
 

@@ -4,7 +4,7 @@ import pytest
 from c_api import Api, Session
 
 import aiocl
-from aiocl._icd.sessions import PROCESS
+from aiocl._icd.process import PROCESS
 
 
 @pytest.fixture(scope="session")

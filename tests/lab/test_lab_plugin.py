@@ -145,6 +145,31 @@ async def test_misspelt_check(aiocl_context): ...
     assert "contextlib" not in output
 
 
+def test_a_test_gets_the_arguments_that_pytest_would_give_it(tmp_path):
+    (tmp_path / "test_it.py").write_text("""
+import os
+from unittest import mock
+
+import pytest
+
+@pytest.fixture(autouse=True)
+def size():
+    return "the fixture"
+
+def test_default(aiocl_context, size="the default"):
+    assert size == "the default"
+
+@mock.patch("os.getlogin")
+def test_patched(getlogin, aiocl_context):
+    assert getlogin is os.getlogin and aiocl_context.devices
+
+class TestClass:
+    async def test_method(self, aiocl_context, *, size):
+        assert size == "the fixture" and aiocl_context.devices
+""")
+    assert list(outcomes(run_pytest(tmp_path)).values()) == ["PASSED"] * 3
+
+
 def test_loading_it_imports_no_runtime():
     code = "import sys, aiocl._pytest; print(*{'numpy', 'trio', 'aiocl._host'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""

@@ -14,7 +14,7 @@ from aiocl._icd.objects import (
     QueueHandle,
     addresses_of,
 )
-from aiocl._icd.sessions import block
+from aiocl._icd.sessions import wait_interruptibly
 from aiocl._model import CommandError, Error, ErrorCode, invalid
 
 _PROPERTIES, _SIZE = 0x1093, 0x1094
@@ -51,7 +51,7 @@ def flush(queue: QueueHandle) -> None:
 @implements("clFinish")
 def finish(queue: QueueHandle) -> None:
     try:
-        block(queue.queue.context, queue.queue.finish)
+        wait_interruptibly(queue.queue.context, queue.queue.finish)
     except CommandError as error:
         raise Error(str(error), ErrorCode.OUT_OF_RESOURCES) from None
 

@@ -1,0 +1,36 @@
+"""The base of the tools that have results to send when a context ends."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from aiocl._icd import HostProcess, Tool
+
+if TYPE_CHECKING:
+    from aiocl._tools import ContextView
+
+
+class CollectingTool(Tool):
+    def __init__(self, options: Mapping[str, Any], process: HostProcess) -> None:
+        super().__init__(options, process)
+        self._uncollected: dict[ContextView, Callable[[], None]] = {}
+
+    def collect_at_end(self, view: ContextView, collect: Callable[[], None]) -> None:
+        """Call `collect` once, under the lock, after the observers so far have seen the close.
+
+        If the context is stuck and never closes, it is called as the process ends.
+        """
+        from aiocl._cli.context_end import OnContextClosed
+
+        self._uncollected[view] = collect
+        view.observe(OnContextClosed(functools.partial(self._collect, view)))
+
+    def process_exited(self) -> None:
+        for view in self.process.open_contexts():
+            view.locked(self._collect, view)
+
+    def _collect(self, view: ContextView) -> None:
+        if collect := self._uncollected.pop(view, None):
+            collect()
