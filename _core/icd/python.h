@@ -16,13 +16,14 @@
     X(PyErr_SetObject) X(PyErr_WriteUnraisable) X(PyList_GetItem) X(PyDict_New) \
     X(PyImport_ImportModule) X(PyErr_SetInterrupt) \
     X(PyObject_CallFunction) X(PyObject_CallMethod) X(PyObject_GetAttrString) \
-    X(PyLong_FromUnsignedLongLong) X(PyLong_AsUnsignedLongLongMask)
+    X(PyLong_FromUnsignedLongLong) X(PyLong_AsUnsignedLongLongMask) \
+    X(PyOS_BeforeFork) X(PyOS_AfterFork_Parent) X(PyOS_AfterFork_Child)
 
 /* Used only with the version that this library was built for. */
 #define VERSIONED_FUNCTIONS(X) \
     X(PyObject_Vectorcall) X(PyPreConfig_InitIsolatedConfig) X(Py_PreInitialize) \
     X(PyConfig_InitIsolatedConfig) X(PyConfig_SetBytesString) X(PyConfig_Clear) \
-    X(Py_InitializeFromConfig)
+    X(Py_InitializeFromConfig) X(PyGILState_Check)
 
 #define DECLARE(name) __typeof__(name) *name;
 struct python {

@@ -4,6 +4,7 @@
  * puts its arguments into an array of integers and calls `forward`, which takes the GIL and calls
  * the matching Python function of aiocl._icd. The rest of this file deals with the times when
  * Python cannot be called: while the loader lists its platforms, and while the process exits. */
+#include "fork.h"
 #include "python.h"
 
 #include <execinfo.h>
@@ -192,6 +193,7 @@ static void start(void) {
         PyGILState_STATE gil = py.PyGILState_Ensure();
         has_python = load_handlers();
         py.PyGILState_Release(gil);
+        if (has_python) watch_forks(&flags.stopped);
     }
     fesetenv(&environment);
 }

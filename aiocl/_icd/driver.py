@@ -5,7 +5,6 @@ import contextlib
 import ctypes
 import gc
 import os
-import signal
 import sys
 import threading
 from typing import Any, NoReturn
@@ -20,12 +19,12 @@ from aiocl._icd.objects import PlatformHandle
 from aiocl._icd.process import PROCESS, Flags
 from aiocl._icd.reports import load_tools
 from aiocl._icd.sessions import OPEN_SESSIONS
+from aiocl._icd.signals import before_fatal_signal
 from aiocl._icd.tools import Tool
 from aiocl._model import Device, Semantics
 from aiocl._model.capi import FUNCTIONS
 from aiocl._tools import ContextView
 
-_FATAL_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _EXIT_HOOKS = ("interrupted", "process_exiting", "process_exited")
 _ABORT_SECONDS = 5.0  # The tools' exit hooks get this long before `abort` ends the process anyway.
 
@@ -74,7 +73,7 @@ class RunningIcd:
         else:
             gc.freeze()  # Only modules exist so far, and collections need not walk through those.
             if any(_overrides(tool, hook) for tool in tools for hook in _EXIT_HOOKS):
-                self._shut_down_on_signals()
+                before_fatal_signal(self._shut_down_for_signal)
 
     @property
     def is_exiting(self) -> bool:
@@ -114,32 +113,10 @@ class RunningIcd:
         finally:
             os._exit(status)
 
-    def _shut_down_on_signals(self) -> None:
-        """Run the tools' exit hooks before a signal ends a program that is not written in Python.
-
-        Python runs signal handlers only on its main thread, which here is busy with C code. So the
-        handlers do nothing, and a thread learns of the signal through Python's wakeup descriptor.
-        """
-        reader, writer = os.pipe()
-        os.set_blocking(writer, False)
-        signal.set_wakeup_fd(writer)
-        for number in _FATAL_SIGNALS:
-            if signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler):
-                signal.signal(number, lambda *_: None)
-                signal.siginterrupt(number, False)
-
-        def watch() -> None:
-            (number,) = os.read(reader, 1)
-            # Restore the default action through C, since `signal.signal` refuses this thread.
-            ctypes.CDLL(None).signal(number, None)
-            try:
-                for tool in PROCESS.tools:
-                    tool.interrupted()
-                self.shut_down()
-            finally:
-                os.kill(os.getpid(), number)
-
-        threading.Thread(target=watch, name="aiocl signals", daemon=True).start()
+    def _shut_down_for_signal(self) -> None:
+        for tool in PROCESS.tools:
+            tool.interrupted()
+        self.shut_down()
 
 
 class _ShutDownLast:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from aiocl._icd.vendors import loader_environment, vendors_folder
+from aiocl import Trace
+from aiocl._icd import loader_environment, vendors_folder
 
 AIOCL_RUN = [sys.executable, "-m", "aiocl", "run"]
 SCRIPT = [sys.executable, Path(__file__).with_name("pyopencl_host.py")]
@@ -43,6 +44,31 @@ def interrupted(*command):
 def test_c_program(host, what, output):
     result = run(host, what, PYTHONHOME="/nowhere", PATH="", LC_ALL="C.UTF-8")
     assert outcome(result) == (0, output, "")
+
+
+@pytest.fixture(scope="module")
+def forking_host(build_host):
+    return build_host(Path(__file__).with_name("forking_host.c"))
+
+
+@pytest.mark.parametrize("what", ["released", "open", "thread"])
+def test_the_child_of_a_c_program_can_build_run_and_be_called_back(forking_host, what):
+    assert outcome(run(forking_host, what)) == (0, "1\n2\n3\n", "")
+
+
+def test_a_busy_c_program_can_start_other_programs(forking_host):
+    assert outcome(run(*AIOCL_RUN, forking_host, "exec")) == (0, "1\n3\n", "")
+
+
+def test_a_signal_for_a_child_ends_the_child_and_not_its_parent(forking_host):
+    assert outcome(run(*AIOCL_RUN, forking_host, "signal")) == (0, "1\n3\n", "")
+
+
+def test_the_trace_of_a_c_program_has_its_childs_work_too(forking_host, tmp_path):
+    result = run(*AIOCL_RUN, "--check", "--trace", tmp_path / "run.json", forking_host, "open")
+    assert outcome(result) == (0, "1\n2\n3\n", "")
+    names = [record.name for record in Trace.load(tmp_path / "run.json").records]
+    assert names.count("read_buffer") == 3
 
 
 def test_a_fault_fails_a_run_that_the_program_thinks_good(host):
