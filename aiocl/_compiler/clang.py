@@ -138,6 +138,8 @@ class Supervisor:
             self._children.close()
         if isinstance(error, OSError):
             raise BuildFailure(f"error: cannot run the compiler: {error}") from error
+        if isinstance(error, RecursionError):
+            raise BuildFailure("error: a type or a constant is nested too deeply") from None
 
     def checkpoint(self) -> None:
         """Raise if the build has been cancelled or is out of time. Long work calls this often."""

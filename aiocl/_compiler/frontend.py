@@ -21,6 +21,8 @@ from aiocl._model import KernelSignature, LanguageVersion, Target
 CODE_FLAGS = (
     # -O2 with no passes, because at -O0 Clang drops the bodies of plain inline functions.
     *("-O2", "-disable-llvm-passes", "-disable-lifetime-markers", "-emit-llvm", "-o", "-"),
+    # The link verifies the IR, once it has renamed any variable whose name LLVM reserves.
+    "-disable-llvm-verifier",
     *("-cl-kernel-arg-info", "-gno-column-info", "-fdebug-compilation-dir=."),
     # Keep the optimiser from deleting the mistakes that we report...
     *("-fsanitize=array-bounds", "-fsanitize-trap=array-bounds"),

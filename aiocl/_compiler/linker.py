@@ -21,6 +21,8 @@ from aiocl._compiler.resolution import (
 # keeps loops from becoming calls of memset and memcpy.
 OPTIMISED = ("-O2", "-fno-builtin")
 UNOPTIMISED = ("-O0",)
+# Clang prints the whole name of a label, but by default reads no more than 1,024 bytes of one.
+_FROM_IR = ("-mllvm", "-non-global-value-max-name-size=-1", "-x", "ir")
 # The optimiser's time grows with the square of a function's instructions.
 MOST_TO_OPTIMISE = 200_000
 _SYNCHRONISING = re.compile(r"barrier|fence|atom|work_group|wait_group")
@@ -89,7 +91,7 @@ class Linker:
         arguments = [
             *(OPTIMISED if optimise and self.can_optimise else UNOPTIMISED),
             *(word for path in self._bitcode for word in ("-mlink-bitcode-file", path)),
-            *("-w", "-emit-llvm", "-o", "-", "-x", "ir", self._paths[0]),
+            *("-w", "-emit-llvm", "-o", "-", *_FROM_IR, self._paths[0]),
         ]
         return self._output(self._supervisor.start(arguments)).decode()
 
@@ -99,7 +101,7 @@ class Linker:
         for path in paths:
             if len(running) == len(os.sched_getaffinity(0)):
                 yield self._output(running.popleft())
-            arguments = ["-disable-llvm-passes", "-emit-llvm-bc", "-o", "-", "-x", "ir", path]
+            arguments = ["-disable-llvm-passes", "-emit-llvm-bc", "-o", "-", *_FROM_IR, path]
             running.append(self._supervisor.start(arguments))
         self._supervisor.start_clang_early()
         yield from map(self._output, running)
@@ -136,8 +138,7 @@ def _rewrite(module: ir.Module, exports: Exports, built_ins: Mapping[str, str]) 
             del module.symbols[name]  # the sanitiser's type descriptions, which traps do not use
         elif defined is not None and defined.name != name:  # a kernel, called through its body
             ir.rename(symbol, defined.name)
-        elif symbol.is_internal and name.startswith("llvm."):
-            # The variable `used` of a function called `llvm` would have a name that LLVM reserves.
+        elif _has_reserved_name(symbol):
             ir.rename(symbol, f".{name}")
     ir.define_behaviour(module)
     ir.keep_private_accesses(module)
@@ -146,3 +147,14 @@ def _rewrite(module: ir.Module, exports: Exports, built_ins: Mapping[str, str]) 
     wanted = "\n".join(text for name, text in built_ins.items() if name not in own)
     module.symbols |= ir.read_module(wanted).symbols
     return ir.write_module(module)
+
+
+def _has_reserved_name(symbol: ir.Symbol) -> bool:
+    """Whether LLVM could take a symbol of the program for one of its own, which start with "llvm.".
+
+    Clang gives such names to the variables of a function called `llvm`. And that function itself is
+    `llvm.1` for a moment, while LLVM links it to a declaration.
+    """
+    if symbol.name == "llvm":
+        return not symbol.is_kernel
+    return symbol.is_internal and symbol.name.startswith("llvm.")

@@ -46,11 +46,11 @@ SIMPLE_TYPES = {
 _BLANKS = frozenset({"undef", "poison", "zeroinitializer", "null"})
 # LLVM 22 has no other constant expressions: see `isSupportedBinOp` and `isSupportedCastOp` in its
 # lib/IR/Constants.cpp.
-_EXPRESSIONS = frozenset(
+EXPRESSION_OPCODES = frozenset(
     {"add", "sub", "xor", "trunc", "ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast"}
     | {"getelementptr", "extractelement", "insertelement", "shufflevector"}
 )
-_VALUE_WORDS = _BLANKS | _EXPRESSIONS | {"true", "false", "splat"}
+_VALUE_WORDS = _BLANKS | EXPRESSION_OPCODES | {"true", "false", "splat"}
 _TYPE_ATTRIBUTES = frozenset({"byval", "sret", "byref", "elementtype"})
 TAIL_MARKS = ("tail", "notail", "musttail")
 ONE_TYPE_FOR_BOTH = BINARY_OPCODES | {"icmp", "fcmp"}
@@ -181,7 +181,7 @@ class Parser:
         if token == "splat":
             _, member, _ = self.take(), self.typed_value(), self.take()
             return Aggregate(type_, (member,) * type_.count)
-        if token in _EXPRESSIONS:
+        if token in EXPRESSION_OPCODES:
             return Expression(type_, self._expression(token))
         return Verbatim(type_, self._verbatim(token))
 

@@ -21,8 +21,8 @@ from aiocl._compiler.lowering.code import Bytecode, Grouping, KernelCode, Progra
 from aiocl._compiler.lowering.disassembly import disassemble
 from aiocl._compiler.lowering.errors import LoweringError, UnsupportedIR
 from aiocl._compiler.lowering.graph import signed
-from aiocl._compiler.lowering.loading import initial_bytes
 from aiocl._compiler.lowering.passes import lower
+from aiocl._compiler.lowering.variables import initial_bytes
 
 __all__ = [
     "Bytecode",

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from aiocl._compiler import ir
 from aiocl._compiler.lowering import cfg
 from aiocl._compiler.lowering.code import Bytecode, Grouping, KernelCode, ProgramCode, Variant
-from aiocl._compiler.lowering.constants import ProgramVariables
+from aiocl._compiler.lowering.constants import number_variables
 from aiocl._compiler.lowering.divergence import find_varying
 from aiocl._compiler.lowering.emit import emit
 from aiocl._compiler.lowering.errors import LoweringError
@@ -22,6 +22,7 @@ from aiocl._compiler.lowering.schedule import schedule
 from aiocl._compiler.lowering.selection import select_instructions
 from aiocl._compiler.lowering.spreading import fit_strips, spread_loops
 from aiocl._compiler.lowering.translate import KernelIR, translate
+from aiocl._compiler.lowering.variables import lay_out_variables
 from aiocl._compiler.lowering.windows import add_windows
 from aiocl._core.bytecode import Storage
 
@@ -32,14 +33,12 @@ _MOST_INSTRUCTIONS_TO_SPECIALISE = 1500
 def lower(text: str, checkpoint: Callable[[], None] = lambda: None) -> ProgramCode:
     """`text` is the IR of a linked module. `checkpoint` is called often, and raises to cancel."""
     module = ir.read_module(text, checkpoint=checkpoint)
-    variables, places = ProgramVariables(module), ir.Places(module)
+    variables, places = number_variables(module), ir.Places(module)
     kernels = {
         kernel.name: _lower_kernel(KernelIR(kernel, variables, places))
         for kernel in module.kernels()
     }
-    return ProgramCode(
-        kernels, tuple(variable for _, variable in sorted(variables.laid_out.items()))
-    )
+    return ProgramCode(kernels, tuple(lay_out_variables(module, variables)))
 
 
 def _lower_kernel(kernel: KernelIR) -> KernelCode:

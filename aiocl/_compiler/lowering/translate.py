@@ -7,7 +7,7 @@ from aiocl._compiler.lowering.builder import Builder, container
 from aiocl._compiler.lowering.calls import HINTS, Calls
 from aiocl._compiler.lowering.cfg import reverse_postorder
 from aiocl._compiler.lowering.computations import COMPUTATIONS, Scalars, require_supported
-from aiocl._compiler.lowering.constants import Constants, ProgramVariables
+from aiocl._compiler.lowering.constants import Constants
 from aiocl._compiler.lowering.errors import UnsupportedIR
 from aiocl._compiler.lowering.graph import EFFECTS, Access, Block, Function, Node, Region
 from aiocl._compiler.lowering.parameters import read_parameters
@@ -17,7 +17,9 @@ from aiocl._core.bytecode import ATOMICS, FaultKind, Storage
 class KernelIR:
     """A kernel in its module. Each variant of its bytecode translates it afresh."""
 
-    def __init__(self, kernel: ir.Function, variables: ProgramVariables, places: ir.Places) -> None:
+    def __init__(
+        self, kernel: ir.Function, variables: dict[ir.Variable, int], places: ir.Places
+    ) -> None:
         self.function, self.variables, self.places = kernel, variables, places
         self.body = ir.Body(kernel)
         self.blocks = self.body.blocks()
@@ -38,7 +40,9 @@ class _Translator:
         self.function = Function(source.name, line, source.module.checkpoint)
         self.b = Builder(self.function, Block())
         self.function.blocks.append(self.b.block)
-        self.constants = Constants(kernel.variables, Builder(self.function, self.b.block))
+        self.constants = Constants(
+            source.module, kernel.variables, Builder(self.function, self.b.block)
+        )
         self.calls = Calls(self.b)
         self.values: dict[str, Scalars] = {}
         self._last_vector: tuple[Node, ir.Type, Scalars] | None = None
