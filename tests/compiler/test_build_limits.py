@@ -67,6 +67,12 @@ def test_a_file_that_includes_itself(tmp_path):
     assert "#include nested too deeply" in failure(built, tmp_path / "self.cl")
 
 
+def test_a_constant_that_is_nested_too_deeply():
+    terms = " + (size_t)a" * 700
+    source = f"constant int a[1] = {{0}}; kernel void k(global long *x) {{ *x = 1 {terms}; }}"
+    assert "nested too deeply" in failure(built, source)
+
+
 def test_calls_that_inline_exponentially():
     chain = "".join(f"void f{n + 1}() {{ f{n}(); f{n}(); }}\n" for n in range(60))
     assert "limit of 4000000 instructions" in failure(built, "void f0() {}\n" + chain)

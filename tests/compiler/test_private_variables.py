@@ -24,6 +24,20 @@ def test_what_clang_checks_is_left_to_the_optimiser(body):
     assert f"call void @{KEEP}" not in ir_of(body)
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "S s[2] = {0}; __builtin_memcpy(s, x, 3 * sizeof(S)); *x = s[1].n;",
+        "S s = {0}; __builtin_memset(&s, 1, sizeof s + 1); *x = s.n;",
+        "int a[4] = {0}; *x = *(a + 4);",
+        "int a = 1, b = 2; *x = (*x ? &a : &b)[1];",
+        "struct { int n, last[2]; } s = {0}; *x = s.last[2];",
+    ],
+)
+def test_what_clang_does_not_check_is_kept(body):
+    assert f"call void @{KEEP}" in ir_of(body)
+
+
 def test_a_kept_variable_does_not_stop_a_wide_product_from_being_split():
     ir = ir_of(
         """ulong in[2] = {x[0], x[1]}, *p = in;

@@ -14,6 +14,10 @@
 #define CALL1(name, T, a) name((T)(a))
 #endif
 
+constant uint primes[8] = {2, 3, 5, 7, 11, 13, 17, 19};
+constant short squares[12] = {0, 1, 4, 9, 16, 25, 36, 49, 64, 81, 100, 121};
+constant uint *constant landmarks[3] = {primes + 5, primes, &primes[7]};
+
 struct record {
     char tag;
     long big;

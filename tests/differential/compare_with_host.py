@@ -23,6 +23,7 @@ from kernel_generator import COUNTERS, SLOTS, generate
 import aiocl
 
 HERE = Path(__file__).parent
+COMMON = (HERE / "common.h").read_text()
 MODES = ("", "-cl-opt-disable")
 N, SALT = 23, 0x9E3779B9
 # The sanitiser stops any kernel that the generator wrongly took to be well defined.
@@ -76,12 +77,12 @@ def run_on_host(case):
     return np.frombuffer(output[:split], np.uint64), np.frombuffer(output[split:], np.uint32)
 
 
-async def run_on_aiocl(case, mode):
+async def run_on_aiocl(case, mode, rename):
     inputs = make_inputs(case.seed)
     options = f"-w -cl-std={case.standard} -cl-fp32-correctly-rounded-divide-sqrt {mode}"
     async with aiocl.open_context() as ctx:
-        source = (HERE / "common.h").read_text() + "#line 1\n" + case.source
-        kernel = (await ctx.build_program(source, options=options)).create_kernel("test")
+        source = rename(COMMON + "#line 1\n" + case.source)
+        kernel = (await ctx.build_program(source, options=options)).create_kernel(rename("test"))
         queue = ctx.create_queue()
         out = ctx.create_buffer(np.zeros(SLOTS * math.prod(case.global_size), np.uint64))
         counters = ctx.create_buffer(np.zeros(COUNTERS, np.uint32))
@@ -93,11 +94,11 @@ async def run_on_aiocl(case, mode):
         return await queue.read(out), await queue.read(counters)
 
 
-async def disagreement(case, mode, expected):
-    """What went wrong, with its kind before a colon, or None."""
+async def disagreement(case, mode, expected, rename=str):
+    """What went wrong, with its kind before a colon, or None. `rename` changes aiocl's text."""
     try:
         with trio.fail_after(60):
-            out, counters = await run_on_aiocl(case, mode)
+            out, counters = await run_on_aiocl(case, mode, rename)
     except Exception as error:
         return f"{type(error).__name__}: {str(error)[-400:]}"
     if (wrong := np.flatnonzero(out != expected[0])).size:

@@ -12,6 +12,7 @@ VECTORS = {
 }
 INPUT_LENGTH = 4096
 INPUTS = {"uint": "words", "uchar": "bytes", "short": "shorts", "float": "reals", "long": "longs"}
+CONSTANT_ARRAYS = {"primes": ("uint", 8, "constant"), "squares": ("short", 12, "constant")}
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 
@@ -28,6 +29,8 @@ class Scope:
     counters: list = field(default_factory=list)
     vectors: dict = field(default_factory=dict)
     arrays: dict = field(default_factory=dict)  # name -> (element type, length)
+    # The arrays whose addresses are constants, as name -> (element type, length, address space).
+    fixed: dict = field(default_factory=lambda: dict(CONSTANT_ARRAYS))
     in_kernel: bool = False
 
 
@@ -69,9 +72,38 @@ class Expressions:
             shapes += [f"y + {step}", "(uchar)(id + 200)", "id / 2", "(short)(id + 32700) & 4095"]
         return rng.choice(shapes)
 
+    def address_arithmetic(self):
+        """A `long` that is computed from constant addresses, but does not depend on them."""
+        rng = self.rng
+        name, (element, length, space) = rng.choice(list(self.scope.fixed.items()))
+        a, b = (f"&{name}[{rng.randrange(length)}]" for _ in range(2))
+        other = f"(size_t){rng.choice(list(self.scope.fixed))}"
+        narrow, number = rng.choice(["uchar", "ushort", "uint"]), rng.randrange(1, 99)
+        forms = [
+            f"{a} - {b}",
+            f"{a} - {name}",
+            f"{a} {rng.choice(COMPARISONS)} {b}",
+            f"(size_t){a} % sizeof {name}[0]",
+            f"({narrow})(({narrow})(size_t){a} - ({narrow})(size_t){b})",
+            f"((size_t){a} ^ {number}) ^ (size_t){a}",
+            f"((size_t){a} + {other} + {number}) - ({other} + (size_t){b})",
+            f"~(size_t){a} + (size_t){b}",
+            f"({self.condition(0)} ? {a} : {b}) - {name}",
+        ]
+        if space == "constant":  # local memory may be unset, or another work-item's to write
+            distance = f"{rng.randrange(length)} * sizeof *{name}"
+            forms += [
+                f"*(constant {element} *)((size_t){name} + {distance})",
+                f"*landmarks[{self.index(3, 0)}]",
+                "landmarks[2] - primes",
+            ]
+        return f"((long)({rng.choice(forms)}))"
+
     def leaf(self, kind, depth):
         rng, scope = self.rng, self.scope
         roll = rng.random()
+        if roll < 0.04:
+            return self.cast(self.address_arithmetic(), "long", kind)
         if roll < 0.2:
             return self.constant(kind)
         if roll < 0.33 and scope.in_kernel and depth >= 0:

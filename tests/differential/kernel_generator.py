@@ -372,6 +372,8 @@ def _kernel(rng, helpers):
     sees_groups = rng.random() < 0.7
     head = f"{KERNEL_HEAD}\n{GROUP_HEAD if sees_groups else NO_GROUP_HEAD}"
     head = head.replace("INDEX", rng.choice(["int", "int", "uint", "size_t"]))
+    if sees_groups:
+        scope.fixed |= {"shared": ("uint", 300, "local"), "tile[1]": ("short", 301, "local")}
     if sees_groups and rng.random() < 0.7:
         body.may_leave = False
         statements += body.together(2)

@@ -157,8 +157,14 @@ async def test_a_private_overrun_or_undefined_step_is_a_fault(language, statemen
         "int x = i; result = past ? *(long *)&x : *(short *)&x;",
         "int x = i; result = past ? ((Tail *)&x)->a[0] : ((Tail *)&x)->n;",
         "int2 v = i; result = vload2(past, &((int *)&v)[0]).x;",
+        "Tail s = {0, 0, 0, 0, i}; struct u { int n[5 + past]; } u = *(struct u *)&s;"
+        " result = u.n[4 + past];",
+        "int a[4] = {0, 0, 0, i}; result = *&a[3 + past];",
     ],
-    ids=["address", "scalar", "last", "member", "copy", "vector", "wider", "cast", "built-in"],
+    ids=[
+        *("address", "scalar", "last", "member", "copy", "vector", "wider", "cast", "built-in"),
+        *("larger", "end"),
+    ],
 )
 @pytest.mark.parametrize("options", ["", "-cl-std=CL2.0"])
 async def test_an_overrun_that_the_optimiser_could_delete_is_a_fault(language, statement, options):
