@@ -44,12 +44,10 @@ class RecordTrace(CollectingTool):
         self._recorder.locate = self.process.call_site
 
     def context_opened(self, view: ContextView) -> None:
-        from aiocl._tools.trace import findings_of
-
         recorder = self._recorder
         view.locate_with(recorder.locate)
-        view.observe(recorder)
-        self.collect_at_end(view, lambda: recorder.add_findings(findings_of(view)))
+        recorder.attach(view)
+        self.collect_at_end(view, lambda: recorder.add_findings(view.findings()))
 
     def process_exiting(self, unreleased: Sequence[Unreleased]) -> None:
         # The driver is about to cancel what the program left unfinished, which is no failure.
@@ -74,7 +72,7 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
         if arguments.trace_limit is not None:
             raise Error("--trace-limit needs --trace")
         return
-    from aiocl._tools.trace import as_traced, checked_limit, destination, read_journals, save
+    from aiocl._tools.trace import checked_limit, destination, read_journals, save
 
     path = destination(arguments.trace)
     limit = checked_limit(arguments.trace_limit, "--trace-limit")
@@ -90,7 +88,7 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
         snapshot.notes = _notes(outcome)
         # A leak is the process's finding, and so in no context's journal.
         leaks = (found for found in findings_in(outcome) if found.kind == FindingKind.LEAK)
-        snapshot.findings += map(as_traced, leaks)
+        snapshot.findings += leaks
         try:
             save(snapshot, path)
         except (Error, OSError) as error:

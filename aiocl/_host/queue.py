@@ -371,6 +371,7 @@ class Queue:
         else:
             command = self._command(kind, None, label)
             call = Call(CallKind.SVM_FREE, callback, (pointers,), command.site)
+            call.about = command
             command.on_end = lambda ended: None if ended.failure else scheduler.make_due(call)
         return self._submit(command, wait_for)
 

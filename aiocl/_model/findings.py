@@ -39,7 +39,8 @@ class Finding:
     """The files and lines involved, in the host program or in kernels; 0 is no known line."""
     kernels: tuple[str, ...] = ()
     count: int = 1
-    _commands: tuple[int, ...] = dataclasses.field(default=(), repr=False, compare=False)
+    record_ids: tuple[int, ...] = dataclasses.field(default=(), repr=False, compare=False)
+    """The commands involved, by the `id` that each has in the context's trace."""
 
     def __str__(self) -> str:
         times = f"\n  seen {self.count} times" if self.count > 1 else ""

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TypeVar, TypeVarTuple
 
 from aiocl._devices import Backend, SVMSpace
 from aiocl._devices.interpreter import InterpreterBackend
-from aiocl._model import Device, Error, Site, Storage
+from aiocl._model import Device, Error, Finding, Site, Storage
 from aiocl._scheduler import (
     Call,
     Chooser,
@@ -33,6 +34,14 @@ class CommandHandle:
     @staticmethod
     def command_of(handle: CommandHandle) -> Command:
         return handle._command
+
+
+class Finder(Observer, ABC):
+    """An observer that finds bugs. Other tools can list them without loading the checks."""
+
+    @abstractmethod
+    def findings(self) -> list[Finding]:
+        """Those so far. Call it under the lock, or once the context has closed."""
 
 
 class ContextView:
@@ -95,6 +104,11 @@ class ContextView:
     def explain(self, subject: str) -> str:
         """A line for each chain of unfinished work. `subject` waits for those that no wait does."""
         return explain(self._scheduler, subject)
+
+    def findings(self) -> list[Finding]:
+        """What the checks have found so far, if the context has any."""
+        finders = (o for o in self._scheduler.observers.members if isinstance(o, Finder))
+        return [finding for finder in finders for finding in self.locked(finder.findings)]
 
     def find_svm(self, address: int) -> Storage | None:
         """Inside a hook: the SVM allocation that holds `address`, or did until lately."""

@@ -154,6 +154,23 @@ def test_a_host_function_follows_its_wait_list(r):
 
 
 @expects()
+def test_what_follows_a_host_function_follows_its_waits(r):
+    gate, put = r.ctx.create_user_event(), r.put(r.a)
+    r.b.enqueue_function(lambda: block_on(put), wait_for=[gate])
+    r.get(r.b), gate.complete()
+
+
+def test_a_callback_that_does_nothing_orders_for_the_trace_and_the_checks_alike():
+    def scenario(r):
+        signalled(r, first := r.put(r.a))
+        second = r.get(r.b)
+        assert r.ctx.trace.happens_before(first, second)
+        assert not r.ctx.trace.happens_before(first, second, certain_only=True)
+
+    assert check(scenario, trace=True) == []
+
+
+@expects()
 def test_a_cancelled_command_touches_nothing_and_keeps_the_order(r):
     gate = r.ctx.create_user_event()
     r.put(r.a, wait_for=[gate])

@@ -6,7 +6,8 @@ import pytest
 from check_support import found, zeros
 
 import aiocl
-from aiocl._tools.checks import clocks, history, steps
+from aiocl._host import view_of
+from aiocl._tools.checks import Checker, clocks, history, steps
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -121,7 +122,7 @@ def test_a_program_that_waits_is_checked_in_flat_memory():
         queue, buffer = ctx.create_queue(), zeros(ctx, 4000)
         for index in range(4000):
             aiocl.block_on(queue.enqueue_fill(buffer, 0, 4 * index, 4))
-        (checker,) = ctx._scheduler.observers.members
-        (memory,) = checker.commands._memories._allocations.values()
-        assert len(checker._order._steps) < 1100
+        checker = view_of(ctx).observer(Checker)
+        (memory,) = checker._commands._memories._allocations.values()
+        assert len(checker._commands._steps._points) < 1100
         assert memory.history._writes.size < 300

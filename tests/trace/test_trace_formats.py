@@ -29,10 +29,15 @@ def saved(trace, path):
     return path
 
 
+def strengths(trace):
+    return {(record.id, edge.strength) for record in trace.records for edge in record.edges}
+
+
 @pytest.mark.parametrize("name", ["run.json", "run.html", "RUN.JSON"])
 def test_a_saved_trace_reads_back_the_same(trace, tmp_path, name):
     loaded = aiocl.Trace.load(saved(trace, tmp_path / name))
     assert loaded.records == trace.records
+    assert strengths(loaded) == strengths(trace) >= {(named(trace, "victim").id, "assumed")}
     assert loaded.summary() == trace.summary()
     assert loaded.happens_before(named(loaded, HOSTILE), named(loaded, "overrun"))
     assert [path.name for path in tmp_path.iterdir()] == [name]
@@ -56,6 +61,7 @@ def test_perfetto_slices_do_not_overlap_and_flows_bind_to_them(trace, tmp_path):
     assert all(start[0] <= end[0] for start, end in flows.values())
     arrows = {(start[1], reason, end[1]) for (_, reason), (start, end) in flows.items()}
     assert {("gate", "wait list", "overrun"), ("<lambda>", "set by a callback", "gate")} <= arrows
+    assert ("overrun", "wait list (assumed)", "victim") in arrows
     assert {HOSTILE, "queue 2"} <= {e["args"]["name"] for e in events if e["name"] == "thread_name"}
     assert [e["name"] for e in events if e.get("cat") == "finding"] == ["hazard", "hazard"]
 
@@ -67,7 +73,7 @@ def test_graphviz_shows_labels_as_text(trace, tmp_path):
     texts = [node.text for node in ElementTree.fromstring(run.stdout).findall(".//{*}text")]
     first_line = HOSTILE.split("\n")[0].replace("\u2028", "\\u2028").replace("\x1b", "\\x1b")
     assert texts.count(first_line) == 2  # the command and its queue
-    assert {"hazard", "set by a callback", "overrun"} <= set(texts)
+    assert {"hazard", "set by a callback", "overrun", "wait list (assumed)"} <= set(texts)
 
 
 def test_the_summary_says_what_went_wrong_and_steers_no_terminal(trace, tmp_path, capsys):
@@ -99,6 +105,34 @@ def test_the_first_format_still_opens(sample):
     assert "hazard: " in trace.summary()
 
 
+@pytest.mark.parametrize("sample", [SAMPLE, SAMPLE.with_suffix(".html")])
+def test_the_first_format_answers_as_it_did(sample):
+    trace = aiocl.Trace.load(sample)
+    records = trace.records
+    before = {b.id: [a.id for a in records if trace.happens_before(a, b)] for b in records}
+    assert before == {
+        1: [],
+        2: [1],
+        7: [1, 2, 8, 10],
+        8: [1, 2],
+        9: [1, 2],
+        10: [1, 2, 8],
+        12: [1, 2, 7, 8, 10],
+        13: [1, 2, 7, 8, 10, 12],
+        14: [1, 2, 7, 8, 10, 12, 13],
+    }
+    assert [record.id for record in trace.critical_path()] == [1, 8, 10, 7, 12, 13]
+    # That format does not say whose wait it was.
+    assert not trace.happens_before(records[0], named(trace, "racer"), certain_only=True)
+
+
+def test_the_second_format_still_opens():
+    trace = aiocl.Trace.load(SAMPLE.with_name("format_2.json"))
+    assert reasons(trace, "overrun", ["certain"])["gate"] == "wait list"
+    assert reasons(trace, "victim", ["assumed"]) == {"overrun": "wait list"}
+    assert "hazard: " in trace.summary()
+
+
 @pytest.mark.parametrize(
     "resave",
     [
@@ -121,8 +155,9 @@ def test_a_file_saved_again_by_an_editor_reads_the_same(tmp_path, resave):
         (lambda text: text[:900], "is damaged"),
         (lambda text: '{"a":' * 100_000, "is damaged"),
         (lambda text: text.replace('"status":0', '"status":"0"'), "a record's status is '0'"),
+        (lambda text: text.replace('"version":1', '"version":2'), "is damaged"),
         (lambda text: text.replace('"origin"', '"other"'), "it has no 'origin'"),
-        (lambda text: text.replace('"version":1', '"version":2'), "upgrade aiocl"),
+        (lambda text: text.replace('"version":1', '"version":3'), "upgrade aiocl"),
     ],
 )
 def test_a_bad_file_gets_a_clear_error(tmp_path, capsys, damage, message):

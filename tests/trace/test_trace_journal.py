@@ -1,5 +1,6 @@
 """The journal behind `aiocl run --trace`: it must tell what a recorder in memory tells."""
 
+import dataclasses
 import errno
 import os
 
@@ -13,7 +14,7 @@ from aiocl._tools.trace.journal import JournalRecorder, read_journals
 @pytest.mark.parametrize("count", [5, 20, 21, 40, 3013])
 def test_a_journal_keeps_the_newest_and_the_unfinished_in_two_files(tmp_path, count):
     with aiocl.open_context(trace=True, trace_limit=20) as ctx:
-        view_of(ctx).observe(JournalRecorder(20, tmp_path, pytest.fail))
+        JournalRecorder(20, tmp_path, pytest.fail).attach(view_of(ctx))
         gate, queue = ctx.create_user_event("gate"), ctx.create_queue()
         for number in range(count):
             queue.enqueue_marker(label=str(number % 3))
@@ -30,7 +31,7 @@ def test_a_full_disk_shortens_the_trace_and_spares_the_program(tmp_path, monkeyp
 
     errors = []
     with aiocl.open_context() as ctx:
-        view_of(ctx).observe(JournalRecorder(10_000, tmp_path, errors.append))
+        JournalRecorder(10_000, tmp_path, errors.append).attach(view_of(ctx))
         queue = ctx.create_queue()
         queue.enqueue_marker()
         monkeypatch.setattr(os, "posix_fallocate", full)
@@ -42,9 +43,9 @@ def test_a_full_disk_shortens_the_trace_and_spares_the_program(tmp_path, monkeyp
 
 def test_findings_are_written_as_they_are_made(tmp_path):
     recorder = JournalRecorder(10, tmp_path, pytest.fail)
-    recorder.finding_made("hazard", "a and b", [1, 2])
+    recorder.finding_made(aiocl.Finding("hazard", "a and b", record_ids=(1, 2)))
     (first,) = read_journals(tmp_path, 10).findings
-    assert first == ("hazard", "a and b", (1, 2))
-    counted = first._replace(message="a and b\n  seen 3 times")
+    assert (first.kind, first.message, first.record_ids) == ("hazard", "a and b", (1, 2))
+    counted = dataclasses.replace(first, count=3)
     recorder.add_findings([counted])
     assert read_journals(tmp_path, 10).findings == [counted]

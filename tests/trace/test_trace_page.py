@@ -62,6 +62,8 @@ def shows_details_on_a_click(page):
     page.locator("#timeline").click(position=page.evaluate(MIDDLE_OF_BAR, "overrun"))
     page.get_by_role("button", name="gate wait list").click()
     expect(page.locator("#panel")).to_contain_text("set by a callback")
+    page.evaluate("select(trace.records.find((record) => record.title === 'victim'))")
+    expect(page.get_by_role("button", name="overrun wait list (assumed)")).to_be_visible()
 
 
 def keeps_labels_as_text(page):

@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import subprocess
 import sys
 import threading
 import weakref
@@ -18,6 +19,13 @@ async def test_tracing_is_off_by_default():
     async with aiocl.open_context() as ctx:
         assert ctx.trace is None
         assert not ctx._scheduler.observers.members
+
+
+def test_a_plain_trace_loads_no_other_tool():
+    script = "import aiocl, sys\nwith aiocl.open_context(trace=True) as c: c.trace.summary()"
+    modules = subprocess.check_output([sys.executable, "-c", f"{script}\nprint(*sys.modules)"])
+    assert b"aiocl._tools.trace" in modules.split()
+    assert not {b"aiocl._tools.checks", b"aiocl._tools.line_profile"} & set(modules.split())
 
 
 @pytest.mark.parametrize("check", [False, True])
@@ -83,7 +91,7 @@ async def test_each_edge_has_its_reason():
         await queue.finish()
         ctx.create_queue().enqueue_marker(label="f")
     titles = ("b", "fence", "d", "opener", "gate", "e", "finish", "f")
-    assert {title: reasons(ctx.trace, title) for title in titles} == {
+    assert {title: reasons(ctx.trace, title, ["certain"]) for title in titles} == {
         "b": {"a": "queue order", "gate": "wait list"},
         "fence": {"c": "barrier"},
         "d": {"a": "wait list", "fence": "barrier"},
@@ -93,6 +101,8 @@ async def test_each_edge_has_its_reason():
         "finish": {"b": "host wait"},
         "f": {"finish": "host wait"},
     }
+    assumed = {title: reasons(ctx.trace, title, ["assumed", "none"]) for title in titles}
+    assert assumed == {title: {} for title in titles} | {"finish": {"opener": "callback start"}}
 
 
 async def test_failures_carry_their_errors():

@@ -28,9 +28,10 @@ def named(trace, title):
     return record
 
 
-def reasons(trace, title):
+def reasons(trace, title, strengths=("certain", "assumed", "none")):
     titles = {record.id: record.title for record in trace.records}
-    return {titles[source]: reason for source, reason in named(trace, title).edges}
+    edges = (edge for edge in named(trace, title).edges if edge.strength in strengths)
+    return {titles[source]: reason for source, reason in edges}
 
 
 async def eventful_trace(label="first"):

@@ -50,6 +50,8 @@ class Call:
         self.arguments = arguments
         self.site = site
         self.command = command
+        self.about = command
+        """The command that it tells of. An SVM free callback has one, though it is not its own."""
         self.trigger = trigger
         self.variables = contextvars.copy_context()
         self.loop = current_loop()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from aiocl._model import Allocation, CommandError
+from aiocl._model import Allocation, CommandError, Finding
 from aiocl._scheduler.graph.call import Call
 from aiocl._scheduler.graph.command import Command
 from aiocl._scheduler.graph.wait import Wait
@@ -99,8 +99,8 @@ class Observer:
 
     # The context
 
-    def finding_made(self, kind: str, message: str, commands: Sequence[int]) -> None:
-        """The checks found a bug, in the commands with these serials."""
+    def finding_made(self, finding: Finding) -> None:
+        """The checks found a bug of a kind or in a place that they had not reported yet."""
 
     def context_closed(self) -> None:
         """Nothing more will happen, whether the block ended well or not."""

@@ -10,25 +10,20 @@ from aiocl._model import (
     Allocation,
     CheckError,
     Checks,
-    CommandType,
     Finding,
     FindingKind,
     Findings,
     KernelFault,
-    Status,
     summarise,
     write_json,
 )
-from aiocl._scheduler import Call, CallKind, Command, CommandKind, Observer, Probes, Wait
+from aiocl._scheduler import CallKind, Command, CommandKind, Probes, Wait
 from aiocl._tools.checks import messages
-from aiocl._tools.checks.clocks import Clock
 from aiocl._tools.checks.commands import Cause, CommandChecks
-from aiocl._tools.checks.steps import Order
-from aiocl._tools.order import Predecessors
-from aiocl._tools.view import ContextView
+from aiocl._tools.view import ContextView, Finder
 
 
-class Checker(Observer):
+class Checker(Finder):
     """It adds itself to a context that has not been used yet."""
 
     needs_every_access = True
@@ -36,20 +31,16 @@ class Checker(Observer):
     def __init__(self, view: ContextView, settings: Checks) -> None:
         self._settings = settings
         self._observers = view.observers
-        self._predecessors = Predecessors()
-        self._order = Order()
-        self.commands = CommandChecks(self._order, self._report, view.find_svm, settings.strict)
+        self._commands = CommandChecks(view, self._report, settings.strict)
         self._findings = Findings(settings.suppress)
         # A read that overtook its write is a hazard, but that shows only once the write has run.
         self._unwritten: dict[Cause, Findings] = {}
         self._explained: set[Cause] = set()
-        self._finishes: dict[Wait, Clock] = {}
         self.on_finding: Callable[[Finding], None] | None = None
         """Told of each new finding as it is made, under the scheduler's lock."""
         view.observe(self)
 
     def findings(self) -> list[Finding]:
-        """Those so far. Call it under the scheduler's lock, or once the context has closed."""
         findings = copy.deepcopy(self._findings) if self._unwritten else self._findings
         for finding in self._unexplained():
             findings.add(finding)
@@ -81,45 +72,18 @@ class Checker(Observer):
             raise outcome from error
 
     def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
-        if command.kind is not CommandKind.BUILD:
-            self._order.add(command, self._predecessors.add(command, wait_for, after_all))
-            self.commands.added(command)
+        if command.kind is CommandKind.QUEUED:
+            self._commands.added(command)
 
     def launch_starting(self, command: Command, probes: Probes) -> None:
-        probes.watch = self.commands.watch_for(command)
-
-    def command_ended(self, command: Command) -> None:
-        if command.kind is CommandKind.BUILD:
-            return
-        self.commands.ended(command)
-        for step in self._order.end(command):
-            self.commands.settled(step)
-        if command.type is CommandType.SVM_FREE and command.operation is None:
-            self._order.learn(command)  # its callback is about to do the freeing
-
-    def completion_seen(self, command: Command) -> None:
-        self._order.learn(command)
-
-    def call_started(self, call: Call) -> None:
-        if call.command is not None and call.trigger == Status.COMPLETE:
-            self._order.learn(call.command)
+        probes.watch = self._commands.watch_for(command)
 
     def wait_started(self, wait: Wait) -> None:
-        if wait.queue is not None:
-            self._finishes[wait] = self._order.settled_in(wait.queue)
         if wait.blocks_thread and wait.call and wait.call.kind is not CallKind.FUNCTION:
             self._report(messages.blocked_in_callback(wait, wait.call), None)
 
-    def wait_finished(self, wait: Wait) -> None:
-        settled = self._finishes.pop(wait, None)
-        if wait.satisfied:
-            for command in reversed(wait.commands):
-                self._order.learn(command)
-            if settled is not None:
-                self._order.learn_clock(settled)
-
     def freed(self, allocation: Allocation, by: Command | None) -> None:
-        self.commands.freed(allocation, by)
+        self._commands.freed(allocation, by)
 
     def context_closed(self) -> None:
         for finding in self._unexplained():
@@ -141,6 +105,6 @@ class Checker(Observer):
         if cause is not None:
             self._explained.add(cause)
         if self._findings.add(finding):
-            self._observers.finding_made(finding.kind, finding.message, finding._commands)
+            self._observers.finding_made(finding)
             if self.on_finding is not None:
                 self.on_finding(finding)

@@ -28,7 +28,13 @@ from aiocl._tools.checks.history import Conflict
 from aiocl._tools.checks.launches import WatchedLaunch
 from aiocl._tools.checks.mappings import Mapped, Mappings
 from aiocl._tools.checks.memories import Memories, Memory, Use
-from aiocl._tools.checks.steps import Order, Step
+from aiocl._tools.checks.steps import Step, Steps
+from aiocl._tools.order import Strength
+from aiocl._tools.view import ContextView
+
+# The edges that count as order. Without the assumed ones, a program that signals by its own means
+# would get false alarms.
+_STRENGTHS = (Strength.CERTAIN, Strength.ASSUMED)
 
 Cause = tuple[Site, Site]
 """A command's site and a buffer's. A hazard there explains a read of unwritten memory."""
@@ -46,15 +52,11 @@ class _Work:
 
 class CommandChecks:
     def __init__(
-        self,
-        order: Order,
-        report: Callable[[Finding, Cause | None], None],
-        find_svm: Callable[[int], Storage | None],
-        strict: bool,
+        self, view: ContextView, report: Callable[[Finding, Cause | None], None], strict: bool
     ) -> None:
-        self._order = order
+        self._steps = Steps(view, _STRENGTHS, self._ended)
         self._report = report
-        self._find_svm = find_svm
+        self._find_svm = view.find_svm
         self._strict = strict
         self._exact = False
         self._memories = Memories()
@@ -71,6 +73,7 @@ class CommandChecks:
         if not uses and not isinstance(operation, Launch):
             return
         work = self._work[command] = _Work(uses)
+        self._steps.expect(command)
         direct = len(uses) - len(operation.reachable if isinstance(operation, Launch) else ())
         for number, (memory, _, _) in reversed(list(enumerate(uses))):
             if memory.is_freed and number < direct:
@@ -90,9 +93,14 @@ class CommandChecks:
         work.launch = WatchedLaunch(command, work.uses, self._strict)
         return work.launch.watch
 
-    def ended(self, command: Command) -> None:
-        if (work := self._work.get(command)) is None:
-            return
+    def _ended(self, step: Step) -> None:
+        if (work := self._work.get(step.command)) is not None:
+            self._note_accesses(step.command, work)
+            del self._work[step.command]
+            self._find_conflicts(step, work)
+
+    def _note_accesses(self, command: Command, work: _Work) -> None:
+        """Replace the uses that the command declared by those that it made."""
         for use in work.uses:
             use.memory.needed_by.pop(command, None)
         operation, launch, work.launch = command.operation, work.launch, None
@@ -107,13 +115,11 @@ class CommandChecks:
             if isinstance(operation, Map) and work.mapped is not None:
                 self._mappings.map_completed(work.mapped, operation.mapping)
 
-    def settled(self, step: Step) -> None:
-        if (work := self._work.pop(step.command, None)) is None:
-            return
+    def _find_conflicts(self, step: Step, work: _Work) -> None:
         frees = step.command.type is CommandType.SVM_FREE
         uses = [use for use in work.uses if use.ranges and (frees or not use.memory.is_freed)]
         if uses:
-            self._order.number(step)
+            self._steps.give_position(step)
         told: set[tuple[object, Memory]] = set()  # so that a read and a write count once
         for use in sorted(uses, key=lambda use: not use.writes):
             for conflict in use.memory.history.conflicts(use.ranges, use.writes, step.clock):
@@ -126,7 +132,7 @@ class CommandChecks:
                         told.add((mapper, use.memory))
                         self._report(messages.used_while_mapped(step.command, use, mapper), None)
         for use in uses:
-            use.memory.history.add(use.ranges, use.writes, step, self._order.horizon)
+            use.memory.history.add(use.ranges, use.writes, step, self._steps.horizon)
         if work.mapped is not None and work.mapped.unmap is step.command:
             self._mappings.unmap_settled(work.mapped)
         elif work.mapped is not None and uses:
@@ -143,7 +149,7 @@ class CommandChecks:
                 self._lose_svm(command, memory)
         if free is None:  # an enqueued free is a write, and meets earlier commands as it settles
             whole = ranges.between(0, allocation.size)
-            conflicts = memory.history.conflicts(whole, True, self._order.host)
+            conflicts = memory.history.conflicts(whole, True, self._steps.now())
             for step in dict.fromkeys(conflict.step for conflict in conflicts):
                 self._lose_svm(step.command, memory)
 

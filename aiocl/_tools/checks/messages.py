@@ -21,7 +21,7 @@ def about(
         "\n  ".join(lines),
         tuple(dict.fromkeys((file, line) for file, line in sites)),
         tuple(dict.fromkeys(kernels)),
-        _commands=tuple(command.serial for command in commands),
+        record_ids=tuple(command.serial for command in commands),
     )
 
 

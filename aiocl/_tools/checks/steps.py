@@ -1,144 +1,143 @@
-"""Which commands are sure to have ended before another begins, whatever the timing.
+"""The order as vector clocks, which tell at once whether one command comes before another.
 
-The host counts as one actor: what any of its threads or tasks has waited for comes before all that
-it enqueues afterwards, since aiocl cannot see how they signal each other.
+This module has no rule of its own about what comes after what: a node's clock is simply the join
+of the clocks of its edges' sources.
 """
 
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import OrderedDict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 
-from aiocl._model import CommandType
-from aiocl._scheduler import Command, QueueState
+from aiocl._scheduler import Call, Command, QueueState, Wait
 from aiocl._tools.checks.clocks import EMPTY, Clock, advanced, covers, join, position
+from aiocl._tools.order import Edges, Listener, Ordering, Strength, pairs
+from aiocl._tools.view import ContextView
 
 _FIRST_SWEEP = 1024
 
 
 @dataclass(eq=False, slots=True)
-class Step:
-    """A command's place in the order. It *settles* once it and all before it have ended."""
+class Point:
+    """A node of the order. `clock` has seen all that comes before it.
 
-    command: Command
+    Only a command that touched memory needs to be recognised in other clocks, so only that gets a
+    `position` on a chain. Until then, `chain` is the one that it would best continue.
+    """
+
     clock: Clock
-    host_then: Clock
-    unsettled: int = 1  # its own end, and the steps before it
-    followers: list[Step] = field(default_factory=list)
-    chain: int = -1
-    position: int = 0
+    chain: int
+    position: int
 
     def precedes(self, clock: Clock) -> bool:
-        """Whether `clock` has seen this step, which `Order.number` must have numbered."""
+        """Whether `clock` has seen this point, which must have a position."""
         return position(clock, self.chain) >= self.position
 
 
-@dataclass(slots=True)
-class _Queue:
-    settled: Clock = EMPTY
-    follows: Clock = EMPTY  # the last clock that was joined into `settled`
-    chain: int = -1
+@dataclass(eq=False, slots=True)
+class Step(Point):
+    """The point of a command that has ended."""
+
+    command: Command
 
 
-class Order:
-    def __init__(self) -> None:
-        self.host = EMPTY
-        self._steps: dict[int, Step] = {}  # all but those that the host is known to follow
-        self._unsettled: dict[Step, None] = {}
-        self._lengths: list[int] = []  # of the chains
-        self._queues: weakref.WeakKeyDictionary[QueueState[Command], _Queue] = (
-            weakref.WeakKeyDictionary()
-        )
+class Steps(Listener):
+    """Follows edges of the given `strengths`, and passes each command that ends to `on_step`."""
+
+    def __init__(
+        self, view: ContextView, strengths: Collection[Strength], on_step: Callable[[Step], None]
+    ) -> None:
+        self._strengths = strengths
+        self._on_step = on_step
+        self._points: dict[int, Point] = {}
+        # Points that everything still to come follows are dropped, and this one stands for them.
+        self._dropped = Point(EMPTY, -1, 0)
         self._next_sweep = _FIRST_SWEEP
-        self._oldest: Step | None = None
+        self._chain_lengths: list[int] = []
+        self._last_chains: weakref.WeakKeyDictionary[QueueState[Command], int]
+        self._last_chains = weakref.WeakKeyDictionary()
+        # For each unfinished command that uses memory, a clock that it is sure to come after.
+        self._expected: OrderedDict[int, Clock] = OrderedDict()
+        self._ordering = Ordering(self)
+        self._ordering.attach(view)
 
-    def add(self, command: Command, follows: Sequence[int]) -> None:
-        if len(self._steps) > self._next_sweep:
-            self._forget_known()
-        step = self._steps[command.serial] = Step(command, self.host, self.host)
-        if command.queue is not None:
-            self._unsettled[step] = None
-        for serial in follows:
-            earlier = self._steps.get(serial)
-            if earlier is not None and earlier.unsettled:
-                earlier.followers.append(step)
-                step.unsettled += 1
-            elif earlier is not None:
-                _follow(earlier, step)
+    def now(self) -> Clock:
+        """All that comes before what the current thread or task does now."""
+        return self._point_after(self._ordering.edges_now()).clock
 
-    def end(self, command: Command) -> Iterator[Step]:
-        """The steps that settle now. Number each, if at all, before taking the next."""
-        step = self._steps[command.serial]
-        if command.type is CommandType.USER:
-            step.clock = self.host
-        due = [step]
-        while due:
-            step = due.pop()
-            step.unsettled -= 1
-            if step.unsettled:
-                continue
-            before = step.clock
-            yield step
-            if step.command.queue is not None:
-                del self._unsettled[step]
-                queue = self._queue(step.command.queue)
-                if step.position and queue.follows is before:  # the same as a join, for less
-                    queue.settled = advanced(queue.settled, step.chain, step.position)
-                else:
-                    queue.settled, queue.follows = join(step.clock, queue.settled), before
-            for later in step.followers:
-                _follow(step, later)
-            due += step.followers
-            step.followers = []
+    def expect(self, command: Command) -> None:
+        """A new command will ask about earlier ones when it ends, so `horizon` must wait for it."""
+        self._expected[command.serial] = self._shared()
 
-    def number(self, step: Step) -> None:
-        """Put a settling step on a chain, so that later clocks can tell if they follow it."""
-        assert step.command.queue is not None
-        queue, lengths = self._queue(step.command.queue), self._lengths
-        for chain in (queue.chain, step.chain):
+    def horizon(self) -> Clock:
+        """What every command that has yet to end comes after."""
+        return next(iter(self._expected.values())) if self._expected else self._shared()
+
+    def give_position(self, step: Step) -> None:
+        """Put a step on a chain, so that later clocks can tell if they follow it."""
+        queue, lengths = step.command.queue, self._chain_lengths
+        assert queue is not None
+        for chain in (self._last_chains.get(queue, -1), step.chain):
             if chain >= 0 and position(step.clock, chain) == lengths[chain]:
                 break
         else:
             chain = len(lengths)
             lengths.append(0)
         lengths[chain] += 1
-        queue.chain = step.chain = chain
+        self._last_chains[queue] = step.chain = chain
         step.position = lengths[chain]
         step.clock = advanced(step.clock, chain, step.position)
 
-    def learn(self, command: Command) -> None:
-        """The host has seen that `command` has ended or, for a host function, begun."""
-        if (step := self._steps.get(command.serial)) is not None:
-            self.host = join(self.host, step.clock)
+    # What the ordering tells
 
-    def learn_clock(self, clock: Clock) -> None:
-        self.host = join(self.host, clock)
+    def command_done(self, command: Command, edges: Edges) -> None:
+        point = self._point_after(edges)
+        step = self._points[command.serial] = Step(point.clock, point.chain, 0, command)
+        self._on_step(step)
+        self._expected.pop(command.serial, None)
+        self._sweep_if_due()
 
-    def settled_in(self, lane: QueueState[Command]) -> Clock:
-        return self._queue(lane).settled
+    def call_began(self, call: Call, edges: Edges) -> None:
+        self._add(call.serial, edges)
 
-    def horizon(self) -> Clock:
-        """What every command that is yet to settle comes after."""
-        if self._oldest is None or not self._oldest.unsettled:
-            self._oldest = next(iter(self._unsettled), None)
-        return self.host if self._oldest is None else self._oldest.host_then
+    def wait_done(self, id: int, wait: Wait, edges: Edges) -> None:
+        self._add(id, edges)
 
-    def _queue(self, lane: QueueState[Command]) -> _Queue:
-        return self._queues.get(lane) or self._queues.setdefault(lane, _Queue())
+    def instant(self, id: int, name: str, edges: Edges) -> None:
+        self._add(id, edges)
 
-    def _forget_known(self) -> None:
-        self._steps = {
-            serial: step
-            for serial, step in self._steps.items()
-            if step.unsettled or not self._known(step)
-        }
-        self._next_sweep = 2 * len(self._steps) + _FIRST_SWEEP
+    def _add(self, id: int, edges: Edges) -> None:
+        self._points[id] = Point(self._point_after(edges).clock, -1, 0)
+        self._sweep_if_due()
 
-    def _known(self, step: Step) -> bool:
-        return step.precedes(self.host) if step.position else covers(self.host, step.clock)
+    def _point_after(self, edges: Edges) -> Point:
+        clock, chain = EMPTY, -1
+        # The newest sources have seen the most, which leaves the later joins little to do.
+        for source, (_, strength) in reversed(list(pairs(edges))):
+            if strength in self._strengths:
+                earlier = self._points.get(source, self._dropped)
+                clock, chain = join(clock, earlier.clock), max(chain, earlier.chain)
+        return Point(clock, chain, 0)
+
+    def _shared(self) -> Clock:
+        shared = self._ordering.shared_end()
+        return self._points.get(shared, self._dropped).clock
+
+    def _sweep_if_due(self) -> None:
+        if len(self._points) <= self._next_sweep:
+            return
+        # A node that is made from now on comes after `known`, so `known` can stand in for any point
+        # that it has seen. An unfinished node may not come after it, and keeps its own sources.
+        known, in_use = join(self._shared(), self._dropped.clock), 0
+        kept = {id: point for id, point in self._points.items() if not _is_within(point, known)}
+        for id in self._ordering.sources_in_use():
+            kept[id] = self._points.get(id, self._dropped)
+            in_use += 1
+        self._points, self._dropped = kept, Point(known, -1, 0)
+        self._next_sweep = 2 * len(kept) + in_use + _FIRST_SWEEP
 
 
-def _follow(earlier: Step, later: Step) -> None:
-    later.clock = join(earlier.clock, later.clock)
-    later.chain = max(later.chain, earlier.chain)  # the one to try to continue
+def _is_within(point: Point, clock: Clock) -> bool:
+    return point.precedes(clock) if point.position else covers(clock, point.clock)

@@ -1,45 +1,56 @@
-"""The order that OpenCL guarantees between commands, whatever has already finished."""
+"""The order that a queue gives to its commands, whether or not the earlier ones have ended."""
 
 import weakref
 from collections import deque
 from collections.abc import Sequence
-from typing import Generic, TypeVar
 
 from aiocl._model import CommandType
 from aiocl._scheduler import Command, QueueState
 
 _BARRIER = CommandType.BARRIER
 
-Name = TypeVar("Name")
 
+class QueueOrder:
+    """Which earlier commands of one queue a new one directly follows, by their serials.
 
-class GuaranteedOrder(Generic[Name]):
-    """Which earlier commands of its queue OpenCL puts a new one after, by the caller's names.
-
-    A marker reaches back to `limit` commands at most.
+    A *gate* is a command that holds back all later ones: a barrier, or any command of an in-order
+    queue. A marker or barrier that waits for everything reaches back `limit` commands at most.
     """
 
-    def __init__(self, out_of_order: bool, limit: int | None = None) -> None:
-        self._out_of_order = out_of_order
-        self._history: deque[Name] = deque(maxlen=limit)
-        self._last_barrier: tuple[Name, ...] = ()
+    __slots__ = ("_since_marker", "last_gate", "out_of_order")
 
-    def add(self, command: Command, name: Name, after_all: bool) -> tuple[Name, ...]:
-        earlier = self._last_barrier
-        if after_all or not self._out_of_order:
-            earlier = tuple(self._history)
-            self._history.clear()
-        self._history.append(name)
+    def __init__(self, out_of_order: bool, limit: int | None = None) -> None:
+        self.out_of_order = out_of_order
+        self.last_gate = 0
+        # The last command that waited for everything, and all that came since.
+        self._since_marker: deque[int] = deque(maxlen=limit)
+
+    def add(self, command: Command, after_all: bool) -> Sequence[int]:
+        earlier: Sequence[int] = (self.last_gate,) if self.last_gate else ()
+        if not self.out_of_order:
+            self.last_gate = command.serial
+            return earlier
+        if after_all:
+            earlier = list(dict.fromkeys(self._since_marker))
+            self._since_marker.clear()
+        self._since_marker.append(command.serial)
         if command.type is _BARRIER:
-            self._last_barrier = (name,)
+            self.last_gate = command.serial
         return earlier
+
+    def wait_again_for(self, serials: Sequence[int]) -> None:
+        """Have the next marker wait for these, as the one that stood for them has failed."""
+        self._since_marker.extend(serials)
 
 
 class Predecessors:
-    """The same for all the queues of a context, by serial and with wait lists."""
+    """The commands that each new one directly follows, by its wait list and then by its queue.
+
+    This is for a tool that needs only the graph that the program asked for.
+    """
 
     def __init__(self) -> None:
-        self._queues: weakref.WeakKeyDictionary[QueueState[Command], GuaranteedOrder[int]]
+        self._queues: weakref.WeakKeyDictionary[QueueState[Command], QueueOrder]
         self._queues = weakref.WeakKeyDictionary()
 
     def add(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> list[int]:
@@ -47,5 +58,5 @@ class Predecessors:
         if queue is None:
             return listed
         if queue not in self._queues:
-            self._queues[queue] = GuaranteedOrder(queue.out_of_order)
-        return [*listed, *self._queues[queue].add(command, command.serial, after_all)]
+            self._queues[queue] = QueueOrder(queue.out_of_order)
+        return [*listed, *self._queues[queue].add(command, after_all)]

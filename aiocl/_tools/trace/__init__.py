@@ -3,17 +3,15 @@
 from aiocl._tools.trace.files import destination, save
 from aiocl._tools.trace.journal import JournalRecorder, read_journals
 from aiocl._tools.trace.records import TraceEdge, TraceRecord
-from aiocl._tools.trace.trace import Trace, as_traced, checked_limit, findings_of, start_trace
+from aiocl._tools.trace.trace import Trace, checked_limit, start_trace
 
 __all__ = [
     "JournalRecorder",
     "Trace",
     "TraceEdge",
     "TraceRecord",
-    "as_traced",
     "checked_limit",
     "destination",
-    "findings_of",
     "read_journals",
     "save",
     "start_trace",

@@ -3,20 +3,22 @@
 import itertools
 from collections.abc import Iterator
 
-from aiocl._tools.trace.layout import arrows_to
+from aiocl._scheduler import CommandKind
+from aiocl._tools.order import Strength
+from aiocl._tools.trace.layout import arrows_to, caption
 from aiocl._tools.trace.questions import critical_path
-from aiocl._tools.trace.records import Kind, Reason, Snapshot, TraceRecord
+from aiocl._tools.trace.records import Activity, Snapshot, TraceRecord
 from aiocl._tools.wording import duration, printable
 
 MAX_LINE = 200  # Graphviz refuses a very long string
 
 _SHAPES: dict[str, str] = {
-    Kind.USER_EVENT: "hexagon",
-    Kind.BUILD: "component",
-    Kind.CALLBACK: "note",
-    Kind.WAIT: "ellipse",
+    CommandKind.USER_EVENT: "hexagon",
+    CommandKind.BUILD: "component",
+    Activity.CALLBACK: "note",
+    Activity.WAIT: "ellipse",
 }
-_STYLES: dict[str, str] = {Reason.HOST_WAIT: "dashed", Reason.EARLY_CALLBACK: "dotted"}
+_STYLES: dict[str, str] = {Strength.ASSUMED: "dashed", Strength.NONE: "dotted"}
 # Graphviz reads backslash escapes and HTML entities in any label.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
 _CRITICAL = ', color="#d97706", penwidth=2'
@@ -44,15 +46,15 @@ def write_dot(snapshot: Snapshot) -> Iterator[str]:
             yield "  }\n"
 
     for record in records.values():
-        for source, reason in arrows_to(record, records):
-            look = f"style={_STYLES.get(reason, 'solid')}"
-            look += _CRITICAL if (source, record.id) in steps else ""
-            yield f"  {source} -> {record.id} [label={_quoted(reason)}, {look}];\n"
+        for edge in arrows_to(record, records):
+            look = f"style={_STYLES.get(edge.strength, 'solid')}"
+            look += _CRITICAL if (edge.source, record.id) in steps else ""
+            yield f"  {edge.source} -> {record.id} [label={_quoted(caption(edge))}, {look}];\n"
 
-    for number, (kind, message, ids) in enumerate(snapshot.findings):
-        label = _quoted(kind, message.partition("\n")[0])
+    for number, finding in enumerate(snapshot.findings):
+        label = _quoted(finding.kind, finding.message.partition("\n")[0])
         yield f'  finding_{number} [label={label}, shape=octagon, fillcolor="#f5d0fe"];\n'
-        for id in filter(records.__contains__, ids):
+        for id in filter(records.__contains__, finding.record_ids):
             yield f'  finding_{number} -> {id} [dir=none, style=dotted, color="#c026d3"];\n'
     yield "}\n"
 

@@ -9,7 +9,7 @@ from importlib import resources
 from typing import Any
 
 from aiocl._tools.trace.layout import arrows_to, tracks
-from aiocl._tools.trace.questions import critical_path
+from aiocl._tools.trace.questions import critical_steps
 from aiocl._tools.trace.records import Snapshot
 from aiocl._tools.trace.stored import dump_header, dump_record, load_snapshot
 from aiocl._tools.trace.summary import failures
@@ -56,6 +56,7 @@ def notebook_frame(snapshot: Snapshot) -> str:
 def _page_data(snapshot: Snapshot) -> dict[str, Any]:
     origin, end = snapshot.span()
     records = snapshot.records.values()
+    path = critical_steps(snapshot.records)
     view = {
         "span": end - origin,
         "notes": snapshot.all_notes(),
@@ -63,7 +64,8 @@ def _page_data(snapshot: Snapshot) -> dict[str, Any]:
         "arrows": [
             [edge.source for edge in arrows_to(record, snapshot.records)] for record in records
         ],
-        "critical": [record.id for record in critical_path(snapshot.records)],
+        "critical": [step.record.id for step in path],
+        "assumedSteps": [step.record.id for step in path if step.is_assumed],
         "failures": [record.id for record in failures(snapshot)],
         "tracks": [
             {

@@ -9,15 +9,15 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import monotonic_ns
-from typing import Any
 
-from aiocl._model import Status
-from aiocl._scheduler import Call, Command, Wait
+from aiocl._model import Finding, Status
+from aiocl._scheduler import Call, Command, Observer, Wait
+from aiocl._tools.order import Edges
 from aiocl._tools.trace.recorder import Recorder
 from aiocl._tools.trace.records import (
+    EDGES_FIELD,
     EDGES_PER_RECORD,
     Entry,
-    Finding,
     Snapshot,
     TraceEdge,
     TraceRecord,
@@ -25,10 +25,20 @@ from aiocl._tools.trace.records import (
     record_of,
 )
 from aiocl._tools.trace.segment import Segment, read_segment
+from aiocl._tools.view import ContextView
+
+_FindingCounts = dict[tuple[str, str, tuple[int, ...]], int]
+"""How often each finding was seen, by its kind, message and records."""
 
 
-class JournalRecorder(Recorder):
-    """Items are entries, which replace earlier ones of their id, and dicts of other facts."""
+class JournalRecorder(Recorder, Observer):
+    """Writes two kinds of item: entries, and dicts of other facts, such as findings.
+
+    The process may die at any moment, so an entry is also written when its work is added or starts.
+    A later entry replaces an earlier one of the same id.
+    """
+
+    sees_every_step = False
 
     def __init__(self, limit: int, folder: Path, on_broken: Callable[[OSError], None]) -> None:
         super().__init__(limit)
@@ -36,10 +46,14 @@ class JournalRecorder(Recorder):
         self._on_broken = on_broken
         self._stem = folder / f"{monotonic_ns():020}-{os.getpid()}"
         self._ended = self._files = 0
-        self._findings: dict[Any, Any] = {}
+        self._findings: _FindingCounts = {}
         self._segments: list[Segment] = []
         self._closed = self._frozen = False
         self._records_left = self._edges_left = 0  # in this file
+
+    def attach(self, view: ContextView) -> None:
+        super().attach(view)
+        view.observe(self)
 
     def freeze(self) -> None:
         """Take findings, but no more entries."""
@@ -49,38 +63,41 @@ class JournalRecorder(Recorder):
         self._closed, self._records_left = True, 0
 
     def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
-        super().command_added(command, wait_for, after_all)
-        if not command.done:
-            self._write(self.entry(command.serial))
+        self._write(self.entry(command.serial))
+
+    def ran_at_once(self, command: Command, after_all: bool) -> None:
+        """Such a command is never unfinished, so it is written only once, as it ends."""
 
     def status_changed(self, command: Command) -> None:
         if command.status == Status.RUNNING or command.queue is None:
             self._write(self.entry(command.serial))
 
-    def call_started(self, call: Call) -> None:
-        super().call_started(call)
+    def call_began(self, call: Call, edges: Edges) -> None:
+        super().call_began(call, edges)
         self._write(self.entry(call.serial))
 
     def _name(self, call: Call) -> str:
-        return call.kind.value  # the function is the driver's own, which calls a C pointer
+        return call.kind.value  # The function is always the ICD's own, which calls a C pointer.
 
-    def wait_started(self, wait: Wait) -> None:
-        super().wait_started(wait)
-        self._write(self.entry(self._waits[wait]))
+    def wait_began(self, id: int, wait: Wait) -> None:
+        super().wait_began(id, wait)
+        self._write(self.entry(id))
 
-    def finding_made(self, kind: str, message: str, commands: Sequence[int]) -> None:
-        self.add_findings([Finding(str(kind), message, tuple(commands))])
+    def finding_made(self, finding: Finding) -> None:
+        self.add_findings([finding])
 
     def add_findings(self, findings: Sequence[Finding]) -> None:
-        """Each replaces what `finding_made` said of it, which had no count yet."""
-        plain = {(f.kind, f.message.partition("\n")[0], f.records): tuple(f) for f in findings}
-        self._write({"findings": plain})
-        self._findings |= plain
+        """Each replaces what `finding_made` wrote of it, whose count was still 1."""
+        counts = {
+            (str(found.kind), found.message, found.record_ids): found.count for found in findings
+        }
+        self._write({"findings": counts})
+        self._findings |= counts
 
     def _write_small(self, entry: Entry) -> None:
         if (
             self._records_left > 0
-            and type(entry[7]) is int
+            and type(entry[EDGES_FIELD]) is int
             and self._segments[-1].write_briefly(entry)
         ):
             self._records_left -= 1
@@ -136,8 +153,8 @@ def read_journals(folder: Path, limit: int) -> Snapshot:
             records = (_of_process(record, stem.partition("-")[2], offset) for record in records)
         snapshot.records.update((record.id, record) for record in records)
         snapshot.findings += [
-            Finding(kind, message, tuple(id + offset for id in ids))
-            for kind, message, ids in findings
+            Finding(kind, message, count=count, record_ids=tuple(id + offset for id in ids))
+            for (kind, message, ids), count in findings.items()
         ]
         snapshot.dropped += dropped
         offset += max(entries, default=0)
@@ -146,9 +163,9 @@ def read_journals(folder: Path, limit: int) -> Snapshot:
     return snapshot
 
 
-def _read_process(paths: Sequence[Path]) -> tuple[dict[int, Entry], list[Any], int]:
+def _read_process(paths: Sequence[Path]) -> tuple[dict[int, Entry], _FindingCounts, int]:
     entries: dict[int, Entry] = {}
-    findings: dict[object, Any] = {}
+    findings: _FindingCounts = {}
     dropped = None
     for item in (item for path in paths for item in read_segment(path)):
         if isinstance(item, tuple):
@@ -157,7 +174,7 @@ def _read_process(paths: Sequence[Path]) -> tuple[dict[int, Entry], list[Any], i
         else:
             dropped = item.get("ended") if dropped is None else dropped
             findings |= item["findings"]
-    return entries, list(findings.values()), dropped or 0
+    return entries, findings, dropped or 0
 
 
 def _of_process(record: TraceRecord, pid: str, offset: int) -> TraceRecord:
@@ -166,7 +183,7 @@ def _of_process(record: TraceRecord, pid: str, offset: int) -> TraceRecord:
         id=record.id + offset,
         queue=record.queue and f"{pid}: {record.queue}",
         worker=record.worker and f"{pid}: {record.worker}",
-        edges=tuple(TraceEdge(source + offset, reason) for source, reason in record.edges),
+        edges=tuple(TraceEdge(e.source + offset, e.reason, e.strength) for e in record.edges),
     )
 
 

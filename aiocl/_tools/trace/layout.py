@@ -4,14 +4,16 @@ import heapq
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from aiocl._tools.trace.records import Kind, Records, Snapshot, TraceEdge, TraceRecord
+from aiocl._scheduler import CommandKind
+from aiocl._tools.order import Reason, Strength
+from aiocl._tools.trace.records import Activity, Records, Snapshot, TraceEdge, TraceRecord
 
 GROUPS = ("Host", "Queues", "Workers")
 _HOST_TRACKS: dict[str, str] = {
-    Kind.WAIT: "waits",
-    Kind.BUILD: "builds",
-    Kind.USER_EVENT: "user events",
-    Kind.CALLBACK: "callbacks",
+    Activity.WAIT: "waits",
+    CommandKind.BUILD: "builds",
+    CommandKind.USER_EVENT: "user events",
+    Activity.CALLBACK: "callbacks",
 }
 
 
@@ -50,14 +52,30 @@ def tracks(snapshot: Snapshot) -> list[Track]:
 
 
 def arrows_to(record: TraceRecord, records: Records) -> list[TraceEdge]:
-    """Its edges, less one from a host wait that its other dependencies come after as well."""
-    sources = {edge: records[edge.source] for edge in record.edges if edge.source in records}
-    newest = max((s.queued for s in sources.values() if s.kind != Kind.WAIT), default=0)
-    return [
-        edge
-        for edge, source in sources.items()
-        if source.kind != Kind.WAIT or newest < (source.ended or 0)
-    ]
+    """The edges into a record that are worth drawing.
+
+    Nearly everything follows the last host wait or start of a callback. Such an edge is left out
+    if another of the record's sources was made later than that, and so follows it too.
+    """
+    edges = [edge for edge in record.edges if edge.source in records]
+    moments = [_moment_learnt(edge, records[edge.source]) for edge in edges]
+    newest = max(
+        (records[e.source].queued for e, at in zip(edges, moments, strict=True) if at is None),
+        default=0,
+    )
+    return [edge for edge, at in zip(edges, moments, strict=True) if at is None or newest < at]
+
+
+def caption(edge: TraceEdge) -> str:
+    """The words on its arrow."""
+    return f"{edge.reason} (assumed)" if edge.strength == Strength.ASSUMED else edge.reason
+
+
+def _moment_learnt(edge: TraceEdge, source: TraceRecord) -> int | None:
+    """When the program learnt what the edge passes on. None for an edge of any other kind."""
+    if edge.reason == Reason.CALLBACK_START:
+        return source.started or 0
+    return (source.ended or 0) if source.kind == Activity.WAIT else None
 
 
 def _workers_in_order(name: str) -> tuple[str, int, str]:
@@ -67,7 +85,7 @@ def _workers_in_order(name: str) -> tuple[str, int, str]:
 def _extent(record: TraceRecord, now: int) -> tuple[int, int]:
     """When it ran, or a user event was unset. A command that never ran is a moment."""
     end = record.ended or now
-    if record.kind == Kind.USER_EVENT:
+    if record.kind == CommandKind.USER_EVENT:
         return record.queued, max(record.queued, end)
     if record.started is None:
         return (record.ended or record.queued,) * 2

@@ -5,8 +5,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from aiocl._tools.trace.layout import GROUPS, Bar, arrows_to, tracks
-from aiocl._tools.trace.records import Snapshot
+from aiocl._tools.trace.layout import GROUPS, Bar, arrows_to, caption, tracks
+from aiocl._tools.trace.records import Snapshot, text_of
 from aiocl._tools.trace.stored import dump_header, dump_record, load_snapshot
 
 _Event = dict[str, Any]
@@ -37,7 +37,7 @@ def _events(snapshot: Snapshot, origin: int) -> Iterator[_Event]:
 
     # Slices on one thread must not overlap, so each level of a track is a thread.
     tids = itertools.count(len(GROUPS) + 1)
-    homes: dict[int, tuple[_Event, Bar]] = {}
+    first_bars: dict[int, tuple[_Event, Bar]] = {}
     for track in tracks(snapshot):
         threads: list[_Event] = []
         for bar in track.bars:
@@ -46,28 +46,29 @@ def _events(snapshot: Snapshot, origin: int) -> Iterator[_Event]:
                 yield from _naming("thread", threads[-1], track.name, threads[-1]["tid"])
             record, thread = bar.record, threads[bar.level]
             args = {"id": record.id}
-            if record.id not in homes:
-                homes[record.id], args = (thread, bar), dump_record(record, origin)
+            if record.id not in first_bars:
+                first_bars[record.id], args = (thread, bar), dump_record(record, origin)
             timing = {**at(thread, bar.start), "dur": (bar.end - bar.start) / 1000}
             yield {"ph": "X", "name": record.title, "cat": record.kind, **timing, "args": args}
 
     flows = itertools.count(1)
-    for thread, bar in homes.values():
-        for source, reason in arrows_to(bar.record, snapshot.records):
+    for thread, bar in first_bars.values():
+        for edge in arrows_to(bar.record, snapshot.records):
             # Each end binds to the slice around it, and a flow must not go back in time.
-            source_thread, source_bar = homes[source]
+            source_thread, source_bar = first_bars[edge.source]
             arrives = min(max(bar.start, source_bar.end), _last_moment(bar))
             leaves = max(min(_last_moment(source_bar), arrives), source_bar.start)
             if leaves <= arrives:
-                flow = {"name": reason, "cat": "dependency", "id": next(flows)}
+                flow = {"name": caption(edge), "cat": "dependency", "id": next(flows)}
                 yield {"ph": "s", **flow, **at(source_thread, leaves)}
                 yield {"ph": "f", "bp": "e", **flow, **at(thread, arrives)}
 
-    for kind, message, ids in snapshot.findings:
-        places = [at(homes[id][0], homes[id][1].start) for id in ids if id in homes]
+    for finding in snapshot.findings:
+        ids = finding.record_ids
+        places = [at(first_bars[id][0], first_bars[id][1].start) for id in ids if id in first_bars]
         for place in places or [at({"pid": 1, "tid": 0}, origin)]:
-            mark = {"ph": "i", "s": "t", "name": kind, "cat": "finding"}
-            yield {**mark, **place, "args": {"message": message}}
+            mark = {"ph": "i", "s": "t", "name": finding.kind, "cat": "finding"}
+            yield {**mark, **place, "args": {"message": text_of(finding)}}
     for note in snapshot.all_notes():
         yield {"ph": "i", "s": "g", "name": note, "cat": "note", "pid": 1, "tid": 0, "ts": 0}
 

@@ -1,39 +1,35 @@
-"""Questions about the order of a trace's records."""
+"""Questions that are answered by following the edges between a trace's records."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from typing import NamedTuple
 
-from aiocl._tools.trace.records import Kind, Reason, Records, TraceRecord
+from aiocl._tools.order import Reason, Strength
+from aiocl._tools.trace.records import Activity, Records, TraceRecord
+
+_ACTIVITIES = tuple(Activity)
 
 Lookup = Callable[[int], TraceRecord | None]
 
 
-def predecessors(record: TraceRecord, lookup: Lookup) -> Iterator[TraceRecord]:
-    """What must have ended, or for a callback begun, before `record` can."""
-    for source, reason in record.edges:
-        earlier = lookup(source)
-        if earlier is None or reason == Reason.EARLY_CALLBACK:
-            continue
-        # A failure or a cancellation can end a record before what it was waiting for.
-        if record.status >= 0 or earlier.kind == Kind.CALLBACK or _ended_first(earlier, record):
-            yield earlier
-
-
-def _ended_first(earlier: TraceRecord, later: TraceRecord) -> bool:
-    return earlier.ended is not None and (later.ended is None or earlier.ended <= later.ended)
-
-
-def happens_before(first: TraceRecord, second: TraceRecord, lookup: Lookup) -> bool:
+def happens_before(
+    first: TraceRecord, second: TraceRecord, lookup: Lookup, certain_only: bool
+) -> bool:
     """Searches back from `second`, no further than to what ended before `first` was made."""
+    strengths = (Strength.CERTAIN,) if certain_only else (Strength.CERTAIN, Strength.ASSUMED)
     seen = {second.id}
-    frontier = deque([second])
+    # A wait inside a host function comes before the function's end, but not before its start.
+    frontier = deque(edge for edge in second.edges if edge.reason != Reason.INNER_WAIT)
     while frontier:
-        for earlier in predecessors(frontier.popleft(), lookup):
-            if earlier.id == first.id:
-                return True
-            if earlier.id not in seen and (earlier.ended is None or earlier.ended >= first.queued):
-                seen.add(earlier.id)
-                frontier.append(earlier)
+        edge = frontier.popleft()
+        if edge.strength not in strengths or edge.source in seen:
+            continue
+        if edge.source == first.id:
+            return True
+        seen.add(edge.source)
+        earlier = lookup(edge.source)
+        if earlier is not None and (earlier.ended is None or earlier.ended >= first.queued):
+            frontier += earlier.edges
     return False
 
 
@@ -44,7 +40,7 @@ def waiting_for(record: TraceRecord, lookup: Lookup) -> list[TraceRecord]:
     while frontier:
         for source, reason in frontier.popleft().edges:
             earlier = lookup(source)
-            if earlier is None or source in found or earlier.kind in (Kind.CALLBACK, Kind.WAIT):
+            if earlier is None or source in found or earlier.kind in _ACTIVITIES:
                 continue
             if earlier.ended is None and reason != Reason.EARLY_CALLBACK:
                 found[source] = earlier
@@ -52,33 +48,71 @@ def waiting_for(record: TraceRecord, lookup: Lookup) -> list[TraceRecord]:
     return list(found.values())[1:]
 
 
+class PathStep(NamedTuple):
+    record: TraceRecord
+    is_assumed: bool
+    """Whether the path takes an assumed edge on its way here from the step before."""
+
+
 def critical_path(records: Records) -> list[TraceRecord]:
+    return [step.record for step in critical_steps(records)]
+
+
+def critical_steps(records: Records) -> list[PathStep]:
     """The chain of dependencies with the most running time. Host waits only link it."""
-    blockers = dict.fromkeys(records, 0)
-    successors: dict[int, list[int]] = {}
-    for record in records.values():
-        for earlier in predecessors(record, records.get):
-            successors.setdefault(earlier.id, []).append(record.id)
-            blockers[record.id] += 1
+    successors = _successors(records)
+    blockers = dict.fromkeys(successors, 0)
+    for followers in successors.values():
+        for later, _ in followers:
+            blockers[later] += 1
+    counted = {id for id, record in records.items() if record.kind != Activity.WAIT}
 
     # A length is the running time and then the number of records, so that markers are kept.
-    lengths = dict.fromkeys(records, (0, 0))
-    previous: dict[int, int] = {}
+    lengths = dict.fromkeys(successors, (0, 0))
+    previous: dict[int, tuple[int | None, bool]] = {}
     ready = [id for id, count in blockers.items() if not count]
     for id in ready:
-        if records[id].kind != Kind.WAIT:
+        if id in counted:
             time, count = lengths[id]
             lengths[id] = (time + records[id].duration, count + 1)
-        for later in successors.get(id, ()):
+        for later, is_assumed in successors[id]:
             if lengths[id] > lengths[later]:
-                lengths[later], previous[later] = lengths[id], id
+                lengths[later], previous[later] = lengths[id], (id, is_assumed)
             blockers[later] -= 1
             if not blockers[later]:
                 ready.append(later)
 
-    path = []
+    path: list[PathStep] = []
     step = max(ready, key=lengths.__getitem__, default=None)
     while step is not None:
-        path.append(records[step])
-        step = previous.get(step)
-    return [record for record in reversed(path) if record.kind != Kind.WAIT]
+        if step in counted:
+            path.append(PathStep(records[step], False))
+        step, is_assumed = previous.get(step, (None, False))
+        if is_assumed and path:
+            path[-1] = path[-1]._replace(is_assumed=True)
+    return path[::-1]
+
+
+def _successors(records: Records) -> dict[int, list[tuple[int, bool]]]:
+    """Where time can flow from each record, and whether that is only assumed.
+
+    The assumed edges from a callback leave at its start, so they must bypass its running time, or
+    callbacks that ran side by side would add up. So its start is a node too, as minus its id.
+    """
+    successors: dict[int, list[tuple[int, bool]]] = {id: [] for id in records}
+    successors |= {-id: [] for id, record in records.items() if record.kind == Activity.CALLBACK}
+    for id, record in records.items():
+        for edge in record.edges:
+            source = -edge.source if edge.reason == Reason.CALLBACK_START else edge.source
+            # A host function's running time already includes the waits inside it.
+            if edge.strength == Strength.NONE or edge.reason == Reason.INNER_WAIT:
+                continue
+            if source not in successors:
+                continue
+            is_assumed = edge.strength == Strength.ASSUMED
+            if record.kind == Activity.CALLBACK:
+                successors[source].append((-id, is_assumed))
+                if edge.reason == Reason.CALLBACK_START:
+                    continue  # One callback does not wait for the start of another.
+            successors[source].append((id, is_assumed))
+    return successors

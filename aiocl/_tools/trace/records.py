@@ -5,41 +5,55 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from aiocl._model import Status, format_site, named_code
+from aiocl._model import Finding, Status, format_site, named_code
+from aiocl._scheduler import CommandKind
+from aiocl._tools.order import Reason, Strength, pairs
 
 DEFAULT_LIMIT = 100_000
 EDGES_PER_RECORD = 10  # on average; past that, edges reach the limit before records do
 
 Entry = tuple[Any, ...]
-"""A record as it is first written down: flat, so that it costs little and `marshal` holds it."""
+"""A record as it is first written down: flat, so that it costs little and `marshal` can store it.
+
+Its fields are id, kind, name, label, site, queue, detail and edges, and then status, the four
+times, worker and error. The edges are a tuple of `Edges` or, for a lone edge of queue order, just
+the id of its source.
+"""
+
+EDGES_FIELD = 7
 
 
-class Kind(enum.StrEnum):
-    COMMAND = "command"
-    USER_EVENT = "user event"
-    BUILD = "build"
+class Activity(enum.StrEnum):
+    """The kinds of record that are the program's own doing. The rest have a `CommandKind`."""
+
     CALLBACK = "callback"
     WAIT = "wait"
 
 
-class Reason(enum.StrEnum):
-    WAIT_LIST = "wait list"
-    QUEUE_ORDER = "queue order"
-    BARRIER = "barrier"
-    HOST_WAIT = "host wait"
-    CALLBACK = "callback"
-    EARLY_CALLBACK = "early callback"
-    SET_BY_CALLBACK = "set by a callback"
-    MADE_BY_CALLBACK = "made by a callback"
-
-
-class TraceEdge(NamedTuple):
-    """Why a record comes after the one whose `id` is `source`."""
-
+class _Pair(NamedTuple):
     source: int
     reason: str
+
+
+class TraceEdge(_Pair):
+    """Why a record comes after the one whose `id` is `source`.
+
+    It unpacks and compares as the pair `(source, reason)`. Its `strength` is "certain", "assumed",
+    or "none" for an edge that orders nothing.
+    """
+
+    strength: str = Strength.CERTAIN.value
+
+    def __new__(cls, source: int, reason: str, strength: str = Strength.CERTAIN) -> Self:
+        edge = tuple.__new__(cls, (source, reason))
+        if strength != cls.strength:  # Most edges are certain, and so need no `__dict__`.
+            edge.strength = strength
+        return edge
+
+    def __repr__(self) -> str:
+        return f"TraceEdge(source={self[0]}, reason={self[1]!r}, strength={self.strength!r})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +81,7 @@ class TraceRecord:
     edges: tuple[TraceEdge, ...]
 
     def __str__(self) -> str:
-        if self.kind == Kind.USER_EVENT:
+        if self.kind == CommandKind.USER_EVENT:
             named = f" `{self.label}`" if self.label else ""
             return f"the user event{named} made at {self.site}"
         return f"`{self.title}` ({self.site})"
@@ -93,19 +107,11 @@ class TraceRecord:
         if self.status < 0:
             code = named_code(self.status)
             return f"failed ({getattr(code, 'name', code)})"
-        if self.ended is None and self.kind == Kind.USER_EVENT:
+        if self.ended is None and self.kind == CommandKind.USER_EVENT:
             return "not set"
-        if self.ended is None and self.kind == Kind.WAIT:
+        if self.ended is None and self.kind == Activity.WAIT:
             return "waiting"
         return Status(self.status).name.lower()
-
-
-class Finding(NamedTuple):
-    """What a check reported, and the ids of the commands that it is about."""
-
-    kind: str
-    message: str
-    records: tuple[int, ...]
 
 
 @dataclass
@@ -152,14 +158,19 @@ def record_of(entry: Entry) -> TraceRecord:
     )
 
 
+def text_of(finding: Finding) -> str:
+    """All that is said of a finding after its kind."""
+    return str(finding).removeprefix(f"{finding.kind}: ")
+
+
 def edge_count(entry: Entry) -> int:
-    return 1 if isinstance(entry[7], int) else len(entry[7]) // 2
+    return 1 if isinstance(entry[EDGES_FIELD], int) else len(entry[EDGES_FIELD]) // 2
 
 
 def _edges(edges: Any) -> tuple[TraceEdge, ...]:
     if isinstance(edges, int):
         return (TraceEdge(edges, Reason.QUEUE_ORDER.value),)
-    return tuple(map(TraceEdge, edges[::2], edges[1::2]))
+    return tuple(TraceEdge(source, *link) for source, link in pairs(edges))
 
 
 def records_of(entries: Iterable[Entry]) -> dict[int, TraceRecord]:

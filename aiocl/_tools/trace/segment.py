@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from aiocl._tools.trace.records import Entry
+from aiocl._tools.trace.records import EDGES_FIELD, Entry
 
 _WORD = struct.Struct("q")
 # Minus the offset of the model; id, the previous command, queued, started, ended.
@@ -41,7 +41,7 @@ class Segment:
         self._map[start + _WORD.size : end] = data
         _WORD.pack_into(self._map, start, len(data))
         self._end = end
-        if isinstance(item, tuple) and isinstance(item[7], int):
+        if isinstance(item, tuple) and isinstance(item[EDGES_FIELD], int):
             self._models[item[2:7]] = -start
 
     def write_briefly(self, entry: Entry) -> bool:

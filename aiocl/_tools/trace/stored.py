@@ -1,15 +1,18 @@
 """The versioned form of a trace, which both the JSON file and the page carry.
 
 Later releases must read every version: add fields freely, but never change what one means.
+In version 1 an edge is its source and its reason. Version 2 adds its strength.
 """
 
+import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
-from aiocl._model import Status
-from aiocl._tools.trace.records import Finding, Snapshot, TraceEdge, TraceRecord
+from aiocl._model import Finding, Status
+from aiocl._tools.order import Reason, Strength
+from aiocl._tools.trace.records import Activity, Records, Snapshot, TraceEdge, TraceRecord, text_of
 
-VERSION = 1
+VERSION = 2
 
 _TEXT, _MAYBE_TEXT, _MAYBE_TIME = str, str | None, int | None
 FIELDS: dict[str, Any] = {
@@ -43,7 +46,10 @@ def dump_header(snapshot: Snapshot, origin: int) -> dict[str, Any]:
         "origin": str(origin),
         "taken": snapshot.taken - origin,
         "dropped": snapshot.dropped,
-        "findings": [finding._asdict() for finding in snapshot.findings],
+        "findings": [
+            {"kind": found.kind, "message": text_of(found), "records": found.record_ids}
+            for found in snapshot.findings
+        ],
         "notes": snapshot.notes,
     }
 
@@ -53,25 +59,27 @@ def dump_record(record: TraceRecord, origin: int) -> dict[str, Any]:
     for name in _TIMES:
         if name in fields:
             fields[name] -= origin
-    fields["edges"] = record.edges
+    fields["edges"] = [(*edge, edge.strength) for edge in record.edges]
     return fields
 
 
 def load_snapshot(header: Any, records: Iterable[Any]) -> Snapshot:
     """Raises NewerVersion, or for damaged data LookupError, TypeError or ValueError."""
-    if _checked("the version", header["version"], int) > VERSION:
-        raise NewerVersion(header["version"])
+    if (version := _checked("the version", header["version"], int)) > VERSION:
+        raise NewerVersion(version)
     origin = int(header["origin"])
-    loaded = (_load_record(fields, origin) for fields in records)
+    loaded = {(record := _load_record(fields, origin, version)).id: record for fields in records}
+    if version == 1:
+        loaded = {id: _with_strengths(record, loaded) for id, record in loaded.items()}
     return Snapshot(
-        {record.id: record for record in loaded},
+        loaded,
         origin + int(header["taken"]),
         int(header["dropped"]),
         [
             Finding(
                 _checked("a finding's kind", found["kind"], str),
                 _checked("a finding's message", found["message"], str),
-                tuple(map(int, found["records"])),
+                record_ids=tuple(map(int, found["records"])),
             )
             for found in header["findings"]
         ],
@@ -85,13 +93,40 @@ def _checked(what: str, value: Any, allowed: type) -> Any:
     return value
 
 
-def _load_record(stored: Any, origin: int) -> TraceRecord:
+def _load_record(stored: Any, origin: int, version: int) -> TraceRecord:
     fields = dict.fromkeys(FIELDS) | {name: stored[name] for name in FIELDS if name in stored}
     for name, allowed in FIELDS.items():
         _checked(f"a record's {name}", fields[name], allowed)
     if stored["status"] > Status.QUEUED:
         raise ValueError(f"a record's status is {stored['status']}")
     times = {name: stored[name] + origin for name in _TIMES if fields[name] is not None}
-    edges = tuple(TraceEdge(int(source), str(reason)) for source, reason in stored["edges"])
+    triples = ((*edge, Strength.CERTAIN) if version == 1 else edge for edge in stored["edges"])
+    edges = tuple(
+        TraceEdge(int(source), str(reason), Strength(strength).value)
+        for source, reason, strength in triples
+    )
     arguments: dict[str, Any] = fields | times
     return TraceRecord(**arguments, edges=edges)
+
+
+def _with_strengths(record: TraceRecord, records: Records) -> TraceRecord:
+    """A record of version 1, whose edges get the strengths that make them order what they did."""
+    edges = (
+        TraceEdge(edge.source, edge.reason, _strength_in_version_1(edge, record, records))
+        for edge in record.edges
+    )
+    return dataclasses.replace(record, edges=tuple(edges))
+
+
+def _strength_in_version_1(edge: TraceEdge, record: TraceRecord, records: Records) -> str:
+    source = records.get(edge.source)
+    if edge.reason == Reason.EARLY_CALLBACK:
+        return Strength.NONE.value
+    # A failure or a cancellation can end a record before what it was waiting for.
+    if record.status < 0 and source is not None and source.kind != Activity.CALLBACK:
+        if source.ended is None or (record.ended is not None and record.ended < source.ended):
+            return Strength.NONE.value
+        if record.started is None or record.kind == Activity.WAIT:
+            return Strength.ASSUMED.value
+    # The file does not say whose wait it was.
+    return (Strength.ASSUMED if edge.reason == Reason.HOST_WAIT else Strength.CERTAIN).value

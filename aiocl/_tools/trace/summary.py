@@ -5,9 +5,10 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from aiocl._scheduler import CommandKind
 from aiocl._tools.trace.layout import tracks
 from aiocl._tools.trace.questions import critical_path, waiting_for
-from aiocl._tools.trace.records import Kind, Snapshot, TraceRecord
+from aiocl._tools.trace.records import Activity, Snapshot, TraceRecord
 from aiocl._tools.wording import counted, duration, printable, table
 
 MAX_ROWS = 10
@@ -16,7 +17,9 @@ MAX_ROWS = 10
 def summarise(snapshot: Snapshot) -> str:
     first, last = snapshot.span()
     kinds = Counter(record.kind for record in snapshot.records.values())
-    counts = ", ".join(counted(kinds[kind], kind) for kind in Kind if kinds[kind])
+    counts = ", ".join(
+        counted(kinds[kind], kind) for kind in (*CommandKind, *Activity) if kinds[kind]
+    )
     headline = f"{counts} in {duration(last - first)}" if counts else "The trace is empty."
     sections = (_failures, _findings, _unfinished, _queues, _slowest, _critical)
     paragraphs = ["\n".join([headline, *snapshot.all_notes()])]
@@ -26,7 +29,7 @@ def summarise(snapshot: Snapshot) -> str:
 
 def failures(snapshot: Snapshot) -> list[TraceRecord]:
     """What failed, the ones that ran before those that never did."""
-    failed = [r for r in snapshot.records.values() if r.status < 0 and r.kind != Kind.WAIT]
+    failed = [r for r in snapshot.records.values() if r.status < 0 and r.kind != Activity.WAIT]
     return sorted(failed, key=lambda record: (record.started is None, record.ended or 0))
 
 
@@ -50,14 +53,14 @@ def _failures(snapshot: Snapshot) -> Iterator[str]:
 def _findings(snapshot: Snapshot) -> Iterator[str]:
     if snapshot.findings:
         yield "Findings"
-        texts = (f"{kind}: {message}" for kind, message, _ in snapshot.findings)
+        texts = map(str, snapshot.findings)
         yield from _limited([textwrap.indent(text, "  ") for text in texts])
 
 
 def _unfinished(snapshot: Snapshot) -> Iterator[str]:
     unfinished = [record for record in snapshot.records.values() if record.ended is None]
     awaited = {edge.source for record in unfinished for edge in record.edges}
-    ends = [r for r in unfinished if r.id not in awaited or r.kind == Kind.CALLBACK]
+    ends = [r for r in unfinished if r.id not in awaited or r.kind == Activity.CALLBACK]
     if ends:
         yield "Unfinished"
     for record in ends[:MAX_ROWS]:
@@ -88,7 +91,7 @@ def _queues(snapshot: Snapshot) -> Iterator[str]:
 def _slowest(snapshot: Snapshot) -> Iterator[str]:
     groups: dict[tuple[str, str], list[int]] = {}
     for record in snapshot.records.values():
-        if record.duration and record.kind != Kind.WAIT:
+        if record.duration and record.kind != Activity.WAIT:
             groups.setdefault((record.title, record.site), []).append(record.duration)
     rows = [
         (duration(sum(times)), f"{len(times):,}", duration(max(times)), *key)

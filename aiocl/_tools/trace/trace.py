@@ -5,15 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from time import monotonic_ns
-from typing import Any
 
-from aiocl._model import invalid, natural
-from aiocl._tools.checks import Checker
+from aiocl._model import Finding, invalid, natural
 from aiocl._tools.trace import questions
 from aiocl._tools.trace.recorder import Recorder
 from aiocl._tools.trace.records import (
     DEFAULT_LIMIT,
-    Finding,
+    Entry,
     Snapshot,
     TraceRecord,
     record_of,
@@ -68,13 +66,20 @@ class Trace:
         return found
 
     def happens_before(
-        self, first: CommandHandle | TraceRecord, second: CommandHandle | TraceRecord
+        self,
+        first: CommandHandle | TraceRecord,
+        second: CommandHandle | TraceRecord,
+        *,
+        certain_only: bool = False,
     ) -> bool:
-        """Whether `first` is sure to end before `second` starts, on any driver.
+        """Whether edges lead from `first` to `second`, so that it ends before `second` starts.
 
-        The order in which they happened to run does not count.
+        The order in which they happened to run does not count. Like the checks, this follows both
+        certain and assumed edges. With `certain_only`, a True answer holds on any driver and
+        whatever the timing.
         """
-        return questions.happens_before(self.record(first), self.record(second), self._lookup)
+        earlier, later = self.record(first), self.record(second)
+        return questions.happens_before(earlier, later, self._lookup, certain_only)
 
     def waiting_for(self, event: CommandHandle | TraceRecord) -> list[TraceRecord]:
         """The unfinished commands and user events that hold `event` back, nearest first."""
@@ -102,17 +107,6 @@ class Trace:
         return notebook_frame(self._snapshot())
 
 
-def findings_of(view: ContextView) -> list[Finding]:
-    """What the context's checks have found so far, if it has any."""
-    checker = view.observer(Checker)
-    return [as_traced(found) for found in checker.findings()] if checker else []
-
-
-def as_traced(found: Any) -> Finding:
-    """A trace's form of an `aiocl.Finding`."""
-    return Finding(str(found.kind), str(found).removeprefix(f"{found.kind}: "), found._commands)
-
-
 def checked_limit(limit: int | None, name: str) -> int:
     if limit is None:
         return DEFAULT_LIMIT
@@ -123,12 +117,12 @@ def checked_limit(limit: int | None, name: str) -> int:
 
 def start_trace(view: ContextView, limit: int) -> Trace:
     recorder = Recorder(limit)
-    view.observe(recorder)
+    recorder.attach(view)
 
-    def gather() -> Any:
+    def gather() -> tuple[list[Entry], int, list[Finding]]:
         entries = [*recorder.log.read().values(), *recorder.unfinished()]
         dropped = recorder.log.dropped + max(0, recorder.unfinished_count - limit)
-        return entries, dropped, findings_of(view)
+        return entries, dropped, view.findings()
 
     def snapshot() -> Snapshot:
         entries, dropped, findings = view.locked(gather)

@@ -26,16 +26,16 @@ const trace = (() => {
       const end = (id) => index.get(id).ended ?? Infinity;
       drawn = new Set([[...drawn].reduce((a, b) => (end(b) > end(a) ? b : a))]);
     }
-    for (const [id, reason] of target.edges) {
+    for (const [id, reason, strength] of target.edges) {
       const source = index.get(id);
       if (!source) continue;
-      const edge = { source, target, reason };
+      const edge = { source, target, reason, strength };
       if (drawn.has(id)) edges.push(edge);
       target.before.push(edge);
       source.after.push(edge);
     }
     if (target.kind === "wait") {
-      const awaited = target.before.filter(({ source }) => source.kind !== "wait");
+      const awaited = target.before.filter(({ source }) => source.kind !== "wait" && source.kind !== "callback");
       const subject = target.detail ?? (awaited.length === 1 && awaited[0].source.title);
       if (subject) target.title += `: ${subject}`;
     }
@@ -44,6 +44,10 @@ const trace = (() => {
   for (const found of findings) found.records.forEach((record) => record.findings.push(found));
   const critical = known(view.critical);
   for (const record of critical) record.critical = true;
+  const assumedSteps = new Set(view.assumedSteps);
+  const criticalArrows = critical.slice(1).map((target, i) => {
+    return { source: critical[i], target, strength: assumedSteps.has(target.id) ? "assumed" : "certain" };
+  });
 
   for (const track of view.tracks) {
     track.bars = track.bars.map(([id, start, end, level]) => {
@@ -57,6 +61,7 @@ const trace = (() => {
     arrows: edges,
     findings,
     critical,
+    criticalArrows,
     failures: known(view.failures),
     unfinished: records.filter((record) => record.ended === undefined),
     tracks: view.tracks,

@@ -97,6 +97,10 @@ function matchesPanel(matches) {
   return [section(title, matches, item, 50) ?? element("h3", "", "Nothing found")];
 }
 
+function caption({ reason, strength }) {
+  return reason + { certain: "", assumed: " (assumed)", none: " (orders nothing)" }[strength];
+}
+
 function recordPanel(record) {
   const at = (time) => time !== undefined && formatTime(time, Math.max(1, Math.min(time / 1000, 1000)));
   const isCommand = record.kind === "command";
@@ -122,8 +126,8 @@ function recordPanel(record) {
     record.error && element("pre", "", record.error),
     element("dl", "", facts.flatMap(([name, value]) => [element("dt", "", name), element("dd", "", value)])),
     section("Findings", record.findings, findingBlock),
-    section("Comes after", record.before, (edge) => item(edge.source, edge.reason)),
-    section("Comes before", record.after, (edge) => item(edge.target, edge.reason)),
+    section("Comes after", record.before, (edge) => item(edge.source, caption(edge))),
+    section("Comes before", record.after, (edge) => item(edge.target, caption(edge))),
   ];
 }
 

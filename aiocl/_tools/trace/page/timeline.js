@@ -11,6 +11,7 @@ const MAX_LEVELS = 12;
 const MAX_ARROWS = 400;
 const MIN_SPAN = 100;
 const HUES = [212, 160, 262, 190, 98, 236, 48, 138];
+const DASHES = { certain: [], assumed: [5, 3], none: [1, 3] }; // for each strength of edge
 const FONT = "12px system-ui, sans-serif";
 
 class Timeline {
@@ -253,8 +254,7 @@ class Timeline {
     const fade = choice.selected || choice.matches ? 0.25 : 0.7;
     if (plain) plain.forEach((ends) => this.drawArrow(pen, ends, this.colors.faint, 1, fade));
     if (this.showsCritical) {
-      this.steps ??= trace.critical.slice(1).map((target, i) => ({ source: trace.critical[i], target }));
-      for (const ends of this.distinctArrows(this.steps) ?? []) {
+      for (const ends of this.distinctArrows(trace.criticalArrows) ?? []) {
         this.drawArrow(pen, ends, this.colors.critical, 1.6, 1);
       }
     }
@@ -264,21 +264,23 @@ class Timeline {
   // One for each few pixels; null if there would still be too many to read.
   distinctArrows(edges, most = MAX_ARROWS) {
     const arrows = new Map();
-    for (const { source, target, reason } of edges) {
+    for (const { source, target, reason, strength } of edges) {
       const [from, to] = [source.bar, target.bar];
-      const arrives = target.kind === "wait" || target.kind === "user event" ? to.end : to.start;
-      const leaves = clamp(arrives, from.start, from.end);
+      const holdsBackEnd = target.kind === "wait" || target.kind === "user event" || reason === "inner wait";
+      const arrives = holdsBackEnd ? to.end : to.start;
+      const leaves = reason === "callback start" ? from.start : clamp(arrives, from.start, from.end);
       if (Math.max(leaves, arrives) < this.from || Math.min(leaves, arrives) > this.to) continue;
       const [x1, x2] = [this.x(leaves), this.x(arrives)].map((x) => clamp(x, -2000, this.width + 2000));
-      if (from.y === to.y && (x2 - x1 < 10 || (source.kind === "wait" && reason))) continue;
-      const dashed = reason === "host wait";
-      arrows.set(`${x1 >> 2} ${from.y} ${x2 >> 2} ${to.y}`, [x1, from.y, x2, to.y, dashed]);
+      // Each wait follows the wait before it, and each callback the start of the one before it.
+      const isRoutine = (source.kind === "wait" && reason) || reason === "callback start";
+      if (from.y === to.y && (x2 - x1 < 10 || isRoutine)) continue;
+      arrows.set(`${x1 >> 2} ${from.y} ${x2 >> 2} ${to.y}`, [x1, from.y, x2, to.y, DASHES[strength]]);
       if (arrows.size > most) return null;
     }
     return [...arrows.values()];
   }
 
-  drawArrow(pen, [x1, y1, x2, y2, dashed], color, weight, alpha) {
+  drawArrow(pen, [x1, y1, x2, y2, dashes], color, weight, alpha) {
     // Between rows it arrives from above or below, where no other bar is in its way.
     const down = Math.sign(y2 - y1);
     y2 -= (down * BAR) / 2;
@@ -287,7 +289,7 @@ class Timeline {
     pen.beginPath();
     pen.moveTo(x1, y1);
     pen.bezierCurveTo(x1, (y1 + y2) / 2, x2, (y1 + y2) / 2, x2, y2);
-    stroke(pen, color, weight, dashed ? [3, 3] : []);
+    stroke(pen, color, weight, dashes);
     pen.beginPath();
     pen.moveTo(x2, y2);
     for (const side of [-3, 3]) {
