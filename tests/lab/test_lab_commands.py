@@ -49,6 +49,21 @@ def test_explore_finds_an_order_and_replay_repeats_it(host):
     assert aiocl("run", "--replay", token, "--", host, "edge") == (1, "read 1\n")
 
 
+@pytest.mark.parametrize(
+    ("mistake", "token", "output"),
+    [
+        ("edge", "v1-pdnixlvo2wuvnssqja3famcqwizniukkamyzgdivrsadzicuvwheclaawhias2i", "read 1"),
+        (
+            "link",
+            "v1-pdnixlswjjf4ztcjjwe47somzohc6srnfew4uk2wwjjmuk6nzfi2vvnjayrygwaag3zq5nq",
+            "no log",
+        ),
+    ],
+)
+def test_a_token_of_format_1_still_shows_its_mistake(host, mistake, token, output):
+    assert aiocl("run", "--replay", token, "--", host, mistake) == (1, f"{output}\n")
+
+
 def test_other_options_show_the_failing_run_and_are_part_of_its_replay(host, tmp_path):
     path = tmp_path / "a run.json"
     options = ["--device-type", "gpu", "--trace", str(path), "--profile"]

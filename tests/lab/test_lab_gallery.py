@@ -45,3 +45,16 @@ def test_the_bug_is_found_explained_and_replayed(name):
     aiocl.replay(example["fix"], error.token)
     if quirks:
         aiocl.explore(example["bug"], runs=100)
+
+
+def stored_tokens():
+    lines = Path(__file__).with_name("tokens_1.txt").read_text().splitlines()
+    return [line.split() for line in lines if not line.startswith("#")]
+
+
+@pytest.mark.parametrize(("name", "exception", "token"), stored_tokens())
+def test_a_token_of_format_1_still_shows_its_bug(name, exception, token):
+    example = runpy.run_path(str(GALLERY / f"{name}.py"))
+    with pytest.raises((AssertionError, AttributeError, KeyError, aiocl.Error)) as caught:
+        aiocl.replay(example["bug"], token)
+    assert caught.typename == exception
