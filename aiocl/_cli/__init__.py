@@ -61,13 +61,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         subparser.set_defaults(main=module.main)
     words = list(sys.argv[1:] if argv is None else argv)
     arguments = parser.parse_args(words, argparse.Namespace(words=words))
-    if isinstance(sys.stdout, io.TextIOWrapper):  # labels and sources may not fit its encoding
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Labels may not fit its encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = int(arguments.main(arguments))
-        print(end="", flush=True)  # works with no standard output too
+        print(end="", flush=True)  # Unlike `flush`, this works if there is no standard output.
         return status
-    except BrokenPipeError:  # as in `aiocl trace run.json | head`
+    except BrokenPipeError:  # The reader stopped early, as in `aiocl trace run.json | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (Error, OSError) as error:

@@ -1,4 +1,4 @@
-"""What `aiocl run` says of a program that never opened a context, and so was not tested."""
+"""Finds out whether a program used aiocl at all, and explains it if it found no device."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ _OPENED, _NO_DEVICE = "opened", "no device"
 
 
 class ReportUse(Tool):
+    """Reports the first context of a process, and any failed search for a device before it."""
+
     _has_opened = False
 
     def context_opened(self, view: ContextView) -> None:

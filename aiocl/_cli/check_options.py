@@ -40,7 +40,7 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     settings = Checks(suppress=rules, strict=arguments.check_strict)
     invocation.tools[CheckProgram] = {"suppress": settings.suppress, "strict": settings.strict}
     if path:
-        path.open("a").close()  # to refuse a bad path before the program runs
+        path.open("a").close()  # This refuses a bad path before the program runs.
 
     def conclude(outcome: Outcome) -> None:
         findings = findings_in(outcome)
@@ -55,7 +55,7 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
 
 
 def findings_in(outcome: Outcome) -> list[Finding]:
-    """Those of all the program's processes."""
+    """The findings of all the program's processes, with repeats merged."""
     findings = Findings()
     for data in outcome.reported(FINDING):
         findings.add(Finding.from_dict(data))

@@ -18,7 +18,7 @@ from aiocl._model.profiles import SHIPPED, DriverProfile, changed_fields, load_p
 
 MAX_WIDTH = 70
 _NUMBER = re.compile(r"0x[0-9a-f]+|\d+(?:\.\d+)?(?:e[-+]?\d+)?", re.IGNORECASE)
-_CANNOT_RUN = (126, 127)
+_CANNOT_RUN = (126, 127)  # As in a shell: the program is not executable, or was not found.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -86,6 +86,7 @@ def _lines(outcome: Outcome) -> list[str]:
 
 
 def _shape(line: str) -> str:
+    """The line with every number replaced by 0."""
     return " ".join(_NUMBER.sub("0", line).split())
 
 

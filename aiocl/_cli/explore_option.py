@@ -37,7 +37,7 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     if len(given) > 1:
         raise Error(f"{' and '.join(given)} each choose the semantics; give one of them")
 
-    from aiocl._cli import exploring  # it brings in the whole runtime
+    from aiocl._cli import exploring  # It is imported late because it loads the runtime.
 
     if arguments.replay is not None:
         invocation.runner = functools.partial(exploring.replay, arguments)

@@ -16,12 +16,12 @@ from aiocl._cli.repeating import Repeater, ending, other_options
 from aiocl._explore import (
     Attempt,
     Director,
-    Follow,
+    FollowDecisions,
     Plan,
-    Priorities,
+    RandomPriorities,
     Sampler,
     Strategy,
-    Threads,
+    ThreadSteps,
     diagnose,
     reduce,
 )
@@ -31,21 +31,24 @@ from aiocl._tools import ContextView, StallTimer
 
 _DEPARTURE, _LENGTH, _STAGE, _WAITING = "departure", "length", "stage", "waiting"
 _STUCK = "stuck"
-_SPARE_PATIENCE = 2.0
+_SPARE_SECONDS = 2.0
 _SHOWN_BYTES = 8192
 _SECONDS_BETWEEN_EXPLANATIONS = 0.5
 
 
-class Direct(Tool):
-    """Reports as it goes, since the runs that matter end in a crash or a hang."""
+class MakeAttempt(Tool):
+    """Directs the program's contexts through one `Attempt`.
+
+    It reports each decision at once, because the runs that matter may end in a crash or a hang.
+    """
 
     def __init__(self, options: Mapping[str, Any], process: HostProcess) -> None:
         super().__init__(options, process)
         self._plan = plan = Plan.from_token(options["token"])
-        strategy: Strategy = Follow(plan.decisions)
+        strategy: Strategy = FollowDecisions(plan.decisions)
         if options["seed"] is not None:
-            strategy = Priorities(options["seed"], options["length"])
-        self._threads = Threads()
+            strategy = RandomPriorities(options["seed"], options["length"])
+        self._threads = ThreadSteps()
         self._director = Director(strategy, self._threads, lambda *it: report(_DEPARTURE, it))
 
     def configure(self, arguments: dict[str, Any]) -> None:
@@ -54,14 +57,14 @@ class Direct(Tool):
     def context_opened(self, view: ContextView) -> None:
         self._director.direct(view)
         view.observe(self._threads)
-        view.observe(_Stages())
+        view.observe(_StageReporter())
         _WaitReporter(view, self.options["patience"]).start()
 
     def process_exited(self) -> None:
         report(_LENGTH, len(self._director.asked))
 
 
-class _Stages(Observer):
+class _StageReporter(Observer):
     def call_started(self, call: Call) -> None:
         if call.kind is CallKind.BUILD and call.command is not None:
             report(_STAGE, call.command.stage)
@@ -102,6 +105,8 @@ class _WaitReporter:
 
 
 class _Run:
+    """What came of an attempt. `last` has the data of the last report of each kind."""
+
     def __init__(self, attempt: Attempt, outcome: Outcome) -> None:
         self.outcome = outcome
         self.last = dict(outcome.reports)
@@ -113,7 +118,7 @@ class _Run:
         self.symptom = ending(outcome) if outcome.status else None
 
 
-def _directed(
+def _with_attempt(
     invocation: Invocation, attempt: Attempt, patience: float | None = None
 ) -> Invocation:
     options: dict[str, Any] = {
@@ -122,12 +127,12 @@ def _directed(
         "length": attempt.length,
         "patience": patience,
     }
-    return dataclasses.replace(invocation, tools={**invocation.tools, Direct: options})
+    return dataclasses.replace(invocation, tools={**invocation.tools, MakeAttempt: options})
 
 
 def replay(arguments: argparse.Namespace, invocation: Invocation) -> int:
     attempt = Attempt(Plan.from_token(arguments.replay))
-    outcome = _directed(invocation, attempt).run(timeout=arguments.timeout)
+    outcome = _with_attempt(invocation, attempt).run(timeout=arguments.timeout)
     status = invocation.conclude(outcome)
     if not outcome.timed_out:
         return status
@@ -136,16 +141,17 @@ def replay(arguments: argparse.Namespace, invocation: Invocation) -> int:
 
 
 def explore(arguments: argparse.Namespace, invocation: Invocation) -> int:
-    """Other options conclude from the failing run, once it is reduced, or else from the last."""
+    """The other options show the reduced failing run or, if no run fails, the last one."""
     repeater = Repeater(arguments.timeout)
     sampler = Sampler(Plan(), arguments.seed or 0, arguments.quirks, threads=True)
     first = [Attempt(Plan(fields)) for fields in ({}, *sampler.drivers)]
 
     def run(attempt: Attempt) -> _Run:
-        # A wait that nothing in the context can end, for longer than a whole good run, is a hang.
+        # A program has hung if it waits on an idle context for longer than a whole good run took.
         good = repeater.first_seconds if arguments.timeout is None else None
         return _Run(
-            attempt, repeater.run(_directed(invocation, attempt, good and good + _SPARE_PATIENCE))
+            attempt,
+            repeater.run(_with_attempt(invocation, attempt, good and good + _SPARE_SECONDS)),
         )
 
     for index in range(arguments.explore):
@@ -182,6 +188,6 @@ def _report(run: _Run, arguments: argparse.Namespace, repeats: bool) -> None:
 
 
 def _show_output(outcome: Outcome) -> None:
-    """The end of what the program wrote."""
+    """Show the end of what the program wrote."""
     sys.stdout.buffer.write(outcome.output[-_SHOWN_BYTES:])
     sys.stdout.flush()

@@ -34,14 +34,14 @@ class Outcome:
     """Its standard output and error, if they were captured."""
     timed_out: bool = False
     interrupted: bool = False
-    """Whether this process was sent a signal meanwhile; if so, start nothing more."""
+    """Whether the command itself was sent a signal meanwhile. If so, it starts no more runs."""
 
     def reported(self, *kinds: str) -> list[Any]:
         return [data for kind, data in self.reports if kind in kinds]
 
     @property
     def status(self) -> int:
-        """The program's own, or 1 if it thinks that it succeeded and aiocl does not."""
+        """The program's own status, or 1 if that is 0 but a tool reported a failure."""
         return self.returncode or int(bool(self.reported(FAILURE)))
 
 
@@ -51,13 +51,13 @@ class Invocation:
 
     command: list[str]
     tools: dict[type[Tool], dict[str, Any]] = field(default_factory=dict)
-    """What to load into the driver, with options that JSON can hold."""
+    """The tools to load into the program, each with options that JSON can hold."""
     after_each: list[Callable[[Outcome], None]] = field(default_factory=list)
     """Called in this process after every run, to add to its reports."""
     conclusions: list[Callable[[Outcome], None]] = field(default_factory=list)
     """Called once, to show and save what came of the run that matters. They may add a failure."""
     runner: "Callable[[Invocation], int] | None" = None
-    """Takes the place of the single run and of `conclude`, and returns the status."""
+    """If set, it is called instead of one `run` and `conclude`, and returns the status."""
     cleanup: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """Closed after the last run."""
 
@@ -77,7 +77,7 @@ class Invocation:
         return outcome
 
     def conclude(self, outcome: Outcome) -> int:
-        """Returns the status, which is negative for a signal."""
+        """Call the `conclusions`, and return the status, which is negative for a signal."""
         for step in self.conclusions:
             step(outcome)
         return outcome.status
@@ -103,11 +103,11 @@ def add_command_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def exit_like(status: int) -> int:
-    """The status to exit with; if a signal killed the program, dies of it instead."""
+    """Return the status to exit with. If a signal killed the program, die of the same signal."""
     if status >= 0:
         return status
     number = -status
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # keep the program's core file
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Do not overwrite the program's core file.
     if number != signal.SIGKILL:
         signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
@@ -153,7 +153,8 @@ def _wait(
         outcome.interrupted = True
         child.send_signal(number)
 
-    # A library's thread, in which nothing is blocked, can take a signal between two waits.
+    # Signals are blocked only on this thread. Between two waits, one may go to a thread that some
+    # library has started, so handlers are needed as well.
     handlers = {number: signal.signal(number, forward) for number in _FORWARDED}
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     while child.poll() is None:
@@ -164,7 +165,7 @@ def _wait(
         if received is None or received.si_signo == signal.SIGCHLD:
             continue
         if received.si_code == _SI_KERNEL and received.si_signo in _FROM_KEYBOARD:
-            outcome.interrupted = True  # the terminal has signalled the program too
+            outcome.interrupted = True  # The terminal has signalled the program too.
         else:
             forward(received.si_signo)
     for number, handler in handlers.items():

@@ -1,4 +1,4 @@
-"""Running one program many times, any of which may hang."""
+"""Runs one program many times, with a time limit, as any of the runs may hang."""
 
 import argparse
 import math
@@ -32,7 +32,7 @@ def _seconds(text: str) -> float:
 
 
 def other_options(arguments: argparse.Namespace, *dropped: str) -> list[str]:
-    """The options as they were typed, less `dropped`: what a command that repeats a run needs."""
+    """The options as they were typed, except `dropped`, for a command line that repeats a run."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument(*dropped, nargs="?")
     typed = arguments.words[1 : -len(arguments.command)]
@@ -40,7 +40,7 @@ def other_options(arguments: argparse.Namespace, *dropped: str) -> list[str]:
 
 
 class Repeater:
-    """Runs launches with their output captured, under a limit that the first one sets."""
+    """Runs invocations and captures their output. The first run's time sets the later limit."""
 
     def __init__(self, timeout: float | None) -> None:
         self.first_seconds: float | None = None

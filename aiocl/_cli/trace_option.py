@@ -25,7 +25,7 @@ _NOTE, _SNAPSHOT = "trace note", "trace"
 
 
 class RecordTrace(CollectingTool):
-    """All the contexts of a process write to one journal."""
+    """Records all the contexts of a process in one journal, which survives a crash."""
 
     def __init__(self, options: Mapping[str, Any], process: HostProcess) -> None:
         super().__init__(options, process)
@@ -33,7 +33,7 @@ class RecordTrace(CollectingTool):
         os.register_at_fork(after_in_child=self._forked)
 
     def _forked(self) -> None:
-        self._recorder.close()  # its files are the parent's
+        self._recorder.close()  # The parent goes on writing to those files.
         self._begin()
 
     def _begin(self) -> None:
@@ -50,7 +50,7 @@ class RecordTrace(CollectingTool):
         self.collect_at_end(view, lambda: recorder.add_findings(view.findings()))
 
     def process_exiting(self, unreleased: Sequence[Unreleased]) -> None:
-        # The driver is about to cancel what the program left unfinished, which is no failure.
+        # The ICD is about to cancel the unfinished work. The trace must not show that as failures.
         self._recorder.freeze()
 
 
@@ -80,13 +80,13 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
 
     def collect(outcome: Outcome) -> None:
         outcome.reports.append((_SNAPSHOT, read_journals(Path(folder), limit)))
-        for journal in Path(folder).iterdir():  # the program may be run again
+        for journal in Path(folder).iterdir():  # The program may be run again.
             journal.unlink()
 
     def write(outcome: Outcome) -> None:
         (snapshot,) = outcome.reported(_SNAPSHOT)
         snapshot.notes = _notes(outcome)
-        # A leak is the process's finding, and so in no context's journal.
+        # Leaks are found as the process ends, outside any context, so no journal has them.
         leaks = (found for found in findings_in(outcome) if found.kind == FindingKind.LEAK)
         snapshot.findings += leaks
         try:

@@ -1,4 +1,21 @@
-"""Exploration: running a program under many semantics and schedules, and replaying one."""
+"""Exploration: running a program under many legal semantics and schedules, to find one that fails.
+
+A run is described by a `Plan`, which lists its departures from the default run. A departure is
+either a field of `Semantics` with another value, or a decision at a point where the scheduler has a
+choice, such as which of two ready commands starts first. A replay token is a plan as text.
+
+During a run, a `Director` is the scheduler's chooser. It turns each choice into a named question,
+and a `Strategy` answers it: `FollowDecisions` from a plan, or `RandomPriorities` from a seed. The
+director can also hold work back while the program's own code, the host, takes a step.
+
+`explore` and `replay` run an async function, the scenario. Each run is a `Trial` in a trio loop of
+its own, where the order of tasks is decided in the same way. `Search` picks the plans to try. When
+one fails, `reduce` drops the departures that the failure does not need, and `diagnose` puts the
+rest into words. `aiocl run --explore` uses the same parts for a whole program, with a process for
+each run: it draws each `Attempt` from a `Sampler`, and follows the host with `ThreadSteps`.
+
+`Faults` is independent of all that. It makes a chosen allocation, build or command fail or be late.
+"""
 
 from aiocl._explore.director import Director, Strategy
 from aiocl._explore.faults import Faults
@@ -6,8 +23,8 @@ from aiocl._explore.plan import Plan
 from aiocl._explore.reduction import diagnose, reduce
 from aiocl._explore.scenarios import Exploration, ExplorationError, explore, replay
 from aiocl._explore.search import Attempt, Sampler
-from aiocl._explore.strategies import Follow, Priorities
-from aiocl._explore.threads import Threads
+from aiocl._explore.strategies import FollowDecisions, RandomPriorities
+from aiocl._explore.threads import ThreadSteps
 
 __all__ = [
     "Attempt",
@@ -15,12 +32,12 @@ __all__ = [
     "Exploration",
     "ExplorationError",
     "Faults",
-    "Follow",
+    "FollowDecisions",
     "Plan",
-    "Priorities",
+    "RandomPriorities",
     "Sampler",
     "Strategy",
-    "Threads",
+    "ThreadSteps",
     "diagnose",
     "explore",
     "reduce",

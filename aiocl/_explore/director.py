@@ -2,6 +2,12 @@
 
 A question is named after what it is about, not after its place in the run, so an answer keeps its
 meaning when others are taken away. The answer 0 always gives the default behaviour.
+
+Replay tokens store these names, so their spelling is a released format. For example:
+
+    f c1 c2 2    Which goes first of two, the oldest being command 1 and the newest command 2?
+    h c1.0.0 0   Is the first COMPLETE callback of command 1 held back, for the first time?
+    g c3         What seed orders the work-groups of command 3?
 """
 
 from __future__ import annotations
@@ -13,7 +19,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from aiocl._explore.space import Feature
-from aiocl._explore.wording import Wording
+from aiocl._explore.wording import DecisionWords
 from aiocl._model import CommandType, Launch, Stage, Status
 from aiocl._scheduler import (
     Call,
@@ -30,55 +36,57 @@ from aiocl._tools.order import Predecessors
 GROUP_SEEDS = 2**32
 
 
-class Ask(enum.StrEnum):
-    FIRST = "f"  # which of the actors goes first
-    HOLD = "h"  # 1 to keep the actor back while the host takes a step
-    GROUPS = "g"  # the seed of a launch's order of work-groups
+class QuestionKind(enum.StrEnum):
+    FIRST = "f"  # The answer is the index of the actor that goes first.
+    HOLD = "h"  # The answer 1 holds the actor back while the host takes a step.
+    GROUPS = "g"  # The answer is the seed for the order of a launch's work-groups.
 
 
 class Question(NamedTuple):
     key: str
-    ask: Ask
+    kind: QuestionKind
     answers: int
-    """How many there are."""
+    """How many answers are possible. They count from 0."""
     actors: Sequence[str]
-    """The chains of commands, callbacks or tasks that it is about."""
+    """Who it is about. An actor is a task, a callback, or a chain of dependent commands."""
 
 
 class Strategy(Protocol):
     def answer(self, question: Question) -> int: ...
 
 
-class Host(Protocol):
-    """The program's own tasks or threads."""
+class HostSteps(Protocol):
+    """Follows the program's own tasks or threads, so that work can be held back for a step."""
 
     most_holds: int
-    """How often one thing may be kept back, so that a program that polls gets on."""
+    """How often one command or callback may be held. Without a limit, polling would never end."""
 
     def can_act(self) -> bool:
-        """Whether any of them could use the time that a hold gives it."""
+        """Whether the host is able to take a step. If it is blocked, a hold is pointless."""
 
     def begin_hold(self) -> Callable[[], bool]:
-        """Returns a test for whether the host has yet to take its next step."""
+        """Return a function that is true until the host has taken its next step."""
 
 
 class Director(Chooser, Observer):
-    """One run's chooser. `on_departure(key, answer, words)` hears of each answer other than 0."""
+    """One run's chooser. It calls `on_departure(key, answer, words)` for each answer but 0."""
 
     def __init__(
-        self, strategy: Strategy, host: Host, on_departure: Callable[[str, int, str], None]
+        self, strategy: Strategy, host: HostSteps, on_departure: Callable[[str, int, str], None]
     ) -> None:
         self.asked: list[Question] = []
         self.features: set[Feature] = set()
         self.notified_stage = Stage.BUILD
+        """The stage of the last build that called back."""
         self.progress = 0
+        """A count that grows whenever a command or a callback gets anywhere."""
         self._strategy = strategy
         self._host = host
         self._on_departure = on_departure
-        self._wording = Wording()
+        self._wording = DecisionWords()
         self._predecessors = Predecessors()
         self._answers: dict[str, int] = {}
-        # By serial: holding the objects would delay the program's destructors.
+        # These are keyed by serial, as keeping the objects would delay the program's destructors.
         self._names: dict[int, str] = {}
         self._chains: dict[int, str] = {}
         self._chain_ends: set[int] = set()
@@ -95,7 +103,7 @@ class Director(Chooser, Observer):
     def pick(self, point: ChoicePoint, options: Sequence[Command] | Sequence[Call]) -> int:
         names = [self._name(option) for option in options]
         if point is not ChoicePoint.CALLBACK and self._is_holding(point):
-            return 0  # none of them is going to start
+            return 0  # None of them is going to start, so there is nothing to ask.
         actors = [self._chains[option.serial] for option in options]
         return self.first_among(
             names, actors, lambda index: self._wording.overtaking(options, index)
@@ -109,7 +117,10 @@ class Director(Chooser, Observer):
         if times == self._host.most_holds or not self._host.can_act():
             return False
         question = Question(
-            f"{Ask.HOLD} {name} {times}", Ask.HOLD, 2, [self._chains[subject.serial]]
+            f"{QuestionKind.HOLD} {name} {times}",
+            QuestionKind.HOLD,
+            2,
+            [self._chains[subject.serial]],
         )
         if not self._decide(question, lambda _: self._wording.lateness(subject)):
             return False
@@ -121,14 +132,16 @@ class Director(Chooser, Observer):
         launch: Launch = command.operation
         if math.prod(launch.global_size) <= math.prod(launch.local_size or (1,)):
             return 0
-        question = Question(f"{Ask.GROUPS} {self._name(command)}", Ask.GROUPS, GROUP_SEEDS, ())
+        question = Question(
+            f"{QuestionKind.GROUPS} {self._name(command)}", QuestionKind.GROUPS, GROUP_SEEDS, ()
+        )
         return self._decide(question, lambda _: self._wording.shuffling(command))
 
     def first_among(
         self, names: Sequence[str], actors: Sequence[str], words: Callable[[int], str]
     ) -> int:
-        key = f"{Ask.FIRST} {names[0]} {names[-1]} {len(names)}"
-        return self._decide(Question(key, Ask.FIRST, len(names), actors), words)
+        key = f"{QuestionKind.FIRST} {names[0]} {names[-1]} {len(names)}"
+        return self._decide(Question(key, QuestionKind.FIRST, len(names), actors), words)
 
     def _is_holding(self, point: ChoicePoint) -> bool:
         lasts = self._holds.get(point)
@@ -162,7 +175,7 @@ class Director(Chooser, Observer):
     def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
         self._name(command)
         self._wording.note(command)
-        # Commands that follow one another act as one thread does.
+        # A command that follows the end of a chain joins it, and the chain is one actor.
         for earlier in reversed(self._predecessors.add(command, wait_for, after_all)):
             if earlier in self._chain_ends:
                 self._chain_ends.remove(earlier)

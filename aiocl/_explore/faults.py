@@ -65,13 +65,15 @@ class Faults:
 
 
 class _Injector(FaultInjector, Observer):
+    """Holds the faults that are to come. Each has a slot, such as ("build", 3) for the third."""
+
     def __init__(self, view: ContextView) -> None:
         self.counts: Counter[str] = Counter()
         self.codes: dict[tuple[str, int], int] = {}
         self.delays: dict[tuple[str, int], float] = {}
         self.fatal: set[tuple[str, int]] = set()
         self._view = view
-        self._marked: dict[int, tuple[str, int]] = {}  # by serial
+        self._marked: dict[int, tuple[str, int]] = {}  # The slot of each victim, by its serial.
         self._is_lost = False
         view.inject(self)
         view.observe(self)
@@ -105,7 +107,7 @@ class _Injector(FaultInjector, Observer):
     def lose_device(self, first: Command | None = None) -> None:
         self._is_lost = True
         victims = [c for c in self._view.pending() if c.queue and not c.done and c.failure is None]
-        if victims:  # as one failure, which the program need observe only once
+        if victims:  # They share one failure, so the program needs to observe it only once.
             self._view.fail([first or victims[0], *victims], _loss())
 
     def _count(self, what: str) -> tuple[str, int]:

@@ -1,4 +1,4 @@
-"""A run as its departures from the default, and the token that spells them."""
+"""A run, described by its departures from the default run, and the token that stores it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from aiocl._model import Checks, Error, ErrorCode, Semantics
 FORMAT = 1
 MAX_BYTES = 1 << 24
 
-# With no decisions made, these behave as their defaults do.
+# Every run leaves these orders open, so that the scheduler asks the director about them. If each
+# answer is 0, the run is the same as under the default semantics.
 _NEUTRAL = Semantics(
     build_order="any",
     callback_order_within_status="any",
@@ -30,7 +31,7 @@ class Plan:
     """Everything that a run does not do in the default way."""
 
     fields: Mapping[str, Any] = field(default_factory=dict)
-    """Of `Semantics`."""
+    """The fields of `Semantics` that it changes."""
     decisions: Mapping[str, int] = field(default_factory=dict)
     """The answers, other than 0, to a `Director`'s questions."""
     pinned: Mapping[str, Any] = field(default_factory=dict)
@@ -58,7 +59,7 @@ class Plan:
         return Plan(fields, decisions, self.pinned, self.check)
 
     def token(self) -> str:
-        """Letters, digits and a hyphen, so that no shell needs it quoted."""
+        """The plan as text. It has only letters, digits and a hyphen, so it needs no quoting."""
         check = [self.check.suppress, self.check.strict] if self.check else 0
         parts = [self.fields, self.decisions, self.pinned, check]
         packed = zlib.compress(json.dumps(parts, separators=(",", ":")).encode(), 9)
@@ -80,7 +81,7 @@ class Plan:
             plan = None
         if plan is None or not unpacker.eof:
             raise _bad_token(token, "it is damaged or cut short")
-        plan.semantics()  # refuses the fields of a later release
+        plan.semantics()  # This raises if the token has a field from a later release.
         return plan
 
 

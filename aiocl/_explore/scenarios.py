@@ -1,4 +1,4 @@
-"""`explore` and `replay`."""
+"""`explore` and `replay`, which run a scenario: an async function that takes a context."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from aiocl._devices import driver_of
 from aiocl._explore.plan import Plan
 from aiocl._explore.reduction import diagnose, reduce
 from aiocl._explore.search import Search
-from aiocl._explore.strategies import Follow, Priorities
-from aiocl._explore.timeout import Watchdog
+from aiocl._explore.strategies import FollowDecisions, RandomPriorities
+from aiocl._explore.timeout import TrialTimeout
 from aiocl._explore.trial import Scenario, Trial
 from aiocl._host import default_device
 from aiocl._model import (
@@ -48,9 +48,9 @@ class ExplorationError(Error):
     """A run of a scenario failed. The scenario's own exception is the `__cause__`."""
 
     token: str = ""
-    """Repeats the run, in `replay`."""
+    """Pass this to `replay` to repeat the run."""
     run: int = 0
-    """Which run was the first to fail, from 1."""
+    """The number of the first run that failed, counting from 1."""
     choices: tuple[str, ...] = ()
     """What the failure needs, in words."""
     drivers: tuple[str, ...] = ()
@@ -85,7 +85,7 @@ def explore(
     Semantics().replace(**(pin or {}))
     checks = Checks() if check is True else check or None
     search = Search(Plan(pinned=dict(pin or {}), check=checks), runs, seed, quirks)
-    return _Laboratory(scenario, device, timeout).work(lambda lab: lab.search(search))
+    return _ScenarioRunner(scenario, device, timeout).run(lambda runner: runner.search(search))
 
 
 def replay(
@@ -93,12 +93,14 @@ def replay(
 ) -> None:
     """Repeat the run that `token` stands for, and let the scenario's own exception out."""
     plan = Plan.from_token(token)
-    trial = _Laboratory(scenario, device, timeout).work(lambda lab: lab.follow(plan))
+    trial = _ScenarioRunner(scenario, device, timeout).run(lambda runner: runner.follow(plan))
     if trial.error is not None:
         raise trial.error
 
 
-class _Laboratory:
+class _ScenarioRunner:
+    """Makes the trials of one scenario."""
+
     def __init__(self, scenario: Scenario, device: Devices, timeout: float) -> None:
         check_callable(scenario, "scenario")
         if not (isinstance(timeout, int | float) and timeout > 0):
@@ -108,17 +110,21 @@ class _Laboratory:
         if not all(isinstance(one, Device) and driver_of(one) is None for one in self._devices):
             raise Error("only the interpreter's devices can be explored", ErrorCode.INVALID_DEVICE)
         self._scenario = scenario
-        self._watchdog = Watchdog(timeout)
+        self._timeout = TrialTimeout(timeout)
 
-    def work(self, job: Callable[[_Laboratory], Result]) -> Result:
-        if trio.lowlevel.in_trio_run():  # a thread can hold only one loop
+    def run(self, job: Callable[[_ScenarioRunner], Result]) -> Result:
+        if (
+            trio.lowlevel.in_trio_run()
+        ):  # Each trial runs its own loop, and a thread holds only one.
             with concurrent.futures.ThreadPoolExecutor(1) as executor:
-                return executor.submit(self.work, job).result()
-        with self._watchdog.running():
+                return executor.submit(self.run, job).result()
+        with self._timeout.running():
             return job(self)
 
     def follow(self, plan: Plan) -> Trial:
-        return Trial(self._scenario, self._devices, plan, Follow(plan.decisions), self._watchdog)
+        return Trial(
+            self._scenario, self._devices, plan, FollowDecisions(plan.decisions), self._timeout
+        )
 
     def search(self, search: Search) -> Exploration:
         runs = 0
@@ -126,8 +132,8 @@ class _Laboratory:
             if seed is None:
                 trial = self.follow(plan)
             else:
-                strategy = Priorities(seed, length)
-                trial = Trial(self._scenario, self._devices, plan, strategy, self._watchdog)
+                strategy = RandomPriorities(seed, length)
+                trial = Trial(self._scenario, self._devices, plan, strategy, self._timeout)
             if trial.error is not None:
                 raise self._report(trial, runs)
             search.learn(trial.director.asked, trial.director.features)

@@ -1,4 +1,4 @@
-"""Which run to try next."""
+"""Chooses which run to try next."""
 
 from __future__ import annotations
 
@@ -7,23 +7,25 @@ from collections import deque
 from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
-from aiocl._explore.director import Ask, Question
+from aiocl._explore.director import Question, QuestionKind
 from aiocl._explore.plan import Plan
 from aiocl._explore.space import OPTIONS, Feature, quirky_drivers, random_fields
 
+# The runs with these numbers are random, even while the search is still systematic.
 _EARLY_SAMPLES = range(12, 100, 3)
 
 
 class Attempt(NamedTuple):
-    """A run to make. With a `seed`, `Priorities` makes its decisions."""
+    """A run to make. If it has a `seed`, `RandomPriorities` makes its decisions."""
 
     plan: Plan
     seed: int | None = None
     length: int = 0
+    """How many questions the run is expected to ask."""
 
 
 class Sampler:
-    """Random semantics, each with a random schedule."""
+    """Draws attempts that have random semantics and a random schedule."""
 
     def __init__(self, root: Plan, seed: int, quirks: bool, threads: bool = False) -> None:
         self.drivers = list(quirky_drivers().values()) if quirks else []
@@ -38,7 +40,8 @@ class Sampler:
         if self.drivers and generator.random() < 0.4:
             fields = {"callback_timing": "any", **generator.choice(self.drivers)}
         elif generator.random() < 0.25:
-            fields = {"callback_timing": "any"}  # many fields take orders away
+            # Many fields rule out some orders, so a share of the runs has hardly any fields.
+            fields = {"callback_timing": "any"}
         else:
             fields = random_fields(generator, self._threads)
         return Attempt(self._root.with_fields(fields), generator.getrandbits(32), self.length)
@@ -47,13 +50,15 @@ class Sampler:
 class _Node(NamedTuple):
     plan: Plan
     next_option: int
-    """Where in `OPTIONS` its children's further fields start."""
+    """Its children may add only the entries of `OPTIONS` from this index on."""
 
 
 class Search:
-    """Visits every run, fewest departures first, while all that are known fit in the budget.
+    """Yields the attempts of one exploration. Call `learn` after each.
 
-    Once they do not, most runs are sampled. Each attempt must be answered with `learn`.
+    The runs form a tree, in which a child has one departure more than its parent. The search walks
+    it breadth first, for as long as all the runs that it knows of fit in the budget. After that,
+    three runs in four are random.
     """
 
     def __init__(self, root: Plan, runs: int, seed: int, quirks: bool) -> None:
@@ -63,7 +68,8 @@ class Search:
         self._sampler = Sampler(root, seed, quirks)
         self._features: frozenset[Feature] = frozenset()
         self._frontier: deque[_Node] = deque()
-        self._is_whole = True  # whether the frontier leads to every run not yet made
+        self._covers_all_runs = True
+        """Whether the frontier leads to every run that has not been made yet."""
         self._current: _Node | None = None
         self._restart()
 
@@ -76,7 +82,7 @@ class Search:
             else:
                 self._current = None
                 yield self._sampler.draw()
-            if self._is_whole and not self._frontier:
+            if self._covers_all_runs and not self._frontier:
                 self.exhausted = True
                 return
 
@@ -88,19 +94,20 @@ class Search:
             return
         is_news = not features <= self._features
         self._features |= features
-        if is_news and node.plan is not self._root and self._is_whole:
-            self._restart()  # more fields matter than the runs so far have varied
+        if is_news and node.plan is not self._root and self._covers_all_runs:
+            # The program did something new, so earlier runs have children that were left out.
+            self._restart()
             return
         for child in self._children(node, asked):
             if len(self._frontier) >= self._left:
-                self._is_whole = False
+                self._covers_all_runs = False
                 break
             self._frontier.append(child)
-        if any(question.ask is Ask.GROUPS for question in asked):
-            self._is_whole = False  # a seed cannot list the orders of work-groups
+        if any(question.kind is QuestionKind.GROUPS for question in asked):
+            self._covers_all_runs = False  # Seeds cannot enumerate the orders of work-groups.
 
     def _is_systematic(self, run: int) -> bool:
-        if not self._is_whole:
+        if not self._covers_all_runs:
             return run % 4 == 0
         # A bug that needs several departures should not wait for all the runs with fewer.
         return run not in _EARLY_SAMPLES
@@ -111,7 +118,7 @@ class Search:
         self._frontier += [_Node(plan, len(OPTIONS)) for plan in drivers]
 
     def _children(self, node: _Node, asked: Sequence[Question]) -> Iterator[_Node]:
-        """The runs with one more departure, after all of this one's: so none is reached twice."""
+        """The runs with one more departure. It comes last, so that no run has two parents."""
         plan = node.plan
         for index, option in enumerate(OPTIONS[node.next_option :], node.next_option):
             is_free = option.field not in plan.fields and option.field not in plan.pinned
@@ -119,5 +126,5 @@ class Search:
                 yield _Node(plan.with_fields({option.field: option.value}), index + 1)
         departures = [i for i, question in enumerate(asked) if question.key in plan.decisions]
         for question in asked[departures[-1] + 1 if departures else 0 :]:
-            for answer in range(1, 2 if question.ask is Ask.GROUPS else question.answers):
+            for answer in range(1, 2 if question.kind is QuestionKind.GROUPS else question.answers):
                 yield _Node(plan.with_decisions({question.key: answer}), len(OPTIONS))

@@ -31,11 +31,15 @@ class Option(NamedTuple):
     field: str
     value: object
     matters_with: Feature | None
-    """None for callbacks on threads only. An async one may await a command, and so must not hold
-    back commands or other callbacks."""
+    """The value can only matter to a program with this feature.
+
+    None means that it is tried only where callbacks run on threads. An async callback may await a
+    command, and so must not hold back commands or other callbacks.
+    """
     words: str
     """What then happens. `{stage}` and `{call}` stand for those of the build concerned."""
     chance: float = 0.3
+    """How likely a random run is to have it."""
 
 
 _F = Feature
@@ -173,7 +177,7 @@ OPTIONS = (
     ),
 )
 
-# What only drivers' profiles bring in.
+# The words for values that are not explored by themselves, but come with a driver's profile.
 _OTHER_WORDS: dict[tuple[str, object], str] = {
     ("failed_link_returns", "null"): "a failed link returns no program",
     ("failed_link_callback_gets", "null"): "the callback of a failed link gets no program",

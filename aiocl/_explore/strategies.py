@@ -4,12 +4,12 @@ import random
 from collections import defaultdict
 from collections.abc import Mapping
 
-from aiocl._explore.director import Ask, Question
+from aiocl._explore.director import Question, QuestionKind
 
 MAX_CHANGE_POINTS = 2
 
 
-class Follow:
+class FollowDecisions:
     """Gives the answers of a plan, and the default to any other question."""
 
     def __init__(self, decisions: Mapping[str, int]) -> None:
@@ -19,7 +19,7 @@ class Follow:
         return self._decisions.get(question.key, 0)
 
 
-class Priorities:
+class RandomPriorities:
     """Probabilistic concurrency testing (PCT).
 
     Each actor, and the host, has a random priority, and the highest goes first. At a few random
@@ -36,9 +36,11 @@ class Priorities:
 
     def answer(self, question: Question) -> int:
         self._step += 1
-        if question.ask is Ask.GROUPS:
+        if question.kind is QuestionKind.GROUPS:
             return self._random.randrange(question.answers) if self._random.random() < 0.75 else 0
-        actors = [*question.actors, "host"] if question.ask is Ask.HOLD else question.actors
+        actors = (
+            [*question.actors, "host"] if question.kind is QuestionKind.HOLD else question.actors
+        )
         if self._step in self._change_points:
             self._priorities[max(actors, key=self._priorities.__getitem__)] = -self._step
         return max(range(len(actors)), key=lambda index: self._priorities[actors[index]])

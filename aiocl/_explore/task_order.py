@@ -1,7 +1,10 @@
 """Makes the order of trio's tasks a director's choice, where trio would toss a coin.
 
 Tasks run in rounds, as under trio: those that are runnable when a round begins each take one step.
-One that trio resumes out of turn is put to sleep again until its turn comes.
+Trio has no hook for the order, so each task's coroutine is wrapped in a `_Gate`. If trio resumes a
+task out of turn, its gate puts it to sleep again until its turn comes.
+
+The scheduler's own tasks go first in each round. All other tasks are called host tasks.
 """
 
 from __future__ import annotations
@@ -18,33 +21,33 @@ from trio.lowlevel import Abort, Task, cancel_shielded_checkpoint, wait_task_res
 
 from aiocl._tools import ContextView
 
-SECONDS_A_STEP = 50e-6  # so that a loop of checkpoints reaches its deadline
-WINDOW = 8  # how many of a round's tasks a choice is among
-_CHORE = "aiocl"  # the name of the scheduler's own tasks
+SECONDS_A_STEP = 50e-6  # The virtual clock must move, or a busy loop would never time out.
+WINDOW = 8  # The next task is chosen among this many of a round's oldest.
+_SCHEDULER_TASK = "aiocl"  # The scheduler gives this name to its own tasks.
 
 FirstAmong = Callable[[Sequence[str], Sequence[str], Callable[[int], str]], int]
 
 
-class Turnstile(trio.abc.Instrument):
-    """Orders the tasks that are spawned once it is added. It is a director's `Host`."""
+class TaskOrder(trio.abc.Instrument):
+    """Orders the tasks that are spawned once it is added. It implements `HostSteps`."""
 
     most_holds = 16
     first_among: FirstAmong
 
     def __init__(self, clock: trio.testing.MockClock) -> None:
         self.view: ContextView | None = None
-        self.host_steps = self._steps_told = 0
+        self.host_steps = self._steps_announced = 0
         self.on_step: Callable[[], None] = lambda: None
         self._clock = clock
         self._gates: dict[Task, _Gate] = {}
         self._hosts_spawned = self._spawned = self._rounds = 0
         self._next_round: list[_Gate] = []
         self._round: deque[_Gate] = deque()
-        self._runnable_hosts = 0  # one that is taking its step counts
+        self._runnable_hosts = 0  # This includes the one that is taking its step.
         self._stepped_this_turn = False
 
     def is_quiet(self) -> bool:
-        """Whether no task is runnable, or has run in this turn of the loop."""
+        """Whether no task is runnable, and none has run in this turn of the loop."""
         return not (self._stepped_this_turn or self._round or self._next_round)
 
     def host_tasks(self) -> list[Task]:
@@ -64,7 +67,7 @@ class Turnstile(trio.abc.Instrument):
         return lambda: self.host_steps == steps
 
     def task_spawned(self, task: Task) -> None:
-        is_host = task.name != _CHORE
+        is_host = task.name != _SCHEDULER_TASK
         name = f"t{self._hosts_spawned}" if is_host else ""
         self._hosts_spawned += is_host
         self._spawned += 1
@@ -86,12 +89,12 @@ class Turnstile(trio.abc.Instrument):
         self._stepped_this_turn = False
 
     def after_task_step(self, task: Task) -> None:
-        if self._steps_told != self.host_steps:
-            self._steps_told = self.host_steps
+        if self._steps_announced != self.host_steps:
+            self._steps_announced = self.host_steps
             self.on_step()
 
     def admits(self, gate: _Gate) -> bool:
-        # One step for each turn of the loop, so that descriptors are polled at the same points.
+        # Allow one step in each turn of the loop, so that every replay polls at the same points.
         if self._stepped_this_turn:
             return False
         if not self._round:
@@ -133,13 +136,13 @@ class Turnstile(trio.abc.Instrument):
 class _Gate:
     """Stands in for a task's coroutine, and keeps what it is sent until the task's turn."""
 
-    def __init__(self, turnstile: Turnstile, task: Task, name: str, number: int) -> None:
+    def __init__(self, task_order: TaskOrder, task: Task, name: str, number: int) -> None:
         self.task = task
         self.coroutine: Any = task.coro
-        self.name = name  # empty for a chore
+        self.name = name  # It is empty for one of the scheduler's tasks.
         self.number = number
         self.is_runnable = False
-        self._turnstile = turnstile
+        self._task_order = task_order
         self._kept: list[object] = []
         self._is_asleep = False
         self._last_request: Any = None
@@ -150,8 +153,8 @@ class _Gate:
     def send(self, value: object) -> object:
         if not self._kept:
             self._kept.append(value)
-        if not self._turnstile.admits(self):
-            if self._turnstile.wake_next() is self:
+        if not self._task_order.admits(self):
+            if self._task_order.wake_next() is self:
                 return _request(cancel_shielded_checkpoint())
             self._is_asleep = True
             return _request(wait_task_rescheduled(lambda _: Abort.FAILED))
@@ -160,14 +163,14 @@ class _Gate:
             self._last_request = self.coroutine.send(self._kept.pop())
             return self._last_request
         finally:
-            self._turnstile.step_taken(self)
+            self._task_order.step_taken(self)
 
     def interrupt(self, error: Exception) -> None:
-        """Raise `error` where the task waits, as a cancellation would be but for a shield."""
+        """Raise `error` where the task waits, like a cancellation that ignores shields."""
         failure = outcome.Error(error)
         abort = getattr(self._last_request, "abort_func", None)
         if self.is_runnable:
-            if abort is None:  # at a checkpoint, so there is no result to lose
+            if abort is None:  # It is at a plain checkpoint, so there is no result to lose.
                 self._kept[:] = [failure]
         elif abort is not None and abort(failure.unwrap) is Abort.SUCCEEDED:
             trio.lowlevel.reschedule(self.task, failure)

@@ -1,16 +1,16 @@
-"""Directs a run inside a program whose threads are its own, behind the C API."""
+"""Follows the steps of a program behind the C API, whose threads we cannot schedule."""
 
 import time
 from collections.abc import Callable
 
 from aiocl._scheduler import Observer, Wait
 
-HOLD_SECONDS = 0.2  # longer than a busy machine keeps the program from its next call
-ALL_HOLDS_SECONDS = 2.0
+HOLD_SECONDS = 0.2  # Even on a busy machine, a program makes its next call within this time.
+ALL_HOLDS_SECONDS = 2.0  # The holds of one run may take this long together.
 
 
-class Threads(Observer):
-    """A director's `Host`. A step takes it past one wait, or lasts a short time."""
+class ThreadSteps(Observer):
+    """`HostSteps` for threads. A step ends when a second wait has ended, or after a short time."""
 
     most_holds = 2
 

@@ -1,4 +1,7 @@
-"""Notices a run that has stopped making progress in a way that its event loop cannot see."""
+"""Notices a trial that has stopped making progress in a way that its event loop cannot see.
+
+A scenario may block its thread, for example in `time.sleep`. Only a signal can interrupt that.
+"""
 
 import contextlib
 import signal
@@ -8,7 +11,7 @@ from typing import Protocol
 
 from aiocl._tools import StallTimer
 
-_SIGNAL = signal.SIGURG  # ignored by default, and rarely used
+_SIGNAL = signal.SIGURG  # It is ignored by default, and programs rarely use it.
 
 
 class Watched(Protocol):
@@ -16,11 +19,14 @@ class Watched(Protocol):
         """A number that changes whenever it gets anywhere."""
 
     def interrupt(self) -> None:
-        """Called, again and again, from a signal handler on its own thread. It may raise."""
+        """A signal handler on the trial's thread calls this until the trial ends. It may raise."""
 
 
-class Watchdog:
-    """Set `watched` for each run. Only a run on the main thread can be interrupted."""
+class TrialTimeout:
+    """Each trial makes itself `watched`, and becomes `overdue` if it stands still for `seconds`.
+
+    An overdue trial is also interrupted, but only if it runs on the main thread.
+    """
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds

@@ -15,19 +15,20 @@ import trio.testing
 
 from aiocl._explore.director import Director, Strategy
 from aiocl._explore.plan import Plan
-from aiocl._explore.task_order import Turnstile
-from aiocl._explore.timeout import Watchdog
+from aiocl._explore.task_order import TaskOrder
+from aiocl._explore.timeout import TrialTimeout
 from aiocl._host import Context, open_context, view_of
 from aiocl._model import Device, HangError, format_site, invalid
 
 Scenario = Callable[[Context], Awaitable[object]]
 
-# How many steps its tasks may take while the context does nothing: with work stuck, and without.
+# A run has hung if its tasks take this many steps while nothing happens in the context. The first
+# limit applies while the context has unfinished work.
 MAX_STEPS_STUCK = 10_000
 MAX_STEPS = 100_000
-GRACE_SECONDS = 0.02
+GRACE_SECONDS = 0.02  # All tasks must stay blocked for this long before that counts as a hang.
 
-_OWN_READERS = 2  # trio's wakeup socket and the scheduler's descriptor
+_OWN_READERS = 2  # Trio always reads its wakeup socket, and the scheduler its descriptor.
 _LIBRARIES = (
     os.path.dirname(trio.__file__) + os.sep,
     os.path.dirname(os.path.dirname(__file__)) + os.sep,
@@ -35,7 +36,7 @@ _LIBRARIES = (
 
 
 class Trial:
-    """Runs when it is made. `plan` then has the decisions that the strategy took."""
+    """Making one runs the scenario. Afterwards, `plan` has the decisions that were made."""
 
     def __init__(
         self,
@@ -43,31 +44,31 @@ class Trial:
         devices: Sequence[Device],
         plan: Plan,
         strategy: Strategy,
-        watchdog: Watchdog,
+        timeout: TrialTimeout,
     ) -> None:
         self.plan = plan.only(plan.fields)
         self.words: dict[str, str] = {}
         self.error: BaseException | None = None
         self._is_async = True
         self._decisions: dict[str, int] = {}
-        self._watchdog = watchdog
+        self._timeout = timeout
         self._clock = trio.testing.MockClock()
-        self._turnstile = turnstile = Turnstile(self._clock)
-        self.director = Director(strategy, turnstile, self._note)
-        turnstile.first_among, turnstile.on_step = self.director.first_among, self._count_step
+        self._task_order = task_order = TaskOrder(self._clock)
+        self.director = Director(strategy, task_order, self._note)
+        task_order.first_among, task_order.on_step = self.director.first_among, self._count_step
         self._scope = trio.CancelScope()
         self._hang: HangError | None = None
         self._last_progress = self._idle_steps = 0
         self._threads = set(threading.enumerate())
 
-        # When the collector runs would decide when some destructors do.
+        # A garbage collection can set off destructor callbacks, at a moment that no plan records.
         collecting = gc.isenabled()
         gc.disable()
-        watchdog.watched = self
+        timeout.watched = self
         try:
             trio.run(self._main, scenario, devices, clock=self._clock)
         finally:
-            watchdog.watched = None
+            timeout.watched = None
             if collecting:
                 gc.enable()
         if isinstance(self.error, KeyboardInterrupt):
@@ -103,10 +104,10 @@ class Trial:
     async def _main(self, scenario: Scenario, devices: Sequence[Device]) -> None:
         try:
             async with trio.open_nursery() as nursery:
-                trio.lowlevel.add_instrument(self._turnstile)
+                trio.lowlevel.add_instrument(self._task_order)
                 nursery.start_soon(self._play, scenario, devices, nursery, name="scenario")
                 await self._supervise()
-        except BaseExceptionGroup as group:  # only Ctrl-C gets here
+        except BaseExceptionGroup as group:  # `_play` catches all else, so this is Ctrl-C.
             self.error = group.exceptions[0]
 
     async def _play(
@@ -120,7 +121,7 @@ class Trial:
                     workers=1,
                     check=self.plan.check or False,
                 ) as context:
-                    self._turnstile.view = view_of(context)
+                    self._task_order.view = view_of(context)
                     self.director.direct(view_of(context))
                     started = scenario(context)
                     self._is_async = inspect.isawaitable(started)
@@ -132,13 +133,13 @@ class Trial:
 
     async def _supervise(self) -> None:
         """Whenever every task is blocked: let time pass, or else declare a hang."""
-        clock, turnstile = self._clock, self._turnstile
+        clock, task_order = self._clock, self._task_order
         while True:
             await trio.testing.wait_all_tasks_blocked()
-            if not turnstile.is_quiet():
+            if not task_order.is_quiet():
                 continue
             statistics = trio.lowlevel.current_statistics()
-            if self._watchdog.overdue is self and self._hang is None:
+            if self._timeout.overdue is self and self._hang is None:
                 self._give_up(self._overdue_reason())
             elif self._awaits_the_outside(statistics):
                 clock.rate = 1
@@ -147,14 +148,14 @@ class Trial:
             elif statistics.seconds_to_next_deadline < math.inf:
                 clock.jump(max(statistics.seconds_to_next_deadline, 0) + 1e-9)
             else:
-                steps = turnstile.host_steps
+                steps = task_order.host_steps
                 await trio.testing.wait_all_tasks_blocked(GRACE_SECONDS)
-                if turnstile.is_quiet() and turnstile.host_steps == steps:
+                if task_order.is_quiet() and task_order.host_steps == steps:
                     self._give_up("every task is blocked")
 
     def _awaits_the_outside(self, statistics: trio.lowlevel.RunStatistics) -> bool:
         """Whether a kernel, a thread or a descriptor may yet wake a task."""
-        view, io = self._turnstile.view, statistics.io_statistics
+        view, io = self._task_order.view, statistics.io_statistics
         if view and any(command.job for command in view.pending()):
             return True
         threads = set(threading.enumerate()) - self._threads
@@ -168,26 +169,26 @@ class Trial:
         if self.director.progress != self._last_progress:
             self._last_progress, self._idle_steps = self.director.progress, 0
         self._idle_steps += 1
-        is_stuck = self._turnstile.view and self._turnstile.view.has_pending()
+        is_stuck = self._task_order.view and self._task_order.view.has_pending()
         if self._idle_steps % (MAX_STEPS_STUCK if is_stuck else MAX_STEPS) == 0:
             self._give_up(f"its tasks took {self._idle_steps:,} steps in which nothing happened")
-        elif self._watchdog.overdue is self and self._hang is None:
+        elif self._timeout.overdue is self and self._hang is None:
             self._give_up(self._overdue_reason())
 
     def _overdue_reason(self) -> str:
-        return f"nothing happened for {self._watchdog.seconds:g} seconds"
+        return f"nothing happened for {self._timeout.seconds:g} seconds"
 
     def _give_up(self, reason: str) -> None:
         self._hang = self._hang or self._describe_hang(reason)
-        if self._scope.cancel_called:  # so what is left has shielded itself
-            self._turnstile.raise_in_tasks(self._hang)
+        if self._scope.cancel_called:  # The tasks that are left have shielded themselves.
+            self._task_order.raise_in_tasks(self._hang)
         self._scope.cancel()
 
     def _describe_hang(self, reason: str) -> HangError:
         lines = [f"the run can make no progress: {reason}"]
-        if self._turnstile.view is not None:
-            lines += self._turnstile.view.explain("the end of the run").splitlines()
-        for task in self._turnstile.host_tasks()[:5]:
+        if self._task_order.view is not None:
+            lines += self._task_order.view.explain("the end of the run").splitlines()
+        for task in self._task_order.host_tasks()[:5]:
             sites = [(frame.f_code.co_filename, n) for frame, n in task.iter_await_frames()]
             if own := [site for site in sites if not site[0].startswith(_LIBRARIES)]:
                 lines.append(f"the task `{task.name}` is at {format_site(own[-1])}")

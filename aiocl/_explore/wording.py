@@ -7,7 +7,7 @@ from aiocl._model import Status, format_site
 from aiocl._scheduler import Call, CallKind, Command
 
 
-class Wording:
+class DecisionWords:
     """Numbers the commands that one line makes, so that they can be told apart."""
 
     def __init__(self) -> None:

@@ -1,4 +1,8 @@
-"""Where in a program the current OpenCL call was made, past its bindings and wrappers."""
+"""Finds where in a program the current OpenCL call was made, skipping bindings and wrappers.
+
+In a Python program that is a frame of the stack. For any other, the shim records the return
+addresses at each call, and addr2line turns them into files and lines.
+"""
 
 import contextlib
 import ctypes
@@ -15,7 +19,7 @@ from aiocl._model import Site
 
 UNKNOWN: Site = ("the host program", 0)
 
-_STACK_DEPTH = 12  # as in the shim
+_STACK_DEPTH = 12  # This must equal STACK_DEPTH in the shim.
 _MOST_STACKS = 1 << 16
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _BINDINGS = re.compile(r"/(pyopencl|pytools)/(?!(examples|test)/)|^<generated")
@@ -23,7 +27,7 @@ _PLUMBING = re.compile(r"libaiocl|libOpenCL")
 _WRAPPER_FILES = re.compile(r"/CL/[^/]+$|/(cl2?|opencl)\.hpp$|/boost/compute/|/include/c\+\+/")
 _WRAPPER_FUNCTIONS = re.compile(r"(\S+ )?(cl|boost::compute)::")
 _FILE_AND_LINE = re.compile(r"(.+):([1-9]\d*)( \(discriminator \d+\))?")
-_FIXED_ADDRESSES = b"\x02\x00"  # ET_EXEC, at offset 16 of an ELF header
+_FIXED_ADDRESSES = b"\x02\x00"  # An ELF file that is not relocated has this (ET_EXEC) at offset 16.
 
 
 def python_call_site() -> Site:
@@ -41,7 +45,7 @@ def _is_binding(file: str) -> bool:
 
 
 def native_call_site() -> Site:
-    """A file and line, or without debug information a function, or else an address."""
+    """A file and line. Without debug information it is a function's name, or else an address."""
     site = _sites.get(_call_stack()(None)) or cast(_LazySite, lazy_native_call_site())
     return site.resolved
 
@@ -98,7 +102,7 @@ def _call_stack() -> Callable[[object], int]:
 
 
 class _ModuleInfo(ctypes.Structure):
-    """Dl_info."""
+    """The C library's `Dl_info`."""
 
     _fields_ = (
         ("file", ctypes.c_char_p),
@@ -110,8 +114,9 @@ class _ModuleInfo(ctypes.Structure):
 
 @functools.lru_cache(_MOST_STACKS)
 def _frame_at(return_address: int) -> _Frame | None:
-    """None for the loader's frames and our own."""
-    address, info = return_address - 1, _ModuleInfo()  # within the call, not after it
+    """The file and offset of a call, or None if it is in the loader or in the shim."""
+    # A return address is just after the call, which may already be on the next line.
+    address, info = return_address - 1, _ModuleInfo()
     if not ctypes.CDLL(None).dladdr(ctypes.c_void_p(address), ctypes.byref(info)):
         return None
     if _PLUMBING.match(os.path.basename(os.fsdecode(info.file))):
@@ -122,7 +127,7 @@ def _frame_at(return_address: int) -> _Frame | None:
 
 @functools.cache
 def _path_of(base: int) -> str | None:
-    """dladdr gives a name as it was typed, which may be relative or found through PATH."""
+    """The full path of a loaded file. dladdr gives only the name as it was typed."""
     with open("/proc/self/maps", errors="surrogateescape") as maps:
         for line in maps:
             if int(line.partition("-")[0], 16) == base and "/" in line:
@@ -141,7 +146,7 @@ def _places(frame: _Frame) -> list[tuple[Site, bool]]:
             capture_output=True,
             timeout=30,
             env=os.environ | {"DEBUGINFOD_URLS": "", "LD_PRELOAD": ""},
-            start_new_session=True,  # a second Ctrl-C is not for it
+            start_new_session=True,  # Ctrl-C at the terminal must not reach it.
         ).stdout
     except (OSError, subprocess.TimeoutExpired):
         output = b""

@@ -1,11 +1,16 @@
-"""Joins the table of entry points to the functions that implement them.
+"""Joins the table of entry points to the functions in `api` that implement them.
 
-An implementation receives its parameters as objects, and leaves out those that every entry point
-treats alike (`blocking`, `answer`, `found`, `new_event`, `errcode`). It fails by raising `Error`,
-and returns, by what its entry in the table has:
+The table gives each parameter a role, such as "queue" or "waits". By that role, an integer from C
+is turned into an object for the implementation. Five roles are alike in every entry point, so they
+are handled here and the implementation never sees them: `blocking`, `answer`, `found`, `new_event`
+and `errcode`.
 
-    answer      the bytes of the value       new_event   the event, or (event, address) for a map
-    found       a list of handles            otherwise   a handle, an address, or None
+An implementation fails by raising `Error`. What it returns depends on the roles of its entry point:
+
+    answer      the bytes of the value that was asked for
+    found       a list of handles
+    new_event   the event, or for a map the event and the address
+    otherwise   a handle, an address, or None
 """
 
 import operator
@@ -68,7 +73,7 @@ class Callback(NamedTuple):
         function = callback_type(kind)(self.address)
 
         def call(*arguments: object) -> None:
-            if not PROCESS.flags.stopped:  # by then, what the function uses may be destroyed
+            if not PROCESS.flags.stopped:  # At exit, the program may have freed what it uses.
                 function(*arguments, self.user_data)
 
         return call
@@ -77,8 +82,8 @@ class Callback(NamedTuple):
         return self.required(kind) if self.address or self.user_data else None
 
 
-def answerer(getters: Mapping[str, Callable[[Any], object]]) -> Callable[[Any, int], bytes]:
-    """Makes an info function from a getter for each query that it knows."""
+def info_function(getters: Mapping[str, Callable[[Any], object]]) -> Callable[[Any, int], bytes]:
+    """Make the implementation of a clGet*Info call from a getter for each of its queries."""
     by_code = {QUERIES[name].code: (QUERIES[name].encode, get) for name, get in getters.items()}
 
     def answer(subject: object, query: int) -> bytes:
@@ -102,7 +107,7 @@ def wait_for_events(events: list[Event]) -> None:
 
 
 def bind(function: Function) -> Callable[..., int]:
-    """What the shim calls with an entry point's C arguments. It returns the C result."""
+    """Make the function that the shim calls with an entry point's C arguments, as integers."""
     implementation = IMPLEMENTATIONS[function.name]
     readers, position = [], 0
     for role in function.roles:
@@ -192,7 +197,7 @@ def _deliverer(function: Function) -> Callable[[Any, Words], int]:
 
 
 def _deliver_answer(value: bytes | list[bytes], capacity: int, target: int, size_out: int) -> int:
-    """A list stands for an array of pointers, each to room for one of its items."""
+    """If the value is a list, `target` is an array of pointers, with room for an item at each."""
     size = len(value) * (8 if isinstance(value, list) else 1)
     if target:
         if capacity < size:

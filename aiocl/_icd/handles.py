@@ -15,16 +15,16 @@ from aiocl._icd.process import PROCESS
 from aiocl._icd.tools import Unreleased
 from aiocl._model import Error, ErrorCode
 
-_QUARANTINE = 1 << 16
-_BLOCK = 1 << 10
+_QUARANTINE = 1 << 16  # An address is reused only after this many others have been released.
+_BLOCK = 1 << 10  # Addresses are allocated this many at a time.
 _RELEASE_NAMES = {"queue": "CommandQueue", "mem": "MemObject"}
 
 
 class Addresses:
-    """Hands out words that point to the dispatch table.
+    """Hands out the addresses of handles. At each is a pointer to the dispatch table.
 
-    A loader reads through a handle before we can check it, so the words are never unmapped, and
-    one is reused only after very many others have been released.
+    A loader reads through a handle before we can check it, so that memory is never freed. An
+    address is reused only much later, so that a stale handle is recognised.
     """
 
     def __init__(self) -> None:
@@ -111,10 +111,10 @@ class Handle:
             self._destroy_if_unused()
 
     def reference_count(self) -> int:
-        return self.references or 1  # what holds it has a reference too
+        return self.references or 1  # At 0, the objects that hold it count as one reference.
 
     def held_by(self, function: Callable[..., None]) -> Callable[..., None]:
-        """`function`, keeping this handle valid until it has been called or is let go."""
+        """Wrap `function`, and keep this handle valid until the wrapper is called or dropped."""
 
         def call(*arguments: object) -> None:
             try:

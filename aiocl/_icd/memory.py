@@ -52,7 +52,7 @@ def required(address: int, name: str, code: int = ErrorCode.INVALID_VALUE) -> in
 
 
 def load_properties(address: int, known: Sequence[int], code: int) -> dict[int, int] | None:
-    """A list of names and values that ends with zero, or None for NULL."""
+    """Read a list of names and values that ends with zero. A NULL list gives None."""
     if not address:
         return None
     properties: dict[int, int] = {}

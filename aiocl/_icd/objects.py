@@ -90,7 +90,8 @@ class MemHandle(Handle, kind="mem", invalid=ErrorCode.INVALID_MEM_OBJECT):
         return f"buffer of {self.buffer.nbytes} bytes"
 
     def destroyed(self) -> None:
-        # A kernel may go on using a released argument, unless the program could tell.
+        # A kernel normally keeps a released argument alive. That would delay the buffer's
+        # destructor callbacks, so if it has any, the kernels let go of it.
         if self.has_destructors:
             for kernel in list(KernelHandle.live.values()):
                 unset_arguments(kernel.kernel, self.buffer)
@@ -124,7 +125,7 @@ class KernelHandle(Handle, kind="kernel", invalid=ErrorCode.INVALID_KERNEL):
         return super().as_unreleased()._replace(kernel_name=self.kernel.name)
 
     def destroyed(self) -> None:
-        # Its program cannot be rebuilt until it is gone, whoever still has this handle.
+        # A program with kernels cannot be rebuilt, and Python may keep this object for longer.
         release_kernel(self.kernel)
 
 
@@ -137,4 +138,4 @@ class EventHandle(Handle, kind="event", invalid=ErrorCode.INVALID_EVENT):
 
 
 class SamplerHandle(Handle, kind="sampler", invalid=ErrorCode.INVALID_SAMPLER):
-    """There never is one, so every sampler is invalid."""
+    """No sampler is ever made, so every sampler handle is refused as invalid."""

@@ -14,16 +14,16 @@ _PACKAGES = ("aiocl", "numpy", "trio", "ziglang")
 
 
 def vendors_folder() -> Path:
-    """Makes, if need be, a folder for `OCL_ICD_VENDORS` that is this installation's alone."""
+    """A folder for `OCL_ICD_VENDORS` that names only this installation. It is made if missing."""
     library = _origin("aiocl._icd.libaiocl")
     search_path = dict.fromkeys(str(_origin(name).parents[1]) for name in _PACKAGES)
-    # The format that _core/icd/python.c reads.
+    # `read_installation` in _core/icd/python.c reads this format.
     settings = os.fsencode(f"{_libpython()}\0{sys.executable}\0{':'.join(search_path)}\0")
     name = hashlib.sha256(os.fsencode(library) + settings).hexdigest()[:16]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     try:
         return _fill(cache.absolute() / "aiocl" / "vendors" / name, library, settings)
-    except OSError:  # containers often have no writable home
+    except OSError:  # Containers often have no writable home.
         return _fill(Path(tempfile.mkdtemp(prefix="aiocl-")), library, settings)
 
 
@@ -40,7 +40,7 @@ def _fill(folder: Path, library: Path, settings: bytes) -> Path:
     if link.is_symlink() and all((folder / name).exists() for name in files):
         return folder
     folder.mkdir(parents=True, exist_ok=True)
-    # Each file appears whole, since other processes may be using the folder already.
+    # Files are renamed into place, because other processes may be reading the folder already.
     with tempfile.TemporaryDirectory(dir=folder) as staging:
         Path(staging, link.name).symlink_to(library)
         for name, content in files.items():

@@ -9,13 +9,16 @@ from aiocl._model import Error
 from aiocl._probe import builds, callbacks, commands, delivery, inside
 from aiocl._probe.subject import Fields, Subject
 
-ANSWER = "aiocl probe answers: "
-"""Drivers print too, so this begins the lines that are ours."""
+ANSWER_PREFIX = "aiocl probe answers: "
+"""This marks the lines that are answers, because drivers print to the same stream."""
 
 
-def identity(on: Subject) -> Fields:
-    version = query(on.cl.clGetDeviceInfo, "DRIVER_VERSION", on.device)
-    return {"device": on.ask("NAME").strip(), "driver": f"{on.platform_names[0]} {version}"}
+def identity(subject: Subject) -> Fields:
+    version = query(subject.cl.clGetDeviceInfo, "DRIVER_VERSION", subject.device)
+    return {
+        "device": subject.device_info("NAME").strip(),
+        "driver": f"{subject.platform_names[0]} {version}",
+    }
 
 
 EXPERIMENTS: dict[str, Callable[[Subject], Fields]] = {
@@ -49,7 +52,7 @@ def main(device: str, *names: str) -> None:
         try:
             answer = {"fields": (EXPERIMENTS | {"identity": identity})[name](Subject(device))}
         except (Error, OSError) as error:
-            print(f"\n{ANSWER}{json.dumps({'problem': str(error)})}", flush=True)
+            print(f"\n{ANSWER_PREFIX}{json.dumps({'problem': str(error)})}", flush=True)
         else:
-            print(f"\n{ANSWER}{json.dumps(answer)}", flush=True)
-    os._exit(0)  # the driver may hold work that never ends
+            print(f"\n{ANSWER_PREFIX}{json.dumps(answer)}", flush=True)
+    os._exit(0)  # An ordinary exit could wait for work that never ends.

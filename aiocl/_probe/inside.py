@@ -1,6 +1,7 @@
 """An experiment on aiocl's async API, for what no caller of the C API can see.
 
-Those are choices about an event loop's turns. They mean nothing for another driver.
+Some fields say whether the event loop gets a turn before work goes on. They mean nothing for
+another driver.
 """
 
 import trio
@@ -12,7 +13,7 @@ from aiocl._probe.subject import Fields, Subject
 from aiocl._scheduler import ChoicePoint, Chooser
 
 
-class Witness(Chooser):
+class OfferRecorder(Chooser):
     """Notes where the scheduler offers to let the host go first, and declines."""
 
     def __init__(self) -> None:
@@ -24,21 +25,21 @@ class Witness(Chooser):
         return False
 
 
-def turns_of_the_loop(on: Subject) -> Fields:
-    if not on.is_aiocl:
+def turns_of_the_loop(subject: Subject) -> Fields:
+    if not subject.is_aiocl:
         return {}
-    offered, witness = context_arguments(), Witness()
+    offered, recorder = context_arguments(), OfferRecorder()
 
     async def start_blocks() -> bool:
         async with open_context(offered["device"][0], semantics=offered["semantics"]) as ctx:
-            view_of(ctx).choose_with(witness, deterministic=False)
+            view_of(ctx).choose_with(recorder, deterministic=False)
             ctx.create_queue().enqueue_marker()
             ctx.add_destructor_callback(lambda: None)
             return ctx.start_compile_program("").status is not BuildStatus.IN_PROGRESS
 
     return {
         "builds_block": trio.run(start_blocks),
-        "build_order": "any" if ChoicePoint.BUILD in witness.offers else "as_finished",
-        "callback_timing": "any" if ChoicePoint.CALLBACK in witness.offers else "prompt",
-        "start_timing": "any" if ChoicePoint.COMMAND in witness.offers else "prompt",
+        "build_order": "any" if ChoicePoint.BUILD in recorder.offers else "as_finished",
+        "callback_timing": "any" if ChoicePoint.CALLBACK in recorder.offers else "prompt",
+        "start_timing": "any" if ChoicePoint.COMMAND in recorder.offers else "prompt",
     }

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 from aiocl._icd import Tool, environment_without_reports, loader_environment, tool_environment
 from aiocl._model import DeviceType, Semantics
 from aiocl._model.profiles import changed_fields
-from aiocl._probe.experiments import ANSWER
-from aiocl._probe.inside import Witness
+from aiocl._probe.experiments import ANSWER_PREFIX
+from aiocl._probe.inside import OfferRecorder
 from aiocl._tools import ContextView
 
 
@@ -24,8 +24,8 @@ class Result(NamedTuple):
     problem: str = ""
 
 
-class Imitate(Tool):
-    """A CPU and a GPU under the given semantics, so that what depends on the type shows."""
+class ImitateDriver(Tool):
+    """Offers a CPU and a GPU under the given semantics, as some fields depend on the type."""
 
     def configure(self, arguments: dict[str, Any]) -> None:
         first = arguments["device"][0]
@@ -33,18 +33,18 @@ class Imitate(Tool):
         arguments["semantics"] = Semantics(**self.options)
 
     def context_opened(self, view: ContextView) -> None:
-        # Of the runs that the semantics allow, this is one in which the other fields show.
-        view.choose_with(Witness(), deterministic=False)
+        # Never postpone anything, as random delays would hide the effects of the other fields.
+        view.choose_with(OfferRecorder(), deterministic=False)
 
 
 @contextlib.contextmanager
 def environment_for(semantics: Semantics | None) -> Iterator[dict[str, str]]:
-    """One in which the loader offers aiocl under `semantics` or, with none, what it does here."""
+    """An environment that offers aiocl under `semantics` or, for None, the usual drivers."""
     if semantics is None:
         yield dict(os.environ) | environment_without_reports()
         return
     with tempfile.NamedTemporaryFile(prefix="aiocl-") as reports:
-        tools = tool_environment({Imitate: changed_fields(semantics)}, Path(reports.name))
+        tools = tool_environment({ImitateDriver: changed_fields(semantics)}, Path(reports.name))
         yield loader_environment() | tools
 
 
@@ -67,7 +67,11 @@ def run_experiments(
             status = None
         output.seek(0)
         lines = output.read().strip().splitlines()
-    answers = [json.loads(line.removeprefix(ANSWER)) for line in lines if line.startswith(ANSWER)]
+    answers = [
+        json.loads(line.removeprefix(ANSWER_PREFIX))
+        for line in lines
+        if line.startswith(ANSWER_PREFIX)
+    ]
     results = [Result(answer.get("fields", {}), answer.get("problem", "")) for answer in answers]
     if status is None:
         problem = f"no answer in {seconds:g} s"

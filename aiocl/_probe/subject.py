@@ -1,4 +1,8 @@
-"""The device under test, with the few calls that experiments are made of."""
+"""The device under test, with the few calls that experiments are made of.
+
+A gate is a user event that holds commands back until the experiment opens it. Slots are a buffer in
+which each launch of the test kernel notes its turn, so that the order of launches can be read back.
+"""
 
 import ctypes
 import threading
@@ -16,22 +20,22 @@ Fields = dict[str, Any]
 """What an experiment saw, as fields of `Semantics`. It leaves out what it could not see."""
 Seen = TypeVar("Seen", bound=Hashable)
 
-PATIENCE = 1.0  # for what should happen at once
-MOMENT = 0.15  # for what would have happened by now
+LONG_WAIT = 1.0  # Seconds to wait for something that should happen at once.
+SHORT_WAIT = 0.15  # Seconds to wait before concluding that something does not happen.
 SLOTS = 64
 
-# Slot 0 counts. Each group notes its turn in a slot of its own.
+# Slot 0 is a counter. Each work-group takes a number from it, and writes that in its own slot.
 _SOURCE = """
 kernel void note(global int *slots, int slot) {
     slots[slot + get_group_id(0)] = atomic_inc(slots) + 1;
 }
 """
 
-_callbacks: list[object] = []  # a driver may call one at any time
+_callbacks: list[object] = []  # They are kept for good, as a driver may call one at any time.
 
 
 class Subject:
-    """Its objects are never released: the process ends with the experiment."""
+    """The first device that matches `wanted`. Nothing is released, as the process soon ends."""
 
     def __init__(self, wanted: str) -> None:
         self.cl = cl = loader()
@@ -39,8 +43,14 @@ class Subject:
         for platform in list_ids(cl.clGetPlatformIDs):
             for device in list_ids(cl.clGetDeviceIDs, platform, ALL_TYPES):
                 self.platform, self.device = platform, device
-                words_of = (self.ask("NAME"), self.ask("VENDOR"), self.type_of(self.device))
-                offered[self.ask("NAME")] = text = " ".join((*words_of, *self.platform_names))
+                words_of = (
+                    self.device_info("NAME"),
+                    self.device_info("VENDOR"),
+                    self.type_of(self.device),
+                )
+                offered[self.device_info("NAME")] = text = " ".join(
+                    (*words_of, *self.platform_names)
+                )
                 if wanted.lower() in text.lower():
                     return
         known = ", ".join(map(repr, offered)) or "none"
@@ -58,7 +68,7 @@ class Subject:
     def is_aiocl(self) -> bool:
         return self.platform_names[0] == "aiocl"
 
-    def ask(self, name: str, default: Any = None) -> Any:
+    def device_info(self, name: str, default: Any = None) -> Any:
         return query(self.cl.clGetDeviceInfo, f"DEVICE_{name}", self.device, default=default)
 
     def type_of(self, device: int) -> str:
@@ -92,7 +102,7 @@ class Subject:
 
     @cached_property
     def kernel(self) -> int:
-        """Already run once, as drivers compile more at the first launch."""
+        """The test kernel. It has run once already, as drivers compile more at the first launch."""
         program = self.program(_SOURCE)
         check(self.cl.clBuildProgram(program, 0, None, None, None, None), "build a kernel")
         self.kernel = kernel = create(self.cl.clCreateKernel, "make a kernel", program, b"note")
@@ -127,7 +137,7 @@ class Subject:
         cl.clEnqueueNDRangeKernel(queue, kernel, *shape, len(after), words(after), event)
         return int(event[0])
 
-    def gated(self) -> tuple[int, int]:
+    def gated_launch(self) -> tuple[int, int]:
         """A user event, and a flushed launch that waits for it."""
         queue, gate = self.queue(), self.gate()
         event = self.launch(queue, self.slots(), after=[gate])
@@ -137,10 +147,10 @@ class Subject:
     def gate(self) -> int:
         return create(self.cl.clCreateUserEvent, "make a user event", self.context)
 
-    def open(self, gate: int, status: int = 0) -> None:
+    def open_gate(self, gate: int, status: int = 0) -> None:
         check(self.cl.clSetUserEventStatus(gate, status), "set a user event")
 
-    def on(self, event: int, status: int, action: Callable[[int], object]) -> None:
+    def add_callback(self, event: int, status: int, action: Callable[[int], object]) -> None:
         callback = self.callback("event", lambda _, given, __: action(given))
         check(self.cl.clSetEventCallback(event, status, callback, None), "set a callback")
 
@@ -151,7 +161,7 @@ class Subject:
         self.cl.clWaitForEvents(1, words([event]))
 
 
-def soon(condition: Callable[[], object], seconds: float = PATIENCE) -> bool:
+def becomes_true(condition: Callable[[], object], seconds: float = LONG_WAIT) -> bool:
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
@@ -164,8 +174,8 @@ def on_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
-def usual(trial: Callable[[], Seen], trials: int = 12) -> Seen | None:
-    """What at least two trials in three give. A busy machine can upset any one of them."""
+def usual_result(trial: Callable[[], Seen], trials: int = 12) -> Seen | None:
+    """The result of at least two trials in three, or None. A busy machine can upset a few."""
     result, count = Counter(trial() for _ in range(trials)).most_common(1)[0]
     return result if 3 * count >= 2 * trials else None
 

@@ -39,7 +39,7 @@ _MARKS = {
     "aiocl_explore": "(runs=100, seed=0, quirks=False, ...): run the test under aiocl.explore",
     "aiocl_check": "(suppress=(), strict=False): run the test with aiocl's checks on",
 }
-_LOOPS = ("trio", "asyncio", "anyio")  # the marks of plugins that run async tests
+_LOOPS = ("trio", "asyncio", "anyio")  # These are the marks of plugins that run async tests.
 _RUN = pytest.StashKey[Any]()
 
 
@@ -82,7 +82,7 @@ def _aiocl_profile(request: pytest.FixtureRequest) -> object:
 
 @pytest.fixture
 def aiocl_context(_aiocl_profile: object) -> Any:
-    """An open aiocl.Context, which is left, with all that this checks, as part of the test."""
+    """An open aiocl.Context. If leaving its block raises, the test fails."""
     return CONTEXT
 
 
@@ -99,7 +99,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_fixture_setup(fixturedef: Any, request: pytest.FixtureRequest) -> Deferred | None:
-    """A fixture that needs the context is set up inside it, anew for each run."""
+    """Defer a fixture that needs the context, so that it is set up inside it for each run."""
     if _FIXTURE not in request.fixturenames:
         return None
     arguments = {name: request.getfixturevalue(name) for name in fixturedef.argnames}

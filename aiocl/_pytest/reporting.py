@@ -18,7 +18,7 @@ def rerun_command(item: pytest.Item, *options: str) -> str:
 
 
 def hide_plumbing(failure: pytest.ExceptionInfo[BaseException]) -> None:
-    """An aiocl.Error says where in the test its cause is, so aiocl's own frames add nothing."""
+    """Cut aiocl's frames from an aiocl.Error, whose message already points into the test."""
     import aiocl
 
     if not failure.errisinstance(aiocl.Error):
@@ -30,7 +30,7 @@ def hide_plumbing(failure: pytest.ExceptionInfo[BaseException]) -> None:
         link: Any = failure.tb
         for _ in range(own[-1]):
             link = link.tb_next
-        link.tb_next = None  # pytest rebuilds its list from the links
+        link.tb_next = None  # pytest rebuilds its list of entries from these links.
         del entries[own[-1] + 1 :]
-    else:  # raised as the context was left; pytest's summary needs one frame
+    else:  # It was raised as the context was left. pytest's summary still needs one frame.
         entries[:] = [entries[-1].with_repr_style("short")]

@@ -30,7 +30,7 @@ class ContextTest:
         self.explores = self._exploration is not None
 
     def as_async_function(self) -> Callable[..., Awaitable[None]]:
-        """For another plugin to run in its loop, with its own fixtures filled in."""
+        """The test as a function that another plugin can run in its loop, with its own fixtures."""
 
         async def test(**arguments: object) -> None:
             __tracebackhide__ = True
@@ -90,7 +90,7 @@ class ContextTest:
         else:
             return
         assert cause is not None
-        # The test's own exception is what pytest shows best, and it may be a skip.
+        # Raise the test's own exception: pytest shows that best, and it may be a skip.
         cause.add_note(
             f"\nThe test {found.diagnosis}\nFound in run {found.run}."
             f" To repeat it: {rerun_command(self._item, f'--aiocl-replay={found.token}')}"

@@ -13,7 +13,7 @@ from aiocl._host import (
     mapped_address,
     unmap_address,
 )
-from aiocl._icd.dispatch import Callback, Waits, answerer, implements
+from aiocl._icd.dispatch import Callback, Waits, implements, info_function
 from aiocl._icd.memory import flatten_properties, load_bytes, load_properties, load_words, required
 from aiocl._icd.objects import ContextHandle, MemHandle, Properties, QueueHandle
 from aiocl._model import ErrorCode, MemFlags, invalid
@@ -133,7 +133,7 @@ def copy_rect(queue: QueueHandle, source: MemHandle, target: MemHandle, *rest: A
 
 
 def load_pattern(address: int, size: int) -> bytes:
-    if size > MAX_PATTERN:  # too much to trust that it can be read
+    if size > MAX_PATTERN:  # Check before reading: a wrong size could crash the program.
         raise invalid(f"a pattern has at most {MAX_PATTERN} bytes, not {size}")
     return load_bytes(required(address, "the pattern"), size)
 
@@ -175,7 +175,7 @@ def _host_pointer(mem: MemHandle) -> int:
 
 
 implements("clGetMemObjectInfo")(
-    answerer(
+    info_function(
         {
             "MEM_REFERENCE_COUNT": MemHandle.reference_count,
             "MEM_TYPE": lambda mem: _BUFFER,

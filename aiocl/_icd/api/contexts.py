@@ -1,7 +1,7 @@
 """Contexts."""
 
 from aiocl._icd.api.devices import devices_of_type
-from aiocl._icd.dispatch import Callback, answerer, implements
+from aiocl._icd.dispatch import Callback, implements, info_function
 from aiocl._icd.memory import flatten_properties, load_properties
 from aiocl._icd.objects import ContextHandle, DeviceHandle, PlatformHandle, addresses_of
 from aiocl._icd.sessions import Session
@@ -42,7 +42,7 @@ def add_destructor(context: ContextHandle, callback: Callback) -> None:
 
 
 implements("clGetContextInfo")(
-    answerer(
+    info_function(
         {
             "CONTEXT_REFERENCE_COUNT": ContextHandle.reference_count,
             "CONTEXT_NUM_DEVICES": lambda handle: len(handle.context.devices),

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from aiocl._icd.dispatch import answerer, implements
+from aiocl._icd.dispatch import implements, info_function
 from aiocl._icd.handles import ADDRESSES
 from aiocl._icd.identity import PLATFORM
 from aiocl._icd.memory import load_word, required, store_words
@@ -155,7 +155,7 @@ _VARYING: dict[str, Callable[[Device], object]] = {
 }
 
 implements("clGetDeviceInfo")(
-    answerer(
+    info_function(
         {
             **{f"DEVICE_{name}": _constant(value) for name, value in _FIXED.items()},
             **{f"DEVICE_{name}": _of_device(get) for name, get in _VARYING.items()},
@@ -169,7 +169,7 @@ implements("clGetDeviceInfo")(
 )
 
 implements("clGetPlatformInfo")(
-    answerer({name: _constant(value) for name, value in PLATFORM.items()})
+    info_function({name: _constant(value) for name, value in PLATFORM.items()})
 )
 
 
@@ -201,12 +201,12 @@ def read_clocks(device: DeviceHandle, *targets: int) -> None:
 
 @implements("clUnloadCompiler", "clUnloadPlatformCompiler")
 def unload_compiler(*platform: PlatformHandle) -> None:
-    """The compiler is a process that has ended already."""
+    """There is nothing to unload, as the compiler runs in a process that ends with each build."""
 
 
 @implements("clGetExtensionFunctionAddress", "clGetExtensionFunctionAddressForPlatform")
 def extension_function(*arguments: object) -> int:
-    """No extension that aiocl has adds a function, apart from the loader's way in."""
+    """The only extension function is the one by which a loader lists the platforms."""
     if arguments[-1] != "clIcdGetPlatformIDsKHR":
         return 0
     return load_word(ADDRESSES.dispatch_table + 8 * list(FUNCTIONS).index("clGetPlatformIDs"))

@@ -3,7 +3,7 @@
 import weakref
 
 from aiocl._host import Event, UserEvent
-from aiocl._icd.dispatch import Callback, answerer, implements, wait_for_events
+from aiocl._icd.dispatch import Callback, implements, info_function, wait_for_events
 from aiocl._icd.objects import ContextHandle, EventHandle
 from aiocl._model import CommandType, Error, ErrorCode, invalid
 
@@ -41,7 +41,7 @@ def add_callback(handle: EventHandle, trigger: int, callback: Callback) -> None:
 
 
 implements("clGetEventInfo")(
-    answerer(
+    info_function(
         {
             "EVENT_REFERENCE_COUNT": EventHandle.reference_count,
             "EVENT_CONTEXT": lambda handle: handle.context.address,
@@ -55,7 +55,7 @@ implements("clGetEventInfo")(
 )
 
 implements("clGetEventProfilingInfo")(
-    answerer(
+    info_function(
         {
             "PROFILING_COMMAND_QUEUED": lambda handle: handle.event.profile.queued,
             "PROFILING_COMMAND_SUBMIT": lambda handle: handle.event.profile.submitted,

@@ -12,7 +12,7 @@ from aiocl._host import (
     storage_of,
 )
 from aiocl._icd.api.events import TASKS
-from aiocl._icd.dispatch import Waits, answerer, implements
+from aiocl._icd.dispatch import Waits, implements, info_function
 from aiocl._icd.memory import (
     load_bytes,
     load_word,
@@ -108,7 +108,7 @@ def enqueue_kernel(
     local_size: int,
     waits: Waits,
 ) -> Event:
-    if not 1 <= dimensions <= 3:  # more cannot even be read safely
+    if not 1 <= dimensions <= 3:  # Check before reading arrays of that length.
         raise Error(f"work_dim must be 1 to 3, not {dimensions}", ErrorCode.INVALID_WORK_DIMENSION)
     return queue.queue.enqueue_kernel(
         handle.kernel,
@@ -153,7 +153,7 @@ def enqueue_native(
 
 
 implements("clGetKernelInfo")(
-    answerer(
+    info_function(
         {
             "KERNEL_REFERENCE_COUNT": KernelHandle.reference_count,
             "KERNEL_FUNCTION_NAME": lambda handle: handle.kernel.name,
@@ -165,7 +165,7 @@ implements("clGetKernelInfo")(
     )
 )
 
-_parameter_info = answerer(
+_parameter_info = info_function(
     {
         "KERNEL_ARG_ADDRESS_QUALIFIER": lambda parameter: parameter.address_space,
         "KERNEL_ARG_ACCESS_QUALIFIER": lambda parameter: _ACCESS_NONE,
@@ -183,7 +183,7 @@ def parameter_info(handle: KernelHandle, index: int, query: int) -> bytes:
     )
 
 
-_group_info = answerer(
+_group_info = info_function(
     {
         "KERNEL_WORK_GROUP_SIZE": lambda info: info.max_size,
         "KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE": lambda info: info.preferred_multiple,

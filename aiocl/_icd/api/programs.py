@@ -4,7 +4,7 @@ import os
 from collections.abc import Awaitable, Callable
 
 from aiocl._host import LinkError, Program, is_dead_handle, program_variable_bytes
-from aiocl._icd.dispatch import Callback, FailureWithResult, answerer, implements
+from aiocl._icd.dispatch import Callback, FailureWithResult, implements, info_function
 from aiocl._icd.handles import ADDRESSES
 from aiocl._icd.memory import (
     load_bytes,
@@ -85,7 +85,7 @@ def _notifier(handle: ProgramHandle, callback: Callback) -> Callable[[Program], 
     return handle.held_by(notify)
 
 
-def _translate(
+def _compile_or_build(
     handle: ProgramHandle,
     start: Callable[..., object],
     finish: Callable[..., Awaitable[object]],
@@ -106,7 +106,7 @@ def build(
     handle: ProgramHandle, devices: list[DeviceHandle], options: str | None, callback: Callback
 ) -> None:
     program = handle.program
-    _translate(handle, program.start_build, program.build, devices, options, callback)
+    _compile_or_build(handle, program.start_build, program.build, devices, options, callback)
 
 
 @implements("clCompileProgram")
@@ -127,7 +127,9 @@ def compile_program(
         text = os.fsdecode(load_string(required(name, "a header's name")))
         files.setdefault(text, header.program.source)
     program = handle.program
-    _translate(handle, program.start_compile, program.compile, devices, options, callback, files)
+    _compile_or_build(
+        handle, program.start_compile, program.compile, devices, options, callback, files
+    )
 
 
 @implements("clLinkProgram")
@@ -159,7 +161,7 @@ def _binaries(handle: ProgramHandle) -> list[bytes]:
     return [handle.program.build_info(device).binary for device in handle.program.devices]
 
 
-_program_info = answerer(
+_program_info = info_function(
     {
         "PROGRAM_REFERENCE_COUNT": ProgramHandle.reference_count,
         "PROGRAM_CONTEXT": lambda handle: handle.context.address,
@@ -181,7 +183,7 @@ def program_info(handle: ProgramHandle, query: int) -> bytes | list[bytes]:
     return _binaries(handle) if query == _BINARIES else _program_info(handle, query)
 
 
-_build_info = answerer(
+_build_info = info_function(
     {
         "PROGRAM_BUILD_STATUS": lambda info: info.status,
         "PROGRAM_BUILD_OPTIONS": lambda info: info.options,

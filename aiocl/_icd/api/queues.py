@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from aiocl._host import Event
 from aiocl._icd.api.devices import OUT_OF_ORDER, PROFILING
-from aiocl._icd.dispatch import answerer, implements
+from aiocl._icd.dispatch import implements, info_function
 from aiocl._icd.memory import flatten_properties, load_properties, required, store_words
 from aiocl._icd.objects import (
     ContextHandle,
@@ -89,7 +89,7 @@ def _size(queue: QueueHandle) -> int:
 
 
 implements("clGetCommandQueueInfo")(
-    answerer(
+    info_function(
         {
             "QUEUE_REFERENCE_COUNT": QueueHandle.reference_count,
             "QUEUE_CONTEXT": lambda handle: handle.context.address,

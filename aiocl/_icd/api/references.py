@@ -11,4 +11,4 @@ implements(*(f"clRelease{name}" for name in _COUNTED))(Handle.release)
 
 @implements("clRetainDevice", "clReleaseDevice", "clRetainDeviceEXT", "clReleaseDeviceEXT")
 def keep_root_device(device: Handle) -> None:
-    """Only sub-devices are counted."""
+    """These calls do nothing for a root device, and aiocl has no sub-devices."""
