@@ -2,7 +2,6 @@
 
 import ctypes
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from aiocl._icd.tools import Tool
@@ -14,14 +13,14 @@ class Flags(ctypes.Structure):
     _fields_ = (("stopped", ctypes.c_int), ("interrupted", ctypes.c_int))
 
 
-@dataclass
 class Process:
-    embedded: bool = False
-    """Whether the shim started the interpreter, because the program is not written in Python."""
-    flags: Flags = field(default_factory=Flags)
-    tools: Sequence[Tool] = ()
-    arguments: dict[str, Any] = field(default_factory=dict)
-    """The keyword arguments of `open_context`, as the tools have left them."""
+    def __init__(self) -> None:
+        self.embedded = False
+        """Whether the shim started the interpreter, because the program is not Python."""
+        self.flags = Flags()
+        self.tools: Sequence[Tool] = ()
+        self.arguments: dict[str, Any] = {}
+        """The keyword arguments of `open_context`, as the tools have left them."""
 
 
 PROCESS = Process()
