@@ -83,10 +83,15 @@ def refused(code, match=None):
 
 
 def resources():
-    """Our threads, native ones too, our open descriptors and our child processes."""
+    """Our threads, native ones too, our open descriptors and our child processes.
+
+    Idle threads in trio's cache are left out: how many it holds depends on which work overlapped.
+    """
+    threads = threading.enumerate()
+    idle = sum(thread.name.startswith("Trio thread") for thread in threads)
     tasks = os.listdir("/proc/self/task")
     children = []
     for task in tasks:
         with contextlib.suppress(OSError), open(f"/proc/self/task/{task}/children") as file:
             children += file.read().split()
-    return len(tasks), threading.active_count(), len(os.listdir("/proc/self/fd")), children
+    return len(tasks) - idle, len(threads) - idle, len(os.listdir("/proc/self/fd")), children
