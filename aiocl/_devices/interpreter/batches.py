@@ -10,10 +10,10 @@ from aiocl._core.bytecode import CHUNK, MAX_LANES
 
 Triple = tuple[int, int, int]
 DEFAULT_GROUP = 256
-_WORKING_BYTES = 32 << 10  # what should fit in the first-level cache
-_PRIVATE_BYTES = 256 << 10  # and this in the second
+_WORKING_BYTES = 32 << 10  # A batch's registers should fit in the first-level cache.
+_PRIVATE_BYTES = 256 << 10  # Its private arrays should fit in the second-level cache.
 _SHORTEST_ROW = 64
-_FEWEST_SPREAD = 4  # work-items in a batch, if their turns can fill its lanes
+_FEWEST_SPREAD = 4  # A batch can have this few work-items if their loops' turns fill its lanes.
 _LARGEST_PACKED_GROUP = 64
 
 
@@ -50,12 +50,12 @@ def _best_width(kernel: KernelCode, work_items: int) -> int:
 
 
 def _fill_box(size: Triple, step: Triple, width: int) -> Triple:
-    """As many steps as fit in `width` lanes, along the first axis first."""
+    """The box of as many whole `step`s as fit in `width` lanes. It grows along x, then y and z."""
     box = list(step)
     for axis in range(3):
         needed = max(1, -(-size[axis] // step[axis]))
         most = max(1, min(needed, width // prod(box)))
-        # Equal shares, so that the last batch of a row is not nearly empty.
+        # Take equal shares, so that the last batch of a row is not nearly empty.
         count = -(-needed // -(-needed // most))
         if step[axis] == 1 and count < needed:
             count = min(most, -(-count // CHUNK) * CHUNK)
@@ -66,7 +66,7 @@ def _fill_box(size: Triple, step: Triple, width: int) -> Triple:
 def plan_batches(
     kernel: KernelCode, global_size: Sequence[int], local_size: Sequence[int] | None, alone: bool
 ) -> Batching:
-    """With `alone`, each work-group is a batch by itself."""
+    """Choose the form of the bytecode, and the batches. With `alone`, each is one work-group."""
     size = _triple(global_size)
     width = _best_width(kernel, prod(size))
     if local_size is None:
@@ -85,7 +85,7 @@ def plan_batches(
 def _share_batches(
     kernel: KernelCode, size: Triple, group: Triple, width: int
 ) -> tuple[Variant, Triple]:
-    """The best box that what the kernel knows of its groups allows."""
+    """The form and box for batches that span work-groups, as far as the kernel cannot tell."""
     is_even = all(extent % step == 0 for extent, step in zip(size, group, strict=True))
     if kernel.grouping == Grouping.UNSEEN:
         box = _fill_box(size, (1, 1, 1), width)

@@ -1,4 +1,4 @@
-"""The buffer that a launch's printf calls fill with records, and the text that they stand for."""
+"""The buffer that a launch's printf calls fill with records, and the text that it yields."""
 
 import mmap
 from collections.abc import Callable
