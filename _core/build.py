@@ -18,6 +18,7 @@ SOURCES = Path("_core")
 HEADER_FOLDERS = ["machine", "handlers", "handlers/access"]
 TABLE = runpy.run_path("aiocl/_core/bytecode/instructions.py")
 LAYOUT = runpy.run_path("aiocl/_core/bytecode/layout.py")
+PROBLEMS = runpy.run_path("aiocl/_core/shadow/report.py")["Problem"]
 DIRECTIVES = {"language_level": 3, "boundscheck": False, "wraparound": False, "cdivision": True}
 FLAGS = ["-g0", "-fno-strict-aliasing"]
 # Results stay IEEE 754: these only let the compiler ignore errno and the exception flags.
@@ -45,6 +46,11 @@ def _constants() -> str:
     members = "".join(f"    {name} = {value}\n" for name, value in values.items())
     tagged = f'    const uint64_t TAGGED "{LAYOUT["TAGGED"]}ULL"\n'
     return f"cdef enum:\n{members}\ncdef extern from *:\n{tagged}"
+
+
+def _problems() -> str:
+    """Cython text that declares `aiocl._core.shadow.Problem` as a C enum."""
+    return "cdef enum Problem:\n" + "".join(f"    {p.name} = {p.value}\n" for p in PROBLEMS)
 
 
 def _render(template: Path) -> str:
@@ -80,6 +86,7 @@ def _stage(package: Path) -> dict[Path, list[str]]:
     modules = {}
     _write_if_changed(package.parent / "__init__.py", "")
     _write_if_changed(package / "machine" / "constants.pxi", _constants())
+    _write_if_changed(package / "shadow" / "problems.pxi", _problems())
     for source in sorted(SOURCES.rglob("*")):
         path = source.relative_to(SOURCES)
         if path.parts[0] == "icd" or path.suffix not in {".pyx", ".pxd", ".pxi", ".h", ".tp"}:

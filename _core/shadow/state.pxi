@@ -1,10 +1,7 @@
 # The state of a watch, and the reports that it makes. All strands share one `LaunchState`, and each
 # has a `Tracker` of its own for the work-group that it is running.
 
-cdef enum Problem:
-    RACE = 1
-    UNWRITTEN = 2
-    WRITE_ONLY = 3
+include "problems.pxi"  # The build makes it from `Problem` in report.py.
 
 cdef enum:
     MOST_REPORTS = 256

@@ -11,6 +11,6 @@ command to the next which bytes of a buffer have been written.
 """
 
 from aiocl._core.shadow.kernel_watch import KernelWatch, Written, overlap
-from aiocl._core.shadow.report import Report
+from aiocl._core.shadow.report import Problem, Report
 
-__all__ = ["KernelWatch", "Report", "Written", "overlap"]
+__all__ = ["KernelWatch", "Problem", "Report", "Written", "overlap"]

@@ -1,13 +1,24 @@
 """What a `KernelWatch` says about each problem that it found."""
 
+import enum
 from typing import TypedDict
+
+
+class Problem(enum.IntEnum):
+    """The build gives these numbers to the native code."""
+
+    RACE = 1
+    UNWRITTEN = 2
+    """A read of memory that nothing has written."""
+    WRITE_ONLY = 3
+    """A read of a write-only buffer."""
 
 
 class Report(TypedDict):
     """The fields about the other access have a meaning only for a race."""
 
     problem: int
-    """1 for a race, 2 for a read of unwritten memory, 3 for a read of a write-only buffer."""
+    """A `Problem`."""
     instruction: int
     earlier: int
     """The instruction that made the other access."""
