@@ -8,9 +8,12 @@ A linked program is an `InterpreterExecutable`. To start a kernel, it plans how 
 cut into `batches` and makes a `launch` of the bytecode. Afterwards it reads what the kernel has
 `printed`, and puts any of its `faults` into words. These modules need the lowering and the native
 interpreter, which are slow to load, so the first link imports them on its own thread.
+
+Tools read what a launch did through `InterpretedLaunch`.
 """
 
 from aiocl._devices.interpreter.artifact import PREFERRED_MULTIPLE
 from aiocl._devices.interpreter.backend import InterpreterBackend
+from aiocl._devices.interpreter.inspection import InterpretedLaunch
 
-__all__ = ["PREFERRED_MULTIPLE", "InterpreterBackend"]
+__all__ = ["PREFERRED_MULTIPLE", "InterpretedLaunch", "InterpreterBackend"]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from aiocl._core.machine import Watch
+from aiocl._devices.interpreter import InterpretedLaunch
 from aiocl._model import (
     Allocation,
     CommandType,
@@ -104,12 +105,12 @@ class CommandChecks:
         for use in work.uses:
             use.memory.needed_by.pop(command, None)
         operation, launch, work.launch = command.operation, work.launch, None
-        if launch is not None and command.job is not None:
-            self._launch_ended(command, work, launch)
+        if launch is not None and (ran := InterpretedLaunch.of(command)) is not None:
+            self._launch_ended(command, work, launch, ran)
         elif command.failure is not None:
             work.uses = ()
         elif isinstance(operation, Transfer):
-            self._copied(command, *work.uses)
+            self._copied(command, operation, *work.uses)
         else:
             _mark_written(work.uses)
             if isinstance(operation, Map) and work.mapped is not None:
@@ -168,20 +169,25 @@ class CommandChecks:
             self._work[command].lost_svm = True
         self._report(messages.freed_too_soon(command, memory, memory.allocation.freed_at), None)
 
-    def _launch_ended(self, command: Command, work: _Work, launch: WatchedLaunch) -> None:
-        for finding, memory in launch.findings(command.job):
+    def _launch_ended(
+        self, command: Command, work: _Work, launch: WatchedLaunch, ran: InterpretedLaunch
+    ) -> None:
+        for finding, memory in launch.findings(ran):
             unwritten = finding.kind == FindingKind.UNINITIALIZED_READ
             self._report(finding, _cause(command, memory) if unwritten else None)
         if command.failure is not None or launch.watch.incomplete:
             _mark_written(work.uses)  # or all that it did not get to would be reported too
-        variables = self._variables.setdefault(command.operation.artifact, {})
-        work.uses = list(launch.uses(command.job, variables))
+        operation: Launch = command.operation
+        variables = self._variables.setdefault(operation.artifact, {})
+        work.uses = list(launch.uses(ran, variables))
         _mark_written(work.uses)
         if isinstance(fault := command.error(), KernelFault):
-            self._faulted(command, work, fault)
+            self._faulted(command, work, fault, ran)
 
-    def _faulted(self, command: Command, work: _Work, fault: KernelFault) -> None:
-        if command.operation.artifact.program.fault(command.job).kind.name == "READ_ONLY":
+    def _faulted(
+        self, command: Command, work: _Work, fault: KernelFault, ran: InterpretedLaunch
+    ) -> None:
+        if ran.wrote_to_read_only_memory():
             lines = (line.strip() for line in str(fault).splitlines())
             site = (fault.file, fault.line)
             self._report(
@@ -191,14 +197,14 @@ class CommandChecks:
         if storage is not None and storage.allocation.freed_at is not None:
             self._lose_svm(command, Memory(storage.allocation, storage.allocation))
 
-    def _copied(self, command: Command, source: Use, target: Use) -> None:
+    def _copied(self, command: Command, transfer: Transfer, source: Use, target: Use) -> None:
         """A copy of memory that is partly unwritten is no bug yet: it passes the gaps on."""
         written, unwritten = target.ranges, source.memory.written
         if unwritten is not None and source.ranges:
             if not (found := unwritten.among(source.ranges)):
                 finding = messages.copied_unwritten(command, source.memory, source.ranges)
                 self._report(finding, _cause(command, source.memory))
-            elif command.operation.region[1:] == (1, 1):
+            elif transfer.region[1:] == (1, 1):
                 distance = ranges.bounds(target.ranges)[0] - ranges.bounds(source.ranges)[0]
                 written = ranges.shifted(found, distance)
         target.memory.mark_written(written)

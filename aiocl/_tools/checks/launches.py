@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import struct
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
 
-from aiocl._core.bytecode import Storage
-from aiocl._core.shadow import KernelWatch
+from aiocl._core.shadow import KernelWatch, Problem, Report
+from aiocl._devices.interpreter import InterpretedLaunch
 from aiocl._model import (
     Allocation,
     Finding,
     FindingKind,
+    Launch,
     MemFlags,
     Place,
     Site,
@@ -23,14 +23,13 @@ from aiocl._scheduler import Command
 from aiocl._tools.checks.memories import Memory, Use
 from aiocl._tools.checks.messages import about
 
-if TYPE_CHECKING:
-    from aiocl._core.shadow import Report
-
+# The most bytes that one launch may use to track its accesses: a quarter of the machine's memory.
 SHADOW_LIMIT = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4
-_RACE, _UNWRITTEN = 1, 2
 
 
 class WatchedLaunch:
+    """`declared` are the uses that the arguments allow. Read it once the launch has ended."""
+
     def __init__(self, command: Command, declared: Sequence[Use], strict: bool) -> None:
         self._command = command
         writable: dict[Memory, bool] = {}
@@ -44,10 +43,10 @@ class WatchedLaunch:
         spans.sort(key=lambda span: span[0][:2])
         self._memories = [memory for _, memory in spans]
         self.watch = KernelWatch(
-            [span for span, _ in spans], _write_only(command), strict, SHADOW_LIMIT
+            [span for span, _ in spans], _write_only(command.operation), strict, SHADOW_LIMIT
         )
 
-    def uses(self, job: Any, variables: dict[int, Memory]) -> Iterator[Use]:
+    def uses(self, ran: InterpretedLaunch, variables: dict[int, Memory]) -> Iterator[Use]:
         """The bytes that the kernel touched. `variables` are its program's, by address."""
         for index, memory in enumerate(self._memories):
             read, written, atomics = self.watch.footprint(index)
@@ -56,21 +55,21 @@ class WatchedLaunch:
             if not (atomics and memory.allocation.flags & MemFlags.SVM_ATOMICS):
                 yield from (Use(memory, read, False), Use(memory, written, True))
         for region, address, read, written in self.watch.variables():
-            name = f"the program-scope variable '{job.details.code.regions[region].name}'"
+            name = f"the program-scope variable '{ran.region_name(region)}'"
             memory = variables.get(address) or variables.setdefault(address, Memory(name))
             yield from (Use(memory, read, False), Use(memory, written, True))
 
-    def findings(self, job: Any) -> Iterator[tuple[Finding, Memory | None]]:
+    def findings(self, ran: InterpretedLaunch) -> Iterator[tuple[Finding, Memory | None]]:
         """Each with the buffer that it is about, if any."""
         reports = sorted(self.watch.reports(), key=lambda r: (r["instruction"], r["earlier"]))
-        races = [report for report in reports if report["problem"] == _RACE]
+        races = [report for report in reports if report["problem"] == Problem.RACE]
         racing = {number for race in races for number in (race["instruction"], race["earlier"])}
         seen = set()
         for report in reports:
-            if report["problem"] == _UNWRITTEN and report["instruction"] in racing:
-                continue  # the write it lost to is reported
+            if report["problem"] == Problem.UNWRITTEN and report["instruction"] in racing:
+                continue  # The read overtook a write, and that race is reported instead.
             memory = self._memories[report["span"]] if report["span"] >= 0 else None
-            finding = self._describe(report, job.details.code, memory)
+            finding = self._describe(report, ran, memory)
             if (key := key_of(finding)) not in seen:
                 seen.add(key)
                 yield finding, memory
@@ -81,64 +80,65 @@ class WatchedLaunch:
             )
             yield about(FindingKind.INCOMPLETE, [line], [self._command.site], [self._command]), None
 
-    def _describe(self, report: Report, code: Any, memory: Memory | None) -> Finding:
-        command, site = self._command, code.location(report["instruction"])
-        where = _where(report, code, memory)
+    def _describe(self, report: Report, ran: InterpretedLaunch, memory: Memory | None) -> Finding:
+        command, site = self._command, ran.location(report["instruction"])
+        where = _where(report, ran, memory)
         enqueued = f"enqueued at {format_site(command.site)}"
-        if report["problem"] == _RACE:
-            other = code.location(report["earlier"])
+        if report["problem"] == Problem.RACE:
+            other = ran.location(report["earlier"])
             lines = [
                 f"two work-items of kernel '{command.name}' race on {where}",
-                *self._access(other, report["other_item"], report["other_write"]),
-                *self._access(site, report["item"], report["write"]),
-                f"{_remedy(report, code)}; {enqueued}",
+                *_access(ran, other, report["other_item"], report["other_write"]),
+                *_access(ran, site, report["item"], report["write"]),
+                f"{_remedy(report, ran)}; {enqueued}",
             ]
             return about(FindingKind.DATA_RACE, lines, (other, site), [command])
-        unwritten = report["problem"] == _UNWRITTEN
+        unwritten = report["problem"] == Problem.UNWRITTEN
         why = "which nothing has written" if unwritten else "which is WRITE_ONLY"
         lines = [
             f"kernel '{command.name}' reads {where}, {why}",
-            self._line(site),
+            _line(ran, site),
             f"work-item {tuple(report['item'])}, {enqueued}",
         ]
         kind = FindingKind.UNINITIALIZED_READ if unwritten else FindingKind.WRITE_ONLY_READ
         return about(kind, lines, [site], [command])
 
-    def _access(self, site: Site, item: list[int], writes: bool) -> tuple[str, str]:
-        return f"work-item {tuple(item)} {'writes' if writes else 'reads'}", f"  {self._line(site)}"
 
-    def _line(self, site: Site) -> str:
-        text = self._command.operation.artifact.built.source_line(*site) or ""
-        return f"{format_site(site)}   {text}".rstrip()
+def _access(ran: InterpretedLaunch, site: Site, item: list[int], writes: bool) -> tuple[str, str]:
+    return f"work-item {tuple(item)} {'writes' if writes else 'reads'}", f"  {_line(ran, site)}"
 
 
-def _is_local(report: Report, code: Any) -> bool:
-    return report["region"] >= 0 and code.regions[report["region"]].storage == Storage.LOCAL
+def _line(ran: InterpretedLaunch, site: Site) -> str:
+    return f"{format_site(site)}   {ran.source_line(site)}".rstrip()
 
 
-def _where(report: Report, code: Any, memory: Memory | None) -> str:
+def _is_local(report: Report, ran: InterpretedLaunch) -> bool:
+    return report["region"] >= 0 and ran.is_local(report["region"])
+
+
+def _where(report: Report, ran: InterpretedLaunch, memory: Memory | None) -> str:
     if report["region"] < 0:
         return f"byte {report['offset']} of {memory.name if memory else 'global memory'}"
-    place = f"byte {report['region_offset']} of '{code.regions[report['region']].name}'"
-    if _is_local(report, code):
+    place = f"byte {report['region_offset']} of '{ran.region_name(report['region'])}'"
+    if _is_local(report, ran):
         return f"{place} in local memory"
     return f"{place}, in {memory.name}" if memory else place
 
 
-def _remedy(report: Report, code: Any) -> str:
+def _remedy(report: Report, ran: InterpretedLaunch) -> str:
     if report["other_group"]:
         return "they are in different work-groups, which no barrier orders"
-    fence = "CLK_LOCAL_MEM_FENCE" if _is_local(report, code) else "CLK_GLOBAL_MEM_FENCE"
+    fence = "CLK_LOCAL_MEM_FENCE" if _is_local(report, ran) else "CLK_GLOBAL_MEM_FENCE"
     if report["across_barrier"]:
         return f"the barrier between them lacks {fence}"
     return f"no barrier({fence}) lies between them"
 
 
-def _write_only(command: Command) -> bytes:
+def _write_only(launch: Launch) -> bytes:
     """The regions that the kernel has only as WRITE_ONLY buffers."""
     given: list[Allocation] = [
         value.storage.allocation
-        for value in command.operation.arguments
+        for value in launch.arguments
         if isinstance(value, Place) and value.storage is not None
     ]
     only = {(a.address, a.size) for a in given if a.flags & MemFlags.WRITE_ONLY}

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from aiocl._model import Launch, Site, format_site, invalid
+from aiocl._devices.interpreter import InterpretedLaunch
+from aiocl._model import Site, format_site, invalid
 from aiocl._scheduler import Command, Observer, Probes
 from aiocl._tools.view import CommandHandle, ContextView
 from aiocl._tools.wording import counted, printable, table
 
 REMEMBERED_LAUNCHES = 1000
-MAX_TEXT = 100
+MAX_LINE_LENGTH = 100
 
 
 @dataclass
@@ -66,7 +67,7 @@ def _lines(kernel: KernelCounts) -> Iterator[str]:
 
 
 class Profiler(Observer):
-    """It adds itself to the context."""
+    """Adds itself to a context, and keeps the counts of each kernel and of recent launches."""
 
     sees_every_step = False
 
@@ -79,19 +80,20 @@ class Profiler(Observer):
         probes.counts_instructions = True
 
     def command_ended(self, command: Command) -> None:
-        if command.job is None or type(command.operation) is not Launch:
+        if (launch := InterpretedLaunch.of(command)) is None:
             return
-        artifact: Any = command.operation.artifact
-        counts = self.launches[command.serial] = artifact.program.line_counts(command.job)
+        counts = self.launches[command.serial] = launch.line_counts()
         if len(self.launches) > REMEMBERED_LAUNCHES:
             self.launches.popitem(last=False)
-        key = command.name, "".join(unit.digest.hex() for unit in artifact.built.units)
+        key = command.name, launch.program_digest()
         kernel = self.kernels.setdefault(key, KernelCounts(*key))
         kernel.launches += 1
         kernel.lines.update(counts)
         for site in counts.keys() - kernel.texts.keys():
-            text = " ".join((artifact.built.source_line(*site) or "").split())
-            kernel.texts[site] = text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}..."
+            text = " ".join(launch.source_line(site).split())
+            kernel.texts[site] = (
+                text if len(text) <= MAX_LINE_LENGTH else f"{text[:MAX_LINE_LENGTH]}..."
+            )
 
 
 class LineProfile:
