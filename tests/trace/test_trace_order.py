@@ -244,7 +244,7 @@ def test_a_thread_keeps_nothing_of_contexts_that_have_closed():
     for _ in range(5):
         with aiocl.open_context(trace=True, check=True) as ctx:
             aiocl.block_on(apart(ctx))
-            sizes.append(len(knowledge.own_stamp()))
+            sizes.append(len(knowledge.own_ends()))
     assert sizes[0] == sizes[-1]
 
 

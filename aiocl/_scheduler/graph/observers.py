@@ -106,7 +106,12 @@ class Observer:
         """Nothing more will happen, whether the block ended well or not."""
 
 
-_HOOKS = [name for name, member in vars(Observer).items() if inspect.isfunction(member)]
+# The number of arguments of each hook.
+_HOOKS = {
+    name: member.__code__.co_argcount - 1
+    for name, member in vars(Observer).items()
+    if inspect.isfunction(member)
+}
 
 
 class Observers(Observer):
@@ -130,7 +135,7 @@ class Observers(Observer):
         self.needs_every_access |= observer.needs_every_access
         for name in _HOOKS:
             if hooks := self._hooks(name):
-                setattr(self, name, self._call_each(hooks))
+                setattr(self, name, self._call_each(hooks, _HOOKS[name]))
         self.hear_commands = self.sees_every_step or bool(self._hooks("ran_at_once"))
         self.hear_statuses = bool(self._hooks("status_changed"))
         self.hear_launches = bool(self._hooks("launch_starting"))
@@ -147,8 +152,27 @@ class Observers(Observer):
             if any(getattr(type(member), one) is not getattr(Observer, one) for one in names)
         ]
 
-    def _call_each(self, hooks: list[Callable[..., None]]) -> Callable[..., None]:
-        on_error = self._on_error
+    def _call_each(self, hooks: list[Callable[..., None]], count: int) -> Callable[..., None]:
+        on_error, (first, *others) = self._on_error, hooks
+
+        # Tracing calls these for every command. A loop and `*arguments` would add a third to that.
+        def call_with_one(a: object) -> None:
+            try:
+                first(a)
+            except Exception as error:
+                on_error(error)
+
+        def call_with_two(a: object, b: object) -> None:
+            try:
+                first(a, b)
+            except Exception as error:
+                on_error(error)
+
+        def call_with_three(a: object, b: object, c: object) -> None:
+            try:
+                first(a, b, c)
+            except Exception as error:
+                on_error(error)
 
         def call_each(*arguments: object) -> None:
             for hook in hooks:
@@ -157,4 +181,9 @@ class Observers(Observer):
                 except Exception as error:  # Letting it out would leave a change half made.
                     on_error(error)
 
-        return call_each
+        quick: dict[int, Callable[..., None]] = {
+            1: call_with_one,
+            2: call_with_two,
+            3: call_with_three,
+        }
+        return call_each if others else quick.get(count, call_each)

@@ -29,8 +29,8 @@ Edge = tuple[int, Link] | tuple[()]
 _own: contextvars.ContextVar[Mapping[Knowledge, Edge]]
 _own = contextvars.ContextVar("aiocl.knowledge", default=MappingProxyType({}))
 
-own_stamp = _own.get
-"""While this returns the very same object, `Knowledge.own` has not changed. It is quicker."""
+own_ends = _own.get
+"""The current thread's or task's `own` for each `Knowledge`. Any change makes a new mapping."""
 
 
 class Knowledge:
@@ -46,8 +46,11 @@ class Knowledge:
         return _own.get().get(self, ())
 
     def set_own(self, edge: Edge) -> None:
-        kept = {other: end for other, end in _own.get().items() if other.open_contexts}
-        _own.set(kept | {self: edge})
+        ends = {self: edge}
+        for other, end in _own.get().items():
+            if other is not self and other.open_contexts:
+                ends[other] = end
+        _own.set(ends)
 
     def shared_beyond(self, own: Edge) -> Edge:
         """The edge from the shared chain, unless `own` comes from the same node."""

@@ -17,9 +17,9 @@ class ObservedQueue(QueueOrder):
         "last_finish",
         "link",
         "own",
+        "own_ends",
         "shared",
         "since_finish",
-        "stamp",
     )
 
     def __init__(self, out_of_order: bool, limit: int | None) -> None:
@@ -28,12 +28,12 @@ class ObservedQueue(QueueOrder):
         # If `last_gate` failed before its turn, these earlier gates had yet to end.
         self.gates_behind: dict[int, None] = {}
 
-        # What the program knew when it enqueued the last command. If `stamp` is set, it is the
-        # `own_stamp` of that moment, and a command enqueued with the same knowledge needs only an
-        # edge from `last_gate`.
+        # What the program knew when it enqueued the last command. `own_ends` is the mapping that
+        # `own` came from, and is set only while a command enqueued with that same knowledge would
+        # need no edge but the one from `last_gate`.
         self.own: Edge = ()
         self.shared: Edge = ()
-        self.stamp: object = None
+        self.own_ends: object = None
 
         # For an out-of-order queue. A finish follows the last finish and the commands since.
         self.last_added = self.last_finish = 0
@@ -47,7 +47,8 @@ class ObservedQueue(QueueOrder):
 
     def note_known_through(self, serial: int) -> None:
         """The shared chain now comes after that command, and all that were added before it."""
-        self._known_through = max(self._known_through, serial)
+        if serial > self._known_through:
+            self._known_through = serial
 
     def note_shuffle(self, serial: int) -> None:
         """Another thread has added a command with a lower serial after this one.

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from aiocl._model import CommandType, Status, next_serial
 from aiocl._scheduler import Call, CallKind, Command, Observer, QueueState, Wait, current_call
@@ -27,7 +27,7 @@ from aiocl._tools.order.edges import (
     pairs,
     weakened,
 )
-from aiocl._tools.order.knowledge import Edge, Knowledge, own_stamp
+from aiocl._tools.order.knowledge import Edge, Knowledge, own_ends
 from aiocl._tools.order.listener import Listener
 from aiocl._tools.order.observed_queue import ObservedQueue
 from aiocl._tools.view import ContextView
@@ -35,13 +35,6 @@ from aiocl._tools.view import ContextView
 _BARRIER_TYPE, _MARKER_TYPE = CommandType.BARRIER, CommandType.MARKER
 _QUEUE_REASONS = (QUEUE_ORDER[0], BARRIER[0])
 _COMMAND_REASONS = (*_QUEUE_REASONS, WAIT_LIST[0])
-
-
-class _Waiting(NamedTuple):
-    id: int
-    edges: list[Any]
-    own: Edge
-    """What the waiter knew, if `edges` must leave that out: see `wait_started`."""
 
 
 class Ordering(Observer):
@@ -59,7 +52,8 @@ class Ordering(Observer):
         self._queues: dict[int, ObservedQueue] = {}
         # Each unfinished command, with its edges and the knowledge of whoever made it.
         self._commands: dict[int, tuple[Command, list[Any], Edge, Edge]] = {}
-        self._waits: dict[Wait, _Waiting] = {}
+        # Each wait in progress, with its id and any edge that it leaves out (see `wait_started`).
+        self._waits: dict[Wait, tuple[int, Edge]] = {}
         self._wait_edges: dict[int, list[Any]] = {}
         # For an unfinished command, the nodes that its queue puts directly after it.
         self._followers: dict[int, list[int]] = {}
@@ -106,8 +100,8 @@ class Ordering(Observer):
         """Every id that an unfinished node has an edge from, or has kept in store for one."""
         for _, edges, own, shared in self._commands.values():
             yield from (*edges[::2], *own[:1], *shared[:1])
-        for waiting in self._waits.values():
-            yield from waiting.edges[::2]
+        for edges in self._wait_edges.values():
+            yield from edges[::2]
         for waits in self._inner_waits.values():
             yield from waits
 
@@ -118,7 +112,7 @@ class Ordering(Observer):
         queue = self._queues.get(command.queue.serial) or self._add_queue(command.queue)
         previous, serial = queue.last_gate, command.serial
         if (
-            queue.stamp is own_stamp()
+            queue.own_ends is own_ends()
             and queue.shared is self._knowledge.shared
             and previous < serial
         ):
@@ -166,20 +160,26 @@ class Ordering(Observer):
         if last_gate and command.type is _BARRIER_TYPE and last_gate not in earlier:
             # If this barrier fails, later commands must still come after the one before it.
             earlier = [*earlier, last_gate]
-        if earlier:
-            self._follow(serial, edges, earlier, queue)
+        for source in earlier:
+            edges += (source, queue.link)
+            if source in self._commands:
+                self._followers.setdefault(source, []).append(serial)
+        if queue.gates_behind:
+            self._follow_gates_behind(serial, edges, queue)
 
-        own, shared = knowledge.own(), knowledge.shared
-        new_own, new_shared = own, shared
+        ends, shared = own_ends(), knowledge.shared
+        own = ends.get(knowledge, ())
         if queue.out_of_order:
             previous, queue.last_added = queue.last_added, serial
             queue.since_finish.append(serial)
+            new_own, new_shared = own, shared
         else:
-            previous, queue.stamp = last_gate, own_stamp()
+            previous, queue.own_ends = last_gate, ends
             # An edge that the previous command has would add nothing.
             new_own = () if own == queue.own else own
             new_shared = () if shared is queue.shared else shared
-        edges += new_own
+        if new_own:
+            edges += new_own
         if new_shared and not (own and own[0] == new_shared[0]):
             edges += new_shared
         queue.own, queue.shared = own, shared
@@ -187,20 +187,14 @@ class Ordering(Observer):
             queue.note_shuffle(previous)
         return edges
 
-    def _follow(
-        self, id: int, edges: list[Any], earlier: Sequence[int], queue: ObservedQueue
-    ) -> None:
-        """Put the node `id` after commands of a queue, and after those behind a failed gate."""
-        for source in earlier:
-            edges += (source, queue.link)
-        if queue.gates_behind:
-            edges += edges_from(queue.gates_behind, weakened(queue.link, Strength.ASSUMED))
-            earlier = [*earlier, *queue.gates_behind]
-            if queue.last_gate == id:
-                queue.gates_behind.clear()
-        self._note_follower(id, earlier)
+    def _follow_gates_behind(self, id: int, edges: list[Any], queue: ObservedQueue) -> None:
+        """Put the node `id` after the commands that a failed gate was still waiting for."""
+        edges += edges_from(queue.gates_behind, weakened(queue.link, Strength.ASSUMED))
+        self._note_follower(id, queue.gates_behind)
+        if queue.last_gate == id:
+            queue.gates_behind.clear()
 
-    def _note_follower(self, id: int, sources: Sequence[int]) -> None:
+    def _note_follower(self, id: int, sources: Iterable[int]) -> None:
         for source in sources:
             if source in self._commands:
                 self._followers.setdefault(source, []).append(id)
@@ -260,7 +254,7 @@ class Ordering(Observer):
             behind = [s for s in behind if self._commands[s][0].type is _BARRIER_TYPE]
         if failed == queue.last_gate or failed in queue.gates_behind:
             queue.gates_behind |= dict.fromkeys(behind)
-            queue.stamp = None
+            queue.own_ends = None
 
     # Callbacks and host functions
 
@@ -280,7 +274,7 @@ class Ordering(Observer):
             if tells_of_an_end:
                 self._note_learnt(command)
         if tells_of_an_end:
-            if knowledge.shared and knowledge.shared[0] not in edges[::2]:
+            if knowledge.shared and knowledge.shared[0] not in edges:
                 edges += knowledge.shared
             knowledge.shared = (call.serial, CALLBACK_START)
         call.variables.run(knowledge.set_own, (call.serial, MADE_BY_CALLBACK))
@@ -295,7 +289,9 @@ class Ordering(Observer):
         id, own = next_serial(), self._knowledge.own()
         left_out: Edge = ()
         if wait.queue is None:
-            edges = edges_from((command.serial for command in wait.commands), HOST_WAIT)
+            edges: list[Any] = []
+            for command in wait.commands:
+                edges += (command.serial, HOST_WAIT)
         else:
             queue = self._queues.get(wait.queue.serial) or self._add_queue(wait.queue)
             edges = self._edges_of_finish(id, queue)
@@ -306,7 +302,7 @@ class Ordering(Observer):
             elif queue.since_finish and own != queue.own:
                 own, left_out = (), own
         edges += own
-        self._waits[wait] = _Waiting(id, edges, left_out)
+        self._waits[wait] = (id, left_out)
         self._wait_edges[id] = edges
         self._listener.wait_began(id, wait)
 
@@ -320,8 +316,8 @@ class Ordering(Observer):
     def wait_finished(self, wait: Wait) -> None:
         if wait not in self._waits:
             return
-        id, edges, left_out = self._waits.pop(wait)
-        del self._wait_edges[id]
+        id, left_out = self._waits.pop(wait)
+        edges = self._wait_edges.pop(id)
         if not wait.satisfied:
             self._listener.wait_done(id, wait, self._unproven(edges))
             return
@@ -366,9 +362,10 @@ class Ordering(Observer):
 
     def _extend_chains(self, id: int, edges: list[Any]) -> None:
         """Make a satisfied wait the end of its waiter's own chain, and of the shared one."""
-        knowledge, call = self._knowledge, current_call()
-        if knowledge.shared and knowledge.shared[0] not in edges[::2]:
+        knowledge = self._knowledge
+        if knowledge.shared and knowledge.shared[0] not in edges:
             edges += knowledge.shared
+        call = current_call() if self._inner_waits else None
         if call is not None and call.kind is CallKind.FUNCTION and call.command is not None:
             waits = self._inner_waits.get(call.command.serial, {})
             for previous in knowledge.own()[:1]:

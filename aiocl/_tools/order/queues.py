@@ -31,7 +31,7 @@ class QueueOrder:
             self.last_gate = command.serial
             return earlier
         if after_all:
-            earlier = list(dict.fromkeys(self._since_marker))
+            earlier = tuple(self._since_marker)
             self._since_marker.clear()
         self._since_marker.append(command.serial)
         if command.type is _BARRIER:

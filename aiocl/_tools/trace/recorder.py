@@ -10,7 +10,6 @@ import itertools
 import weakref
 from collections.abc import Callable, Iterator
 from time import monotonic_ns
-from typing import NamedTuple
 
 from aiocl._model import ErrorCode, Fill, Launch, Map, Site, Status, Transfer, Unmap, calling_site
 from aiocl._scheduler import Call, Command, CommandKind, QueueState, Wait
@@ -23,22 +22,11 @@ MAX_ERROR_LENGTH = 4000
 
 # Plain values are quicker to reach than an enum's members, and `marshal` takes no others.
 _COMPLETE, _RUNNING = Status.COMPLETE.value, Status.RUNNING.value
-_QUEUED = CommandKind.QUEUED.value
+_QUEUED, _CALLBACK, _WAIT = CommandKind.QUEUED.value, Activity.CALLBACK.value, Activity.WAIT.value
 
 
-class _Begun(NamedTuple):
-    """A call or a wait that is in progress."""
-
-    kind: Activity
-    name: str
-    site: Site
-    detail: str | None
-    started: int
-    edges: Edges
-
-    def entry(self, id: int, status: int, ended: int, error: str | None) -> Entry:
-        head = (id, self.kind.value, self.name, None, self.site, None, self.detail)
-        return (*head, tuple(self.edges), status, self.started, 0, self.started, ended, None, error)
+_Begun = tuple[str, str, Site, str | None, int]
+"""The kind, name, site, detail and starting time of a call or a wait that is in progress."""
 
 
 class Recorder(Listener):
@@ -53,6 +41,7 @@ class Recorder(Listener):
         self._keep_small: Callable[[Entry], None] = self.log.fields.extend
         self._ordering = Ordering(self, limit)
         self._begun: dict[int, _Begun] = {}
+        self._call_edges: dict[int, Edges] = {}
         self._queue_names: dict[int, str] = {}
         self._queue_numbers = itertools.count(1)
 
@@ -64,9 +53,8 @@ class Recorder(Listener):
 
     def entry(self, id: int) -> Entry | None:
         if (begun := self._begun.get(id)) is not None:
-            if begun.kind is Activity.WAIT:
-                begun = begun._replace(edges=self._ordering.edges_of(id))
-            return begun.entry(id, _RUNNING, 0, None)
+            edges = self._call_edges[id] if id in self._call_edges else self._ordering.edges_of(id)
+            return _entry(id, begun, edges, _RUNNING, 0, None)
         if (command := self._ordering.unfinished_command(id)) is None:
             return self.log.read().get(id)
         queue = None if command.queue is None else self._queue_names[command.queue.serial]
@@ -132,7 +120,7 @@ class Recorder(Listener):
             command.label,
             command.site,
             None if queue is None else self._queue_names[queue.serial],
-            _detail(command.operation),
+            command.operation and _detail(command.operation),
             tuple(edges),
             int(command.status) if failed else _COMPLETE,
             command.queued_ns,
@@ -150,33 +138,41 @@ class Recorder(Listener):
     # Calls and waits
 
     def call_began(self, call: Call, edges: Edges) -> None:
-        name, detail = self._name(call), call.kind.value
-        begun = _Begun(Activity.CALLBACK, name, call.site, detail, monotonic_ns(), edges)
-        self._begun[call.serial] = begun
+        name = self._name(call)
+        self._begun[call.serial] = (_CALLBACK, name, call.site, call.kind.value, monotonic_ns())
+        self._call_edges[call.serial] = edges
 
     def _name(self, call: Call) -> str:
         name = str(getattr(call.function, "__qualname__", type(call.function).__name__))
         return name.rpartition("<locals>.")[2]
 
     def call_done(self, call: Call, error: BaseException | None) -> None:
-        begun = self._begun.pop(call.serial)
-        self._end(call.serial, begun, None if error is None else f"raised {error!r}")
+        text = None if error is None else f"raised {error!r}"[:MAX_ERROR_LENGTH]
+        self._end(call.serial, self._call_edges.pop(call.serial), text)
 
     def wait_began(self, id: int, wait: Wait) -> None:
         queue = None if wait.queue is None else self._queue_names[wait.queue.serial]
         name = "wait" if queue is None else "finish"
-        self._begun[id] = _Begun(Activity.WAIT, name, wait.site, queue, monotonic_ns(), ())
+        self._begun[id] = (_WAIT, name, wait.site, queue, monotonic_ns())
 
     def wait_done(self, id: int, wait: Wait, edges: Edges) -> None:
-        begun = self._begun.pop(id)._replace(edges=edges)
-        self._end(id, begun, None if wait.satisfied else "the wait was cancelled")
+        self._end(id, edges, None if wait.satisfied else "the wait was cancelled")
 
     def instant(self, id: int, name: str, edges: Edges) -> None:
-        self._end(id, _Begun(Activity.WAIT, name, self.locate(), None, monotonic_ns(), edges), None)
+        self._begun[id] = (_WAIT, name, self.locate(), None, monotonic_ns())
+        self._end(id, edges, None)
 
-    def _end(self, id: int, begun: _Begun, error: str | None) -> None:
+    def _end(self, id: int, edges: Edges, error: str | None) -> None:
         status = _COMPLETE if error is None else int(ErrorCode.INVALID_OPERATION)
-        self._keep(begun.entry(id, status, monotonic_ns(), error and error[:MAX_ERROR_LENGTH]))
+        self._keep(_entry(id, self._begun.pop(id), edges, status, monotonic_ns(), error))
+
+
+def _entry(
+    id: int, begun: _Begun, edges: Edges, status: int, ended: int, error: str | None
+) -> Entry:
+    kind, name, site, detail, started = begun
+    head = (id, kind, name, None, site, None, detail, tuple(edges))
+    return (*head, status, started, 0, started, ended, None, error)
 
 
 def _detail(operation: object) -> object:
