@@ -23,7 +23,8 @@ class Edit:
         self.body = Body(function)
         self._function = function
         self._inserted: dict[int, list[str]] = defaultdict(list)
-        self._replacements: dict[int, list[str]] = {}
+        # One text for each, since thousands of lists would set off the garbage collector.
+        self._replacements: dict[int, str] = {}
         self._numbers = count(1)
         self._taken: set[str] | None = None
 
@@ -40,7 +41,7 @@ class Edit:
             lines += self._inserted.get(position, ())
             start = position
             if position in self._replacements:
-                lines += self._replacements[position]
+                lines += self._replacements[position].splitlines()
                 start = end_of_instruction(function, position)
         function.unread_body = lines + function.unread_body[start:]
         find_uses(function)
@@ -53,7 +54,7 @@ class Edit:
 
     def replace(self, position: int, *instructions: Instruction) -> None:
         """Put any number of instructions, or none, in the place of one."""
-        self._replacements[position] = list(map(write_instruction, instructions))
+        self._replacements[position] = "\n".join(map(write_instruction, instructions))
 
     def new_name(self) -> str:
         """A name for a value that the function does not have yet."""

@@ -13,7 +13,6 @@ from aiocl._compiler.ir.values import Attachments, Instruction, Operation
 LINES_PER_STEP = 4096
 """Work on many lines goes in steps, so that it can be cancelled and other threads get the GIL."""
 _CHARACTERS_PER_STEP = 1 << 17
-_MOST_REMEMBERED = 4096
 _LINKAGES = frozenset(
     {"private", "internal", "available_externally", "linkonce", "linkonce_odr", "weak", "weak_odr"}
     | {"common", "appending", "extern_weak"}
@@ -232,12 +231,13 @@ def _starts_instruction(line: str) -> bool:
 class Body:
     """The instructions of a function, by position. Each is parsed when it is asked for.
 
-    Nothing keeps them all, because the garbage collector would hold the GIL for as long as it
-    takes to visit them. An `Edit` moves the instructions, so positions from before it are void.
+    Only the last few are remembered. Many live objects would set off the garbage collector, which
+    holds the GIL while it works. An `Edit` moves the instructions, so older positions are void.
     """
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, most_remembered: int = 32) -> None:
         self._function = function
+        self._most_remembered = most_remembered
         # Unoptimised code says the same again and again, above all in its loads.
         self._operations: dict[str, Operation] = {}
         self._attachments: dict[str, Attachments] = {}
@@ -257,12 +257,12 @@ class Body:
         text, _, attached = _split_attachments(text) if '"' in text else text.partition(", !")
         operation = self._operations.get(text)
         if operation is None:
-            if len(self._operations) >= _MOST_REMEMBERED:
+            if len(self._operations) >= self._most_remembered:
                 self._operations.clear()
             operation = self._operations[text] = Parser(function.module.structs, text).operation()
         attachments = self._attachments.get(attached)
         if attachments is None:
-            if len(self._attachments) >= _MOST_REMEMBERED:
+            if len(self._attachments) >= self._most_remembered:
                 self._attachments.clear()
             attachments = self._attachments[attached] = _read_attachments(attached)
         return tuple.__new__(Instruction, (result, operation, attachments))

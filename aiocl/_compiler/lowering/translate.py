@@ -21,7 +21,7 @@ class KernelIR:
         self, kernel: ir.Function, variables: dict[ir.Variable, int], places: ir.Places
     ) -> None:
         self.function, self.variables, self.places = kernel, variables, places
-        self.body = ir.Body(kernel)
+        self.body = ir.Body(kernel, most_remembered=4096)  # a second variant then parses nothing
         self.blocks = self.body.blocks()
 
     def successors(self, label: str) -> list[str]:
