@@ -19,7 +19,7 @@ from aiocl._scheduler import Observer
 STEPS = 70
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Node:
     """A command or a user event."""
 
@@ -32,6 +32,9 @@ class Node:
     ended_before: set = field(default_factory=set)  # All that had ended when it was made.
     event: object = None
     started: bool = False
+
+    def __repr__(self):
+        return f"{self.kind} {self.number}"
 
     def follows_all(self):
         is_fence = self.kind in ("marker", "barrier") and not self.listed

@@ -6,6 +6,7 @@ import pytest
 from check_support import build, found, kinds, zeros
 
 import aiocl
+from aiocl._host import view_of
 from aiocl._tools.checks import launches
 
 HEAD = """typedef struct { float4 v; int tag; } Padded;
@@ -154,7 +155,7 @@ def test_races_through_aliases_svm_and_variables():
         part = whole.create_sub_buffer(1024, 1024)
         queue.enqueue_kernel(kernel("aliased"), (256,), args=[part, whole])
         aiocl.block_on(queue.finish())
-        assert not ctx._scheduler.observers.members[0].findings()
+        assert not view_of(ctx).findings()
         queue.enqueue_kernel(kernel("aliased"), (512,), args=[part, whole])
         pointed = kernel("pointed")
         pointed.set_svm_pointers([svm])

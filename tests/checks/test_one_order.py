@@ -92,5 +92,5 @@ def test_certain_and_assumed_order_agree_with_a_plain_model(run, seed):
 
     for node in program.nodes:
         if node.kind != "function":  # The model has what comes before its end, not its start.
-            assert least.certain[node] <= before(node, True) <= most.certain[node], node.number
-            assert least.assumed[node] <= before(node, False) <= most.assumed[node], node.number
+            assert least.certain[node] <= before(node, True) <= most.certain[node], node
+            assert least.assumed[node] <= before(node, False) <= most.assumed[node], node
