@@ -23,12 +23,12 @@ The other names here are for the interpreter, which runs what was built: the typ
 bytecode, and `format_printf`, which turns what a kernel has recorded into text.
 """
 
-import importlib
 from typing import TYPE_CHECKING
 
 from aiocl._compiler.errors import BuildCancelled, BuildFailure, InvalidBinary, OptionsError
 from aiocl._compiler.options import Options, parse_options
 from aiocl._compiler.program import Built, Executable, Source, load_binary
+from aiocl._model import load_on_demand
 
 if TYPE_CHECKING:
     from aiocl._compiler.lowering import (
@@ -45,21 +45,17 @@ if TYPE_CHECKING:
     from aiocl._compiler.printf import format_printf
 else:
     # Opening a context needs only the names above. The rest load later, mostly on a build's thread.
-    _LOADED_LATER = {
-        "lowering": (
-            *("Bytecode", "Grouping", "KernelCode", "ProgramCode", "Variant"),
-            *("disassemble", "initial_bytes", "signed"),
-        ),
-        "pipeline": ("build", "compile_source", "link"),
-        "printf": ("format_printf",),
-    }
-
-    def __getattr__(name: str) -> object:
-        for module, names in _LOADED_LATER.items():
-            if name in names:
-                return getattr(importlib.import_module(f"{__name__}.{module}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
+    __getattr__ = load_on_demand(
+        __name__,
+        {
+            "lowering": (
+                *("Bytecode", "Grouping", "KernelCode", "ProgramCode", "Variant"),
+                *("disassemble", "initial_bytes", "signed"),
+            ),
+            "pipeline": ("build", "compile_source", "link"),
+            "printf": ("format_printf",),
+        },
+    )
 
 __all__ = [
     "BuildCancelled",

@@ -8,8 +8,8 @@ The `aiocl` command imports this package as it starts, so it loads neither NumPy
 are loaded only where they are needed: `capi`, the tables of the C API, and `profiles`.
 """
 
-from aiocl._model.artifact import Artifact, WorkGroupInfo
-from aiocl._model.device import MAX_GROUP_SIZE, Device, cpu_count, target_of
+from typing import TYPE_CHECKING
+
 from aiocl._model.enums import (
     AddressSpace,
     BinaryType,
@@ -45,31 +45,10 @@ from aiocl._model.findings import (
     summarise,
     write_json,
 )
-from aiocl._model.memory import Allocation, AllocationKind, Loan, MappedRange, Place, Storage
-from aiocl._model.operations import (
-    Access,
-    Argument,
-    Fill,
-    Free,
-    Launch,
-    Map,
-    Migrate,
-    Transfer,
-    Unmap,
-    accesses,
-)
+from aiocl._model.lazy import load_on_demand
 from aiocl._model.semantics import Semantics
 from aiocl._model.serials import next_serial
-from aiocl._model.signature import (
-    POINTER,
-    DeclaredParameter,
-    IRAddressSpace,
-    KernelSignature,
-    Layout,
-    ParameterKind,
-)
 from aiocl._model.site import Site, calling_site, format_site
-from aiocl._model.target import KNOWN_VERSIONS, LanguageVersion, Limits, Target
 from aiocl._model.validation import (
     at_most_one,
     check_callable,
@@ -79,6 +58,51 @@ from aiocl._model.validation import (
     natural,
 )
 from aiocl._model.version import release
+
+if TYPE_CHECKING:
+    from aiocl._model.artifact import Artifact, WorkGroupInfo
+    from aiocl._model.device import MAX_GROUP_SIZE, Device, cpu_count, target_of
+    from aiocl._model.memory import Allocation, AllocationKind, Loan, MappedRange, Place, Storage
+    from aiocl._model.operations import (
+        Access,
+        Argument,
+        Fill,
+        Free,
+        Launch,
+        Map,
+        Migrate,
+        Transfer,
+        Unmap,
+        accesses,
+    )
+    from aiocl._model.signature import (
+        POINTER,
+        DeclaredParameter,
+        IRAddressSpace,
+        KernelSignature,
+        Layout,
+        ParameterKind,
+    )
+    from aiocl._model.target import KNOWN_VERSIONS, LanguageVersion, Limits, Target
+else:
+    # The `aiocl` command needs none of these, and defining their classes would slow its start.
+    __getattr__ = load_on_demand(
+        __name__,
+        {
+            "artifact": ("Artifact", "WorkGroupInfo"),
+            "device": ("MAX_GROUP_SIZE", "Device", "cpu_count", "target_of"),
+            "memory": ("Allocation", "AllocationKind", "Loan", "MappedRange", "Place", "Storage"),
+            "operations": (
+                *("Fill", "Free", "Launch", "Map", "Migrate", "Transfer", "Unmap"),
+                *("Access", "Argument", "accesses"),
+            ),
+            "signature": (
+                *("DeclaredParameter", "KernelSignature", "ParameterKind"),
+                *("POINTER", "IRAddressSpace", "Layout"),
+            ),
+            "target": ("KNOWN_VERSIONS", "LanguageVersion", "Limits", "Target"),
+        },
+    )
 
 __all__ = [
     "KNOWN_VERSIONS",
@@ -147,6 +171,7 @@ __all__ = [
     "key_of",
     "known_flags",
     "listed",
+    "load_on_demand",
     "named_code",
     "natural",
     "next_serial",

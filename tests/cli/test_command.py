@@ -70,8 +70,9 @@ def test_run_passes_on_signals(trap, status):
 def test_the_command_loads_no_runtime_to_run_a_program():
     options = ["--check", "--devices=2", "--semantics=pocl", "--fault=fail-build:1", "--verbose"]
     options += ["--hang-after=9", "--disassemble=k"]
+    slow = {"numpy", "trio", "aiocl._model.operations", "aiocl._model.signature"}
     code = f"""import sys, aiocl._cli
-print(aiocl._cli.main(["run", *{options}, "true"]), *{{"numpy", "trio"}} & {{*sys.modules}})"""
+print(aiocl._cli.main(["run", *{options}, "true"]), *{slow} & {{*sys.modules}})"""
     assert subprocess.check_output([sys.executable, "-c", code]) == b"0\n"
 
 
