@@ -1,4 +1,4 @@
-"""The instrument that checks one context."""
+"""The observer that checks one context, and collects its findings."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from aiocl._tools.view import ContextView, Finder
 
 
 class Checker(Finder):
-    """It adds itself to a context that has not been used yet."""
+    """Making one starts the checks. The context must not have been used yet."""
 
     needs_every_access = True
 
@@ -33,7 +33,8 @@ class Checker(Finder):
         self._observers = view.observers
         self._commands = CommandChecks(view, self._report, settings.strict)
         self._findings = Findings(settings.suppress)
-        # A read that overtook its write is a hazard, but that shows only once the write has run.
+        # A read of unwritten memory may only have overtaken its write. That is a hazard, but shows
+        # only once the write has run. So such reads are held back, in case a hazard explains them.
         self._unwritten: dict[Cause, Findings] = {}
         self._explained: set[Cause] = set()
         self.on_finding: Callable[[Finding], None] | None = None

@@ -43,9 +43,9 @@ Cause = tuple[Site, Site]
 
 @dataclass(slots=True)
 class _Work:
-    """What is known of a command that uses memory, from its enqueue until it settles."""
+    """What is known of a command that uses memory, from its enqueue until it ends."""
 
-    uses: Sequence[Use]  # as declared; from its end, as made
+    uses: Sequence[Use]  # those that its arguments allow; once it has ended, those that it made
     launch: WatchedLaunch | None = None
     mapped: Mapped | None = None
     lost_svm: bool = False
@@ -135,7 +135,7 @@ class CommandChecks:
         for use in uses:
             use.memory.history.add(use.ranges, use.writes, step, self._steps.horizon)
         if work.mapped is not None and work.mapped.unmap is step.command:
-            self._mappings.unmap_settled(work.mapped)
+            self._mappings.unmap_ended(work.mapped)
         elif work.mapped is not None and uses:
             work.mapped.step = step
 
@@ -148,7 +148,8 @@ class CommandChecks:
         for command, directly in memory.needed_by.items():
             if command is not free and (free is None or directly or command.serial < free.serial):
                 self._lose_svm(command, memory)
-        if free is None:  # an enqueued free is a write, and meets earlier commands as it settles
+        # An enqueued free counts as a write, so its conflicts are found when it ends.
+        if free is None:
             whole = ranges.between(0, allocation.size)
             conflicts = memory.history.conflicts(whole, True, self._steps.now())
             for step in dict.fromkeys(conflict.step for conflict in conflicts):
@@ -176,7 +177,8 @@ class CommandChecks:
             unwritten = finding.kind == FindingKind.UNINITIALIZED_READ
             self._report(finding, _cause(command, memory) if unwritten else None)
         if command.failure is not None or launch.watch.incomplete:
-            _mark_written(work.uses)  # or all that it did not get to would be reported too
+            # Otherwise every later read of what it did not get to write would be reported too.
+            _mark_written(work.uses)
         operation: Launch = command.operation
         variables = self._variables.setdefault(operation.artifact, {})
         work.uses = list(launch.uses(ran, variables))
@@ -213,7 +215,8 @@ class CommandChecks:
         command, other, memory = step.command, conflict.step.command, use.memory
         if command.type is CommandType.SVM_FREE and memory.is_freed:
             self._lose_svm(other, memory)
-        elif not (work.mapped and work.mapped.spans(conflict.step)):  # or it has been reported
+        # A command that ran between a map and its unmap has already been reported for that.
+        elif not (work.mapped and work.mapped.spans(conflict.step)):
             finding = messages.hazard(
                 (command, use.writes),
                 (other, conflict.writes),

@@ -32,7 +32,11 @@ class _Users:
 
 
 class _Index:
-    """Footprints, on grids whose squares are as large as they are, to find their neighbours."""
+    """Finds the steps whose *footprint*, the set of bytes that they touched, is near a new one.
+
+    There is a grid for each power of two. A footprint is filed in the grid whose squares are just
+    large enough for it, so only its own square and the one before can hold one that overlaps it.
+    """
 
     def __init__(self) -> None:
         self.clock = EMPTY  # of all its steps

@@ -22,7 +22,7 @@ class Mapped:
     forbidden: Ranges  # all of a buffer, as the specification has it; of SVM, the range
     writable: bool
     map: Command
-    step: Step | None = None  # the map's, once it has settled
+    step: Step | None = None  # the map's, once it has ended
     unmap: Command | None = None
     content: tuple[int, int] | None = None  # of a read-only map: `Memory.writes` and a checksum
 
@@ -62,7 +62,7 @@ class Mappings:
         return mapped
 
     def host_write(self, mapped: Mapped, mapping: MappedRange) -> Finding | None:
-        """As a read-only map is given back, whether only the host can have changed it."""
+        """A finding if a read-only map has changed, and only the host can have changed it."""
         if mapped.content is None or mapped.unmap is None or mapped.memory.is_freed:
             return None
         writes, checksum = mapped.content
@@ -71,7 +71,7 @@ class Mappings:
             return messages.wrote_to_read_map(mapped.map, mapped.unmap, mapped.memory)
         return None
 
-    def unmap_settled(self, mapped: Mapped) -> None:
+    def unmap_ended(self, mapped: Mapped) -> None:
         others = self._by_memory.get(mapped.memory, {})
         others.pop(mapped, None)
         if not others:

@@ -88,7 +88,8 @@ class Memories:
     def _of_host(self, array: object, address: int) -> tuple[Memory, int]:
         if not isinstance(array, np.ndarray):
             return self._raw, address
-        # By array, not by address: a temporary's memory is reused with no wait by the host.
+        # An array is known by its identity. Its address would not do: once a temporary array is
+        # gone, another can get the same address although the host has not waited for anything.
         while isinstance(array.base, np.ndarray):
             array = array.base
         key, arrays = id(array), self._arrays

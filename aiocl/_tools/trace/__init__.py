@@ -1,4 +1,15 @@
-"""Tracing and profiling: observers that record what a context did, and the ways to show it."""
+"""The trace: a recording of what a context did, the questions that it answers, and its files.
+
+A `recorder` listens to the shared order, and writes down each command, build, callback and wait as
+an *entry*, which is a flat tuple and so costs little. In a Python program the entries are kept in
+memory (`log`). Under `aiocl run` they go into mapped files (`journal`), which outlive a crash.
+
+Entries become `TraceRecord`s only when someone reads the trace. All the records at one moment are
+a *snapshot* (`records`). `Trace` is what users hold, and `questions` has its searches of the graph.
+
+`files` saves a snapshot as a page (`html`), for Perfetto (`perfetto`) or for Graphviz (`dot`).
+The first two share a `layout`, and carry the versioned form (`stored`) that is read back.
+"""
 
 from aiocl._tools.trace.files import destination, save
 from aiocl._tools.trace.journal import JournalRecorder, read_journals
