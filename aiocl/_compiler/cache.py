@@ -40,7 +40,7 @@ def _toolchain() -> bytes:
 
 
 def make_key(description: object, *contents: bytes) -> str:
-    """`description` is plain data whose repr is the same in every process."""
+    """Make a cache key from `description`: plain data whose repr is the same in every process."""
     digest = hashlib.sha256(_toolchain())
     digest.update(ascii([description, *map(len, contents)]).encode())
     for data in contents:
@@ -114,7 +114,8 @@ def write(key: str, content: bytes) -> None:
     with suppress(OSError):
         path.parent.parent.mkdir(0o700, parents=True, exist_ok=True)
         path.parent.mkdir(exist_ok=True)
-        # Other processes see a whole entry or none. A stray temporary file ages out like one.
+        # Renaming a temporary file means that other processes see a whole entry or none. If one is
+        # left behind, it is evicted in time like any entry.
         descriptor, temporary = tempfile.mkstemp(dir=path.parent)
         with open(descriptor, "wb") as file:
             file.write(_checksum(key, body) + body)

@@ -105,7 +105,7 @@ class Child:
             raise BuildFailure(
                 f"{log}error: the compiler crashed (status {status}) on this program"
             )
-        # A host program that ignores SIGCHLD makes every status read 0.
+        # If the host program ignores SIGCHLD, every child's exit status reads as 0.
         return Outcome(status == 0 and bool(output), output, log)
 
     def end(self) -> None:
@@ -188,7 +188,8 @@ class Supervisor:
         usual = {
             resource.RLIMIT_AS: self.limits.memory_bytes,
             resource.RLIMIT_CORE: 0,
-            # Ends a child whose parent was killed, and so cannot enforce the deadline.
+            # This limit ends the child even if its parent is killed and cannot enforce the
+            # deadline.
             resource.RLIMIT_CPU: int(min(self.limits.seconds, 1e9)) + 2,
         }
         for kind, value in (usual | limits).items():

@@ -47,7 +47,10 @@ _FILE_NAME = re.compile(rb"[^\n;{}#]{1,4096}\.(cl|ocl|c|h)", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Compiled:
-    """`unit` is None if the source has errors. `dependencies` is None if it cannot be cached."""
+    """The result of a compile.
+
+    `unit` is None if the source has errors. `dependencies` is None if the result cannot be cached.
+    """
 
     unit: Unit | None
     log: str

@@ -28,7 +28,7 @@ Dependencies = Mapping[str, str | None]
 
 
 def file_digest(path: str) -> str | None:
-    """None for whatever is not a readable, ordinary file."""
+    """Return a digest of the file's content, or None if it is not a readable, ordinary file."""
     try:
         if not os.path.isfile(path):
             return None
@@ -85,11 +85,11 @@ class CompileFiles:
         ]
 
     def read_back(self, own: Path) -> tuple[dict[str, str], Dependencies | None]:
-        """After a compile, return each file's text by name, and what the result depends on.
+        """After a compile, return each file's text by name, and the result's dependencies.
 
-        The second maps each path to its digest, or to None if no file may appear there. It is None
-        itself if the result must not be cached. `own` is aiocl's prelude, which is left out of
-        both.
+        The dependencies map each path to its digest, or to None if the result holds only while no
+        file is there. They are None altogether if the result must not be cached. `own` is aiocl's
+        prelude, which is left out of both the texts and the dependencies.
         """
         listed = dict.fromkeys(os.fsdecode(Path(self._listing).read_bytes()).split("\n"))
         paths = [re.sub(r"\\(.)", r"\1", line) for line in listed if line]
@@ -133,7 +133,7 @@ class CompileFiles:
 
 
 def _plain_directory(directory: str) -> str:
-    """Spell a directory so that Clang reads no option, file of options or sysroot into it."""
+    """Spell a directory so that Clang cannot take it for an option, response file or sysroot."""
     return f"./{directory}" if directory.startswith(("-", "=", "@", "$")) else directory
 
 

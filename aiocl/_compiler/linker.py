@@ -29,7 +29,7 @@ _SYNCHRONISING = re.compile(r"barrier|fence|atom|work_group|wait_group")
 
 
 class Linker:
-    """Checks the modules, and rewrites them in place, when it is made.
+    """Links modules. Making a linker already checks them, and rewrites them in place.
 
     A function of an `optional` module may use undefined symbols, as long as no kernel reaches it.
     """
@@ -75,8 +75,9 @@ class Linker:
         """The IR of the whole program."""
         text = self.link_once(optimise)
         if ir.has_wide_products(text, self._supervisor.checkpoint):
-            # Splitting them takes a second link. If that fails, the lowering refuses this text,
-            # and the build falls back on unoptimised code.
+            # The optimiser has made 128-bit products, and splitting them into 64-bit halves takes a
+            # second link. If that fails, the lowering refuses this text, and the build falls back
+            # on unoptimised code.
             again = ir.read_module(text, checkpoint=self._supervisor.checkpoint)
             ir.remove_keeping(again)
             with suppress(BuildFailure):
@@ -96,7 +97,7 @@ class Linker:
         return self._output(self._supervisor.start(arguments)).decode()
 
     def _assemble(self, paths: list[str]) -> Iterator[bytes]:
-        """Turn modules into bitcode, several at once. Clang can link only one that is text."""
+        """Turn modules into bitcode, in parallel, since Clang can link only one text module."""
         running: deque[Child] = deque()
         for path in paths:
             if len(running) == len(os.sched_getaffinity(0)):
@@ -136,7 +137,9 @@ def _rewrite(module: ir.Module, exports: Exports, built_ins: Mapping[str, str]) 
         defined = definition_of(symbol, exports)
         if symbol.linkage == "private" and name not in used and not symbol.uses:
             del module.symbols[name]  # the sanitiser's type descriptions, which traps do not use
-        elif defined is not None and defined.name != name:  # a kernel, called through its body
+        elif defined is not None and defined.name != name:
+            # This is a kernel that was declared without `kernel`, so call the function with its
+            # body.
             ir.rename(symbol, defined.name)
         elif _has_reserved_name(symbol):
             ir.rename(symbol, f".{name}")

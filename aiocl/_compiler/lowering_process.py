@@ -67,4 +67,5 @@ def serve() -> None:
         output = kind + str(error).encode(errors="replace")
     sys.stdout.buffer.write(output)
     sys.stdout.buffer.flush()
-    os._exit(0)  # freeing the graph would take a good part of the time again
+    # Exit without freeing the graph, which would add much to the time of the lowering.
+    os._exit(0)

@@ -90,7 +90,10 @@ def check_resolved(roots: Sequence[Symbol], exports: Exports, built_ins: Collect
 
 
 def check_calls(modules: Sequence[Module], exports: Exports, limits: Limits) -> int:
-    """Refuse recursion and excess. Return the size of the largest function, once inlined."""
+    """Refuse recursion, and any function that is too large once its calls are inlined.
+
+    Return the size of the largest function after inlining.
+    """
     sizes: dict[Function, int] = {}
     for root in (function for module in modules for function in module.functions()):
         path = {root: _callees(root, exports)} if root.is_defined and root not in sizes else {}
@@ -145,7 +148,8 @@ def source_name(symbol: str) -> str:
         .removeprefix("\x01")
         .encode(errors="surrogateescape")
     )
-    if mangled := re.match(rb"_ZL?(\d+)", name):  # overloadable: its length in bytes, then itself
+    if mangled := re.match(rb"_ZL?(\d+)", name):
+        # An overloadable function is mangled as the length of its name in bytes, and then the name.
         name = name[mangled.end() :][: int(mangled[1])]
     return name.decode(errors="replace")
 
@@ -173,7 +177,7 @@ def _parameter_shape(parameter: Parameter) -> object:
 
 
 def _member_shape(type_: Type) -> object:
-    """Each unit has its own names for structs, so one inside another is not compared."""
+    """A member's shape. Nested structs are not compared, since their names differ by unit."""
     if type_.element is not None and type_.kind is Kind.ARRAY:
         return type_.count, _member_shape(type_.element)
     return None if type_.kind is Kind.STRUCT else type_

@@ -35,7 +35,11 @@ def notes_for(log: str) -> str:
 
 
 def refuse_unsupported_types(module: ir.Module) -> None:
-    """Before OpenCL C 3.0, Clang accepts these types whatever the device."""
+    """Refuse a module that uses the types of a missing feature, or the attribute `alias`.
+
+    Clang cannot be left to do this: before OpenCL C 3.0, it accepts these types whatever the
+    device.
+    """
     features = {
         f"spirv.{name}": feature for feature, (_, names) in _FEATURES.items() for name in names
     }
@@ -56,7 +60,7 @@ def refuse_unsupported_types(module: ir.Module) -> None:
 
 
 def _handles(function: ir.Function) -> Iterator[tuple[int | None, str]]:
-    """The name of each handle type that a function uses, and where: None is its signature."""
+    """Yield the position and name of each handle type in a function. The signature's is None."""
     for type_ in (function.result, *(parameter.type for parameter in function.parameters)):
         yield None, _handle_in(type_)
     for position, (_, operation, _) in ir.Body(function).involving(ir.Kind.HANDLE):

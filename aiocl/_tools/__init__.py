@@ -1,4 +1,4 @@
-"""The tools that watch a context, and the three things that they share.
+"""The tools that watch a context, and what they share: `ContextView`, `order` and `StallTimer`.
 
 A tool is an `Observer` of the scheduler, whose hooks tell it of each command, callback and wait. It
 is given a `ContextView`, which is all that it may see of a context or do to it:

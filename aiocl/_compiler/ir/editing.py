@@ -1,4 +1,7 @@
-"""Changes the parts of a module that are kept unread. Everything else is changed in place."""
+"""Changes the parts of a module that are kept as unparsed text, such as functions' bodies.
+
+The other parts are ordinary attributes, which a rewrite can simply set.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -23,7 +26,7 @@ class Edit:
         self.body = Body(function)
         self._function = function
         self._inserted: dict[int, list[str]] = defaultdict(list)
-        # One text for each, since thousands of lists would set off the garbage collector.
+        # Each replacement is one string, since thousands of lists would trigger garbage collection.
         self._replacements: dict[int, str] = {}
         self._numbers = count(1)
         self._taken: set[str] | None = None

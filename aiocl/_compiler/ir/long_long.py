@@ -118,7 +118,7 @@ def _is_wide(operation: Operation) -> bool:
 
 
 class _Splitter:
-    """Makes the instructions that take the place of one."""
+    """Makes the instructions on pairs of halves that replace one 128-bit instruction."""
 
     def __init__(self, function: Function, edit: Edit, retyper: _Retyper) -> None:
         self._function, self._edit, self._retyper = function, edit, retyper
@@ -150,7 +150,7 @@ class _Splitter:
         return result
 
     def _last_step(self, operation: Operation) -> Operation | None:
-        """None if it is enough to change the operation's types."""
+        """Return the operation that gives the result, or None if only its types need to change."""
         if not operation.operands:
             return None
         opcode, first, target = operation.opcode, operation.operands[0], operation.type

@@ -37,7 +37,8 @@ _tokenise = re.compile(
 _new = tuple.__new__  # half the time of a named tuple's constructor, for the commonest of them
 _starts_type = re.compile(r"[%<\[{]|i\d+$|ptr |target\(").match
 
-# The types that one token spells, in any module. Others of them are added as they are met.
+# These are the types that are spelled as one token and mean the same in every module. The parser
+# adds more of them as it meets them.
 SIMPLE_TYPES = {
     "ptr": types.pointer(0),
     **{type_.name: type_ for type_ in (types.VOID, types.LABEL, types.METADATA, types.HALF)},
@@ -105,7 +106,7 @@ class Parser:
         return tuple(words)
 
     def type(self, name: str = "") -> Type:
-        """`name` is given to a struct that is being defined."""
+        """Parse a type. If it is the definition of a named struct, `name` is that name."""
         token = self.take()
         simple = SIMPLE_TYPES.get(token)
         if simple is not None:
@@ -138,7 +139,7 @@ class Parser:
         raise self._unexpected(token)
 
     def attributes(self) -> Attributes:
-        """Those between the type of a parameter or an argument and its name or value."""
+        """Parse the attributes between a parameter's or argument's type and its name or value."""
         found: dict[str, Type | str] = {}
         while (token := self._tokens[-1])[:1].isalpha() and token not in _VALUE_WORDS:
             if token.startswith(('c"', "blockaddress(")) or self.at_type():

@@ -112,7 +112,7 @@ def _checked_part(operation: Operation, whole: _Pointee) -> _Pointee | None:
 
 
 def _stays_inside(operation: Operation, index: int, held: Type) -> bool:
-    """Whether the operation touches no more than the `held` that its operand `index` points to."""
+    """Whether the access stays within the value of type `held` that operand `index` points to."""
     if operation.opcode == "load":
         return _fits(operation.type, held)
     if operation.opcode == "store":

@@ -30,7 +30,7 @@ _CONTINUATION = ("   ", "  ]")  # of a switch, which has a line for each case
 
 
 def read_module(text: str, name: str = "", checkpoint: Callable[[], None] = lambda: None) -> Module:
-    """`name` and `checkpoint` become the module's."""
+    """Read a module's outline. `name` and `checkpoint` are stored in the `Module`."""
     module, lines = Module(name, checkpoint), _split_lines(text, checkpoint)
     structs, at = _Structs(), 0
     while at < len(lines) and not lines[at].startswith("!0 = "):
@@ -64,12 +64,12 @@ def read_module(text: str, name: str = "", checkpoint: Callable[[], None] = lamb
 
 
 def may_mention(text: str, type_: Type) -> bool:
-    """A quick test of a module's text, to save reading one that cannot hold a scalar type."""
+    """Return False if a module's text cannot use the scalar type, and so need not be parsed."""
     return _keyword(type_) in text
 
 
 def _keyword(sought: Type | Literal[Kind.HANDLE]) -> str:
-    """A text that stands in every line which has the scalar type, or any handle."""
+    """A string that occurs in every line that uses the given scalar type, or any handle type."""
     return "target(" if sought is Kind.HANDLE else sought.name or f"i{sought.bits}"
 
 
@@ -184,7 +184,7 @@ def _read_attachments(text: str) -> Attachments:
 
 
 def may_hold(variable: Variable, type_: Type) -> bool:
-    """A quick test, to save reading contents that do not spell out a scalar type."""
+    """Return False if a variable's text lacks the scalar type, and so need not be parsed."""
     return may_mention(variable.unread_contents, type_)
 
 
@@ -238,7 +238,7 @@ class Body:
     def __init__(self, function: Function, most_remembered: int = 32) -> None:
         self._function = function
         self._most_remembered = most_remembered
-        # Unoptimised code says the same again and again, above all in its loads.
+        # Parsed operations are cached by their text, since unoptimised code repeats many of them.
         self._operations: dict[str, Operation] = {}
         self._attachments: dict[str, Attachments] = {}
 
@@ -320,7 +320,7 @@ class Body:
                 yield position, self[position]
 
     def results_starting_with(self, prefix: str) -> set[str]:
-        """`prefix` must need no quotes."""
+        """The names of the results that start with `prefix`, which must need no quotes in IR."""
         return {instruction.result for _, instruction in self._holding([f"  %{prefix}"])}
 
     def _holding(self, texts: Collection[str]) -> Iterator[tuple[int, Instruction]]:

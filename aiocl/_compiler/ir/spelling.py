@@ -35,7 +35,7 @@ def write_text(text: str) -> str:
 
 
 def read_name(spelled: str) -> str:
-    """`spelled` is without its `%` or `@`."""
+    """Decode a name as IR spells it, given without its `%` or `@`."""
     if spelled[0] != '"':
         return spelled
     name = read_text(spelled)

@@ -48,13 +48,17 @@ def _trap(function: Function) -> tuple[str, Operation]:
 
 
 def _frozen(edit: Edit, result: str, operation: Operation, type_: types.Type) -> _Steps:
-    """`freeze` turns LLVM's poison, which spoils all that uses it, into some ordinary value."""
+    """Compute an operation and `freeze` its result.
+
+    A result that LLVM calls *poison* makes all that uses it undefined. `freeze` turns it into some
+    ordinary value.
+    """
     raw = Local(type_, edit.new_name())
     return [(raw.name, operation), (result, Operation("freeze", (raw,)))]
 
 
 def _safe_division(edit: Edit, result: str, operation: Operation) -> _Steps:
-    """Divide by 1 in place of 0. The result is frozen for the sake of the least integer over -1."""
+    """Divide by 1 in place of 0. The result is frozen, since `INT_MIN / -1` overflows."""
     dividend, divisor = operation.operands
     type_, truth = divisor.type, types.integer(1)
     if isinstance(divisor, Number) and 0 < divisor.bits < 1 << type_.bits - 1:

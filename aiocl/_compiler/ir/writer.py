@@ -138,7 +138,7 @@ def _struct_body(type_: Type) -> str:
 
 
 def _enclosed(type_: Type, inside: str) -> str:
-    """Types and constants have the same brackets."""
+    """Put the brackets of a vector, array or struct around its parts, for a type or a constant."""
     if type_.kind is Kind.STRUCT:
         return f"<{{ {inside} }}>" if type_.is_packed else f"{{ {inside} }}"
     return f"<{inside}>" if type_.kind is Kind.VECTOR else f"[{inside}]"

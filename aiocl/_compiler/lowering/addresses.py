@@ -78,7 +78,7 @@ class Addresses:
         return self.a.intern("survey", 32, [index])
 
     def split(self, node: Node, depth: int) -> tuple[Node, Node | None]:
-        """A uniform and a varying part, whose sum wraps around to `node`."""
+        """Split `node` into a uniform and a varying part, whose sum wraps around to `node`."""
         if not node.varying:
             return node, None
         if node not in self._splits:
@@ -122,11 +122,11 @@ class Addresses:
         return node, scale
 
     def _factor(self, node: Node, depth: int) -> tuple[Node, int]:
-        """`node` as an index times the largest constant that its form shows to divide it."""
+        """Split `node` into an index and the largest constant factor that its expression shows."""
         a = self.a
         if node.bits == 32 and node.limit == MASK[32]:
-            # The value may have wrapped around at 32 bits. With a factor taken out of it, it would
-            # not.
+            # The value may have wrapped around at 32 bits. The index times the factor is computed
+            # in 64 bits and would not wrap, so it could give another address.
             return node, 1
         node, scale = self._peel_scale(node)
         if node.op == "zext" and depth:

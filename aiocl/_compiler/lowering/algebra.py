@@ -1,4 +1,6 @@
-"""Makes pure nodes: simplified, merged with equal ones, and in 32 bits where that is enough.
+"""Makes pure nodes, whose value depends only on their arguments.
+
+Each is simplified, merged with any equal node, and computed in 32 bits where that is enough.
 
 Such a node is in no block's list until `schedule` places it. Meanwhile its `block` is the earliest
 in which all its arguments are known. That is the prologue if they are the same in every batch.

@@ -52,9 +52,12 @@ class Variant(IntEnum):
 class Grouping(IntEnum):
     """How much a kernel depends on its work-groups, which limits how a launch is cut in batches."""
 
-    UNSEEN = 0  # any box of work-items will do
-    SHAPE = 1  # it reads local ids or sizes, or polls: a batch is whole groups
-    IDENTITY = 2  # it has group ids, barriers or local memory: a batch is one group, or packed
+    # The kernel never looks at its work-group, so a batch can be any box of work-items.
+    UNSEEN = 0
+    # It reads local ids or sizes, or waits for another work-item, so a batch holds whole groups.
+    SHAPE = 1
+    # It uses group ids, barriers or local memory, so a batch is one group, unless it is `PACKED`.
+    IDENTITY = 2
 
 
 class Bytecode(NamedTuple):

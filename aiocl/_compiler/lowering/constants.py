@@ -52,7 +52,9 @@ class Constants:
         raise UnsupportedIR("the address of a label is not supported")
 
     def _address(self, symbol: ir.Symbol) -> Node:
-        if not isinstance(symbol, ir.Variable):  # a block holds a function's, and never uses it
+        if not isinstance(symbol, ir.Variable):
+            # This is a function. Only an OpenCL C block (`^{...}`) holds a function's address, and
+            # it never uses it, so 0 will do.
             return self._b.constant(64, 0)
         name, size = _source_name(symbol.name), ir.read_type(symbol).size
         if symbol.space == LOCAL_SPACE:

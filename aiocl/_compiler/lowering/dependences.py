@@ -39,9 +39,10 @@ def regions_to_keep_apart(
 def _stay_in_their_element(
     accesses: list[Node], loop: Block, counters: dict[Node, Counter]
 ) -> bool:
-    """Whether all accesses of one turn lie in one element of an array, which is that turn's own."""
+    """Whether each turn accesses only one element of an array, and no other turn accesses it."""
     if len(accesses) == 1:
-        return True  # lanes store in the order of their turns
+        # A single store is safe even if turns share an element, since lanes store in turn order.
+        return True
     places = [_element_and_member(node.args[0]) for node in accesses]
     stride = _stride(places[0][0], loop, counters, _DEPTH)
     start = min(member for _, member in places)

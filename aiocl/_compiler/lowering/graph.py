@@ -106,7 +106,11 @@ class Loop:
 
 
 class Block:
-    """Ends in a jump (one successor), a branch on `condition` (two), a trap or a return (none)."""
+    """A basic block.
+
+    It ends in a jump if it has one successor, in a branch on `condition` if it has two, and in a
+    trap or a return if it has none.
+    """
 
     loop: Loop
     dominator: "Block"

@@ -57,7 +57,8 @@ def _funnel(left: bool, b: Builder, width: int, high: Node, low: Node, count: No
         count = b.integer("urem", width, count, b.constant(count.bits, width))
     else:
         count = b.apply("and", count, width - 1)
-    # In two steps, since the other half moves by the whole width when the count is 0.
+    # The other half is shifted in two steps. When the count is 0 it must move by the whole width,
+    # which a single shift cannot do.
     rest = b.apply("sub", b.constant(count.bits, width - 1), count)
     if left:
         high, low = b.apply("shl", high, count), b.apply("lshr", b.apply("lshr", low, 1), rest)

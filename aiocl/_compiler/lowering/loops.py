@@ -12,8 +12,8 @@ from aiocl._compiler.lowering.cfg import find_dominators, number_blocks, redirec
 from aiocl._compiler.lowering.code import Grouping
 from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
 
-# The atomics with which a loop may wait for another work-item. So is any other whose operand is 0,
-# since that only reads.
+# A loop that has one of these atomics may be *polling*: waiting for another work-item. So may a
+# loop with any other atomic whose operand is 0, since that only reads.
 _POLLING_OPERATIONS = ("xchg", "cmpxchg", "or", "and")
 
 

@@ -38,8 +38,8 @@ def _continues(run: list[Node], node: Node) -> bool:
     if (node.op, node.args[:4], size) != (first.op, first.args[:4], first.imm.size):
         return False
     (scale, displacement, constant, mode), its = first.imm.immediates, node.imm.immediates
-    # The next member is reached by a displacement, as in p[i].y, or by the index, as in a[2 * i +
-    # 1].
+    # The next member is reached either by a displacement, as in `p[i].y`, or by the index, as in
+    # `a[2*i+1]`.
     places = [(displacement + len(run) * size, constant)]
     places += [(displacement, constant + len(run))] if scale == size else []
     return (

@@ -46,7 +46,7 @@ def _read_parameter(b: Builder, parameter: ir.Parameter, name: str) -> Scalars:
 
 
 def _private_copy(b: Builder, original: Node, region: Region, align: int) -> Node:
-    """A work-item may change a struct that it was passed, and the others must not see that."""
+    """Copy a struct argument, so that a work-item's changes to it are not seen by the others."""
     width = min(align, 8) * 8
     copy = b.make("address", 64, [], Region(Storage.PRIVATE, region.name, region.size))
     for at in range(0, region.size, width // 8):

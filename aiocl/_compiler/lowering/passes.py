@@ -31,7 +31,7 @@ _MOST_INSTRUCTIONS_TO_SPECIALISE = 1500
 
 
 def lower(text: str, checkpoint: Callable[[], None] = lambda: None) -> ProgramCode:
-    """`text` is the IR of a linked module. `checkpoint` is called often, and raises to cancel."""
+    """Lower the IR of a linked module. `checkpoint` is called often, and raises to cancel."""
     module = ir.read_module(text, checkpoint=checkpoint)
     variables, places = number_variables(module), ir.Places(module)
     kernels = {

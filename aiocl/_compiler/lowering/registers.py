@@ -142,8 +142,9 @@ class Registers:
         if is_capture(phi):
             return None
         start = self._defined[phi]
-        # At a join, the other inputs are written only in their own lanes. So this input may share
-        # the phi's register even though it is still needed, by other lanes, while they are written.
+        # Where branches join, the phi's other inputs are written only in the lanes that took their
+        # branch. So an input may share the phi's register even if it is still alive then: the lanes
+        # that need it are different ones.
         free_by = self._starts[phi.block] if phi.varying and not is_header else start
         candidates = [
             webs[arg]

@@ -66,7 +66,10 @@ def _limit_prologue(nodes: list[Node], prologue: Block, entry: Block) -> None:
 
 
 def _in_order(block: Block, members: list[Node]) -> list[Node]:
-    """Order a block as the source did, which keeps few values alive, but arguments before users."""
+    """Order a block's nodes as in the source, except that arguments come before their users.
+
+    The source's order keeps few values alive at a time.
+    """
     order: list[Node] = []
     waiting = {node for node in members if node.op not in ("branch", "const")}
     for root in sorted(members, key=lambda node: (node.order, node.op in PINNED)):

@@ -69,7 +69,7 @@ def select_instructions(function: Function, algebra: Algebra) -> None:
 
 
 def _can_absorb(outer: Node, inner: Node, algebra: Algebra) -> bool:
-    """Fusing must not make the inner operation run more often, or on more lanes."""
+    """Whether fusing is safe: the inner operation must not run more often or on more lanes."""
     return (
         inner.uses == 1
         and inner.varying == outer.varying

@@ -107,7 +107,10 @@ def _uses_outside(function: Function, loops: set[Block]) -> dict[Block, set[Node
 
 
 def _add_twin(function: Function, candidate: _Candidate) -> dict[Node, Node]:
-    """Return, for each total's update, the phi that merges the loop's result with its twin's."""
+    """Add a loop's twin, and the branch that chooses between the two.
+
+    Return a map from each total's update to the phi that merges the results of the two versions.
+    """
     loop = candidate.loop
     after = next(block for block in loop.successors if block is not loop)
     choice = cfg.redirect([block for block in loop.predecessors if block is not loop], loop)
@@ -192,7 +195,8 @@ class _Strip:
         for node in sorted(nodes, key=lambda node: node.op != "enter_strip"):
             self.fuse_with_turn(node)
             if node.op == "survey" and node.args[0].op == "turn":
-                # The interpreter knows the range and spacing of a turn without a survey.
+                # A `turn` node numbers the turns of the strip. The interpreter already knows its
+                # range and spacing, so it needs no survey.
                 self.brought_in[node] = node.args[0]
                 continue
             if node.op == "fold":
@@ -204,7 +208,7 @@ class _Strip:
         self.block.nodes = [node for node in self.block.nodes if node.op != "turn" or node in used]
 
     def fuse_with_turn(self, node: Node) -> None:
-        """Make `start + turn` one instruction: a turn that counts from `start`."""
+        """Fuse `start + turn` into one `turn` node that counts from `start` instead of from 0."""
         for turn, start in (node.args, node.args[::-1]) if node.op == "add" else ():
             counts_from_zero = turn.op == "turn" and turn.args[0].limit == 0
             if counts_from_zero and start.block is not self.block and start.op != "splat":

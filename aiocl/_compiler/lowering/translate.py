@@ -107,7 +107,10 @@ class _Translator:
         return phis
 
     def _complete_phis(self, pieces: dict[str, list[Block]]) -> None:
-        """`pieces` has the blocks of the graph that each reachable block of the IR has become."""
+        """Fill in the arguments of the phis, once every block is translated.
+
+        `pieces` has the blocks of the graph that each reachable block of the IR has become.
+        """
         for phis, operation in self.phis:
             # A switch with several cases for one block has an equal edge for each.
             edges = zip(map(_name, operation.operands[1::2]), operation.operands[::2], strict=True)
@@ -259,7 +262,7 @@ def _name(label: ir.Value) -> str:
 
 
 def _access(operation: ir.Operation, type_: ir.Type) -> Access:
-    """For a load or a store of `type_`. The builder fills in the size of each scalar."""
+    """Make the `Access` for a load or store of `type_`. The builder fills in each scalar's size."""
     if type_.element and type_.bits % 8:
         raise UnsupportedIR("vectors of single bits cannot be kept in memory")
     flags = operation.flags

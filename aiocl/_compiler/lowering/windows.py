@@ -48,7 +48,7 @@ def step_of(access: Node) -> int | None:
 
 
 def _step(node: Node, loop: Loop, depth: int = 6) -> int | None:
-    """By how much a value seems to grow in each turn. The interpreter does not rely on it."""
+    """Guess how much a value grows in each turn. A wrong guess changes no result."""
     if not loop.contains(node.block):
         return 0
     if node.op == "phi" and node.block is loop.header:

@@ -1,9 +1,10 @@
-"""Drives the graph.
+"""Starts the commands and callbacks that the graph allows, and records their ends in it.
 
 Every change goes through a method of `Scheduler`, which takes the lock. Before it lets go, the
 `Dispatcher` starts the commands that have become ready, and `Runners` are found for the callbacks
-that have become due. Work that ends on another thread makes a descriptor readable, and the *pump*
-then takes it in. `waits.py` is the program's side of that, and `closing.py` ends a context.
+that have become due. Work that ends on another thread makes a file descriptor readable. That wakes
+the *pump*, a trio task that records the end in the graph. `waits.py` has the program's waits for
+such work, and `closing.py` ends a context.
 """
 
 from aiocl._scheduler.engine.closing import Closing

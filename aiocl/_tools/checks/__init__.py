@@ -4,13 +4,14 @@ A `Checker` observes one context and collects its findings. It works at two leve
 
 *Between commands* (`commands`), it looks for two that touch the same bytes in no guaranteed order.
 `memories` resolves what a command was given, such as a sub-buffer, to the `Memory` that holds the
-bytes. When the command ends, `steps` gives it a vector clock (`clocks`) from the shared order, and
-that memory's `history` names the earlier commands that the clock has not seen. `mappings` adds the
-rules for memory that the host has mapped.
+bytes. When the command ends, `steps` gives it a vector clock (`clocks`) that says which commands
+are ordered before it. The memory's `history` then names any others that touched the same bytes.
+`mappings` adds the rules for memory that the host has mapped.
 
 *Inside a launch* (`launches`), it has the interpreter report every access to a native watch, which
 finds races between work-items and reads of unwritten memory. The watch also records which bytes the
-kernel really touched, and those replace what its arguments would have allowed.
+kernel really touched, and the search between commands uses those instead of the kernel's whole
+buffers.
 
 `messages` and `launches` put findings into words.
 """

@@ -24,7 +24,7 @@ from aiocl._tools.view import ContextView, Finder
 
 
 class Checker(Finder):
-    """Making one starts the checks. The context must not have been used yet."""
+    """Checks a context from the moment it is made. The context must not have been used yet."""
 
     needs_every_access = True
 
@@ -33,8 +33,9 @@ class Checker(Finder):
         self._observers = view.observers
         self._commands = CommandChecks(view, self._report, settings.strict)
         self._findings = Findings(settings.suppress)
-        # A read of unwritten memory may only have overtaken its write. That is a hazard, but shows
-        # only once the write has run. So such reads are held back, in case a hazard explains them.
+        # A read of unwritten memory may just have run before a write that nothing orders it after.
+        # That is a hazard, but it can be found only once the write has run. So such reads are not
+        # reported at once, in case a hazard explains them.
         self._unwritten: dict[Cause, Findings] = {}
         self._explained: set[Cause] = set()
         self.on_finding: Callable[[Finding], None] | None = None
@@ -49,7 +50,11 @@ class Checker(Finder):
 
     @contextlib.contextmanager
     def concluding(self, own: BaseException | None) -> Iterator[None]:
-        """Goes around leaving the context's block, whose body raised `own`."""
+        """Wrap the exit from the context's block, and report the findings afterwards.
+
+        `own` is the exception that the block's body raised, if any. The findings are raised as a
+        `CheckError`, or added as a note to an exception that takes precedence.
+        """
         try:
             yield
         except BaseException as error:

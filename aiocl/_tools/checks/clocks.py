@@ -1,8 +1,11 @@
 """Vector clocks that stay cheap with 100,000 unordered commands.
 
-Commands are strung on chains, in which each follows the one before. A clock says how far along each
-chain it has seen. It is an immutable trie, so clocks share all but their differences, and a join
-looks only at those.
+Commands are divided into numbered *chains*, in which each is ordered after the one before. A clock
+holds one position for each chain, and has *seen* the commands up to that position. For example, a
+clock with position 3 for chain 0 comes after the first three commands of that chain.
+
+A clock is an immutable trie. So clocks share the parts in which they agree, and a *join*, which
+takes the greater position for each chain, only looks at the parts that differ.
 """
 
 from __future__ import annotations
@@ -16,7 +19,11 @@ _FAN = 1 << _BITS
 
 
 class Clock:
-    """`parts` are positions at shift 0, and otherwise clocks of any smaller shift."""
+    """A node of the trie, indexed by the bits of a chain's number from `shift` upwards.
+
+    In a leaf, `shift` is 0 and `parts` are positions. Otherwise `parts` are clocks, each with any
+    smaller shift.
+    """
 
     __slots__ = ("parts", "shift")
 
@@ -39,7 +46,7 @@ def position(clock: Clock, chain: int) -> int:
 
 
 def advanced(clock: Clock, chain: int, to: int) -> Clock:
-    """`clock`, having seen `chain` up to a later position."""
+    """Return a copy of `clock` in which `chain` has the later position `to`."""
     shift = max(chain.bit_length() - 1, 0) // _BITS * _BITS
     if shift > clock.shift:
         parts: list[Any] = [clock, *(EMPTY,) * (_FAN - 1)]
@@ -51,7 +58,7 @@ def advanced(clock: Clock, chain: int, to: int) -> Clock:
 
 
 def join(first: Clock, second: Clock) -> Clock:
-    """All that either has seen; `first` itself if that is everything."""
+    """Return a clock that has seen all that either has. It is `first` if `second` adds nothing."""
     if first is second or second is EMPTY:
         return first
     if first is EMPTY:
@@ -71,8 +78,8 @@ def _join(first: Clock, second: Clock) -> Clock:
     return second if parts == second.parts else Clock(max(first.shift, second.shift), parts)
 
 
-# One memo for each level. In a shared one, the leaves of a large join would evict its upper levels,
-# and every later join would be as large.
+# Each level of the trie has its own cache of joins. In a shared cache, the leaves of a large join
+# would evict its upper levels, and every later join would have to redo all the work.
 _JOINS = {shift: functools.lru_cache(maxsize=1024)(_join) for shift in range(0, 64, _BITS)}
 
 

@@ -45,7 +45,8 @@ Cause = tuple[Site, Site]
 class _Work:
     """What is known of a command that uses memory, from its enqueue until it ends."""
 
-    uses: Sequence[Use]  # those that its arguments allow; once it has ended, those that it made
+    # These are the uses that its arguments allow, and once it has ended, those that it made.
+    uses: Sequence[Use]
     launch: WatchedLaunch | None = None
     mapped: Mapped | None = None
     lost_svm: bool = False
@@ -121,7 +122,8 @@ class CommandChecks:
         uses = [use for use in work.uses if use.ranges and (frees or not use.memory.is_freed)]
         if uses:
             self._steps.give_position(step)
-        told: set[tuple[object, Memory]] = set()  # so that a read and a write count once
+        # A pair that conflicts through both a read and a write is reported only once.
+        told: set[tuple[object, Memory]] = set()
         for use in sorted(uses, key=lambda use: not use.writes):
             for conflict in use.memory.history.conflicts(use.ranges, use.writes, step.clock):
                 if (conflict.step, use.memory) not in told:
@@ -177,7 +179,8 @@ class CommandChecks:
             unwritten = finding.kind == FindingKind.UNINITIALIZED_READ
             self._report(finding, _cause(command, memory) if unwritten else None)
         if command.failure is not None or launch.watch.incomplete:
-            # Otherwise every later read of what it did not get to write would be reported too.
+            # What the launch would have written is unknown, so count all that it may write as
+            # written. Otherwise every later read of that memory would be reported too.
             _mark_written(work.uses)
         operation: Launch = command.operation
         variables = self._variables.setdefault(operation.artifact, {})
@@ -200,7 +203,11 @@ class CommandChecks:
             self._lose_svm(command, Memory(storage.allocation, storage.allocation))
 
     def _copied(self, command: Command, transfer: Transfer, source: Use, target: Use) -> None:
-        """A copy of memory that is partly unwritten is no bug yet: it passes the gaps on."""
+        """Mark what a copy wrote, and report it if none of its source had been written.
+
+        Copying memory that is only partly written is no bug. The bytes that were unwritten in the
+        source are then left unmarked in the target, unless the copy is rectangular.
+        """
         written, unwritten = target.ranges, source.memory.written
         if unwritten is not None and source.ranges:
             if not (found := unwritten.among(source.ranges)):

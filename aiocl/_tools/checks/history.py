@@ -22,7 +22,7 @@ class Conflict(NamedTuple):
 
 
 class _Users:
-    """Of the steps that touched the very same bytes, the last on each chain."""
+    """The steps that touched exactly the same bytes. Only the last one of each chain is kept."""
 
     __slots__ = ("clock", "steps")
 
@@ -34,12 +34,15 @@ class _Users:
 class _Index:
     """Finds the steps whose *footprint*, the set of bytes that they touched, is near a new one.
 
-    There is a grid for each power of two. A footprint is filed in the grid whose squares are just
-    large enough for it, so only its own square and the one before can hold one that overlaps it.
+    For each power of two there is a *grid*, which cuts the memory into *squares* of that many
+    bytes. A footprint is filed by its first byte, in the grid with the smallest squares that are as
+    long as it. So it can reach only into the next square, and a search need only look at the
+    squares that the new footprint covers and the one before them.
     """
 
     def __init__(self) -> None:
-        self.clock = EMPTY  # of all its steps
+        # This clock has seen every step in the index.
+        self.clock = EMPTY
         self._grids: dict[int, dict[int, dict[Ranges, _Users]]] = {}
         self.size = 0
 
@@ -48,7 +51,7 @@ class _Index:
         scale = (end - start - 1).bit_length()
         square = self._grids.setdefault(scale, {}).setdefault(start >> scale, {})
         users = square.get(ranges) or square.setdefault(ranges, _Users())
-        # A large footprint brings the next sweep nearer.
+        # `size` decides when old steps are next dropped, so a large footprint counts for more.
         self.size += (step.chain not in users.steps) * _weight(ranges, not users.steps)
         users.steps[step.chain] = step
         shared = users.clock is self.clock
@@ -71,7 +74,7 @@ class _Index:
                     yield from grid[place].items()
 
     def forget(self, horizon: Clock) -> None:
-        """Drop the steps that everything still to come follows."""
+        """Drop the steps that `horizon` has seen, since no later command can conflict with them."""
         self.size = 0
         for grid in self._grids.values():
             for place, square in list(grid.items()):

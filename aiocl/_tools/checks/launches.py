@@ -28,7 +28,10 @@ SHADOW_LIMIT = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4
 
 
 class WatchedLaunch:
-    """`declared` are the uses that the arguments allow. Read it once the launch has ended."""
+    """Watches one launch. Call `uses` and `findings` only once the launch has ended.
+
+    `declared` are the uses of memory that the kernel's arguments allow.
+    """
 
     def __init__(self, command: Command, declared: Sequence[Use], strict: bool) -> None:
         self._command = command
@@ -60,14 +63,15 @@ class WatchedLaunch:
             yield from (Use(memory, read, False), Use(memory, written, True))
 
     def findings(self, ran: InterpretedLaunch) -> Iterator[tuple[Finding, Memory | None]]:
-        """Each with the buffer that it is about, if any."""
+        """Yield each finding, with the memory that it is about or None."""
         reports = sorted(self.watch.reports(), key=lambda r: (r["instruction"], r["earlier"]))
         races = [report for report in reports if report["problem"] == Problem.RACE]
         racing = {number for race in races for number in (race["instruction"], race["earlier"])}
         seen = set()
         for report in reports:
             if report["problem"] == Problem.UNWRITTEN and report["instruction"] in racing:
-                continue  # The read overtook a write, and that race is reported instead.
+                # The read ran before a write that it races with, and the race is reported instead.
+                continue
             memory = self._memories[report["span"]] if report["span"] >= 0 else None
             finding = self._describe(report, ran, memory)
             if (key := key_of(finding)) not in seen:

@@ -1,4 +1,4 @@
-"""The memory that the host has mapped, and what must keep away from it meanwhile."""
+"""Tracks the memory that the host has mapped, and finds commands that use it meanwhile."""
 
 from __future__ import annotations
 
@@ -19,12 +19,15 @@ from aiocl._tools.checks.steps import Step
 @dataclass(eq=False, slots=True)
 class Mapped:
     memory: Memory
-    forbidden: Ranges  # all of a buffer, as the specification has it; of SVM, the range
+    # As the specification says, mapping a buffer puts all of it off limits. For SVM, only the
+    # mapped range is.
+    forbidden: Ranges
     writable: bool
     map: Command
     step: Step | None = None  # the map's, once it has ended
     unmap: Command | None = None
-    content: tuple[int, int] | None = None  # of a read-only map: `Memory.writes` and a checksum
+    # For a read-only map, this has `Memory.writes` and a checksum from when the map completed.
+    content: tuple[int, int] | None = None
 
     def spans(self, step: Step) -> bool:
         """Whether `step` follows the map, and was enqueued before any unmap."""

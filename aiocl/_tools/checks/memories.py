@@ -24,10 +24,12 @@ class Memory:
 
     name: object
     allocation: Allocation | None = None
-    written: Written | None = None  # None once all of it has been
+    # This tracks which bytes have been written. It is None if all of them count as written.
+    written: Written | None = None
     history: History = field(default_factory=History)
     writes: int = 0  # how many commands have written to it
-    needed_by: dict[Command, bool] = field(default_factory=dict)  # SVM: True if named directly
+    # These are the unfinished commands that use this SVM, each with whether it names it directly.
+    needed_by: dict[Command, bool] = field(default_factory=dict)
 
     def mark_written(self, ranges: Ranges) -> None:
         self.writes += 1
@@ -78,7 +80,8 @@ class Memories:
 
     def _add(self, allocation: Allocation) -> Memory:
         memory = Memory(allocation, allocation)
-        # The host writes to SVM unseen.
+        # aiocl cannot see the host's stores to SVM, so SVM counts as written from the start, as
+        # does a buffer that is made from host memory.
         if not (memory.is_svm or allocation.flags & _FROM_HOST):
             memory.written = Written(allocation.size)
         if allocation.freed_at is None:

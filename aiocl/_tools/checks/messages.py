@@ -51,7 +51,7 @@ def hazard(
     shared: tuple[int, int, int],
     exact: bool,
 ) -> Finding:
-    """Each command comes with whether it writes."""
+    """Describe a hazard between two commands, each given as (command, whether it writes)."""
     (first, first_writes), (second, second_writes) = sorted((one, other), key=lambda c: c[0].serial)
     queues = "in one out-of-order queue" if first.queue is second.queue else "in different queues"
     lines = [

@@ -21,10 +21,11 @@ _FIRST_SWEEP = 1024
 
 @dataclass(eq=False, slots=True)
 class Point:
-    """A node of the order. `clock` has seen all that comes before it.
+    """A node of the order, with a `clock` that has seen all that comes before it.
 
-    Only a command that touched memory needs to be recognised in other clocks, so only that gets a
-    `position` on a chain. Until then, `chain` is the one that it would best continue.
+    Later commands only ever ask whether they follow a command that touched memory, so only such a
+    command gets a `position` on a chain. Any other point has position 0, and its `chain` is just a
+    hint of which chain a later command could extend.
     """
 
     clock: Clock
@@ -44,7 +45,10 @@ class Step(Point):
 
 
 class Steps(Listener):
-    """Follows edges of the given `strengths`, and passes each command that ends to `on_step`."""
+    """Gives each node a clock, and passes each command that ends to `on_step`.
+
+    Only edges that have one of `strengths` count as order.
+    """
 
     def __init__(
         self, view: ContextView, strengths: Collection[Strength], on_step: Callable[[Step], None]
@@ -52,7 +56,8 @@ class Steps(Listener):
         self._strengths = strengths
         self._on_step = on_step
         self._points: dict[int, Point] = {}
-        # Points that everything still to come follows are dropped, and this one stands for them.
+        # A point is dropped once all future nodes are sure to follow it. This one point stands in
+        # for all that have been dropped.
         self._dropped = Point(EMPTY, -1, 0)
         self._next_sweep = _FIRST_SWEEP
         self._chain_lengths: list[int] = []
@@ -64,15 +69,18 @@ class Steps(Listener):
         self._ordering.attach(view)
 
     def now(self) -> Clock:
-        """All that comes before what the current thread or task does now."""
+        """A clock that has seen all that comes before this thread's or task's next action."""
         return self._point_after(self._ordering.edges_now()).clock
 
     def expect(self, command: Command) -> None:
-        """A new command will ask about earlier ones when it ends, so `horizon` must wait for it."""
+        """Note that a new command will look for conflicts when it ends.
+
+        Until then `horizon` does not advance, so that the steps that it may conflict with are kept.
+        """
         self._expected[command.serial] = self._shared()
 
     def horizon(self) -> Clock:
-        """What every command that has yet to end comes after."""
+        """Return a clock that has seen only what comes before every command that has yet to end."""
         return next(iter(self._expected.values())) if self._expected else self._shared()
 
     def give_position(self, step: Step) -> None:
@@ -90,7 +98,7 @@ class Steps(Listener):
         step.position = lengths[chain]
         step.clock = advanced(step.clock, chain, step.position)
 
-    # What the ordering tells
+    # The hooks of `Listener`, which the `Ordering` calls
 
     def command_done(self, command: Command, edges: Edges) -> None:
         point = self._point_after(edges)

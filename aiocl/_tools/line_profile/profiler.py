@@ -19,7 +19,7 @@ MAX_LINE_LENGTH = 100
 
 @dataclass
 class KernelCounts:
-    """The launches of one kernel. `program` tells it from others of the same name."""
+    """The counts of one kernel's launches. `program` tells kernels of the same name apart."""
 
     name: str
     program: str
@@ -110,7 +110,7 @@ class LineProfile:
         return str(self._locked(lambda: format_profile(self._profiler.kernels.values())))
 
     def counts(self, of: CommandHandle | str) -> dict[tuple[str, int], int]:
-        """By file and line: for one finished launch, or for all those of the kernel so named."""
+        """Return the counts by (file, line), for a finished launch or for a kernel's name."""
         if isinstance(of, CommandHandle):
             command = CommandHandle.command_of(of)
             if (counts := self._profiler.launches.get(command.serial)) is None:

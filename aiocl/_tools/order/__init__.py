@@ -1,10 +1,10 @@
 """The one relation that says what comes after what. The trace and the checks both use it.
 
 The relation is a graph. Its *nodes* are commands, user events, builds, the program's waits and
-status queries, and its callbacks and host functions. Each has a serial as its id. An *edge* into a
-node names an earlier node, with a `Reason` and a `Strength`. One node happens before another if a
-path of edges leads from it to the other, so those who use the graph need no rules of their own.
-docs/order.md gives the rules as users see them.
+status queries, and its callbacks and host functions. Each has a serial number as its id. An *edge*
+into a node names an earlier node, with a `Reason` and a `Strength`. One node happens before another
+if a path of edges leads from it to the other, so those who use the graph need no rules of their
+own. docs/order.md gives the rules as users see them.
 
 `Ordering` observes contexts and decides every edge. It keeps only what is unfinished, and hands
 each node's edges to a `Listener`: the trace writes them down, and the checks turn them into vector

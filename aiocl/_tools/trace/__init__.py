@@ -1,6 +1,6 @@
 """The trace: a recording of what a context did, the questions that it answers, and its files.
 
-A `recorder` listens to the shared order, and writes down each command, build, callback and wait as
+A `recorder` listens to `_tools.order`, and writes down each command, build, callback and wait as
 an *entry*, which is a flat tuple and so costs little. In a Python program the entries are kept in
 memory (`log`). Under `aiocl run` they go into mapped files (`journal`), which outlive a crash.
 

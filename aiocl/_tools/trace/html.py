@@ -22,7 +22,7 @@ def write_html(snapshot: Snapshot) -> Iterator[str]:
     folder = resources.files("aiocl._tools.trace") / "page"
     script = "".join((folder / name).read_text("utf-8") for name in _SCRIPTS)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    # With no "<" in it, nothing in the data can end its element.
+    # Escape every "<", so that no text in the data can close the HTML element that holds it.
     data = json.dumps(_page_data(snapshot), separators=(",", ":")).replace("<", "\\u003c")
     yield (
         (folder / "page.html")

@@ -56,7 +56,7 @@ class JournalRecorder(Recorder, Observer):
         view.observe(self)
 
     def freeze(self) -> None:
-        """Take findings, but no more entries."""
+        """Stop writing entries. Findings are still written."""
         self._frozen, self._records_left = True, 0
 
     def close(self) -> None:
@@ -66,7 +66,7 @@ class JournalRecorder(Recorder, Observer):
         self._write(self.entry(command.serial))
 
     def ran_at_once(self, command: Command, after_all: bool) -> None:
-        """Such a command is never unfinished, so it is written only once, as it ends."""
+        """Write nothing yet: a command that ran inside its enqueue is written only as it ends."""
 
     def status_changed(self, command: Command) -> None:
         if command.status == Status.RUNNING or command.queue is None:
@@ -87,7 +87,7 @@ class JournalRecorder(Recorder, Observer):
         self.add_findings([finding])
 
     def add_findings(self, findings: Sequence[Finding]) -> None:
-        """Each replaces what `finding_made` wrote of it, whose count was still 1."""
+        """Write findings with their current counts, which replace any written earlier."""
         counts = {
             (str(found.kind), found.message, found.record_ids): found.count for found in findings
         }
@@ -188,7 +188,7 @@ def _of_process(record: TraceRecord, pid: str, offset: int) -> TraceRecord:
 
 
 def _trim(snapshot: Snapshot, limit: int) -> None:
-    """Keeps what a recorder would: the newest that ended, and the oldest that did not."""
+    """Apply a recorder's limit: keep the newest finished records and the oldest unfinished ones."""
     records = snapshot.records.values()
     if len(records) > limit:
         ended = sorted((r for r in records if r.ended), key=lambda record: record.ended or 0)

@@ -54,8 +54,9 @@ def tracks(snapshot: Snapshot) -> list[Track]:
 def arrows_to(record: TraceRecord, records: Records) -> list[TraceEdge]:
     """The edges into a record that are worth drawing.
 
-    Nearly everything follows the last host wait or start of a callback. Such an edge is left out
-    if another of the record's sources was made later than that, and so follows it too.
+    Nearly every record has an edge from the last host wait, or from the start of the last callback,
+    and drawing them all would hide the rest. So such an edge is left out if the record also depends
+    on something that was made after that moment, which implies the same order.
     """
     edges = [edge for edge in record.edges if edge.source in records]
     moments = [_moment_learnt(edge, records[edge.source]) for edge in edges]
@@ -72,7 +73,7 @@ def caption(edge: TraceEdge) -> str:
 
 
 def _moment_learnt(edge: TraceEdge, source: TraceRecord) -> int | None:
-    """When the program learnt what the edge passes on. None for an edge of any other kind."""
+    """When the edge's host wait ended or its callback started. None for any other kind of edge."""
     if edge.reason == Reason.CALLBACK_START:
         return source.started or 0
     return (source.ended or 0) if source.kind == Activity.WAIT else None
@@ -83,7 +84,11 @@ def _workers_in_order(name: str) -> tuple[str, int, str]:
 
 
 def _extent(record: TraceRecord, now: int) -> tuple[int, int]:
-    """When it ran, or a user event was unset. A command that never ran is a moment."""
+    """The start and end of a record's bar.
+
+    The bar covers the time that the record ran, or for a user event the time that it was unset. A
+    command that never ran has a bar of no length.
+    """
     end = record.ended or now
     if record.kind == CommandKind.USER_EVENT:
         return record.queued, max(record.queued, end)

@@ -15,7 +15,11 @@ Lookup = Callable[[int], TraceRecord | None]
 def happens_before(
     first: TraceRecord, second: TraceRecord, lookup: Lookup, certain_only: bool
 ) -> bool:
-    """Searches back from `second`, no further than to what ended before `first` was made."""
+    """Whether edges lead from `first` to `second`.
+
+    The search goes backwards from `second`. It stops at any record that ended before `first` was
+    made, since `first` cannot come before that.
+    """
     strengths = (Strength.CERTAIN,) if certain_only else (Strength.CERTAIN, Strength.ASSUMED)
     seen = {second.id}
     # A wait inside a host function comes before the function's end, but not before its start.
@@ -59,7 +63,7 @@ def critical_path(records: Records) -> list[TraceRecord]:
 
 
 def critical_steps(records: Records) -> list[PathStep]:
-    """The chain of dependencies with the most running time. Host waits only link it."""
+    """The chain of dependencies with the most running time, not counting that of host waits."""
     successors = _successors(records)
     blockers = dict.fromkeys(successors, 0)
     for followers in successors.values():
@@ -67,7 +71,8 @@ def critical_steps(records: Records) -> list[PathStep]:
             blockers[later] += 1
     counted = {id for id, record in records.items() if record.kind != Activity.WAIT}
 
-    # A length is the running time and then the number of records, so that markers are kept.
+    # Chains are compared by running time and then by their number of records, so that a marker,
+    # which takes no time, still appears in the result.
     lengths = dict.fromkeys(successors, (0, 0))
     previous: dict[int, tuple[int | None, bool]] = {}
     ready = [id for id, count in blockers.items() if not count]
@@ -94,10 +99,11 @@ def critical_steps(records: Records) -> list[PathStep]:
 
 
 def _successors(records: Records) -> dict[int, list[tuple[int, bool]]]:
-    """Where time can flow from each record, and whether that is only assumed.
+    """For each record, the ids that can follow it on a path, each with whether the edge is assumed.
 
-    The assumed edges from a callback leave at its start, so they must bypass its running time, or
-    callbacks that ran side by side would add up. So its start is a node too, as minus its id.
+    An assumed edge from a callback leaves from its start, not its end. A path along it must not
+    include the callback's running time, or the times of callbacks that ran side by side would add
+    up. So the start of a callback is a node of its own, whose id is the negative of the callback's.
     """
     successors: dict[int, list[tuple[int, bool]]] = {id: [] for id in records}
     successors |= {-id: [] for id, record in records.items() if record.kind == Activity.CALLBACK}

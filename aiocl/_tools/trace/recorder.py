@@ -65,7 +65,7 @@ class Recorder(Listener):
         return (*head, detail, edges, status, *times, None, _error_text(command))
 
     def unfinished(self) -> Iterator[Entry]:
-        """The oldest ones, which is where a hang begins."""
+        """The oldest unfinished entries, which are kept because a hang begins with them."""
         commands = (command.serial for command in self._ordering.unfinished_commands())
         ids = itertools.islice(heapq.merge(commands, self._begun), self.limit)
         return filter(None, map(self.entry, ids))

@@ -1,8 +1,11 @@
 """One file of a journal. It is mapped, so what is written survives the death of the process.
 
-An item is a length and that much `marshal` data. Most commands repeat an earlier one, and are only
-a few numbers that refer to it. The word of an item that is written last is never 0, so a reader
-knows where to stop.
+A full item is a length followed by that many bytes of `marshal` data. Most commands differ from an
+earlier one only in their ids and times. Those are written as a *brief* item, which has just these
+numbers and the offset of the earlier item, its *model*.
+
+The unused part of the file is zeros. The last word to be written of each item is never 0, so a
+reader can tell a whole item from one that was cut short, and stops there.
 """
 
 import marshal
@@ -16,7 +19,8 @@ from typing import Any
 from aiocl._tools.trace.records import EDGES_FIELD, Entry
 
 _WORD = struct.Struct("q")
-# Minus the offset of the model; id, the previous command, queued, started, ended.
+# A brief item has the negated offset of its model, its own id, the id of the previous command, and
+# the times when it was queued, started and ended.
 _BRIEF = struct.Struct("6q")
 _BRIEF_SIZE, _pack_brief = _BRIEF.size, _BRIEF.pack_into
 _FIRST_SIZE = 1 << 16
@@ -45,7 +49,10 @@ class Segment:
             self._models[item[2:7]] = -start
 
     def write_briefly(self, entry: Entry) -> bool:
-        """For an entry whose edges are a lone number. False if it must be written in full."""
+        """Write an entry as a brief item, or return False if it must be written in full.
+
+        The entry's edges must be a single number, the id of the previous command.
+        """
         model, start = self._models.get(entry[2:7]), self._end
         if model is None or start + _BRIEF_SIZE > self._size:
             return False

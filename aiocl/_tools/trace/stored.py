@@ -40,7 +40,7 @@ class NewerVersion(Exception):
 
 
 def dump_header(snapshot: Snapshot, origin: int) -> dict[str, Any]:
-    """Times are stored from `origin`, since JavaScript's numbers cannot hold the clock's own."""
+    """Times are stored relative to `origin`, since absolute ones are too large for JavaScript."""
     return {
         "version": VERSION,
         "origin": str(origin),
@@ -110,7 +110,7 @@ def _load_record(stored: Any, origin: int, version: int) -> TraceRecord:
 
 
 def _with_strengths(record: TraceRecord, records: Records) -> TraceRecord:
-    """A record of version 1, whose edges get the strengths that make them order what they did."""
+    """Add strengths to the edges of a record from version 1, which did not store them."""
     edges = (
         TraceEdge(edge.source, edge.reason, _strength_in_version_1(edge, record, records))
         for edge in record.edges
@@ -128,5 +128,5 @@ def _strength_in_version_1(edge: TraceEdge, record: TraceRecord, records: Record
             return Strength.NONE.value
         if record.started is None or record.kind == Activity.WAIT:
             return Strength.ASSUMED.value
-    # The file does not say whose wait it was.
+    # Version 1 does not say which thread or task waited, so a host wait can only be assumed.
     return (Strength.ASSUMED if edge.reason == Reason.HOST_WAIT else Strength.CERTAIN).value

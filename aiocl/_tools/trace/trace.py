@@ -23,7 +23,8 @@ from aiocl._tools.view import CommandHandle, ContextView
 class Trace:
     """What a context did. Get one from `open_context(trace=True)` or `Trace.load`.
 
-    Its methods take an `Event` or one of its own `records`, and observe no failure.
+    Its methods take an `Event` or one of its own `records`. Seeing a failure here does not count as
+    observing it, so it is still raised when the context's block ends.
     """
 
     def __init__(self, snapshot: Callable[[], Snapshot], lookup: questions.Lookup) -> None:
