@@ -15,7 +15,7 @@ from aiocl._compiler.program import Source
 from aiocl._compiler.resolution import check_calls
 from aiocl._compiler.signatures import read_signature, takes_structs
 from aiocl._compiler.unit import Unit
-from aiocl._compiler.unsupported import notes_for, refuse_unsupported_types
+from aiocl._compiler.unsupported import notes_for, refuse_unsupported
 from aiocl._model import KernelSignature, LanguageVersion, Target
 
 CODE_FLAGS = (
@@ -82,7 +82,7 @@ def compile_unit(
 
     ir = outcome.output.decode()
     module = read_module(ir, source.name, supervisor.checkpoint)
-    refuse_unsupported_types(module)
+    refuse_unsupported(module)
     check_calls([module], {}, supervisor.limits)
     if takes_structs(module):
         typed = supervisor.finish(

@@ -34,7 +34,7 @@ def notes_for(log: str) -> str:
     )
 
 
-def refuse_unsupported_types(module: ir.Module) -> None:
+def refuse_unsupported(module: ir.Module) -> None:
     """Refuse a module that uses the types of a missing feature, or the attribute `alias`.
 
     Clang cannot be left to do this: before OpenCL C 3.0, it accepts these types whatever the

@@ -208,9 +208,9 @@ class CommandChecks:
         Copying memory that is only partly written is no bug. The bytes that were unwritten in the
         source are then left unmarked in the target, unless the copy is rectangular.
         """
-        written, unwritten = target.ranges, source.memory.written
-        if unwritten is not None and source.ranges:
-            if not (found := unwritten.among(source.ranges)):
+        written, written_in_source = target.ranges, source.memory.written
+        if written_in_source is not None and source.ranges:
+            if not (found := written_in_source.among(source.ranges)):
                 finding = messages.copied_unwritten(command, source.memory, source.ranges)
                 self._report(finding, _cause(command, source.memory))
             elif transfer.region[1:] == (1, 1):
