@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING
 
 from aiocl._devices import driver_of
 from aiocl._host.context import Context
-from aiocl._model import Checks, Device, Error, ErrorCode, Semantics, invalid, listed, natural
+from aiocl._model import Device, Error, ErrorCode, Semantics, invalid, listed, natural
 from aiocl._scheduler import Chooser, Closing, async_block, blocking_block, waiter_type
 
 if TYPE_CHECKING:
+    from aiocl._model import Checks
     from aiocl._model.profiles import SemanticsLike
 
 Search = Callable[[], Device]
@@ -205,6 +206,8 @@ def _tracing(trace: bool | str | os.PathLike[str], limit: int | None) -> tuple[i
 def _checks(check: bool | Checks) -> Checks | None:
     if check is False:
         return None
+    from aiocl._model import Checks
+
     if not isinstance(check, bool | Checks):
         raise invalid(f"check must be True, False or an aiocl.Checks, not {check!r}")
     return check if isinstance(check, Checks) else Checks()

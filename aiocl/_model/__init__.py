@@ -34,17 +34,6 @@ from aiocl._model.errors import (
     KernelFault,
     named_code,
 )
-from aiocl._model.findings import (
-    CheckError,
-    Checks,
-    Finding,
-    FindingKind,
-    Findings,
-    count_of,
-    key_of,
-    summarise,
-    write_json,
-)
 from aiocl._model.lazy import load_on_demand
 from aiocl._model.semantics import Semantics
 from aiocl._model.serials import next_serial
@@ -62,6 +51,17 @@ from aiocl._model.version import release
 if TYPE_CHECKING:
     from aiocl._model.artifact import Artifact, WorkGroupInfo
     from aiocl._model.device import MAX_GROUP_SIZE, Device, cpu_count, target_of
+    from aiocl._model.findings import (
+        CheckError,
+        Checks,
+        Finding,
+        FindingKind,
+        Findings,
+        count_of,
+        key_of,
+        summarise,
+        write_json,
+    )
     from aiocl._model.memory import Allocation, AllocationKind, Loan, MappedRange, Place, Storage
     from aiocl._model.operations import (
         Access,
@@ -85,12 +85,17 @@ if TYPE_CHECKING:
     )
     from aiocl._model.target import KNOWN_VERSIONS, LanguageVersion, Limits, Target
 else:
-    # The `aiocl` command needs none of these, and defining their classes would slow its start.
+    # Defining classes takes time. The `aiocl` command starts with few of these, and a context
+    # without checks needs no findings.
     __getattr__ = load_on_demand(
         __name__,
         {
             "artifact": ("Artifact", "WorkGroupInfo"),
             "device": ("MAX_GROUP_SIZE", "Device", "cpu_count", "target_of"),
+            "findings": (
+                *("CheckError", "Checks", "Finding", "FindingKind", "Findings"),
+                *("count_of", "key_of", "summarise", "write_json"),
+            ),
             "memory": ("Allocation", "AllocationKind", "Loan", "MappedRange", "Place", "Storage"),
             "operations": (
                 *("Fill", "Free", "Launch", "Map", "Migrate", "Transfer", "Unmap"),

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
 
 from aiocl._devices import Backend, SVMSpace
 from aiocl._devices.interpreter import InterpreterBackend
-from aiocl._model import Device, Error, Finding, Site, Storage
+from aiocl._model import Device, Error, Site, Storage
 from aiocl._scheduler import (
     Call,
     Chooser,
@@ -19,6 +19,9 @@ from aiocl._scheduler import (
     Wait,
     explain,
 )
+
+if TYPE_CHECKING:
+    from aiocl._model import Finding
 
 Given = TypeVarTuple("Given")
 Result = TypeVar("Result")

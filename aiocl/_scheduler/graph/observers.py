@@ -7,13 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from aiocl._model import Allocation, CommandError, Finding
+from aiocl._model import Allocation, CommandError
 from aiocl._scheduler.graph.call import Call
 from aiocl._scheduler.graph.command import Command
 from aiocl._scheduler.graph.wait import Wait
 
 if TYPE_CHECKING:
     from aiocl._core.machine import Watch
+    from aiocl._model import Finding
 
 
 @dataclass(slots=True)
