@@ -30,7 +30,7 @@ def test_a_package_uses_only_those_below_it(package):
     [
         ("import aiocl._core", set()),
         ("import aiocl._core.bytecode", {"bytecode"}),
-        ("import aiocl\nwith aiocl.open_context(aiocl.Device()): pass", {"machine", "pool"}),
+        ("import aiocl\nwith aiocl.open_context(aiocl.Device()): pass", {"pool"}),
     ],
     ids=["the package", "bytecode", "a context"],
 )

@@ -42,7 +42,7 @@ def test_a_plain_context_loads_neither_the_compiler_nor_the_tools():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "aiocl._host.context" in loaded
     later = ["_compiler.clang", "_compiler.lowering", "_model.profiles", "_explore"]
-    later += ["_tools.checks", "_tools.trace", "_tools.order", "_core.bytecode"]
+    later += ["_tools.checks", "_tools.trace", "_tools.order", "_core.bytecode", "_model.findings"]
     assert not {f"aiocl.{name}" for name in later} & set(loaded)
 
 
