@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from aiocl._compiler.errors import InvalidBinary
-from aiocl._compiler.unit import Unit
+from aiocl._compiler.texts import digest_of
+from aiocl._compiler.unit import Unit, by_role
 from aiocl._model import (
     BinaryType,
     DeclaredParameter,
@@ -19,7 +20,8 @@ from aiocl._model import (
 )
 
 MAGIC = b"\x89AIOCL\r\n"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_VERSION_WITH_TEXTS = 1
 MAX_CONTENT_BYTES = 1 << 30
 _HEADER = struct.Struct("<8sI32s")
 _LENGTH = struct.Struct("<Q")
@@ -38,18 +40,20 @@ def read_binary(binary: bytes) -> tuple[BinaryType, tuple[Unit, ...]]:
     if len(binary) < _HEADER.size:
         raise InvalidBinary("the binary is damaged: it is cut short")
     _, version, checksum = _HEADER.unpack_from(binary)
-    if version != FORMAT_VERSION:
+    if version not in (_VERSION_WITH_TEXTS, FORMAT_VERSION):
         raise InvalidBinary(
-            f"the binary has format version {version}; this aiocl reads version {FORMAT_VERSION}"
+            f"the binary has format version {version}; this aiocl reads versions "
+            f"{_VERSION_WITH_TEXTS} and {FORMAT_VERSION}"
         )
     body = binary[_HEADER.size :]
     if hashlib.sha256(body).digest() != checksum:
         raise InvalidBinary("the binary is damaged: its checksum does not match")
     try:
         content = zlib.decompressobj().decompress(body, MAX_CONTENT_BYTES)
-        head, *texts = split_sections(content)
+        head, *irs = split_sections(content)
         index = json.loads(head)
-        units = tuple(restore_unit(*pair) for pair in zip(index["units"], texts, strict=True))
+        restore = _restore_with_texts if version == _VERSION_WITH_TEXTS else restore_unit
+        units = tuple(restore(*pair) for pair in zip(index["units"], irs, strict=True))
         if not units:
             raise ValueError("it holds no code")
         return BinaryType(index["type"]), units
@@ -73,18 +77,24 @@ def split_sections(content: bytes) -> list[bytes]:
 
 
 def describe_unit(unit: Unit) -> dict[str, Any]:
-    """Everything but the IR, for JSON."""
+    """Everything but the IR and the texts, for JSON."""
     return {
         "name": unit.name,
         "optimise": unit.optimise,
         "kernels": [dataclasses.asdict(kernel) for kernel in unit.kernels],
-        "sources": dict(unit.sources),
+        "texts_digest": unit.texts_digest,
     }
 
 
 def restore_unit(record: dict[str, Any], ir: bytes) -> Unit:
     kernels = tuple(_restore_kernel(kernel) for kernel in record["kernels"])
-    return Unit(record["name"], ir.decode(), record["optimise"], kernels, record["sources"])
+    return Unit(record["name"], ir.decode(), record["optimise"], kernels, record["texts_digest"])
+
+
+def _restore_with_texts(record: dict[str, Any], ir: bytes) -> Unit:
+    texts = by_role(dict(record["sources"]), record["name"])
+    unit = restore_unit(record | {"texts_digest": digest_of(texts)}, ir)
+    return dataclasses.replace(unit, texts=texts)
 
 
 def _restore_kernel(record: dict[str, Any]) -> KernelSignature:

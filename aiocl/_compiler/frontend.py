@@ -14,7 +14,8 @@ from aiocl._compiler.options import COMPILE_SWITCHES, Options, unlisted_standard
 from aiocl._compiler.program import Source
 from aiocl._compiler.resolution import check_calls
 from aiocl._compiler.signatures import read_signature, takes_structs
-from aiocl._compiler.unit import Unit
+from aiocl._compiler.texts import digest_of
+from aiocl._compiler.unit import Unit, by_role
 from aiocl._compiler.unsupported import notes_for, refuse_unsupported
 from aiocl._model import KernelSignature, LanguageVersion, Target
 
@@ -97,7 +98,9 @@ def compile_unit(
     kernels = tuple(read_signature(kernel, non_uniform) for kernel in module.kernels())
     _check_pointer_arguments(kernels, version, target)
     optimise = "-cl-opt-disable" not in options.switches
-    return Compiled(Unit(source.name, ir, optimise, kernels, sources), log, dependencies)
+    texts = by_role(sources, source.name)
+    unit = Unit(source.name, ir, optimise, kernels, digest_of(texts), texts)
+    return Compiled(unit, log, dependencies)
 
 
 def _run_with_expansion_limit(

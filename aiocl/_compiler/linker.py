@@ -3,7 +3,7 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from aiocl._compiler import ir, library
@@ -11,6 +11,7 @@ from aiocl._compiler.clang import Child, Supervisor
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.resolution import (
     Exports,
+    can_be_overridden,
     check_calls,
     check_resolved,
     definition_of,
@@ -31,14 +32,14 @@ _SYNCHRONISING = re.compile(r"barrier|fence|atom|work_group|wait_group")
 class Linker:
     """Links modules. Making a linker already checks them, and rewrites them in place.
 
-    A function of an `optional` module may use undefined symbols, as long as no kernel reaches it.
+    A function of a module that is not `required` may use undefined symbols, as long as no kernel
+    reaches it.
     """
 
     def __init__(
-        self, supervisor: Supervisor, required: Sequence[ir.Module], optional: Sequence[ir.Module]
+        self, supervisor: Supervisor, modules: Sequence[ir.Module], required: Collection[ir.Module]
     ) -> None:
         self._supervisor = supervisor
-        modules = [*required, *optional]
         for module in modules:
             ir.split_long_longs(module)
         exports = find_exports(modules)
@@ -50,9 +51,9 @@ class Linker:
         built_ins = [library.resolve(names) if names else {} for names in wanted]
         roots = [
             symbol
-            for position, module in enumerate(modules)
+            for module in modules
             for symbol in module.symbols.values()
-            if position < len(required) or symbol.is_kernel
+            if module in required or symbol.is_kernel
         ]
         check_resolved(roots, exports, {name for found in built_ins for name in found})
         imported = {
@@ -61,6 +62,8 @@ class Linker:
             for symbol in module.symbols.values()
             if (defined := definition_of(symbol, exports)) and defined is not symbol
         }
+        self.order_matters = any(map(can_be_overridden, imported))
+        """Whether linking the same modules in another order could give other code."""
         synchronises = any(_SYNCHRONISING.search(name) for names in wanted for name in names)
         supervisor.start_clang_early()
         for module in modules:
@@ -81,7 +84,7 @@ class Linker:
             again = ir.read_module(text, checkpoint=self._supervisor.checkpoint)
             ir.remove_keeping(again)
             with suppress(BuildFailure):
-                return Linker(self._supervisor, [again], []).link_once(optimise)
+                return Linker(self._supervisor, [again], [again]).link_once(optimise)
         return text
 
     def link_once(self, optimise: bool) -> str:

@@ -1,30 +1,25 @@
 """Compile, link and build: the steps in order, each behind its cache."""
 
-import json
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING
 
-from aiocl._compiler import cache
-from aiocl._compiler.binary import describe_unit, join_sections, restore_unit, split_sections
+from aiocl._compiler import texts
 from aiocl._compiler.clang import Supervisor, mebibytes
 from aiocl._compiler.errors import BuildFailure
-from aiocl._compiler.frontend import Compiled, compile_unit
-from aiocl._compiler.includes import are_current
 from aiocl._compiler.ir import Module, read_module
 from aiocl._compiler.linker import Linker
 from aiocl._compiler.options import Options, parse_options
 from aiocl._compiler.program import Built, Executable, Source
 from aiocl._compiler.resolution import find_exports
 from aiocl._compiler.unit import Unit
+from aiocl._compiler.unit_cache import compile_cached
 from aiocl._model import BinaryType, Stage, Target
 
 if TYPE_CHECKING:
     from aiocl._compiler.lowering import ProgramCode
-
-recent_units = cache.MemoryCache[Compiled]()
-recent_code = cache.MemoryCache["ProgramCode"]()
 
 
 def compile_source(
@@ -85,7 +80,8 @@ def linked_ir(text: str, options: str = "", optimise: bool = True) -> str:
     parsed = parse_options(options, Stage.BUILD, [target])
     with Supervisor(target.limits, None) as supervisor:
         compiled = _compile(supervisor, Source(text.encode()), {}, parsed, target, will_link=True)
-        return Linker(supervisor, _modules(supervisor, compiled.units), []).link(optimise)
+        modules = _modules(supervisor, compiled.units)
+        return Linker(supervisor, modules, modules).link(optimise)
 
 
 def _modules(supervisor: Supervisor, units: Sequence[Unit]) -> list[Module]:
@@ -100,46 +96,27 @@ def _compile(
     target: Target,
     will_link: bool,
 ) -> Built:
-    description = ("unit", source.name, source.directory, list(headers), options.text, target)
-    key = cache.make_key(description, source.data, *headers.values())
-    compiled = recent_units.get(key) or _stored_unit(key)
-    if not compiled or compiled.dependencies is None or not are_current(compiled.dependencies):
-        compiled = compile_unit(supervisor, source, headers, options, target, will_link)
-        if compiled.unit is not None and compiled.dependencies is not None:
-            record = [describe_unit(compiled.unit), compiled.log, compiled.dependencies]
-            cache.write(
-                key, join_sections([json.dumps(record).encode(), compiled.unit.ir.encode()])
-            )
+    compiled = compile_cached(supervisor, source, headers, options, target, will_link)
     if compiled.unit is None:
-        recent_units.put(key, compiled, len(compiled.log))
         raise BuildFailure(compiled.log)
-    recent_units.put(key, compiled, len(compiled.unit.ir) + len(source.data))
     return Built(BinaryType.COMPILED_OBJECT, (compiled.unit,), compiled.log)
 
 
-def _stored_unit(key: str) -> Compiled | None:
-    entry = cache.read(key)
-    if entry is None:
-        return None
-    record, ir = split_sections(entry)
-    unit, log, dependencies = json.loads(record)
-    return Compiled(restore_unit(unit, ir), log, dependencies)
+def _with_texts(unit: Unit) -> Unit:
+    """Look for a loaded unit's texts now, so that reporting a fault never waits for the disk."""
+    found = texts.recall(unit.texts_digest) if unit.texts is None else None
+    return unit if found is None else replace(unit, texts=found)
 
 
 def _link(supervisor: Supervisor, inputs: Sequence[Built], log: str, optimise: bool) -> Built:
-    units = tuple(unit for built in inputs for unit in built.units)
-    required: list[Unit] = []
-    optional: list[Unit] = []
-    for built in inputs:
-        # An executable's libraries may hold unused functions that nothing resolves.
-        (required if built.binary_type is BinaryType.COMPILED_OBJECT else optional).extend(
-            built.units
-        )
+    units = tuple(_with_texts(unit) for built in inputs for unit in built.units)
+    # An executable's libraries may hold unused functions that nothing resolves.
+    required = [
+        built.binary_type is BinaryType.COMPILED_OBJECT for built in inputs for _ in built.units
+    ]
     kernels = {kernel.name: kernel for unit in units for kernel in unit.kernels}
     try:
-        code = _code(
-            supervisor, required, optional, optimise and all(unit.optimise for unit in units)
-        )
+        code = _code(supervisor, units, required, optimise and all(unit.optimise for unit in units))
         for name, kernel in kernels.items():
             if (size := code.kernels[name].local_bytes) > supervisor.limits.local_bytes:
                 raise BuildFailure(
@@ -152,31 +129,27 @@ def _link(supervisor: Supervisor, inputs: Sequence[Built], log: str, optimise: b
 
 
 def _code(
-    supervisor: Supervisor, required: list[Unit], optional: list[Unit], optimise: bool
+    supervisor: Supervisor, units: Sequence[Unit], required: Sequence[bool], optimise: bool
 ) -> "ProgramCode":
     # Imported here to keep `import aiocl` quick.
-    from aiocl._compiler.lowering import LoweringError, ProgramCode, UnsupportedIR
+    from aiocl._compiler import code_cache
+    from aiocl._compiler.lowering import LoweringError, UnsupportedIR
     from aiocl._compiler.lowering_process import lower_without_stalling
 
-    description = ("code", len(required), optimise, supervisor.limits)
-    key = cache.make_key(description, *(unit.digest for unit in required + optional))
-    if (code := recent_code.get(key)) is not None:
+    request = (units, list(compress(units, required)), (optimise, supervisor.limits))
+    if (code := code_cache.find(*request)) is not None:
         return code
-    if (stored := cache.read(key)) is not None:
-        code = ProgramCode.from_bytes(stored)
-    else:
-        linker = Linker(supervisor, _modules(supervisor, required), _modules(supervisor, optional))
+    modules = _modules(supervisor, units)
+    linker = Linker(supervisor, modules, set(compress(modules, required)))
+    try:
         try:
-            try:
-                code = lower_without_stalling(supervisor, linker.link(optimise))
-            except UnsupportedIR:
-                if not (optimise and linker.can_optimise):
-                    raise
-                code = lower_without_stalling(supervisor, linker.link(optimise=False))
-        except (LoweringError, UnsupportedIR) as error:
-            text = str(error)
-            raise BuildFailure(text if "error: " in text else f"error: {text}") from error
-        stored = code.to_bytes()
-        cache.write(key, stored)
-    recent_code.put(key, code, len(stored))
+            code = lower_without_stalling(supervisor, linker.link(optimise))
+        except UnsupportedIR:
+            if not (optimise and linker.can_optimise):
+                raise
+            code = lower_without_stalling(supervisor, linker.link(optimise=False))
+    except (LoweringError, UnsupportedIR) as error:
+        text = str(error)
+        raise BuildFailure(text if "error: " in text else f"error: {text}") from error
+    code_cache.keep(*request, linker.order_matters, code)
     return code

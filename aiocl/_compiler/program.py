@@ -13,13 +13,15 @@ from aiocl._model import BinaryType, KernelSignature
 if TYPE_CHECKING:
     from aiocl._compiler.lowering import ProgramCode
 
+UNNAMED = "<source>"
+
 
 @dataclass(frozen=True)
 class Source:
     """A program's bytes, its name in messages, and where its quoted includes are looked for."""
 
     data: bytes
-    name: str = "<source>"
+    name: str = UNNAMED
     directory: str | None = None
 
     @classmethod
@@ -61,10 +63,17 @@ class Built:
         return write_binary(self.binary_type, self.units)
 
     def source_line(self, file: str, line: int) -> str | None:
-        """The text of a line that a fault names, or None if the name is unknown or ambiguous."""
-        texts = {unit.sources[file] for unit in self.units if file in unit.sources}
-        lines = texts.pop().split("\n") if len(texts) == 1 else []
+        """The text of a line that a fault names, or None if that is unknown or ambiguous."""
+        if file not in self._lines:
+            texts = {unit.text_of(file) for unit in self.units if unit.has_file(file)}
+            text = texts.pop() if len(texts) == 1 else None
+            self._lines[file] = [] if text is None else text.split("\n")
+        lines = self._lines[file]
         return lines[line - 1].strip() if 0 < line <= len(lines) else None
+
+    @cached_property
+    def _lines(self) -> dict[str, list[str]]:
+        return {}
 
 
 def load_binary(binary: bytes) -> Built:

@@ -69,6 +69,11 @@ def definition_of(symbol: Symbol, exports: Exports) -> Symbol | None:
     return found
 
 
+def can_be_overridden(definition: Symbol) -> bool:
+    """Whether another definition would count in its place, if that came earlier in the link."""
+    return _strength(definition) != _STRONG
+
+
 def check_resolved(roots: Sequence[Symbol], exports: Exports, built_ins: Collection[str]) -> None:
     """Refuse if anything that `roots` can reach has no definition."""
     errors = []

@@ -2,22 +2,74 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from aiocl._model import KernelSignature
 
+OWN_TEXT = ""
+"""Stands for the unit's own name among its texts, so that they do not depend on that name."""
+
 
 @dataclass(frozen=True)
 class Unit:
-    """One translation unit: IR that no pass has touched, and the text of its files by name."""
+    """One translation unit: IR that no pass has touched, and its kernels' signatures."""
 
     name: str
     ir: str
     optimise: bool
     kernels: tuple[KernelSignature, ...]
-    sources: Mapping[str, str]
+    texts_digest: str
+    """Finds `texts` in the cache. Binaries hold this in their place."""
+    texts: Mapping[str, str] | None = field(default=None, compare=False)
+    """The text of each file by its name, or None if this machine does not have them."""
 
     @cached_property
     def digest(self) -> bytes:
         return hashlib.sha256(self.ir.encode()).digest()
+
+    @cached_property
+    def files(self) -> list[str]:
+        """The names of the files that its code comes from."""
+        from aiocl._compiler import ir  # late, to keep start-up quick
+
+        return ir.files_in(self.ir)
+
+    @cached_property
+    def code_digest(self) -> bytes:
+        """A digest that is the same for units which differ only in the names of their files."""
+        from aiocl._compiler import ir  # late, to keep start-up quick
+
+        nameless = ir.rename_files(self.ir, dict.fromkeys(self.files, ""))
+        return hashlib.sha256(nameless.encode()).digest()
+
+    def has_file(self, file: str) -> bool:
+        return file in self.files if self.texts is None else self.text_of(file) is not None
+
+    def text_of(self, file: str) -> str | None:
+        return self.texts.get(OWN_TEXT if file == self.name else file) if self.texts else None
+
+    def renamed(self, name: str) -> "Unit":
+        """The unit as if its source had been given another name."""
+        from aiocl._compiler import ir  # late, to keep start-up quick
+
+        if name == self.name:
+            return self
+        text = ir.rename_files(self.ir, {self.name: name})
+        kernels = tuple(_moved(kernel, self.name, name) for kernel in self.kernels)
+        return replace(self, name=name, ir=text, kernels=kernels)
+
+
+def _moved(kernel: KernelSignature, old: str, new: str) -> KernelSignature:
+    # Clang calls a struct without a name by the place of its definition.
+    parameters = tuple(
+        replace(parameter, type_name=parameter.type_name.replace(old, new))
+        for parameter in kernel.parameters
+    )
+    return replace(kernel, parameters=parameters, file=new if kernel.file == old else kernel.file)
+
+
+def by_role(texts: Mapping[str, str], own_name: str) -> dict[str, str]:
+    """Turn texts that are all listed by name into the form that `Unit.texts` has."""
+    others = {name: text for name, text in texts.items() if name not in (own_name, OWN_TEXT)}
+    return others | {OWN_TEXT: texts[own_name]}

@@ -6,14 +6,23 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from compiling import KERNEL, TARGET, built, compiled, failure
+from compiling import KERNEL, TARGET, built, compiled, failure, linked
 
-from aiocl._compiler import cache, clang, includes, pipeline
+from aiocl._compiler import (
+    Source,
+    cache,
+    clang,
+    code_cache,
+    includes,
+    load_binary,
+    texts,
+    unit_cache,
+)
 
 
 def forget():
-    pipeline.recent_units.clear()
-    pipeline.recent_code.clear()
+    for module in (unit_cache, code_cache, texts):
+        module.recent.clear()
 
 
 @pytest.fixture(autouse=True)
@@ -65,6 +74,75 @@ def test_the_key_covers_every_input(runs_clang):
     assert runs_clang(built, KERNEL, headers={"a.h": b"2"})
     assert runs_clang(built, KERNEL, target=replace(TARGET, extensions=()))
     assert not runs_clang(built, KERNEL)
+
+
+def test_headers_in_another_order_are_a_hit(runs_clang):
+    assert runs_clang(built, KERNEL, headers={"a.h": b"1", "b.h": b"2"})
+    assert not runs_clang(built, KERNEL, headers={"b.h": b"2", "a.h": b"1"})
+
+
+def files_in_code(program):
+    kernels = program.executable.code.kernels.values()
+    return {(file, line) for k in kernels for _, file, line in k.variants[0].locations if line}
+
+
+@pytest.mark.parametrize("between", [forget, lambda: None])
+def test_sources_in_another_order_are_a_hit_under_their_new_names(runs_clang, between):
+    helper = b"#warning help\nvoid set(global int *x) { x[*x] = 1; }"
+    kernel = (
+        b"void set(global int *);\n\nkernel void k(global struct {int n;} *x) {set(&x[x->n].n);}"
+    )
+
+    def link(*sources):
+        names = ("<source>", "<source 2>")
+        objects = [compiled(Source(*pair)) for pair in zip(sources, names, strict=True)]
+        return objects, linked(objects)
+
+    assert {("<source>", 2), ("<source 2>", 3)} <= files_in_code(link(helper, kernel)[1])
+    assert "<source 2>:3" in link(helper, kernel)[1].executable.kernels["k"].parameters[0].type_name
+    between()
+    assert not runs_clang(link, kernel, helper)
+    objects, program = link(kernel, helper)
+    assert objects[1].log.startswith("<source 2>:1:2: warning: help")
+    assert {("<source 2>", 2), ("<source>", 3)} <= files_in_code(program)
+    assert ("<source>", 2) not in files_in_code(program)
+    assert program.executable.kernels["k"].file == "<source>"
+    assert program.source_line("<source 2>", 1) == "#warning help"
+
+
+@pytest.mark.parametrize("wrong", ["int f() { return nope; }", "int f() { return f(); }"])
+def test_an_error_has_the_name_of_this_source(wrong):
+    for name in ("<source 2>", "<source 3>"):
+        assert failure(compiled, Source(wrong.encode(), name)).startswith(f"{name}:1:")
+
+
+@pytest.mark.parametrize("text", ["constant char name[] = __FILE__;", '#include "a.h"\nNAME'])
+def test_a_source_that_uses_its_name_gets_the_right_one(tmp_path, text):
+    (tmp_path / "a.h").write_text("#define NAME constant char name[] = __FILE__;")
+    for name in ("<source 2>", "<source 3>"):
+        unit = compiled(Source(text.encode(), name), f"-I {tmp_path}").units[0]
+        assert f'c"{name}\\00"' in unit.ir
+
+
+def test_the_order_of_a_link_still_chooses_among_weak_definitions(runs_clang):
+    one, two = (compiled(f"__attribute__((weak)) int f(void) {{ return {n}; }}") for n in (1, 2))
+    user = compiled("int f(void); kernel void k(global int *x) { *x = f(); }")
+    assert linked([user, one, two]).executable.code != linked([user, two, one]).executable.code
+    assert not runs_clang(linked, [user, one, two])
+
+
+@pytest.mark.parametrize("between", [forget, lambda: None])
+def test_the_binary_of_what_was_just_built_is_a_hit(runs_clang, between):
+    library = linked(["int absent(void); int unused(void) { return absent(); }"], "-create-library")
+    for program in (built(KERNEL), linked([library, compiled(KERNEL)])):
+        between()
+        assert not runs_clang(built, load_binary(program.binary))
+
+
+def test_a_hit_does_not_excuse_an_undefined_symbol():
+    objects = [compiled(KERNEL), compiled("int absent(void); int f(void) { return absent(); }")]
+    linked([objects[0], linked(objects[1:], "-create-library")])
+    assert "undefined symbol 'absent'" in failure(linked, objects)
 
 
 def test_a_header_that_changes_or_is_hidden_is_a_miss(tmp_path, runs_clang):

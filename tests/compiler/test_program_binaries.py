@@ -7,7 +7,26 @@ import pytest
 from compiling import KERNEL, built, compiled, linked
 
 import aiocl
-from aiocl._compiler import InvalidBinary, load_binary
+from aiocl._compiler import InvalidBinary, code_cache, load_binary, texts, unit_cache
+
+PRIVATE = """#include "header.h"
+#warning SECRET warning
+kernel void k(global int *x) {
+    x[FAR] = 1; // SECRET comment
+}"""
+HEADERS = {"header.h": b"#define FAR 9 // SECRET", "SECRET.h": b"SECRET"}
+
+
+def new_process():
+    for module in (unit_cache, code_cache, texts):
+        module.recent.clear()
+
+
+async def fault_of(ctx, program):
+    queue, data = ctx.create_queue(), ctx.create_buffer(1, np.int32)
+    with pytest.raises(aiocl.KernelFault) as caught:
+        await queue.enqueue_kernel(program.create_kernel("k"), 1, args=[data])
+    return str(caught.value).splitlines()[1].strip()
 
 
 def test_objects_libraries_and_executables_survive():
@@ -18,6 +37,52 @@ def test_objects_libraries_and_executables_survive():
         assert (loaded.binary_type, loaded.units) == (original.binary_type, original.units)
         assert loaded.binary == original.binary
         assert built(loaded).executable.kernels == built(source).executable.kernels
+
+
+def test_no_kind_of_binary_holds_source_text():
+    unit = compiled(PRIVATE, "-g -D UNUSED=SECRET", headers=HEADERS)
+    for program in (unit, linked([unit], "-create-library"), linked([unit])):
+        content = zlib.decompress(program.binary[44:])
+        assert b"kernel_arg_name" in content
+        assert b"SECRET" not in content
+        assert b"FAR" not in content
+
+
+@pytest.mark.parametrize(
+    ("disk", "same_process", "is_quoted"),
+    [("1", False, True), ("0", True, True), ("0", False, False)],
+)
+async def test_a_fault_quotes_its_line_where_the_text_is_known(
+    monkeypatch, tmp_path, disk, same_process, is_quoted
+):
+    monkeypatch.setenv("AIOCL_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("AIOCL_CACHE", disk)
+    new_process()
+    quoted = "<source>:4   x[FAR] = 1; // SECRET comment"
+    async with aiocl.open_context() as ctx:
+        program = await ctx.build_program(PRIVATE, headers=HEADERS)
+        if not same_process:
+            new_process()
+        loaded = await ctx.load_program(program.binary).build()
+        assert await fault_of(ctx, program) == quoted
+        assert await fault_of(ctx, loaded) == (quoted if is_quoted else "<source>:4")
+
+
+def test_a_line_is_never_quoted_from_another_source(monkeypatch):
+    monkeypatch.setenv("AIOCL_CACHE", "0")
+    binary = compiled(KERNEL + " // one").binary
+    new_process()
+    built(KERNEL + " // two")
+    assert built(load_binary(binary)).source_line("<source>", 1) is None
+    namesake = compiled("int f(void) { return 1; }")
+    assert linked([load_binary(binary), namesake]).source_line("<source>", 1) is None
+
+
+def test_a_binary_of_format_1_quotes_its_lines_and_is_saved_without_them():
+    program = built(load_binary(Path(__file__).with_name("format_1.bin").read_bytes()))
+    assert program.source_line("scale.cl", 3) == "size_t i = get_global_id(0);"
+    assert program.source_line("line.h", 2) == "float along(struct line line, float x);"
+    assert b"size_t i" not in zlib.decompress(program.binary[44:])
 
 
 def test_every_damaged_or_shortened_binary_is_refused():
@@ -43,8 +108,10 @@ def test_refusals_name_their_cause():
 
 
 @pytest.mark.parametrize("check", [False, True])
-async def test_a_stored_binary_of_format_1_still_runs(check):
-    binary = Path(__file__).with_name("format_1.bin").read_bytes()
+@pytest.mark.parametrize("version", [1, 2])
+async def test_a_stored_binary_still_runs(check, version):
+    binary = Path(__file__).with_name(f"format_{version}.bin").read_bytes()
+    assert binary[8] == version
     async with aiocl.open_context(check=check) as ctx:
         program = ctx.load_program(binary)
         await program.build()

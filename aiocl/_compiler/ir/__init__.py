@@ -24,11 +24,12 @@ as it goes, so that a build can be cancelled.
 
     Structures   types, values, module
     Reading      reader (a module), parser (one line), metadata, spelling (names and numbers)
-    Writing      writer, editing
+    Writing      writer, editing, file_names
     Rewrites     long_long, undefined_behaviour, private_variables, inlining
 """
 
 from aiocl._compiler.ir.editing import rename
+from aiocl._compiler.ir.file_names import files_in, rename_files
 from aiocl._compiler.ir.inlining import (
     drop_restrict,
     inline_everything,
@@ -92,6 +93,7 @@ __all__ = [
     "Variable",
     "define_behaviour",
     "drop_restrict",
+    "files_in",
     "has_wide_products",
     "inline_everything",
     "keep_private_accesses",
@@ -103,6 +105,7 @@ __all__ = [
     "read_type",
     "remove_keeping",
     "rename",
+    "rename_files",
     "round_up",
     "split_long_longs",
     "type_in_memory",
