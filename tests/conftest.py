@@ -1,8 +1,14 @@
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
+
+# A shell script's `pytest &` starts with SIGINT ignored, which the programs that tests interrupt
+# would inherit. A handler is not inherited, so with one they start with the default action.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True, scope="session")

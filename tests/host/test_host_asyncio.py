@@ -190,8 +190,11 @@ asyncio.run(main())
 def test_ctrl_c_under_asyncio_calls_back_and_says_what_was_waiting():
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", INTERRUPTED], **pipes) as process:
-        assert process.stdout.readline() == "waiting\n"
-        os.kill(process.pid, signal.SIGINT)
-        output, errors = process.communicate(timeout=60)
+        try:
+            assert process.stdout.readline() == "waiting\n"
+            os.kill(process.pid, signal.SIGINT)
+            output, errors = process.communicate(timeout=60)
+        finally:
+            process.kill()
     assert output == "EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST\n"
     assert ("`gate`" in errors, errors.endswith("KeyboardInterrupt\n")) == (True, True)

@@ -193,8 +193,7 @@ async def test_an_endless_kernel_is_stopped_by_cancel_and_by_cancelling_its_cont
 @pytest.mark.parametrize("runner", ["trio.run(main)", "asyncio.run(main())", "blocking()"])
 def test_ctrl_c_stops_a_kernel_and_says_what_was_waiting(runner):
     script = f"""
-import aiocl, asyncio, signal, trio
-signal.signal(signal.SIGINT, signal.default_int_handler)
+import aiocl, asyncio, trio
 async def use(ctx):
     kernel = (await ctx.build_program({ENDLESS!r})).create_kernel("endless")
     queue = ctx.create_queue()
@@ -218,7 +217,7 @@ def blocking():
         finally:
             child.kill()
     assert child.returncode == -signal.SIGINT
-    assert "finish waits on `endless` (<string>:7), still running" in errors
+    assert "finish waits on `endless` (<string>:6), still running" in errors
     assert "ExceptionGroup" not in errors
 
 

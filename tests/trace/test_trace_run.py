@@ -135,7 +135,6 @@ def test_ctrl_c_explains_and_leaves_the_trace(build, ending):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         assert process.stdout.readline() == "waiting\n"
         time.sleep(0.3)
