@@ -17,6 +17,7 @@ from aiocl._compiler.resolution import (
     definition_of,
     find_exports,
 )
+from aiocl._model import Scrutiny
 
 # Only Clang's driver turns the vectorisers on, and we bypass it, so they stay off. -fno-builtin
 # keeps loops from becoming calls of memset and memcpy.
@@ -37,9 +38,14 @@ class Linker:
     """
 
     def __init__(
-        self, supervisor: Supervisor, modules: Sequence[ir.Module], required: Collection[ir.Module]
+        self,
+        supervisor: Supervisor,
+        modules: Sequence[ir.Module],
+        required: Collection[ir.Module],
+        scrutiny: Scrutiny = Scrutiny.PLAIN,
     ) -> None:
         self._supervisor = supervisor
+        self.scrutiny = scrutiny
         for module in modules:
             ir.split_long_longs(module)
         exports = find_exports(modules)

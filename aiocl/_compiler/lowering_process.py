@@ -13,6 +13,7 @@ from pathlib import Path
 from aiocl._compiler.clang import POLL_SECONDS, Supervisor
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.lowering import LoweringError, ProgramCode, UnsupportedIR, lower
+from aiocl._model import Scrutiny
 
 MOST_CHARACTERS_IN_PROCESS = 150_000
 _CHILD = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import serve; serve()"
@@ -32,22 +33,23 @@ def _reset_lock() -> None:
 os.register_at_fork(after_in_child=_reset_lock)
 
 
-def lower_without_stalling(supervisor: Supervisor, ir: str) -> ProgramCode:
+def lower_without_stalling(supervisor: Supervisor, ir: str, scrutiny: Scrutiny) -> ProgramCode:
     has_python = sys.executable and not getattr(sys, "frozen", False)
     if len(ir) > MOST_CHARACTERS_IN_PROCESS and has_python:
-        return _lower_in_child(supervisor, ir)
+        return _lower_in_child(supervisor, ir, scrutiny)
     lock = _lowering_lock
     while not lock.acquire(timeout=POLL_SECONDS):
         supervisor.checkpoint()
     try:
-        return lower(ir, supervisor.checkpoint)
+        return lower(ir, supervisor.checkpoint, scrutiny)
     finally:
         lock.release()
 
 
-def _lower_in_child(supervisor: Supervisor, ir: str) -> ProgramCode:
+def _lower_in_child(supervisor: Supervisor, ir: str, scrutiny: Scrutiny) -> ProgramCode:
     root = str(Path(__file__).parents[2])
     command = [sys.executable, "-S", "-P", "-c", _CHILD, root, supervisor.write(ir.encode())]
+    command.append(scrutiny.name)
     outcome = supervisor.finish(supervisor.start_program(command))
     if not outcome.succeeded:
         raise BuildFailure(f"error: the lowering failed, which is a bug in aiocl:\n{outcome.log}")
@@ -61,7 +63,8 @@ def serve() -> None:
     """Run in the child: lower the file that the command line names, and print the result."""
     gc.disable()
     try:
-        output = _DONE + lower(Path(sys.argv[2]).read_bytes().decode()).to_bytes()
+        text = Path(sys.argv[2]).read_bytes().decode()
+        output = _DONE + lower(text, scrutiny=Scrutiny[sys.argv[3]]).to_bytes()
     except (UnsupportedIR, LoweringError) as error:
         kind = _UNSUPPORTED if isinstance(error, UnsupportedIR) else _REFUSED
         output = kind + str(error).encode(errors="replace")

@@ -16,7 +16,7 @@ from aiocl._compiler.program import Built, Executable, Source
 from aiocl._compiler.resolution import find_exports
 from aiocl._compiler.unit import Unit
 from aiocl._compiler.unit_cache import compile_cached
-from aiocl._model import BinaryType, Stage, Target
+from aiocl._model import BinaryType, Scrutiny, Stage, Target
 
 if TYPE_CHECKING:
     from aiocl._compiler.lowering import ProgramCode
@@ -40,16 +40,13 @@ def link(
     options: Options,
     target: Target,
     *,
-    checked: bool = False,
+    scrutiny: Scrutiny = Scrutiny.PLAIN,
     cancel: threading.Event | None = None,
 ) -> Built:
-    """Make an executable or a library of objects and libraries, or raise BuildFailure.
-
-    With `checked`, every memory access of the source stays in the code.
-    """
+    """Make an executable or a library of objects and libraries, or raise BuildFailure."""
     with Supervisor(target.limits, cancel) as supervisor:
         if not options.creates_library:
-            return _link(supervisor, inputs, options.warnings, optimise=not checked)
+            return _link(supervisor, inputs, options.warnings, True, scrutiny)
         units = tuple(unit for built in inputs for unit in built.units)
         find_exports(_modules(supervisor, units))
         return Built(BinaryType.LIBRARY, units, options.warnings)
@@ -61,7 +58,7 @@ def build(
     target: Target,
     *,
     headers: Mapping[str, bytes] | None = None,
-    checked: bool = False,
+    scrutiny: Scrutiny = Scrutiny.PLAIN,
     cancel: threading.Event | None = None,
 ) -> Built:
     """Make an executable of a source or of a loaded binary, or raise BuildFailure."""
@@ -70,18 +67,20 @@ def build(
             compiled = _compile(supervisor, source, headers or {}, options, target, will_link=True)
         else:
             compiled = replace(source, log=options.warnings)
-        optimise = not checked and "-cl-opt-disable" not in options.switches
-        return _link(supervisor, [compiled], compiled.log, optimise)
+        optimise = "-cl-opt-disable" not in options.switches
+        return _link(supervisor, [compiled], compiled.log, optimise, scrutiny)
 
 
-def linked_ir(text: str, options: str = "", optimise: bool = True) -> str:
+def linked_ir(
+    text: str, options: str = "", optimise: bool = True, scrutiny: Scrutiny = Scrutiny.PLAIN
+) -> str:
     """The IR that the lowering is given for a source: for tests and benchmarks of the lowering."""
     target = Target()
     parsed = parse_options(options, Stage.BUILD, [target])
     with Supervisor(target.limits, None) as supervisor:
         compiled = _compile(supervisor, Source(text.encode()), {}, parsed, target, will_link=True)
         modules = _modules(supervisor, compiled.units)
-        return Linker(supervisor, modules, modules).link(optimise)
+        return Linker(supervisor, modules, modules, scrutiny).link(optimise and not scrutiny)
 
 
 def _modules(supervisor: Supervisor, units: Sequence[Unit]) -> list[Module]:
@@ -108,15 +107,18 @@ def _with_texts(unit: Unit) -> Unit:
     return unit if found is None else replace(unit, texts=found)
 
 
-def _link(supervisor: Supervisor, inputs: Sequence[Built], log: str, optimise: bool) -> Built:
+def _link(
+    supervisor: Supervisor, inputs: Sequence[Built], log: str, optimise: bool, scrutiny: Scrutiny
+) -> Built:
     units = tuple(_with_texts(unit) for built in inputs for unit in built.units)
     # An executable's libraries may hold unused functions that nothing resolves.
     required = [
         built.binary_type is BinaryType.COMPILED_OBJECT for built in inputs for _ in built.units
     ]
     kernels = {kernel.name: kernel for unit in units for kernel in unit.kernels}
+    optimise = optimise and not scrutiny and all(unit.optimise for unit in units)
     try:
-        code = _code(supervisor, units, required, optimise and all(unit.optimise for unit in units))
+        code = _code(supervisor, units, required, optimise, scrutiny)
         for name, kernel in kernels.items():
             if (size := code.kernels[name].local_bytes) > supervisor.limits.local_bytes:
                 raise BuildFailure(
@@ -129,25 +131,29 @@ def _link(supervisor: Supervisor, inputs: Sequence[Built], log: str, optimise: b
 
 
 def _code(
-    supervisor: Supervisor, units: Sequence[Unit], required: Sequence[bool], optimise: bool
+    supervisor: Supervisor,
+    units: Sequence[Unit],
+    required: Sequence[bool],
+    optimise: bool,
+    scrutiny: Scrutiny,
 ) -> "ProgramCode":
     # Imported here to keep `import aiocl` quick.
     from aiocl._compiler import code_cache
     from aiocl._compiler.lowering import LoweringError, UnsupportedIR
     from aiocl._compiler.lowering_process import lower_without_stalling
 
-    request = (units, list(compress(units, required)), (optimise, supervisor.limits))
+    request = (units, list(compress(units, required)), (optimise, scrutiny, supervisor.limits))
     if (code := code_cache.find(*request)) is not None:
         return code
     modules = _modules(supervisor, units)
-    linker = Linker(supervisor, modules, set(compress(modules, required)))
+    linker = Linker(supervisor, modules, set(compress(modules, required)), scrutiny)
     try:
         try:
-            code = lower_without_stalling(supervisor, linker.link(optimise))
+            code = lower_without_stalling(supervisor, linker.link(optimise), scrutiny)
         except UnsupportedIR:
             if not (optimise and linker.can_optimise):
                 raise
-            code = lower_without_stalling(supervisor, linker.link(optimise=False))
+            code = lower_without_stalling(supervisor, linker.link(optimise=False), scrutiny)
     except (LoweringError, UnsupportedIR) as error:
         text = str(error)
         raise BuildFailure(text if "error: " in text else f"error: {text}") from error

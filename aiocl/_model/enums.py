@@ -116,6 +116,16 @@ class BuildStatus(IntEnum):
     IN_PROGRESS = -3
 
 
+class Scrutiny(IntEnum):
+    """How closely kernels are checked, which decides how they are built."""
+
+    PLAIN = 0
+    CHECKED = 1
+    """Nothing is optimised, so every memory access of the source stays in the code."""
+    STRICT = 2
+    """The code also shows what is undefined but often harmless."""
+
+
 class Stage(StrEnum):
     """What is asked of a compiler. A build is a compile and a link in one."""
 

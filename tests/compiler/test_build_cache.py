@@ -18,6 +18,7 @@ from aiocl._compiler import (
     texts,
     unit_cache,
 )
+from aiocl._model import Scrutiny
 
 
 def forget():
@@ -69,7 +70,8 @@ def test_the_key_covers_every_input(runs_clang):
     assert runs_clang(built, KERNEL)
     assert runs_clang(built, KERNEL + " ")
     assert runs_clang(built, KERNEL, "-DA")
-    assert runs_clang(built, KERNEL, checked=True)
+    assert runs_clang(built, KERNEL, scrutiny=Scrutiny.CHECKED)
+    assert runs_clang(built, KERNEL, scrutiny=Scrutiny.STRICT)
     assert runs_clang(built, KERNEL, headers={"a.h": b"1"})
     assert runs_clang(built, KERNEL, headers={"a.h": b"2"})
     assert runs_clang(built, KERNEL, target=replace(TARGET, extensions=()))

@@ -3,8 +3,9 @@ import re
 import pytest
 from compiling import KERNEL, built, compiled, failure, linked
 
-from aiocl._compiler import linker
+from aiocl._compiler import disassemble, linker
 from aiocl._compiler.pipeline import linked_ir
+from aiocl._model import Scrutiny
 from aiocl._model.enums import BinaryType
 
 CALLER = "int twice(int);\nkernel void k(global int *out) {\n  *out = twice(*out);\n}"
@@ -88,10 +89,14 @@ def test_a_huge_function_is_not_optimised(monkeypatch):
 
 def test_checked_code_keeps_the_accesses_that_the_optimiser_would_drop():
     source = "kernel void k(global int *out) { out[0] = 1; out[0] = 2; }"
-    checked = built(source, checked=True).executable.code.to_bytes()
-    assert checked != built(source).executable.code.to_bytes()
-    assert checked == built(source, "-cl-opt-disable").executable.code.to_bytes()
-    assert checked == linked([compiled(source, "-cl-opt-disable")]).executable.code.to_bytes()
+
+    def stores(result):
+        return disassemble(result.executable.code.kernels["k"], result.source_line).count("store4")
+
+    assert stores(built(source)) == 1
+    assert stores(built(source, scrutiny=Scrutiny.CHECKED)) == 2
+    assert stores(built(source, "-cl-opt-disable")) == 2
+    assert stores(linked([compiled(source, "-cl-opt-disable")])) == 2
 
 
 def test_an_alias_is_refused_by_name():

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from aiocl._compiler.lowering.code import Grouping, PrintArgument
 from aiocl._core.bytecode import Storage
+from aiocl._model import Scrutiny
 
 MASK = {0: 0, 32: (1 << 32) - 1, 64: (1 << 64) - 1}
 EFFECTS = frozenset({"store", "atomic", "barrier", "fence", "check"})
@@ -157,6 +158,7 @@ class Function:
     name: str
     line: str
     checkpoint: Callable[[], None]
+    scrutiny: Scrutiny = Scrutiny.PLAIN
     blocks: list[Block] = field(default_factory=list)
     parameters: list[tuple[int, int, Region | None]] = field(default_factory=list)
     argument_bytes: int = 0

@@ -25,17 +25,20 @@ from aiocl._compiler.lowering.translate import KernelIR, translate
 from aiocl._compiler.lowering.variables import lay_out_variables
 from aiocl._compiler.lowering.windows import add_windows
 from aiocl._core.bytecode import Storage
+from aiocl._model import Scrutiny
 
 MAX_PRIVATE_BYTES = 512 << 10
 _MOST_INSTRUCTIONS_TO_SPECIALISE = 1500
 
 
-def lower(text: str, checkpoint: Callable[[], None] = lambda: None) -> ProgramCode:
+def lower(
+    text: str, checkpoint: Callable[[], None] = lambda: None, scrutiny: Scrutiny = Scrutiny.PLAIN
+) -> ProgramCode:
     """Lower the IR of a linked module. `checkpoint` is called often, and raises to cancel."""
     module = ir.read_module(text, checkpoint=checkpoint)
     variables, places = number_variables(module), ir.Places(module)
     kernels = {
-        kernel.name: _lower_kernel(KernelIR(kernel, variables, places))
+        kernel.name: _lower_kernel(KernelIR(kernel, variables, places, scrutiny))
         for kernel in module.kernels()
     }
     return ProgramCode(kernels, tuple(lay_out_variables(module, variables)))

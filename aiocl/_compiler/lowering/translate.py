@@ -12,15 +12,21 @@ from aiocl._compiler.lowering.errors import UnsupportedIR
 from aiocl._compiler.lowering.graph import EFFECTS, Access, Block, Function, Node, Region
 from aiocl._compiler.lowering.parameters import read_parameters
 from aiocl._core.bytecode import ATOMICS, FaultKind, Storage
+from aiocl._model import Scrutiny
 
 
 class KernelIR:
     """A kernel in its module. Each variant of its bytecode translates it afresh."""
 
     def __init__(
-        self, kernel: ir.Function, variables: dict[ir.Variable, int], places: ir.Places
+        self,
+        kernel: ir.Function,
+        variables: dict[ir.Variable, int],
+        places: ir.Places,
+        scrutiny: Scrutiny,
     ) -> None:
         self.function, self.variables, self.places = kernel, variables, places
+        self.scrutiny = scrutiny
         self.body = ir.Body(kernel, most_remembered=4096)  # a second variant then parses nothing
         self.blocks = self.body.blocks()
 
@@ -37,7 +43,7 @@ class _Translator:
     def __init__(self, kernel: KernelIR) -> None:
         self.kernel, source = kernel, kernel.function
         line = source.attachments.get("dbg", "")
-        self.function = Function(source.name, line, source.module.checkpoint)
+        self.function = Function(source.name, line, source.module.checkpoint, kernel.scrutiny)
         self.b = Builder(self.function, Block())
         self.function.blocks.append(self.b.block)
         self.constants = Constants(

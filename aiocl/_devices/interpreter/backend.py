@@ -79,9 +79,9 @@ class InterpreterBackend(Backend):
         target, source, headers = self._targets[device], request.source, request.headers
         options = compiler.parse_options(request.options, request.stage, [])
         inputs = [unit.built for unit in request.inputs if isinstance(unit, InterpreterArtifact)]
-        checked = self._observers.needs_every_access
+        scrutiny = self._observers.scrutiny
         if request.stage is Stage.LINK:
-            built = compiler.link(inputs, options, target, checked=checked, cancel=cancel)
+            built = compiler.link(inputs, options, target, scrutiny=scrutiny, cancel=cancel)
         elif request.stage is Stage.COMPILE:
             assert source is not None
             built = compiler.compile_source(source, options, target, headers=headers, cancel=cancel)
@@ -91,7 +91,7 @@ class InterpreterBackend(Backend):
                 options,
                 target,
                 headers=headers,
-                checked=checked,
+                scrutiny=scrutiny,
                 cancel=cancel,
             )
         if built.executable is None:

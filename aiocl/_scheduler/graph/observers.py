@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from aiocl._model import Allocation, CommandError
+from aiocl._model import Allocation, CommandError, Scrutiny
 from aiocl._scheduler.graph.call import Call
 from aiocl._scheduler.graph.command import Command
 from aiocl._scheduler.graph.wait import Wait
@@ -37,8 +37,8 @@ class Observer:
     sees_every_step = True
     """Set this to False to keep the scheduler's short cut for small commands: see `ran_at_once`."""
 
-    needs_every_access = False
-    """Set this to have kernels built without optimisation, which would remove memory accesses."""
+    scrutiny = Scrutiny.PLAIN
+    """Raise this to have kernels built for checking. The highest among the observers counts."""
 
     # Commands of every kind
 
@@ -133,7 +133,7 @@ class Observers(Observer):
     def add(self, observer: Observer) -> None:
         self.members.append(observer)
         self.sees_every_step |= observer.sees_every_step
-        self.needs_every_access |= observer.needs_every_access
+        self.scrutiny = max(self.scrutiny, observer.scrutiny)
         for name in _HOOKS:
             if hooks := self._hooks(name):
                 setattr(self, name, self._call_each(hooks, _HOOKS[name]))

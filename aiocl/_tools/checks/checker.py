@@ -14,6 +14,7 @@ from aiocl._model import (
     FindingKind,
     Findings,
     KernelFault,
+    Scrutiny,
     summarise,
     write_json,
 )
@@ -26,9 +27,8 @@ from aiocl._tools.view import ContextView, Finder
 class Checker(Finder):
     """Checks a context from the moment it is made. The context must not have been used yet."""
 
-    needs_every_access = True
-
     def __init__(self, view: ContextView, settings: Checks) -> None:
+        self.scrutiny = Scrutiny.STRICT if settings.strict else Scrutiny.CHECKED
         self._settings = settings
         self._observers = view.observers
         self._commands = CommandChecks(view, self._report, settings.strict)
