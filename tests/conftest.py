@@ -17,6 +17,7 @@ def private_caches(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AIOCL_CACHE_DIR", str(tmp_path_factory.mktemp("build-cache")))
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         patch.delenv("AIOCL_CACHE", raising=False)
         patch.delenv("PYTEST_ADDOPTS", raising=False)  # not meant for a pytest that a test starts
         yield

@@ -14,7 +14,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from aiocl._icd import FAILURE, Tool, loader_environment, read_reports, say, tool_environment
+from aiocl._icd import (
+    FAILURE,
+    Tool,
+    loader_environment,
+    read_reports,
+    say,
+    tool_environment,
+    vendors_folder_for_a_run,
+)
 
 _FROM_KEYBOARD = {signal.SIGINT, signal.SIGQUIT}
 _FORWARDED = {*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2}
@@ -66,8 +74,10 @@ class Invocation:
         with (
             tempfile.NamedTemporaryFile(prefix="aiocl-") as reports,
             tempfile.TemporaryFile() as output,
+            vendors_folder_for_a_run() as vendors,
         ):
-            environment = loader_environment() | tool_environment(self.tools, Path(reports.name))
+            environment = loader_environment(vendors)
+            environment |= tool_environment(self.tools, Path(reports.name))
             outcome = _supervise(self.command, environment, output if capture else None, timeout)
             outcome.reports = read_reports(Path(reports.name))
             output.seek(0)

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from aiocl._compiler import clang, library
+from aiocl._model import cache_folder
 
 SHARDS = 32
 SHARD_ENTRIES = 128
@@ -77,9 +78,8 @@ class MemoryCache(Generic[T]):
 def _path(key: str) -> Path | None:
     if os.environ.get("AIOCL_CACHE") == "0":
         return None
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    root = os.environ.get("AIOCL_CACHE_DIR") or os.path.join(home, "aiocl")
-    return Path(root, f"shard-{int(key[:2], 16) % SHARDS:02}", key)
+    root = os.environ.get("AIOCL_CACHE_DIR") or cache_folder()
+    return Path(root, f"shard-{int(key[:2], 16) % SHARDS:02}", key) if root else None
 
 
 def _checksum(key: str, body: bytes) -> bytes:

@@ -1,6 +1,5 @@
 """Link units and the built-ins that they use into one module, with every call inlined."""
 
-import os
 import re
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -17,7 +16,7 @@ from aiocl._compiler.resolution import (
     definition_of,
     find_exports,
 )
-from aiocl._model import Scrutiny
+from aiocl._model import Scrutiny, cpu_count
 
 # Only Clang's driver turns the vectorisers on, and we bypass it, so they stay off. -fno-builtin
 # keeps loops from becoming calls of memset and memcpy.
@@ -109,7 +108,7 @@ class Linker:
         """Turn modules into bitcode, in parallel, since Clang can link only one text module."""
         running: deque[Child] = deque()
         for path in paths:
-            if len(running) == len(os.sched_getaffinity(0)):
+            if len(running) == cpu_count():
                 yield self._output(running.popleft())
             arguments = ["-disable-llvm-passes", "-emit-llvm-bc", "-o", "-", *_FROM_IR, path]
             running.append(self._supervisor.start(arguments))

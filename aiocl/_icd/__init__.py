@@ -10,7 +10,7 @@ OpenCL stay in the runtime. This package adds only what C needs: handles with re
 None of that is imported here, because it loads NumPy and trio. This interface is for the `aiocl`
 command, which starts such programs and has to start quickly itself:
 
-- `loader_environment` and `vendors_folder` make a loader find aiocl.
+- `loader_environment`, `vendors_folder` and `vendors_folder_for_a_run` make a loader find aiocl.
 - A `Tool` is code that the command has loaded into each process of the program.
   `tool_environment` names the tools. They answer with `report` and `fail`, and the command collects
   the answers with `read_reports`.
@@ -27,7 +27,7 @@ from aiocl._icd.reports import (
     tool_environment,
 )
 from aiocl._icd.tools import HostProcess, Tool, Unreleased
-from aiocl._icd.vendors import loader_environment, vendors_folder
+from aiocl._icd.vendors import loader_environment, vendors_folder, vendors_folder_for_a_run
 
 __all__ = [
     "FAILURE",
@@ -43,4 +43,5 @@ __all__ = [
     "say",
     "tool_environment",
     "vendors_folder",
+    "vendors_folder_for_a_run",
 ]

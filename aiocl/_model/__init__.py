@@ -3,6 +3,7 @@
 It has OpenCL's enumerations and errors, the `Semantics` that say how a context behaves where
 drivers differ, a `Device` and the `Target` that its compiler accepts, the signatures of kernels,
 descriptions of memory, the *operations* that commands ask of a device, and the checks' findings.
+It also knows what the `machine` allows this process, and the user's `folders`.
 
 The `aiocl` command imports this package as it starts, so it loads neither NumPy nor trio. Two parts
 are loaded only where they are needed: `capi`, the tables of the C API, and `profiles`.
@@ -35,6 +36,7 @@ from aiocl._model.errors import (
     KernelFault,
     named_code,
 )
+from aiocl._model.folders import cache_folder, data_folder
 from aiocl._model.lazy import load_on_demand
 from aiocl._model.semantics import Semantics
 from aiocl._model.serials import next_serial
@@ -51,7 +53,7 @@ from aiocl._model.version import release
 
 if TYPE_CHECKING:
     from aiocl._model.artifact import Artifact, WorkGroupInfo
-    from aiocl._model.device import MAX_GROUP_SIZE, Device, cpu_count, target_of
+    from aiocl._model.device import MAX_GROUP_SIZE, Device, target_of
     from aiocl._model.findings import (
         CheckError,
         Checks,
@@ -63,6 +65,7 @@ if TYPE_CHECKING:
         summarise,
         write_json,
     )
+    from aiocl._model.machine import cpu_count, memory_bytes
     from aiocl._model.memory import Allocation, AllocationKind, Loan, MappedRange, Place, Storage
     from aiocl._model.operations import (
         Access,
@@ -92,11 +95,12 @@ else:
         __name__,
         {
             "artifact": ("Artifact", "WorkGroupInfo"),
-            "device": ("MAX_GROUP_SIZE", "Device", "cpu_count", "target_of"),
+            "device": ("MAX_GROUP_SIZE", "Device", "target_of"),
             "findings": (
                 *("CheckError", "Checks", "Finding", "FindingKind", "Findings"),
                 *("count_of", "key_of", "summarise", "write_json"),
             ),
+            "machine": ("cpu_count", "memory_bytes"),
             "memory": ("Allocation", "AllocationKind", "Loan", "MappedRange", "Place", "Storage"),
             "operations": (
                 *("Fill", "Free", "Launch", "Map", "Migrate", "Transfer", "Unmap"),
@@ -169,16 +173,19 @@ __all__ = [
     "WorkGroupInfo",
     "accesses",
     "at_most_one",
+    "cache_folder",
     "calling_site",
     "check_callable",
     "count_of",
     "cpu_count",
+    "data_folder",
     "format_site",
     "invalid",
     "key_of",
     "known_flags",
     "listed",
     "load_on_demand",
+    "memory_bytes",
     "named_code",
     "natural",
     "next_serial",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -11,18 +10,14 @@ from typing import Any, ClassVar, Self
 
 from aiocl._model.enums import DeviceType, ErrorCode, SVMCapabilities
 from aiocl._model.errors import Error
+from aiocl._model.machine import cpu_count, memory_bytes
 from aiocl._model.semantics import Semantics
 from aiocl._model.target import EXTENSIONS, FEATURES, VERSIONS, Limits, Target, target_with
 
 MAX_GROUP_SIZE = 1024
 MAX_LOCAL_BYTES = 1 << 20
-_HOST_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 _UNLIMITED = ("compute_units", "global_mem_size", "max_mem_alloc_size", "max_constant_buffer_size")
 _TYPES = {"name": str, "vendor": str, "type": DeviceType, "svm_capabilities": SVMCapabilities}
-
-
-def cpu_count() -> int:
-    return len(os.sched_getaffinity(0))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,8 +34,8 @@ class Device:
     max_work_group_size: int = MAX_GROUP_SIZE
     max_work_item_sizes: Sequence[int] = (MAX_GROUP_SIZE,) * 3
     non_uniform_work_groups: bool = True
-    global_mem_size: int = _HOST_BYTES
-    max_mem_alloc_size: int = _HOST_BYTES // 2
+    global_mem_size: int = field(default_factory=memory_bytes)
+    max_mem_alloc_size: int = field(default_factory=lambda: memory_bytes() // 2)
     max_constant_buffer_size: int = 16 << 20
     local_mem_size: int = 256 << 10
     buffer_alignment: int = 128

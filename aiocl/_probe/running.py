@@ -11,7 +11,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from aiocl._icd import Tool, environment_without_reports, loader_environment, tool_environment
+from aiocl._icd import (
+    Tool,
+    environment_without_reports,
+    loader_environment,
+    tool_environment,
+    vendors_folder_for_a_run,
+)
 from aiocl._model import DeviceType, Semantics
 from aiocl._model.profiles import changed_fields
 from aiocl._probe.experiments import ANSWER_PREFIX
@@ -43,9 +49,12 @@ def environment_for(semantics: Semantics | None) -> Iterator[dict[str, str]]:
     if semantics is None:
         yield dict(os.environ) | environment_without_reports()
         return
-    with tempfile.NamedTemporaryFile(prefix="aiocl-") as reports:
+    with (
+        tempfile.NamedTemporaryFile(prefix="aiocl-") as reports,
+        vendors_folder_for_a_run() as vendors,
+    ):
         tools = tool_environment({ImitateDriver: changed_fields(semantics)}, Path(reports.name))
-        yield loader_environment() | tools
+        yield loader_environment(vendors) | tools
 
 
 def run_experiments(

@@ -3,7 +3,6 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -34,16 +33,6 @@ def test_info_describes_the_interpreter(capsys):
     assert "1.0 1.1 1.2 2.0 3.0" in capsys.readouterr().out
     assert main(["info", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)[0]["name"] == aiocl.Device().name
-
-
-@pytest.mark.parametrize("cache", ["a folder", "a file"])
-def test_icd_dir_names_the_library_even_with_no_usable_cache(capsys, tmp_path, monkeypatch, cache):
-    (tmp_path / "a file").touch()
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / cache))
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    assert main(["icd-dir"]) == 0
-    (entry,) = Path(capsys.readouterr().out.strip()).glob("*.icd")
-    assert Path(entry.read_text().strip()).read_bytes().startswith(b"\x7fELF")
 
 
 def test_run_passes_on_arguments_streams_and_status():

@@ -1,12 +1,12 @@
 """Cuts a range of work-items into the boxes that run as one batch."""
 
-import os
 from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
 from aiocl._compiler import Grouping, KernelCode, Variant
 from aiocl._core.bytecode import CHUNK, MAX_LANES
+from aiocl._model import cpu_count
 
 Triple = tuple[int, int, int]
 DEFAULT_GROUP = 256
@@ -44,7 +44,7 @@ def _best_width(kernel: KernelCode, work_items: int) -> int:
         width //= 2
     # A few work-items with long loops should still reach every worker.
     least = _FEWEST_SPREAD if code.spreads else CHUNK
-    while width > least and code.has_loops and work_items < width * 2 * (os.cpu_count() or 1):
+    while width > least and code.has_loops and work_items < width * 2 * cpu_count():
         width //= 2
     return width
 

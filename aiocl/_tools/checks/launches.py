@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import struct
 from collections.abc import Iterator, Sequence
 
@@ -18,13 +17,14 @@ from aiocl._model import (
     Site,
     format_site,
     key_of,
+    memory_bytes,
 )
 from aiocl._scheduler import Command
 from aiocl._tools.checks.memories import Memory, Use
 from aiocl._tools.checks.messages import about
 
-# The most bytes that one launch may use to track its accesses: a quarter of the machine's memory.
-SHADOW_LIMIT = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4
+# The most bytes that one launch may use to track its accesses: a quarter of the process's limit.
+SHADOW_LIMIT = memory_bytes() // 4
 
 
 class WatchedLaunch:
