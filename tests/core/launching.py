@@ -19,6 +19,8 @@ def load(source):
 
 
 def argument(value):
+    if isinstance(value, int):  # a size of local memory
+        return value
     if not isinstance(value, np.ndarray):
         return value.tobytes()
     return Pointer(value.ctypes.data, Region(value.ctypes.data, value.nbytes, True))

@@ -121,7 +121,7 @@ class Calls:
         if name == "work_dim":
             return [b.make("trunc", 32, [b.make("query", 64, [], (name, 0))])]
         if name == "barrier":
-            b.function.grouping = Grouping.IDENTITY
+            b.function.grouping, b.function.cooperates = Grouping.IDENTITY, True
             b.make("barrier", 0, values)
             return []
         if name == "scratch":

@@ -108,6 +108,8 @@ class KernelCode(NamedTuple):
     grouping: int
     local_bytes: int
     private_bytes: int
+    splits_groups: bool
+    """Whether a batch may be a part of a work-group, so that fewer private arrays exist at once."""
     prints: tuple[tuple[PrintArgument, ...], ...]
     """The arguments of each call of printf, the format first."""
 

@@ -164,6 +164,9 @@ class Function:
     argument_bytes: int = 0
     prints: list[tuple[PrintArgument, ...]] = field(default_factory=list)
     grouping: Grouping = Grouping.UNSEEN
+    cooperates: bool = False
+    """Whether a group's work-items may wait for each other, or share local memory."""
+    splits_groups: bool = False
     regions: dict[Region, int] = field(default_factory=dict)
     undefined: dict[int, Node] = field(
         default_factory=lambda: {bits: Node("const", bits, [], 0) for bits in (32, 64)}

@@ -36,6 +36,7 @@ def order_blocks(function: Function) -> None:
             # A work-item may be waiting for another of its group. If the two were in different
             # batches, the second might never start.
             function.grouping = max(function.grouping, Grouping.SHAPE)
+            function.cooperates = True
 
 
 def _may_poll(node: Node) -> bool:

@@ -29,6 +29,8 @@ from aiocl._model import Scrutiny
 
 MAX_PRIVATE_BYTES = 512 << 10
 _MOST_INSTRUCTIONS_TO_SPECIALISE = 1500
+# Code that can split its groups has more to do for its local ids, so only large arrays justify it.
+_MOST_PRIVATE_BYTES_IN_WHOLE_GROUPS = 4 << 10
 
 
 def lower(
@@ -46,10 +48,7 @@ def lower(
 
 def _lower_kernel(kernel: KernelIR) -> KernelCode:
     function = _prepare(kernel)
-    local_bytes, private_bytes = (
-        sum(region.size for region in function.regions if region.storage == storage)
-        for storage in (Storage.LOCAL, Storage.PRIVATE)
-    )
+    private_bytes = _bytes_in(function, Storage.PRIVATE)
     if private_bytes > MAX_PRIVATE_BYTES:
         raise LoweringError(
             f"kernel '{function.name}' needs {private_bytes} bytes of private memory for each"
@@ -71,8 +70,9 @@ def _lower_kernel(kernel: KernelIR) -> KernelCode:
         function.name,
         variants,
         function.grouping,
-        local_bytes,
+        _bytes_in(function, Storage.LOCAL),
         private_bytes,
+        function.splits_groups,
         tuple(function.prints),
     )
 
@@ -91,7 +91,13 @@ def _prepare(kernel: KernelIR) -> Function:
     attach_regions(function)
     spread_loops(function)
     order_blocks(function)
+    is_large = _bytes_in(function, Storage.PRIVATE) > _MOST_PRIVATE_BYTES_IN_WHOLE_GROUPS
+    function.splits_groups = is_large and not function.cooperates
     return function
+
+
+def _bytes_in(function: Function, storage: Storage) -> int:
+    return sum(region.size for region in function.regions if region.storage == storage)
 
 
 def _finish(kernel: KernelIR, function: Function, variant: Variant) -> Bytecode:

@@ -28,7 +28,7 @@ def attach_regions(function: Function) -> None:
         if node.op == "address":
             function.region_number(node.imm)
     if any(region.storage == Storage.LOCAL for region in function.regions):
-        function.grouping = Grouping.IDENTITY
+        function.grouping, function.cooperates = Grouping.IDENTITY, True
     origins = _find_origins([node.args[0] for node in accesses])
     numbers = _number_origins(function, origins)
     for node in accesses:

@@ -86,17 +86,33 @@ class _Rebuilder:
 
     def query(self, node: Node, name: str, axis: int) -> Node:
         a = self.a
-        uniform = a.constant(64, 0)
-        if name != "local_id":
-            row = GEOMETRY.index("origin" if name == "global_id" else name)
-            block = self.function.blocks[0] if row >= GEOMETRY.index("origin") else None
-            limit = MAX_LANES if name.endswith(("local_size", "work_dim")) else MASK[64]
-            uniform = a.leaf("geometry", 64, (row * 3 + axis,), limit, block)
+        if self.function.splits_groups and name in ("local_id", "local_size"):
+            uniform = self.in_split_group(name, axis)
+        elif name == "local_id":
+            uniform = a.constant(64, 0)
+        else:
+            uniform = self.geometry("origin" if name == "global_id" else name, axis)
         if not varies_by_itself(node, self.variant):
             return uniform
         which = {"global_id": "lane", "local_id": "local_id", "group_id": "group_in_batch"}[name]
         pattern = a.leaf("pattern", 32, (PATTERNS.index(which), axis), MAX_LANES - 1)
         return a.apply("add", a.make("zext", 64, [pattern]), uniform)
+
+    def geometry(self, name: str, axis: int) -> Node:
+        row = GEOMETRY.index(name)
+        block = self.function.blocks[0] if row >= GEOMETRY.index("origin") else None
+        limit = MAX_LANES if name.endswith(("local_size", "work_dim")) else MASK[64]
+        return self.a.leaf("geometry", 64, (row * 3 + axis,), limit, block)
+
+    def in_split_group(self, name: str, axis: int) -> Node:
+        """The first local id of a batch that may be only a part of its group, or the local size."""
+        a, full_size = self.a, self.geometry("enqueued_local_size", axis)
+        before = a.apply("mul", self.geometry("group_id", axis), full_size)
+        if name == "local_size":
+            left = a.apply("sub", self.geometry("global_size", axis), before)
+            return a.apply("umin", full_size, left)
+        first = a.apply("add", self.geometry("global_offset", axis), before)
+        return a.apply("sub", self.geometry("origin", axis), first)
 
     def restate_access(self, node: Node) -> None:
         a, access = self.a, node.imm

@@ -1,6 +1,7 @@
 """Cuts a range of work-items into the boxes that run as one batch."""
 
 from collections.abc import Sequence
+from itertools import product
 from math import prod
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from aiocl._model import cpu_count
 Triple = tuple[int, int, int]
 DEFAULT_GROUP = 256
 _WORKING_BYTES = 32 << 10  # A batch's registers should fit in the first-level cache.
-_PRIVATE_BYTES = 256 << 10  # Its private arrays should fit in the second-level cache.
+_ARRAY_BYTES = 256 << 10  # Its private arrays, or its local arguments, should fit in the second.
 _SHORTEST_ROW = 64
 _FEWEST_SPREAD = 4  # A batch can have this few work-items if their loops' turns fill its lanes.
 _LARGEST_PACKED_GROUP = 64
@@ -40,7 +41,7 @@ def _best_width(kernel: KernelCode, work_items: int) -> int:
     room = _WORKING_BYTES * (2 if code.loops_diverge else 1)
     while width > 128 and (code.vectors * 4 + code.stream_bytes) * width > room:
         width //= 2
-    while width > CHUNK and kernel.private_bytes * width > _PRIVATE_BYTES:
+    while width > CHUNK and kernel.private_bytes * width > _ARRAY_BYTES:
         width //= 2
     # A few work-items with long loops should still reach every worker.
     least = _FEWEST_SPREAD if code.spreads else CHUNK
@@ -63,8 +64,22 @@ def _fill_box(size: Triple, step: Triple, width: int) -> Triple:
     return _triple(box)
 
 
+def _part_of(group: Triple, width: int) -> Triple:
+    """The box of fewest lanes that tiles a work-group and fills over half of `width`."""
+    divisors = ([d for d in range(extent, 0, -1) if extent % d == 0] for extent in group)
+    return _triple(min((box for box in product(*divisors) if prod(box) > width // 2), key=_lanes))
+
+
+def _lanes(box: Sequence[int]) -> int:
+    return -(-prod(box) // CHUNK) * CHUNK
+
+
 def plan_batches(
-    kernel: KernelCode, global_size: Sequence[int], local_size: Sequence[int] | None, alone: bool
+    kernel: KernelCode,
+    global_size: Sequence[int],
+    local_size: Sequence[int] | None,
+    local_argument_bytes: int,
+    alone: bool,
 ) -> Batching:
     """Choose the form of the bytecode, and the batches. With `alone`, each is one work-group."""
     size = _triple(global_size)
@@ -76,21 +91,25 @@ def plan_batches(
             chosen.append(_largest_divisor(extent, most // prod(chosen)))
         local_size = chosen
     group = _triple(local_size)
-    variant, box = (Variant.GENERAL, group) if alone else _share_batches(kernel, size, group, width)
+    variant, box = Variant.GENERAL, group
+    if not alone:
+        variant, box = _share_batches(kernel, size, group, width, local_argument_bytes)
     if Variant.ROWS in kernel.variants and box[1:] == (1, 1):
         variant = Variant.ROWS
-    return Batching(variant, -(-prod(box) // CHUNK) * CHUNK, (size, group, box))
+    return Batching(variant, _lanes(box), (size, group, box))
 
 
 def _share_batches(
-    kernel: KernelCode, size: Triple, group: Triple, width: int
+    kernel: KernelCode, size: Triple, group: Triple, width: int, local_argument_bytes: int
 ) -> tuple[Variant, Triple]:
-    """The form and box for batches that span work-groups, as far as the kernel cannot tell."""
+    """The form and box for batches that span or split groups, as far as the kernel cannot tell."""
     is_even = all(extent % step == 0 for extent, step in zip(size, group, strict=True))
     if kernel.grouping == Grouping.UNSEEN:
         box = _fill_box(size, (1, 1, 1), width)
         in_rows = Variant.ROWS in kernel.variants and size[0] >= _SHORTEST_ROW
         return Variant.GENERAL, (box[0], 1, 1) if in_rows else box
+    if kernel.splits_groups and prod(group) > width:
+        return Variant.GENERAL, _part_of(group, width)
     if kernel.grouping == Grouping.SHAPE and is_even:
         return Variant.GENERAL, _fill_box(size, group, width)
     if Variant.PACKED in kernel.variants and is_even and prod(group) <= _LARGEST_PACKED_GROUP:
@@ -98,6 +117,7 @@ def _share_batches(
             size[0] // group[0],
             width // prod(group),
             _WORKING_BYTES // max(1, kernel.local_bytes),
+            _ARRAY_BYTES // max(1, local_argument_bytes),
         )
         if count >= 4:
             return Variant.PACKED, (group[0] * count, group[1], group[2])

@@ -36,7 +36,7 @@ class LoadedProgram:
         self._code = code
         self._routines: dict[tuple[str, Variant, int], Routine] = {}
         self._plans: dict[
-            tuple[str, _Sizes, _Sizes | None, bool],
+            tuple[str, _Sizes, _Sizes | None, int, bool],
             tuple[Routine, tuple[Triple, Triple, Triple], Details, bool],
         ] = {}
         self._memory = np.zeros(sum(v.size + v.align + _GAP for v in code.variables), np.uint8)
@@ -66,7 +66,8 @@ class LoadedProgram:
 
         A `group_seed` other than 0 shuffles the work-groups.
         """
-        key = kernel, global_size, local_size, group_seed != 0 or watch is not None
+        local_bytes = sum([size for size in arguments if type(size) is int])
+        key = kernel, global_size, local_size, local_bytes, group_seed != 0 or watch is not None
         routine, shape, details, prints = self._plans.get(key) or self._plan(*key)
         others = sorted([*reachable, *self._variables]) if reachable else self._variables
         launch = Launch(routine, shape, offset, arguments, others)
@@ -82,10 +83,15 @@ class LoadedProgram:
         return launch
 
     def _plan(
-        self, name: str, global_size: _Sizes, local_size: _Sizes | None, alone: bool
+        self,
+        name: str,
+        global_size: _Sizes,
+        local_size: _Sizes | None,
+        local_bytes: int,
+        alone: bool,
     ) -> tuple[Routine, tuple[Triple, Triple, Triple], Details, bool]:
         kernel = self._code.kernels[name]
-        variant, lanes, shape = plan_batches(kernel, global_size, local_size, alone)
+        variant, lanes, shape = plan_batches(kernel, global_size, local_size, local_bytes, alone)
         code = kernel.variants[variant]
         if (name, variant, lanes) not in self._routines:
             self._routines[name, variant, lanes] = Routine(code, lanes, self._variables)
@@ -93,7 +99,7 @@ class LoadedProgram:
             self._plans.clear()
         routine = self._routines[name, variant, lanes]
         plan = routine, shape, Details(code, self._memory), bool(kernel.prints)
-        self._plans[name, global_size, local_size, alone] = plan
+        self._plans[name, global_size, local_size, local_bytes, alone] = plan
         return plan
 
     def fault(self, launch: Launch) -> Fault | None:
