@@ -8,7 +8,7 @@ from pathlib import Path
 import trio
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "builtins"))
-from math_reference import ARGUMENT_LISTS, FUNCTIONS, worst_errors
+from math_reference import ARGUMENT_LISTS, FUNCTIONS, LIBMVEC, with_libmvec, worst_errors
 
 
 def rounded_up(ulp: float) -> str:
@@ -36,5 +36,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=20_000, help="random inputs per function")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--libmvec", choices=LIBMVEC, default="installed", help="what to imitate")
     options = parser.parse_args()
-    sys.exit(trio.run(main, options.count, options.seed))
+    with with_libmvec(options.libmvec):
+        sys.exit(trio.run(main, options.count, options.seed))

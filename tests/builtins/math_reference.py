@@ -4,6 +4,8 @@ References take and give `long double`. NumPy supplies C99's special values; tho
 adds are spelled out here.
 """
 
+import contextlib
+import importlib
 import math
 from collections.abc import Callable
 from fractions import Fraction
@@ -13,9 +15,24 @@ import mpmath
 import numpy as np
 from builtin_harness import DTYPES, evaluate, operands
 
+from aiocl._core.bytecode import MATH
+from aiocl._core.handlers.choice import CHOSEN
+
 WIDE = np.longdouble
 PI = np.arccos(WIDE(-1))
 ROUNDED = 0.5
+# The functions that have SIMD forms: here, in glibc before 2.35, and with no libmvec.
+LIBMVEC = {"installed": MATH, "old": ("cos", "exp", "log", "pow", "sin"), "none": ()}
+
+
+@contextlib.contextmanager
+def with_libmvec(version):
+    handlers = importlib.import_module(f"aiocl._core.handlers.math_functions_{CHOSEN}")
+    handlers.use_simd_forms(LIBMVEC[version])
+    try:
+        yield
+    finally:
+        handlers.use_simd_forms(MATH)
 
 
 def to_wide(value):

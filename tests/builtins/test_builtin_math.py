@@ -6,15 +6,31 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from builtin_harness import DTYPES, FLOATS, WIDTHS, assert_same, evaluate, operands, run
-from math_reference import ARGUMENT_LISTS, FUNCTIONS, WIDE, inputs_for, ulp_errors, worst_errors
+from math_reference import (
+    ARGUMENT_LISTS,
+    FUNCTIONS,
+    LIBMVEC,
+    WIDE,
+    inputs_for,
+    ulp_errors,
+    with_libmvec,
+    worst_errors,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
+@pytest.fixture(params=LIBMVEC)
+def libmvec(request):
+    with with_libmvec(request.param):
+        yield request.param
+
+
 @pytest.mark.parametrize("arguments", ARGUMENT_LISTS)
 @pytest.mark.parametrize("scalar", FLOATS)
-async def test_error_is_within_the_limit(scalar, arguments):
-    worst = await worst_errors(arguments, scalar, (1, 3, 16), count=1000)
+async def test_error_is_within_the_limit(scalar, arguments, libmvec):
+    widths = (1, 3, 16) if libmvec == "installed" else (1,)
+    worst = await worst_errors(arguments, scalar, widths, count=1000)
     # The reference is itself rounded, to 11 more bits than a double has.
     slack = 2.0**-10
     assert not {name: w for name, w in worst.items() if w.ulp > FUNCTIONS[name].limit + slack}
@@ -27,10 +43,12 @@ async def test_error_is_within_the_limit(scalar, arguments):
         ("log1p", "float", "0x1.560e76p-2"),
         ("cbrt", "float", "0x1.b0334ep-4"),
         ("exp", "double", "-0x1.9bc10ecfb2c97p+8"),
+        ("exp", "double", "0x1.8c6e754c67eb0p+8"),
         ("exp", "double", "0x1.62e42fefa39efp+9"),
     ],
 )
-async def test_around_the_worst_cases_of_libmvec_and_the_edge_of_overflow(name, scalar, center):
+@pytest.mark.usefixtures("libmvec")
+async def test_around_the_worst_cases_of_glibc_and_the_edge_of_overflow(name, scalar, center):
     middle = DTYPES[scalar](float.fromhex(center))
     x = middle + np.spacing(middle) * np.arange(-30_000, 30_000, dtype=middle.dtype)
     (got,) = (await evaluate({f"{name}(x)": scalar}, {"x": x})).values()
