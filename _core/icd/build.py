@@ -89,8 +89,8 @@ def extensions(build_dir: Path) -> list[Extension]:
     return [
         Extension(
             "aiocl._icd.libaiocl",
-            sources=["_core/icd/shim.c", "_core/icd/python.c", "_core/icd/fork.c"],
-            depends=["_core/icd/python.h", "_core/icd/fork.h", *TABLES],
+            sources=[f"_core/icd/{name}.c" for name in ("shim", "python", "fork", "leaks")],
+            depends=["_core/icd/python.h", "_core/icd/fork.h", "_core/icd/leaks.h", *TABLES],
             include_dirs=[str(generated.parent)],
             libraries=["dl", "m", "pthread"],
             extra_compile_args=["-fvisibility=hidden"],

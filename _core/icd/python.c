@@ -5,6 +5,8 @@
  * which must leave the program's signal handlers, locale and streams as they were. */
 #include "python.h"
 
+#include "leaks.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
@@ -98,6 +100,7 @@ static bool initialize(const char *executable) {
     py.PyPreConfig_InitIsolatedConfig(&preconfig);
     preconfig.utf8_mode = 1;
     PyStatus status = py.Py_PreInitialize(&preconfig);
+    exempt_python_objects();
     PyConfig config;
     py.PyConfig_InitIsolatedConfig(&config);
     config.buffered_stdio = 0; /* the interpreter is never finalised, so nothing would flush */
@@ -135,6 +138,7 @@ bool find_python(void) {
 
 PyObject *load_driver(const void *platform, void *flags) {
     const char *search_path = installation.search_path ?: "";
+    pause_leak_checks(); /* Extension modules, such as NumPy's, leak a little as they load. */
     PyObject *names = py.PyDict_New();
     PyObject *code = names ? py.Py_CompileString(BOOTSTRAP, "<aiocl>", Py_file_input) : NULL;
     PyObject *none = code ? py.PyEval_EvalCode(code, names, names) : NULL;
@@ -148,5 +152,6 @@ PyObject *load_driver(const void *platform, void *flags) {
     py.Py_DecRef(none);
     py.Py_DecRef(code);
     py.Py_DecRef(names);
+    resume_leak_checks();
     return driver;
 }

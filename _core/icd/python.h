@@ -23,7 +23,7 @@
 #define VERSIONED_FUNCTIONS(X) \
     X(PyObject_Vectorcall) X(PyPreConfig_InitIsolatedConfig) X(Py_PreInitialize) \
     X(PyConfig_InitIsolatedConfig) X(PyConfig_SetBytesString) X(PyConfig_Clear) \
-    X(Py_InitializeFromConfig) X(PyGILState_Check)
+    X(Py_InitializeFromConfig) X(PyGILState_Check) X(PyMem_SetAllocator)
 
 #define DECLARE(name) __typeof__(name) *name;
 struct python {
