@@ -16,6 +16,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from aiocl._compiler.errors import BuildCancelled, BuildFailure
+from aiocl._compiler.forks import forks_held_back, temporary_folder
 from aiocl._model import Limits
 
 TRIPLE = ("-triple", "spir64-unknown-unknown")
@@ -49,15 +50,17 @@ class Child:
     """A process whose output goes to a file, and whose log is read as it comes."""
 
     def __init__(self, resources: ExitStack, command: Sequence[str]) -> None:
-        self._output = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._process = subprocess.Popen(
-            command,
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=self._output,
-            stderr=subprocess.PIPE,
-            start_new_session=True,  # Ctrl-C is the host program's to handle
-        )
+        self._output = resources.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+        with forks_held_back():
+            self._process = subprocess.Popen(
+                command,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=self._output,
+                stderr=subprocess.PIPE,
+                start_new_session=True,  # Ctrl-C is the host program's to handle
+            )
+            _running.add(self)
         resources.callback(self.end)
         self._log = bytearray()
         self.finished = False
@@ -74,9 +77,11 @@ class Child:
         assert self._process.stdin is not None
         quoted = (word.replace("\\", "\\\\").replace('"', '\\"') for word in arguments)
         data = memoryview(os.fsencode(" ".join(f'"{word}"' for word in quoted)))
-        with self._process.stdin as pipe, suppress(BrokenPipeError):
+        with suppress(BrokenPipeError):
             while data:
-                data = data[pipe.write(data) :]
+                data = data[self._process.stdin.write(data) :]
+        with forks_held_back():
+            self._process.stdin.close()
 
     def fileno(self) -> int:
         assert self._process.stderr is not None
@@ -112,6 +117,26 @@ class Child:
         with self._process:
             self._process.kill()
         self._output.close()
+        _running.discard(self)
+
+    def disown(self) -> None:
+        """In the child of a fork, let go of a process that belongs to the parent.
+
+        Clang starts only when every copy of the pipe to its standard input has been closed.
+        """
+        self._process.returncode = 0  # Popen then neither signals it nor waits for it.
+        self.end()
+
+
+_running: set[Child] = set()
+
+
+def _disown_all() -> None:
+    while _running:
+        _running.pop().disown()
+
+
+os.register_at_fork(after_in_child=_disown_all)
 
 
 class Supervisor:
@@ -152,7 +177,7 @@ class Supervisor:
 
     @cached_property
     def _directory(self) -> Path:
-        return Path(self._files.enter_context(tempfile.TemporaryDirectory(prefix="aiocl-")))
+        return self._files.enter_context(temporary_folder())
 
     def write(self, data: bytes) -> str:
         """Put `data` in a new file that lasts as long as the supervisor, and return its path."""

@@ -115,6 +115,25 @@ static void start_programs_while_busy(void) {
     pthread_join(thread, NULL);
 }
 
+/* Forks all through a build. The children do nothing, and stay until the build has ended. */
+static void fork_during_a_build(void) {
+    int ends[2], children = 0;
+    REQUIRE(pipe(ends) == 0);
+    const char *source = "kernel void beside_forks(void) {}";
+    cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+    OK(clBuildProgram(program, 0, NULL, NULL, on_built, NULL));
+    alarm(SECONDS_FOR_A_CHILD);
+    for (; sem_trywait(&called) != 0; usleep(2000)) {
+        if (children == 30) continue;
+        children++;
+        if (fork() == 0) close(ends[1]), _exit(read(ends[0], &(char){0}, 1));
+    }
+    alarm(0);
+    close(ends[1]);
+    while (children--) wait(NULL);
+    REQUIRE(clCreateKernel(program, "beside_forks", NULL));
+}
+
 static void terminate(void) { raise(SIGTERM); }
 
 int main(int argc, char **argv) {
@@ -134,6 +153,7 @@ int main(int argc, char **argv) {
         pthread_join(thread, NULL);
     }
     if (!strcmp(what, "exec")) start_programs_while_busy();
+    if (!strcmp(what, "build")) fork_during_a_build();
     if (!strcmp(what, "signal")) {
         int status = run_in_child(terminate);
         REQUIRE(WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
