@@ -20,7 +20,7 @@ that one was given makes it end its child processes and raise `BuildCancelled`. 
 `clang`) holds the children, the temporary files and the deadline of each call.
 
 The other names here are for the interpreter, which runs what was built: the types that hold the
-bytecode, and `format_printf`, which turns what a kernel has recorded into text.
+bytecode, and `PrintFormat`, which turns what a kernel has recorded into text.
 """
 
 from typing import TYPE_CHECKING
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
         signed,
     )
     from aiocl._compiler.pipeline import build, compile_source, link
-    from aiocl._compiler.printf import format_printf
+    from aiocl._compiler.printf import PrintFormat
 else:
     # Opening a context needs only the names above. The rest load later, mostly on a build's thread.
     __getattr__ = load_on_demand(
@@ -53,7 +53,7 @@ else:
                 *("disassemble", "initial_bytes", "signed"),
             ),
             "pipeline": ("build", "compile_source", "link"),
-            "printf": ("format_printf",),
+            "printf": ("PrintFormat",),
         },
     )
 
@@ -68,13 +68,13 @@ __all__ = [
     "KernelCode",
     "Options",
     "OptionsError",
+    "PrintFormat",
     "ProgramCode",
     "Source",
     "Variant",
     "build",
     "compile_source",
     "disassemble",
-    "format_printf",
     "initial_bytes",
     "link",
     "load_binary",

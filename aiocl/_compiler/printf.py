@@ -1,14 +1,15 @@
-"""Turn one recorded call of OpenCL C's `printf` into its output."""
+"""Turn the recorded calls of OpenCL C's `printf` into their output."""
 
+import itertools
 import math
 import re
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+from aiocl._compiler.lowering import PrintArgument, signed
 
 # C promises conversions of 4095 characters. Past this limit a directive is printed as it stands,
 # so a stray digit cannot ask for gigabytes.
@@ -21,6 +22,17 @@ _DIRECTIVE = re.compile(
     r"(?P<conversion>[diouxXfFeEgGaAcsp%])"
 )
 _LENGTH_BITS = {"hh": 8, "h": 16, "hl": 32, None: 32}
+_FLOAT_LAYOUTS = {2: "<e", 4: "<f", 8: "<d"}
+
+_Record = Sequence[int]
+_Conversion = Callable[[_Record], str]
+
+
+class _Argument(NamedTuple):
+    start: int  # the place of its first component in a record
+    components: int
+    size: int
+    is_float: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,53 +53,85 @@ class _Field:
         return (prefix + body).rjust(self.width)
 
 
-def format_printf(
-    format: bytes, arguments: Sequence[NDArray[Any]], read_string: Callable[[int], bytes]
-) -> bytes:
-    """Format `arguments`, each an array of its components, as `format` says.
+class PrintFormat:
+    """The format of one call of `printf`, parsed once for all the records that the call makes.
 
+    A record has a word for each component of each of `arguments`, which holds the component's bits.
     A directive that is malformed, or has no argument of a fitting kind, is printed as it stands.
     """
-    remaining = iter(arguments)
 
-    def expand(directive: re.Match[str]) -> str:
+    def __init__(
+        self, format: bytes, arguments: Sequence[PrintArgument], read_string: Callable[[int], bytes]
+    ) -> None:
+        self._read_string = read_string
+        starts = itertools.accumulate((count for count, _, _ in arguments), initial=0)
+        remaining = (_Argument(at, *kind) for kind, at in zip(arguments, starts, strict=False))
+        # Latin-1 maps bytes to characters one to one, so widths count bytes as in C.
+        text, end = format.decode("latin-1"), 0
+        self._pieces: list[tuple[str, _Conversion]] = []
+        for directive in _DIRECTIVE.finditer(text):
+            self._pieces.append((text[end : directive.start()], self._parse(directive, remaining)))
+            end = directive.end()
+        self._tail = text[end:]
+
+    def apply(self, record: _Record) -> bytes:
+        text = ""
+        for literal, convert in self._pieces:
+            text += literal + convert(record)
+        return (text + self._tail).encode("latin-1")
+
+    def _parse(self, directive: re.Match[str], remaining: Iterator[_Argument]) -> _Conversion:
         if directive["conversion"] == "%":
-            return "%"
-        field = _read_field(directive, remaining)
+            return lambda record: "%"
+        width = _number(directive["width"] or "", remaining)
+        precision = _number(directive["precision"], remaining)
         argument = next(remaining, None)
-        if field is None or argument is None:
-            return directive[0]
-        if (field.conversion in "fFeEgGaA") != (argument.dtype.kind == "f"):
-            return directive[0]
-        values = argument.tolist()[: int(directive["vector"][1:]) if directive["vector"] else 1]
-        if argument.dtype.kind == "f":
-            return ",".join(_format_float(field, value) for value in values)
-        if field.conversion in "csp":
-            return _format_text(field, values[0], read_string)
-        bits = 8 * argument.itemsize
-        if directive["length"] or not directive["vector"]:
-            bits = min(bits, _LENGTH_BITS.get(directive["length"], 64))
-        return ",".join(_format_integer(field, value, bits) for value in values)
+        if argument is None or (directive["conversion"] in "fFeEgGaA") != argument.is_float:
+            return lambda record: directive[0]
 
-    # Latin-1 maps bytes to characters one to one, so widths count bytes as in C.
-    return _DIRECTIVE.sub(expand, format.decode("latin-1")).encode("latin-1")
+        def convert_for(record: _Record) -> _Conversion:
+            return self._conversion(directive, argument, width(record), precision(record))
+
+        if "*" in directive[0]:
+            return lambda record: convert_for(record)(record)
+        return convert_for(())
+
+    def _conversion(
+        self, directive: re.Match[str], argument: _Argument, width: int, precision: int
+    ) -> _Conversion:
+        if max(abs(width), precision) > _LONGEST_FIELD:
+            return lambda record: directive[0]
+        flags = directive["flags"] + ("-" if width < 0 else "")
+        conversion, vector, length = directive.group("conversion", "vector", "length")
+        field = _Field(flags, abs(width), None if precision < 0 else precision, conversion)
+        at, bits, read_string = argument.start, 8 * argument.size, self._read_string
+        mask = (1 << bits) - 1
+        if conversion in "csp":
+            return lambda record: _format_text(field, record[at] & mask, read_string)
+        if length or not vector:
+            bits = min(bits, _LENGTH_BITS.get(length, 64))
+
+        def component(word: int) -> str:
+            if not argument.is_float:
+                return _format_integer(field, word, bits)
+            data = (word & mask).to_bytes(argument.size, "little")
+            return _format_float(field, struct.unpack(_FLOAT_LAYOUTS[argument.size], data)[0])
+
+        if not vector:
+            return lambda record: component(record[at])
+        end = at + min(argument.components, int(vector[1:]))
+        return lambda record: ",".join(map(component, record[at:end]))
 
 
-def _read_field(directive: re.Match[str], remaining: Iterator[NDArray[Any]]) -> _Field | None:
-    def number(text: str) -> int:
-        if text != "*":
-            return int(text or 0)
-        argument = next(remaining, None)
-        if argument is None or argument.dtype.kind == "f":
-            return 0
-        return int(argument.astype(np.int32)[0])
-
-    width = number(directive["width"] or "")
-    precision = -1 if directive["precision"] is None else number(directive["precision"])
-    if max(abs(width), precision) > _LONGEST_FIELD:
-        return None
-    flags = directive["flags"] + ("-" if width < 0 else "")
-    return _Field(flags, abs(width), None if precision < 0 else precision, directive["conversion"])
+def _number(text: str | None, remaining: Iterator[_Argument]) -> Callable[[_Record], int]:
+    """How to find a width or a precision. One that is absent is -1."""
+    if text != "*":
+        number = -1 if text is None else int(text or 0)
+        return lambda record: number
+    argument = next(remaining, None)
+    if argument is None or argument.is_float:
+        return lambda record: 0
+    return lambda record: signed(record[argument.start], 32)
 
 
 def _format_text(field: _Field, value: int, read_string: Callable[[int], bytes]) -> str:

@@ -126,7 +126,7 @@ class ContextView:
     def print_with(self, write: Callable[[bytes], None]) -> None:
         """Send the interpreter's `printf` there. A driver prints for itself."""
         if isinstance(self._backend, InterpreterBackend):
-            self._backend.output = write
+            self._backend.printer.write = write
 
     def choose_with(self, chooser: Chooser, deterministic: bool) -> None:
         """Before any work, have `chooser` decide wherever the semantics say "any".

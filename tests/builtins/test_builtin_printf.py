@@ -9,7 +9,7 @@ from builtin_harness import run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aiocl._compiler.printf import format_printf
+from aiocl._compiler.printf import PrintFormat
 
 STRINGS = {64: "héllo".encode()}
 FLAGS = ["", "-", "+", " ", "#", "0", "+0", "-0", "#0", "+ ", "-#+"]
@@ -18,7 +18,9 @@ SHAPES = ["", "12", ".", ".0", ".3", "12.5", "30.20"]
 
 def printed(format, *arguments):
     arrays = [np.atleast_1d(argument) for argument in arguments]
-    return format_printf(format, arrays, lambda address: STRINGS.get(address, b""))
+    kinds = [(len(array), array.itemsize, array.dtype.kind == "f") for array in arrays]
+    record = [word for array in arrays for word in array.view(f"u{array.itemsize}").tolist()]
+    return PrintFormat(format, kinds, lambda address: STRINGS.get(address, b"")).apply(record)
 
 
 def printed_by_c(format, argument):

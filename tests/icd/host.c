@@ -150,6 +150,28 @@ static void keep_settings(void) {
     REQUIRE(wait(&status) > 0 && WEXITSTATUS(status) == 7);
 }
 
+static void print_bytes(void) {
+    printf("<");
+    launch("kernel void k(global int *p) { printf(\"caf\\xc3\\xa9 %c\", 0xff); }", new_buffer());
+    OK(clFinish(queue));
+    printf(">");
+}
+
+static void CL_CALLBACK leak_in_callback(cl_event event, cl_int status, void *data) {
+    for (int i = 0; i < 10; i++) REQUIRE(malloc(77));
+    sem_post(&called);
+}
+
+/* Leaks 10 blocks that the driver has written to, and 10 in a callback. */
+static void leak(void) {
+    cl_mem buffer = new_buffer();
+    cl_event event;
+    for (int i = 0; i < 10; i++)
+        OK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, 16, malloc(16), 0, NULL, &event));
+    OK(clSetEventCallback(event, CL_COMPLETE, leak_in_callback, NULL));
+    sem_wait(&called);
+}
+
 int main(int argc, char **argv) {
     const char *what = argv[1];
     sem_init(&called, 0, 0);
@@ -159,6 +181,8 @@ int main(int argc, char **argv) {
     if (!strcmp(what, "tour")) tour();
     if (!strcmp(what, "pending")) leave_work_pending();
     if (!strcmp(what, "settings")) keep_settings();
+    if (!strcmp(what, "printf")) print_bytes();
+    if (!strcmp(what, "leak")) leak();
     if (!strcmp(what, "fault")) {
         launch("kernel void k(global int *p) { p[4] = 1; }", new_buffer());
         clFinish(queue);

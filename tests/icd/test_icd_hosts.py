@@ -1,6 +1,7 @@
 """Whole programs, each in its own process and behind a real loader."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -46,6 +47,18 @@ def test_c_program(host, what, output):
     assert outcome(result) == (0, output, "")
 
 
+def test_a_kernels_bytes_arrive_in_order_with_a_c_programs_own(host):
+    result = subprocess.run([host, "printf"], env=loader_environment(), capture_output=True)
+    assert outcome(result) == (0, b"<caf\xc3\xa9 \xff>", b"")
+
+
+def test_the_address_sanitizer_reports_the_programs_leaks_and_no_others(build_host):
+    host = build_host(Path(__file__).with_name("host.c"), "-fsanitize=address")
+    assert outcome(run(host, "tour")) == (0, "100 callbacks\n", "")
+    leaks = re.findall(r"leak of (\d+) byte\(s\) in (\d+) object", run(host, "leak").stderr)
+    assert {int(size) / int(count) for size, count in leaks} == {16, 77}
+
+
 @pytest.fixture(scope="module")
 def forking_host(build_host):
     return build_host(Path(__file__).with_name("forking_host.c"))
@@ -58,6 +71,10 @@ def test_the_child_of_a_c_program_can_build_run_and_be_called_back(forking_host,
 
 def test_a_busy_c_program_can_start_other_programs(forking_host):
     assert outcome(run(*AIOCL_RUN, forking_host, "exec")) == (0, "1\n3\n", "")
+
+
+def test_the_forks_of_a_c_program_do_not_stall_its_build(forking_host):
+    assert outcome(run(forking_host, "build")) == (0, "1\n3\n", "")
 
 
 def test_a_signal_for_a_child_ends_the_child_and_not_its_parent(forking_host):

@@ -17,7 +17,14 @@ A program that cannot run here raises `LoweringError`. Its subclass `Unsupported
 optimiser may have caused the trouble, so that unoptimised IR is worth a try.
 """
 
-from aiocl._compiler.lowering.code import Bytecode, Grouping, KernelCode, ProgramCode, Variant
+from aiocl._compiler.lowering.code import (
+    Bytecode,
+    Grouping,
+    KernelCode,
+    PrintArgument,
+    ProgramCode,
+    Variant,
+)
 from aiocl._compiler.lowering.disassembly import disassemble
 from aiocl._compiler.lowering.errors import LoweringError, UnsupportedIR
 from aiocl._compiler.lowering.graph import signed
@@ -29,6 +36,7 @@ __all__ = [
     "Grouping",
     "KernelCode",
     "LoweringError",
+    "PrintArgument",
     "ProgramCode",
     "UnsupportedIR",
     "Variant",

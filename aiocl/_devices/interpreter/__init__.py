@@ -9,6 +9,8 @@ cut into `batches` and makes a `launch` of the bytecode. Afterwards it reads wha
 `printed`, and puts any of its `faults` into words. These modules need the lowering and the native
 interpreter, which are slow to load, so the first link imports them on its own thread.
 
+The backend's `printer` writes a launch's output on another thread, before the command ends.
+
 Tools read what a launch did through `InterpretedLaunch`.
 """
 

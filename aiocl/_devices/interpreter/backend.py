@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -15,6 +15,7 @@ from aiocl._devices.backend import Backend, BuildRequest
 from aiocl._devices.host_memory import address_at, address_of, bytes_at
 from aiocl._devices.interpreter.artifact import InterpreterArtifact
 from aiocl._devices.interpreter.memory import HostMemory
+from aiocl._devices.interpreter.printer import Printer
 from aiocl._devices.svm_space import SVMSpace
 from aiocl._model import (
     Allocation,
@@ -32,14 +33,12 @@ from aiocl._model import (
 from aiocl._scheduler import DONE, Command, Probes, Scheduler, Started
 
 if TYPE_CHECKING:  # `build` loads it, along with the lowering and the native interpreter.
+    from aiocl._core.launch import Launch as LaunchJob
     from aiocl._devices.interpreter.executable import InterpreterExecutable
+    from aiocl._devices.interpreter.launch import Details
 
 ALIGNMENT = 128  # This is what long16, the largest type, needs.
 _NO_PROBES = Probes()
-
-
-def write_to_stdout(text: bytes) -> None:
-    print(text.decode(errors="replace"), end="", flush=True)
 
 
 class InterpreterBackend(Backend):
@@ -48,8 +47,7 @@ class InterpreterBackend(Backend):
         self._observers = scheduler.observers
         self._svm = svm
         self._targets = {device: target_of(device, scheduler.semantics) for device in devices}
-        self.output: Callable[[bytes], None] = write_to_stdout
-        """Where `printf` goes."""
+        self.printer = Printer(scheduler)
 
     def open_queue(self, device: Device, out_of_order: bool) -> None:
         return None
@@ -133,22 +131,27 @@ class InterpreterBackend(Backend):
             return pool.Fill(address_at(operation.target), operation.pattern, operation.size)
         return DONE  # The host and the device share their memory, so the rest have nothing to do.
 
-    def conclude(self, command: Command) -> Error | None:
+    def conclude(self, command: Command, must_end_here: bool) -> Error | Started | None:
         operation, job = command.operation, command.job
         if type(operation) is not Launch or job is None:
             return None
         executable = cast("InterpreterExecutable", operation.artifact)
-        if executable.may_print and (printed := executable.printed(command)):
-            self.output(printed)
-        return executable.fault(command, self._svm) if job.stopped else None
+        fault = executable.fault(command, self._svm) if job.stopped else None
+        details: Details = cast("LaunchJob", job).details
+        if details.printed is None or not details.printed.used:
+            return fault
+        return self.printer.conclude(command, details.printed, fault, must_end_here)
 
     def position(self, command: Command) -> str | None:
         """The line that a running kernel has reached."""
         operation = command.operation
         if type(operation) is not Launch or command.job is None:
             return None
+        if self.printer.is_printing(command):
+            return "its end, where its printf output is being written"
         return cast("InterpreterExecutable", operation.artifact).position(command)
 
     def stop(self, command: Command) -> None:
         if command.job is not None:
             command.job.cancel()
+            self.printer.stop(command)

@@ -33,7 +33,6 @@ class InterpreterExecutable(InterpreterArtifact):
         self.kernels = built.executable.kernels
         self.global_bytes = self.code.global_bytes
         self.program = LoadedProgram(self.code)
-        self.may_print = any(kernel.prints for kernel in self.code.kernels.values())
         most = device.max_work_group_size
         multiple = min(PREFERRED_MULTIPLE, most)
         self.work_groups = {
@@ -57,9 +56,6 @@ class InterpreterExecutable(InterpreterArtifact):
             group_seed,
             watch,
         )
-
-    def printed(self, command: Command) -> bytes:
-        return self.program.printed(_job_of(command))
 
     def position(self, command: Command) -> str:
         return format_site(self.program.position(_job_of(command)))

@@ -72,7 +72,7 @@ class LoadedProgram:
         others = sorted([*reachable, *self._variables]) if reachable else self._variables
         launch = Launch(routine, shape, offset, arguments, others)
         if prints:
-            printed = PrintBuffer(self._code.kernels[kernel])
+            printed = PrintBuffer(self._code.kernels[kernel], self._string_at)
             launch.print_into(printed.region)
             details = details._replace(printed=printed)
         launch.details = details
@@ -105,10 +105,6 @@ class LoadedProgram:
     def fault(self, launch: Launch) -> Fault | None:
         details: Details = launch.details
         return read_fault(launch, details.code)
-
-    def printed(self, launch: Launch) -> bytes:
-        details: Details = launch.details
-        return b"" if details.printed is None else details.printed.text(self._string_at)
 
     def position(self, launch: Launch) -> tuple[str, int]:
         """A file and line that a running launch was at lately."""

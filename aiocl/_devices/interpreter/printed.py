@@ -1,35 +1,61 @@
 """The buffer that a launch's printf calls fill with records, and the text that it yields."""
 
+import functools
 import mmap
-from collections.abc import Callable
+import select
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from aiocl._compiler import KernelCode, format_printf
+from aiocl._compiler import KernelCode, PrintFormat
 from aiocl._core.bytecode import PRINT_CAPACITY
+
+_MOST_RECORDS_IN_A_CHUNK = 1024
 
 
 class PrintBuffer:
-    def __init__(self, kernel: KernelCode) -> None:
+    def __init__(self, kernel: KernelCode, read_string: Callable[[int], bytes]) -> None:
         self._calls = kernel.prints
-        longest = max(sum(count for count, _, _ in call) for call in kernel.prints)
-        pages = mmap.mmap(-1, PRINT_CAPACITY + 8 * (longest + 2), flags=mmap.MAP_PRIVATE)
-        self._words = np.frombuffer(pages, np.uint64)
-        self.region = self._words.ctypes.data, self._words.nbytes, True
+        self._read_string = read_string
+        # A record holds the call's number, counted from 1, and each component of its arguments.
+        self._lengths = [1 + sum(count for count, _, _ in call) for call in kernel.prints]
+        size = PRINT_CAPACITY + 8 * (max(self._lengths) + 1)
+        words = np.frombuffer(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE), np.uint64)
+        self._words = words.data
+        self.region = words.ctypes.data, words.nbytes, True
 
-    def text(self, read_string: Callable[[int], bytes]) -> bytes:
-        words, pieces, at = self._words[1:], [], 0
-        used = int(self._words[0]) // 8
+    @property
+    def used(self) -> int:
+        """The bytes of all records, including those that did not fit."""
+        return self._words[0]
+
+    def chunks(self) -> Iterator[bytes]:
+        """The text in pieces, each of which is quick to make, and may be empty.
+
+        A piece holds whole calls, and as far as they allow, no more than a pipe takes at once. So
+        the output of other threads and processes does not land in the middle of a call's.
+        """
+        chunk, records = bytearray(), 0
+        for text in self._texts():
+            if len(chunk) + len(text) > select.PIPE_BUF or records == _MOST_RECORDS_IN_A_CHUNK:
+                yield bytes(chunk)
+                chunk, records = bytearray(), 0
+            chunk += text
+            records += 1
+        yield bytes(chunk)
+
+    def _texts(self) -> Iterator[bytes]:
+        read_string = functools.lru_cache(self._read_string)
+
+        @functools.lru_cache(len(self._calls) + 128)
+        def format_of(call: int, address: int) -> PrintFormat:
+            return PrintFormat(read_string(address), self._calls[call][1:], read_string)
+
+        words, lengths, at = self._words[1:], self._lengths, 0
+        end = min(self.used, PRINT_CAPACITY) // 8
         # A launch that was stopped may have left a record unwritten.
-        while at < min(used, PRINT_CAPACITY // 8) and 0 < words[at] <= len(self._calls):
-            call, arguments = self._calls[int(words[at]) - 1], []
-            at += 1
-            for count, size, is_float in call:
-                bits = words[at : at + count].astype(f"u{size}")
-                arguments.append(bits.view(f"f{size}") if is_float else bits)
-                at += count
-            form, *values = arguments
-            pieces.append(format_printf(read_string(int(form[0])), values, read_string))
-        if PRINT_CAPACITY // 8 <= at < used:
-            pieces.append(b"[aiocl: printf's buffer is full; the rest of the output is lost]\n")
-        return b"".join(pieces)
+        while at < end and 0 <= (call := words[at] - 1) < len(lengths):
+            yield format_of(call, words[at + 1]).apply(words[at + 2 : at + lengths[call]])
+            at += lengths[call]
+        if PRINT_CAPACITY <= 8 * at < self.used:
+            yield b"[aiocl: printf's buffer is full; the rest of the output is lost]\n"

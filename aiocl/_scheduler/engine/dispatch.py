@@ -46,6 +46,7 @@ class Dispatcher:
         self.faults: FaultInjector | None = None
         self.holds_builds = False
         self._reports_due = 0
+        self._concluding: set[Command] = set()  # Their jobs have ended, and their reports are due.
         # The semantics decide when, and in what order, builds that are over are seen to end.
         self._finished_builds: deque[Command] = deque()
         self._build_errors: dict[Command, Error | None] = {}
@@ -101,7 +102,7 @@ class Dispatcher:
                 command = graph.ending.popleft()
                 if not command.done:
                     graph.end(command)
-            if not ready or (deterministic and self.jobs_in_pool):
+            if not ready or (deterministic and (self.jobs_in_pool or self._concluding)):
                 return
             if began and not deterministic and monotonic_ns() - began > patience:
                 break
@@ -136,7 +137,7 @@ class Dispatcher:
                 return job
         except Exception as cause:
             return _failure_to_start(command, cause)
-        return self._conclude(command, job) or DONE
+        return self._conclude(command, job, budget == LONG_INLINE_NS)
 
     def _follow_up(self, command: Command, outcome: Job | Started | Error) -> None:
         if outcome is DONE:
@@ -166,7 +167,7 @@ class Dispatcher:
             self.jobs_in_pool -= 1
             command, job.owner = job.owner, None
             assert isinstance(command, Command)
-            self._graph.work_ended(command, self._conclude(command, job))
+            self._follow_up(command, self._conclude(command, job, False))
         while self.inbox:
             action = self.inbox.popleft()
             action()
@@ -180,6 +181,7 @@ class Dispatcher:
 
     def receive_report(self, command: Command, error: Error | None) -> None:
         self._reports_due -= 1
+        self._concluding.discard(command)
         self._work_ended(command, error)
 
     def _work_ended(self, command: Command, error: Error | None) -> None:
@@ -189,17 +191,20 @@ class Dispatcher:
             self._finished_builds.append(command)
             self._build_errors[command] = error
 
-    def _conclude(self, command: Command, job: Job) -> Error | None:
+    def _conclude(self, command: Command, job: Job, must_end_here: bool) -> Started | Error:
         assert command.executor is not None
         command.job = job
         command.started_ns = job.started_ns or command.started_ns
         command.ended_ns, command.worker = job.ended_ns, job.worker
         try:
-            return command.executor.conclude(command)
+            outcome = command.executor.conclude(command, must_end_here) or DONE
         except Error as error:
             return error
         except Exception as cause:
             return command_error(f"{command} could not finish:", cause)
+        if outcome is WILL_REPORT:
+            self._concluding.add(command)
+        return outcome
 
 
 def _failure_to_start(command: Command, cause: Exception) -> Error:

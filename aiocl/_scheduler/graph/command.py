@@ -71,8 +71,11 @@ class Executor(ABC):
     def stop(self, command: Command) -> None:
         """Try to end work early, as its command has failed. It still ends in the usual way."""
 
-    def conclude(self, command: Command) -> Error | None:
-        """The error, if any, of a command whose `job` has ended."""
+    def conclude(self, command: Command, must_end_here: bool) -> Error | Started | None:
+        """The error, if any, of a command whose `job` has ended, or WILL_REPORT if more is to do.
+
+        `must_end_here` says that the outcome should not depend on another thread's timing.
+        """
         return None
 
     def failure_to_start(self, command: Command, cause: Error) -> Error:
