@@ -13,6 +13,7 @@ from aiocl._host.build import Notify, SourceLike, read_source
 from aiocl._host.destructors import Destructors
 from aiocl._host.event import Event, UserEvent, commands_of
 from aiocl._host.memory import Buffer, create_buffer
+from aiocl._host.open_maps import OpenMaps
 from aiocl._host.program import Devices, Headers, Options, Program, begin_link, load_program
 from aiocl._host.queue import Queue
 from aiocl._host.svm import SVM, svm_alloc
@@ -21,7 +22,6 @@ from aiocl._model import (
     Device,
     Error,
     ErrorCode,
-    MappedRange,
     MemFlags,
     Semantics,
     Storage,
@@ -64,7 +64,7 @@ class Context:
         self._block: object = None
         self._scheduler = Scheduler(semantics, chooser, workers or cpu_count())
         self._svm = SVMSpace(quarantines=driver is None)
-        self._svm_mappings: list[MappedRange] = []
+        self._svm_mappings = OpenMaps()
         self._destructors = Destructors(self._scheduler)
         self._own_destructors: list[Call] = []
         self._source_numbers: dict[int, int] = {}

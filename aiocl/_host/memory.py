@@ -10,13 +10,13 @@ import numpy as np
 
 from aiocl._devices import address_of
 from aiocl._host.arrays import array_in_place, as_array, layout_of, shape_and_type
+from aiocl._host.open_maps import OpenMaps
 from aiocl._model import (
     Allocation,
     AllocationKind,
     Error,
     ErrorCode,
     Loan,
-    MappedRange,
     MemFlags,
     Place,
     Storage,
@@ -55,7 +55,7 @@ class Buffer:
         self.parent = parent
         self._allocation = storage.allocation
         self._start: Place | None = Place(storage, 0)
-        self._mappings: list[MappedRange] = []
+        self._mappings = OpenMaps()
         if context._scheduler.observers.hear_memory:
             context._destructors.watch(storage)
 
@@ -81,7 +81,7 @@ class Buffer:
 
     @property
     def map_count(self) -> int:
-        return len(self._mappings)
+        return self._mappings.count
 
     @property
     def _storage(self) -> Storage:
@@ -125,7 +125,7 @@ class Buffer:
     def release(self) -> None:
         """Let go now, not when this object is collected. Pending commands keep the memory."""
         self._start = None
-        self._mappings = []
+        self._mappings = OpenMaps()
         scheduler = self.context._scheduler
         if scheduler.semantics.destructors_run == "inside_release":
             scheduler.collect()

@@ -13,6 +13,7 @@ from aiocl._host.event import Event, commands_of
 from aiocl._host.kernel import Kernel
 from aiocl._host.mapping import MappedMemory
 from aiocl._host.memory import Buffer, check_range
+from aiocl._host.open_maps import OpenMaps
 from aiocl._host.svm import SVM, SVMPointer
 from aiocl._host.transfers import (
     NO_HOST_READ,
@@ -278,7 +279,7 @@ class Queue:
         mapping = transfers.mapping(self, memory, flags, offset, size)
         kind = CommandType.MAP_BUFFER if is_buffer else CommandType.SVM_MAP
         event = self._enqueue(kind, Map(mapping), wait_for, label)
-        self._mappings_of(memory).append(mapping)
+        self._scheduler.locked(self._mappings_of(memory).add, mapping)
         return MappedMemory(self, memory, mapping, event)
 
     def enqueue_unmap(
@@ -423,7 +424,7 @@ class Queue:
         operation = Migrate(tuple(ranges), known_flags(flags, _MIGRATION))
         return self._enqueue(kind, operation, wait_for, label)
 
-    def _mappings_of(self, memory: object) -> list[MappedRange]:
+    def _mappings_of(self, memory: object) -> OpenMaps:
         return memory._mappings if isinstance(memory, Buffer) else self.context._svm_mappings
 
     def _unmap(
@@ -431,8 +432,7 @@ class Queue:
     ) -> Event:
         kind = CommandType.UNMAP_MEM_OBJECT if isinstance(memory, Buffer) else CommandType.SVM_UNMAP
         event = self._enqueue(kind, Unmap(mapping), wait_for, label)
-        if mapping in (mappings := self._mappings_of(memory)):
-            mappings.remove(mapping)
+        self._scheduler.locked(self._mappings_of(memory).discard, mapping)
         return event
 
     def _check_svm(self) -> None:

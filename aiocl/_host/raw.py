@@ -46,9 +46,8 @@ def unmap_address(queue: Queue, buffer: Buffer | None, address: int, wait_for: E
         queue._check_svm()
     else:
         storage_of(queue, buffer)
-    for mapping in reversed(queue._mappings_of(buffer)):
-        if mapping.address == address:
-            return queue._unmap(buffer, mapping, wait_for, None)
+    if mapping := queue._scheduler.locked(queue._mappings_of(buffer).newest_at, address):
+        return queue._unmap(buffer, mapping, wait_for, None)
     if buffer is not None:
         raise invalid(f"{address:#x} is not a mapped pointer of {buffer._allocation}")
     # No error is specified for SVM that is not mapped.

@@ -10,6 +10,7 @@ import numpy as np
 from aiocl._devices import address_of
 from aiocl._host.arrays import BYTE, RawMemory, array_in_place, as_array, changes_meaning
 from aiocl._host.memory import Buffer, check_range
+from aiocl._host.open_maps import MAP_WRITES
 from aiocl._host.svm import SVM, check_live, live_svm_place, svm_place
 from aiocl._model import (
     Error,
@@ -35,7 +36,6 @@ Triple = tuple[int, int, int]
 
 NO_HOST_READ = MemFlags.HOST_WRITE_ONLY | MemFlags.HOST_NO_ACCESS
 NO_HOST_WRITE = MemFlags.HOST_READ_ONLY | MemFlags.HOST_NO_ACCESS
-MAP_WRITES = MapFlags.WRITE | MapFlags.WRITE_INVALIDATE_REGION
 MAX_PATTERN = 128
 
 
@@ -190,13 +190,12 @@ def mapping(queue: Queue, memory: Any, flags: int, offset: int, size: int | None
     offset, size = check_range(allocation, offset, size)
     if not size:
         raise invalid("cannot map 0 bytes")
-    if isinstance(memory, Buffer) and bits & MAP_WRITES:
-        for other in memory._mappings:
-            if other.flags & MAP_WRITES and -size < offset - other.offset < other.size:
-                raise Error(f"part of that range of {allocation} is already mapped for writing")
-    return MappedRange(
-        storage, offset, size, bits, allocation.address and allocation.address + offset
-    )
+    address = allocation.address and allocation.address + offset
+    mapped = MappedRange(storage, offset, size, bits, address)
+    is_exclusive = isinstance(memory, Buffer) and bits & MAP_WRITES
+    if is_exclusive and queue._scheduler.locked(memory._mappings.any_writes_to, mapped):
+        raise Error(f"part of that range of {allocation} is already mapped for writing")
+    return mapped
 
 
 def _within(side: Side, offset: int, size: int) -> Place:

@@ -38,6 +38,7 @@ from aiocl._model.errors import (
 )
 from aiocl._model.folders import cache_folder, data_folder
 from aiocl._model.lazy import load_on_demand
+from aiocl._model.range_index import RangeIndex
 from aiocl._model.semantics import Semantics
 from aiocl._model.serials import next_serial
 from aiocl._model.site import Site, calling_site, format_site
@@ -159,6 +160,7 @@ __all__ = [
     "MigrationFlags",
     "ParameterKind",
     "Place",
+    "RangeIndex",
     "SVMCapabilities",
     "Scrutiny",
     "Semantics",

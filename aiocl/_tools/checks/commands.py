@@ -139,7 +139,7 @@ class CommandChecks:
         if work.mapped is not None and work.mapped.unmap is step.command:
             self._mappings.unmap_ended(work.mapped)
         elif work.mapped is not None and uses:
-            work.mapped.step = step
+            self._mappings.map_took_effect(work.mapped, step)
 
     def freed(self, allocation: Allocation, free: Command | None) -> None:
         if (memory := self._memories.forget(allocation)) is None:

@@ -1,0 +1,52 @@
+"""The maps that have been enqueued, and whose unmaps have not."""
+
+from collections import OrderedDict
+
+from aiocl._model import MapFlags, MappedRange, RangeIndex
+
+MAP_WRITES = MapFlags.WRITE | MapFlags.WRITE_INVALIDATE_REGION
+
+
+class OpenMaps:
+    """Those of one buffer, or of all a context's SVM. Use it under the scheduler's lock."""
+
+    __slots__ = ("_by_start", "_written", "count")
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self.count = 0
+        self._by_start: dict[int, OrderedDict[MappedRange, None]] = {}
+        self._written = RangeIndex()
+
+    def add(self, mapping: MappedRange) -> None:
+        start, end = _range_of(mapping)
+        self._by_start.setdefault(start, OrderedDict())[mapping] = None
+        self.count += 1
+        if mapping.flags & MAP_WRITES:
+            self._written.add(start, end)
+
+    def discard(self, mapping: MappedRange) -> None:
+        start, end = _range_of(mapping)
+        if mapping not in (alike := self._by_start.get(start, OrderedDict())):
+            return
+        del alike[mapping]
+        if not alike:
+            del self._by_start[start]
+        self.count -= 1
+        if mapping.flags & MAP_WRITES:
+            self._written.remove(start, end)
+
+    def newest_at(self, address: int) -> MappedRange | None:
+        return next(reversed(self._by_start.get(address, {})), None)
+
+    def any_writes_to(self, mapping: MappedRange) -> bool:
+        """Whether part of the range of `mapping` is mapped for writing."""
+        return any(self._written.overlapping(*_range_of(mapping)))
+
+
+def _range_of(mapping: MappedRange) -> tuple[int, int]:
+    # `mapping.address` would not do, because a driver sets it only when it runs the map.
+    start = mapping.storage.allocation.address + mapping.offset
+    return start, start + mapping.size
