@@ -82,7 +82,7 @@ def _parameters(kernel: ir.Function) -> Iterator[DeclaredParameter]:
         if space is not IRAddressSpace.PRIVATE:
             kind = ParameterKind.LOCAL if space is IRAddressSpace.LOCAL else ParameterKind.POINTER
             size, layout = POINTER_BYTES, None
-            if base and base[1] in _CODES:
+            if (base := _BASE_TYPE.fullmatch(_plain_pointer(base_type))) and base[1] in _CODES:
                 layout = _vector(_CODES[base[1]], int(base[2] or 1))
         elif ir.type_in_memory(parameter.attributes):
             kind = ParameterKind.STRUCT
@@ -103,6 +103,11 @@ def _parameters(kernel: ir.Function) -> Iterator[DeclaredParameter]:
         yield DeclaredParameter(
             name, type_name, kind, space, tuple(qualifiers.split()), size, layout, width
         )
+
+
+def _plain_pointer(base_type: str) -> str:
+    """A pointer to arrays of numbers, or to atomic ones, as a pointer to the numbers."""
+    return re.sub(r"_Atomic\((.*)\)|\[\d*\]", r"\1", base_type).replace("unsigned ", "u")
 
 
 def _padded(width: int) -> int:

@@ -6,17 +6,20 @@ package is the built-in device, and the `driver` package reaches an installed Op
 `driver_of` tells which kind a device needs. Importing this package loads neither of them.
 
 The rest is shared by the backends and their callers. `SVMSpace` finds the SVM allocation that an
-address belongs to, and `address_of` and `bytes_at` convert between arrays and addresses.
+address belongs to, and `address_of` and `bytes_at` convert between arrays and addresses. `staging`
+packs a strided array at the moment when a write of it runs.
 """
 
 from aiocl._devices.backend import Backend, BuildRequest
 from aiocl._devices.host_memory import address_of, bytes_at
 from aiocl._devices.installed import driver_of, with_semantics
+from aiocl._devices.staging import InTurn
 from aiocl._devices.svm_space import SVMSpace
 
 __all__ = [
     "Backend",
     "BuildRequest",
+    "InTurn",
     "SVMSpace",
     "address_of",
     "bytes_at",

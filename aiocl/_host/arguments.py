@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aiocl._host.arrays import changes_meaning
+from aiocl._host.arrays import is_packed
+from aiocl._host.elements import BYTE, DType, changes_meaning, conflict, is_native, struct_mismatch
 from aiocl._host.memory import Buffer
-from aiocl._host.svm import svm_place
+from aiocl._host.svm import element_at, svm_place
 from aiocl._model import Argument, DeclaredParameter, Error, ErrorCode, Place, natural
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class Refusal(Exception):
 def binder(context: Context, parameter: DeclaredParameter) -> Binder:
     """A function that captures a value for `parameter`, or raises Refusal."""
     if parameter.kind == "pointer":
-        return _pointer_binder(context)
+        return _pointer_binder(context, parameter.dtype)
     if parameter.kind == "local":
         return _bind_local
     assert parameter.dtype is not None
@@ -64,29 +65,57 @@ def _exactly(data: bytes, size: int) -> bytes:
     return data
 
 
-def _pointer_binder(context: Context) -> Binder:
+def _pointer_binder(context: Context, pointee: DType | None) -> Binder:
+    # A pointer to `char` is C's way to take bytes, just as one to `uchar` is.
+    element = BYTE if pointee is None or pointee.base == np.int8 else pointee.base
+    # Launch after launch gives the same type, which then costs one comparison.
+    accepted = element
+
+    def accept(dtype: DType, what: str) -> None:
+        nonlocal accepted
+        if conflict(dtype, element):
+            raise Refusal(
+                f"points to {element}, but was given {what} of {dtype}; make it from data of"
+                f" {element}, or pass its .view(np.{element}) to reinterpret the bytes"
+            )
+        accepted = dtype
+
     def bind(value: Any) -> Argument:
         if isinstance(value, Buffer):
             if value.context is not context:
                 raise Refusal("was given a buffer of another context", ErrorCode.INVALID_CONTEXT)
             if value._start is None:
                 raise Refusal("was given a released buffer", ErrorCode.INVALID_MEM_OBJECT)
+            if value.dtype is not accepted:
+                accept(value.dtype, "a buffer")
             return value._start
         if value is None:
             return NULL
-        try:
-            place = svm_place(context, value)
-        except Error as error:
-            raise Refusal("was given SVM of another context", error.code) from None
-        if place is None:
-            hint = "; copy it with create_buffer" if isinstance(value, np.ndarray) else ""
-            raise Refusal(
-                f"takes a Buffer, a pointer into SVM or None, not {_kind_of(value)}{hint}",
-                ErrorCode.INVALID_MEM_OBJECT,
-            )
+        place = _place_in_svm(context, value)
+        if (dtype := element_at(value)) is not accepted:
+            accept(dtype, "SVM")
         return place
 
     return bind
+
+
+def _place_in_svm(context: Context, value: object) -> Place:
+    try:
+        place = svm_place(context, value)
+    except Error as error:
+        raise Refusal("was given SVM of another context", error.code) from None
+    if place is None:
+        hint = "; copy it with create_buffer" if isinstance(value, np.ndarray) else ""
+        raise Refusal(
+            f"takes a Buffer, a pointer into SVM or None, not {_kind_of(value)}{hint}",
+            ErrorCode.INVALID_MEM_OBJECT,
+        )
+    if isinstance(value, np.ndarray) and not is_packed(value):
+        raise Refusal(
+            "gets only the address of a view of SVM, so the view must be C-contiguous,"
+            " in native byte order"
+        )
+    return place
 
 
 def _bind_local(value: Any) -> Argument:
@@ -126,12 +155,17 @@ def _scalar_binder(dtype: np.dtype[Any]) -> Callable[[Any], bytes]:
 
 def _vector_binder(dtype: np.dtype[Any], width: int) -> Binder:
     component = _scalar_binder(dtype.base)
+    suitable: set[DType] = set()
 
     def bind(value: Any) -> bytes:
         if isinstance(value, bytes):
             return _exactly(value, dtype.itemsize)
         if isinstance(value, np.void | np.ndarray) and value.dtype.names:
-            return _exactly(value.tobytes(), dtype.itemsize)
+            data = _exactly(value.tobytes(), dtype.itemsize)
+            if value.dtype not in suitable:
+                _check_components(value.dtype, dtype.base)
+                suitable.add(value.dtype)
+            return data
         if not isinstance(value, list | tuple | np.ndarray) or getattr(value, "ndim", 1) != 1:
             raise Refusal(f"takes a sequence of {width} numbers, not {_kind_of(value)}")
         if len(value) not in (width, dtype.shape[0]):
@@ -139,6 +173,19 @@ def _vector_binder(dtype: np.dtype[Any], width: int) -> Binder:
         return b"".join(map(component, value)).ljust(dtype.itemsize, b"\0")
 
     return bind
+
+
+def _check_components(given: DType, component: DType) -> None:
+    """Check a struct that stands for a vector, as PyOpenCL's `cltypes.float4` does."""
+    _check_plain(given)
+    for name in given.names or ():
+        if changes_meaning(field := given[name].base, component):
+            raise Refusal(f"has components of {component}, but the field '{name}' is {field}")
+
+
+def _check_plain(given: DType) -> None:
+    if given.hasobject or not is_native(given):
+        raise Refusal("takes fields that are numbers, in native byte order")
 
 
 def _struct_binder(dtype: np.dtype[Any]) -> Binder:
@@ -155,25 +202,10 @@ def _struct_binder(dtype: np.dtype[Any]) -> Binder:
                 ErrorCode.INVALID_ARG_SIZE,
             )
         if value.dtype not in suitable:
-            if value.dtype.hasobject or not value.dtype.isnative:
-                raise Refusal("takes fields that are numbers, in native byte order")
-            _check_fields(value.dtype, dtype)
+            _check_plain(value.dtype)
+            if mismatch := struct_mismatch(value.dtype, dtype):
+                raise Refusal(mismatch)
             suitable.add(value.dtype)
         return value.tobytes()
 
     return bind
-
-
-def _check_fields(given: np.dtype[Any], declared: np.dtype[Any]) -> None:
-    """Where the names are the struct's own, the fields must be too. Other names are only bytes."""
-    theirs, ours = given.fields, declared.fields
-    if theirs is None or ours is None or theirs.keys() != ours.keys():
-        return
-    found, expected = ({name: of[name][1] for name in ours} for of in (theirs, ours))
-    if found != expected:
-        raise Refusal(f"has its fields at {expected}, not at {found}")
-    for name, (field, *_) in ours.items():
-        other = theirs[name][0].base
-        if changes_meaning(other, field.base):
-            raise Refusal(f"has {field.base} in its field '{name}', not {other}")
-        _check_fields(other, field.base)

@@ -1,19 +1,31 @@
-"""The host memory that buffers are filled from and read into, and the types of its elements."""
+"""The host's data, in all its forms, as the arrays that buffers are filled from and read into.
+
+Data is either *memory*, which has a type and an address of its own, or Python's *values*, such as a
+list of numbers. Memory is a NumPy array, or anything that has the buffer protocol.
+"""
 
 from __future__ import annotations
 
-import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+import ctypes
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from aiocl._model import ErrorCode, invalid, natural
+from aiocl._host.elements import (
+    BYTE,
+    Array,
+    DType,
+    converted,
+    in_native_order,
+    is_native,
+    refuse_objects,
+)
+from aiocl._model import invalid
 
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
-
-Array = np.ndarray[Any, Any]
-BYTE = np.dtype(np.uint8)
+_CTYPES_RECORDS = (ctypes.Array, ctypes.Structure, ctypes.Union)
+_CTYPES_POINTERS = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_wchar_p, ctypes._Pointer)
+_BYTES = (BYTE, np.dtype(np.int8))
+_NUMPYS_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 
 
 class RawMemory(NamedTuple):
@@ -23,65 +35,97 @@ class RawMemory(NamedTuple):
     nbytes: int = 2**63
 
 
-def shape_and_type(shape: Any, dtype: DTypeLike | None) -> tuple[np.dtype[Any], tuple[int, ...]]:
-    lengths = shape if isinstance(shape, tuple | list) else (shape,)
-    lengths = [natural(length, "a size", ErrorCode.INVALID_BUFFER_SIZE) for length in lengths]
+def memory_of(data: Any) -> Array | None:
+    """An array over the very memory of `data`, or None if it has none to show."""
+    if _is_numpys(data):
+        return _fit_for_a_device(np.asarray(data))
+    if isinstance(data, _CTYPES_POINTERS):
+        raise invalid("a ctypes pointer has no length: give a ctypes array, or an SVM address")
     try:
-        element = BYTE if dtype is None else np.dtype(dtype)
-    except (TypeError, ValueError) as error:
-        raise invalid(str(error)) from None
-    _refuse_objects(element)
-    if not element.base.isnative:
-        raise invalid(f"device memory is in native byte order, which {element} is not")
-    return element.base, (*lengths, *element.shape)
-
-
-def layout_of(
-    dtype: np.dtype[Any], shape: tuple[int, ...], offset: int, size: int
-) -> tuple[np.dtype[Any], tuple[int, ...]]:
-    """How to show a range of some memory: whole, as a row of its elements, or as bytes."""
-    if size == dtype.itemsize * math.prod(shape):
-        return dtype, shape
-    if offset % dtype.itemsize or size % dtype.itemsize:
-        return BYTE, (size,)
-    return dtype, (size // dtype.itemsize,)
-
-
-def as_array(data: Any, dtype: DTypeLike | None = None) -> Array:
-    """`data` as a contiguous array, copied only if it has to be."""
+        view = memoryview(data)
+    except TypeError:
+        return None
+    except (ValueError, BufferError) as error:
+        raise _unusable(data, error) from None
     try:
-        if isinstance(data, bytes | bytearray):
-            return np.frombuffer(data, dtype or BYTE)
-        array = np.asarray(data, dtype, order="C")
-    except (TypeError, ValueError, OverflowError) as error:
-        raise invalid(f"cannot make an array of {type(data).__name__}: {error}") from None
-    _refuse_objects(array.dtype)
-    if array.dtype.kind == "U":
-        raise invalid("text must be encoded before it goes to a device")
-    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+        # The format that ctypes reports for a struct leaves out its padding.
+        if isinstance(data, _CTYPES_RECORDS) and view.nbytes:
+            array = np.frombuffer(view, np.dtype(type(data)))[0, ...]
+        else:
+            array = np.asarray(view)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise _unusable(data, error) from None
+    return _fit_for_a_device(array.view(BYTE) if array.dtype == "S1" else array)
+
+
+def as_array(data: Any, dtype: DType | None) -> Array:
+    """Memory as it is, with its own type, strides and byte order; values as `dtype`."""
+    if (array := memory_of(data)) is not None:
+        return array
+    is_typed = dtype is None or any(hasattr(data, name) for name in _NUMPYS_PROTOCOLS)
+    return _made_from(data, None if is_typed else dtype)
+
+
+def packed(array: Array) -> Array:
+    """The array as a device would hold it. It is copied only if it has to be."""
+    return np.asarray(array, in_native_order(array.dtype), order="C")
+
+
+def is_packed(array: Array) -> bool:
+    return array.flags.c_contiguous and is_native(array.dtype)
 
 
 def array_in_place(data: Any) -> Array:
-    """`data` as an array over the very same memory."""
-    if isinstance(data, bytes | bytearray | memoryview):
-        data = np.asarray(memoryview(data))
-    if not isinstance(data, np.ndarray):
-        raise invalid(f"expected a NumPy array, not {type(data).__name__}")
-    _refuse_objects(data.dtype)
-    if not (data.flags.c_contiguous and data.dtype.isnative):
+    """`data` as an array over the very same memory, which a device can use as it is."""
+    # A NumPy scalar is a copy of an element, even if it came from an array.
+    if isinstance(data, np.generic) or (array := memory_of(data)) is None:
+        raise invalid(f"expected a NumPy array or other memory, not {type(data).__name__}")
+    if not is_packed(array):
         raise invalid("an array that is used in place must be C-contiguous, in native byte order")
-    return data
+    return array
 
 
-def changes_meaning(one: np.dtype[Any], other: np.dtype[Any]) -> bool:
-    """Whether numbers of one type become others when their bytes are read as the other type."""
-    if not {one.kind, other.kind} <= set("biufc"):
-        return False
-    # A complex number is a pair of floats, and a sign does not change the bytes.
-    forms = {(t.kind in "fc", t.itemsize // (2 if t.kind == "c" else 1)) for t in (one, other)}
-    return len(forms) > 1
+def initial_content(data: Any, dtype: DType | None, in_place: bool) -> Array:
+    """What a new buffer holds. Bytes are read as `dtype`, and numbers are converted to it."""
+    if dtype is None:
+        return array_in_place(data) if in_place else packed(as_array(data, None))
+    array = array_in_place(data) if in_place else memory_of(data)
+    # A NumPy array of bytes holds small numbers, such as pixels. Other bytes have no type yet.
+    is_untyped = array is not None and array.dtype in _BYTES and not _is_numpys(data)
+    if array is not None and is_untyped and array.dtype != dtype:
+        if not dtype.itemsize or array.nbytes % dtype.itemsize:
+            raise invalid(f"{array.nbytes} bytes are not a whole number of {dtype}")
+        array = np.frombuffer(packed(array), dtype)
+        return array_in_place(array) if in_place else packed(array)
+    if array is None or not in_place:
+        array = _made_from(data if array is None else array, in_native_order(dtype.base))
+    elif array.dtype != dtype.base:
+        raise invalid(f"an array of {array.dtype} cannot be used in place as {dtype}")
+    if array.shape[array.ndim - dtype.ndim :] != dtype.shape:
+        raise invalid(f"an array of shape {array.shape} does not have elements of {dtype}")
+    return packed(array)
 
 
-def _refuse_objects(dtype: np.dtype[Any]) -> None:
-    if dtype.hasobject:
-        raise invalid("device memory holds numbers and structs of them, not Python objects")
+def _is_numpys(data: object) -> bool:
+    return isinstance(data, np.ndarray | np.generic) and not isinstance(data, bytes)
+
+
+def _made_from(data: Any, dtype: DType | None) -> Array:
+    try:
+        array = np.asarray(data) if dtype is None else converted(data, dtype)
+    except (TypeError, ValueError, ArithmeticError) as error:
+        if dtype is None:
+            raise _unusable(data, error) from None
+        raise invalid(f"cannot convert this {type(data).__name__} to {dtype}: {error}") from None
+    return _fit_for_a_device(array)
+
+
+def _fit_for_a_device(array: Array) -> Array:
+    refuse_objects(array.dtype)
+    if array.dtype.kind == "U":
+        raise invalid("text must be encoded before it goes to a device")
+    return array
+
+
+def _unusable(data: object, error: Exception) -> Exception:
+    return invalid(f"cannot make an array of {type(data).__name__}: {error}")

@@ -5,11 +5,13 @@ from __future__ import annotations
 from types import TracebackType
 from typing import TYPE_CHECKING
 
-from aiocl._devices import bytes_at
-from aiocl._host.arrays import BYTE, Array, layout_of
+import numpy as np
+
+from aiocl._devices import address_of, bytes_at
+from aiocl._host.elements import Array, layout_of
 from aiocl._host.event import Event
 from aiocl._host.memory import Buffer
-from aiocl._host.svm import SVM
+from aiocl._host.svm import SVM, element_at
 from aiocl._model import Error, MapFlags, MappedRange
 from aiocl._scheduler import block_on
 
@@ -24,6 +26,7 @@ class MappedMemory:
         self.event = event
         self._queue = queue
         self._memory = memory
+        self._open_maps = queue._mappings_of(memory)
         self._mapping: MappedRange | None = mapping
 
     @property
@@ -38,7 +41,8 @@ class MappedMemory:
         if isinstance(memory, Buffer | SVM):
             dtype, shape = layout_of(memory.dtype, memory.shape, mapping.offset, mapping.size)
         else:
-            dtype, shape = layout_of(getattr(memory, "dtype", BYTE), (0,), 0, mapping.size)
+            skipped = mapping.address - address_of(memory) if isinstance(memory, np.ndarray) else 0
+            dtype, shape = layout_of(element_at(memory), (0,), skipped, mapping.size)
         return view.view(dtype).reshape(shape)
 
     async def __aenter__(self) -> Array:

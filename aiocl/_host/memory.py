@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aiocl._devices import address_of
-from aiocl._host.arrays import array_in_place, as_array, layout_of, shape_and_type
+from aiocl._host.arrays import initial_content
+from aiocl._host.elements import as_dtype, layout_of, reinterpreted, shape_and_type
 from aiocl._host.open_maps import OpenMaps
 from aiocl._model import (
     Allocation,
@@ -89,6 +90,13 @@ class Buffer:
             raise Error(f"{self._allocation} was released", ErrorCode.INVALID_MEM_OBJECT)
         return self._start.storage
 
+    def view(self, dtype: DTypeLike) -> Buffer:
+        """The same memory, with its bytes taken as elements of `dtype`. Nothing is converted."""
+        layout = reinterpreted(self.dtype, self.shape, dtype)
+        view = Buffer(self.context, self._storage, *layout, self.parent)
+        view._mappings = self._mappings
+        return view
+
     def create_sub_buffer(
         self, offset: int, size: int, flags: int = MemFlags.NONE, *, label: str | None = None
     ) -> Buffer:
@@ -140,9 +148,7 @@ def create_buffer(
         size, address, array = element.itemsize * math.prod(shape), 0, None
     else:
         in_place = not copy or bool(bits & MemFlags.USE_HOST_PTR)
-        array = array_in_place(data) if in_place else as_array(data, dtype)
-        if dtype is not None and array.dtype != dtype:
-            raise invalid(f"an array of {array.dtype} cannot be used in place as {dtype}")
+        array = initial_content(data, None if dtype is None else as_dtype(dtype), in_place)
         bits |= MemFlags.USE_HOST_PTR if in_place else MemFlags.COPY_HOST_PTR
         if in_place and not array.flags.writeable:
             if not bits & MemFlags.READ_ONLY:

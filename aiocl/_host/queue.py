@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from aiocl._devices import InTurn
 from aiocl._host import svm, transfers
-from aiocl._host.arrays import BYTE, Array, layout_of
+from aiocl._host.elements import Array, layout_of
 from aiocl._host.event import Event, commands_of
 from aiocl._host.kernel import Kernel
 from aiocl._host.mapping import MappedMemory
 from aiocl._host.memory import Buffer, check_range
 from aiocl._host.open_maps import OpenMaps
-from aiocl._host.svm import SVM, SVMPointer
+from aiocl._host.svm import SVMPointer
 from aiocl._host.transfers import (
     NO_HOST_READ,
     NO_HOST_WRITE,
@@ -25,6 +26,7 @@ from aiocl._host.transfers import (
 )
 from aiocl._host.work_sizes import Sizes
 from aiocl._model import (
+    AllocationKind,
     CommandType,
     Device,
     Error,
@@ -36,6 +38,8 @@ from aiocl._model import (
     Migrate,
     MigrationFlags,
     Place,
+    Staging,
+    Transfer,
     Unmap,
     check_callable,
     invalid,
@@ -218,7 +222,7 @@ class Queue:
         label: str | None = None,
     ) -> Event:
         """Repeat `pattern`: one or more of the buffer's elements, or bytes."""
-        fill = transfers.fill(buffer_side(self, buffer), buffer.dtype, pattern, offset, size)
+        fill = transfers.fill(buffer_side(self, buffer), pattern, offset, size)
         return self._enqueue(CommandType.FILL_BUFFER, fill, wait_for, label)
 
     def enqueue_copy_rect(
@@ -289,7 +293,7 @@ class Queue:
             raise invalid("that memory is not mapped")
         if mapped.event.context is not self.context:
             raise Error("that memory is of another context", ErrorCode.INVALID_CONTEXT)
-        event = self._unmap(mapped._memory, mapped._mapping, wait_for, label)
+        event = self._unmap(mapped._open_maps, mapped._mapping, wait_for, label)
         mapped._mapping = None
         return event
 
@@ -306,8 +310,8 @@ class Queue:
     ) -> Event:
         """Copy between SVM pointers and host arrays, in any combination."""
         self._check_svm()
-        into, out_of = svm_side(self, target, True), svm_side(self, source, False)
-        transfers.check_types(_dtype_at(source), _dtype_at(target))
+        into = svm_side(self, target, True)
+        out_of = svm_side(self, source, False, into.dtype)
         transfer = transfers.linear(into, 0, out_of, 0, size)
         return self._enqueue(CommandType.SVM_MEMCPY, transfer, wait_for, label)
 
@@ -321,7 +325,7 @@ class Queue:
         label: str | None = None,
     ) -> Event:
         self._check_svm()
-        fill = transfers.fill(svm_side(self, target, True), _dtype_at(target), pattern, 0, size)
+        fill = transfers.fill(svm_side(self, target, True), pattern, 0, size)
         return self._enqueue(CommandType.SVM_MEMFILL, fill, wait_for, label)
 
     def enqueue_svm_migrate(
@@ -335,11 +339,15 @@ class Queue:
     ) -> Event:
         """As `enqueue_migrate`. A size of 0, or none, means the pointer's whole allocation."""
         self._check_svm()
-        places = [svm.live_svm_place(self.context, p) for p in listed(pointers, "pointers")]
-        if sizes is not None and len(sizes) != len(places):
+        pointers = listed(pointers, "pointers")
+        sizes = [0] * len(pointers) if sizes is None else listed(sizes, "sizes")
+        if len(sizes) != len(pointers):
             raise invalid("there must be one size for each pointer")
         ranges = []
-        for (storage, offset), size in zip(places, sizes or [0] * len(places), strict=True):
+        for pointer, size in zip(pointers, sizes, strict=True):
+            storage, offset = svm.live_svm_place(self.context, pointer)
+            if size:
+                svm.check_unbroken(pointer)
             offset, size = check_range(storage.allocation, offset if size else 0, size or None)
             ranges.append((Place(storage, offset), size))
         return self._migrate(CommandType.SVM_MIGRATE_MEM, ranges, flags, wait_for, label)
@@ -388,7 +396,9 @@ class Queue:
 
     def _command(self, kind: CommandType, operation: object, label: str | None) -> Command:
         site = self._scheduler.locate()
-        return Command(kind, kind.name.lower(), label, site, self._state, self._backend, operation)
+        is_staged = type(operation) is Transfer and isinstance(operation.source.owner, Staging)
+        executor = InTurn(self._backend) if is_staged else self._backend
+        return Command(kind, kind.name.lower(), label, site, self._state, executor, operation)
 
     def _enqueue(
         self, kind: CommandType, operation: object, wait_for: Events, label: str | None
@@ -428,20 +438,17 @@ class Queue:
         return memory._mappings if isinstance(memory, Buffer) else self.context._svm_mappings
 
     def _unmap(
-        self, memory: object, mapping: MappedRange, wait_for: Events, label: str | None
+        self, open_maps: OpenMaps, mapping: MappedRange, wait_for: Events, label: str | None
     ) -> Event:
-        kind = CommandType.UNMAP_MEM_OBJECT if isinstance(memory, Buffer) else CommandType.SVM_UNMAP
+        is_svm = mapping.storage.allocation.kind is AllocationKind.SVM
+        kind = CommandType.SVM_UNMAP if is_svm else CommandType.UNMAP_MEM_OBJECT
         event = self._enqueue(kind, Unmap(mapping), wait_for, label)
-        self._scheduler.locked(self._mappings_of(memory).discard, mapping)
+        self._scheduler.locked(open_maps.discard, mapping)
         return event
 
     def _check_svm(self) -> None:
         if not self.device.svm_capabilities:
             raise Error(f"{self.device.name!r} has no SVM", ErrorCode.INVALID_OPERATION)
-
-
-def _dtype_at(pointer: object) -> np.dtype[Any]:
-    return pointer.dtype if isinstance(pointer, SVM | np.ndarray) else BYTE
 
 
 def _is_null(pointer: object) -> bool:

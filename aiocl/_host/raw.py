@@ -7,8 +7,8 @@ import struct
 
 from aiocl._devices import bytes_at
 from aiocl._host.arguments import NULL, Refusal
-from aiocl._host.arrays import BYTE
 from aiocl._host.context import Context
+from aiocl._host.elements import BYTE
 from aiocl._host.event import Event
 from aiocl._host.kernel import Kernel
 from aiocl._host.mapping import MappedMemory
@@ -46,14 +46,15 @@ def unmap_address(queue: Queue, buffer: Buffer | None, address: int, wait_for: E
         queue._check_svm()
     else:
         storage_of(queue, buffer)
-    if mapping := queue._scheduler.locked(queue._mappings_of(buffer).newest_at, address):
-        return queue._unmap(buffer, mapping, wait_for, None)
+    open_maps = queue._mappings_of(buffer)
+    if mapping := queue._scheduler.locked(open_maps.newest_at, address):
+        return queue._unmap(open_maps, mapping, wait_for, None)
     if buffer is not None:
         raise invalid(f"{address:#x} is not a mapped pointer of {buffer._allocation}")
     # No error is specified for SVM that is not mapped.
     storage, offset = live_svm_place(queue.context, address)
     return queue._unmap(
-        None, MappedRange(storage, offset, 0, MapFlags.READ, address), wait_for, None
+        open_maps, MappedRange(storage, offset, 0, MapFlags.READ, address), wait_for, None
     )
 
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aiocl._devices import address_of, bytes_at
-from aiocl._host.arrays import Array, shape_and_type
+from aiocl._host.arrays import is_packed
+from aiocl._host.elements import BYTE, Array, DType, reinterpreted, shape_and_type
 from aiocl._host.memory import ACCESS, allocate, check_size
 from aiocl._model import (
     Allocation,
@@ -58,6 +59,10 @@ class SVM:
         check_live(self._storage)
         memory = bytes_at(self.address, self.nbytes, self._storage)
         return memory.view(self.dtype).reshape(self.shape)
+
+    def view(self, dtype: DTypeLike) -> SVM:
+        """The same allocation, with its bytes taken as elements of `dtype`."""
+        return SVM(self.context, self._storage, *reinterpreted(self.dtype, self.shape, dtype))
 
     def free(self) -> None:
         """Free it now. A kernel that reaches it afterwards faults."""
@@ -137,6 +142,19 @@ def svm_place(context: Context, pointer: object) -> Place | None:
         return None
     storage = context._find_svm(address)
     return None if storage is None else Place(storage, address - storage.allocation.address)
+
+
+def element_at(pointer: object) -> DType:
+    """The type that an SVM pointer points to. A bare address has none, and points to bytes."""
+    return pointer.dtype if isinstance(pointer, SVM | np.ndarray) else BYTE
+
+
+def check_unbroken(pointer: object) -> None:
+    """Refuse a view whose elements are not what a device would find at its address."""
+    if isinstance(pointer, np.ndarray) and not is_packed(pointer):
+        raise invalid(
+            "a view of SVM that stands for a pointer must be C-contiguous, in native byte order"
+        )
 
 
 def live_svm_place(context: Context, pointer: object) -> tuple[Storage, int]:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from aiocl._devices import address_of
-from aiocl._host.arrays import BYTE, RawMemory, array_in_place, as_array, changes_meaning
+from aiocl._host.arrays import RawMemory, array_in_place, as_array, is_packed, memory_of, packed
+from aiocl._host.elements import BYTE, Array, DType, conflict, in_native_order, struct_mismatch
 from aiocl._host.memory import Buffer, check_range
 from aiocl._host.open_maps import MAP_WRITES
-from aiocl._host.svm import SVM, check_live, live_svm_place, svm_place
+from aiocl._host.svm import SVM, check_live, check_unbroken, element_at, live_svm_place, svm_place
 from aiocl._model import (
     Error,
     ErrorCode,
@@ -20,6 +21,7 @@ from aiocl._model import (
     MappedRange,
     MemFlags,
     Place,
+    Staging,
     Storage,
     Transfer,
     at_most_one,
@@ -54,6 +56,7 @@ class Side(NamedTuple):
     place: Place
     room: int
     name: object
+    dtype: DType
 
 
 def storage_of(queue: Queue, buffer: Buffer, forbidden: int = 0) -> Storage:
@@ -75,57 +78,78 @@ def storage_of(queue: Queue, buffer: Buffer, forbidden: int = 0) -> Storage:
 
 def buffer_side(queue: Queue, buffer: Buffer, forbidden: int = 0) -> Side:
     storage = storage_of(queue, buffer, forbidden)
-    return Side(Place(storage, 0), storage.allocation.size, storage.allocation)
+    return Side(Place(storage, 0), storage.allocation.size, storage.allocation, buffer.dtype)
 
 
-def host_side(data: Any, written: bool, dtype: np.dtype[Any] = BYTE) -> Side:
+def host_side(data: Any, written: bool, dtype: DType) -> Side:
     """Host memory that is read as, or written from, elements of `dtype`."""
     if isinstance(data, RawMemory):
         if not data.address:
             raise invalid("the host pointer is NULL")
-        return Side(Place(None, data.address), data.nbytes, "the host memory")
+        return Side(Place(None, data.address), data.nbytes, "the host memory", BYTE)
+    array = array_in_place(data) if written else as_array(data, dtype)
     if written:
-        array = array_in_place(data)
-        if not array.flags.writeable:
-            raise invalid("the array to read into is read-only")
-    else:
-        array = _elements(data, dtype)
+        _check_writable(array)
     check_types(array.dtype, dtype)
+    owner: object = array
+    if not is_packed(array):
+        owner = staging = Staging(array, _room_for(array))
+        array = staging.packed
     name = f"the array ({array.nbytes} bytes)"
-    return Side(Place(None, address_of(array), (0, 0), array), array.nbytes, name)
+    return Side(Place(None, address_of(array), (0, 0), owner), array.nbytes, name, array.dtype)
 
 
-def _elements(data: Any, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
-    """Python's own numbers and lists become `dtype`; NumPy's values and bytes stay as they are."""
-    if type(data) not in (bool, int, float, list, tuple):
-        return as_array(data)
-    array = as_array(data, dtype)
-    if dtype.kind in "iu" and not np.array_equal(array, data):
-        raise invalid(f"memory of {dtype} cannot hold fractions")
-    return array
+def _room_for(array: Array) -> Array:
+    try:
+        return np.zeros(array.shape, in_native_order(array.dtype))
+    except MemoryError:
+        message = f"there is no memory for a contiguous copy of {array.nbytes} bytes"
+        raise Error(message, ErrorCode.OUT_OF_HOST_MEMORY) from None
 
 
-def check_types(host: np.dtype[Any], device: np.dtype[Any]) -> None:
-    if host != device and BYTE not in (host, device) and changes_meaning(host, device):
-        raise invalid(
-            f"{host} and {device} differ, and a transfer does not convert;"
-            " use astype to convert, or view to keep the bytes"
-        )
+def _check_writable(array: Array) -> None:
+    if not array.flags.writeable:
+        raise invalid("the array to write into is read-only")
 
 
-def svm_side(queue: Queue, pointer: Any, written: bool) -> Side:
-    """An SVM pointer, or any host memory."""
-    raw = isinstance(pointer, RawMemory)
-    place = svm_place(queue.context, pointer.address if raw else pointer)
+def check_types(host: DType, device: DType) -> None:
+    if host == device:
+        return
+    if conflict(host, device):
+        problem = f"{host} and {device} differ"
+    elif mismatch := struct_mismatch(host, device):
+        problem = f"the memory's struct {mismatch}"
+    elif host.names and host.names == device.names and host.itemsize != device.itemsize:
+        problem = f"the memory's struct has {device.itemsize} bytes, not {host.itemsize}"
+    else:
+        return
+    raise invalid(
+        f"{problem}, and a transfer does not convert;"
+        " use astype to convert, or view to keep the bytes"
+    )
+
+
+def svm_side(queue: Queue, data: Any, written: bool, dtype: DType = BYTE) -> Side:
+    """An SVM pointer, or else any host data, as for `host_side`."""
+    pointer: object = data
+    if isinstance(data, RawMemory):
+        pointer = data.address
+    elif not isinstance(data, SVM | int | np.generic):
+        pointer = memory_of(data)
+    place = svm_place(queue.context, pointer)
     if place is None or place.storage is None:
-        if isinstance(pointer, int | np.integer):
-            live_svm_place(queue.context, pointer)
-        return host_side(pointer, written)
+        if isinstance(data, int | np.integer):
+            live_svm_place(queue.context, data)
+        return host_side(data, written, dtype)
     check_live(place.storage)
+    check_unbroken(pointer)
+    check_types(element_at(pointer), dtype)
     room = place.storage.allocation.size - place.offset
     if isinstance(pointer, np.ndarray):
-        room = array_in_place(pointer).nbytes
-    return Side(place, room, place.storage.allocation)
+        room = min(room, pointer.nbytes)
+        if written:
+            _check_writable(pointer)
+    return Side(place, room, place.storage.allocation, element_at(pointer))
 
 
 def linear(
@@ -159,13 +183,13 @@ def rectangular(
     return transfer
 
 
-def fill(target: Side, dtype: np.dtype[Any], pattern: Any, offset: int, size: int | None) -> Fill:
-    """A Python number is taken as one element of `dtype`; anything else, as its bytes."""
-    elements = _elements(pattern, dtype)
-    check_types(elements.dtype, dtype)
-    data = elements.tobytes()
-    if len(data).bit_count() != 1 or len(data) > MAX_PATTERN:
-        raise invalid(f"a pattern has 1, 2, 4 ... {MAX_PATTERN} bytes, not {len(data)}")
+def fill(target: Side, pattern: Any, offset: int, size: int | None) -> Fill:
+    """Python's numbers become elements of the target, and memory is taken as it is now."""
+    elements = as_array(pattern, target.dtype)
+    check_types(elements.dtype, target.dtype)
+    if elements.nbytes.bit_count() != 1 or elements.nbytes > MAX_PATTERN:
+        raise invalid(f"a pattern has 1, 2, 4 ... {MAX_PATTERN} bytes, not {elements.nbytes}")
+    data = packed(elements).tobytes()
     offset = natural(offset, "offset")
     size = max(target.room - offset, 0) if size is None else natural(size, "size")
     place = _within(target, offset, size)
@@ -183,6 +207,7 @@ def mapping(queue: Queue, memory: Any, flags: int, offset: int, size: int | None
         storage = storage_of(queue, memory, forbidden | (NO_HOST_WRITE if bits & MAP_WRITES else 0))
     else:
         storage, start = live_svm_place(queue.context, memory)
+        check_unbroken(memory)
         if size is None and not isinstance(memory, SVM | int | np.integer):
             size = memory.nbytes - natural(offset, "offset")
         offset = start + natural(offset, "offset")

@@ -67,7 +67,15 @@ if TYPE_CHECKING:
         write_json,
     )
     from aiocl._model.machine import cpu_count, memory_bytes
-    from aiocl._model.memory import Allocation, AllocationKind, Loan, MappedRange, Place, Storage
+    from aiocl._model.memory import (
+        Allocation,
+        AllocationKind,
+        Loan,
+        MappedRange,
+        Place,
+        Staging,
+        Storage,
+    )
     from aiocl._model.operations import (
         Access,
         Argument,
@@ -102,7 +110,10 @@ else:
                 *("count_of", "key_of", "summarise", "write_json"),
             ),
             "machine": ("cpu_count", "memory_bytes"),
-            "memory": ("Allocation", "AllocationKind", "Loan", "MappedRange", "Place", "Storage"),
+            "memory": (
+                *("Allocation", "AllocationKind", "Loan", "MappedRange", "Place"),
+                *("Staging", "Storage"),
+            ),
             "operations": (
                 *("Fill", "Free", "Launch", "Map", "Migrate", "Transfer", "Unmap"),
                 *("Access", "Argument", "accesses"),
@@ -166,6 +177,7 @@ __all__ = [
     "Semantics",
     "Site",
     "Stage",
+    "Staging",
     "Status",
     "Storage",
     "Target",

@@ -69,6 +69,16 @@ class Storage:
     loan: Loan | None = None
 
 
+class Staging(NamedTuple):
+    """A host array that is strided or in another byte order, and room for a plain copy of it.
+
+    A transfer reads `packed`, which the backend fills when the command runs.
+    """
+
+    array: Any
+    packed: Any
+
+
 class Place(NamedTuple):
     """A position in a storage or, with no storage, at the host address `offset`."""
 
@@ -77,7 +87,7 @@ class Place(NamedTuple):
     pitches: tuple[int, int] = (0, 0)
     """The bytes from one row to the next, and from one slice to the next."""
     owner: object = None
-    """The array that host memory belongs to, which is kept alive."""
+    """The array or `Staging` that host memory belongs to, which is kept alive."""
 
 
 @dataclass(eq=False, slots=True)

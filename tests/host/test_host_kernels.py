@@ -257,7 +257,7 @@ async def test_a_kernel_reaches_only_its_arguments_and_its_set_of_svm_pointers(c
     data.free()
     await faults(clone, "already freed at test_host_kernels.py")
     with pytest.raises(aiocl.KernelFault, match="already freed"):
-        await queue.enqueue_kernel(await kernel_of(ctx, SCALE), 1, args=[data, 1.0])
+        await queue.enqueue_kernel(await kernel_of(ctx, SCALE), 1, args=[data.view("f4"), 1.0])
 
 
 async def test_the_c_form_of_the_set_of_svm_pointers(ctx):

@@ -12,6 +12,7 @@ from aiocl._devices.driver.artifact import BuiltProgram
 from aiocl._devices.driver.kernel import DriverKernel
 from aiocl._devices.driver.memory import Memory, buffer_of
 from aiocl._devices.host_memory import address_at
+from aiocl._devices.staging import pack
 from aiocl._model import (
     Allocation,
     AllocationKind,
@@ -26,6 +27,7 @@ from aiocl._model import (
     Migrate,
     Place,
     Stage,
+    Staging,
     Storage,
     Transfer,
     Unmap,
@@ -80,6 +82,10 @@ def enqueue(command: Command, queue: int, device: int, events: EventArguments) -
     elif does_nothing(operation):
         code = cl.clEnqueueMarkerWithWaitList(queue, *events)
     elif isinstance(operation, Transfer):
+        if isinstance(staging := operation.source.owner, Staging):
+            pack(staging, command)
+        if command.failure is not None:  # It was cancelled, perhaps with its data half packed.
+            return int(cl.clEnqueueMarkerWithWaitList(queue, *events))
         code = _transfer(operation, command.type, queue, events)
     elif isinstance(operation, Fill):
         target, pattern, size = operation

@@ -16,6 +16,7 @@ from aiocl._devices.host_memory import address_at, address_of, bytes_at
 from aiocl._devices.interpreter.artifact import InterpreterArtifact
 from aiocl._devices.interpreter.memory import HostMemory
 from aiocl._devices.interpreter.printer import Printer
+from aiocl._devices.staging import pack
 from aiocl._devices.svm_space import SVMSpace
 from aiocl._model import (
     Allocation,
@@ -26,11 +27,21 @@ from aiocl._model import (
     Launch,
     MemFlags,
     Stage,
+    Staging,
     Storage,
     Transfer,
     target_of,
 )
-from aiocl._scheduler import DONE, Command, Probes, Scheduler, Started
+from aiocl._scheduler import (
+    DONE,
+    WILL_REPORT,
+    Command,
+    Probes,
+    Scheduler,
+    Started,
+    command_error,
+    on_spare_thread,
+)
 
 if TYPE_CHECKING:  # `build` loads it, along with the lowering and the native interpreter.
     from aiocl._core.launch import Launch as LaunchJob
@@ -39,12 +50,15 @@ if TYPE_CHECKING:  # `build` loads it, along with the lowering and the native in
 
 ALIGNMENT = 128  # This is what long16, the largest type, needs.
 _NO_PROBES = Probes()
+_MOST_PACKED_INLINE = 64 << 10  # A larger array would hold the lock too long, and gets a thread.
+_SLICE_NS = 1_000_000
 
 
 class InterpreterBackend(Backend):
     def __init__(self, scheduler: Scheduler, devices: Sequence[Device], svm: SVMSpace) -> None:
         self._choices = scheduler.choices
         self._observers = scheduler.observers
+        self._report = scheduler.report
         self._svm = svm
         self._targets = {device: target_of(device, scheduler.semantics) for device in devices}
         self.printer = Printer(scheduler)
@@ -115,21 +129,36 @@ class InterpreterBackend(Backend):
                 job.count_instructions()
             return job
         if type(operation) is Transfer:
-            target, source, (size, rows, slices) = operation
-            if not size:
-                return DONE
-            return pool.Copy(
-                address_at(target),
-                address_at(source),
-                size,
-                rows,
-                slices,
-                target.pitches,
-                source.pitches,
-            )
+            return self._transfer(command, operation)
         if type(operation) is Fill and operation.size:
             return pool.Fill(address_at(operation.target), operation.pattern, operation.size)
         return DONE  # The host and the device share their memory, so the rest have nothing to do.
+
+    def _transfer(self, command: Command, transfer: Transfer) -> Job | Started:
+        target, source, region = transfer
+        if not region[0]:
+            return DONE
+        job = pool.Copy(
+            address_at(target), address_at(source), *region, target.pitches, source.pitches
+        )
+        if not isinstance(staging := source.owner, Staging):
+            return job
+        if staging.packed.nbytes <= _MOST_PACKED_INLINE or self._choices.deterministic:
+            pack(staging, command)
+            return job
+
+        def pack_and_copy() -> None:
+            error = None
+            try:
+                pack(staging, command)
+                while command.failure is None and not job.run(_SLICE_NS):
+                    pass
+            except Exception as cause:
+                error = command_error(f"{command} could not finish:", cause)
+            self._report(command, error)
+
+        on_spare_thread(pack_and_copy, "aiocl packing")
+        return WILL_REPORT
 
     def conclude(self, command: Command, must_end_here: bool) -> Error | Started | None:
         operation, job = command.operation, command.job

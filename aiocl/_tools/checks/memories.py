@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,10 +11,10 @@ import numpy as np
 
 from aiocl._core.shadow import Written
 from aiocl._devices import address_of
-from aiocl._model import Access, Allocation, AllocationKind, MemFlags, Place, Storage
+from aiocl._model import Access, Allocation, AllocationKind, MemFlags, Place, Staging, Storage
 from aiocl._scheduler import Command
 from aiocl._tools.checks.history import History
-from aiocl._tools.checks.ranges import Ranges, of_region
+from aiocl._tools.checks.ranges import Ranges, of_array, of_region
 
 _FROM_HOST = MemFlags.USE_HOST_PTR | MemFlags.COPY_HOST_PTR
 
@@ -62,6 +63,8 @@ class Memories:
         self._arrays: dict[int, tuple[weakref.ref[object], Memory]] = {}
 
     def use(self, access: Access) -> Use:
+        if isinstance(staging := access.place.owner, Staging):
+            return self._use_of_staged(staging, math.prod(access.region))
         memory, start = self.find(access.place)
         return Use(memory, of_region(start, access.region, access.place.pitches), access.writes)
 
@@ -77,6 +80,12 @@ class Memories:
 
     def forget(self, allocation: Allocation) -> Memory | None:
         return self._allocations.pop(allocation, None)
+
+    def _use_of_staged(self, staging: Staging, size: int) -> Use:
+        """A read of the array itself. If only part of it is sent, the read is left unchecked."""
+        array = staging.array
+        memory, start = self._of_host(array, address_of(array))
+        return Use(memory, of_array(start, array) if 0 < size == array.nbytes else b"", False)
 
     def _add(self, allocation: Allocation) -> Memory:
         memory = Memory(allocation, allocation)

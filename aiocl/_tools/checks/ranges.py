@@ -1,6 +1,7 @@
 """Sets of bytes, packed as the native module takes them: sorted (start, end) pairs of int64."""
 
 import struct
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,23 @@ def of_region(start: int, region: tuple[int, int, int], pitches: tuple[int, int]
         return between(start, start + width)
     starts = start + np.add.outer(np.arange(slices) * pitches[1], np.arange(rows) * pitches[0])
     return np.stack([starts, starts + width], axis=-1).astype(np.int64).tobytes()
+
+
+def of_array(start: int, array: np.ndarray[Any, Any]) -> Ranges:
+    """The bytes of an array of any strides, whose first element is at `start`."""
+    axes = [(step, n) for step, n in zip(array.strides, array.shape, strict=True) if step and n > 1]
+    starts = np.array([start + sum(step * (n - 1) for step, n in axes if step < 0)], np.int64)
+    width = array.itemsize
+    for step, count in sorted((abs(step), n) for step, n in axes):
+        if step <= width:
+            width += step * (count - 1)
+        else:
+            starts = np.add.outer(np.arange(count) * step, starts).ravel()
+    # The elements of a sliding window overlap, so join the runs that touch.
+    starts.sort(kind="stable")
+    gaps = np.diff(starts) > width
+    firsts, lasts = starts[np.r_[True, gaps]], starts[np.r_[gaps, True]]
+    return np.stack([firsts, lasts + width], axis=-1).tobytes()
 
 
 def bounds(ranges: Ranges) -> tuple[int, int]:
