@@ -15,10 +15,14 @@ TABLES = [
     "aiocl/_model/capi/functions.py",
     "aiocl/_model/capi/queries.py",
     "aiocl/_icd/identity.py",
+    "aiocl/_model/extensions.py",
 ]
-FUNCTIONS, QUERIES, PLATFORM = (
-    runpy.run_path(str(HERE.parents[1] / path))[name]
-    for path, name in zip(TABLES, ("FUNCTIONS", "QUERIES", "PLATFORM"), strict=True)
+_functions, _queries, _identity, _extensions = (
+    runpy.run_path(str(HERE.parents[1] / path)) for path in TABLES
+)
+FUNCTIONS, QUERIES = _functions["FUNCTIONS"], _queries["QUERIES"]
+PLATFORM = _identity["PLATFORM"] | _identity["extension_answers"](
+    [(row.name, row.version) for row in _extensions["EXTENSIONS"]]
 )
 # Calls that still succeed after the driver has shut down.
 CLEAN_UP = ("clRetain", "clRelease", "clFlush", "clFinish", "clWaitForEvents", "clEnqueueUnmap")

@@ -28,6 +28,7 @@ from aiocl._model import (
     invalid,
     listed,
     natural,
+    printable_lines,
 )
 
 if TYPE_CHECKING:
@@ -117,7 +118,7 @@ class Kernel:
         artifact = next(iter(self._by_device.values()))[0]
         if (text := artifact.disassemble(self.name)) is None:
             raise Error("only the interpreter's kernels have bytecode", ErrorCode.INVALID_DEVICE)
-        return text
+        return printable_lines(text)
 
     def set_arg(self, index: int, value: object) -> None:
         """Capture one argument, for launches that are given no `args`."""

@@ -24,6 +24,7 @@ from aiocl._model import (
     check_callable,
     invalid,
     listed,
+    printable,
 )
 from aiocl._scheduler import Call, CallKind, Command, wait_for, waiter_type
 
@@ -80,7 +81,8 @@ class Program:
         self._is_dead_handle = False
 
     def __repr__(self) -> str:
-        return f"<aiocl.Program {self.label or (self._source and self._source.name) or 'binary'}>"
+        name = self.label or (self._source and self._source.name) or "binary"
+        return f"<aiocl.Program {printable(name)}>"
 
     def build_info(self, device: Device | None = None) -> BuildInfo:
         """The state on one device; by default the first. A failure then counts as observed."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from aiocl._model import Error, ErrorCode
 
@@ -18,8 +18,12 @@ class ProgramError(Error):
     ) -> None:
         super().__init__(message, code)
         self.program = program
-        """The program that failed; None only under semantics that withhold it."""
+        """The program that failed; None under semantics that withhold it, and after pickling."""
         self.log = log
+
+    def _state_to_pickle(self) -> dict[str, Any]:
+        # A program belongs to its context, which cannot leave the process.
+        return super()._state_to_pickle() | {"program": None}
 
 
 class CompileError(ProgramError):

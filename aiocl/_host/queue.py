@@ -45,6 +45,7 @@ from aiocl._model import (
     invalid,
     known_flags,
     listed,
+    printable,
 )
 from aiocl._scheduler import Call, CallKind, Command, QueueState, wait_for_queue
 
@@ -91,7 +92,9 @@ class Queue:
         )
 
     def __repr__(self) -> str:
-        return f"<aiocl.Queue {self.label or self._state.serial} on {self.device.name!r}>"
+        return (
+            f"<aiocl.Queue {printable(self.label or self._state.serial)} on {self.device.name!r}>"
+        )
 
     # Running code
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from aiocl._icd.tools import HostProcess, Tool
+from aiocl._model import printable_lines
 
 _VARIABLE = "AIOCL_RUN"
 FAILURE = "failure"
@@ -66,7 +67,7 @@ def fail(message: str) -> None:
 
 def say(message: str) -> None:
     """Print a message on standard error, marked as coming from aiocl."""
-    print(f"aiocl: {message}", file=sys.stderr, flush=True)
+    print(f"aiocl: {printable_lines(message)}", file=sys.stderr, flush=True)
 
 
 def _settings() -> dict[str, Any]:

@@ -42,6 +42,7 @@ from aiocl._model.range_index import RangeIndex
 from aiocl._model.semantics import Semantics
 from aiocl._model.serials import next_serial
 from aiocl._model.site import Site, calling_site, format_site
+from aiocl._model.text import printable, printable_lines
 from aiocl._model.validation import (
     at_most_one,
     check_callable,
@@ -55,6 +56,7 @@ from aiocl._model.version import release
 if TYPE_CHECKING:
     from aiocl._model.artifact import Artifact, WorkGroupInfo
     from aiocl._model.device import MAX_GROUP_SIZE, Device, target_of
+    from aiocl._model.extensions import EXTENSIONS
     from aiocl._model.findings import (
         CheckError,
         Checks,
@@ -105,6 +107,7 @@ else:
         {
             "artifact": ("Artifact", "WorkGroupInfo"),
             "device": ("MAX_GROUP_SIZE", "Device", "target_of"),
+            "extensions": ("EXTENSIONS",),
             "findings": (
                 *("CheckError", "Checks", "Finding", "FindingKind", "Findings"),
                 *("count_of", "key_of", "summarise", "write_json"),
@@ -127,6 +130,7 @@ else:
     )
 
 __all__ = [
+    "EXTENSIONS",
     "KNOWN_VERSIONS",
     "MAX_GROUP_SIZE",
     "POINTER",
@@ -203,6 +207,8 @@ __all__ = [
     "named_code",
     "natural",
     "next_serial",
+    "printable",
+    "printable_lines",
     "release",
     "summarise",
     "target_of",

@@ -10,9 +10,10 @@ from typing import Any, ClassVar, Self
 
 from aiocl._model.enums import DeviceType, ErrorCode, SVMCapabilities
 from aiocl._model.errors import Error
+from aiocl._model.extensions import EXTENSIONS
 from aiocl._model.machine import cpu_count, memory_bytes
 from aiocl._model.semantics import Semantics
-from aiocl._model.target import EXTENSIONS, FEATURES, VERSIONS, Limits, Target, target_with
+from aiocl._model.target import FEATURES, VERSIONS, Limits, Target, target_with
 
 MAX_GROUP_SIZE = 1024
 MAX_LOCAL_BYTES = 1 << 20

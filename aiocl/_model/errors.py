@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import sys
+from typing import Any
 
 from aiocl._model.enums import ErrorCode
+from aiocl._model.text import printable_lines
 
 
 class Error(Exception):
@@ -19,9 +21,18 @@ class Error(Exception):
             cls.__module__ = "aiocl"
 
     def __init__(self, message: str, code: int | None = None) -> None:
-        super().__init__(message)
+        # A message may quote a source, a log or a file, and usually ends up in a terminal.
+        super().__init__(printable_lines(message))
         if code is not None:
             self.code = named_code(code)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args, self._state_to_pickle()
+
+    def _state_to_pickle(self) -> dict[str, Any]:
+        """Python drops an exception's cause. One of our own is kept, as it is sure to pickle."""
+        cause = {"__cause__": self.__cause__} if isinstance(self.__cause__, Error) else {}
+        return self.__dict__ | cause
 
 
 def named_code(code: int) -> int:

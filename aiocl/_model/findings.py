@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from aiocl._model.enums import ErrorCode
 from aiocl._model.errors import Error
+from aiocl._model.text import printable_lines
 
 FORMAT_VERSION = 1
 MOST_IN_A_MESSAGE = 20
@@ -44,7 +45,7 @@ class Finding:
 
     def __str__(self) -> str:
         times = f"\n  seen {self.count} times" if self.count > 1 else ""
-        return f"{self.kind}: {self.message}{times}"
+        return printable_lines(f"{self.kind}: {self.message}{times}")
 
     def as_dict(self) -> dict[str, Any]:
         """The finding as it stands in a JSON report."""
@@ -70,7 +71,7 @@ class CheckError(Error):
         super().__init__(summarise(self.findings))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.findings,), self.__dict__
+        return type(self), (self.findings,), self._state_to_pickle()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from aiocl._model.enums import MapFlags, MemFlags
 from aiocl._model.serials import next_serial
 from aiocl._model.site import Site, format_site
+from aiocl._model.text import printable
 
 
 class AllocationKind(enum.StrEnum):
@@ -40,7 +41,7 @@ class Allocation:
     serial: int = field(default_factory=next_serial)
 
     def __str__(self) -> str:
-        named = f" `{self.label}`" if self.label else ""
+        named = f" `{printable(self.label)}`" if self.label else ""
         return f"the {self.kind}{named} made at {format_site(self.site)} ({self.size} bytes)"
 
 

@@ -4,6 +4,8 @@ import contextlib
 import os
 import sys
 
+from aiocl._model.text import printable
+
 Site = tuple[str, int]
 """A file and a line; the line is 0 for a place that has none, such as a C function."""
 
@@ -23,4 +25,4 @@ def calling_site() -> Site:
 
 def format_site(site: Site) -> str:
     file, line = site
-    return f"{os.path.basename(file)}:{line}" if line else file
+    return printable(f"{os.path.basename(file)}:{line}" if line else file)

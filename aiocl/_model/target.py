@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from aiocl._model.enums import ErrorCode
 from aiocl._model.errors import Error
+from aiocl._model.extensions import EXTENSIONS, Extension
 
 Macros = tuple[tuple[str, str], ...]
 
@@ -21,15 +22,6 @@ class LanguageVersion:
     def flag(self) -> str:
         """The value that `-cl-std=` takes."""
         return "CL{}.{}".format(*self.number)
-
-
-@dataclass(frozen=True)
-class Extension:
-    """One extension. Only one that affects the language has a macro and a pragma."""
-
-    name: str
-    affects_language: bool = True
-    version: tuple[int, int, int] = (1, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -59,21 +51,6 @@ KNOWN_VERSIONS = {
 }
 
 VERSIONS = tuple(row for row in KNOWN_VERSIONS.values() if row.number <= (3, 0))
-
-EXTENSIONS = (
-    Extension("cl_khr_byte_addressable_store"),
-    Extension("cl_khr_fp64"),
-    Extension("cl_khr_global_int32_base_atomics"),
-    Extension("cl_khr_global_int32_extended_atomics"),
-    Extension("cl_khr_local_int32_base_atomics"),
-    Extension("cl_khr_local_int32_extended_atomics"),
-    Extension("cl_khr_int64_base_atomics"),
-    Extension("cl_khr_int64_extended_atomics"),
-    Extension("cl_khr_extended_bit_ops"),
-    Extension("cl_khr_integer_dot_product", version=(2, 0, 0)),
-    Extension("cl_khr_icd", affects_language=False),
-    Extension("cl_khr_extended_versioning", affects_language=False),
-)
 
 FEATURES = (
     "__opencl_c_atomic_order_acq_rel",

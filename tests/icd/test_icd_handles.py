@@ -130,6 +130,8 @@ def test_the_platform_and_the_device_answer_every_query(cl):
     assert ("OpenCL C", (2, 0, 0)) in answers["DEVICE_OPENCL_C_ALL_VERSIONS"]
     listed = [name for name, _ in answers["DEVICE_EXTENSIONS_WITH_VERSION"]]
     assert listed == answers["DEVICE_EXTENSIONS"].split()
+    for name in ("EXTENSIONS", "EXTENSIONS_WITH_VERSION"):
+        assert answers[f"PLATFORM_{name}"] == answers[f"DEVICE_{name}"]
 
 
 def test_an_answer_that_does_not_fit_is_not_written(cl):
@@ -143,6 +145,8 @@ def test_an_answer_that_does_not_fit_is_not_written(cl):
     [
         (1, ErrorCode.SUCCESS),
         (2, ErrorCode.SUCCESS),
+        (2**32 - 1, ErrorCode.SUCCESS),
+        (2**64 - 1, ErrorCode.SUCCESS),
         (4, ErrorCode.DEVICE_NOT_FOUND),
         (0, ErrorCode.INVALID_DEVICE_TYPE),
         (1 << 20, ErrorCode.INVALID_DEVICE_TYPE),

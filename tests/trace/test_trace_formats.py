@@ -156,6 +156,8 @@ def test_a_file_saved_again_by_an_editor_reads_the_same(tmp_path, resave):
         (lambda text: '{"a":' * 100_000, "is damaged"),
         (lambda text: text.replace('"status":0', '"status":"0"'), "a record's status is '0'"),
         (lambda text: text.replace('"version":1', '"version":2'), "is damaged"),
+        (lambda text: text.replace('"queued":', '"queued":' + "9" * 400), "a record's queued is"),
+        (lambda text: text.replace('"taken":', '"taken":' + "9" * 400), "the time of saving is"),
         (lambda text: text.replace('"origin"', '"other"'), "it has no 'origin'"),
         (lambda text: text.replace('"version":1', '"version":3'), "upgrade aiocl"),
     ],

@@ -10,18 +10,26 @@ from aiocl._compiler import ir
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.code import Formula, Variable
 from aiocl._compiler.lowering.constants import Constants
-from aiocl._compiler.lowering.errors import UnsupportedIR
+from aiocl._compiler.lowering.errors import LoweringError, UnsupportedIR
 from aiocl._compiler.lowering.folding import fold
 from aiocl._compiler.lowering.graph import Block, Function, Node
 from aiocl._core.bytecode import Storage
+
+MAX_VARIABLE_BYTES = 1 << 30
 
 
 def lay_out_variables(module: ir.Module, numbers: dict[ir.Variable, int]) -> Iterator[Variable]:
     # The nodes only serve to make formulas, so they go into a function that is thrown away.
     constants = Constants(module, numbers, Builder(Function("", "", module.checkpoint), Block()))
 
+    total = 0
     for variable in numbers:
         type_, initialiser, align, *_ = ir.read_contents(variable)
+        if (total := total + type_.size) > MAX_VARIABLE_BYTES:
+            raise LoweringError(
+                f"'{variable.name}' brings the program's variables to {total} bytes;"
+                f" the limit is {MAX_VARIABLE_BYTES}"
+            )
         data = bytearray()
         computed: list[tuple[int, int, Formula]] = []
         for at, part in _parts(initialiser, 0, module) if initialiser else ():

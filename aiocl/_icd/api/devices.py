@@ -8,10 +8,10 @@ from typing import Any
 
 from aiocl._icd.dispatch import implements, info_function
 from aiocl._icd.handles import ADDRESSES
-from aiocl._icd.identity import PLATFORM
+from aiocl._icd.identity import PLATFORM, extension_answers
 from aiocl._icd.memory import load_word, required, store_words
 from aiocl._icd.objects import DeviceHandle, PlatformHandle
-from aiocl._model import Device, DeviceType, Error, ErrorCode, release, target_of
+from aiocl._model import EXTENSIONS, Device, DeviceType, Error, ErrorCode, release, target_of
 from aiocl._model.capi import FUNCTIONS, pack_version
 
 ALL_TYPES = 0xFFFFFFFF
@@ -168,8 +168,9 @@ implements("clGetDeviceInfo")(
     )
 )
 
+_ANSWERS = PLATFORM | extension_answers([(row.name, row.version) for row in EXTENSIONS])
 implements("clGetPlatformInfo")(
-    info_function({name: _constant(value) for name, value in PLATFORM.items()})
+    info_function({name: _constant(value) for name, value in _ANSWERS.items()})
 )
 
 
@@ -180,7 +181,8 @@ def platforms() -> list[PlatformHandle]:
 
 @implements("clGetDeviceIDs")
 def devices_of_type(platform: PlatformHandle | None, wanted: int) -> list[DeviceHandle]:
-    if wanted != ALL_TYPES and not 0 < wanted < 2 * DeviceType.CUSTOM:
+    # A program that keeps CL_DEVICE_TYPE_ALL in an `int` passes it with the upper bits set too.
+    if wanted & ALL_TYPES != ALL_TYPES and not 0 < wanted < 2 * DeviceType.CUSTOM:
         raise Error(f"{wanted:#x} is not a device type", ErrorCode.INVALID_DEVICE_TYPE)
     handles = list(PlatformHandle.only().devices.values())
     found = [handle for handle in handles if handle.device.type & wanted]

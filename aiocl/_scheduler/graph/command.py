@@ -25,6 +25,7 @@ from aiocl._model import (
     format_site,
     named_code,
     next_serial,
+    printable,
 )
 from aiocl._scheduler.graph.failure import Failure
 from aiocl._scheduler.graph.queue_state import QueueState
@@ -184,9 +185,9 @@ class Command:
 
     def __str__(self) -> str:
         if self.kind is CommandKind.USER_EVENT:
-            named = f" `{self.label}`" if self.label else ""
+            named = f" `{printable(self.label)}`" if self.label else ""
             return f"the user event{named} made at {format_site(self.site)}"
-        return f"`{self.label or self.name}` ({format_site(self.site)})"
+        return f"`{printable(self.label or self.name)}` ({format_site(self.site)})"
 
     @property
     def kind(self) -> CommandKind:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from aiocl._model import CommandType, Finding, FindingKind, Site, format_site
+from aiocl._model import CommandType, Finding, FindingKind, Site, format_site, printable
 from aiocl._scheduler import Call, Command, Wait
 from aiocl._tools.checks import ranges
 from aiocl._tools.checks.memories import Memory, Use
@@ -25,9 +25,13 @@ def about(
     )
 
 
+def _title(command: Command) -> str:
+    return printable(command.label or command.name)
+
+
 def _named(command: Command) -> str:
     if command.label and command.type is CommandType.NDRANGE_KERNEL:
-        return f"`{command.label}` (kernel {command.name}, {format_site(command.site)})"
+        return f"`{_title(command)}` (kernel {command.name}, {format_site(command.site)})"
     return str(command)
 
 
@@ -39,8 +43,8 @@ def _verb(command: Command, writes: bool) -> str:
 
 def _wait_for(first: Command, second: Command) -> str:
     return (
-        f"add the event of `{first.label or first.name}` to wait_for (the event wait list)"
-        f" of `{second.label or second.name}` at {format_site(second.site)}"
+        f"add the event of `{_title(first)}` to wait_for (the event wait list)"
+        f" of `{_title(second)}` at {format_site(second.site)}"
     )
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from aiocl._devices.interpreter import InterpretedLaunch
-from aiocl._model import Site, format_site, invalid
+from aiocl._model import Site, format_site, invalid, printable
 from aiocl._scheduler import Command, Observer, Probes
 from aiocl._tools.view import CommandHandle, ContextView
-from aiocl._tools.wording import counted, printable, table
+from aiocl._tools.wording import counted, table
 
 REMEMBERED_LAUNCHES = 1000
 MAX_LINE_LENGTH = 100
@@ -47,7 +47,7 @@ def merged(reports: Iterable[list[Any]]) -> list[KernelCounts]:
 def format_profile(kernels: Iterable[KernelCounts]) -> str:
     costliest_first = sorted(kernels, key=lambda kernel: -kernel.lines.total())
     tables = ("\n".join(_lines(kernel)) for kernel in costliest_first)
-    return printable("\n\n".join(tables)) or "No kernel ran."
+    return printable("\n\n".join(tables), keep="\n") or "No kernel ran."
 
 
 def _lines(kernel: KernelCounts) -> Iterator[str]:

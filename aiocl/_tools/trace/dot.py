@@ -3,12 +3,13 @@
 import itertools
 from collections.abc import Iterator
 
+from aiocl._model import printable
 from aiocl._scheduler import CommandKind
 from aiocl._tools.order import Strength
 from aiocl._tools.trace.layout import arrows_to, caption
 from aiocl._tools.trace.questions import critical_path
 from aiocl._tools.trace.records import Activity, Snapshot, TraceRecord
-from aiocl._tools.wording import duration, printable
+from aiocl._tools.wording import duration
 
 MAX_LINE = 200  # Graphviz refuses a very long string
 
@@ -73,4 +74,4 @@ def _node(record: TraceRecord, critical: bool) -> str:
 
 def _quoted(*lines: str) -> str:
     cut = (line if len(line) <= MAX_LINE else f"{line[:MAX_LINE]}..." for line in lines)
-    return '"' + printable("\n".join(cut)).translate(_ESCAPES) + '"'
+    return '"' + printable("\n".join(cut), keep="\n").translate(_ESCAPES) + '"'

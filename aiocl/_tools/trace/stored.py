@@ -67,14 +67,14 @@ def load_snapshot(header: Any, records: Iterable[Any]) -> Snapshot:
     """Raises NewerVersion, or for damaged data LookupError, TypeError or ValueError."""
     if (version := _checked("the version", header["version"], int)) > VERSION:
         raise NewerVersion(version)
-    origin = int(header["origin"])
+    origin = _checked("the origin", int(header["origin"]), int)
     loaded = {(record := _load_record(fields, origin, version)).id: record for fields in records}
     if version == 1:
         loaded = {id: _with_strengths(record, loaded) for id, record in loaded.items()}
     return Snapshot(
         loaded,
-        origin + int(header["taken"]),
-        int(header["dropped"]),
+        origin + _checked("the time of saving", int(header["taken"]), int),
+        _checked("the count of dropped records", int(header["dropped"]), int),
         [
             Finding(
                 _checked("a finding's kind", found["kind"], str),
@@ -88,7 +88,7 @@ def load_snapshot(header: Any, records: Iterable[Any]) -> Snapshot:
 
 
 def _checked(what: str, value: Any, allowed: type) -> Any:
-    if not isinstance(value, allowed):
+    if not isinstance(value, allowed) or (isinstance(value, int) and abs(value) >= 2**63):
         raise TypeError(f"{what} is {value!r:.50}")
     return value
 

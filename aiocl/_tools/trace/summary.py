@@ -5,11 +5,12 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from aiocl._model import printable
 from aiocl._scheduler import CommandKind
 from aiocl._tools.trace.layout import tracks
 from aiocl._tools.trace.questions import critical_path, waiting_for
 from aiocl._tools.trace.records import Activity, Snapshot, TraceRecord
-from aiocl._tools.wording import counted, duration, printable, table
+from aiocl._tools.wording import counted, duration, table
 
 MAX_ROWS = 10
 
@@ -24,7 +25,7 @@ def summarise(snapshot: Snapshot) -> str:
     sections = (_failures, _findings, _unfinished, _queues, _slowest, _critical)
     paragraphs = ["\n".join([headline, *snapshot.all_notes()])]
     paragraphs += filter(None, ("\n".join(section(snapshot)) for section in sections))
-    return printable("\n\n".join(paragraphs))
+    return printable("\n\n".join(paragraphs), keep="\n")
 
 
 def failures(snapshot: Snapshot) -> list[TraceRecord]:
