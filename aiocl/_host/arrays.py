@@ -23,7 +23,7 @@ from aiocl._host.elements import (
 from aiocl._model import invalid
 
 _CTYPES_RECORDS = (ctypes.Array, ctypes.Structure, ctypes.Union)
-_CTYPES_POINTERS = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_wchar_p, ctypes._Pointer)
+_CTYPES_POINTERS = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_wchar_p)
 _BYTES = (BYTE, np.dtype(np.int8))
 _NUMPYS_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 

@@ -31,6 +31,7 @@ INTERPRETER_ONLY = [
     # They are about the interpreter's devices and their language.
     "test_pointers_in_struct_arguments_need_opencl_c_2",
     "test_what_a_struct_argument_may_hold",
+    "test_pointers_to_arrays_and_atomics_have_the_type_of_their_numbers",
     "test_work_sizes",
     "test_state_is_per_device",
     "test_language_versions_are_data",
@@ -38,6 +39,7 @@ INTERPRETER_ONLY = [
 ]
 NEED_SHARED_MEMORY = [
     "test_a_buffer_can_be_an_arrays_own_memory",
+    "test_any_writable_memory_can_be_read_into_or_used_in_place",
     "test_the_host_talks_to_a_running_kernel_through_fine_grained_svm",
 ]
 NEED_CLANG = [  # for the fields of a struct, or for an interpreter of their own
@@ -54,7 +56,9 @@ def test_the_lists_name_tests_that_exist():
     assert [name for name in names if f"def {name}(" not in text] == []
 
 
-@pytest.mark.parametrize("area", ["asyncio", "blocking", "events", "kernels", "memory", "programs"])
+@pytest.mark.parametrize(
+    "area", ["asyncio", "blocking", "data", "events", "kernels", "memory", "programs"]
+)
 def test_host_tests_pass(real_device, area):
     shares_memory = aiocl.SVMCapabilities.FINE_GRAIN_BUFFER in real_device.svm_capabilities
     left_out = INTERPRETER_ONLY + ([] if shares_memory else NEED_SHARED_MEMORY)

@@ -141,3 +141,15 @@ async def test_a_binary_of_another_format_is_refused(ctx, version, advice):
     with pytest.raises(aiocl.Error, match=f"has format {version}, .*{advice}") as caught:
         ctx.load_program(bytes(binary))
     assert caught.value.code is aiocl.ErrorCode.INVALID_BINARY
+
+
+async def test_a_pointer_whose_type_cannot_be_looked_up_takes_any_buffer(ctx):
+    source = """
+        typedef float real;
+        typedef int count;
+        kernel void k(global real *x, count n, global atomic_uint *sum) {}
+        #define real not a type
+    """
+    kernel = (await ctx.build_program(source, "-cl-std=CL3.0")).create_kernel("k")
+    assert [parameter.dtype for parameter in kernel.parameters] == [None, np.int32, np.uint32]
+    kernel.set_arg(0, ctx.create_buffer(1, np.float64))

@@ -139,7 +139,8 @@ async def test_memory_that_cannot_take_the_bytes_is_refused(ctx, queue, shared):
     frozen.flags.writeable = False
     unfit = [square.T, square[::-1], square.astype(">f4"), square[0, 0], [0.0] * 4, bytes(16)]
     unfit += [frozen, mmap.mmap(-1, 16, access=mmap.ACCESS_READ), memoryview(bytearray(32))[::2]]
-    for out in [*unfit, array.array("i", bytes(16)), ctypes.c_void_p(square.ctypes.data)]:
+    unfit += [ctypes.c_void_p(square.ctypes.data), ctypes.pointer(ctypes.c_float())]
+    for out in [*unfit, array.array("i", bytes(16))]:
         with refused("INVALID_VALUE"):
             queue.enqueue_read(buffer, out)
         with refused("INVALID_VALUE"):

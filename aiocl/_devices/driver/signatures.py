@@ -31,6 +31,7 @@ from aiocl._model import (
 _SCALARS = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 _SCALARS |= {"long": "i8", "ulong": "u8", "float": "f4", "double": "f8", "half": "f2"}
 _WIDTHS = (1, 2, 3, 4, 8, 16)
+_NAMED_POINTER = re.compile(r"(?!void\*)\w+\*")
 _UNSUPPORTED = re.compile(r"image\w+_t|sampler_t|queue_t")
 
 
@@ -83,8 +84,19 @@ def declared_parameters(name: str, kernel: DriverKernel) -> list[Declared]:
 
 
 def unknown_types(parameters: Iterable[Declared]) -> set[str]:
-    by_value = (one.type_name for one in parameters if one.space is IRAddressSpace.PRIVATE)
-    return set(by_value) - BUILT_IN.keys()
+    """The users' types among the values, and with a `*`, among what buffers are taken as."""
+    names = {
+        one.type_name
+        for one in parameters
+        if one.space is IRAddressSpace.PRIVATE
+        or (one.space is not IRAddressSpace.LOCAL and _NAMED_POINTER.fullmatch(one.type_name))
+    }
+    return {name for name in names if _built_in_named(name) is None}
+
+
+def _built_in_named(name: str) -> ValueType | None:
+    """The built-in type of this name, or for a pointer the one that it points to."""
+    return BUILT_IN.get(re.sub(r"(?:atomic_)?(\w+)\*", r"\1", name))
 
 
 def measure(
@@ -96,14 +108,15 @@ def measure(
     """The types that `names` stand for at the end of `unit`. `make` builds an extended unit.
 
     Each type takes three kernels. One tells which built-in type it is, if any, and two tell its
-    size, as digits in base 255 so that every work-group size stays small.
+    size, as digits in base 255 so that every work-group size stays small. For a pointer, the result
+    has the built-in type that it points to, if any.
     """
     doubles = "cl_khr_fp64" in toolchain.device.extensions
     known = [name for name in BUILT_IN if "half" not in name and (doubles or "double" not in name)]
     lines = []
     for number, name in enumerate(sorted(names)):
         which = "+".join(
-            f"{place}*__builtin_types_compatible_p({name},{other})"
+            f"{place}*__builtin_types_compatible_p({name.removesuffix('*')},{other})"
             for place, other in enumerate(known, 1)
         )
         for digit, value in enumerate((which, f"sizeof({name})%255", f"sizeof({name})/255")):
@@ -111,7 +124,14 @@ def measure(
                 f"__kernel __attribute__((reqd_work_group_size(1+{value},1,1)))"
                 f" void aiocl_type_{number}_{digit}(int aiocl_unused) {{}}"
             )
-    program = make(unit.followed_by("\n".join(lines)))
+    try:
+        program = make(unit.followed_by("\n".join(lines)))
+    except BuildFailure:
+        # A pointer can be passed without knowing its elements, so it must not fail the build.
+        values = {name for name in names if not name.endswith("*")}
+        if values == names:
+            raise
+        return measure(values, unit, toolchain, make) if values else {}
     types = {}
     for number, name in enumerate(sorted(names)):
         place, low, high = (
@@ -120,7 +140,8 @@ def measure(
         )
         size = low + 255 * high
         opaque = ValueType(ParameterKind.STRUCT, size, {"fields": [], "size": size})
-        types[name] = BUILT_IN[known[place - 1]] if place else opaque
+        if place or not name.endswith("*"):
+            types[name] = BUILT_IN[known[place - 1]] if place else opaque
     return _with_fields(types, unit)
 
 
@@ -173,7 +194,7 @@ def _parameter(declared: Declared, types: Mapping[str, ValueType]) -> DeclaredPa
         kind, size, layout, width = BUILT_IN.get(type_name) or types[type_name]
         return DeclaredParameter(name, type_name, kind, space, qualifiers, size, layout, width)
     kind = ParameterKind.LOCAL if space is IRAddressSpace.LOCAL else ParameterKind.POINTER
-    pointee = BUILT_IN.get(type_name.removesuffix("*"))
+    pointee = _built_in_named(type_name) or types.get(type_name)
     return DeclaredParameter(
         name, type_name, kind, space, qualifiers, 8, pointee.layout if pointee else None
     )
