@@ -3,7 +3,7 @@
 import ctypes
 import time
 
-from aiocl._devices.driver import OUT_OF_ORDER, words
+from aiocl._devices.driver import OUT_OF_ORDER, svm_capabilities, words
 from aiocl._model import Error, MemFlags, Status
 from aiocl._probe.subject import (
     SHORT_WAIT,
@@ -144,7 +144,7 @@ def destructors(subject: Subject) -> Fields:
 
 
 def shared_virtual_memory(subject: Subject) -> Fields:
-    if not subject.device_info("SVM_CAPABILITIES", 0):
+    if not svm_capabilities(subject.device):
         return {"has_svm": False}
     cl, event, returned = subject.cl, words([0]), list[None]()
     pointers = words([cl.clSVMAlloc(subject.context, MemFlags.READ_WRITE, 64, 0)])

@@ -12,7 +12,16 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
-from aiocl._devices.driver import ALL_TYPES, check, create, list_ids, loader, query, words
+from aiocl._devices.driver import (
+    ALL_TYPES,
+    check,
+    check_version,
+    create,
+    list_ids,
+    loader,
+    query,
+    words,
+)
 from aiocl._model import DeviceType, Error, ErrorCode, MemFlags
 from aiocl._model.capi import callback_type
 
@@ -52,6 +61,7 @@ class Subject:
                     (*words_of, *self.platform_names)
                 )
                 if wanted.lower() in text.lower():
+                    check_version(device)
                     return
         known = ", ".join(map(repr, offered)) or "none"
         problem = f"no device is called {wanted!r}" if wanted else "there is no device to probe"

@@ -1,15 +1,15 @@
 """Has a driver carry out one request to compile, link or build."""
 
 import functools
-import re
+import itertools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 
-from aiocl._compiler import BuildCancelled, BuildFailure
+from aiocl._compiler import BuildCancelled, BuildFailure, Built
 from aiocl._devices.backend import BuildRequest
-from aiocl._devices.driver import signatures
-from aiocl._devices.driver.api import DriverObject, loader, query
+from aiocl._devices.driver import second_opinion, signatures
+from aiocl._devices.driver.api import DriverObject
 from aiocl._devices.driver.artifact import BuiltProgram, LoadedBinary
 from aiocl._devices.driver.kernel import DriverKernel
 from aiocl._devices.driver.sources import SourceUnit, parse_options, unit_of
@@ -109,6 +109,7 @@ def _link(
     toolchain: Toolchain, inputs: Sequence[LoadedBinary | BuiltProgram], creates_library: bool
 ) -> BuiltProgram:
     units = [unit for one in inputs for unit in one.units]
+    readings = second_opinion.check_link(units, toolchain) if len(units) > 1 else []
     programs = [one.program_for(toolchain) for one in inputs]
     # A link's other options only permit optimisations, and PoCL refuses them, so they are dropped.
     program = toolchain.link(programs, "-create-library" * creates_library, units)
@@ -116,7 +117,7 @@ def _link(
         return BuiltProgram(toolchain, program, BinaryType.LIBRARY, units)
     parts = [one.native for one in inputs] if toolchain.driver.has_slow_executable_binaries else []
     remake = functools.partial(_relink, toolchain, inputs, programs)
-    return _executable(toolchain, program, units, remake, parts)
+    return _executable(toolchain, program, units, remake, parts, readings)
 
 
 def _restore(toolchain: Toolchain, loaded: LoadedBinary) -> BuiltProgram:
@@ -124,7 +125,7 @@ def _restore(toolchain: Toolchain, loaded: LoadedBinary) -> BuiltProgram:
         program = toolchain.link([toolchain.from_binary(part) for part in loaded.parts], "", ())
     else:
         program = toolchain.make_executable(loaded.program_for(toolchain), "")
-    kernels = _kernels(program)
+    kernels = _kernels(toolchain, program)
     return BuiltProgram(
         toolchain, program, BinaryType.EXECUTABLE, (), kernels, loaded.signatures, loaded.parts
     )
@@ -146,10 +147,10 @@ def _relink(
     return toolchain.link(parts, "", ())
 
 
-def _kernels(program: DriverObject) -> dict[str, DriverKernel]:
-    names = query(loader().clGetProgramInfo, "PROGRAM_KERNEL_NAMES", program.value, default="")
+def _kernels(toolchain: Toolchain, program: DriverObject) -> dict[str, DriverKernel]:
     # PoCL adds a prefix to a kernel that has the name of a built-in function, such as `step`.
-    return {n.removeprefix("_cl_"): DriverKernel(program, n) for n in names.split(";") if n}
+    names = toolchain.kernel_names(program)
+    return {name.removeprefix("_cl_"): DriverKernel(program, name) for name in names}
 
 
 def _executable(
@@ -158,41 +159,62 @@ def _executable(
     units: Sequence[SourceUnit],
     remake: Remake,
     parts: Sequence[bytes] = (),
+    readings: Sequence[Built | None] = (),
 ) -> BuiltProgram:
-    objects = _kernels(program)
+    """`readings` are the units as Clang compiles them, if it was asked to."""
+    objects = _kernels(toolchain, program)
     declared = {name: signatures.declared_parameters(name, one) for name, one in objects.items()}
-    defined_in = {name: _defining_unit(name, units) for name in objects}
-    kernels = {}
-    for unit in units:
-        own = [name for name in objects if defined_in[name] is unit]
-        types = {}
-        if unknown := signatures.unknown_types(one for name in own for one in declared[name]):
-            try:
-                types = signatures.measure(
-                    unknown, unit, toolchain, functools.partial(remake, unit)
-                )
-            except BuildFailure as failure:
-                listed = ", ".join(sorted(unknown))
-                lead = f"error: the driver would not say what these types are: {listed}"
-                raise BuildFailure(f"{lead}\n{failure.log}") from None
-        for name in own:
-            kernels[name] = signatures.signature_of(
-                name,
-                objects[name],
-                toolchain,
-                declared[name],
-                types,
-                unit.allows_non_uniform_groups,
-            )
-    ordered = {name: kernels[name] for name in objects}
-    return BuiltProgram(toolchain, program, BinaryType.EXECUTABLE, (), objects, ordered, parts)
+    # Each unit has its own typedefs, so a kernel's types are measured in the unit that defines it.
+    unknown = {name: signatures.unknown_types(declared[name]) for name in objects}
+    types: dict[str, Mapping[str, signatures.ValueType]] = {}
+    try:
+        pending = [name for name in objects if unknown[name]]
+        for unit, own in _by_defining_unit(pending, units, readings, toolchain, remake):
+            names = {type_name for name in own for type_name in unknown[name]}
+            make = functools.partial(remake, unit)
+            types |= dict.fromkeys(own, signatures.measure(names, unit, toolchain, make))
+    except BuildFailure as failure:
+        listed = sorted({one for name in objects.keys() - types for one in unknown[name]})
+        lead = f"error: the driver would not say what these types are: {', '.join(listed)}"
+        raise BuildFailure(f"{lead}\n{failure.log}") from None
+    non_uniform = all(unit.allows_non_uniform_groups for unit in units)
+    kernels = {
+        name: signatures.signature_of(
+            name, kernel, toolchain, declared[name], types.get(name, {}), non_uniform
+        )
+        for name, kernel in objects.items()
+    }
+    return BuiltProgram(toolchain, program, BinaryType.EXECUTABLE, (), objects, kernels, parts)
 
 
-def _defining_unit(kernel: str, units: Sequence[SourceUnit]) -> SourceUnit:
-    """The unit that defines a kernel or, if macros hide that, the likeliest."""
-    name = re.escape(kernel)
-    for pattern in (rf"\b{name}\s*\([^;{{}}]*\)\s*{{", rf"\b{name}\b", r"kernel\b"):
-        for unit in units if len(units) > 1 else ():
-            if any(re.search(pattern, text) for text in (unit.text, *unit.headers.values())):
-                return unit
-    return units[0]
+def _by_defining_unit(
+    kernels: Sequence[str],
+    units: Sequence[SourceUnit],
+    readings: Sequence[Built | None],
+    toolchain: Toolchain,
+    remake: Remake,
+) -> Iterator[tuple[SourceUnit, set[str]]]:
+    """Each unit that defines some of `kernels`, with their names.
+
+    Macros can make a kernel's name, so only a compiler can tell. For a unit that Clang has not
+    read, the driver is asked: the kernels are renamed in that unit, and its own get the new names.
+    """
+    left, unread = set(kernels), []
+    for unit, reading in itertools.zip_longest(units, readings):
+        if reading is None:
+            unread.append(unit)
+        elif own := left & {kernel.name for kernel in reading.units[0].kernels}:
+            left -= own
+            yield unit, own
+    # A kernel that only the driver's own macros reveal can be in any unit.
+    candidates = unread + [unit for unit in units if unit not in unread]
+    for unit in candidates[:-1]:
+        if not left:
+            return
+        renaming = (f"#undef {name}\n#define {name} aiocl_own_{name}" for name in sorted(left))
+        found = toolchain.kernel_names(remake(unit, unit.preceded_by("\n".join(renaming))))
+        if own := {name for name in left if f"aiocl_own_{name}" in found}:
+            left -= own
+            yield unit, own
+    if left:
+        yield candidates[-1], left

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from aiocl._devices.driver.api import DriverObject, create, loader, query, words
 from aiocl._devices.driver.artifact import BuiltProgram
+from aiocl._devices.driver.info import api_version
 from aiocl._devices.driver.kernel import DriverKernel
 from aiocl._devices.driver.memory import Memory, buffer_of
 from aiocl._devices.host_memory import address_at
@@ -99,7 +100,7 @@ def enqueue(command: Command, queue: int, device: int, events: EventArguments) -
     elif isinstance(operation, Map | Unmap):
         code = _map(operation, queue, events)
     else:
-        code = _migrate(operation, command.type, queue, events)
+        code = _migrate(operation, command.type, queue, device, events)
     return code
 
 
@@ -220,7 +221,7 @@ def _map(operation: Map | Unmap, queue: int, events: EventArguments) -> int:
 
 
 def _migrate(
-    operation: Migrate, kind: CommandType | Stage, queue: int, events: EventArguments
+    operation: Migrate, kind: CommandType | Stage, queue: int, device: int, events: EventArguments
 ) -> int:
     cl, (ranges, flags) = loader(), operation
     if kind is CommandType.MIGRATE_MEM_OBJECTS:
@@ -231,7 +232,9 @@ def _migrate(
         return int(cl.clEnqueueMigrateMemObjects(queue, len(ranges), buffers, flags, *events))
     pointers = words([address_at(place) for place, _ in ranges])
     sizes = words([size for _, size in ranges])
-    code: int = cl.clEnqueueSVMMigrateMem(queue, len(ranges), pointers, sizes, flags, *events)
-    if code == ErrorCode.INVALID_OPERATION:  # It is only a hint, and some drivers refuse it.
+    code: int = ErrorCode.INVALID_OPERATION
+    if api_version(device) >= (2, 1):
+        code = cl.clEnqueueSVMMigrateMem(queue, len(ranges), pointers, sizes, flags, *events)
+    if code == ErrorCode.INVALID_OPERATION:  # It is only a hint, which drivers may lack or refuse.
         code = cl.clEnqueueMarkerWithWaitList(queue, *events)
     return code

@@ -2,17 +2,16 @@
 
 import ctypes
 import functools
-import re
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from aiocl._devices.backend import Backend
 from aiocl._devices.driver.api import loader, query
-from aiocl._devices.driver.info import DriverInfo
+from aiocl._devices.driver.info import DriverInfo, check_version, svm_capabilities, version_in
 from aiocl._devices.driver.threads import slow_calls
 from aiocl._devices.installed import InstalledDevice
-from aiocl._model import Device, DeviceType, Error, SVMCapabilities
+from aiocl._model import Device, DeviceType, Error
 from aiocl._scheduler import Scheduler
 
 ALL_TYPES = 0xFFFFFFFF
@@ -27,6 +26,8 @@ class Driver(DriverInfo):
         # A program that only lists the devices should not have to load the backend.
         from aiocl._devices.driver.backend import DriverBackend
 
+        for device in devices:
+            check_version(self.ids[device])
         return DriverBackend(self, scheduler, devices)
 
 
@@ -70,7 +71,7 @@ def _describe(driver: Driver, identifier: int) -> Device:
     def ask(name: str, default: Any = None) -> Any:
         return query(loader().clGetDeviceInfo, f"DEVICE_{name}", identifier, default=default)
 
-    highest = _version_in(ask("OPENCL_C_VERSION"))
+    highest = version_in(ask("OPENCL_C_VERSION", ""))
     return InstalledDevice(
         name=ask("NAME").strip(),
         vendor=ask("VENDOR").strip(),
@@ -87,7 +88,7 @@ def _describe(driver: Driver, identifier: int) -> Device:
         max_constant_buffer_size=ask("MAX_CONSTANT_BUFFER_SIZE"),
         local_mem_size=ask("LOCAL_MEM_SIZE"),
         buffer_alignment=max(ask("MEM_BASE_ADDR_ALIGN") // 8, 1),
-        svm_capabilities=SVMCapabilities(ask("SVM_CAPABILITIES", 0)),
+        svm_capabilities=svm_capabilities(identifier),
         driver=driver,
     )
 
@@ -96,10 +97,5 @@ def c_versions(identifier: int) -> list[tuple[int, int]]:
     """The versions of OpenCL C that a device has. Before OpenCL 3.0 it names only the highest."""
     ask = loader().clGetDeviceInfo
     listed = query(ask, "DEVICE_OPENCL_C_ALL_VERSIONS", identifier, default=[])
-    highest = _version_in(query(ask, "DEVICE_OPENCL_C_VERSION", identifier))
+    highest = version_in(query(ask, "DEVICE_OPENCL_C_VERSION", identifier, default=""))
     return [version[:2] for _, version in listed] or [v for v in _OLD_VERSIONS if v <= highest]
-
-
-def _version_in(version: str) -> tuple[int, int]:
-    match = re.search(r"(\d+)\.(\d+)", version)
-    return (int(match[1]), int(match[2])) if match else (1, 0)

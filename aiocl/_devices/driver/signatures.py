@@ -5,17 +5,15 @@ built again with some empty kernels added, whose `reqd_work_group_size` attribut
 `sizeof` and the like. The driver reports those sizes, and so reveals what the type is.
 """
 
-import contextlib
-import dataclasses
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from aiocl import _compiler as compiler
 from aiocl._compiler import BuildFailure
+from aiocl._devices.driver import second_opinion
 from aiocl._devices.driver.api import DriverObject, loader, query
 from aiocl._devices.driver.kernel import DriverKernel
-from aiocl._devices.driver.sources import EVERY_VERSION, PADDING, SourceUnit, parse_options
+from aiocl._devices.driver.sources import PADDING, SourceUnit
 from aiocl._devices.driver.toolchain import Toolchain
 from aiocl._model import AddressSpace as SpaceCode
 from aiocl._model import (
@@ -24,7 +22,6 @@ from aiocl._model import (
     KernelSignature,
     Layout,
     ParameterKind,
-    Stage,
     TypeQualifier,
 )
 
@@ -113,6 +110,9 @@ def measure(
     """
     doubles = "cl_khr_fp64" in toolchain.device.extensions
     known = [name for name in BUILT_IN if "half" not in name and (doubles or "double" not in name)]
+    # A macro that is defined after the kernel could hide a type's name.
+    words = sorted(name.removesuffix("*").split()[-1] for name in names)
+    unit = unit.followed_by("\n".join(f"#undef {word}" for word in words))
     lines = []
     for number, name in enumerate(sorted(names)):
         which = "+".join(
@@ -142,23 +142,19 @@ def measure(
         opaque = ValueType(ParameterKind.STRUCT, size, {"fields": [], "size": size})
         if place or not name.endswith("*"):
             types[name] = BUILT_IN[known[place - 1]] if place else opaque
-    return _with_fields(types, unit)
+    return _with_fields(types, unit, toolchain)
 
 
-def _with_fields(types: dict[str, ValueType], unit: SourceUnit) -> dict[str, ValueType]:
+def _with_fields(
+    types: dict[str, ValueType], unit: SourceUnit, toolchain: Toolchain
+) -> dict[str, ValueType]:
     """Add structs' fields, which no driver reports, if Clang is installed and takes the source."""
     structs = [name for name, one in types.items() if one.kind is ParameterKind.STRUCT]
     if not structs:
         return types
-    with contextlib.suppress(BuildFailure, compiler.OptionsError):
-        declared = ", ".join(f"{name} aiocl_{index}" for index, name in enumerate(structs))
-        text = unit.followed_by(f"__kernel void aiocl_structs({declared}) {{}}").text
-        headers = {name: header.encode("latin-1") for name, header in unit.headers.items()}
-        options = dataclasses.replace(
-            parse_options(unit.switches, Stage.COMPILE), include_directories=tuple(unit.directories)
-        )
-        source = compiler.Source(text.encode("latin-1"))
-        built = compiler.compile_source(source, options, EVERY_VERSION, headers=headers)
+    declared = ", ".join(f"{name} aiocl_{index}" for index, name in enumerate(structs))
+    extended = unit.followed_by(f"__kernel void aiocl_structs({declared}) {{}}")
+    if built := second_opinion.read(extended, toolchain):
         kernels = {kernel.name: kernel for kernel in built.units[0].kernels}
         for name, parameter in zip(structs, kernels["aiocl_structs"].parameters, strict=True):
             if parameter.size == types[name].size and parameter.layout is not None:

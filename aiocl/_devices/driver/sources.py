@@ -81,6 +81,9 @@ class SourceUnit:
         log = log.replace(f"int {PADDING}", "void")
         return re.sub(r"<kernel>:(\d+)", lambda at: f"{name}:{max(int(at[1]) - skipped, 1)}", log)
 
+    def preceded_by(self, text: str) -> "SourceUnit":
+        return dataclasses.replace(self, text=f"{text}\n{self.text}")
+
     def followed_by(self, text: str) -> "SourceUnit":
         return dataclasses.replace(self, text=f"{self.text}\n\n{text}")
 

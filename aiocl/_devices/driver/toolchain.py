@@ -85,6 +85,10 @@ class Toolchain(NamedTuple):
         # The driver may list all of the context's devices, but only ours has a binary.
         return max((area.raw for area in areas), key=len)
 
+    def kernel_names(self, program: DriverObject) -> list[str]:
+        names = query(loader().clGetProgramInfo, "PROGRAM_KERNEL_NAMES", program.value, default="")
+        return [name for name in names.split(";") if name]
+
     def _from_source(self, text: str) -> DriverObject:
         cl, data = loader(), text.encode("latin-1") + b"\n"
         arguments = (self.context.value, 1, _strings(data), words([len(data)]))
