@@ -19,6 +19,10 @@ These functions block, and any number of threads may call them at once. Setting 
 that one was given makes it end its child processes and raise `BuildCancelled`. A `Supervisor` (in
 `clang`) holds the children, the temporary files and the deadline of each call.
 
+A source that a Python program gives as text is *confined*: Clang is shown only the files in its
+`Reach`. An installed driver cannot be shown less than the whole disk, so its backend rewrites the
+`Mention`s of files in the text.
+
 The other names here are for the interpreter, which runs what was built: the types that hold the
 bytecode, and `PrintFormat`, which turns what a kernel has recorded into text.
 """
@@ -41,8 +45,10 @@ if TYPE_CHECKING:
         initial_bytes,
         signed,
     )
+    from aiocl._compiler.mentions import Mention, mentions_in, with_plain_lines
     from aiocl._compiler.pipeline import build, compile_source, link
     from aiocl._compiler.printf import PrintFormat
+    from aiocl._compiler.reach import File, Reach
 else:
     # Opening a context needs only the names above. The rest load later, mostly on a build's thread.
     __getattr__ = load_on_demand(
@@ -52,6 +58,8 @@ else:
                 *("Bytecode", "Grouping", "KernelCode", "ProgramCode", "Variant"),
                 *("disassemble", "initial_bytes", "signed"),
             ),
+            "mentions": ("Mention", "mentions_in", "with_plain_lines"),
+            "reach": ("File", "Reach"),
             "pipeline": ("build", "compile_source", "link"),
             "printf": ("PrintFormat",),
         },
@@ -63,13 +71,16 @@ __all__ = [
     "Built",
     "Bytecode",
     "Executable",
+    "File",
     "Grouping",
     "InvalidBinary",
     "KernelCode",
+    "Mention",
     "Options",
     "OptionsError",
     "PrintFormat",
     "ProgramCode",
+    "Reach",
     "Source",
     "Variant",
     "build",
@@ -78,6 +89,8 @@ __all__ = [
     "initial_bytes",
     "link",
     "load_binary",
+    "mentions_in",
     "parse_options",
     "signed",
+    "with_plain_lines",
 ]

@@ -83,12 +83,16 @@ def describe_unit(unit: Unit) -> dict[str, Any]:
         "optimise": unit.optimise,
         "kernels": [dataclasses.asdict(kernel) for kernel in unit.kernels],
         "texts_digest": unit.texts_digest,
+        "non_uniform": unit.allows_non_uniform_groups,
     }
 
 
 def restore_unit(record: dict[str, Any], ir: bytes) -> Unit:
     kernels = tuple(_restore_kernel(kernel) for kernel in record["kernels"])
-    return Unit(record["name"], ir.decode(), record["optimise"], kernels, record["texts_digest"])
+    # Version 1 says this only of kernels.
+    non_uniform = record.get("non_uniform", all(one.allows_non_uniform_groups for one in kernels))
+    name, optimise, digest = record["name"], record["optimise"], record["texts_digest"]
+    return Unit(name, ir.decode(), optimise, kernels, digest, allows_non_uniform_groups=non_uniform)
 
 
 def _restore_with_texts(record: dict[str, Any], ir: bytes) -> Unit:

@@ -74,7 +74,7 @@ def compile_unit(
     arguments = [*_language_flags(version, target), *_user_flags(options), *files.arguments]
     outcome = _run_with_expansion_limit(supervisor, arguments, will_link)
     log = options.warnings + outcome.log
-    sources, dependencies = files.read_back(PRELUDE)
+    sources, dependencies = files.read_back()
     if not outcome.succeeded:
         if _FILE_NAME.fullmatch(source.data):
             log += "note: this source is the name of a file; in Python, pass a Path to read it\n"
@@ -99,7 +99,7 @@ def compile_unit(
     _check_pointer_arguments(kernels, version, target)
     optimise = "-cl-opt-disable" not in options.switches
     texts = by_role(sources, source.name)
-    unit = Unit(source.name, ir, optimise, kernels, digest_of(texts), texts)
+    unit = Unit(source.name, ir, optimise, kernels, digest_of(texts), texts, non_uniform)
     return Compiled(unit, log, dependencies)
 
 
@@ -177,7 +177,10 @@ def _language_flags(version: LanguageVersion, target: Target) -> list[str]:
 
 def _user_flags(options: Options) -> list[str]:
     return [
-        *(() if "-Werror" in options.switches else LENIENT_FLAGS),
+        *(() if options.makes_warnings_errors else LENIENT_FLAGS),
+        *options.warning_options,
+        # This one would complain of the extensions that Clang is not told of.
+        "-Wno-pedantic-core-features",
         *(switch for switch in sorted(options.switches) if COMPILE_SWITCHES[switch]),
         *(f"-D{definition}" for definition in options.defines),
     ]

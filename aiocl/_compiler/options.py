@@ -1,4 +1,4 @@
-"""Build options: split as a shell splits them, then checked against the standard list."""
+"""Build options: split into words, then checked against the standard list."""
 
 import re
 import shlex
@@ -28,7 +28,6 @@ COMPILE_SWITCHES = {
     "-cl-finite-math-only": True,
     "-cl-fast-relaxed-math": True,
     "-w": True,
-    "-Werror": True,
     "-cl-kernel-arg-info": False,
     "-g": False,
 }
@@ -44,29 +43,58 @@ LINK_SWITCHES = (
 )
 # Options that tune one vendor's code generator cannot change what a correct program computes.
 VENDOR_OPTION = re.compile(r"-cl-(nv|intel|amd|arm|qcom|img|ext)-[\w=.,+-]+|-O[0-5s]")
-MACRO_NAME = re.compile(r"[A-Za-z_$][\w$]*(\([^()]*\))?(=|\Z)")
+# These reach Clang as they are. None has the comma with which -Wl, -Wp and -Wa carry other options.
+WARNING_OPTION = re.compile(r"-W[\w#+=-]*", re.ASCII)
+# Specifications before 3.0.7 gave the link option this spelling.
+OLD_SPELLINGS = {"-cl-no-signed-zeroes": "-cl-no-signed-zeros"}
+MACRO_NAME = re.compile(r"(?![0-9])([\w$]|[^\0-\x7f])+(\([^()]*\))?(=|\Z)")
+
+_DOUBLE_QUOTED = r'"(?:\\.|[^"\\])*+"'
+# Drivers keep a character constant as it is, so `-DX='0'` means 48. No macro's name begins with an
+# apostrophe, so at the start of a word or of a value it is free to quote as it does in a shell.
+_CHARACTER = r"""'(?:\\\S\w*|[^\s'\\])'"""
+_WORD = re.compile(
+    rf"""(?P<shell>(?=(?:-[DI])?')(?:'[^']*'|{_DOUBLE_QUOTED}|\\.|[^\s'"\\])++)(?!\S)
+    |(?P<plain>(?!(?:-[DI])?')(?:{_CHARACTER}|{_DOUBLE_QUOTED}|\\.|[^\s"])++)(?!\S)
+    |(?P<unclosed>\S+)""",
+    re.ASCII | re.DOTALL | re.VERBOSE,
+)
+_QUOTING = re.compile(
+    rf"""{_CHARACTER}|(?P<quoted>{_DOUBLE_QUOTED})|\\(?P<escaped>[\s"'])|\\.""",
+    re.ASCII | re.DOTALL,
+)
 
 
 @dataclass(frozen=True)
 class Options:
-    """Checked options. `text` is what the user wrote."""
+    """Checked options. `text` is what the user wrote.
+
+    `foreign` are the words that mean nothing to aiocl, in their order. The interpreter ignores
+    them, and an installed driver is given them.
+    """
 
     text: str = ""
     switches: frozenset[str] = frozenset()
     defines: tuple[str, ...] = ()
     include_directories: tuple[str, ...] = ()
     standard: str | None = None
-    ignored: tuple[str, ...] = ()
+    warning_options: tuple[str, ...] = ()
+    foreign: tuple[str, ...] = ()
 
     @property
     def creates_library(self) -> bool:
         return "-create-library" in self.switches
 
     @property
+    def makes_warnings_errors(self) -> bool:
+        choices = [word for word in self.warning_options if word in ("-Werror", "-Wno-error")]
+        return choices[-1:] == ["-Werror"]
+
+    @property
     def warnings(self) -> str:
         if "-w" in self.switches:
             return ""
-        return "".join(f"warning: ignoring the vendor option '{name}'\n" for name in self.ignored)
+        return "".join(f"warning: ignoring the vendor option '{name}'\n" for name in self.foreign)
 
     def version_for(self, target: Target) -> LanguageVersion | None:
         if self.standard is None:
@@ -74,32 +102,43 @@ class Options:
         return target.standards.get(self.standard)
 
 
-def parse_options(text: str, stage: Stage, targets: Sequence[Target]) -> Options:
+def parse_options(
+    text: str, stage: Stage, targets: Sequence[Target], *, allow_unknown: bool = False
+) -> Options:
     """Check `text` for a build on `targets`, or raise OptionsError.
 
     A `-cl-std` that only some of the targets list passes here, and fails on the others.
     """
-    switches, defines, directories, ignored = set(), [], [], []
+    switches, defines, directories, warnings, foreign = set(), [], [], [], []
     standard = None
     compiling = stage is not Stage.LINK
     words = iter(_split(text))
-    for word in words:
+    for spelling in filter(None, words):
+        word = OLD_SPELLINGS.get(spelling, spelling)
         if word in (COMPILE_SWITCHES if compiling else LINK_SWITCHES):
             switches.add(word)
-        elif VENDOR_OPTION.fullmatch(word):
-            ignored.append(word)
+        elif compiling and WARNING_OPTION.fullmatch(word):
+            warnings.append(word)
         elif compiling and word.startswith("-D"):
             defines.append(_definition(_value(word, words)))
         elif compiling and word.startswith("-I"):
             directories.append(_value(word, words))
         elif compiling and word.startswith("-cl-std="):
             standard = word.removeprefix("-cl-std=")
+        elif allow_unknown or VENDOR_OPTION.fullmatch(word):
+            foreign.append(word)
         else:
             raise OptionsError(_unknown(word, stage))
     if "-enable-link-options" in switches and "-create-library" not in switches:
         raise OptionsError("the option '-enable-link-options' needs '-create-library'")
     options = Options(
-        text, frozenset(switches), tuple(defines), tuple(directories), standard, tuple(ignored)
+        text,
+        frozenset(switches),
+        tuple(defines),
+        tuple(directories),
+        standard,
+        tuple(warnings),
+        tuple(foreign),
     )
     if targets and not any(options.version_for(target) for target in targets):
         raise OptionsError(unlisted_standard(options, targets[0]))
@@ -116,14 +155,23 @@ def _split(text: str) -> list[str]:
         raise OptionsError(f"the options exceed the limit of {MAX_OPTIONS_CHARACTERS} characters")
     if "\0" in text:
         raise OptionsError("the options contain a NUL character")
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise OptionsError(f"cannot split the options: {str(error).lower()}") from None
+    return [_unquoted(word) for word in _WORD.finditer(text)]
+
+
+def _unquoted(word: re.Match[str]) -> str:
+    if word["unclosed"]:
+        raise OptionsError(f"cannot split the options: no closing quotation in {word[0]!r}")
+    if word["shell"]:
+        return "".join(shlex.split(word[0]))
+    return _QUOTING.sub(
+        lambda part: shlex.split(part[0])[0] if part["quoted"] else part["escaped"] or part[0],
+        word[0],
+    )
 
 
 def _value(word: str, rest: Iterator[str]) -> str:
-    value = word[2:] or next(rest, "")
+    # One item of a list may hold both the option and its value, as in "-I include".
+    value = word[2:].lstrip(" ") or next(rest, "")
     if not value:
         raise OptionsError(f"the option '{word}' needs a value")
     return value
@@ -131,13 +179,16 @@ def _value(word: str, rest: Iterator[str]) -> str:
 
 def _definition(value: str) -> str:
     if not MACRO_NAME.match(value):
-        raise OptionsError(f"'-D {value}' does not begin with the name of a macro")
-    return value
+        raise OptionsError(f"{f'-D {value}'!r} does not begin with the name of a macro")
+    # A compiler would drop all but the first line.
+    return re.sub(r"\\?(\r\n?|\n)", " ", value)
 
 
 def _unknown(word: str, stage: Stage) -> str:
     if stage is Stage.LINK:
         valid = list(LINK_SWITCHES)
     else:
-        valid = ["-D", "-I", "-cl-std=", *COMPILE_SWITCHES]
-    return f"'{word}' is not a {stage.value} option; the valid ones are {', '.join(valid)}"
+        valid = ["-D", "-I", "-cl-std=", "-W<warning>", *COMPILE_SWITCHES]
+    if not word.startswith("-"):
+        return f"{word!r} is not a {stage.value} option; put a value with spaces in double quotes"
+    return f"{word!r} is not a {stage.value} option; the valid ones are {', '.join(valid)}"

@@ -66,7 +66,10 @@ def build(
         if isinstance(source, Source):
             compiled = _compile(supervisor, source, headers or {}, options, target, will_link=True)
         else:
-            compiled = replace(source, log=options.warnings)
+            units = source.units
+            if "-cl-uniform-work-group-size" in options.switches:
+                units = tuple(replace(unit, allows_non_uniform_groups=False) for unit in units)
+            compiled = replace(source, units=units, log=options.warnings)
         optimise = "-cl-opt-disable" not in options.switches
         return _link(supervisor, [compiled], compiled.log, optimise, scrutiny)
 
@@ -115,7 +118,12 @@ def _link(
     required = [
         built.binary_type is BinaryType.COMPILED_OBJECT for built in inputs for _ in built.units
     ]
-    kernels = {kernel.name: kernel for unit in units for kernel in unit.kernels}
+    non_uniform = all(unit.allows_non_uniform_groups for unit in units)
+    kernels = {
+        kernel.name: replace(kernel, allows_non_uniform_groups=non_uniform)
+        for unit in units
+        for kernel in unit.kernels
+    }
     optimise = optimise and not scrutiny and all(unit.optimise for unit in units)
     try:
         code = _code(supervisor, units, required, optimise, scrutiny)

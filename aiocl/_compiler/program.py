@@ -18,19 +18,26 @@ UNNAMED = "<source>"
 
 @dataclass(frozen=True)
 class Source:
-    """A program's bytes, its name in messages, and where its quoted includes are looked for."""
+    """A program's bytes, its name in messages, and where its quoted includes are looked for.
+
+    One that `is_confined` can read no file but those in its `Reach`.
+    """
 
     data: bytes
     name: str = UNNAMED
     directory: str | None = None
+    is_confined: bool = False
 
     @classmethod
     def of(cls, source: str | bytes | os.PathLike[str], limit: int) -> "Source":
-        """Take text, bytes or a file, of which at most one byte past `limit` is read."""
+        """Take text, bytes or a file, of which at most one byte past `limit` is read.
+
+        Text and bytes may come from anyone, so they are confined.
+        """
         if isinstance(source, str):
-            return cls(source.encode(errors="surrogateescape"))
+            return cls(source.encode(errors="surrogateescape"), is_confined=True)
         if not isinstance(source, os.PathLike):
-            return cls(bytes(source))
+            return cls(bytes(source), is_confined=True)
         path = Path(source)
         with path.open("rb") as file:
             return cls(file.read(limit + 1), str(path), str(path.parent))

@@ -23,6 +23,7 @@ class Unit:
     """Finds `texts` in the cache. Binaries hold this in their place."""
     texts: Mapping[str, str] | None = field(default=None, compare=False)
     """The text of each file by its name, or None if this machine does not have them."""
+    allows_non_uniform_groups: bool = True
 
     @cached_property
     def digest(self) -> bytes:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import threading
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from aiocl._compiler import BuildCancelled, BuildFailure, Source
+from aiocl._compiler import BuildCancelled, BuildFailure, OptionsError, Source
 from aiocl._devices import BuildRequest
 from aiocl._host.program_errors import BuildError, CompileError, LinkError, ProgramError
 from aiocl._model import Artifact, Device, Error, ErrorCode, Limits, Stage, invalid
@@ -30,10 +30,12 @@ BAD_OPTIONS: dict[Stage, ErrorCode] = {
     Stage.LINK: ErrorCode.INVALID_LINKER_OPTIONS,
     Stage.BUILD: ErrorCode.INVALID_BUILD_OPTIONS,
 }
+_CONFINED_NOTE = (
+    "note: a source given as text reaches only its headers and what lies inside its -I folders\n"
+)
 
 
 def read_source(source: SourceLike) -> Source:
-
     if not isinstance(source, str | bytes | bytearray | os.PathLike):
         raise invalid(f"a source is text, bytes or a Path, not {type(source).__name__}")
     try:
@@ -53,13 +55,16 @@ class Build:
         stage: Stage,
         requests: Mapping[Device, BuildRequest],
         notify: Notify | None,
+        linked: Sequence[Program] = (),
     ) -> None:
         self.program = program
         self.stage = stage
         self.requests = requests
+        self._labels = {name: one.label for one in linked if one.label and (name := one._unit_name)}
         self.scheduler = scheduler = program.context._scheduler
         self._cancelled = threading.Event()
         self._results: dict[Device, Artifact | str] = {}  # A failure's result is its log.
+        self._code: ErrorCode | None = None  # None stands for the stage's usual one.
         self._notify = notify
         self._notifies_inside = scheduler.semantics.build_callback == "before_return"
         name = f"{stage} {program._source.name}" if program._source else stage.value
@@ -108,7 +113,7 @@ class Build:
     def run(self) -> ProgramError | None:
         self._results = {device: self._run_for(device) for device in self.requests}
         failed = any(isinstance(result, str) for result in self._results.values())
-        return self._error(None) if failed else None
+        return self._error(self._code) if failed else None
 
     def cancel(self) -> None:
         self._cancelled.set()
@@ -125,13 +130,17 @@ class Build:
         return self._results[device]
 
     def _run_for(self, device: Device) -> Artifact | str:
-
+        request = self.requests[device]
         try:
             if not self._cancelled.is_set():
                 backend = self.program.context._backend
-                return backend.build(self.requests[device], device, self._cancelled)
+                return backend.build(request, device, self._cancelled)
         except BuildFailure as failure:
-            return failure.log
+            is_confined = request.source is not None and request.source.is_confined
+            return failure.log + _CONFINED_NOTE * (is_confined and "file not found" in failure.log)
+        except OptionsError as error:  # An installed driver checks its options only now.
+            self._code = BAD_OPTIONS[self.stage]
+            return f"error: {error}\n"
         except BuildCancelled:
             pass
         except Error as error:
@@ -142,7 +151,10 @@ class Build:
 
     def _error(self, code: int | None) -> ProgramError:
         log = join_logs({d: r if isinstance(r, str) else r.log for d, r in self._results.items()})
-        message = f"the {self.stage} failed:\n{log.rstrip()}"
+        message = failure_message(self.stage, self.program, log)
+        for name, label in self._labels.items():
+            if name in log:
+                message += f"\nnote: {name} is {label!r}"
         if self.stage is Stage.LINK and self._failed_link_gives_null():
             return LinkError(message, code)
         return FAILURES[self.stage](message, code, self.program, log)
@@ -168,6 +180,11 @@ class Build:
 
         call.__qualname__ = getattr(notify, "__qualname__", repr(notify))
         return Call(CallKind.BUILD, call, (), command.site, command)
+
+
+def failure_message(stage: Stage, program: Program, log: str) -> str:
+    subject = f" of {program.label!r}" if program.label else ""
+    return f"the {stage}{subject} failed:\n{log.rstrip()}"
 
 
 def join_logs(logs: Mapping[Device, str]) -> str:

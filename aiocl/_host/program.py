@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Self
 
 from aiocl._compiler import InvalidBinary, OptionsError, Source
 from aiocl._devices import BuildRequest
-from aiocl._host.build import BAD_OPTIONS, Build, Notify, SourceLike, join_logs, read_source
+from aiocl._host.build import (
+    BAD_OPTIONS,
+    FAILURES,
+    Build,
+    Notify,
+    SourceLike,
+    failure_message,
+    join_logs,
+    read_source,
+)
 from aiocl._host.kernel import Kernel
 from aiocl._model import (
     Artifact,
@@ -74,6 +83,7 @@ class Program:
         self.devices = tuple(devices)
         self.label = label
         self._source = source
+        self._unit_name: str | None = None  # What the log of a link calls the compiled source.
         self._loaded = loaded
         self._info = {device: BuildInfo(_artifact=(loaded or {}).get(device)) for device in devices}
         self._builds: dict[Device, Command] = {}
@@ -214,7 +224,7 @@ class Program:
         self._check_alive()
         with _refusal_notified(self.context, notify, self):
             chosen = self._chosen_devices(devices)
-            text = _checked_options(self.context, stage, options, chosen)
+            text = _options_text(stage, options)
             if self._kernels:
                 raise Error("the program cannot be rebuilt while it has kernels")
             if self._source is not None:
@@ -224,23 +234,49 @@ class Program:
                     if stage is Stage.COMPILE
                     else self._source
                 )
+                self._unit_name = source.name
                 requests = dict.fromkeys(chosen, BuildRequest(stage, text, source, files))
             elif self._loaded is not None and stage is Stage.BUILD:
                 loaded = self._loaded
                 requests = {d: BuildRequest(stage, text, inputs=[loaded[d]]) for d in chosen}
             else:
                 raise Error(f"the program has no source to {stage}")
+            self._check_options(stage, text, chosen)
             return self._start(stage, requests, notify)
 
+    def _check_options(self, stage: Stage, text: str, devices: list[Device]) -> None:
+        """Bad options leave the program as a failed build does, since callers then read its log."""
+        try:
+            self.context._backend.check_options(stage, text, devices)
+            return
+        except OptionsError as error:
+            log = f"error: {error}\n"
+
+        def fail() -> None:
+            self._check_idle(devices)
+            for device in devices:
+                self._record_failure(device, log, text)
+                self._builds.pop(device, None)
+
+        self.context._scheduler.locked(fail)
+        raise FAILURES[stage](failure_message(stage, self, log), BAD_OPTIONS[stage], self, log)
+
+    def _check_idle(self, devices: Iterable[Device]) -> None:
+        if any(self._info[device].status is BuildStatus.IN_PROGRESS for device in devices):
+            raise Error("the program is still being compiled or built")
+
     def _start(
-        self, stage: Stage, requests: Mapping[Device, BuildRequest], notify: Notify | None
+        self,
+        stage: Stage,
+        requests: Mapping[Device, BuildRequest],
+        notify: Notify | None,
+        linked: Sequence[Program] = (),
     ) -> Build:
-        build = Build(self, stage, requests, notify)
+        build = Build(self, stage, requests, notify, linked)
 
         def claim() -> None:
             self.context._scheduler.check_open()
-            if any(self._info[device].status is BuildStatus.IN_PROGRESS for device in requests):
-                raise Error("the program is still being compiled or built")
+            self._check_idle(requests)
             for device, request in requests.items():
                 self._info[device] = BuildInfo(BuildStatus.IN_PROGRESS, "", request.options)
                 self._builds[device] = build.command
@@ -254,11 +290,14 @@ class Program:
         for device, request in build.requests.items():
             result = build.result_for(device)
             if isinstance(result, str):
-                kept = (self._loaded or {}).get(device)
-                self._info[device] = BuildInfo(BuildStatus.ERROR, result, request.options, kept)
+                self._record_failure(device, result, request.options)
             else:
                 info = BuildInfo(BuildStatus.SUCCESS, result.log, request.options, result)
                 self._info[device] = info
+
+    def _record_failure(self, device: Device, log: str, options: str) -> None:
+        kept = (self._loaded or {}).get(device)
+        self._info[device] = BuildInfo(BuildStatus.ERROR, log, options, kept)
 
     def _chosen_devices(self, devices: Devices) -> list[Device]:
         chosen = (
@@ -319,7 +358,11 @@ def begin_link(
             if program.context is not context:
                 raise Error(f"{program!r} is of another context", ErrorCode.INVALID_CONTEXT)
         chosen = context._chosen_devices(devices)
-        text = _checked_options(context, Stage.LINK, options, chosen)
+        text = _options_text(Stage.LINK, options)
+        try:
+            context._backend.check_options(Stage.LINK, text, chosen)
+        except OptionsError as error:
+            raise Error(str(error), BAD_OPTIONS[Stage.LINK]) from None
         requests = {
             device: BuildRequest(Stage.LINK, text, inputs=units)
             for device in chosen
@@ -327,7 +370,7 @@ def begin_link(
         }
         if not requests:
             raise Error("no input of the link is a compiled object or a library")
-        return Program(context, chosen, label=label)._start(Stage.LINK, requests, notify)
+        return Program(context, chosen, label=label)._start(Stage.LINK, requests, notify, programs)
 
 
 def _link_inputs(programs: list[Program], device: Device) -> list[Artifact]:
@@ -361,17 +404,11 @@ def _read_headers(headers: Mapping[str, SourceLike]) -> dict[str, bytes]:
     return {name: read_source(header).data for name, header in headers.items()}
 
 
-def _checked_options(context: Context, stage: Stage, options: Options, on: list[Device]) -> str:
-
+def _options_text(stage: Stage, options: Options) -> str:
     try:
-        text = options if isinstance(options, str) else shlex.join(options or ())
+        return options if isinstance(options, str) else shlex.join(options or ())
     except TypeError:
         raise Error("options are a string or a list of them", BAD_OPTIONS[stage]) from None
-    try:
-        context._backend.check_options(stage, text, on)
-    except OptionsError as error:
-        raise Error(str(error), BAD_OPTIONS[stage]) from None
-    return text
 
 
 @contextlib.contextmanager

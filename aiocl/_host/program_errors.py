@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class ProgramError(Error):
-    """A compile, link or build began and failed."""
+    """A compile, link or build failed. If the options were bad, its `code` says so."""
 
     def __init__(
         self, message: str, code: int | None = None, program: Program | None = None, log: str = ""

@@ -5,6 +5,7 @@ It has addresses where Python has arrays, and a few rules that only a C program 
 
 import struct
 
+from aiocl._compiler import Source
 from aiocl._devices import bytes_at
 from aiocl._host.arguments import NULL, Refusal
 from aiocl._host.context import Context
@@ -69,6 +70,11 @@ def is_svm_address(context: Context, address: int) -> bool:
 
 
 # Programs
+
+
+def create_raw_program(context: Context, source: bytes) -> Program:
+    """As clCreateProgramWithSource, whose source may include any file."""
+    return Program(context, context.devices, Source(source))
 
 
 def is_dead_handle(program: Program) -> bool:

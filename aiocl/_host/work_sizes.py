@@ -117,6 +117,7 @@ def _check_group(
             )
         uneven = uneven or size % length != 0
     if uneven and not (signature.allows_non_uniform_groups and device.non_uniform_work_groups):
-        hint = "; a build with -cl-std=CL2.0 or later allows that" * device.non_uniform_work_groups
+        hint = "; compiling every source with -cl-std=CL2.0 or later allows that"
+        hint *= device.non_uniform_work_groups
         raise Error(f"local_size {group} does not divide global_size {sizes}{hint}", code)
     return group

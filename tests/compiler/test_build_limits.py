@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from compiling import KERNEL, TARGET, built, compiled, failure
 
-from aiocl._compiler import BuildCancelled, clang, frontend, lowering_process
+from aiocl._compiler import BuildCancelled, Source, clang, frontend, lowering_process
 from aiocl._model.target import Limits
 
 
@@ -41,7 +41,8 @@ def test_source_size(tmp_path):
     small = limited(source_bytes=1000)
     assert "size limit of 1000 bytes" in failure(compiled, " " * 1001, target=small)
     (tmp_path / "big.h").write_text(" " * 1001)
-    assert "size limit" in failure(compiled, f'#include "{tmp_path}/big.h"', target=small)
+    for source in ('#include "big.h"', Source(b'#include "big.h"')):
+        assert "size limit" in failure(compiled, source, f"-I {tmp_path}", target=small)
 
 
 def test_a_macro_that_expands_exponentially():
@@ -58,7 +59,8 @@ def test_compiler_memory():
 
 def test_build_time(tmp_path):
     os.mkfifo(tmp_path / "silent.h")
-    log = failure(built, f'#include "{tmp_path}/silent.h"', target=limited(seconds=0.3))
+    (tmp_path / "main.cl").write_text('#include "silent.h"')
+    log = failure(built, tmp_path / "main.cl", target=limited(seconds=0.3))
     assert "time limit of 0.3 seconds" in log
 
 

@@ -1,3 +1,5 @@
+import random
+import shlex
 from dataclasses import replace
 
 import pytest
@@ -12,12 +14,35 @@ def parse(text, stage=Stage.BUILD):
     return parse_options(text, stage, [TARGET])
 
 
-def test_options_are_split_as_a_shell_splits_them():
+def test_quotes_and_backslashes_keep_a_value_together():
     options = parse(
         """-D A -DB=2\t-D 'C=1 + 2'\n-I "my dir" -Iother\\ dir -D"F(x)=x" -DS=\\"s\\" """
     )
     assert options.defines == ("A", "B=2", "C=1 + 2", "F(x)=x", 'S="s"')
     assert options.include_directories == ("my dir", "other dir")
+
+
+@pytest.mark.parametrize(
+    "value", ["'0'", r"'\n'", r"'\\'", r"'\''", "'\"'", r"'\x41'+'b'", "o'brien", "'ab'", r"a\b"]
+)
+def test_inside_a_word_an_apostrophe_is_an_ordinary_character(value):
+    assert parse(f"-DX={value} -D Y={value} -DZ").defines == (f"X={value}", f"Y={value}", "Z")
+
+
+def test_an_apostrophe_quotes_at_the_start_of_a_value():
+    options = parse("-I'my dir' -D'A=1 + 2' -D 'B=\"text\"'")
+    assert options.include_directories == ("my dir",)
+    assert options.defines == ("A=1 + 2", 'B="text"')
+
+
+def test_any_list_survives_being_joined():
+    choose = random.Random(1)
+    for _ in range(2000):
+        folders = [
+            "".join(choose.choices("a'\"\\ \n-Ié\xa0$", k=choose.randint(1, 6))) for _ in "ab"
+        ]
+        text = shlex.join(["-I", folders[0], "-I", folders[1]])
+        assert list(parse(text).include_directories) == folders
 
 
 @pytest.mark.parametrize(
@@ -32,6 +57,12 @@ def test_options_are_split_as_a_shell_splits_them():
         ("-I", "'-I' needs a value"),
         ("-D -w", "name of a macro"),
         ("-D'A", "no closing quotation"),
+        ('-DA="1', "no closing quotation"),
+        ("-DA='1 + 2'", "double quotes"),
+        ("-D 1A", "name of a macro"),
+        *((f"-W{tool},-load,x.so", "is not a build option") for tool in "lpa"),
+        ("'-Wall -load x.so'", "is not a build option"),
+        ("-Wall=/etc/hostname", "is not a build option"),
         ("-DA\0", "NUL"),
         pytest.param("-w " * 100_000, "limit", id="long"),
         *(
@@ -75,6 +106,26 @@ def test_warning_options():
     assert "warning: careful" in compiled(source).log
     assert compiled(source, "-w").log == ""
     assert "error: careful" in failure(compiled, source, "-Werror")
+
+
+def test_options_choose_warnings_in_their_order():
+    source = "kernel void k(global int *out) { int idle; *out = 1; }"
+    assert compiled(source).log == ""
+    assert "warning: unused variable" in compiled(source, "-Wall").log
+    assert compiled(source, "-Wall -Wno-unused-variable").log == ""
+    assert "warning: unused variable" in compiled(source, "-Wno-unused-variable -Wall").log
+    assert "error: unused variable" in failure(compiled, source, "-Werror=unused-variable")
+    assert "unknown warning option '-Wnew'" in compiled(source, "-Wnew").log
+
+
+def test_no_warning_is_about_what_aiocl_adds():
+    assert compiled(KERNEL + "\n", "-Weverything -Werror").log == ""
+
+
+def test_a_binary_built_for_uniform_groups_has_only_those():
+    unit = compiled(KERNEL, "-cl-std=CL2.0")
+    for options, allowed in [("", True), ("-cl-uniform-work-group-size", False)]:
+        assert built(unit, options).executable.kernels["k"].allows_non_uniform_groups is allowed
 
 
 def test_math_options_change_the_language():

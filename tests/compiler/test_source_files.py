@@ -1,4 +1,5 @@
 import codecs
+import time
 
 import pytest
 from compiling import KERNEL, built, compiled, failure, signature
@@ -88,3 +89,54 @@ def test_what_older_compilers_only_warn_of_is_a_warning():
 def test_a_file_name_given_as_source_is_explained():
     assert "pass a Path" in failure(built, "kernels/my scale.cl")
     assert "pass a Path" not in failure(built, "nonsense; // from scale.cl")
+
+
+def test_embed_gives_the_bytes_of_a_header_or_of_a_file_in_a_folder(tmp_path):
+    (tmp_path / "disk.bin").write_bytes(b"\1\2\0")
+
+    def check(name):
+        return f'_Static_assert(sizeof((char[]){{\n#embed "{name}"\n}}) == 3, "");\n'
+
+    (tmp_path / "disk.h").write_text(check("disk.bin"))
+    headers = {"given.bin": b"\3\4\0", "given.h": check("given.bin").encode()}
+    source = check("disk.bin") + check("given.bin") + '#include "given.h"\n#include "disk.h"'
+    compiled(source, f"-I {tmp_path}", headers=headers)
+
+
+@pytest.mark.parametrize("marker", ['#line 1 "{}"', '# 1 "{}" 1'])
+def test_text_cannot_have_a_fault_quote_a_file_by_taking_its_name(tmp_path, marker):
+    secret = tmp_path / "secret"
+    secret.write_text("hunter2\n")
+    program = built(f"{marker.format(secret)}\n{KERNEL}")
+    assert program.executable.kernels["k"].file == str(secret)
+    assert program.source_line(str(secret), 1) is None
+
+
+def test_a_path_does_not_lend_its_cached_result_to_text(tmp_path):
+    (tmp_path / "a.h").write_text(KERNEL)
+    time.sleep(0.02)  # A file that has only just changed is not cached.
+    source = f'#include "{tmp_path}/a.h"'
+    compiled(Source(source.encode()))
+    assert "file not found" in failure(compiled, source)
+
+
+def test_a_relative_folder_from_a_current_directory_behind_a_link(tmp_path, monkeypatch):
+    (tmp_path / "real/include").mkdir(parents=True)
+    (tmp_path / "real/include/a.h").write_text(KERNEL)
+    (tmp_path / "link").symlink_to("real")
+    monkeypatch.chdir(tmp_path / "link")
+    monkeypatch.setenv("PWD", str(tmp_path / "link"))
+    program = built('#include "a.h"', "-I include")
+    assert program.executable.kernels["k"].file == "include/a.h"
+    assert program.source_line("include/a.h", 1) == KERNEL
+
+
+def test_a_folder_is_listed_only_for_a_name_that_macros_make(tmp_path, monkeypatch):
+    monkeypatch.setattr("aiocl._compiler.reach.MAX_FILES", 2)
+    for name in "abc":
+        (tmp_path / f"{name}.h").touch()
+    options = f"""-I {tmp_path} '-DNAME="a.h"'"""
+    compiled('#include "a.h"', options)
+    assert "at most 2 files" in failure(compiled, "#include NAME", options)
+    (tmp_path / "c.h").unlink()
+    compiled("#if !__has_include(NAME)\n#error\n#endif", options)

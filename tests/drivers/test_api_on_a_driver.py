@@ -35,6 +35,7 @@ INTERPRETER_ONLY = [
     "test_work_sizes",
     "test_state_is_per_device",
     "test_language_versions_are_data",
+    "test_a_failed_link_says_which_label_each_source_has",
     "test_an_extension_has_a_macro_exactly_when_it_is_listed_and_affects_the_language",
 ]
 NEED_SHARED_MEMORY = [
@@ -57,7 +58,7 @@ def test_the_lists_name_tests_that_exist():
 
 
 @pytest.mark.parametrize(
-    "area", ["asyncio", "blocking", "data", "events", "kernels", "memory", "programs"]
+    "area", ["asyncio", "blocking", "data", "events", "includes", "kernels", "memory", "programs"]
 )
 def test_host_tests_pass(real_device, area):
     shares_memory = aiocl.SVMCapabilities.FINE_GRAIN_BUFFER in real_device.svm_capabilities

@@ -56,6 +56,15 @@ async def test_a_file_with_a_bom_an_include_and_spaces_in_its_folder(ctx, tmp_pa
     assert await result(ctx, await ctx.build_program(folder / "k.cl", ["-DN=2 + 3"])) == 5
 
 
+async def test_the_driver_is_given_the_options_that_aiocl_does_not_know(ctx, monkeypatch):
+    given, real = [], loader().clCompileProgram
+    monkeypatch.setattr(
+        loader(), "clCompileProgram", lambda *a: given.append(a[3]) or real(*a[:3], b"", *a[4:])
+    )
+    await ctx.compile_program(HALF_OF, ["-Wall", "-cl-std=CLC++", "-s", "my file", "-x", "-x"])
+    assert given == [b'-cl-kernel-arg-info -Wall -cl-std=CLC++ -s "my file" -x -x']
+
+
 async def test_a_kernel_may_have_no_parameters(ctx):
     source = """__kernel void first() {}
     kernel __attribute__((reqd_work_group_size(1, 1, 1))) void second(void) {}"""

@@ -6,6 +6,7 @@ from host_support import SCALE, UNDEFINED, on_both_loops, refused, resources
 
 import aiocl
 from aiocl import BinaryType, BuildStatus
+from aiocl._host import signature_of
 
 LIBRARY = '#include "twice.h"\nint twice(int x) { return FACTOR * x; }'
 HEADERS = {"twice.h": "#define FACTOR 2\nint twice(int x);"}
@@ -108,7 +109,7 @@ async def test_a_link_that_cannot_begin_makes_no_program_and_no_call(loop):
             ("INVALID_VALUE", [], ""),
             ("INVALID_VALUE", unit, ""),
             ("INVALID_PROGRAM", [SCALE], ""),
-            ("INVALID_LINKER_OPTIONS", [unit], "-DN=1"),
+            ("INVALID_LINKER_OPTIONS", [unit], "-enable-link-options"),
             ("INVALID_CONTEXT", [unit, foreign], ""),
             ("INVALID_OPERATION", [ctx.create_program(SCALE)], ""),
             ("INVALID_OPERATION", [unit, ctx.create_program(SCALE)], ""),
@@ -192,8 +193,74 @@ async def test_bad_sources_and_options(tmp_path):
             await ctx.build_program(SCALE, headers={path: ""})
         with refused("INVALID_BUILD_OPTIONS"):
             await ctx.build_program(SCALE, "-O9")
-        with refused("INVALID_COMPILER_OPTIONS", "CL1.1, CL1.2, CL2.0, CL3.0"):
+        with refused("INVALID_COMPILER_OPTIONS", "-cl-std=CL1.0"):
             await ctx.compile_program(SCALE, "-cl-std=CL1.0")
+
+
+async def test_options_mean_what_they_mean_to_drivers():
+    source = "kernel void k(global int *x) { *x = é; }"
+    async with aiocl.open_context() as ctx:
+        for options, value in [
+            ("-D é='0' -I /nowhere/o'brien -cl-no-signed-zeroes", 48),
+            (r"""-Dé='\n'+'"' """, 10 + 34),
+            (["-D", r"""é=' ' + sizeof("it's \\")""", "-DLAST=\\"], 32 + 7),
+            (["-D é=1 +\n2"], 3),
+        ]:
+            assert await first_result(ctx, await ctx.build_program(source, options)) == value
+        unit = await ctx.compile_program(source, "-Dé=5")
+        assert await first_result(ctx, await ctx.link_program([unit], "-cl-no-signed-zeroes")) == 5
+        with refused("INVALID_LINKER_OPTIONS", "-zzz"):
+            await ctx.link_program([unit], "-zzz")
+
+
+@pytest.mark.parametrize("options", ["-zzz", "-D 1=zzz"])
+async def test_a_refused_option_leaves_a_log_and_the_status_error(options):
+    async with aiocl.open_context() as ctx:
+        program = await ctx.build_program(SCALE)
+        with pytest.raises(aiocl.BuildError, match="zzz") as caught:
+            await program.build(options)
+        assert caught.value.code == aiocl.ErrorCode.INVALID_BUILD_OPTIONS
+        assert (caught.value.program, caught.value.log) == (program, program.log)
+        info = program.build_info()
+        assert (info.status, info.options, info.binary) == (BuildStatus.ERROR, options, b"")
+        kernel = (await program.build()).create_kernel("scale")
+        with refused("INVALID_OPERATION", "has kernels"):
+            await program.build(options)
+        assert kernel.program.status is BuildStatus.SUCCESS
+
+
+async def test_non_uniform_groups_need_every_input_of_a_link_to_allow_them():
+    main = "int f(void); kernel void k(global int *x) { x[get_global_id(0)] = f(); }"
+    later = "-cl-std=CL3.0"
+    async with aiocl.open_context() as ctx:
+        first = await ctx.compile_program(main, later)
+        for options in (later, "", f"{later} -cl-uniform-work-group-size"):
+            second = await ctx.compile_program("int f(void) { return 1; }", options)
+            linked = await ctx.link_program([first, ctx.load_program(second.binary)])
+            for program in (linked, await ctx.load_program(linked.binary).build()):
+                signature = signature_of(program.create_kernel("k"))
+                assert signature.allows_non_uniform_groups is (options == later)
+
+
+async def test_a_failure_shows_the_programs_label():
+    async with aiocl.open_context() as ctx:
+        with refused("COMPILE_PROGRAM_FAILURE", "the compile of 'filter' failed"):
+            await ctx.compile_program("int f(void) { return nope; }", label="filter")
+        with refused("INVALID_BUILD_OPTIONS", "the build of 'filter' failed"):
+            await ctx.build_program(SCALE, "-zzz", label="filter")
+        unit = await ctx.compile_program(UNDEFINED, label="caller")
+        with refused("LINK_PROGRAM_FAILURE", "the link of 'whole' failed"):
+            await ctx.link_program([unit], label="whole")
+
+
+async def test_a_failed_link_says_which_label_each_source_has():
+    async with aiocl.open_context(aiocl.Device()) as ctx:
+        sources = {"innocent": SCALE, "caller": UNDEFINED}
+        units = [await ctx.compile_program(text, label=label) for label, text in sources.items()]
+        with pytest.raises(aiocl.LinkError) as caught:
+            await ctx.link_program(units)
+        assert str(caught.value).count("note: <source") == 1
+        assert "note: <source 2> is 'caller'" in str(caught.value)
 
 
 async def test_language_versions_are_data():

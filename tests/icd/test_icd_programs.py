@@ -111,6 +111,18 @@ def test_a_program_is_rebuilt_only_without_kernels(cl):
     assert cl.info("PROGRAM_BUILD_OPTIONS", program, cl.device) == "-DA"
 
 
+def test_a_refused_option_leaves_a_log(cl):
+    program = cl.source(STORE)
+    assert cl.BuildProgram(program, 0, None, b"-zzz", None, None) == ErrorCode.INVALID_BUILD_OPTIONS
+    assert cl.info("PROGRAM_BUILD_STATUS", program, cl.device) == BuildStatus.ERROR
+    assert "-zzz" in cl.info("PROGRAM_BUILD_LOG", program, cl.device)
+
+
+def test_a_source_may_include_any_file(cl, tmp_path):
+    (tmp_path / "store.h").write_text(STORE)
+    assert cl.info("KERNEL_NUM_ARGS", cl.kernel(f'#include "{tmp_path}/store.h"')) == 3
+
+
 def test_arguments_are_checked_and_described(cl):
     kernel, value = cl.kernel(STORE), words(7)
     for index, size, pointer, code in [

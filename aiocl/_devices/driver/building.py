@@ -6,13 +6,14 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 
-from aiocl._compiler import BuildCancelled, BuildFailure, Built
+from aiocl._compiler import BuildCancelled, BuildFailure, Built, Options
 from aiocl._devices.backend import BuildRequest
 from aiocl._devices.driver import second_opinion, signatures
 from aiocl._devices.driver.api import DriverObject
 from aiocl._devices.driver.artifact import BuiltProgram, LoadedBinary
+from aiocl._devices.driver.confinement import censor, confine
 from aiocl._devices.driver.kernel import DriverKernel
-from aiocl._devices.driver.sources import SourceUnit, parse_options, unit_of
+from aiocl._devices.driver.sources import SourceUnit, foreign_options, parse_options, unit_of
 from aiocl._devices.driver.threads import builds_in_progress, slow_calls
 from aiocl._devices.driver.toolchain import Toolchain
 from aiocl._model import BinaryType, Error, ErrorCode, Stage
@@ -72,24 +73,27 @@ def _carry_out(request: BuildRequest, toolchain: Toolchain) -> BuiltProgram:
     inputs = [one for one in request.inputs if isinstance(one, LoadedBinary | BuiltProgram)]
     if request.source is not None:
         unit = unit_of(request.source, options, dict(request.headers))
+        is_confined = request.source.is_confined
+        unit = confine(unit, toolchain.compile) if is_confined else unit
         unit = unit.padded() if toolchain.driver.is_nvidia else unit
         try:
             made = _translate(toolchain, unit, request.stage)
         except BuildFailure as failure:
-            raise BuildFailure(unit.relocate(failure.log)) from None
+            log = censor(failure.log) if is_confined else failure.log
+            raise BuildFailure(unit.relocate(log)) from None
         made.log = unit.relocate(made.log)
         return made
     if isinstance(inputs[0], LoadedBinary) and inputs[0].binary_type is BinaryType.EXECUTABLE:
         return _restore(toolchain, inputs[0])
     try:
-        return _link(toolchain, inputs, options.creates_library)
+        return _link(toolchain, inputs, options if request.stage is Stage.LINK else Options())
     except Error as error:
         if error.code is not ErrorCode.KERNEL_ARG_INFO_NOT_AVAILABLE:
             raise
     # A driver need only describe the parameters of kernels whose source it has seen, and Intel's
     # does no more than that. So compile the sources that the inputs carry, and link those.
     compiled = [_translate(toolchain, unit, Stage.COMPILE) for one in inputs for unit in one.units]
-    return _link(toolchain, compiled, False)
+    return _link(toolchain, compiled, Options())
 
 
 def _translate(toolchain: Toolchain, unit: SourceUnit, stage: Stage) -> BuiltProgram:
@@ -100,20 +104,21 @@ def _translate(toolchain: Toolchain, unit: SourceUnit, stage: Stage) -> BuiltPro
     compiled = BuiltProgram(toolchain, toolchain.compile(unit), BinaryType.COMPILED_OBJECT, [unit])
     if stage is Stage.COMPILE:
         return compiled
-    linked = _link(toolchain, [compiled], False)
+    linked = _link(toolchain, [compiled], Options())
     linked.log = compiled.log + linked.log
     return linked
 
 
 def _link(
-    toolchain: Toolchain, inputs: Sequence[LoadedBinary | BuiltProgram], creates_library: bool
+    toolchain: Toolchain, inputs: Sequence[LoadedBinary | BuiltProgram], options: Options
 ) -> BuiltProgram:
     units = [unit for one in inputs for unit in one.units]
     readings = second_opinion.check_link(units, toolchain) if len(units) > 1 else []
     programs = [one.program_for(toolchain) for one in inputs]
-    # A link's other options only permit optimisations, and PoCL refuses them, so they are dropped.
-    program = toolchain.link(programs, "-create-library" * creates_library, units)
-    if creates_library:
+    # The other standard options only permit optimisations. PoCL refuses them, so they are dropped.
+    words = ["-create-library"] * options.creates_library + foreign_options(options)
+    program = toolchain.link(programs, " ".join(words), units)
+    if options.creates_library:
         return BuiltProgram(toolchain, program, BinaryType.LIBRARY, units)
     parts = [one.native for one in inputs] if toolchain.driver.has_slow_executable_binaries else []
     remake = functools.partial(_relink, toolchain, inputs, programs)

@@ -12,10 +12,11 @@ from collections.abc import Iterator
 from aiocl import _compiler as compiler
 from aiocl._model import KNOWN_VERSIONS, Stage, Target
 
-# A driver may accept a version of OpenCL C that it does not list, as NVIDIA does 2.0. So aiocl
-# lets every version through, and leaves any refusal to the driver.
+# A driver may accept a version of OpenCL C that it does not list, as NVIDIA does 2.0.
 EVERY_VERSION = Target(versions=tuple(KNOWN_VERSIONS.values()))
 PADDING = "aiocl_padding"
+MADE_UP_NAME = r"aiocl_[0-9a-f]{16}\.h"
+"""Matches the names that `confinement` gives to headers."""
 _ATTRIBUTES = r"(?:\s*__attribute__\s*\(\([^;{}]{0,200}?\)\)){0,4}"
 _NO_PARAMETERS = re.compile(
     rf"(\b(?:__)?kernel\b{_ATTRIBUTES}\s*void\b{_ATTRIBUTES}\s*[\w#]+\s*\()[ \t]*(?:void[ \t]*)?\)"
@@ -73,13 +74,21 @@ class SourceUnit:
     def relocate(self, log: str) -> str:
         """A driver's log, with the user's own file name and line numbers.
 
-        NVIDIA ignores `#line`. It calls the source <kernel>, and counts the lines that aiocl added.
+        NVIDIA ignores `#line`. It calls the source <kernel> and a header by the name that aiocl
+        made up, and counts the lines that aiocl added.
         """
-        preamble, _, rest = self.text.partition("#line 1 ")
-        name = rest.partition("\n")[0].encode("latin-1").decode(errors="replace")[1:-1]
-        skipped = preamble.count("\n") + 1
+        texts = {"<kernel>": self.text, **self.headers}
+
+        def place(at: re.Match[str]) -> str:
+            preamble, found, rest = texts.get(at[1] or at[2], "").partition("#line 1 ")
+            if not found:
+                return at[0]
+            name = rest.partition("\n")[0].encode("latin-1").decode(errors="replace")[1:-1]
+            skipped = preamble.count("\n") + 1
+            return f"{name}:{max(int(at[3]) - skipped, 1)}"
+
         log = log.replace(f"int {PADDING}", "void")
-        return re.sub(r"<kernel>:(\d+)", lambda at: f"{name}:{max(int(at[1]) - skipped, 1)}", log)
+        return re.sub(rf"(?:(<kernel>)|(?<!\S)(?:\S*/)?({MADE_UP_NAME})):(\d+)", place, log)
 
     def preceded_by(self, text: str) -> "SourceUnit":
         return dataclasses.replace(self, text=f"{text}\n{self.text}")
@@ -89,7 +98,18 @@ class SourceUnit:
 
 
 def parse_options(text: str, stage: Stage) -> compiler.Options:
-    return compiler.parse_options(text, stage, [EVERY_VERSION])
+    """Pick out the options that aiocl acts on. The others are the driver's to take or refuse."""
+    return compiler.parse_options(text, stage, [], allow_unknown=True)
+
+
+def foreign_options(options: compiler.Options) -> list[str]:
+    """Spell the options that only the driver knows. Drivers agree on double quotes alone."""
+    return [f'"{word}"' if re.search(r"\s", word) else word for word in options.foreign]
+
+
+def line_directive(name: str) -> str:
+    """The line that makes a driver call the following text by `name`."""
+    return _text(os.fsencode(f"#line 1 {json.dumps(name, ensure_ascii=False)}\n"))
 
 
 def unit_of(
@@ -102,16 +122,16 @@ def unit_of(
     # Drivers split options at spaces, each in its own way, so definitions go in the source.
     lines = []
     for definition in options.defines:
-        name, equals, value = definition.partition("\n")[0].partition("=")
-        lines.append(f"#define {name} {value if equals else 1}\n")
-    lines.append(f"#line 1 {json.dumps(source.name, ensure_ascii=False)}\n")
+        name, equals, value = definition.partition("=")
+        # The empty line is for a value that ends in a backslash, which joins the next line to it.
+        lines.append(f"#define {name} {value if equals else 1}\n\n")
     directories = [source.directory] if source.directory else []
-    switches = [*sorted(options.switches), *options.ignored, "-cl-kernel-arg-info"]
+    switches = [*sorted(options.switches | {"-cl-kernel-arg-info"}), *options.warning_options]
     switches += [f"-cl-std={options.standard}"] if options.standard else []
     preamble = "".join(lines).encode(errors="surrogateescape")
     return SourceUnit(
-        _text(preamble) + _text(source.data),
-        " ".join(dict.fromkeys(switches)),
+        _text(preamble) + line_directive(source.name) + _text(source.data),
+        " ".join([*switches, *foreign_options(options)]),
         {name: _text(data) for name, data in headers.items()},
         [*map(os.path.abspath, (*directories, *options.include_directories))],
     )

@@ -6,15 +6,20 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from aiocl._compiler import BuildFailure
+from aiocl._compiler import BuildFailure, OptionsError
 from aiocl._devices.driver.api import DriverObject, check, create, describe, loader, query, words
 from aiocl._devices.driver.info import DriverInfo
 from aiocl._devices.driver.sources import SourceUnit
-from aiocl._model import BuildStatus, Device
+from aiocl._model import BuildStatus, Device, ErrorCode
 from aiocl._model.capi import QUERIES, callback_type
 
 # NVIDIA warns of this for every kernel.
 _NOISE = re.compile(r"^.*Function \w+ is a kernel, so overriding noinline.*\n", re.M)
+_REFUSALS = (
+    ErrorCode.INVALID_BUILD_OPTIONS,
+    ErrorCode.INVALID_COMPILER_OPTIONS,
+    ErrorCode.INVALID_LINKER_OPTIONS,
+)
 
 
 class Toolchain(NamedTuple):
@@ -64,6 +69,8 @@ class Toolchain(NamedTuple):
         )
         if value := cl.clLinkProgram(*arguments, None, None, ctypes.byref(code)):
             return self._checked(DriverObject(value, cl.clReleaseProgram, self.context), code.value)
+        if code.value in _REFUSALS:
+            raise OptionsError(f"the driver refuses the options {options!r}")
         log = self._log_in_callback(arguments) or self._log_of_one_build(units)
         raise BuildFailure(log or f"error: the driver gave {describe(code.value)} and no log")
 
@@ -100,6 +107,8 @@ class Toolchain(NamedTuple):
         status = query(ask, "PROGRAM_BUILD_STATUS", program.value, self.device_id, default=0)
         if code or status == BuildStatus.ERROR:
             log = self.log(program.value)
+            if code in _REFUSALS:
+                raise OptionsError(f"the driver refuses the options\n{log}".rstrip())
             raise BuildFailure(log or f"error: the driver gave {describe(code)} and no log")
         return program
 

@@ -3,7 +3,13 @@
 import os
 from collections.abc import Awaitable, Callable
 
-from aiocl._host import LinkError, Program, is_dead_handle, program_variable_bytes
+from aiocl._host import (
+    LinkError,
+    Program,
+    create_raw_program,
+    is_dead_handle,
+    program_variable_bytes,
+)
 from aiocl._icd.dispatch import Callback, FailureWithResult, implements, info_function
 from aiocl._icd.handles import ADDRESSES
 from aiocl._icd.memory import (
@@ -33,7 +39,7 @@ def create_from_source(
         required(address, "a string")
         # Programs often count the terminator, or the unused end of a buffer, in a length.
         parts.append(load_bytes(address, size).rstrip(b"\0") if size else load_string(address))
-    return ProgramHandle(context.context.create_program(b"".join(parts)), context)
+    return ProgramHandle(create_raw_program(context.context, b"".join(parts)), context)
 
 
 @implements("clCreateProgramWithBinary")
