@@ -1,7 +1,7 @@
 """Link units and the built-ins that they use into one module, with every call inlined."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 
@@ -48,7 +48,8 @@ class Linker:
         for module in modules:
             ir.split_long_longs(module)
         exports = find_exports(modules)
-        self.can_optimise = check_calls(modules, exports, supervisor.limits) <= MOST_TO_OPTIMISE
+        sizes = check_calls(modules, exports, supervisor.limits)
+        self.can_optimise = max(sizes.values(), default=0) <= MOST_TO_OPTIMISE
         wanted = [
             [name for name, symbol in module.symbols.items() if not definition_of(symbol, exports)]
             for module in modules
@@ -73,10 +74,20 @@ class Linker:
         supervisor.start_clang_early()
         for module in modules:
             _set_linkages(module, exports, imported, synchronises)
-        self._paths = [
-            supervisor.write(_rewrite(module, exports, found))
-            for module, found in zip(modules, built_ins, strict=True)
-        ]
+        ranks = {function: rank for rank, function in enumerate(reversed(sizes))}
+        discardable = _make_discardable(modules, imported, built_ins)
+        for module, found in zip(modules, built_ins, strict=True):
+            _rewrite(module, exports, found, ranks)
+        if not self.order_matters:
+            # Linking keeps each module's functions together, so callers' modules go first too.
+            last = {
+                function.module: rank for function, rank in ranks.items() if function in imported
+            }
+            modules = sorted(modules, key=lambda module: last.get(module, -1))
+        for name in discardable:
+            # LLVM links a discardable function only if the first module already names it.
+            modules[0].declare(name, ir.VOID, ())
+        self._paths = [supervisor.write(ir.write_module(module)) for module in modules]
         self._bitcode: list[str] | None = None
 
     def link(self, optimise: bool) -> str:
@@ -138,8 +149,37 @@ def _set_linkages(
             ir.make_internal(function)
 
 
-def _rewrite(module: ir.Module, exports: Exports, built_ins: Mapping[str, str]) -> bytes:
-    """The module's text for Clang to link, with its built-ins defined."""
+def _make_discardable(
+    modules: Sequence[ir.Module], imported: set[ir.Symbol], built_ins: Sequence[Mapping[str, str]]
+) -> list[str]:
+    """Let LLVM delete the functions that other modules call, once it has inlined them.
+
+    Otherwise each would stay, with a copy of all that it calls. A function that has a namesake
+    stays all the same, since it would now lose to that one. Return the names of the others.
+    """
+    definitions = Counter(name for found in built_ins for name in found)
+    definitions.update(
+        name for module in modules for name, symbol in module.symbols.items() if symbol.is_defined
+    )
+    functions = [
+        function
+        for module in modules
+        for function in module.functions()
+        if function in imported and definitions[function.name] == 1
+        if not function.is_kernel and not _has_reserved_name(function)
+    ]
+    for function in functions:
+        function.linkage = "linkonce_odr"
+    return [function.name for function in functions]
+
+
+def _rewrite(
+    module: ir.Module,
+    exports: Exports,
+    built_ins: Mapping[str, str],
+    ranks: Mapping[ir.Function, int],
+) -> None:
+    """Prepare the module for Clang to link, and define its built-ins."""
     used = {name for symbol in module.symbols.values() for name in symbol.uses}
     for name, symbol in list(module.symbols.items()):
         defined = definition_of(symbol, exports)
@@ -154,10 +194,10 @@ def _rewrite(module: ir.Module, exports: Exports, built_ins: Mapping[str, str]) 
     ir.define_behaviour(module)
     ir.keep_private_accesses(module)
     ir.inline_everything(module)
+    ir.put_callers_first(module, ranks)
     own = {name for name, symbol in module.symbols.items() if symbol.is_defined}
     wanted = "\n".join(text for name, text in built_ins.items() if name not in own)
     module.symbols |= ir.read_module(wanted).symbols
-    return ir.write_module(module)
 
 
 def _has_reserved_name(symbol: ir.Symbol) -> bool:

@@ -4,10 +4,12 @@ LLVM would link a mismatch in silence, and would turn recursion into a loop.
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.ir import (
+    Body,
     Function,
     Kind,
     Module,
@@ -94,12 +96,13 @@ def check_resolved(roots: Sequence[Symbol], exports: Exports, built_ins: Collect
     _refuse(errors)
 
 
-def check_calls(modules: Sequence[Module], exports: Exports, limits: Limits) -> int:
-    """Refuse recursion, and any function that is too large once its calls are inlined.
+def check_calls(modules: Sequence[Module], exports: Exports, limits: Limits) -> dict[Function, int]:
+    """Refuse recursion, and code that is too large or too deep once its calls are inlined.
 
-    Return the size of the largest function after inlining.
+    Return the size of each function after inlining. Each comes after all that it calls.
     """
     sizes: dict[Function, int] = {}
+    depths: dict[Function, int] = {}
     for root in (function for module in modules for function in module.functions()):
         path = {root: _callees(root, exports)} if root.is_defined and root not in sizes else {}
         stack = list(path)
@@ -108,6 +111,7 @@ def check_calls(modules: Sequence[Module], exports: Exports, limits: Limits) -> 
             callee, positions = next(path[caller], (None, []))
             if callee is None:
                 sizes[caller] = _inlined_size(caller, exports, sizes, limits)
+                depths[caller] = _inlined_loop_depth(caller, exports, depths, limits)
                 del path[stack.pop()]
             elif callee in path:
                 cycle = [source_name(step.name) for step in (*stack[stack.index(callee) :], callee)]
@@ -118,7 +122,19 @@ def check_calls(modules: Sequence[Module], exports: Exports, limits: Limits) -> 
             elif callee not in sizes:
                 path[callee] = _callees(callee, exports)
                 stack.append(callee)
-    return max(sizes.values(), default=0)
+    _check_total({kernel: size for kernel, size in sizes.items() if kernel.is_kernel}, limits)
+    return sizes
+
+
+def _check_total(kernels: Mapping[Function, int], limits: Limits) -> None:
+    """Each kernel gets its own copy of all that it calls, so a short source can make much code."""
+    if (total := sum(kernels.values())) > limits.program_instructions:
+        largest = max(kernels, key=kernels.__getitem__)
+        raise BuildFailure(
+            f"{place_of(largest)}: error: with their calls inlined, the {len(kernels)} kernels "
+            f"have {total} instructions, past the limit of {limits.program_instructions} for a "
+            f"program; the largest is '{largest.name}', with {kernels[largest]}"
+        )
 
 
 def _inlined_size(
@@ -132,6 +148,30 @@ def _inlined_size(
             f"exceeds the limit of {limits.inlined_instructions} instructions"
         )
     return size
+
+
+def _inlined_loop_depth(
+    function: Function, exports: Exports, depths: Mapping[Function, int], limits: Limits
+) -> int:
+    """How deeply its loops nest. The optimiser's time grows with the cube of that."""
+    loops = Body(function).loops()
+    starts, ends = sorted(start for start, _ in loops), sorted(end for _, end in loops)
+
+    def depth_at(position: int) -> int:
+        return bisect_right(starts, position) - bisect_left(ends, position)
+
+    in_calls = (
+        depth_at(position) + depths[callee]
+        for callee, positions in _callees(function, exports)
+        for position in positions
+    )
+    depth = max([0, *map(depth_at, starts), *in_calls])
+    if depth > limits.nested_loops:
+        raise BuildFailure(
+            f"{place_of(function)}: error: with its calls inlined, '{source_name(function.name)}' "
+            f"exceeds the limit of {limits.nested_loops} nested loops"
+        )
+    return depth
 
 
 def _callees(function: Function, exports: Exports) -> Iterator[tuple[Function, list[int]]]:

@@ -1,7 +1,8 @@
 """Read kernel signatures out of a compiled module."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import count
 from typing import Any
 
 from aiocl._compiler import ir
@@ -16,6 +17,8 @@ from aiocl._model import (
 )
 
 POINTER_BYTES = 8
+MAX_FIELDS = 16_384
+"""Of a struct parameter. A short source can double them with each level of nested structs."""
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
 _CODES = {
     **{name: f"i{bits // 8}" for bits, name in _INTEGERS.items()},
@@ -88,7 +91,8 @@ def _parameters(kernel: ir.Function) -> Iterator[DeclaredParameter]:
             kind = ParameterKind.STRUCT
             function_type = ir.DebugRecord(kernel.module, kernel.attachments["dbg"]).record("type")
             # The list starts with the type of the result.
-            record = _record(_underlying(function_type.items("types").record(position + 1)))
+            declared = function_type.items("types").record(position + 1)
+            record = _record(_underlying(declared), _field_counter(kernel, name))
             size, layout = record["size"], record
         else:
             element, width = _element_name(parameter.type), parameter.type.count
@@ -126,7 +130,21 @@ def _underlying(node: ir.DebugRecord) -> ir.DebugRecord:
     return node
 
 
-def _layout(declared: ir.DebugRecord) -> Layout:
+def _field_counter(kernel: ir.Function, parameter: str) -> Callable[[], None]:
+    numbers = count(1)
+
+    def count_field() -> None:
+        kernel.module.checkpoint()
+        if next(numbers) > MAX_FIELDS:
+            raise BuildFailure(
+                f"{ir.place_of(kernel)}: error: with its nested structs, the kernel parameter "
+                f"'{parameter}' exceeds the limit of {MAX_FIELDS} fields"
+            )
+
+    return count_field
+
+
+def _layout(declared: ir.DebugRecord, count_field: Callable[[], None]) -> Layout:
     node = _underlying(declared)
     if "encoding" in node:
         size = node.number("size") // 8
@@ -134,19 +152,21 @@ def _layout(declared: ir.DebugRecord) -> Layout:
     if node.keyword("tag") == "DW_TAG_pointer_type":
         return POINTER
     if node.keyword("tag") != "DW_TAG_array_type":
-        return _record(node)
-    layout = _layout(node.record("baseType"))
+        return _record(node, count_field)
+    layout = _layout(node.record("baseType"), count_field)
     for subrange in reversed(node.items("elements").records()):
-        count = max(subrange.number("count"), 0)
+        length = max(subrange.number("count"), 0)
         is_vector = "DIFlagVector" in node.flags()
-        layout = {"element": layout, "count": _padded(count) if is_vector else count}
+        layout = {"element": layout, "count": _padded(length) if is_vector else length}
     return layout
 
 
-def _record(node: ir.DebugRecord) -> dict[str, Any]:
+def _record(node: ir.DebugRecord, count_field: Callable[[], None]) -> dict[str, Any]:
     fields: list[list[Any]] = []
     for member in node.items("elements").records():
-        offset, layout = member.number("offset") // 8, _layout(member.record("baseType"))
+        count_field()
+        offset = member.number("offset") // 8
+        layout = _layout(member.record("baseType"), count_field)
         if "name" in member:
             fields.append([member.text("name"), offset, layout])
         elif isinstance(layout, dict):  # the fields of an anonymous struct or union count as ours

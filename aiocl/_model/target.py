@@ -31,6 +31,8 @@ class Limits:
     source_bytes: int = 16 << 20
     expanded_bytes: int = 8 << 20
     inlined_instructions: int = 4_000_000
+    program_instructions: int = 8_000_000
+    nested_loops: int = 128
     seconds: float = 300.0
     memory_bytes: int = 4 << 30
     local_bytes: int = 1 << 20

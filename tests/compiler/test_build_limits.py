@@ -4,7 +4,7 @@ import threading
 from dataclasses import replace
 
 import pytest
-from compiling import KERNEL, TARGET, built, compiled, failure
+from compiling import KERNEL, TARGET, built, compiled, failure, linked
 
 from aiocl._compiler import BuildCancelled, Source, clang, frontend, lowering_process
 from aiocl._model.target import Limits
@@ -78,6 +78,46 @@ def test_a_constant_that_is_nested_too_deeply():
 def test_calls_that_inline_exponentially():
     chain = "".join(f"void f{n + 1}() {{ f{n}(); f{n}(); }}\n" for n in range(60))
     assert "limit of 4000000 instructions" in failure(built, "void f0() {}\n" + chain)
+
+
+def test_many_kernels_that_share_a_large_function():
+    chain = "".join(f"void f{n + 1}() {{ f{n}(); f{n}(); }}\n" for n in range(16))
+    kernels = "".join(f"kernel void k{n}() {{ f16(); }}\n" for n in range(40))
+    log = failure(built, "void f0() {}\n" + chain + kernels)
+    assert "the 40 kernels have" in log
+    assert "limit of 8000000 for a program" in log
+    objects = [compiled("void f0() {}\n" + chain), compiled("void f16();" + kernels)]
+    assert "limit of 8000000 for a program" in failure(linked, objects)
+
+
+@pytest.mark.parametrize(
+    "loop",
+    ["for (; *x; ++*x) { @ }", "while (*x) { if (x[1]) continue; @ }", "do { @ } while (*x);"],
+)
+def test_loops_that_nest_too_deeply(loop):
+    def nest(depth, inside):
+        return nest(depth - 1, loop.replace("@", inside)) if depth else inside
+
+    def program(outer):
+        # Loops and calls that only follow one another add nothing to the depth.
+        body = nest(2, "") + "f(x);" + nest(outer, "do { f(x); } while (0);") + "f(x);"
+        return f"void f(global int *x) {{ {nest(2, '')} }}\nkernel void k(global int *x) {{{body}}}"
+
+    built(program(2), target=limited(nested_loops=4))
+    log = failure(built, program(3), target=limited(nested_loops=4))
+    assert "<source>:2: error: with its calls inlined, 'k' exceeds the limit of 4 nested" in log
+
+
+def test_a_struct_parameter_whose_fields_double_at_each_level():
+    types = "".join(f"typedef struct {{ S{n} a, b; }} S{n + 1};" for n in range(24))
+    log = failure(compiled, f"typedef char S0; {types} kernel void k(S24 s) {{}}")
+    assert "parameter 's' exceeds the limit of 16384 fields" in log
+
+
+def test_program_variables():
+    source = "global char vast[1L << 40]; kernel void k(global int *x) { vast[*x]++; }"
+    log = failure(built, source, "-cl-std=CL2.0")
+    assert "need 1099511627776 bytes; the limit is 4294967296, and the largest is 'vast'" in log
 
 
 @pytest.mark.parametrize(("space", "memory"), [("local", "local memory"), ("", "private memory")])

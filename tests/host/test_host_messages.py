@@ -112,12 +112,12 @@ async def test_a_line_of_source_is_shown_as_text():
     [
         "constant char v[1L << 40] = {0};",
         "global struct { char gap[1L << 40]; char last; } s = {.last = 1};\n#define v s.gap\n",
-        "global char a[600 << 20], b[600 << 20];\n#define v (x[2] ? a : b)\n",
+        "global char a[3L << 30], b[3L << 30];\n#define v (x[2] ? a : b)\n",
     ],
 )
 async def test_variables_past_the_limit_get_a_plain_error(declaration):
     source = declaration + "kernel void k(global int *x) { x[0] = v[x[1]]; }"
     async with aiocl.open_context() as ctx:
         error = await error_of(ctx.build_program(source, "-cl-std=CL2.0"))
-    assert "the limit is 1073741824" in error.log
+    assert "the limit is 4294967296" in error.log
     assert "Traceback" not in error.log

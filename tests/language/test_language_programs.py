@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 STANDARDS = ["-cl-std=CL2.0", "-cl-std=CL3.0"]
@@ -92,4 +93,50 @@ async def test_include_with_a_search_path(language, tmp_path):
         lambda i: 3 * i,
         before='#include <deep/outer.h>\n#include "deep/outer.h"',
         options=f'-I "{folder}" -D SCALE=3',
+    )
+
+
+async def test_an_exported_function_and_its_static_namesake_stay_apart(language):
+    program = await language.link(
+        """static int f(void) { return 1; } int g(void), h(void);
+        kernel void k(global long *out) { *out = f() + g() + h(); }""",
+        "int f(void) { return 10; } int h(void) { return 100 * f(); }",
+        "int f(void), h(void); int g(void) { return f() + 10 * h(); }",
+    )
+    assert await language.launch(program, (1,)) == [11011]
+
+
+async def test_a_variable_with_long_gaps_starts_with_all_its_values(language):
+    await language.check(
+        "result = big.first + big.gap[i] + big.last[i % 2] + *big.again;",
+        lambda i: 2 + (20, 300)[i % 2],
+        before="""constant struct { int first, gap[999], last[2], more[99]; constant int *again; }
+            big = {1, .last = {20, 300}, .again = &big.first};""",
+    )
+
+
+async def test_each_work_item_has_its_own_copy_of_a_large_struct_argument(language):
+    program = await language.build("""typedef struct { short a[1500]; } S;
+        kernel void k(global long *out, S s, int n) {
+            int i = get_global_id(0); s.a[i] = 0; out[i] = s.a[i ^ 1] + s.a[i] + s.a[n]; }""")
+    values = np.arange(1500, dtype=np.int16).tobytes()
+    assert await language.launch(program, (4,), args=[values, 1499]) == [1500, 1499, 1502, 1501]
+
+
+async def test_a_variable_that_is_only_used_in_a_loop_keeps_its_value_between_turns(language):
+    await language.check(
+        """long large[4];
+        for (int n = 0; n < 3; n++) {
+            if (i % 2) { if (n) result += large[1]; else large[1] = i; }
+        }""",
+        lambda i: 2 * i * (i % 2),
+    )
+
+
+async def test_a_long_chain_of_pointers_to_private_variables(language):
+    nodes = "".join(f"struct S s{n + 1} = {{&s{n}, i + {n}}};" for n in range(20))
+    await language.check(
+        f"struct S s0 = {{0, 7}}; {nodes} result = (&s20){'->up' * 20}->v + s20.up->v;",
+        lambda i: 7 + i + 18,
+        before="struct S { struct S *up; int v; };",
     )

@@ -35,13 +35,14 @@ from aiocl._compiler.ir.inlining import (
     inline_everything,
     make_internal,
     make_portable,
+    put_callers_first,
 )
 from aiocl._compiler.ir.long_long import has_wide_products, split_long_longs
 from aiocl._compiler.ir.metadata import DebugRecord, MetadataList, Place, Places, place_of
 from aiocl._compiler.ir.module import Contents, Function, Module, Parameter, Symbol, Variable
 from aiocl._compiler.ir.private_variables import KEEP, keep_private_accesses, remove_keeping
 from aiocl._compiler.ir.reader import Body, read_contents, read_module, read_type
-from aiocl._compiler.ir.types import BFLOAT, LABEL, Kind, Type, round_up
+from aiocl._compiler.ir.types import BFLOAT, LABEL, VOID, Kind, Type, round_up
 from aiocl._compiler.ir.undefined_behaviour import define_behaviour
 from aiocl._compiler.ir.values import (
     BINARY_OPCODES,
@@ -67,6 +68,7 @@ __all__ = [
     "CAST_OPCODES",
     "KEEP",
     "LABEL",
+    "VOID",
     "Aggregate",
     "Attachments",
     "Blank",
@@ -100,6 +102,7 @@ __all__ = [
     "make_internal",
     "make_portable",
     "place_of",
+    "put_callers_first",
     "read_contents",
     "read_module",
     "read_type",

@@ -1,5 +1,7 @@
 """Sets functions up to be inlined, since the interpreter has no calls."""
 
+from collections.abc import Mapping
+
 from aiocl._compiler.ir.editing import set_blocks
 from aiocl._compiler.ir.module import Function, Module
 from aiocl._compiler.ir.reader import Body
@@ -14,6 +16,18 @@ def inline_everything(module: Module) -> None:
     for function in module.functions():
         if function.is_defined and not function.is_kernel:
             function.attributes.insert(0, "alwaysinline")
+
+
+def put_callers_first(module: Module, ranks: Mapping[Function, int]) -> None:
+    """Order the functions by `ranks`, in which each must come after all that call it.
+
+    LLVM goes through the functions in order, and inlines each into its callers. In this order those
+    are only kernels, so code is copied once, straight to where it ends up. In the order of a source
+    it would be copied again for each level of calls, even into functions that nothing uses.
+    """
+    called = [function for function in module.functions() if not function.is_kernel]
+    for function in sorted(called, key=lambda function: ranks.get(function, 0)):
+        module.symbols[function.name] = module.symbols.pop(function.name)
 
 
 def make_internal(function: Function) -> None:

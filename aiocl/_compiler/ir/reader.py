@@ -7,8 +7,8 @@ from typing import Literal
 from aiocl._compiler.ir.module import Contents, Function, Module, Parameter, Variable
 from aiocl._compiler.ir.parser import SIMPLE_TYPES, Parser
 from aiocl._compiler.ir.spelling import NAME, read_name
-from aiocl._compiler.ir.types import Kind, Type
-from aiocl._compiler.ir.values import Attachments, Instruction, Operation
+from aiocl._compiler.ir.types import LABEL, Kind, Type
+from aiocl._compiler.ir.values import Attachments, Instruction, Local, Operation
 
 LINES_PER_STEP = 4096
 """Work on many lines goes in steps, so that it can be cancelled and other threads get the GIL."""
@@ -288,6 +288,19 @@ class Body:
                 end = line.index('"', 1) + 1 if line[0] == '"' else line.index(":")
                 current = blocks[read_name(line[:end])] = []
         return blocks
+
+    def loops(self) -> list[tuple[int, int]]:
+        """The first and last position of each loop statement, in code that is not yet optimised.
+
+        Clang marks each jump back to the start of such a loop, and keeps the source's order.
+        """
+        ends = {}
+        for position, (_, operation, _) in self._holding([", !llvm.loop !"]):
+            for operand in operation.operands:
+                if operand.type is LABEL and isinstance(operand, Local):
+                    ends[operand.name] = position
+        blocks = self.blocks() if ends else {}
+        return [(blocks[label][0], end) for label, end in ends.items() if blocks[label][0] <= end]
 
     def with_opcodes(self, *opcodes: str) -> Iterator[tuple[int, Instruction]]:
         """The instructions that have one of `opcodes`, with their positions."""

@@ -9,7 +9,6 @@ NAME = r'(?:[-\w$.]+|"[^"]*")'
 """A pattern for a name after its `%` or `@`. A quote within quotes is always escaped."""
 
 _BARE_NAME = re.compile(r"[-a-zA-Z$._][-\w$.]*|\d+", re.ASCII)
-_ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
 _NEEDS_ESCAPE = re.compile(rb'[^ -~]|["\\]')
 # `@"5"` has a name, which an `asm` label can give, and `@5` only a number. To keep the two apart,
 # the first is held with this after it. No name in IR can contain it.
@@ -19,7 +18,9 @@ _NOT_A_NUMBER = "\0"
 def read_bytes(quoted: str) -> bytes:
     """The content of `"..."`, `c"..."` or `!"..."`."""
     body = quoted[quoted.index('"') + 1 : -1].encode()
-    return _ESCAPE.sub(lambda m: b"\\" if m[1] == b"\\" else bytes.fromhex(m[1].decode()), body)
+    # IR escapes a byte as `\0A`, and a backslash by doubling it. Python's codec wants `\x0A`.
+    escaped = body.replace(b"\\\\", b"\\5C").replace(b"\\", b"\\x")
+    return escaped.decode("unicode_escape").encode("latin-1")
 
 
 def write_bytes(data: bytes) -> str:

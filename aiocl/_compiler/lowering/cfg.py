@@ -37,18 +37,34 @@ def number_blocks(function: Function, order: list[Block] | None = None) -> None:
                 phi.sources = [source for source in phi.sources if source in live]
 
 
+def _dominator_by(block: Block, index: int) -> Block:
+    """The last block that dominates `block` and does not come after `index`."""
+    while block.index > index:
+        block = block.far_dominator if block.far_dominator.index >= index else block.dominator
+    return block
+
+
 def common_dominator(a: Block, b: Block) -> Block:
     while a is not b:
         if a.index > b.index:
-            a = a.dominator
+            a = _dominator_by(a, b.index)
         else:
-            b = b.dominator
+            b = _dominator_by(b, a.index)
     return a
+
+
+def _set_dominator(block: Block, dominator: Block) -> None:
+    # Two equal leaps in a row make one of twice the length, as in a skew-binary number.
+    far = dominator.far_dominator
+    doubles = dominator.depth - far.depth == far.depth - far.far_dominator.depth
+    block.dominator, block.depth = dominator, dominator.depth + 1
+    block.far_dominator = far.far_dominator if doubles else dominator
 
 
 def find_dominators(function: Function, reducible: bool = True) -> None:
     """Cooper, Harvey and Kennedy's method; with only natural loops, one sweep is enough."""
-    function.blocks[0].dominator = function.blocks[0]
+    entry = function.blocks[0]
+    entry.dominator = entry.far_dominator = entry
     first, changed = True, True
     while changed:
         changed = False
@@ -60,14 +76,12 @@ def find_dominators(function: Function, reducible: bool = True) -> None:
             for predecessor in known[1:]:
                 dominator = common_dominator(dominator, predecessor)
             changed |= not reducible and (first or dominator is not block.dominator)
-            block.dominator, block.depth = dominator, dominator.depth + 1
+            _set_dominator(block, dominator)
         first = False
 
 
 def dominates(a: Block, b: Block) -> bool:
-    while b.index > a.index:
-        b = b.dominator
-    return a is b
+    return _dominator_by(b, a.index) is a
 
 
 def redirect(sources: Sequence[Block], target: Block) -> Block:

@@ -22,8 +22,8 @@ class Variable(NamedTuple):
     size: int
     align: int
     writable: bool
-    data: bytes
-    """Its first bytes; the rest are zero."""
+    known: tuple[tuple[int, bytes], ...]
+    """The offset and bytes of each stretch whose first contents are known. The rest is zero."""
     computed: tuple[tuple[int, int, Formula], ...]
     """The offset, size and value of each part that is known only once variables have addresses."""
 

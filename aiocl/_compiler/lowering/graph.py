@@ -115,6 +115,8 @@ class Block:
 
     loop: Loop
     dominator: "Block"
+    far_dominator: "Block"
+    """A dominator further up, so that a climb of the tree of dominators takes few steps."""
 
     def __init__(self, line: str = "") -> None:
         self.phis: list[Node] = []

@@ -8,6 +8,7 @@ from aiocl._compiler.lowering.graph import Access, Node, Region
 from aiocl._core.bytecode import Storage
 
 _CONSTANT_SPACE = 2
+_MOST_PIECES_UNROLLED = 1024
 
 
 def read_parameters(b: Builder, kernel: ir.Function) -> dict[str, Scalars]:
@@ -47,9 +48,16 @@ def _read_parameter(b: Builder, parameter: ir.Parameter, name: str) -> Scalars:
 
 def _private_copy(b: Builder, original: Node, region: Region, align: int) -> Node:
     """Copy a struct argument, so that a work-item's changes to it are not seen by the others."""
-    width = min(align, 8) * 8
+    unit = min(align, 8)
     copy = b.make("address", 64, [], Region(Storage.PRIVATE, region.name, region.size))
-    for at in range(0, region.size, width // 8):
-        value = b.load(b.offset(original, at), width, Access(0, 0))
-        b.store(b.offset(copy, at), value, width, Access(0, 0))
+
+    def copy_piece(at: Node | int) -> None:
+        value = b.load(b.offset(original, at), unit * 8, Access(0, 0))
+        b.store(b.offset(copy, at), value, unit * 8, Access(0, 0))
+
+    if (pieces := region.size // unit) > _MOST_PIECES_UNROLLED:
+        b.repeat(b.constant(64, pieces), lambda number: copy_piece(b.apply("mul", number, unit)))
+    else:
+        for at in range(0, region.size, unit):
+            copy_piece(at)
     return copy

@@ -1,6 +1,6 @@
 """Runs the passes, in order, over each kernel of a module."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from aiocl._compiler import ir
 from aiocl._compiler.lowering import cfg
@@ -28,6 +28,7 @@ from aiocl._core.bytecode import Storage
 from aiocl._model import Scrutiny
 
 MAX_PRIVATE_BYTES = 512 << 10
+MAX_VARIABLE_BYTES = 4 << 30
 _MOST_INSTRUCTIONS_TO_SPECIALISE = 1500
 # Code that can split its groups has more to do for its local ids, so only large arrays justify it.
 _MOST_PRIVATE_BYTES_IN_WHOLE_GROUPS = 4 << 10
@@ -39,11 +40,21 @@ def lower(
     """Lower the IR of a linked module. `checkpoint` is called often, and raises to cancel."""
     module = ir.read_module(text, checkpoint=checkpoint)
     variables, places = number_variables(module), ir.Places(module)
+    _check_variable_sizes(variables)
     kernels = {
         kernel.name: _lower_kernel(KernelIR(kernel, variables, places, scrutiny))
         for kernel in module.kernels()
     }
     return ProgramCode(kernels, tuple(lay_out_variables(module, variables)))
+
+
+def _check_variable_sizes(variables: Iterable[ir.Variable]) -> None:
+    sizes = {variable.name: ir.read_type(variable).size for variable in variables}
+    if (total := sum(sizes.values())) > MAX_VARIABLE_BYTES:
+        raise LoweringError(
+            f"the program's variables and constants need {total} bytes; the limit is"
+            f" {MAX_VARIABLE_BYTES}, and the largest is '{max(sizes, key=sizes.__getitem__)}'"
+        )
 
 
 def _lower_kernel(kernel: KernelIR) -> KernelCode:

@@ -10,11 +10,16 @@ from aiocl._compiler.lowering.graph import Function, Node, Region, resolved, sig
 from aiocl._compiler.lowering.ssa import construct_ssa
 from aiocl._core.bytecode import Storage
 
+# Each round goes over the whole kernel. A variable behind more pointers than this stays in memory.
+_MOST_ROUNDS = 16
+
 
 def promote_private_variables(function: Function) -> None:
     # If a pointer variable holds the address of another variable, the accesses to the second only
     # become visible once the first is promoted. So this repeats.
-    while _promote_once(function):
+    for _ in range(_MOST_ROUNDS):
+        if not _promote_once(function):
+            break
         construct_ssa(function)
         function.remove_dead_nodes()
 

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
+from functools import reduce
 
-from aiocl._compiler.lowering.cfg import find_dominators, remove_trivial_phis
+from aiocl._compiler.lowering.cfg import common_dominator, find_dominators, remove_trivial_phis
 from aiocl._compiler.lowering.graph import Block, Function, Node
 
 
@@ -39,14 +40,16 @@ def construct_ssa(function: Function) -> None:
 
 def _place_phis(function: Function) -> dict[Block, dict[Hashable, Node]]:
     writers: dict[Hashable, list[Block]] = defaultdict(list)
-    crossing: dict[Hashable, int] = {}  # the variables that some block reads before it writes
+    readers: dict[Hashable, list[Block]] = defaultdict(list)  # which read before they write
+    widths: dict[Hashable, int] = {}
     frontiers: dict[Block, list[Block]] = defaultdict(list)
     for block in function.blocks:
         function.checkpoint()
         written = set()
         for node in block.nodes:
             if node.op == "get" and node.imm not in written:
-                crossing[node.imm] = node.bits
+                readers[node.imm].append(block)
+                widths[node.imm] = node.bits
             elif node.op == "set" and node.imm not in written:
                 written.add(node.imm)
                 writers[node.imm].append(block)
@@ -55,11 +58,35 @@ def _place_phis(function: Function) -> dict[Block, dict[Hashable, Node]]:
                 frontiers[runner].append(block)
                 runner = runner.dominator
     phis: dict[Block, dict[Hashable, Node]] = defaultdict(dict)
-    for variable, bits in crossing.items():
+    for variable, bits in widths.items():
+        function.checkpoint()
         pending = writers[variable]
+        scope_depth = _scope_depth(readers[variable], pending)
         while pending:
             for join in frontiers[pending.pop()]:
-                if variable not in phis[join]:
+                if join.depth > scope_depth and variable not in phis[join]:
                     phis[join][variable] = join.add_phi(bits, [], [])
                     pending.append(join)
     return phis
+
+
+def _scope_depth(readers: list[Block], writers: list[Block]) -> int:
+    """The depth in the tree of dominators at and above which a variable needs no phis.
+
+    Take the nearest block that dominates all accesses. If every way from there to a read passes a
+    write, the variable's value does not matter outside that block's subtree. Without this limit, a
+    variable inside a thousand nested branches would get a phi at the end of each.
+    """
+    top = reduce(common_dominator, (*readers, *writers))
+    if top in readers:
+        return -1
+    if top not in writers:
+        seen, pending = {*readers, *writers}, readers.copy()
+        while pending:
+            for block in pending.pop().predecessors:
+                if block is top:
+                    return -1
+                if block not in seen:
+                    seen.add(block)
+                    pending.append(block)
+    return top.depth

@@ -10,31 +10,25 @@ from aiocl._compiler import ir
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.code import Formula, Variable
 from aiocl._compiler.lowering.constants import Constants
-from aiocl._compiler.lowering.errors import LoweringError, UnsupportedIR
+from aiocl._compiler.lowering.errors import UnsupportedIR
 from aiocl._compiler.lowering.folding import fold
 from aiocl._compiler.lowering.graph import Block, Function, Node
 from aiocl._core.bytecode import Storage
 
-MAX_VARIABLE_BYTES = 1 << 30
+_MOST_ZEROS_STORED = 64
 
 
 def lay_out_variables(module: ir.Module, numbers: dict[ir.Variable, int]) -> Iterator[Variable]:
     # The nodes only serve to make formulas, so they go into a function that is thrown away.
     constants = Constants(module, numbers, Builder(Function("", "", module.checkpoint), Block()))
 
-    total = 0
     for variable in numbers:
         type_, initialiser, align, *_ = ir.read_contents(variable)
-        if (total := total + type_.size) > MAX_VARIABLE_BYTES:
-            raise LoweringError(
-                f"'{variable.name}' brings the program's variables to {total} bytes;"
-                f" the limit is {MAX_VARIABLE_BYTES}"
-            )
-        data = bytearray()
+        known: list[tuple[int, bytearray]] = []
         computed: list[tuple[int, int, Formula]] = []
         for at, part in _parts(initialiser, 0, module) if initialiser else ():
             if isinstance(part, bytes):
-                data += bytes(at - len(data)) + part
+                _add_bytes(known, at, part)
                 continue
             for (offset, bits), node in zip(part.type.leaves, constants.scalars(part), strict=True):
                 computed.append((at + offset, (bits + 7) // 8, _formula(node)))
@@ -43,9 +37,17 @@ def lay_out_variables(module: ir.Module, numbers: dict[ir.Variable, int]) -> Ite
             type_.size,
             align or type_.align,
             variable.is_writable,
-            bytes(data),
+            tuple((at, bytes(data)) for at, data in known),
             tuple(computed),
         )
+
+
+def _add_bytes(stretches: list[tuple[int, bytearray]], at: int, part: bytes) -> None:
+    """Extend the last stretch, or start another if many zeros lie between."""
+    if not stretches or at - stretches[-1][0] - len(stretches[-1][1]) > _MOST_ZEROS_STORED:
+        stretches.append((at, bytearray()))
+    start, data = stretches[-1]
+    data += bytes(at - start - len(data)) + part
 
 
 def _parts(value: ir.Value, at: int, module: ir.Module) -> Iterator[tuple[int, bytes | ir.Value]]:
@@ -72,13 +74,11 @@ def _formula(node: Node) -> Formula:
     return "address", 64, node.imm.reference
 
 
-def initial_bytes(variable: Variable, addresses: Sequence[int]) -> bytes:
-    """The bytes that `variable` starts with. Any after these are zero."""
-    data = bytearray(variable.data)
+def initial_bytes(variable: Variable, addresses: Sequence[int]) -> Iterator[tuple[int, bytes]]:
+    """The offsets and bytes to write, in this order, into zeroed memory for `variable`."""
+    yield from variable.known
     for offset, size, formula in variable.computed:
-        data += bytes(max(offset + size - len(data), 0))
-        data[offset : offset + size] = _evaluate(formula, addresses).imm.to_bytes(size, "little")
-    return bytes(data)
+        yield offset, _evaluate(formula, addresses).imm.to_bytes(size, "little")
 
 
 def _evaluate(formula: Formula, addresses: Sequence[int]) -> Node:

@@ -48,8 +48,9 @@ class LoadedProgram:
             address += variable.size + _GAP
         addresses = [region.address for region in self._variables]
         for variable, address in zip(code.variables, addresses, strict=True):
-            data = np.frombuffer(initial_bytes(variable, addresses), np.uint8)
-            self._memory[address - self._origin :][: len(data)] = data
+            memory = self._memory[address - self._origin :].data
+            for offset, data in initial_bytes(variable, addresses):
+                memory[offset : offset + len(data)] = data
 
     def launch(
         self,
