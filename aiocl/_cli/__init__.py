@@ -5,7 +5,7 @@ returns the exit status. The first line of its docstring is its summary in `--he
 
 `aiocl run` and `aiocl compare` start the user's program as a child process, with aiocl as its only
 OpenCL platform. An `Invocation` describes such a run, and each group of options edits it. An option
-that has to act inside the program adds a `Tool`, which the ICD loads there. What the tools report
+that has to act inside the program adds a `Tool`, which aiocl loads there. What the tools report
 comes back in the run's `Outcome`, from which the option prints or saves its results.
 
 Every subcommand is imported to build the parser. So a module that needs the runtime, and with it
@@ -21,8 +21,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from aiocl._icd import say
 from aiocl._model import Error, release
+from aiocl._run import say
 
 __all__ = ["COMMANDS", "main"]
 

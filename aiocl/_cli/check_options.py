@@ -3,11 +3,10 @@
 import argparse
 from pathlib import Path
 
-from aiocl._cli.advice import opened_a_context
-from aiocl._cli.checking import FINDING, CheckProgram
 from aiocl._cli.invocation import Invocation, Outcome
-from aiocl._icd import say
-from aiocl._model import Checks, Finding, Findings, count_of, write_json
+from aiocl._model import Checks, Finding, count_of, write_json
+from aiocl._run import say
+from aiocl._run.common import FINDING, CheckProgram, merged_findings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,8 +45,8 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
         findings = findings_in(outcome)
         if findings:
             say(f"the checks made {count_of(findings)}")
-        elif not opened_a_context(outcome):
-            say("nothing was checked: the program opened no context on aiocl")
+        elif not outcome.opened_a_context:
+            outcome.fail("nothing was checked: the program opened no context on aiocl")
         if path:
             write_json(findings, path)
 
@@ -56,7 +55,4 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
 
 def findings_in(outcome: Outcome) -> list[Finding]:
     """The findings of all the program's processes, with repeats merged."""
-    findings = Findings()
-    for data in outcome.reported(FINDING):
-        findings.add(Finding.from_dict(data))
-    return findings.merged()
+    return merged_findings(outcome.reported(FINDING))

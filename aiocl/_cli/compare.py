@@ -8,13 +8,13 @@ import sys
 from collections.abc import Sequence
 
 from aiocl._cli import device_options
-from aiocl._cli.advice import ReportUse, explain_missing_device, opened_a_context
+from aiocl._cli.advice import ReportMissingDevice, explain_missing_device
 from aiocl._cli.invocation import Invocation, Outcome, add_command_argument
 from aiocl._cli.repeating import Repeater, add_timeout_argument, ending, other_options
-from aiocl._cli.semantics_option import UseSemantics
 from aiocl._cli.table import table
-from aiocl._icd import say
 from aiocl._model.profiles import SHIPPED, DriverProfile, changed_fields, load_profile
+from aiocl._run import say
+from aiocl._run.common import UseSemantics
 
 MAX_WIDTH = 70
 _NUMBER = re.compile(r"0x[0-9a-f]+|\d+(?:\.\d+)?(?:e[-+]?\d+)?", re.IGNORECASE)
@@ -42,11 +42,14 @@ def main(arguments: argparse.Namespace) -> int:
     )
     repeater = Repeater(arguments.timeout)
 
-    def run(profile: DriverProfile) -> Outcome:
+    def under(profile: DriverProfile) -> Invocation:
         fields = changed_fields(profile.semantics)
-        invocation = Invocation(arguments.command, {ReportUse: {}, UseSemantics: fields})
+        invocation = Invocation(arguments.command, {ReportMissingDevice: {}, UseSemantics: fields})
         device_options.prepare(arguments, invocation)
-        outcome = repeater.run(invocation)
+        return invocation
+
+    def run(profile: DriverProfile) -> Outcome:
+        outcome = repeater.run(under(profile))
         if arguments.status_only:
             outcome.output = b""
         return outcome
@@ -55,9 +58,11 @@ def main(arguments: argparse.Namespace) -> int:
     if reference.returncode in _CANNOT_RUN:
         sys.stderr.buffer.write(reference.output)
         return reference.returncode
-    if not opened_a_context(reference):
+    if not reference.opened_a_context:
         explain_missing_device(reference)
-        say(f"the program opened no context ({ending(reference)}), so the profiles matter little")
+        say(f"nothing to compare: the program opened no context on aiocl ({ending(reference)})")
+        return 1
+    under(default).explain_overruling(reference)
     expected = _lines(reference)
     unsteady = _unsteady(expected, _lines(run(default))) if expected else set()
     rows = [["profile", "ending", "output"], [default.name, ending(reference), ""]]

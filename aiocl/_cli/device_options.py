@@ -1,21 +1,18 @@
 """`aiocl run --device-type` and `--devices`."""
 
 import argparse
-from typing import Any
 
 from aiocl._cli.invocation import Invocation
-from aiocl._icd import Tool
-from aiocl._model import DeviceType, Error
+from aiocl._model import Device, DeviceType, Error
+from aiocl._run import Defaults, Tool
 
 _MAX_DEVICES = 64
 
 
 class ShapeDevices(Tool):
-    def configure(self, arguments: dict[str, Any]) -> None:
+    def configure(self, defaults: Defaults) -> None:
         kind = DeviceType[self.options["type"].upper()]
-        arguments["device"] = [
-            arguments["device"][0].replace(type=kind) for _ in range(self.options["count"])
-        ]
+        defaults.devices = [Device(type=kind) for _ in range(self.options["count"])]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,6 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from aiocl._cli.advice import opened_a_context
 from aiocl._cli.invocation import Invocation, Outcome
 from aiocl._cli.repeating import Repeater, ending, other_options
 from aiocl._explore import (
@@ -25,7 +24,7 @@ from aiocl._explore import (
     diagnose,
     reduce,
 )
-from aiocl._icd import HostProcess, Tool, report, say
+from aiocl._run import Defaults, HostProcess, Tool, report, say
 from aiocl._scheduler import Call, CallKind, Observer
 from aiocl._tools import ContextView, StallTimer
 
@@ -42,6 +41,8 @@ class MakeAttempt(Tool):
     It reports each decision at once, because the runs that matter may end in a crash or a hang.
     """
 
+    gives_way_to = frozenset({"semantics", "seed"})
+
     def __init__(self, options: Mapping[str, Any], process: HostProcess) -> None:
         super().__init__(options, process)
         self._plan = plan = Plan.from_token(options["token"])
@@ -51,8 +52,8 @@ class MakeAttempt(Tool):
         self._threads = ThreadSteps()
         self._director = Director(strategy, self._threads, lambda *it: report(_DEPARTURE, it))
 
-    def configure(self, arguments: dict[str, Any]) -> None:
-        arguments["semantics"] = self._plan.semantics()
+    def configure(self, defaults: Defaults) -> None:
+        defaults.semantics = self._plan.semantics()
 
     def context_opened(self, view: ContextView) -> None:
         self._director.direct(view)
@@ -132,7 +133,8 @@ def _with_attempt(
 
 def replay(arguments: argparse.Namespace, invocation: Invocation) -> int:
     attempt = Attempt(Plan.from_token(arguments.replay))
-    outcome = _with_attempt(invocation, attempt).run(timeout=arguments.timeout)
+    invocation = _with_attempt(invocation, attempt)
+    outcome = invocation.run(timeout=arguments.timeout)
     status = invocation.conclude(outcome)
     if not outcome.timed_out:
         return status
@@ -156,10 +158,13 @@ def explore(arguments: argparse.Namespace, invocation: Invocation) -> int:
 
     for index in range(arguments.explore):
         found = run(first[index] if index < len(first) else sampler.draw())
-        if not opened_a_context(found.outcome):
+        if not found.outcome.reached_a_context(MakeAttempt):
             _show_output(found.outcome)
             status = invocation.conclude(found.outcome)
-            say(f"nothing to explore: the program opened no context ({ending(found.outcome)})")
+            reason = "opened no context"
+            if found.outcome.opened_a_context:
+                reason = "gives each context its own semantics or seed"
+            say(f"nothing to explore: the program {reason} ({ending(found.outcome)})")
             return max(status, 1)
         if found.symptom is not None:
             say(f"run {index + 1} failed ({found.symptom}); looking for the choices that matter")
@@ -171,7 +176,7 @@ def explore(arguments: argparse.Namespace, invocation: Invocation) -> int:
             return 1
         sampler.length = max(sampler.length, found.last.get(_LENGTH, 0))
     say(f"no failure in {arguments.explore} runs")
-    return invocation.conclude(found.outcome)
+    return _with_attempt(invocation, first[0]).conclude(found.outcome)
 
 
 def _report(run: _Run, arguments: argparse.Namespace, repeats: bool) -> None:

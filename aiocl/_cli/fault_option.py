@@ -7,7 +7,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from aiocl._cli.invocation import Invocation
-from aiocl._icd import Tool
+from aiocl._run import Tool
 
 if TYPE_CHECKING:
     from aiocl._tools import ContextView

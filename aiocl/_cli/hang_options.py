@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from aiocl._cli.invocation import Invocation
-from aiocl._icd import Tool, Unreleased, fail, report, say
 from aiocl._model import Error
+from aiocl._run import Tool, Unreleased, fail, report, say
 
 if TYPE_CHECKING:
     from aiocl._cli.hangs import HangTimer

@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Callable
 
-from aiocl._icd import HostProcess
 from aiocl._model import format_site
+from aiocl._run import HostProcess
 from aiocl._scheduler import Command, CommandKind, Observer
 from aiocl._tools import ContextView, StallTimer
 

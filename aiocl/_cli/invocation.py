@@ -14,15 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from aiocl._icd import (
-    FAILURE,
-    Tool,
-    loader_environment,
-    read_reports,
-    say,
-    tool_environment,
-    vendors_folder_for_a_run,
-)
+from aiocl._icd import loader_environment, vendors_folder_for_a_run
+from aiocl._run import FAILURE, OPENED, ReportReader, Tool, say, tool_environment
 
 _FROM_KEYBOARD = {signal.SIGINT, signal.SIGQUIT}
 _FORWARDED = {*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2}
@@ -46,6 +39,19 @@ class Outcome:
 
     def reported(self, *kinds: str) -> list[Any]:
         return [data for kind, data in self.reports if kind in kinds]
+
+    def fail(self, message: str) -> None:
+        """As the tools' `fail`, for what the command itself finds wrong."""
+        say(message)
+        self.reports.append((FAILURE, message))
+
+    @property
+    def opened_a_context(self) -> bool:
+        return bool(self.reported(OPENED))
+
+    def reached_a_context(self, tool: type[Tool]) -> bool:
+        """Whether the program opened a context that did not overrule the tool."""
+        return any(tool.gives_way_to.isdisjoint(own) for own in self.reported(OPENED))
 
     @property
     def status(self) -> int:
@@ -79,7 +85,7 @@ class Invocation:
             environment = loader_environment(vendors)
             environment |= tool_environment(self.tools, Path(reports.name))
             outcome = _supervise(self.command, environment, output if capture else None, timeout)
-            outcome.reports = read_reports(Path(reports.name))
+            outcome.reports = ReportReader(Path(reports.name)).read()
             output.seek(0)
             outcome.output = output.read()
         for step in self.after_each:
@@ -88,9 +94,16 @@ class Invocation:
 
     def conclude(self, outcome: Outcome) -> int:
         """Call the `conclusions`, and return the status, which is negative for a signal."""
+        self.explain_overruling(outcome)
         for step in self.conclusions:
             step(outcome)
         return outcome.status
+
+    def explain_overruling(self, outcome: Outcome) -> None:
+        """Say which options missed a context, so that their silence is not taken for a pass."""
+        own = {name for names in outcome.reported(OPENED) for name in names}
+        for name in sorted(own & {name for tool in self.tools for name in tool.gives_way_to}):
+            say(f"the program opened a context with its own `{name}`, which overrules the options")
 
 
 class _Command(argparse.Action):

@@ -9,18 +9,20 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from aiocl._cli.collecting import CollectingTool
 from aiocl._cli.invocation import Invocation, Outcome
-from aiocl._icd import HostProcess, Tool, report, say
+from aiocl._model import Error
+from aiocl._run import HostProcess, NewKernel, Tool, report, say
+from aiocl._run.common import CollectingTool
 
 if TYPE_CHECKING:
-    from aiocl._host import Kernel
     from aiocl._tools import ContextView
 
 _COUNTS, _LISTING = "line counts", "disassembly"
 
 
 class CountLines(CollectingTool):
+    gives_way_to = frozenset({"line_profile"})
+
     def context_opened(self, view: ContextView) -> None:
         from aiocl._tools.line_profile import Profiler
 
@@ -38,9 +40,12 @@ class Disassemble(Tool):
         super().__init__(options, process)
         self._seen: set[object] = set()
 
-    def kernel_created(self, kernel: Kernel) -> None:
+    def kernel_created(self, kernel: NewKernel) -> None:
         if fnmatch.fnmatchcase(kernel.name, self.options["pattern"]):
-            listing = kernel.disassemble()
+            try:
+                listing = kernel.disassemble()
+            except Error:  # It is an installed driver's kernel, which has no bytecode.
+                return
             if hash(listing) not in self._seen:
                 self._seen.add(hash(listing))
                 report(_LISTING, listing)

@@ -18,7 +18,7 @@ from aiocl._cli import (
     trace_option,
     verbose_option,
 )
-from aiocl._cli.advice import ReportUse, explain_missing_device
+from aiocl._cli.advice import ReportMissingDevice, explain_missing_device
 from aiocl._cli.invocation import Invocation, add_command_argument, exit_like
 
 OPTIONS = (
@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     invocation = Invocation(
-        arguments.command, {ReportUse: {}}, conclusions=[explain_missing_device]
+        arguments.command, {ReportMissingDevice: {}}, conclusions=[explain_missing_device]
     )
     with invocation.cleanup:
         for module in OPTIONS:

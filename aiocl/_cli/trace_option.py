@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from aiocl._cli.check_options import findings_in
-from aiocl._cli.collecting import CollectingTool
 from aiocl._cli.hang_options import HANG
 from aiocl._cli.invocation import Invocation, Outcome
-from aiocl._icd import FAILURE, HostProcess, Unreleased, report, say
 from aiocl._model import Error, FindingKind
+from aiocl._run import HostProcess, Unreleased, report, say
+from aiocl._run.common import CollectingTool
 
 if TYPE_CHECKING:
     from aiocl._tools import ContextView
@@ -27,8 +27,11 @@ _NOTE, _SNAPSHOT = "trace note", "trace"
 class RecordTrace(CollectingTool):
     """Records all the contexts of a process in one journal, which survives a crash."""
 
+    gives_way_to = frozenset({"trace"})
+
     def __init__(self, options: Mapping[str, Any], process: HostProcess) -> None:
         super().__init__(options, process)
+        process.may_defer_sites = False
         self._begin()
         os.register_at_fork(after_in_child=self._forked)
 
@@ -41,11 +44,10 @@ class RecordTrace(CollectingTool):
 
         folder, limit = Path(self.options["folder"]), self.options["limit"]
         self._recorder: JournalRecorder = JournalRecorder(limit, folder, _note_early_end)
-        self._recorder.locate = self.process.call_site
 
     def context_opened(self, view: ContextView) -> None:
         recorder = self._recorder
-        view.locate_with(recorder.locate)
+        recorder.locate = self.process.call_site
         recorder.attach(view)
         self.collect_at_end(view, lambda: recorder.add_findings(view.findings()))
 
@@ -92,8 +94,7 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
         try:
             save(snapshot, path)
         except (Error, OSError) as error:
-            say(f"the trace was not saved: {error}")
-            outcome.reports.append((FAILURE, str(error)))
+            outcome.fail(f"the trace was not saved: {error}")
         if not snapshot.records:
             say("the trace is empty: the program built and enqueued nothing through OpenCL")
 

@@ -3,8 +3,8 @@
 import argparse
 
 from aiocl._cli.invocation import Invocation
-from aiocl._icd import Tool, say
 from aiocl._model import Error, ErrorCode
+from aiocl._run import Tool, say
 
 
 class ExplainRefusals(Tool):

@@ -11,13 +11,14 @@ from typing import Any, TypeVar
 import trio
 
 from aiocl._devices import driver_of
+from aiocl._explore.director import Strategy
 from aiocl._explore.plan import Plan
 from aiocl._explore.reduction import diagnose, reduce
 from aiocl._explore.search import Search
 from aiocl._explore.strategies import FollowDecisions, RandomPriorities
 from aiocl._explore.timeout import TrialTimeout
 from aiocl._explore.trial import Scenario, Trial
-from aiocl._host import default_device
+from aiocl._host import interpreters
 from aiocl._model import (
     Checks,
     Device,
@@ -65,7 +66,7 @@ def explore(
     seed: int = 0,
     *,
     quirks: bool = False,
-    check: bool | Checks = False,
+    check: bool | Checks | None = None,
     pin: Mapping[str, Any] | None = None,
     device: Devices = None,
     timeout: float = TIMEOUT,
@@ -80,12 +81,13 @@ def explore(
         raise invalid("runs must be at least 1")
     if not isinstance(seed, int):
         raise invalid(f"a seed is a whole number, not {seed!r}")
-    if not isinstance(check, bool | Checks):
+    if not isinstance(check, bool | Checks | None):
         raise invalid(f"check must be True, False or an aiocl.Checks, not {check!r}")
     Semantics().replace(**(pin or {}))
     checks = Checks() if check is True else check or None
     search = Search(Plan(pinned=dict(pin or {}), check=checks), runs, seed, quirks)
-    return _ScenarioRunner(scenario, device, timeout).run(lambda runner: runner.search(search))
+    runner = _ScenarioRunner(scenario, device, timeout, refuses_checks=check is False)
+    return runner.run(lambda runner: runner.search(search))
 
 
 def replay(
@@ -101,16 +103,19 @@ def replay(
 class _ScenarioRunner:
     """Makes the trials of one scenario."""
 
-    def __init__(self, scenario: Scenario, device: Devices, timeout: float) -> None:
+    def __init__(
+        self, scenario: Scenario, device: Devices, timeout: float, refuses_checks: bool = False
+    ) -> None:
         check_callable(scenario, "scenario")
         if not (isinstance(timeout, int | float) and timeout > 0):
             raise invalid(f"timeout must be a number of seconds, not {timeout!r}")
-        chosen: Any = default_device() if device is None else device
+        chosen: Any = interpreters() if device is None else device
         self._devices = list(chosen) if isinstance(chosen, list | tuple) else [chosen]
         if not all(isinstance(one, Device) and driver_of(one) is None for one in self._devices):
             raise Error("only the interpreter's devices can be explored", ErrorCode.INVALID_DEVICE)
         self._scenario = scenario
         self._timeout = TrialTimeout(timeout)
+        self._refuses_checks = refuses_checks
 
     def run(self, job: Callable[[_ScenarioRunner], Result]) -> Result:
         if (
@@ -122,9 +127,11 @@ class _ScenarioRunner:
             return job(self)
 
     def follow(self, plan: Plan) -> Trial:
-        return Trial(
-            self._scenario, self._devices, plan, FollowDecisions(plan.decisions), self._timeout
-        )
+        return self._trial(plan, FollowDecisions(plan.decisions))
+
+    def _trial(self, plan: Plan, strategy: Strategy) -> Trial:
+        check = False if self._refuses_checks else plan.check
+        return Trial(self._scenario, self._devices, check, plan, strategy, self._timeout)
 
     def search(self, search: Search) -> Exploration:
         runs = 0
@@ -132,8 +139,7 @@ class _ScenarioRunner:
             if seed is None:
                 trial = self.follow(plan)
             else:
-                strategy = RandomPriorities(seed, length)
-                trial = Trial(self._scenario, self._devices, plan, strategy, self._timeout)
+                trial = self._trial(plan, RandomPriorities(seed, length))
             if trial.error is not None:
                 raise self._report(trial, runs)
             search.learn(trial.director.asked, trial.director.features)

@@ -18,7 +18,7 @@ from aiocl._explore.plan import Plan
 from aiocl._explore.task_order import TaskOrder
 from aiocl._explore.timeout import TrialTimeout
 from aiocl._host import Context, open_context, view_of
-from aiocl._model import Device, HangError, format_site, invalid
+from aiocl._model import Checks, Device, HangError, format_site, invalid
 
 Scenario = Callable[[Context], Awaitable[object]]
 
@@ -42,6 +42,7 @@ class Trial:
         self,
         scenario: Scenario,
         devices: Sequence[Device],
+        check: bool | Checks | None,
         plan: Plan,
         strategy: Strategy,
         timeout: TrialTimeout,
@@ -49,6 +50,7 @@ class Trial:
         self.plan = plan.only(plan.fields)
         self.words: dict[str, str] = {}
         self.error: BaseException | None = None
+        self._check = check
         self._is_async = True
         self._decisions: dict[str, int] = {}
         self._timeout = timeout
@@ -119,7 +121,7 @@ class Trial:
                     devices,
                     semantics=self.plan.semantics(),
                     workers=1,
-                    check=self.plan.check or False,
+                    check=self._check,
                 ) as context:
                     self._task_order.view = view_of(context)
                     self.director.direct(view_of(context))

@@ -17,7 +17,7 @@ from aiocl._host.event import Event, Profile, UserEvent
 from aiocl._host.kernel import Kernel, Parameter
 from aiocl._host.mapping import MappedMemory
 from aiocl._host.memory import Buffer
-from aiocl._host.opening import ContextBlock, default_device, devices, find_devices, open_context
+from aiocl._host.opening import ContextBlock, devices, find_devices, interpreters, open_context
 from aiocl._host.program import BuildInfo, Program
 from aiocl._host.program_errors import BuildError, CompileError, LinkError, ProgramError
 from aiocl._host.queue import Queue
@@ -68,11 +68,11 @@ __all__ = [
     "check_argument_index",
     "create_raw_buffer",
     "create_raw_program",
-    "default_device",
     "devices",
     "find_devices",
     "free_address",
     "host_address",
+    "interpreters",
     "is_dead_handle",
     "is_svm_address",
     "mapped_address",

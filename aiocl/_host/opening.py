@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from aiocl._devices import driver_of
 from aiocl._host.context import Context
 from aiocl._model import Device, Error, ErrorCode, Semantics, invalid, listed, natural
+from aiocl._run import HOST_PROCESS
 from aiocl._scheduler import Chooser, Closing, async_block, blocking_block, waiter_type
 
 if TYPE_CHECKING:
@@ -26,9 +27,13 @@ Search = Callable[[], Device]
 
 
 @functools.cache
-def default_device() -> Device:
-    """The interpreter with its own limits."""
+def _plain_interpreter() -> Device:
     return Device()
+
+
+def interpreters() -> Sequence[Device]:
+    """The interpreter with its own limits, or the devices that `aiocl run` offers in its place."""
+    return HOST_PROCESS.defaults.devices or [_plain_interpreter()]
 
 
 def devices() -> list[Device]:
@@ -38,7 +43,7 @@ def devices() -> list[Device]:
     """
     from aiocl._devices.driver import installed_devices
 
-    return [default_device(), *installed_devices()]
+    return [*interpreters(), *installed_devices()]
 
 
 async def find_devices() -> list[Device]:
@@ -57,12 +62,14 @@ class ContextBlock:
         make: Callable[[], Context],
         checks: Checks | None,
         trace_file: Path | None,
+        own: frozenset[str],
         is_slow: bool,
     ) -> None:
         self._make = make
         self._is_slow = is_slow  # Loading a driver and making its context can take a second each.
         self._checks = checks
         self._trace_file = trace_file
+        self._own = own  # These arguments overrule the options of `aiocl run`.
         self._is_used = False
         self._concluding: Callable[[BaseException | None], AbstractContextManager[object]]
         self._concluding = nullcontext
@@ -76,6 +83,7 @@ class ContextBlock:
             from aiocl._tools.checks import Checker
 
             self._concluding = Checker(context._view, self._checks).concluding
+        HOST_PROCESS.context_opened(context._view, self._own)
         return context
 
     def _closing(self, context: Context) -> Closing:
@@ -134,12 +142,12 @@ def open_context(
     device: Device | str | Sequence[Device | str] | None = None,
     *,
     semantics: SemanticsLike | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     workers: int | None = None,
-    check: bool | Checks = False,
-    trace: bool | str | os.PathLike[str] = False,
+    check: bool | Checks | None = None,
+    trace: bool | str | os.PathLike[str] | None = None,
     trace_limit: int | None = None,
-    line_profile: bool = False,
+    line_profile: bool | None = None,
 ) -> ContextBlock:
     """Open a context on the devices given or named in part.
 
@@ -152,11 +160,13 @@ def open_context(
     `trace` records `Context.trace`, of at most `trace_limit` records; a path also saves it there
     however the block ends. `line_profile` counts instructions in `Context.line_profile`.
     With `check`, leaving the block raises CheckError if the checks have found a bug.
+
+    Under `aiocl run`, the command's options stand in for the arguments that are left at None.
     """
     wanted = _wanted(device)
     if workers is not None and not 1 <= natural(workers, "workers") <= 1024:
         raise invalid(f"workers must be 1 to 1024, not {workers}")
-    if not isinstance(seed, Integral):
+    if seed is not None and not isinstance(seed, Integral):
         raise invalid(f"seed must be an integer, not {seed!r}")
     behaviour, checks = _behaviour(semantics), _checks(check)
     most_records, trace_file = _tracing(trace, trace_limit)
@@ -166,7 +176,7 @@ def open_context(
         if line_profile and driver_of(chosen[0]) is not None:
             message = f"only the interpreter counts instructions, not {chosen[0].name!r}"
             raise Error(message, ErrorCode.INVALID_DEVICE)
-        context = Context(chosen, behaviour, Chooser(int(seed)), workers)
+        context = Context(chosen, behaviour, Chooser(int(seed or 0)), workers)
         if trace:
             from aiocl._tools.trace import start_trace
 
@@ -178,18 +188,29 @@ def open_context(
         return context
 
     needs_driver = any(not isinstance(one, Device) or driver_of(one) for one in wanted)
-    return ContextBlock(make, checks, trace_file, is_slow=needs_driver)
+    overrules = {
+        "semantics": semantics is not None,
+        "seed": seed is not None,
+        "check": check is not None,
+        # A program's own recording and the command's do not disturb each other.
+        "trace": trace is False,
+        "line_profile": line_profile is False,
+    }
+    own = frozenset(name for name, is_own in overrules.items() if is_own)
+    return ContextBlock(make, checks, trace_file, own, is_slow=needs_driver)
 
 
 def _behaviour(semantics: SemanticsLike | None) -> Semantics:
     if semantics is None:
-        return Semantics()
+        return HOST_PROCESS.defaults.semantics or Semantics()
     from aiocl._model.profiles import load_semantics
 
     return load_semantics(semantics)
 
 
-def _tracing(trace: bool | str | os.PathLike[str], limit: int | None) -> tuple[int, Path | None]:
+def _tracing(
+    trace: bool | str | os.PathLike[str] | None, limit: int | None
+) -> tuple[int, Path | None]:
     """How many records to keep, and where to save them."""
     if not trace:
         return 0, None
@@ -203,8 +224,8 @@ def _tracing(trace: bool | str | os.PathLike[str], limit: int | None) -> tuple[i
     return most, None
 
 
-def _checks(check: bool | Checks) -> Checks | None:
-    if check is False:
+def _checks(check: bool | Checks | None) -> Checks | None:
+    if check is None or check is False:
         return None
     from aiocl._model import Checks
 
@@ -214,6 +235,8 @@ def _checks(check: bool | Checks) -> Checks | None:
 
 
 def _wanted(device: Device | str | Sequence[Device | str] | None) -> list[Device | Search]:
+    if device is None and (offered := HOST_PROCESS.defaults.devices):
+        return list(offered)
     if device is None or isinstance(device, Device | str):
         return [_pick(device)]
     if not (several := listed(device, "device", ErrorCode.INVALID_DEVICE)):
@@ -229,8 +252,12 @@ def _pick(wanted: Device | str | None) -> Device | Search:
         return wanted
     if not isinstance(wanted, str):
         raise Error(f"{wanted!r} is not a device or a name", ErrorCode.INVALID_DEVICE)
-    if wanted.strip().lower() in default_device().name:  # This needs no driver.
-        return default_device()
+    part, interpreter = wanted.strip().lower(), interpreters()[0]
+    # The interpreter goes by its type only where `aiocl run` offers it in place of real devices.
+    if part in interpreter.name or (
+        HOST_PROCESS.defaults.devices and part == str(interpreter.type.name).lower()
+    ):
+        return interpreter
     return functools.partial(_installed, wanted, origin)
 
 
@@ -238,7 +265,7 @@ def _installed(wanted: str, origin: str) -> Device:
     """The first device with `wanted` in its name, its vendor, its driver's name or its type."""
     part = wanted.strip().lower()
     known = devices()
-    for device in known[1:]:
+    for device in filter(driver_of, known):
         if part in f"{device.name} {device.vendor} {driver_of(device)} {device.type.name}".lower():
             return device
     names = ", ".join(repr(device.name) for device in known)

@@ -35,6 +35,7 @@ from aiocl._model import (
     listed,
     printable,
 )
+from aiocl._run import HOST_PROCESS
 from aiocl._scheduler import Call, CallKind, Command, wait_for, waiter_type
 
 if TYPE_CHECKING:
@@ -150,6 +151,8 @@ class Program:
             )
         kernel = Kernel(self, name, artifacts)
         self._kernels.add(kernel)
+        for tool in HOST_PROCESS.tools:
+            tool.kernel_created(kernel)
         return kernel
 
     async def wait(self) -> None:

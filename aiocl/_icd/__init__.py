@@ -8,40 +8,10 @@ OpenCL stay in the runtime. This package adds only what C needs: handles with re
 (`handles`, `objects`), and contexts that end by a release instead of a block (`sessions`).
 
 None of that is imported here, because it loads NumPy and trio. This interface is for the `aiocl`
-command, which starts such programs and has to start quickly itself:
-
-- `loader_environment`, `vendors_folder` and `vendors_folder_for_a_run` make a loader find aiocl.
-- A `Tool` is code that the command has loaded into each process of the program.
-  `tool_environment` names the tools. They answer with `report` and `fail`, and the command collects
-  the answers with `read_reports`.
+command, which starts such programs and has to start quickly itself: `loader_environment`,
+`vendors_folder` and `vendors_folder_for_a_run` make a loader find aiocl.
 """
 
-from aiocl._icd.process import context_arguments
-from aiocl._icd.reports import (
-    FAILURE,
-    environment_without_reports,
-    fail,
-    read_reports,
-    report,
-    say,
-    tool_environment,
-)
-from aiocl._icd.tools import HostProcess, Tool, Unreleased
 from aiocl._icd.vendors import loader_environment, vendors_folder, vendors_folder_for_a_run
 
-__all__ = [
-    "FAILURE",
-    "HostProcess",
-    "Tool",
-    "Unreleased",
-    "context_arguments",
-    "environment_without_reports",
-    "fail",
-    "loader_environment",
-    "read_reports",
-    "report",
-    "say",
-    "tool_environment",
-    "vendors_folder",
-    "vendors_folder_for_a_run",
-]
+__all__ = ["loader_environment", "vendors_folder", "vendors_folder_for_a_run"]

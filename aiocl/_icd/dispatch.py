@@ -33,10 +33,10 @@ from aiocl._icd.memory import (
 )
 from aiocl._icd.objects import EventHandle, QueueHandle
 from aiocl._icd.process import PROCESS
-from aiocl._icd.reports import fail
 from aiocl._icd.sessions import wait_interruptibly
 from aiocl._model import CommandError, Error, ErrorCode
 from aiocl._model.capi import QUERIES, ROLES, Function, callback_type
+from aiocl._run import fail
 
 Words = tuple[int, ...]
 Waits = list[Event] | None

@@ -1,15 +1,11 @@
 """How the ICD starts in a process, and how it ends. The shim calls `start`."""
 
-import atexit
-import contextlib
-import ctypes
 import gc
 import os
-import sys
 import threading
-from typing import Any, NoReturn
 
 from aiocl._devices import with_semantics
+from aiocl._host import interpreters
 from aiocl._icd import api  # noqa: F401 (importing it registers the entry points)
 from aiocl._icd.call_site import lazy_native_call_site, native_call_site, python_call_site
 from aiocl._icd.dispatch import bind
@@ -17,16 +13,13 @@ from aiocl._icd.handles import ADDRESSES, KINDS
 from aiocl._icd.memory import load_word
 from aiocl._icd.objects import PlatformHandle
 from aiocl._icd.process import PROCESS, Flags
-from aiocl._icd.reports import load_tools
 from aiocl._icd.sessions import OPEN_SESSIONS
 from aiocl._icd.signals import before_fatal_signal
-from aiocl._icd.tools import Tool
-from aiocl._model import Device, Semantics
+from aiocl._model import Semantics
 from aiocl._model.capi import FUNCTIONS
-from aiocl._tools import ContextView
+from aiocl._run import HOST_PROCESS, Tool, at_last_exit
 
 _EXIT_HOOKS = ("interrupted", "process_exiting", "process_exited")
-_ABORT_SECONDS = 5.0  # The tools' exit hooks get this long before `abort` ends the process anyway.
 
 _starting = threading.Lock()
 _started: dict[int, "RunningIcd"] = {}
@@ -44,47 +37,37 @@ def start(platform: int, flags: int, embedded: bool) -> "RunningIcd":
 
 
 class RunningIcd:
-    """The shim uses its `handlers` and `shut_down`. To the tools it is their `HostProcess`."""
+    """The shim uses its `handlers` and `shut_down`."""
 
     def __init__(self, platform: int, flags: int, embedded: bool) -> None:
         self._started_in = os.getpid()
-        self.call_site = native_call_site if embedded else python_call_site
-        self.lazy_call_site = lazy_native_call_site if embedded else python_call_site
+        HOST_PROCESS.call_site = native_call_site if embedded else python_call_site
+        HOST_PROCESS.lazy_call_site = lazy_native_call_site if embedded else python_call_site
         ADDRESSES.dispatch_table = load_word(platform)
         PROCESS.embedded, PROCESS.flags = embedded, Flags.from_address(flags)
-        tools = load_tools(self)
-        arguments: dict[str, Any] = {"device": [Device()], "semantics": Semantics()}
-        for tool in tools:
-            tool.configure(arguments)
-        semantics = arguments["semantics"]
+        semantics = HOST_PROCESS.defaults.semantics or Semantics()
         PlatformHandle(
             platform,
-            [with_semantics(device, semantics) for device in arguments["device"]],
+            [with_semantics(device, semantics) for device in interpreters()],
             out_of_order=semantics.out_of_order_queues != "unsupported",
         )
         # The tools are put in place only now, as the platform and devices are not the program's.
-        PROCESS.tools, PROCESS.arguments = tools, arguments
+        PROCESS.tools = tools = HOST_PROCESS.tools
+        HOST_PROCESS.has_icd = True
         self.handlers = [bind(function) for function in FUNCTIONS.values()]
         """A function for each entry of the dispatch table."""
 
         os.register_at_fork(after_in_child=OPEN_SESSIONS.clear)
         if not embedded:
-            atexit.register(id, _ShutDownLast(self))
+            at_last_exit(self.shut_down)
         else:
             gc.freeze()  # Only modules exist so far, and collections need not walk through those.
             if any(_overrides(tool, hook) for tool in tools for hook in _EXIT_HOOKS):
                 before_fatal_signal(self._shut_down_for_signal)
 
-    @property
-    def is_exiting(self) -> bool:
-        return bool(PROCESS.flags.stopped)
-
-    def open_contexts(self) -> list[ContextView]:
-        return [session.view for session in list(OPEN_SESSIONS)]
-
     def shut_down(self) -> None:
         PROCESS.flags.stopped = True
-        if os.getpid() != self._started_in and not OPEN_SESSIONS:
+        if os.getpid() != self._started_in and not (OPEN_SESSIONS or HOST_PROCESS.open_contexts()):
             return  # This is the child of a fork, and all that it has belongs to its parent.
         unreleased = [
             handle.as_unreleased()
@@ -92,26 +75,7 @@ class RunningIcd:
             for handle in list(kind.live.values())
             if handle.references and name not in ("platform", "device")
         ]
-        for tool in PROCESS.tools:
-            tool.process_exiting(unreleased)
-        for session in list(OPEN_SESSIONS):
-            session.stop()
-        for tool in PROCESS.tools:
-            tool.process_exited()
-
-    def abort(self, status: int) -> NoReturn:
-        threading.Timer(_ABORT_SECONDS, os._exit, [status]).start()
-        try:
-            for tool in PROCESS.tools:
-                tool.process_exiting(())
-            for tool in PROCESS.tools:
-                tool.process_exited()
-            libc = ctypes.CDLL(None)
-            libc.fflush(ctypes.c_void_p.in_dll(libc, "stdout"))
-            with contextlib.suppress(AttributeError, OSError, ValueError):
-                sys.stdout.flush()
-        finally:
-            os._exit(status)
+        HOST_PROCESS.exit(unreleased, _stop_sessions)
 
     def _shut_down_for_signal(self) -> None:
         for tool in PROCESS.tools:
@@ -119,17 +83,9 @@ class RunningIcd:
         self.shut_down()
 
 
-class _ShutDownLast:
-    """Shuts the ICD down after all of a Python program's `atexit` functions, which may use OpenCL.
-
-    It is registered as the argument of one. `atexit` drops the arguments when all have run.
-    """
-
-    def __init__(self, icd: RunningIcd) -> None:
-        self._icd = icd
-
-    def __del__(self) -> None:
-        self._icd.shut_down()
+def _stop_sessions() -> None:
+    for session in list(OPEN_SESSIONS):
+        session.stop()
 
 
 def _overrides(tool: Tool, hook: str) -> bool:

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, Self
 
 from aiocl._icd.memory import load_words, store_words
 from aiocl._icd.process import PROCESS
-from aiocl._icd.tools import Unreleased
 from aiocl._model import Error, ErrorCode
+from aiocl._run import Unreleased
 
 _QUARANTINE = 1 << 16  # An address is reused only after this many others have been released.
 _BLOCK = 1 << 10  # Addresses are allocated this many at a time.

@@ -13,10 +13,9 @@ from aiocl._host import (
     unset_arguments,
 )
 from aiocl._icd.handles import Handle
-from aiocl._icd.process import PROCESS
 from aiocl._icd.sessions import Session
-from aiocl._icd.tools import Unreleased
 from aiocl._model import Device, ErrorCode
+from aiocl._run import Unreleased
 
 Properties = dict[int, int] | None
 
@@ -115,8 +114,6 @@ class KernelHandle(Handle, kind="kernel", invalid=ErrorCode.INVALID_KERNEL):
         self.program = program
         self.parameters = signature_of(kernel).parameters
         super().__init__(program)
-        for tool in PROCESS.tools:
-            tool.kernel_created(kernel)
 
     def describe(self) -> str:
         return f"kernel '{self.kernel.name}'"

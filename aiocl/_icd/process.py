@@ -2,9 +2,8 @@
 
 import ctypes
 from collections.abc import Sequence
-from typing import Any
 
-from aiocl._icd.tools import Tool
+from aiocl._run import Tool
 
 
 class Flags(ctypes.Structure):
@@ -19,16 +18,6 @@ class Process:
         """Whether the shim started the interpreter, because the program is not Python."""
         self.flags = Flags()
         self.tools: Sequence[Tool] = ()
-        self.arguments: dict[str, Any] = {}
-        """The keyword arguments of `open_context`, as the tools have left them."""
 
 
 PROCESS = Process()
-
-
-def context_arguments() -> dict[str, Any]:
-    """The devices and the semantics that the ICD offers here, as arguments of `open_context`.
-
-    It is empty until this process has made an OpenCL call that reached aiocl.
-    """
-    return dict(PROCESS.arguments)

@@ -5,13 +5,11 @@ import ctypes
 import threading
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
 
 from aiocl._host import Context, open_context, view_of
-from aiocl._icd.call_site import lazy_native_call_site, python_call_site
 from aiocl._icd.process import PROCESS
-from aiocl._icd.reports import fail, say
 from aiocl._model import CommandCancelled, CommandError, Device, Error, HangError, KernelFault
+from aiocl._run import HOST_PROCESS, fail, say
 from aiocl._scheduler import Observer, block_on, on_spare_thread
 
 # A release or an exit waits only this long for callbacks, because they may be waiting for it.
@@ -24,19 +22,17 @@ class Session:
     """Enters a context's block when it is made, and leaves it on `release` or `stop`."""
 
     def __init__(self, devices: Sequence[Device]) -> None:
-        arguments: dict[str, Any] = {**PROCESS.arguments, "device": devices}
-        self._block = open_context(**arguments)
+        self._block = open_context(devices)
         self.context = self._block.__enter__()
         self.view = view = view_of(self.context)
         view.observe(_FaultReporter())
         self._leaving = threading.Lock()
         self._closed = threading.Event()
-        view.locate_with(lazy_native_call_site if PROCESS.embedded else python_call_site)
+        is_lazy = HOST_PROCESS.may_defer_sites
+        view.locate_with(HOST_PROCESS.lazy_call_site if is_lazy else HOST_PROCESS.call_site)
         if PROCESS.embedded:
             view.print_with(_print_through_c)
         OPEN_SESSIONS[self] = None
-        for tool in PROCESS.tools:
-            tool.context_opened(view)
 
     def release(self) -> None:
         """Close the context once its work is done, without waiting for that work."""

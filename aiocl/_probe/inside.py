@@ -6,8 +6,7 @@ another driver.
 
 import trio
 
-from aiocl._host import open_context, view_of
-from aiocl._icd import context_arguments
+from aiocl._host import interpreters, open_context, view_of
 from aiocl._model import BuildStatus
 from aiocl._probe.subject import Fields, Subject
 from aiocl._scheduler import ChoicePoint, Chooser
@@ -28,10 +27,10 @@ class OfferRecorder(Chooser):
 def turns_of_the_loop(subject: Subject) -> Fields:
     if not subject.is_aiocl:
         return {}
-    offered, recorder = context_arguments(), OfferRecorder()
+    recorder = OfferRecorder()
 
     async def start_blocks() -> bool:
-        async with open_context(offered["device"][0], semantics=offered["semantics"]) as ctx:
+        async with open_context(interpreters()[0]) as ctx:
             view_of(ctx).choose_with(recorder, deterministic=False)
             ctx.create_queue().enqueue_marker()
             ctx.add_destructor_callback(lambda: None)

@@ -11,17 +11,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from aiocl._icd import (
-    Tool,
-    environment_without_reports,
-    loader_environment,
-    tool_environment,
-    vendors_folder_for_a_run,
-)
-from aiocl._model import DeviceType, Semantics
+from aiocl._icd import loader_environment, vendors_folder_for_a_run
+from aiocl._model import Device, DeviceType, Semantics
 from aiocl._model.profiles import changed_fields
 from aiocl._probe.experiments import ANSWER_PREFIX
 from aiocl._probe.inside import OfferRecorder
+from aiocl._run import Defaults, Tool, environment_without_reports, tool_environment
 from aiocl._tools import ContextView
 
 
@@ -33,10 +28,9 @@ class Result(NamedTuple):
 class ImitateDriver(Tool):
     """Offers a CPU and a GPU under the given semantics, as some fields depend on the type."""
 
-    def configure(self, arguments: dict[str, Any]) -> None:
-        first = arguments["device"][0]
-        arguments["device"] = [first, first.replace(type=DeviceType.GPU)]
-        arguments["semantics"] = Semantics(**self.options)
+    def configure(self, defaults: Defaults) -> None:
+        defaults.devices = [Device(), Device(type=DeviceType.GPU)]
+        defaults.semantics = Semantics(**self.options)
 
     def context_opened(self, view: ContextView) -> None:
         # Never postpone anything, as random delays would hide the effects of the other fields.

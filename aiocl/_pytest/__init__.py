@@ -48,7 +48,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--aiocl-semantics",
         metavar="PROFILE",
-        help="give aiocl_context this profile, whatever a test's aiocl_profiles mark says",
+        help="give every context this profile, whatever a test's aiocl_profiles mark says",
     )
     group.addoption(
         "--aiocl-replay", metavar="TOKEN", help="repeat one run of tests marked aiocl_explore"
@@ -56,23 +56,26 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--aiocl-runs", type=int, metavar="N", help="the runs of each test marked aiocl_explore"
     )
-    group.addoption("--aiocl-check", action="store_true", help="check every aiocl_context")
+    group.addoption("--aiocl-check", action="store_true", help="check every context")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     for name, description in _MARKS.items():
         config.addinivalue_line("markers", name + description)
     profile, token = config.getoption("aiocl_semantics"), config.getoption("aiocl_replay")
-    if profile is not None or token is not None:
+    checks = config.getoption("aiocl_check")
+    if checks or profile is not None or token is not None:
         import aiocl
         from aiocl._explore import Plan
+        from aiocl._pytest.other_contexts import reach_other_contexts
 
         try:
-            aiocl.load_semantics("default" if profile is None else profile)
+            semantics = None if profile is None else aiocl.load_semantics(profile)
             if token is not None:
                 Plan.from_token(token)
         except aiocl.Error as error:
             raise pytest.UsageError(str(error)) from None
+        reach_other_contexts(config, checks, semantics)
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ class ContextTest:
         self._arguments = dict(item.funcargs)
         self._exploration = item.get_closest_marker("aiocl_explore")
         checking = item.get_closest_marker("aiocl_check")
-        self._check: bool | Checks = item.config.getoption("aiocl_check")
+        self._check: bool | Checks | None = item.config.getoption("aiocl_check") or None
         if checking is not None:
             self._check = Checks(**_arguments_of(checking, Checks))
         self.is_async = inspect.iscoroutinefunction(item.obj)

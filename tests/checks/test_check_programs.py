@@ -57,7 +57,7 @@ def test_a_leak_reaches_the_trace(checked, build_host, tmp_path, name):
 
 def test_a_program_that_never_uses_aiocl_is_not_passed_in_silence(checked):
     result, findings = checked("--", "true")
-    assert (result.returncode, findings) == (0, [])
+    assert (result.returncode, findings) == (1, [])
     assert "nothing was checked" in result.stderr
 
 

@@ -4,7 +4,7 @@ import pytest
 from c_api import Api, Session
 
 import aiocl
-from aiocl._icd.process import PROCESS
+from aiocl._run import HOST_PROCESS
 
 
 @pytest.fixture(scope="session")
@@ -30,7 +30,7 @@ def cl_under(api, monkeypatch):
     sessions = []
 
     def make(**fields):
-        monkeypatch.setitem(PROCESS.arguments, "semantics", aiocl.Semantics(**fields))
+        monkeypatch.setattr(HOST_PROCESS.defaults, "semantics", aiocl.Semantics(**fields))
         sessions.append(Session(api))
         return sessions[-1]
 

@@ -17,6 +17,7 @@ from aiocl._tools.trace.recorder import Recorder
 from aiocl._tools.trace.records import (
     EDGES_FIELD,
     EDGES_PER_RECORD,
+    LABEL_FIELD,
     Entry,
     Snapshot,
     TraceEdge,
@@ -77,7 +78,9 @@ class JournalRecorder(Recorder, Observer):
         self._write(self.entry(call.serial))
 
     def _name(self, call: Call) -> str:
-        return call.kind.value  # The function is always the ICD's own, which calls a C pointer.
+        # The ICD's own functions only call a C pointer, so their names would tell the user nothing.
+        is_ours = str(getattr(call.function, "__module__", "")).startswith("aiocl._icd")
+        return call.kind.value if is_ours else super()._name(call)
 
     def wait_began(self, id: int, wait: Wait) -> None:
         super().wait_began(id, wait)
@@ -98,6 +101,7 @@ class JournalRecorder(Recorder, Observer):
         if (
             self._records_left > 0
             and type(entry[EDGES_FIELD]) is int
+            and (entry[LABEL_FIELD] is None or type(entry[LABEL_FIELD]) is str)
             and self._segments[-1].write_briefly(entry)
         ):
             self._records_left -= 1

@@ -22,6 +22,7 @@ times, worker and error. The edges are a tuple of `Edges` or, for a lone edge of
 the id of its source.
 """
 
+LABEL_FIELD = 3
 EDGES_FIELD = 7
 
 

@@ -36,6 +36,9 @@ class Segment:
         self._models: dict[Entry, int] = {}
 
     def write(self, item: Any) -> None:
+        if isinstance(item, tuple):  # A label can be any object, but `marshal` takes few types.
+            id, kind, name, label, *rest = item
+            item = (id, kind, str(name), None if label is None else str(label), *rest)
         data = marshal.dumps(item, 2)  # later versions spend time on finding repeated objects
         start, end = self._end, self._end + _WORD.size + len(data)
         if end > self._size:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from aiocl._cli.collecting import CollectingTool
-from aiocl._icd import HostProcess, Unreleased, fail, report
 from aiocl._model import Checks, Finding, FindingKind, Findings, Site, format_site, key_of
+from aiocl._run import HostProcess, Unreleased, fail, report
+from aiocl._run.common.collecting import CollectingTool
 
 if TYPE_CHECKING:
     from aiocl._tools import ContextView
@@ -25,14 +25,20 @@ class CheckProgram(CollectingTool):
     follows when its context ends.
     """
 
+    gives_way_to = frozenset({"check"})
+
     def __init__(self, options: Mapping[str, Any], process: HostProcess) -> None:
         super().__init__(options, process)
         self._settings = Checks(**options)
         self._printed = Findings(self._settings.suppress)
         # For the address of each handle: where its object was made, and by which process.
         self._origins: dict[int, tuple[Site, int]] = {}
+        self._was_interrupted = False
+
+    @property
+    def _finds_leaks(self) -> bool:
         # PyOpenCL releases what it holds as Python ends, which is after the ICD has stopped.
-        self._finds_leaks = "pyopencl" not in sys.modules
+        return not self._was_interrupted and "pyopencl" not in sys.modules
 
     def context_opened(self, view: ContextView) -> None:
         from aiocl._tools.checks import Checker
@@ -56,7 +62,7 @@ class CheckProgram(CollectingTool):
             self._origins[address] = self.process.lazy_call_site(), os.getpid()
 
     def interrupted(self) -> None:
-        self._finds_leaks = False
+        self._was_interrupted = True
 
     def process_exiting(self, unreleased: Sequence[Unreleased]) -> None:
         if not self._finds_leaks:
@@ -74,6 +80,14 @@ class CheckProgram(CollectingTool):
             fail(str(finding))
         if finding.count > sent:
             report(FINDING, dataclasses.replace(finding, count=finding.count - sent).as_dict())
+
+
+def merged_findings(reported: Iterable[Any]) -> list[Finding]:
+    """The findings in the data of `FINDING` reports, with repeats merged."""
+    findings = Findings()
+    for data in reported:
+        findings.add(Finding.from_dict(data))
+    return findings.merged()
 
 
 def _leak(leaked: Unreleased, site: Site) -> Finding:

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from aiocl._icd import HostProcess, Tool
+from aiocl._run import HostProcess, Tool
 
 if TYPE_CHECKING:
     from aiocl._tools import ContextView
@@ -22,7 +22,7 @@ class CollectingTool(Tool):
 
         If the context is stuck and never closes, it is called as the process ends.
         """
-        from aiocl._cli.context_end import OnContextClosed
+        from aiocl._run.common.context_end import OnContextClosed
 
         self._uncollected[view] = collect
         view.observe(OnContextClosed(functools.partial(self._collect, view)))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Protocol
 
 if TYPE_CHECKING:
-    from aiocl._host import Kernel
-    from aiocl._model import Error, Site
+    from aiocl._model import Device, Error, Semantics, Site
     from aiocl._tools import ContextView
 
 
@@ -20,15 +20,34 @@ class HostProcess(Protocol):
     lazy_call_site: Callable[[], Site]
     """The same, except that a C program's file and line are looked up only if they are used."""
 
-    @property
-    def is_exiting(self) -> bool:
-        """Whether the ICD has begun to shut down."""
+    may_defer_sites: bool
+    """A tool that stores commands' sites at once sets this to False as it is made."""
+
+    is_exiting: bool
+    """Whether the tools' exit hooks have begun."""
 
     def open_contexts(self) -> list[ContextView]:
         """The contexts that this process has opened and that have not closed yet."""
 
     def abort(self, status: int) -> NoReturn:
         """Run every tool's exit hooks, and end the process without waiting for its work."""
+
+
+@dataclass
+class Defaults:
+    """What a context gets if the program does not choose. None is for what no tool has set."""
+
+    devices: Sequence[Device] | None = None
+    """The C API's platform offers these, and `open_context` takes all of them."""
+    semantics: Semantics | None = None
+
+
+class NewKernel(Protocol):
+    """What a tool may see of a `Kernel`."""
+
+    name: str
+
+    def disassemble(self) -> str: ...
 
 
 class Unreleased(NamedTuple):
@@ -46,38 +65,41 @@ class Unreleased(NamedTuple):
 class Tool:
     """The part of an `aiocl run` option that runs inside the program.
 
-    Each process that loads the ICD makes one instance, and calls its hooks from any thread. These
+    Each process that uses aiocl makes one instance, and calls its hooks from any thread. These
     hooks are about the process. To watch a context, add an `Observer` in `context_opened`.
     """
+
+    gives_way_to: ClassVar[frozenset[str]] = frozenset()
+    """Arguments of `open_context`. The tool is not shown a context that overrules it with one."""
 
     def __init__(self, options: Mapping[str, Any], process: HostProcess) -> None:
         self.options = options
         self.process = process
 
-    def configure(self, arguments: dict[str, Any]) -> None:
-        """Edit the keyword arguments of `open_context`. This runs once, as the ICD starts.
-
-        `arguments["device"]` is the list of devices that the platform offers, and
-        `arguments["semantics"]` must stay a `Semantics`.
-        """
+    def configure(self, defaults: Defaults) -> None:
+        """Edit the defaults. This runs once, as the tool is loaded."""
 
     def context_opened(self, view: ContextView) -> None:
         """The program has made a context, which has no work yet."""
 
     def object_created(self, address: int) -> None:
-        """An object has got this handle. `process.call_site` tells where the program made it."""
+        """The C API has given out a handle. `process.call_site` tells where it was made."""
 
-    def kernel_created(self, kernel: Kernel) -> None:
-        """The program has made or cloned a kernel."""
+    def kernel_created(self, kernel: NewKernel) -> None:
+        """The program has made a kernel."""
 
     def call_refused(self, function: str, error: Error) -> None:
-        """An entry point is about to return an error code."""
+        """An entry point of the C API is about to return an error code."""
 
     def interrupted(self) -> None:
-        """Ctrl-C came during a wait, or a signal is ending a C program. No work is stopped yet."""
+        """Ctrl-C came in a wait of the C API, or a signal ends a C program. Work still runs."""
 
     def process_exiting(self, unreleased: Sequence[Unreleased]) -> None:
-        """The contexts that are still open are about to be stopped. A crash skips this hook."""
+        """The C API's open contexts are about to be stopped. A crash skips this hook."""
 
     def process_exited(self) -> None:
-        """This runs last. Every context has closed, unless it was stuck."""
+        """This runs last. A context that is still open is stuck, or its block was never left."""
+
+
+ToolOptions = Mapping[type[Tool], Mapping[str, Any]]
+"""Tools to load, each with options that JSON can hold."""
