@@ -15,7 +15,7 @@ class DecisionWords:
         self._numbers: dict[int, int] = {}
 
     def note(self, command: Command) -> None:
-        origin = (command.name, command.label, command.site)
+        origin = (command.name, str(command.label), command.site)
         self._made[origin] += 1
         if self._made[origin] > 1:
             self._numbers[command.serial] = self._made[origin]

@@ -73,15 +73,12 @@ async def hang():
         await ctx.create_queue().enqueue_marker(wait_for=[ctx.create_user_event("gate")])
 
 
-async def expect_order(is_careful):
+async def show_order():
     async with aiocl.open_context() as ctx:
-        x = ctx.create_buffer(np.zeros(4, np.int32))
         queue, gate = ctx.create_queue(out_of_order=True), ctx.create_user_event()
-        first = queue.enqueue_fill(x, 1, wait_for=[gate])
-        queue.enqueue_fill(x, 2, wait_for=[first if is_careful else gate])
+        for word in "first", "second":
+            queue.enqueue_function(print, word, wait_for=[gate])
         gate.complete()
-        await queue.finish()
-        assert list(await queue.read(x)) == [2] * 4
 
 
 if __name__ == "__main__":

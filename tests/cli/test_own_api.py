@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import aiocl
+from aiocl._explore import Plan
 
 PROGRAM = [sys.executable, str(Path(__file__).with_name("own_api.py"))]
 
@@ -72,7 +73,7 @@ def test_both_apis_share_one_set_of_tools(order):
     fills = [record for record in aiocl.Trace.load("run.json").records if "fill" in record.name]
     # The queues of several journals would be named after their processes.
     assert sorted(record.queue for record in fills) == [f"queue {n}" for n in (1, 2, 3, 4)]
-    assert {Path(record.site[0]).name for record in fills} == {"own_api.py"}
+    assert all(record.site.startswith("own_api.py:") for record in fills)
 
 
 def test_the_trace_the_counts_and_the_listing():
@@ -115,10 +116,10 @@ def test_compare_fails_without_a_context():
     assert "nothing to compare" in result.stderr
 
 
-def test_explore():
-    result = command("run --explore 20", "trio.run(expect_order, False)")
-    assert result.returncode == 1
-    assert "to repeat it: aiocl run --replay" in result.stderr
+def test_a_run_of_an_exploration():
+    token = Plan({"ready_order": "newest"}).token()
+    result = command(f"run --replay {token}", "asyncio.run(launch())", "trio.run(show_order)")
+    assert (result.returncode, result.stdout) == (0, "second\nfirst\n"), result.stderr
 
 
 def test_explore_fails_if_every_context_overrules_it():

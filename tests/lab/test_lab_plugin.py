@@ -89,7 +89,7 @@ def run_pytest(directory, *arguments):
         text=True,
         timeout=150,
     )
-    return result.stdout + result.stderr
+    return f"{result.stdout}{result.stderr}status {result.returncode}"
 
 
 def outcomes(output):
@@ -168,6 +168,60 @@ class TestClass:
         assert size == "the fixture" and aiocl_context.devices
 """)
     assert list(outcomes(run_pytest(tmp_path)).values()) == ["PASSED"] * 3
+
+
+OWN_CONTEXTS = """
+import subprocess, sys
+import aiocl, pytest
+
+def hazard(**arguments):
+    with aiocl.open_context(**arguments) as ctx:
+        x = ctx.create_buffer(4)
+        [ctx.create_queue().enqueue_fill(x, n) for n in (1, 2)]
+
+@pytest.fixture
+def careless():
+    hazard()
+
+def test_own():
+    hazard()
+
+def test_clean():
+    with aiocl.open_context() as ctx:
+        assert ctx.semantics == aiocl.load_semantics("nvidia")
+
+def test_in_fixture(careless): ...
+
+def test_in_child():
+    subprocess.run([sys.executable, "-c", "import test_it; test_it.hazard()"])
+
+def test_declined():
+    hazard(check=False)
+
+def test_unrelated(): ...
+"""
+
+
+def test_options_reach_contexts_that_tests_open_themselves(tmp_path):
+    (tmp_path / "test_it.py").write_text(OWN_CONTEXTS)
+    output = run_pytest(tmp_path, "--aiocl-check", "--aiocl-semantics=nvidia")
+    assert {name: result for name, result in outcomes(output).items() if result != "PASSED"} == {
+        "test_own": "FAILED",
+        "test_in_fixture": "ERROR",
+        "test_in_child": "FAILED",
+    }, output
+    assert "aiocl.CheckError: the checks made 1 finding" in output
+    assert "nothing was checked" not in output
+
+
+@pytest.mark.parametrize(
+    ("option", "status"), [("--aiocl-check", 1), ("-oaddopts=--aiocl-check", 0)]
+)
+def test_a_run_that_checked_nothing(tmp_path, option, status):
+    (tmp_path / "test_it.py").write_text(OWN_CONTEXTS)
+    output = run_pytest(tmp_path, option, "-k", "unrelated")
+    assert "nothing was checked" in output
+    assert output.endswith(f"status {status}")
 
 
 def test_loading_it_imports_no_runtime():
