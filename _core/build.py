@@ -3,7 +3,7 @@
 A `.pyx` file is one module: `pool/workers.pyx` becomes `aiocl._core.pool.workers`. A `.tp` file is
 a Tempita template, which sees the instruction table. A `.pyx.tp` file holds handlers, and becomes
 one module for each instruction set; a `.pxi.tp` file is a part that one of those includes. The
-`icd` folder is plain C, and has a build script of its own.
+folders `signals` and `icd` are plain C, and the second has a build script of its own.
 """
 
 import platform
@@ -15,6 +15,7 @@ from Cython.Build import cythonize
 from setuptools import Extension
 
 SOURCES = Path("_core")
+PLAIN_C = ("icd", "signals")
 HEADER_FOLDERS = ["machine", "handlers", "handlers/access"]
 TABLE = runpy.run_path("aiocl/_core/bytecode/instructions.py")
 LAYOUT = runpy.run_path("aiocl/_core/bytecode/layout.py")
@@ -89,7 +90,7 @@ def _stage(package: Path) -> dict[Path, list[str]]:
     _write_if_changed(package / "shadow" / "problems.pxi", _problems())
     for source in sorted(SOURCES.rglob("*")):
         path = source.relative_to(SOURCES)
-        if path.parts[0] == "icd" or path.suffix not in {".pyx", ".pxd", ".pxi", ".h", ".tp"}:
+        if path.parts[0] in PLAIN_C or path.suffix not in {".pyx", ".pxd", ".pxi", ".h", ".tp"}:
             continue
         target = package / path
         _write_if_changed(target.with_name("__init__.py"), "")
@@ -122,4 +123,7 @@ def extensions(build_dir: Path) -> list[Extension]:
         )
         for source, flags in staged.items()
     ]
-    return cythonize(modules, include_path=[str(build_dir)], compiler_directives=DIRECTIVES)
+    modules = cythonize(modules, include_path=[str(build_dir)], compiler_directives=DIRECTIVES)
+    signals = sorted(map(str, SOURCES.glob("signals/*.c")))
+    flags = ["-fvisibility=hidden"]
+    return [*modules, Extension("aiocl._core.signals.holding", signals, extra_compile_args=flags)]

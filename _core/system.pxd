@@ -1,7 +1,8 @@
 # Declares what the native modules need from the C library and the C compiler: threads, signal
-# masks, the floating-point environment, and atomic operations.
+# masks, the floating-point environment, atomic operations, and futexes.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t
+from posix.time cimport timespec
 
 
 cdef extern from "<pthread.h>" nogil:
@@ -48,3 +49,15 @@ cdef extern from * nogil:
     int atomic_load "aiocl_atomic_load"(const int *flag)
     int atomic_exchange "aiocl_atomic_exchange"(int *flag, int value)
     int64_t atomic_add "aiocl_atomic_add"(int64_t *counter, int64_t amount)
+
+
+cdef extern from * nogil:
+    """
+    #include <linux/futex.h>
+    #include <sys/syscall.h>
+    #define aiocl_futex_wait(p, v, t) syscall(SYS_futex, p, FUTEX_WAIT_PRIVATE, v, t)
+    #define aiocl_futex_wake_all(p) syscall(SYS_futex, p, FUTEX_WAKE_PRIVATE, INT_MAX)
+    """
+    # Sleeps only if the word still has that value. Unlike a condition, it returns on a signal.
+    long futex_wait "aiocl_futex_wait"(uint32_t *word, uint32_t value, const timespec *at_most)
+    long futex_wake_all "aiocl_futex_wake_all"(uint32_t *word)

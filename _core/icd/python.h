@@ -14,7 +14,7 @@
     X(PyEval_SaveThread) X(PyEval_RestoreThread) X(PyEval_EvalCode) X(PyDict_GetItemString) \
     X(PyErr_Fetch) X(PyErr_Restore) X(PyErr_NormalizeException) \
     X(PyErr_SetObject) X(PyErr_WriteUnraisable) X(PyList_GetItem) X(PyDict_New) \
-    X(PyImport_ImportModule) X(PyErr_SetInterrupt) \
+    X(PyImport_ImportModule) \
     X(PyObject_CallFunction) X(PyObject_CallMethod) X(PyObject_GetAttrString) \
     X(PyLong_FromUnsignedLongLong) X(PyLong_AsUnsignedLongLongMask) \
     X(PyOS_BeforeFork) X(PyOS_AfterFork_Parent) X(PyOS_AfterFork_Child)

@@ -49,8 +49,7 @@ static _Thread_local bool exiting;          /* this thread is the one that shuts
 
 /* Written by the driver; aiocl._icd.process.Flags has the same layout. */
 static struct flags {
-    _Atomic int stopped;     /* it is shutting down, and Python may be gone */
-    _Atomic int interrupted; /* a wait swallowed a Ctrl-C that belongs to the Python program */
+    _Atomic int stopped; /* it is shutting down, and Python may be gone */
 } flags;
 
 /* The return addresses above the call that this thread is in, for aiocl._icd.call_site. They are
@@ -174,7 +173,6 @@ static uint64_t forward(int index, const uint64_t *words, int count, bool return
     if (!load_handlers() || !call_handler(index, words, count, &result))
         result = unanswered(index, returns_code, errcode);
     py.PyErr_Restore(type, value, traceback);
-    if (flags.interrupted && atomic_exchange(&flags.interrupted, 0)) py.PyErr_SetInterrupt();
 
     py.PyGILState_Release(gil);
     call_stack = outer_stack;

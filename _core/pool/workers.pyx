@@ -2,15 +2,15 @@
 
 The pool has one queue of strands, under one lock. A worker takes the first strand, runs a slice of
 it, and puts it back at the end unless it has ended. When the last strand of a job ends, the job
-goes on a list of finished work, and a byte in a pipe wakes the event loop. So workers never need
-the GIL.
+goes on a list of finished work, and that *news* is announced: to the threads that sleep in the
+pool or, if there are none, to the event loop through an eventfd. So workers never need the GIL.
 """
 
 from cpython.ref cimport Py_DECREF, Py_INCREF
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
-from posix.unistd cimport close, getpid, read, write
+from posix.unistd cimport close, read, write
 
 from aiocl._core cimport system as os_
 
@@ -86,7 +86,7 @@ cdef class Job:
 
 
 cdef struct PoolState:
-    # What the workers share with the `Pool` object. `lock` guards both lists and both flags.
+    # What the workers share with the `Pool` object. `lock` guards all that changes.
     os_.pthread_mutex_t lock
     os_.pthread_cond_t has_work
     Strand *first_waiting
@@ -94,9 +94,11 @@ cdef struct PoolState:
     Work *first_finished
     Work *last_finished
     bint closing
-    bint signalled  # the pipe holds a byte; it never holds more than one
-    int reader  # the two ends of the pipe
-    int writer
+    bint has_news  # `take_finished` is due
+    int doorbell  # the eventfd
+    bint has_rung  # it is readable
+    int sleepers  # how many threads are in `sleep`
+    uint32_t rousings  # what they sleep on: it changes to wake them
     int64_t workers_started
 
 
@@ -109,9 +111,19 @@ cdef inline void queue_strand(PoolState *pool, Strand *strand) noexcept nogil:
     pool.last_waiting = strand
 
 
-cdef inline void signal_reader(PoolState *pool) noexcept nogil:
-    if not pool.signalled:
-        pool.signalled = write(pool.writer, b"!", 1) == 1
+cdef inline void rouse_sleepers(PoolState *pool) noexcept nogil:
+    pool.rousings += 1
+    if pool.sleepers:
+        os_.futex_wake_all(&pool.rousings)
+
+
+cdef inline void announce(PoolState *pool) noexcept nogil:
+    cdef uint64_t one = 1
+    pool.has_news = True
+    if pool.sleepers:
+        rouse_sleepers(pool)
+    elif not pool.has_rung:
+        pool.has_rung = write(pool.doorbell, &one, sizeof(one)) > 0
 
 
 cdef inline void report_finished(PoolState *pool, Work *work) noexcept nogil:
@@ -122,7 +134,7 @@ cdef inline void report_finished(PoolState *pool, Work *work) noexcept nogil:
     else:
         pool.last_finished.next = work
     pool.last_finished = work
-    signal_reader(pool)
+    announce(pool)
 
 
 cdef void *run_worker(void *state) noexcept nogil:
@@ -161,7 +173,6 @@ cdef class Pool:
     cdef os_.pthread_t *threads
     cdef int workers
     cdef int thread_count
-    cdef int process
     cdef bint is_open
     cdef set jobs
 
@@ -173,9 +184,8 @@ cdef class Pool:
             raise MemoryError
         os_.pthread_mutex_init(&self.state.lock, NULL)
         os_.pthread_cond_init(&self.state.has_work, NULL)
-        self.state.reader, self.state.writer = os.pipe()
+        self.state.doorbell = os.eventfd(0)
         self.workers = workers
-        self.process = getpid()
         self.jobs = set()
         self.is_open = True
 
@@ -186,11 +196,11 @@ cdef class Pool:
         free(self.threads)
 
     def fileno(self):
-        return self.state.reader
+        return self.state.doorbell
 
     def submit(self, Job job not None):
         cdef int i, strands = max(1, min(job.work.width, self.workers))
-        if not self.is_open:
+        if not self.is_open or self.state.closing:
             raise RuntimeError("the pool is closed")
         self.start_workers()
         job.claim()
@@ -214,13 +224,14 @@ cdef class Pool:
             os_.pthread_cond_signal(&self.state.has_work)
 
     def take_finished(self):
-        cdef char byte
+        cdef uint64_t rings
         cdef list finished = []
         os_.pthread_mutex_lock(&self.state.lock)
         cdef Work *work = self.state.first_finished
         self.state.first_finished = NULL
-        if self.state.signalled and self.is_open:
-            self.state.signalled = read(self.state.reader, &byte, 1) != 1
+        self.state.has_news = False
+        if self.state.has_rung and self.is_open:
+            self.state.has_rung = read(self.state.doorbell, &rings, sizeof(rings)) < 0
         os_.pthread_mutex_unlock(&self.state.lock)
         while work != NULL:
             job = <Job>work.job
@@ -233,26 +244,60 @@ cdef class Pool:
     def wake(self):
         if self.is_open:
             os_.pthread_mutex_lock(&self.state.lock)
-            signal_reader(&self.state)
+            announce(&self.state)
             os_.pthread_mutex_unlock(&self.state.lock)
 
-    def close(self):
-        cdef int i
-        # A forked child has the pool's memory but none of its threads.
-        if not self.is_open or self.process != getpid():
-            return []
-        self.is_open = False
-        for job in list(self.jobs):
-            job.cancel()
+    def ticket(self):
+        return self.state.rousings
+
+    def sleep(self, uint32_t ticket, double seconds):
+        cdef timespec at_most
+        cdef bint has_news
+        at_most.tv_sec = <long>seconds
+        at_most.tv_nsec = <long>((seconds - at_most.tv_sec) * 1e9)
         with nogil:
             os_.pthread_mutex_lock(&self.state.lock)
-            self.state.closing = True
-            os_.pthread_cond_broadcast(&self.state.has_work)
+            if not self.state.has_news:
+                self.state.sleepers += 1
+                os_.pthread_mutex_unlock(&self.state.lock)
+                os_.futex_wait(&self.state.rousings, ticket, &at_most)
+                os_.pthread_mutex_lock(&self.state.lock)
+                self.state.sleepers -= 1
+            has_news = self.state.has_news
             os_.pthread_mutex_unlock(&self.state.lock)
+        return has_news
+
+    def rouse(self):
+        os_.pthread_mutex_lock(&self.state.lock)
+        rouse_sleepers(&self.state)
+        os_.pthread_mutex_unlock(&self.state.lock)
+
+    def disown(self):
+        os_.pthread_mutex_init(&self.state.lock, NULL)  # A vanished worker may have held it.
+        self.state.first_finished = NULL
+        if self.is_open:
+            self.is_open = False
+            close(self.state.doorbell)
+
+    def halt(self):
+        cdef int i
+        if not self.is_open or self.state.closing:
+            return
+        for job in list(self.jobs):
+            job.cancel()
+        os_.pthread_mutex_lock(&self.state.lock)
+        self.state.closing = True
+        os_.pthread_cond_broadcast(&self.state.has_work)
+        os_.pthread_mutex_unlock(&self.state.lock)
+        with nogil:
             for i in range(self.thread_count):
                 os_.pthread_join(self.threads[i], NULL)
-        close(self.state.reader)
-        close(self.state.writer)
+
+    def close(self):
+        self.halt()
+        if self.is_open:
+            self.is_open = False
+            close(self.state.doorbell)
         return self.take_finished()
 
     cdef int start_workers(self) except -1:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from aiocl._compiler import BuildCancelled, BuildFailure, OptionsError, Source
+from aiocl._core.signals import uninterrupted
 from aiocl._devices import BuildRequest
 from aiocl._host.program_errors import BuildError, CompileError, LinkError, ProgramError
 from aiocl._model import Artifact, Device, Error, ErrorCode, Limits, Stage, invalid
@@ -41,6 +42,8 @@ def read_source(source: SourceLike) -> Source:
     try:
         return Source.of(source, Limits().source_bytes)
     except OSError as error:
+        if error.errno is None:  # It is not the system's, but a signal handler's TimeoutError.
+            raise
         raise invalid(f"cannot read {error.filename}: {error.strerror}") from error
     except ValueError as error:
         raise invalid(f"cannot read the source: {error}") from error
@@ -96,15 +99,17 @@ class Build:
         await self._wait()
         self.command.raise_failure()
 
+    @uninterrupted
     async def _wait(self) -> None:
         scheduler, commands = self.scheduler, (self.command,)
         blocks = waiter_type().blocks_thread
         try:
             await wait_for(scheduler, commands, covers_callbacks=not blocks)
-        except BaseException:
+        except BaseException as raised:
             # The caller may never get the program, so this is its only way to stop the work.
             scheduler.cancel(self.command)
-            await waiter_type().shielded(wait_for(scheduler, commands, covers_callbacks=False))
+            if not isinstance(raised, GeneratorExit):  # That allows no further await.
+                await waiter_type().shielded(wait_for(scheduler, commands, covers_callbacks=False))
             raise
         finally:
             if self._notifies_inside and (call := self._notification()) is not None:

@@ -12,11 +12,12 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
 
+from aiocl._core.signals import uninterrupted
 from aiocl._devices import driver_of
 from aiocl._host.context import Context
 from aiocl._model import Device, Error, ErrorCode, Semantics, invalid, listed, natural
 from aiocl._run import HOST_PROCESS
-from aiocl._scheduler import Chooser, Closing, async_block, blocking_block, waiter_type
+from aiocl._scheduler import BlockingBlock, Chooser, Closing, async_block, waiter_type
 
 if TYPE_CHECKING:
     from aiocl._model import Checks
@@ -55,7 +56,7 @@ class ContextBlock:
     """What `open_context` returns: use it once, in `async with` or, with no loop, in `with`."""
 
     _async: AbstractAsyncContextManager[None]
-    _sync: AbstractContextManager[None]
+    _sync: BlockingBlock
 
     def __init__(
         self,
@@ -106,6 +107,7 @@ class ContextBlock:
             raise
         return made.result()
 
+    @uninterrupted
     async def __aenter__(self) -> Context:
         await waiter_type().checkpoint()
         context = await self._open_in_thread() if self._is_slow else self._open()
@@ -113,6 +115,7 @@ class ContextBlock:
         await self._async.__aenter__()
         return context
 
+    @uninterrupted
     async def __aexit__(
         self,
         kind: type[BaseException] | None,
@@ -122,20 +125,24 @@ class ContextBlock:
         with self._concluding(error):
             return await self._async.__aexit__(kind, error, traceback)
 
+    @uninterrupted
     def __enter__(self) -> Context:
         context = self._open()
-        self._sync = blocking_block(self._closing(context))
+        self._sync = BlockingBlock(self._closing(context))
         self._sync.__enter__()
         return context
 
+    @uninterrupted
     def __exit__(
         self,
         kind: type[BaseException] | None,
         error: BaseException | None,
         traceback: TracebackType | None,
-    ) -> bool | None:
+    ) -> None:
+        if self._sync.is_inherited:  # It is for the parent of this fork to close it.
+            return
         with self._concluding(error):
-            return self._sync.__exit__(kind, error, traceback)
+            self._sync.__exit__(kind, error, traceback)
 
 
 def open_context(

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
 from aiocl._compiler import InvalidBinary, OptionsError, Source
+from aiocl._core.signals import uninterrupted
 from aiocl._devices import BuildRequest
 from aiocl._host.build import (
     BAD_OPTIONS,
@@ -268,6 +269,7 @@ class Program:
         if any(self._info[device].status is BuildStatus.IN_PROGRESS for device in devices):
             raise Error("the program is still being compiled or built")
 
+    @uninterrupted
     def _start(
         self,
         stage: Stage,

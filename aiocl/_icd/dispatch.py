@@ -13,14 +13,17 @@ An implementation fails by raising `Error`. What it returns depends on the roles
     otherwise   a handle, an address, or None
 """
 
+import functools
 import operator
 import os
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from aiocl._core.signals import uninterrupted
 from aiocl._host import Event
 from aiocl._icd.handles import KINDS, Handle
+from aiocl._icd.interrupts import wait_interruptibly
 from aiocl._icd.memory import (
     MEMORY,
     load_string,
@@ -33,16 +36,18 @@ from aiocl._icd.memory import (
 )
 from aiocl._icd.objects import EventHandle, QueueHandle
 from aiocl._icd.process import PROCESS
-from aiocl._icd.sessions import wait_interruptibly
 from aiocl._model import CommandError, Error, ErrorCode
 from aiocl._model.capi import QUERIES, ROLES, Function, callback_type
-from aiocl._run import fail
+from aiocl._run import fail, say
+from aiocl._scheduler import InheritedContextError
 
 Words = tuple[int, ...]
 Waits = list[Event] | None
 Implementation = TypeVar("Implementation", bound=Callable[..., Any])
 
 IMPLEMENTATIONS: dict[str, Callable[..., Any]] = {}
+
+_say_once = functools.cache(say)
 
 
 def implements(*names: str) -> Callable[[Implementation], Implementation]:
@@ -117,6 +122,7 @@ def bind(function: Function) -> Callable[..., int]:
     deliver = _deliverer(function)
     errcode = function.position("errcode")
 
+    @uninterrupted
     def call(*words: int) -> int:
         try:
             result = deliver(implementation(*[read(words) for read in readers]), words)
@@ -137,6 +143,8 @@ def bind(function: Function) -> Callable[..., int]:
 def _code_of(function: Function, cause: Exception) -> int:
     if isinstance(cause, Error):
         error = cause
+        if isinstance(cause, InheritedContextError):  # The error code alone would be a riddle.
+            _say_once(str(cause))
     elif isinstance(cause, MemoryError):
         error = Error("out of memory", ErrorCode.OUT_OF_HOST_MEMORY)
     elif isinstance(cause, OSError):

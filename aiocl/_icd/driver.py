@@ -17,7 +17,8 @@ from aiocl._icd.sessions import OPEN_SESSIONS
 from aiocl._icd.signals import before_fatal_signal
 from aiocl._model import Semantics
 from aiocl._model.capi import FUNCTIONS
-from aiocl._run import HOST_PROCESS, Tool, at_last_exit
+from aiocl._run import HOST_PROCESS, Tool
+from aiocl._scheduler import at_last_exit
 
 _EXIT_HOOKS = ("interrupted", "process_exiting", "process_exited")
 

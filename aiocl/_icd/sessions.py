@@ -1,16 +1,15 @@
 """The life of a context behind the C API, where there is no block to leave."""
 
-import contextlib
 import ctypes
 import threading
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 
-from aiocl._host import Context, open_context, view_of
+from aiocl._host import open_context, view_of
 from aiocl._icd.process import PROCESS
-from aiocl._model import CommandCancelled, CommandError, Device, Error, HangError, KernelFault
+from aiocl._model import CommandError, Device, HangError, KernelFault
 from aiocl._run import HOST_PROCESS, fail, say
-from aiocl._scheduler import Observer, block_on, on_spare_thread
+from aiocl._scheduler import Observer, on_spare_thread
 
 # A release or an exit waits only this long for callbacks, because they may be waiting for it.
 CLOSING_SECONDS = 1.0
@@ -36,6 +35,8 @@ class Session:
 
     def release(self) -> None:
         """Close the context once its work is done, without waiting for that work."""
+        if self not in OPEN_SESSIONS:  # It belongs to the parent of this fork.
+            return
         idle = self.view.is_idle()
         on_spare_thread(self._leave, "aiocl closer")
         if idle:
@@ -68,23 +69,6 @@ class Session:
         finally:
             del OPEN_SESSIONS[self]
             self._closed.set()
-
-
-def wait_interruptibly(context: Context, wait: Callable[[], Awaitable[object]]) -> None:
-    """Block on `wait()`. In a Python program, Ctrl-C cancels the context's work.
-
-    The call then succeeds and the shim repeats the interrupt, so that the program sees a
-    KeyboardInterrupt rather than an error from its OpenCL binding.
-    """
-    try:
-        block_on(wait())
-    except KeyboardInterrupt:
-        for tool in PROCESS.tools:
-            tool.interrupted()
-        view_of(context).cancel_everything(CommandCancelled("interrupted"))
-        with contextlib.suppress(Error):
-            block_on(wait())
-        PROCESS.flags.interrupted = True
 
 
 class _FaultReporter(Observer):

@@ -10,7 +10,7 @@ The tools that the command and the plugin share are in `common`. The command has
 so nothing here loads NumPy or trio.
 """
 
-from aiocl._run.process import HOST_PROCESS, OPENED, at_last_exit
+from aiocl._run.process import HOST_PROCESS, OPENED
 from aiocl._run.reports import (
     FAILURE,
     ReportReader,
@@ -33,7 +33,6 @@ __all__ = [
     "Tool",
     "ToolOptions",
     "Unreleased",
-    "at_last_exit",
     "environment_without_reports",
     "fail",
     "report",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import dataclasses
 import os
@@ -115,6 +114,8 @@ class ToolsOfProcess:
             if self._loaded_in is None:
                 self._add(inherited_tools())
                 if self._tools:
+                    from aiocl._scheduler import at_last_exit
+
                     at_last_exit(self._exit_without_icd)
                 self._loaded_in = os.getpid()
 
@@ -135,18 +136,3 @@ class ToolsOfProcess:
 
 
 HOST_PROCESS = ToolsOfProcess()
-
-
-def at_last_exit(action: Callable[[], None]) -> None:
-    """Call `action` after all of a Python program's `atexit` functions, which may use OpenCL."""
-    atexit.register(id, _ShutDownLast(action))
-
-
-class _ShutDownLast:
-    """It is the argument of an `atexit` function. `atexit` drops those when all have run."""
-
-    def __init__(self, action: Callable[[], None]) -> None:
-        self._action = action
-
-    def __del__(self) -> None:
-        self._action()

@@ -13,11 +13,13 @@ It has four parts, and each uses only those that are listed after it:
 - `waiters` put one task or thread to sleep.
 """
 
-from aiocl._scheduler.adapters import async_block, blocking_block
+from aiocl._scheduler.adapters import BlockingBlock, async_block
 from aiocl._scheduler.engine import (
     Closing,
     FaultInjector,
+    InheritedContextError,
     Scheduler,
+    at_last_exit,
     explain,
     on_spare_thread,
     wait_for,
@@ -46,6 +48,7 @@ from aiocl._scheduler.waiters import block_on, waiter_type
 __all__ = [
     "DONE",
     "WILL_REPORT",
+    "BlockingBlock",
     "Call",
     "CallKind",
     "ChoicePoint",
@@ -55,6 +58,7 @@ __all__ = [
     "CommandKind",
     "Executor",
     "FaultInjector",
+    "InheritedContextError",
     "Observer",
     "Probes",
     "QueueState",
@@ -62,8 +66,8 @@ __all__ = [
     "Started",
     "Wait",
     "async_block",
+    "at_last_exit",
     "block_on",
-    "blocking_block",
     "command_error",
     "current_call",
     "explain",

@@ -8,7 +8,15 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-LAYERS = {"launch": 3, "shadow": 3, "handlers": 2, "machine": 1, "pool": 0, "bytecode": 0}
+LAYERS = {
+    "launch": 3,
+    "shadow": 3,
+    "handlers": 2,
+    "machine": 1,
+    "pool": 0,
+    "bytecode": 0,
+    "signals": 0,
+}
 SUFFIXES = {".py", ".pyi", ".pyx", ".pxd", ".pxi", ".tp"}
 
 
@@ -30,7 +38,7 @@ def test_a_package_uses_only_those_below_it(package):
     [
         ("import aiocl._core", set()),
         ("import aiocl._core.bytecode", {"bytecode"}),
-        ("import aiocl\nwith aiocl.open_context(aiocl.Device()): pass", {"pool"}),
+        ("import aiocl\nwith aiocl.open_context(aiocl.Device()): pass", {"pool", "signals"}),
     ],
     ids=["the package", "bytecode", "a context"],
 )

@@ -30,11 +30,24 @@ class Pool:
 
     def __init__(self, workers: int) -> None: ...
     def fileno(self) -> int:
-        """A descriptor that is readable while `take_finished` has something to report."""
+        """A descriptor that becomes readable when there is news, unless a thread is in `sleep`."""
     def submit(self, job: Job) -> None: ...
     def take_finished(self) -> list[Job]:
         """The jobs that no worker will touch again, oldest first. Never blocks."""
     def wake(self) -> None:
-        """Make the descriptor readable until the next `take_finished`."""
+        """Announce news, as a job does when it ends. It lasts until the next `take_finished`."""
+    def ticket(self) -> int:
+        """Take one before looking for a reason to sleep, so that no `rouse` can be missed."""
+    def sleep(self, ticket: int, seconds: float) -> bool:
+        """Block until there is news, a signal, or a `rouse` since the ticket was taken.
+
+        If it returns True, there is news, and it is up to the caller to take it.
+        """
+    def rouse(self) -> None:
+        """Wake every thread that is in `sleep`."""
+    def disown(self) -> None:
+        """Close it in the child of a fork, which has the pool's memory but none of its threads."""
+    def halt(self) -> None:
+        """Cancel every job and join the workers. The pool takes no more jobs."""
     def close(self) -> list[Job]:
-        """Cancel every job, join the workers, and return the jobs not yet taken."""
+        """Halt it, close its descriptor, and return the jobs not yet taken."""

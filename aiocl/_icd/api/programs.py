@@ -12,6 +12,7 @@ from aiocl._host import (
 )
 from aiocl._icd.dispatch import Callback, FailureWithResult, implements, info_function
 from aiocl._icd.handles import ADDRESSES
+from aiocl._icd.interrupts import failing_on_interrupt
 from aiocl._icd.memory import (
     load_bytes,
     load_string,
@@ -91,6 +92,7 @@ def _notifier(handle: ProgramHandle, callback: Callback) -> Callable[[Program], 
     return handle.held_by(notify)
 
 
+@failing_on_interrupt()
 def _compile_or_build(
     handle: ProgramHandle,
     start: Callable[..., object],
@@ -139,6 +141,7 @@ def compile_program(
 
 
 @implements("clLinkProgram")
+@failing_on_interrupt()
 def link(
     context: ContextHandle,
     devices: list[DeviceHandle],

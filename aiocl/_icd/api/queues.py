@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from aiocl._host import Event
 from aiocl._icd.api.devices import OUT_OF_ORDER, PROFILING
 from aiocl._icd.dispatch import implements, info_function
+from aiocl._icd.interrupts import wait_interruptibly
 from aiocl._icd.memory import flatten_properties, load_properties, required, store_words
 from aiocl._icd.objects import (
     ContextHandle,
@@ -14,7 +15,6 @@ from aiocl._icd.objects import (
     QueueHandle,
     addresses_of,
 )
-from aiocl._icd.sessions import wait_interruptibly
 from aiocl._model import CommandError, Error, ErrorCode, invalid
 
 _PROPERTIES, _SIZE = 0x1093, 0x1094

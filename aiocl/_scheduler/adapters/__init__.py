@@ -1,12 +1,12 @@
 """Fits a scheduler to the event loop that its context is opened under, if there is one.
 
 A scheduler's pump and timers are always trio tasks. Under trio they are in the program's own loop,
-and otherwise in a loop on a thread of its own. What differs is where callbacks run: in trio tasks,
+and otherwise in one background loop for all. What differs is where callbacks run: in trio tasks,
 in asyncio tasks, or on threads. Each of the three modules `on_*.py` has a `LoopAdapter`, and the
 context manager that is the block of `open_context`.
 """
 
 from aiocl._scheduler.adapters.blocks import async_block
-from aiocl._scheduler.adapters.on_threads import blocking_block
+from aiocl._scheduler.adapters.on_threads import BlockingBlock
 
-__all__ = ["async_block", "blocking_block"]
+__all__ = ["BlockingBlock", "async_block"]

@@ -6,7 +6,8 @@ import functools
 from collections.abc import Coroutine
 from typing import Any
 
-from aiocl._scheduler.adapters.task_runner import without
+from aiocl._core.signals import uninterrupted
+from aiocl._scheduler.adapters.task_runner import await_coroutine, without
 from aiocl._scheduler.engine import Scheduler
 from aiocl._scheduler.graph import Call, CallKind
 from aiocl._scheduler.waiters import call_soon_in_asyncio
@@ -24,6 +25,7 @@ def spawn(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
 def start_task(scheduler: Scheduler, call: Call) -> asyncio.Task[None]:
     """Give a call's coroutine a task on the running loop."""
 
+    @uninterrupted
     def abandon(_: object) -> None:
         if call.coroutine is not None:  # The task was cancelled before its first step.
             call.coroutine.close()
@@ -44,12 +46,12 @@ def run_in_new_loop(scheduler: Scheduler, call: Call) -> None:
     asyncio.run(main())
 
 
+@uninterrupted
 async def _run(scheduler: Scheduler, call: Call) -> None:
-    assert call.coroutine is not None
     call.enter_task(asyncio.current_task())
     error = None
     try:
-        await call.coroutine
+        await await_coroutine(call)
     except BaseException as raised:
         error = without(asyncio.CancelledError, raised)
         if error is None and call.kind is CallKind.FUNCTION and call.command is not None:

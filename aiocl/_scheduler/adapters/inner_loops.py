@@ -10,6 +10,7 @@ from typing import Any
 
 import trio
 
+from aiocl._core.signals import uninterrupted
 from aiocl._scheduler.adapters.on_trio import run_as_task
 from aiocl._scheduler.engine import Scheduler, on_spare_thread
 from aiocl._scheduler.graph import Call
@@ -51,6 +52,7 @@ def _start_on_asyncio(scheduler: Scheduler, call: Call, loop: Any) -> bool:
     # The loop may stop before it gets to `start`. Whoever takes this lock first runs the call.
     first, started = threading.Lock(), threading.Event()
 
+    @uninterrupted
     def start() -> None:
         if first.acquire(blocking=False):
             start_task(scheduler, call)

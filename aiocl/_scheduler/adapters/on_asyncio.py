@@ -4,10 +4,12 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
 
+from aiocl._core.signals import uninterrupted
+from aiocl._model import Error
 from aiocl._scheduler.adapters.asyncio_tasks import spawn, start_task
+from aiocl._scheduler.adapters.background import Background
 from aiocl._scheduler.adapters.error_log import ErrorLog
 from aiocl._scheduler.adapters.task_runner import run_calls
-from aiocl._scheduler.adapters.trio_thread import TrioThread
 from aiocl._scheduler.engine import Closing, Scheduler
 from aiocl._scheduler.graph import Call
 from aiocl._scheduler.waiters import call_soon_in_asyncio, running_asyncio_loop
@@ -20,7 +22,7 @@ class AsyncioAdapter:
         self._scheduler = scheduler
         self._loop = asyncio.get_running_loop()
         self._log = ErrorLog(scheduler)
-        self.trio = TrioThread(scheduler)
+        self.background = Background(scheduler)
         self.block = asyncio.current_task()
         self.interrupted = False
 
@@ -31,7 +33,7 @@ class AsyncioAdapter:
         call_soon_in_asyncio(self._loop, self._start_runner)
 
     def call_later(self, seconds: float, action: Callable[[], None]) -> None:
-        self.trio.adapter.call_later(seconds, action)
+        self.background.call_later(seconds, action)
 
     def pump_soon(self) -> None:
         if running_asyncio_loop() is self._loop:
@@ -47,6 +49,7 @@ class AsyncioAdapter:
     def interrupt(self) -> None:
         call_soon_in_asyncio(self._loop, self._interrupt)
 
+    @uninterrupted
     def _interrupt(self) -> None:
         # In a notebook, the task that opened the context ends with its cell.
         if self.block is not None and self.block.done():
@@ -54,13 +57,20 @@ class AsyncioAdapter:
         elif self.block is not None and not self.interrupted:
             self.interrupted = self.block.cancel()
 
+    @uninterrupted
     def _start_runner(self) -> None:
-        # `asyncio.run` cancels every task on its way out, while callbacks are still owed.
         runner = spawn(run_calls(self._scheduler, self._start, _checkpoint))
-        runner.add_done_callback(lambda _: self._start_runner() if runner.cancelled() else None)
+        runner.add_done_callback(self._replace_if_cancelled)
+
+    @uninterrupted
+    def _replace_if_cancelled(self, runner: asyncio.Task[None]) -> None:
+        # `asyncio.run` cancels every task on its way out, while callbacks are still owed.
+        if runner.cancelled():
+            self._start_runner()
 
     async def _start(self, call: Call) -> None:
         start_task(self._scheduler, call)
+        self._scheduler.let_handlers_run()
         await _checkpoint()
 
 
@@ -71,7 +81,11 @@ async def _checkpoint() -> None:
 @contextlib.asynccontextmanager
 async def asyncio_block(closing: Closing) -> AsyncIterator[None]:
     """No other async generator may wrap this one, as a loop that ends closes them all at once."""
-    closing.scheduler.attach(adapter := AsyncioAdapter(closing.scheduler))
+    try:
+        closing.scheduler.attach(adapter := AsyncioAdapter(closing.scheduler))
+    except Error:
+        closing.abandon()
+        raise
     own: BaseException | None = None
     try:
         yield
@@ -83,7 +97,7 @@ async def asyncio_block(closing: Closing) -> AsyncIterator[None]:
         block.uncancel()
     try:
         try:
-            await closing.close(own, adapter.trio.end)
+            await closing.close(own, adapter.background.end)
         except asyncio.CancelledError as raised:
             own = own or raised
         if (error := closing.outcome(own, isinstance(own, asyncio.CancelledError))) is not None:

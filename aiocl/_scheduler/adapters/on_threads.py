@@ -1,14 +1,18 @@
-"""A context in a plain `with` block: trio pumps from its own thread, and calls run on others."""
+"""A context in a plain `with` block: trio pumps in the background, and calls run on threads."""
 
-import contextlib
 import inspect
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from types import TracebackType
 
+from aiocl._model import Error
 from aiocl._scheduler.adapters import inner_loops
+from aiocl._scheduler.adapters.background import Background
 from aiocl._scheduler.adapters.error_log import ErrorLog
+from aiocl._scheduler.adapters.on_trio import TrioAdapter
 from aiocl._scheduler.adapters.trio_thread import TrioThread
-from aiocl._scheduler.engine import Closing, Pause, Scheduler, on_spare_thread
+from aiocl._scheduler.engine import Closing, Pause, Scheduler, is_exiting, on_spare_thread
 from aiocl._scheduler.graph import Call
 from aiocl._scheduler.waiters import block_on, current_loop
 
@@ -20,21 +24,33 @@ class ThreadAdapter:
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._trio = TrioThread(scheduler)
         self._log = ErrorLog(scheduler)
         # A loop that is running around the block will be blocked when the block ends, so async
         # callbacks cannot be left to it.
-        self._unusable = [None, current_loop(), self._trio.adapter.loop]
+        self._unusable = [None, current_loop()]
+        self._own_loop: tuple[TrioThread, TrioAdapter] | None = None
+        self._starting_loop = threading.Lock()
+        self._background: Background | None = None
+        try:
+            self._background = Background(scheduler)
+            self._unusable.append(self._background.loop)
+        except Error:
+            if not is_exiting():  # A finaliser can do without, as its waits drive the scheduler.
+                raise
 
     def needs_this_thread(self, call: Call) -> bool:
         is_async = inspect.iscoroutinefunction(call.function)
         return is_async and call.loop not in self._unusable and call.loop is current_loop()
 
     def start_runner(self) -> None:
-        on_spare_thread(self._run_calls, "aiocl callbacks")
+        try:
+            on_spare_thread(self._run_calls, "aiocl callbacks")
+        except Error as cause:
+            self._scheduler.break_down(cause)
 
     def call_later(self, seconds: float, action: Callable[[], None]) -> None:
-        self._trio.adapter.call_later(seconds, action)
+        if self._background is not None:
+            self._background.call_later(seconds, action)
 
     def pump_soon(self) -> None:
         self._scheduler.wake()
@@ -50,7 +66,10 @@ class ThreadAdapter:
         inner_loops.abandon_stranded(self._scheduler)
 
     def end(self) -> None:
-        self._trio.end()
+        if self._background is not None:
+            self._background.end()
+        if self._own_loop is not None:
+            self._own_loop[0].end()
 
     def _run_calls(self) -> None:
         runners = self._scheduler.runners
@@ -61,31 +80,61 @@ class ThreadAdapter:
                 self._start_task(call)
 
     def _start_task(self, call: Call) -> None:
-        if call.loop in self._unusable:
-            call.loop = None
-            self._trio.adapter.start_task(call)
-        else:
-            inner_loops.start(self._scheduler, call)
+        try:
+            if call.loop in self._unusable:
+                call.loop = None
+                self._tasks_of_own_loop().start_task(call)
+            else:
+                inner_loops.start(self._scheduler, call)
+        except Error as error:  # No thread was left for it.
+            assert call.coroutine is not None
+            call.coroutine.close()
+            self._scheduler.runners.finish(call, error)
+
+    def _tasks_of_own_loop(self) -> TrioAdapter:
+        """Few contexts have async callbacks and no event loop, so the first such one starts it."""
+        with self._starting_loop:
+            if self._own_loop is None:
+                thread = TrioThread("aiocl async callbacks")
+                self._unusable.append(thread.token)
+                self._own_loop = thread, TrioAdapter(self._scheduler, thread.nursery, thread.token)
+            return self._own_loop[1]
 
 
-@contextlib.contextmanager
-def blocking_block(closing: Closing) -> Iterator[None]:
+class BlockingBlock:
     """Any thread may leave it, except one that is running a callback of this context."""
-    closing.scheduler.attach(adapter := ThreadAdapter(closing.scheduler))
-    own: BaseException | None = None
-    try:
-        yield
-        adapter.prepare_to_block()
-        block_on(closing.finish())
-    except GeneratorExit:  # The block was never left, and now Python is exiting.
-        raise
-    except BaseException as raised:
-        own = raised
-        adapter.prepare_to_block()
-    try:
-        block_on(closing.close(own, adapter.end))
-        if (error := closing.outcome(own, False)) is not None:
-            raise error
-    finally:
-        error = own = None  # A traceback refers to this frame, which would make a cycle.
-        closing.release()
+
+    def __init__(self, closing: Closing) -> None:
+        self._closing = closing
+
+    @property
+    def is_inherited(self) -> bool:
+        return self._closing.scheduler.is_inherited
+
+    def __enter__(self) -> None:
+        closing = self._closing
+        try:
+            self._adapter = ThreadAdapter(closing.scheduler)
+        except Error:
+            closing.abandon()
+            raise
+        closing.scheduler.attach(self._adapter)
+
+    def __exit__(
+        self, kind: type[BaseException] | None, own: BaseException | None, _: TracebackType | None
+    ) -> None:
+        closing, from_body = self._closing, own
+        try:
+            self._adapter.prepare_to_block()
+            if own is None:
+                block_on(closing.finish())
+        except BaseException as raised:
+            own = raised
+        try:
+            block_on(closing.close(own, self._adapter.end))
+            error = closing.outcome(own, False)
+            if error is not None and error is not from_body:
+                raise error
+        finally:
+            error = own = from_body = None  # A traceback refers to this frame: avoid the cycle.
+            closing.release()

@@ -6,9 +6,10 @@ import functools
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 import trio
-from trio.lowlevel import current_trio_token, disable_ki_protection, enable_ki_protection
+from trio.lowlevel import TrioToken, current_trio_token, enable_ki_protection
 
-from aiocl._scheduler.adapters.task_runner import run_calls, without
+from aiocl._core.signals import run_signal_handlers, uninterrupted
+from aiocl._scheduler.adapters.task_runner import await_coroutine, run_calls, without
 from aiocl._scheduler.engine import Closing, Scheduler
 from aiocl._scheduler.graph import Call
 from aiocl._scheduler.waiters import call_in_trio, current_loop
@@ -23,13 +24,15 @@ class TrioAdapter:
 
     runners_are_threads = False
 
-    def __init__(self, scheduler: Scheduler, nursery: trio.Nursery) -> None:
+    def __init__(self, scheduler: Scheduler, nursery: trio.Nursery, loop: TrioToken) -> None:
         self._scheduler = scheduler
         self._nursery = nursery
-        self.loop = current_trio_token()
+        self.loop = loop
         self._chores: set[trio.CancelScope] = set()
         self._ended = False
         self.block = trio.CancelScope()
+
+    def start_pump(self) -> None:
         self._start_chore(self._pump)
 
     def needs_this_thread(self, call: Call) -> bool:
@@ -67,12 +70,15 @@ class TrioAdapter:
             scope.cancel()
 
     def _start_chore(self, chore: Callable[[], Awaitable[None]]) -> None:
-        @enable_ki_protection
+        @uninterrupted
+        @enable_ki_protection  # Trio then gives a Ctrl-C to the program's main task.
         async def run(scope: trio.CancelScope) -> None:
             with scope:
                 await chore()
             self._chores.discard(scope)
+            self._scheduler.let_handlers_run()
 
+        @uninterrupted
         def spawn() -> None:
             if not self._ended:
                 scope = trio.CancelScope(shield=True)
@@ -83,9 +89,13 @@ class TrioAdapter:
 
     async def _pump(self) -> None:
         scheduler = self._scheduler
-        while not scheduler.closed:
-            await trio.lowlevel.wait_readable(scheduler.descriptor)
-            scheduler.pump()
+        while not self._ended:
+            scheduler.let_handlers_run()
+            await trio.lowlevel.wait_readable(scheduler.pool.fileno())
+            # A failure here breaks the scheduler, whose waits and block then report it.
+            with contextlib.suppress(Exception):
+                if not self._ended:
+                    scheduler.pump()
 
     async def _start(self, call: Call) -> None:
         # Unlike start_soon, this keeps callbacks starting in the order that was chosen.
@@ -94,6 +104,7 @@ class TrioAdapter:
         )
 
 
+@uninterrupted
 @enable_ki_protection
 async def run_as_task(
     scheduler: Scheduler,
@@ -109,37 +120,37 @@ async def run_as_task(
         if call.cancelled:
             scope.cancel()
         try:
-            await _unprotected(call)
+            await await_coroutine(call)
         except BaseException as raised:
             error = without(trio.Cancelled, raised)
     scheduler.runners.finish(call, error)
-
-
-@disable_ki_protection
-async def _unprotected(call: Call) -> None:
-    assert call.coroutine is not None
-    await call.coroutine
+    scheduler.let_handlers_run()
 
 
 @contextlib.asynccontextmanager
-@enable_ki_protection
 async def trio_block(closing: Closing) -> AsyncIterator[None]:
     own: BaseException | None = None
     try:
-        # Nothing is raised through the nursery, which would wrap it in a group.
-        async with trio.open_nursery() as nursery:
-            closing.scheduler.attach(adapter := TrioAdapter(closing.scheduler, nursery))
-            try:
-                with adapter.block:
-                    yield
-                    await closing.finish()
-            except BaseException as raised:
-                own = raised
-            try:
-                await closing.close(own, adapter.end)
-            except BaseException as raised:  # This is a second Ctrl-C.
-                own = raised
-            nursery.cancel_scope.shield = True
+        try:
+            # Nothing is raised through the nursery, which would wrap it in a group.
+            async with trio.open_nursery() as nursery:
+                adapter = TrioAdapter(closing.scheduler, nursery, current_trio_token())
+                closing.scheduler.attach(adapter)
+                adapter.start_pump()
+                try:
+                    with adapter.block:
+                        yield
+                        await closing.finish()
+                except BaseException as raised:
+                    own = raised
+                try:
+                    await closing.close(own, adapter.end)
+                    run_signal_handlers()
+                except BaseException as raised:  # This may be a second Ctrl-C.
+                    own = raised
+                nursery.cancel_scope.shield = True
+        except BaseExceptionGroup as group:  # Ctrl-C came while the nursery was closing.
+            own = group.exceptions[0]
         error = closing.outcome(own, own is not None and without(trio.Cancelled, own) is None)
         if error is not None:
             raise error

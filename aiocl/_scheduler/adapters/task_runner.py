@@ -3,10 +3,14 @@
 from collections.abc import Awaitable, Callable
 from time import monotonic_ns
 
+from trio.lowlevel import disable_ki_protection
+
+from aiocl._core.signals import interruptible, uninterrupted
 from aiocl._scheduler.engine import SLICE_NS, Pause, Scheduler
 from aiocl._scheduler.graph import Call
 
 
+@uninterrupted
 async def run_calls(
     scheduler: Scheduler,
     start_task: Callable[[Call], Awaitable[None]],
@@ -22,8 +26,16 @@ async def run_calls(
             or scheduler.choices.deterministic
             or monotonic_ns() - began > SLICE_NS
         ):
+            scheduler.let_handlers_run()
             await checkpoint()
             began = monotonic_ns()
+
+
+@interruptible
+@disable_ki_protection  # In one of its system tasks, trio would hold Ctrl-C back.
+async def await_coroutine(call: Call) -> None:
+    assert call.coroutine is not None
+    await call.coroutine
 
 
 def without(cancellation: type[BaseException], error: BaseException) -> BaseException | None:

@@ -4,15 +4,16 @@ Every change goes through a method of `Scheduler`, which takes the lock. Before 
 `Dispatcher` starts the commands that have become ready, and `Runners` are found for the callbacks
 that have become due. Work that ends on another thread makes a file descriptor readable. That wakes
 the *pump*, a trio task that records the end in the graph. `waits.py` has the program's waits for
-such work, and `closing.py` ends a context.
+such work, `closing.py` ends a context, and `exiting.py` serves a process that is ending.
 """
 
 from aiocl._scheduler.engine.closing import Closing
 from aiocl._scheduler.engine.dispatch import SLICE_NS
+from aiocl._scheduler.engine.exiting import at_last_exit, is_alone, is_exiting
 from aiocl._scheduler.engine.faults import FaultInjector
 from aiocl._scheduler.engine.hangs import explain
 from aiocl._scheduler.engine.runners import Pause
-from aiocl._scheduler.engine.scheduler import Scheduler
+from aiocl._scheduler.engine.scheduler import InheritedContextError, Scheduler
 from aiocl._scheduler.engine.threads import on_spare_thread
 from aiocl._scheduler.engine.waits import wait_for, wait_for_queue
 
@@ -20,9 +21,13 @@ __all__ = [
     "SLICE_NS",
     "Closing",
     "FaultInjector",
+    "InheritedContextError",
     "Pause",
     "Scheduler",
+    "at_last_exit",
     "explain",
+    "is_alone",
+    "is_exiting",
     "on_spare_thread",
     "wait_for",
     "wait_for_queue",

@@ -8,6 +8,7 @@ from outcome import Outcome
 from trio.lowlevel import start_thread_soon
 
 from aiocl._model import Error, cpu_count
+from aiocl._scheduler.engine.exiting import is_exiting
 from aiocl._scheduler.graph import Choices, Command, Executor, Started, command_error
 
 
@@ -48,7 +49,7 @@ class Builder(Executor):
 
     def start(self, command: Command) -> Started:
         work: BuildWork = command.operation
-        if self._choices.deterministic:
+        if self._choices.deterministic or is_exiting():
             self._after_unlocking(lambda: self._report(command, work.run()))
         elif len(self._running) < self._most:
             self._give_thread(command)
@@ -68,9 +69,11 @@ class Builder(Executor):
         return work.failure_to_start(cause)
 
     def join(self) -> None:
-        """Wait, without the lock, for the builds that an interrupted close has left running."""
-        for returned in list(self._running.values()):
-            returned.wait()
+        """Stop the builds that an interrupted close has left running. Do not hold the lock."""
+        for command, returned in list(self._running.items()):
+            if not returned.is_set():
+                command.operation.cancel()
+                returned.wait()
 
     def _give_thread(self, command: Command) -> None:
         work: BuildWork = command.operation

@@ -1,9 +1,9 @@
 """The end of a context, which is the same under trio, under asyncio and with no event loop."""
 
-import contextlib
 import logging
 from collections.abc import Callable
 
+from aiocl._core.signals import uninterrupted
 from aiocl._model import CommandCancelled, HangError
 from aiocl._scheduler.engine.hangs import explain
 from aiocl._scheduler.engine.lock import transaction
@@ -43,28 +43,34 @@ class Closing:
     async def _drain(self) -> None:
         while True:
             await wait_until_idle(self.scheduler)
+            self.scheduler.check_whole()
             if not _unstick(self.scheduler, self._hangs):
                 return
 
     async def close(self, interruption: BaseException | None, end_pump: Callable[[], None]) -> None:
         """Stop whatever is still unfinished, wait until it has stopped, and end the workers."""
         try:
-            if interruption is not None and not isinstance(interruption, Exception):
-                self._annotate(interruption)
-            if self.scheduler.was_interrupted:  # It may never count as idle, so do not wait.
-                with contextlib.suppress(Exception):
-                    self.scheduler.stop()
-            else:
+            if self.scheduler.breakage is None:  # A broken one may never count as idle.
+                if interruption is not None and not isinstance(interruption, Exception):
+                    self._annotate(interruption)
                 self.scheduler.stop()
                 await waiter_type().shielded(self._wind_down())
         finally:
-            end_pump()
-            self.scheduler.close()
+            try:
+                end_pump()
+            finally:
+                self.scheduler.close()
+
+    def abandon(self) -> None:
+        """In place of all the steps, for a block that could not be entered."""
+        self.scheduler.close()
+        self.release()
 
     def _annotate(self, interruption: BaseException) -> None:
         if waiting := explain(self.scheduler, "the context's last finish"):
             interruption.add_note(waiting)
 
+    @uninterrupted
     async def _wind_down(self) -> None:
         await wait_until_idle(self.scheduler)
         self._queue_destructors()

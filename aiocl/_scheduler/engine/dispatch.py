@@ -5,7 +5,7 @@ from collections.abc import Callable
 from time import monotonic_ns
 
 from aiocl._core.pool import Job, Pool
-from aiocl._model import Error
+from aiocl._model import Error, ErrorCode
 from aiocl._scheduler.engine.faults import FaultInjector
 from aiocl._scheduler.engine.timers import Timers
 from aiocl._scheduler.graph import (
@@ -39,7 +39,11 @@ class Dispatcher:
         self._calls = calls
         self._timers = timers
         self._runs_on_trigger = choices.semantics.callback_thread == "trigger"
-        self.pool = Pool(workers)
+        try:
+            self.pool = Pool(workers)
+        except OSError as cause:
+            message = f"a context needs a file descriptor: {cause.strerror}"
+            raise Error(message, ErrorCode.OUT_OF_HOST_MEMORY) from cause
         self.jobs_in_pool = 0
         self.inbox: deque[Callable[[], None]] = deque()
         """What other threads and destructors have left, to be run under the lock."""

@@ -7,19 +7,22 @@ process-wide, so the lock is too. Under the GIL, a lock for each context would g
 
 import functools
 import gc
+import os
 import threading
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, TypeVarTuple, cast
 
-from trio.lowlevel import enable_ki_protection
+from aiocl._core.signals import uninterrupted
+from aiocl._model import Error
 
 _LOCK = threading.RLock()
 _in_transaction = False
+_owes_collector = False  # whether the transaction in progress found the collector on
 
 
 class Guarded(Protocol):
-    was_interrupted: bool
-    """Whether Ctrl-C left a change half made. Only trio can hold Ctrl-C back."""
+    breakage: BaseException | None
+    """What left a change half made, such as a MemoryError."""
 
     def settle(self) -> list[Callable[[], object]] | None:
         """Under the lock, act on what a transaction changed. Returns what to do after it."""
@@ -43,34 +46,58 @@ class Locked(Protocol):
 def transaction(
     method: Callable[Concatenate[Owner, Arguments], Result],
 ) -> Callable[Concatenate[Owner, Arguments], Result]:
-    """Run a function of a scheduler under the lock, safe from the collector and from Ctrl-C."""
+    """Run a function of a scheduler under the lock, safe from the collector and from signals.
+
+    It may refuse by raising `Error` before it has changed anything. Any other exception breaks the
+    scheduler.
+    """
     body: Callable[..., Result] = method
 
-    @enable_ki_protection
+    @uninterrupted
+    @functools.wraps(method)
     def locked(owner: Owner, /, *arguments: Any) -> Result:
-        global _in_transaction
+        global _in_transaction, _owes_collector
         with _LOCK:
             if _in_transaction:
-                # This is a hook or a signal handler. The outer transaction may belong to another
-                # scheduler, so this one's pump is left to settle it.
+                # The outer transaction may belong to another scheduler, so this one's pump is left
+                # to settle it.
                 owner.wake()
                 return body(owner, *arguments)
-            collecting = gc.isenabled()
+            _owes_collector = gc.isenabled()
             try:
                 gc.disable()
                 _in_transaction = True
                 result = body(owner, *arguments)
                 afterwards = owner.settle()
-            except KeyboardInterrupt:
-                owner.was_interrupted = True
+            except BaseException as cause:
+                if not isinstance(cause, Error):
+                    owner.breakage = owner.breakage or cause
+                    owner.wake()
                 raise
             finally:
                 _in_transaction = False
-                if collecting:
+                if _owes_collector:
                     gc.enable()
+                    _owes_collector = False
         if afterwards:
             for action in afterwards:
                 action()
         return result
 
-    return cast(Callable[Concatenate[Owner, Arguments], Result], functools.wraps(method)(locked))
+    return cast(Callable[Concatenate[Owner, Arguments], Result], locked)
+
+
+def keep_lock() -> None:
+    """Take the lock for good. This thread can still make transactions, and no other can."""
+    _LOCK.acquire()
+
+
+def _renew_in_child() -> None:
+    """The child of a fork does not have the thread that may have been in a transaction."""
+    global _LOCK, _in_transaction
+    _LOCK, _in_transaction = threading.RLock(), False
+    if _owes_collector:
+        gc.enable()
+
+
+os.register_at_fork(after_in_child=_renew_in_child)

@@ -1,12 +1,14 @@
 """Beginning, running and finishing calls. A runner is a task or thread that exists to do so."""
 
-import contextlib
 import contextvars
 import enum
+import threading
 from collections import deque
 from collections.abc import Callable
 
+from aiocl._core.signals import raise_later
 from aiocl._model import Semantics
+from aiocl._scheduler.engine.exiting import is_alone
 from aiocl._scheduler.engine.lock import Locked
 from aiocl._scheduler.engine.timers import Timers
 from aiocl._scheduler.graph import (
@@ -66,9 +68,10 @@ class Runners:
         """Call the function. True if it left a coroutine, which the runner must give a task."""
         skip = call.coroutine is not None or (call.cancelled and call.kind is CallKind.FUNCTION)
         error = None if skip else call.invoke()
-        if isinstance(error, KeyboardInterrupt) and not by_runner:
-            self._locked(self._after_invoking, call, None, by_runner)
-            raise error  # It was meant for the program's own code, whose thread this is.
+        is_on_main = not by_runner and threading.current_thread() is threading.main_thread()
+        if is_on_main and isinstance(error, KeyboardInterrupt | SystemExit):
+            raise_later(error)  # It was meant for the program's own code, whose thread this is.
+            error = None
         return self._locked(self._after_invoking, call, error, by_runner)
 
     def finish(self, call: Call, error: BaseException | None) -> None:
@@ -84,11 +87,14 @@ class Runners:
             self._begin(call)
 
         def run_all() -> None:
-            with contextlib.ExitStack() as stack:  # Each runs even if Ctrl-C ends the one before.
-                for call in reversed(claimed):
-                    stack.callback(self.run, call, False)
+            for call in claimed:
+                self.run(call, False)
 
         return run_all
+
+    def needs_another(self) -> bool:
+        # As Python exits, a runner that was started earlier may never get the lock.
+        return (not self.free or is_alone()) and self._calls.has_work()
 
     def stop(self) -> None:
         """Cancel the calls that are running, and all later ones as they begin."""

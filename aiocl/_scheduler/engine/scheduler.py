@@ -1,9 +1,11 @@
 """The scheduler: every change to a context's graph enters here, as a transaction."""
 
 import functools
+import os
 from collections.abc import Callable, Sequence
 from typing import TypeVar, TypeVarTuple
 
+from aiocl._core.signals import run_signal_handlers
 from aiocl._model import (
     CommandCancelled,
     CommandError,
@@ -16,6 +18,7 @@ from aiocl._model import (
 from aiocl._scheduler.engine.adapter import LoopAdapter
 from aiocl._scheduler.engine.builder import Builder
 from aiocl._scheduler.engine.dispatch import Dispatcher
+from aiocl._scheduler.engine.exiting import is_alone
 from aiocl._scheduler.engine.faults import FaultInjector
 from aiocl._scheduler.engine.lock import transaction
 from aiocl._scheduler.engine.runners import FunctionExecutor, Runners
@@ -37,6 +40,14 @@ from aiocl._scheduler.waiters import Waiter
 
 Given = TypeVarTuple("Given")
 Result = TypeVar("Result")
+
+_open_schedulers: set["Scheduler"] = set()
+
+
+class InheritedContextError(Error):
+    """The child of a fork tried to use a context of its parent."""
+
+    code = ErrorCode.INVALID_CONTEXT
 
 
 class Scheduler:
@@ -65,9 +76,9 @@ class Scheduler:
         self.builder = Builder(
             choices, self.defer, self._dispatcher.receive_report, self.after_unlocking
         )
-        self.descriptor = self._dispatcher.pool.fileno()
-        """It is readable whenever `pump` has something to do."""
-        self.wake = self._dispatcher.pool.wake
+        self.pool = self._dispatcher.pool
+        """It announces news whenever `pump` has something to do."""
+        self.wake = self.pool.wake
 
         self.waits: dict[Wait, None] = {}
         """The waits in progress. One may begin or end without the lock, so iterate over a copy."""
@@ -79,10 +90,12 @@ class Scheduler:
         self.errors: list[BaseException] = []
         """What callbacks have raised."""
         self.closed = False
-        self.was_interrupted = False
+        self.breakage: BaseException | None = None
+        """Why the graph cannot be trusted any more. Work and waits then fail, rather than hang."""
         self._stop_error: Error | None = None
         self._error_callbacks: list[tuple[Callable[[Error], object], Site]] = []
         self._afterwards: list[Callable[[], object]] = []
+        _open_schedulers.add(self)
 
     def attach(self, adapter: LoopAdapter) -> None:
         self.adapter = adapter
@@ -95,9 +108,25 @@ class Scheduler:
     def faults(self) -> FaultInjector | None:
         return self._dispatcher.faults
 
+    @property
+    def is_inherited(self) -> bool:
+        return isinstance(self.breakage, InheritedContextError)
+
+    def check_whole(self) -> None:
+        if self.is_inherited:
+            raise InheritedContextError(str(self.breakage))
+        if (cause := self.breakage) is not None:
+            message = f"the context cannot go on after {cause!r}"
+            raise Error(message, ErrorCode.OUT_OF_RESOURCES) from cause
+
     def check_open(self) -> None:
-        if self.closed:
+        if self.closed or self.breakage is not None:
+            self.check_whole()
             raise Error("the context is closed", ErrorCode.INVALID_CONTEXT)
+
+    def break_down(self, cause: BaseException) -> None:
+        self.breakage = self.breakage or cause
+        self.wake()
 
     @transaction
     def locked(self, action: Callable[[*Given], Result], /, *arguments: *Given) -> Result:
@@ -108,7 +137,7 @@ class Scheduler:
     @transaction
     def submit(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
         """Add a command of a queue. `after_all` puts it behind everything in that queue."""
-        if self.closed:
+        if self.closed or self.breakage is not None:
             self.check_open()
         dispatcher, graph = self._dispatcher, self.graph
         if dispatcher.jobs_in_pool:
@@ -151,6 +180,7 @@ class Scheduler:
     @transaction
     def set_user_event(self, command: Command, error: Error | None) -> bool:
         """False if it had a status already."""
+        self.check_whole()
         if command.done:
             # Code that is still running cannot know that the context failed the event first.
             return command.failure is not None and command.failure.error is self._stop_error
@@ -163,7 +193,7 @@ class Scheduler:
     @transaction
     def cancel(self, command: Command) -> bool:
         """False if it is too late."""
-        if command.done or command.failure is not None:
+        if command.done or command.failure is not None or self.breakage is not None:
             return False
         later = (*(command.dependents or ()), *(command.followers or ()))
         if command.ordered_by and any(dependent.ordered_by for dependent in later):
@@ -180,6 +210,8 @@ class Scheduler:
         """Answer the program's query, which observes a failure."""
         if not (command.done or command.queue is None or self.choices.deterministic or self.closed):
             self.pump()  # A loop that polls a status may be what keeps the pump from running.
+        if self.breakage is not None and not command.done:
+            self.check_whole()
         status = command.observe_status()
         if status <= 0:
             self.note_completion_seen(command)
@@ -220,6 +252,13 @@ class Scheduler:
         if self._stop_error is None or self._stop_error not in (error, error.__cause__):
             self.errors.append(error)
             self._afterwards.append(self.adapter.interrupt)
+
+    def let_handlers_run(self) -> None:
+        """For the scheduler's own tasks, before they yield. A signal's exception ends the block."""
+        try:
+            run_signal_handlers()
+        except BaseException as error:
+            self.locked(self._keep_error, error)
 
     # Leaving work for later. These take no lock, so they suit destructors and drivers' threads.
 
@@ -272,9 +311,15 @@ class Scheduler:
 
     @transaction
     def pump(self) -> None:
-        """Take in whatever has ended. Call it when `descriptor` is readable."""
+        """Take in whatever has ended. Call it when the pool has news."""
         self.calls.set_off_by_user = False
-        self._dispatcher.collect()
+        if self.breakage is None:
+            self._dispatcher.collect()
+        else:
+            self.pool.halt()  # A wait that fails must leave no worker in the program's memory.
+            self.graph.garbage += self.pool.take_finished()
+            for waiter in self.sleepers:
+                waiter.wake()
 
     @transaction
     def collect(self) -> None:
@@ -288,8 +333,8 @@ class Scheduler:
             self._dispatcher.collect()
         self._dispatcher.receive_report(command, error)
 
-    def seconds_to_next_timer(self) -> float | None:
-        return self.timers.seconds_to_next()
+    def seconds_to_next_timer(self, at_most: float) -> float:
+        return self.timers.seconds_to_next(at_most)
 
     @transaction
     def expire_overdue_timers(self) -> None:
@@ -298,12 +343,14 @@ class Scheduler:
 
     def settle(self) -> list[Callable[[], object]] | None:
         graph, calls, runners = self.graph, self.calls, self.runners
+        if self.breakage is not None:
+            return None
         if graph.ready or graph.ending:
             self._dispatcher.advance()
         calls.set_off_by_user = True
         if calls.here:
             self._afterwards.append(runners.claim(calls.here))
-        if (calls.in_turn or calls.at_once) and not runners.free and calls.has_work():
+        if (calls.in_turn or calls.at_once) and runners.needs_another():
             runners.free += 1
             if runners.are_threads:
                 self._afterwards.insert(0, self.adapter.start_runner)
@@ -330,6 +377,13 @@ class Scheduler:
             and not self.timers.any_pending()
         )
 
+    def has_native_work(self) -> bool:
+        """Whether something is left that ends with no help from another thread of Python's."""
+        graph, dispatcher = self.graph, self._dispatcher
+        return bool(
+            graph.ready or dispatcher.jobs_in_pool or dispatcher.inbox or self.timers.any_pending()
+        )
+
     # The end
 
     @transaction
@@ -350,11 +404,30 @@ class Scheduler:
     def close(self) -> None:
         """End the workers. No thread touches the context's memory or backend after this."""
         self.locked(self._close)
-        self.builder.join()
+        _open_schedulers.discard(self)
+        if not is_alone():
+            self.builder.join()
 
     def _close(self) -> None:
         self.closed = True
-        self._dispatcher.pool.close()
+        self.pool.close()
         self.graph.garbage += self._dispatcher.inbox
         self._dispatcher.inbox.clear()
         self.observers.context_closed()
+
+    def disown(self) -> None:
+        """In the child of a fork, which has none of the threads that this scheduler relies on."""
+        self.breakage = InheritedContextError(
+            "this context belongs to the process that this one was forked from; "
+            "open a new context after the fork"
+        )
+        self.closed = True
+        self.pool.disown()
+
+
+def _disown_all() -> None:
+    while _open_schedulers:
+        _open_schedulers.pop().disown()
+
+
+os.register_at_fork(after_in_child=_disown_all)

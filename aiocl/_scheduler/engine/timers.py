@@ -53,11 +53,10 @@ class Timers:
     def any_pending(self) -> bool:
         return any(map(_matters, self._timers.copy()))
 
-    def seconds_to_next(self) -> float | None:
+    def seconds_to_next(self, at_most: float) -> float:
         """By the real clock. This one method needs no lock."""
-        if not (deadlines := [timer.deadline for timer in self._timers.copy()]):
-            return None
-        return max(0, min(deadlines) - time.monotonic())
+        now = time.monotonic()
+        return max(0, min([at_most, *(timer.deadline - now for timer in self._timers.copy())]))
 
 
 def _matters(timer: Timer) -> bool:

@@ -6,7 +6,9 @@ Each is written once. What differs between trio, asyncio and a plain thread is t
 import functools
 from collections.abc import Callable, Sequence
 
-from aiocl._model import Error, next_serial
+from aiocl._core.signals import uninterrupted
+from aiocl._model import Error, HangError, next_serial
+from aiocl._scheduler.engine.exiting import is_alone
 from aiocl._scheduler.engine.lock import transaction
 from aiocl._scheduler.engine.scheduler import Scheduler
 from aiocl._scheduler.graph import (
@@ -35,9 +37,8 @@ async def wait_for(
 
     It raises no command's failure, because the caller decides which ones count as observed.
     """
-    kind, calls, semantics = waiter_type(), scheduler.calls, scheduler.semantics
-    is_observed = scheduler.observers.hear_waits
-    if queue is None and not (is_observed or calls.at_next_wait):
+    kind = waiter_type()
+    if queue is None and not (scheduler.observers.hear_waits or scheduler.calls.at_next_wait):
         for command in commands:
             # A command is released after its callbacks are made due, so this needs no lock.
             if command.state is not RELEASED or command.open_calls:
@@ -45,10 +46,22 @@ async def wait_for(
         else:
             await kind.checkpoint()
             return
+    await _wait(scheduler, kind, commands, queue, covers_callbacks)
 
+
+@uninterrupted
+async def _wait(
+    scheduler: Scheduler,
+    kind: type[Waiter],
+    commands: Sequence[Command],
+    queue: QueueState[Command] | None,
+    covers_callbacks: bool,
+) -> None:
+    calls, semantics = scheduler.calls, scheduler.semantics
+    is_observed = scheduler.observers.hear_waits
     wait = Wait(commands, queue, scheduler.locate(), kind.blocks_thread)
     # A callback that waited for callbacks could be waiting for itself.
-    covers_callbacks &= wait.call is None
+    covers_callbacks &= wait.call is None and not is_alone()
     outlasts_callbacks = covers_callbacks and not semantics.waits_overtake_callbacks
     try:
         scheduler.waits[wait] = None
@@ -150,7 +163,7 @@ async def _sleep_until(
             waiter = scheduler.locked(sleep.begin, kind, reached)
             if waiter is None:
                 return slept
-            await waiter.sleep(scheduler)
+            await waiter.sleep()
             slept = True
     finally:
         if sleep.waiter is not None:  # It was cancelled or interrupted.
@@ -175,7 +188,10 @@ class _Sleep:
         scheduler, calls, on = self._scheduler, self._scheduler.calls, self._on
         if not calls.at_next_wait and reached():
             return None
-        self.waiter = waiter = kind(self._woken)
+        scheduler.check_whole()
+        if is_alone() and not (calls.at_next_wait or scheduler.has_native_work()):
+            raise HangError("this wait can never end, because Python is exiting")
+        self.waiter = waiter = kind(scheduler, self._woken)
         scheduler.prepare_to_sleep(waiter)
         scheduler.sleepers[waiter] = None
         if on is None:
@@ -200,7 +216,6 @@ class _Sleep:
         if waiter is None:
             return
         waiter.wake()
-        waiter.close()
         self._scheduler.sleepers.pop(waiter, None)
         among = self._scheduler.idle_sleepers if self._on is None else self._on.sleepers
         if among and waiter in among:

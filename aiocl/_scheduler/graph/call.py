@@ -9,8 +9,7 @@ import threading
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from trio.lowlevel import disable_ki_protection
-
+from aiocl._core.signals import interruptible
 from aiocl._model import Site, Status, next_serial
 from aiocl._scheduler.graph.command import Command
 from aiocl._scheduler.graph.failure import Failure
@@ -72,7 +71,7 @@ class Call:
         """Call the function, and return what it raised. An async one leaves `coroutine` set."""
         self.actor = threading.current_thread()
         try:
-            result = self.variables.run(_unprotected, self)
+            result = self.variables.run(_call_function, self)
         except BaseException as error:
             return error
         if isinstance(result, Coroutine):
@@ -93,8 +92,8 @@ class Call:
             self.cancel()
 
 
-@disable_ki_protection
-def _unprotected(call: Call) -> object:
+@interruptible
+def _call_function(call: Call) -> object:
     _current.set(call)
     return call.function(*call.arguments)
 

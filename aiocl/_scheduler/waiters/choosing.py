@@ -23,9 +23,10 @@ _this_thread = _ThisThread()
 def block_on(awaitable: Awaitable[Result]) -> Result:
     """Wait on this thread for anything of aiocl's that can be awaited, and return its result."""
     # A ThreadWaiter never yields, so the awaitable runs to its end in one step.
-    outer, _this_thread.is_blocking = _this_thread.is_blocking, True
-    steps = awaitable.__await__()
+    outer = _this_thread.is_blocking
     try:
+        _this_thread.is_blocking = True
+        steps = awaitable.__await__()
         next(steps)
     except StopIteration as end:
         result: Result = end.value

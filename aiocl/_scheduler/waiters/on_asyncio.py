@@ -4,13 +4,14 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from aiocl._core.signals import run_signal_handlers
 from aiocl._scheduler.waiters.loops import call_soon_in_asyncio, running_asyncio_loop
 from aiocl._scheduler.waiters.waiter import Pump, Result, Waiter
 
 
 class AsyncioWaiter(Waiter):
-    def __init__(self, on_wake: Callable[[], None]) -> None:
-        super().__init__(on_wake)
+    def __init__(self, pump: Pump, on_wake: Callable[[], None]) -> None:
+        super().__init__(pump, on_wake)
         self._loop = asyncio.get_running_loop()
         self._event = asyncio.Event()
 
@@ -20,11 +21,13 @@ class AsyncioWaiter(Waiter):
         else:
             call_soon_in_asyncio(self._loop, self._event.set)
 
-    async def sleep(self, pump: Pump) -> None:
+    async def sleep(self) -> None:
+        run_signal_handlers()
         await self._event.wait()
 
     @staticmethod
     async def checkpoint() -> None:
+        run_signal_handlers()
         await asyncio.sleep(0)
 
     @staticmethod

@@ -1,12 +1,10 @@
 """Sleeping with no event loop, or with one that is blocked meanwhile."""
 
-import os
-import select
-from collections.abc import Callable
+from aiocl._core.signals import run_signal_handlers
+from aiocl._scheduler.waiters.waiter import Waiter
 
-from aiocl._scheduler.waiters.waiter import Pump, Waiter
-
-LONGEST_POLL_SECONDS = 3600  # `poll` takes its timeout as a C int of milliseconds.
+# A signal ends a sleep only if it comes to this very thread, and after the sleep has begun.
+LONGEST_SLEEP_SECONDS = 0.1
 
 
 class ThreadWaiter(Waiter):
@@ -14,27 +12,21 @@ class ThreadWaiter(Waiter):
 
     blocks_thread = True
 
-    def __init__(self, on_wake: Callable[[], None]) -> None:
-        super().__init__(on_wake)
-        self._bell = os.eventfd(0)
-
     def _signal(self) -> None:
-        os.eventfd_write(self._bell, 1)
+        self._pump.pool.rouse()
 
-    async def sleep(self, pump: Pump) -> None:
-        poller = select.poll()
-        poller.register(self._bell, select.POLLIN)
-        poller.register(pump.descriptor, select.POLLIN)
-        while not self._is_woken:
-            seconds = pump.seconds_to_next_timer()
-            timeout = None if seconds is None else 1000 * min(seconds, LONGEST_POLL_SECONDS)
-            if not poller.poll(timeout):
-                pump.expire_overdue_timers()
-            elif not self._is_woken:
+    async def sleep(self) -> None:
+        pump = self._pump
+        while True:
+            ticket = pump.pool.ticket()
+            if self._is_woken:
+                return
+            run_signal_handlers()
+            seconds = pump.seconds_to_next_timer(LONGEST_SLEEP_SECONDS)
+            if pump.pool.sleep(ticket, seconds):
                 pump.pump()
-
-    def close(self) -> None:
-        os.close(self._bell)
+            if not seconds:
+                pump.expire_overdue_timers()
 
     @staticmethod
     async def checkpoint() -> None:

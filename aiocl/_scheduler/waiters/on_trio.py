@@ -8,22 +8,28 @@ from typing import Any
 import trio
 from trio.lowlevel import TrioToken, current_trio_token, in_trio_run
 
+from aiocl._core.signals import run_signal_handlers
 from aiocl._scheduler.waiters.waiter import Pump, Result, Waiter
 
 
 class TrioWaiter(Waiter):
-    def __init__(self, on_wake: Callable[[], None]) -> None:
-        super().__init__(on_wake)
+    def __init__(self, pump: Pump, on_wake: Callable[[], None]) -> None:
+        super().__init__(pump, on_wake)
         self._event = trio.Event()
         self._token = current_trio_token()
 
     def _signal(self) -> None:
         call_in_trio(self._token, self._event.set)
 
-    async def sleep(self, pump: Pump) -> None:
+    async def sleep(self) -> None:
+        run_signal_handlers()
         await self._event.wait()
 
-    checkpoint = staticmethod(trio.lowlevel.checkpoint)
+    @staticmethod
+    async def checkpoint() -> None:
+        run_signal_handlers()
+        await trio.lowlevel.checkpoint()
+
     actor = staticmethod(trio.lowlevel.current_task)
 
     @staticmethod

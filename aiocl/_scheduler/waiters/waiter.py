@@ -5,16 +5,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine
 from typing import Any, Protocol, TypeVar
 
+from aiocl._core.pool import Pool
+
 Result = TypeVar("Result")
 
 
 class Pump(Protocol):
     """The part of a scheduler that a blocked thread has to drive itself."""
 
-    descriptor: int
+    pool: Pool
 
     def pump(self) -> None: ...
-    def seconds_to_next_timer(self) -> float | None: ...
+    def seconds_to_next_timer(self, at_most: float) -> float: ...
     def expire_overdue_timers(self) -> None: ...
 
 
@@ -23,11 +25,15 @@ class Waiter(ABC):
 
     The static methods are the other things that differ between trio, asyncio and plain threads.
     Here they have the meaning that suits a thread.
+
+    Before it yields to an event loop, a waiter runs the signal handlers that were held back. They
+    would otherwise raise inside the loop's own code, which can lose a task that way.
     """
 
     blocks_thread = False
 
-    def __init__(self, on_wake: Callable[[], None]) -> None:
+    def __init__(self, pump: Pump, on_wake: Callable[[], None]) -> None:
+        self._pump = pump
         self._is_woken = False
         self._on_wake = on_wake
 
@@ -42,10 +48,7 @@ class Waiter(ABC):
         """Have `sleep` return."""
 
     @abstractmethod
-    async def sleep(self, pump: Pump) -> None: ...
-
-    def close(self) -> None:  # noqa: B027 (most waiters hold nothing)
-        """Called once nothing can wake it any more."""
+    async def sleep(self) -> None: ...
 
     @staticmethod
     @abstractmethod
