@@ -13,12 +13,13 @@ interface is the hooks and fixtures below, which pytest finds by their names.
 from __future__ import annotations
 
 import inspect
-from collections.abc import Generator
+import unittest
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
 
-from aiocl._pytest.deferred import CONTEXT, Deferred
+from aiocl._pytest.deferred import Deferred
 from aiocl._pytest.reporting import PROFILE, hide_plumbing, rerun_command
 
 __all__ = [
@@ -41,6 +42,8 @@ _MARKS = {
 }
 _LOOPS = ("trio", "asyncio", "anyio")  # These are the marks of plugins that run async tests.
 _RUN = pytest.StashKey[Any]()
+_DEFERRED = pytest.StashKey[set[str]]()  # the names of a test's deferred fixtures
+_HAS_BEGUN = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -84,9 +87,18 @@ def _aiocl_profile(request: pytest.FixtureRequest) -> object:
 
 
 @pytest.fixture
-def aiocl_context(_aiocl_profile: object) -> Any:
+def aiocl_context(_aiocl_profile: object, request: pytest.FixtureRequest) -> Iterator[Any]:
     """An open aiocl.Context. If leaving its block raises, the test fails."""
-    return CONTEXT
+    item = request.node
+    is_ours = isinstance(item, pytest.Function) and not isinstance(item.instance, unittest.TestCase)
+    if is_ours and not item.stash.get(_HAS_BEGUN, False):
+        yield Deferred(None, {})
+        return
+    from aiocl._pytest.running import context_for
+
+    # This plugin cannot put the call of such a test inside a block, so teardown leaves it.
+    with context_for(item, _aiocl_profile) as context:
+        yield context
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -100,32 +112,41 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize(PROFILE, profiles, indirect=True, ids=ids)
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_fixture_setup(fixturedef: Any, request: pytest.FixtureRequest) -> Deferred | None:
-    """Defer a fixture that needs the context, so that it is set up inside it for each run."""
-    if _FIXTURE not in request.fixturenames:
-        return None
-    arguments = {name: request.getfixturevalue(name) for name in fixturedef.argnames}
-    if not any(isinstance(value, Deferred) for value in arguments.values()):
-        return None
-    function = fixturedef.func
-    if inspect.ismethod(function) and isinstance(request.instance, type(function.__self__)):
-        function = function.__func__.__get__(request.instance)
-    deferred = Deferred(function, arguments)
-    fixturedef.cached_result = (deferred, fixturedef.cache_key(request), None)
-    return deferred
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_fixture_setup(
+    fixturedef: Any, request: pytest.FixtureRequest
+) -> Generator[None, Any, None]:
+    """Defer a fixture that needs the context, so that it is set up inside it for each run.
+
+    Its function is replaced before other plugins see it, as they would wrap an async one.
+    """
+    stash, function = request.node.stash, fixturedef.func
+    if not stash.get(_DEFERRED, set[str]()).isdisjoint(fixturedef.argnames):
+        bound = function
+        if inspect.ismethod(function) and isinstance(request.instance, type(function.__self__)):
+            bound = function.__func__.__get__(request.instance)
+        fixturedef.func = lambda **arguments: Deferred(bound, arguments)
+        stash[_DEFERRED].add(fixturedef.argname)
+    yield
+    fixturedef.func = function
+    if fixturedef.cached_result and isinstance(value := fixturedef.cached_result[0], Deferred):
+        value.holders.append(fixturedef)
+        stash.setdefault(_DEFERRED, set()).add(fixturedef.argname)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
-    if not isinstance(item, pytest.Function) or _FIXTURE not in item.funcargs:
+    is_deferred = bool(item.stash.get(_DEFERRED, None))
+    item.stash[_HAS_BEGUN], item.stash[_DEFERRED] = True, set()
+    if not (is_deferred and isinstance(item, pytest.Function)):
         yield
         return
     from aiocl._pytest.running import ContextTest
 
     test = item.obj
-    run = ContextTest(item)
-    if run.is_async and not run.explores and any(map(item.get_closest_marker, _LOOPS)):
+    run = ContextTest(item, item.funcargs.get(PROFILE))
+    has_loop = "anyio_backend" in item.funcargs or any(map(item.get_closest_marker, _LOOPS))
+    if run.is_async and has_loop and not run.explores:
         item.obj = run.as_async_function()
     else:
         item.stash[_RUN] = run
@@ -135,7 +156,9 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
         del item.stash[_RUN]
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
+    item.stash[_HAS_BEGUN] = False  # Another plugin may run a test again.
     if _FIXTURE not in getattr(item, "fixturenames", ()):
         for mark in item.own_markers:
             if mark.name in _MARKS:

@@ -12,20 +12,27 @@ from aiocl._explore import ExplorationError, explore, replay
 from aiocl._host import Context, ContextBlock, open_context
 from aiocl._model import Checks
 from aiocl._pytest.deferred import Fixtures
-from aiocl._pytest.reporting import PROFILE, rerun_command
+from aiocl._pytest.reporting import rerun_command
 from aiocl._scheduler import block_on
 
 
+def context_for(item: pytest.Item, profile: Any) -> ContextBlock:
+    return open_context(semantics=profile, check=_checks_of(item))
+
+
+def _checks_of(item: pytest.Item) -> bool | Checks | None:
+    if (mark := item.get_closest_marker("aiocl_check")) is not None:
+        return Checks(**_arguments_of(mark, Checks))
+    return item.config.getoption("aiocl_check") or None
+
+
 class ContextTest:
-    def __init__(self, item: pytest.Function) -> None:
+    def __init__(self, item: pytest.Function, profile: object) -> None:
         self._item = item
         self._function = item.obj
         self._arguments = dict(item.funcargs)
+        self._profile = profile
         self._exploration = item.get_closest_marker("aiocl_explore")
-        checking = item.get_closest_marker("aiocl_check")
-        self._check: bool | Checks | None = item.config.getoption("aiocl_check") or None
-        if checking is not None:
-            self._check = Checks(**_arguments_of(checking, Checks))
         self.is_async = inspect.iscoroutinefunction(item.obj)
         self.explores = self._exploration is not None
 
@@ -35,7 +42,7 @@ class ContextTest:
         async def test(**arguments: object) -> None:
             __tracebackhide__ = True
             self._arguments |= arguments
-            async with self._open() as context:
+            async with context_for(self._item, self._profile) as context:
                 await self._play(context)
 
         return test
@@ -47,14 +54,13 @@ class ContextTest:
         elif self.is_async:
             trio.run(self.as_async_function())
         else:
-            with self._open() as context, contextlib.ExitStack() as cleanup:
+            with (
+                context_for(self._item, self._profile) as context,
+                contextlib.ExitStack() as cleanup,
+            ):
                 stack = contextlib.AsyncExitStack()
                 cleanup.callback(lambda: block_on(stack.aclose()))
                 self._call(block_on(Fixtures(context, stack).resolve(self._arguments)))
-
-    def _open(self) -> ContextBlock:
-        profile: Any = self._arguments[PROFILE]
-        return open_context(semantics=profile, check=self._check)
 
     async def _play(self, context: Context) -> None:
         __tracebackhide__ = True
@@ -76,7 +82,7 @@ class ContextTest:
         if self._item.get_closest_marker("aiocl_profiles"):
             pytest.fail("aiocl_explore chooses the semantics; drop aiocl_profiles", pytrace=False)
         config = self._item.config
-        settings = {"check": self._check, **_arguments_of(mark, explore, self._play)}
+        settings = {"check": _checks_of(self._item), **_arguments_of(mark, explore, self._play)}
         if (token := config.getoption("aiocl_replay")) is not None:
             kept = {name: settings[name] for name in ("device", "timeout") if name in settings}
             replay(self._play, token, **kept)

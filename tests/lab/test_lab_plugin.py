@@ -227,3 +227,90 @@ def test_a_run_that_checked_nothing(tmp_path, option, status):
 def test_loading_it_imports_no_runtime():
     code = "import sys, aiocl._pytest; print(*{'numpy', 'trio', 'aiocl._host'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
+
+
+OTHER_LOOPS = """
+import pytest
+
+steps = []
+
+@FIXTURE
+async def number():
+    return 4
+
+@FIXTURE
+async def buffer(aiocl_context, number):
+    yield aiocl_context.create_buffer(number)
+    await aiocl_context.create_queue().finish()
+    steps.append("down")
+
+@pytest.fixture
+def size(buffer):
+    return buffer.nbytes
+
+@MARK
+async def test_async_fixtures(aiocl_context, buffer, size, request):
+    assert (buffer.context, size) == (aiocl_context, 4)
+    assert request.getfixturevalue("aiocl_context") is aiocl_context
+
+def test_torn_down():
+    assert steps
+"""
+
+
+@pytest.mark.parametrize(
+    ("plugin", "fixture", "mark"),
+    [
+        ("pytest_asyncio.plugin", "__import__('pytest_asyncio').fixture", "asyncio"),
+        ("anyio.pytest_plugin", "pytest.fixture", "anyio"),
+        ("pytest_trio.plugin", "pytest.fixture", "trio"),
+    ],
+)
+def test_async_fixtures_under_other_plugins(tmp_path, plugin, fixture, mark):
+    tests = OTHER_LOOPS.replace("FIXTURE", fixture).replace("MARK", f"pytest.mark.{mark}")
+    (tmp_path / "test_it.py").write_text(tests)
+    output = run_pytest(tmp_path, "-p", plugin)
+    assert (set(outcomes(output).values()), output[-8:]) == ({"PASSED"}, "status 0"), output
+
+
+def test_no_test_gets_a_placeholder(tmp_path):
+    (tmp_path / "test_it.py").write_text("""
+import unittest
+import aiocl, pytest
+
+@pytest.fixture
+def queue(aiocl_context):
+    return aiocl_context.create_queue()
+
+@pytest.fixture(params=["queue"])
+def chosen(request):
+    return request.getfixturevalue(request.param)
+
+@pytest.fixture
+def too_early(request):
+    return request.getfixturevalue("queue").context
+
+def test_by_name(queue, request):
+    assert request.getfixturevalue("queue") is queue
+
+def test_only_by_name(request):
+    aiocl.block_on(request.getfixturevalue("queue").finish())
+
+def test_passed_on(chosen):
+    aiocl.block_on(chosen.finish())
+
+def test_used_too_early(too_early): ...
+
+class TestOldStyle(unittest.TestCase):
+    @pytest.fixture(autouse=True)
+    def keep(self, queue):
+        self.queue = queue
+
+    def test_it(self):
+        aiocl.block_on(self.queue.finish())
+""")
+    output = run_pytest(tmp_path)
+    assert list(outcomes(output).values()) == ["PASSED", "PASSED", "PASSED", "ERROR", "PASSED"], (
+        output
+    )
+    assert "must take that as a parameter" in output
