@@ -63,6 +63,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(words, argparse.Namespace(words=words))
     if isinstance(sys.stdout, io.TextIOWrapper):  # Labels may not fit its encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
+    if signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:  # Every exit status would read as 0.
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     try:
         status = int(arguments.main(arguments))
         print(end="", flush=True)  # Unlike `flush`, this works if there is no standard output.

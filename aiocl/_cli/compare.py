@@ -17,6 +17,8 @@ from aiocl._run import say
 from aiocl._run.common import UseSemantics
 
 MAX_WIDTH = 70
+# Many programs print the driver's version, to which a profile may add this.
+_COMPILER_TAG = re.compile(r"\+compiler\.[0-9a-f]{8}")
 _NUMBER = re.compile(r"0x[0-9a-f]+|\d+(?:\.\d+)?(?:e[-+]?\d+)?", re.IGNORECASE)
 _CANNOT_RUN = (126, 127)  # As in a shell: the program is not executable, or was not found.
 
@@ -87,7 +89,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _lines(outcome: Outcome) -> list[str]:
-    return outcome.output.decode(errors="replace").splitlines()
+    return _COMPILER_TAG.sub("", outcome.output.decode(errors="replace")).splitlines()
 
 
 def _shape(line: str) -> str:

@@ -14,7 +14,7 @@ from aiocl._cli.check_options import findings_in
 from aiocl._cli.hang_options import HANG
 from aiocl._cli.invocation import Invocation, Outcome
 from aiocl._model import Error, FindingKind
-from aiocl._run import HostProcess, Unreleased, report, say
+from aiocl._run import LOSS, HostProcess, Unreleased, fail, report, say
 from aiocl._run.common import CollectingTool
 
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ class RecordTrace(CollectingTool):
 
 
 def _note_early_end(error: OSError) -> None:
+    fail(f"the trace is incomplete, because it could not be written: {error}")
     report(_NOTE, f"The recording ended early: {error}")
 
 
@@ -95,7 +96,7 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
             save(snapshot, path)
         except (Error, OSError) as error:
             outcome.fail(f"the trace was not saved: {error}")
-        if not snapshot.records:
+        if not (snapshot.records or outcome.reported(_NOTE, LOSS)):
             say("the trace is empty: the program built and enqueued nothing through OpenCL")
 
     invocation.tools[RecordTrace] = {"folder": folder, "limit": limit}

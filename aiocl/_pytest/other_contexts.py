@@ -13,7 +13,7 @@ import pytest
 
 from aiocl._model import CheckError, Semantics
 from aiocl._model.profiles import changed_fields
-from aiocl._run import HOST_PROCESS, OPENED, ReportReader, Tool
+from aiocl._run import HOST_PROCESS, LOSS, OPENED, ReportReader, Tool
 from aiocl._run.common import FINDING, CheckProgram, UseSemantics, merged_findings
 
 
@@ -38,12 +38,13 @@ class _Verdicts:
 
     def __init__(self, reports: Path) -> None:
         self._reports = ReportReader(reports)
-        self._saw_a_context = self._ran_a_test = False
+        self._saw_a_context = self._ran_a_test = self._lost_reports = False
         self._closing_words = ""
 
     def _new_findings(self) -> CheckError | None:
         reports = self._reports.read()
         self._saw_a_context |= any(kind == OPENED for kind, _ in reports)
+        self._lost_reports |= any(kind == LOSS for kind, _ in reports)
         findings = merged_findings(data for kind, data in reports if kind == FINDING)
         return CheckError(findings) if findings else None
 
@@ -68,7 +69,9 @@ class _Verdicts:
         if hasattr(config, "workerinput") or session.exitstatus != pytest.ExitCode.OK:
             return  # xdist's controller has the reports of all its workers, and judges for them.
         self._new_findings()
-        if self._ran_a_test and not self._saw_a_context:
+        if self._lost_reports:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        elif self._ran_a_test and not self._saw_a_context:
             self._closing_words = "nothing was checked: the tests opened no context on aiocl"
             # In `addopts` the option is a standing one, and covers runs of unrelated tests too.
             if "--aiocl-check" in config.invocation_params.args:

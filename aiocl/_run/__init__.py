@@ -13,6 +13,7 @@ so nothing here loads NumPy or trio.
 from aiocl._run.process import HOST_PROCESS, OPENED
 from aiocl._run.reports import (
     FAILURE,
+    LOSS,
     ReportReader,
     environment_without_reports,
     fail,
@@ -25,6 +26,7 @@ from aiocl._run.tools import Defaults, HostProcess, NewKernel, Tool, ToolOptions
 __all__ = [
     "FAILURE",
     "HOST_PROCESS",
+    "LOSS",
     "OPENED",
     "Defaults",
     "HostProcess",

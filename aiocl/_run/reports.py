@@ -8,6 +8,7 @@ import contextlib
 import json
 import os
 import pkgutil
+import stat
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +20,11 @@ from aiocl._run.tools import Tool, ToolOptions
 _VARIABLE = "AIOCL_RUN"
 FAILURE = "failure"
 """The kind of report that `fail` sends."""
+LOSS = "loss"
+"""The kind of report that stands for those that could not be written."""
+
+# A process that cannot write a report marks the file's mode, which takes no room and no descriptor.
+_MODE, _LOSS_MARK = stat.S_IRUSR | stat.S_IWUSR, stat.S_IXUSR
 
 # It is read only once, so a program that later clears its environment keeps its tools.
 _settings: dict[str, Any] = {"tools": {}, "reports": []}
@@ -64,12 +70,22 @@ class ReportReader:
 
     def read(self) -> list[tuple[str, Any]]:
         """The kind and the data of each report since the last call, in the order of sending."""
+        if self._path.stat().st_mode & _LOSS_MARK:
+            say(message := "the program could not write all its reports, so the run fails")
+            self._path.chmod(_MODE)
+            return [*self._read_whole_lines(), (FAILURE, message), (LOSS, None)]
+        return list(self._read_whole_lines())
+
+    def _read_whole_lines(self) -> Iterator[tuple[str, Any]]:
         with self._path.open("rb") as file:
             file.seek(self._position)
             # A process that is still writing, or was killed, may have left half a line at the end.
             lines = [line for line in file if line.endswith(b"\n")]
         self._position += sum(map(len, lines))
-        return [(record["kind"], record["data"]) for record in map(json.loads, lines)]
+        for line in lines:
+            with contextlib.suppress(ValueError):  # It runs on from a write that failed halfway.
+                record = json.loads(line)
+                yield record["kind"], record["data"]
 
 
 # In the program
@@ -83,12 +99,13 @@ def report(kind: str, data: Any) -> None:
     """Send JSON data to the commands above this process, if there are any."""
     for path in _settings["reports"]:
         line = json.dumps({"kind": kind, "data": data}) + "\n"
-        # A daemon can outlive the command that started it, and must not make the file anew.
-        with (
-            contextlib.suppress(FileNotFoundError),
-            open(os.open(path, os.O_WRONLY | os.O_APPEND), "wb") as file,
-        ):
-            file.write(line.encode())
+        try:  # A finaliser may get here, after Python has removed the built-in `open`.
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND), "wb") as file:
+                file.write(line.encode())
+        except FileNotFoundError:  # A daemon can outlive the command that started it.
+            pass
+        except OSError:
+            os.chmod(path, _MODE | _LOSS_MARK)
 
 
 def fail(message: str) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from aiocl._icd.memory import load_word, required, store_words
 from aiocl._icd.objects import DeviceHandle, PlatformHandle
 from aiocl._model import EXTENSIONS, Device, DeviceType, Error, ErrorCode, release, target_of
 from aiocl._model.capi import FUNCTIONS, pack_version
+from aiocl._run import HOST_PROCESS
 
 ALL_TYPES = 0xFFFFFFFF
 OUT_OF_ORDER, PROFILING = 1, 2
@@ -46,6 +48,14 @@ def _preferred_multiple(device: Device) -> int:
     from aiocl._devices.interpreter import PREFERRED_MULTIPLE
 
     return min(PREFERRED_MULTIPLE, device.max_work_group_size)
+
+
+def _driver_version(device: Device) -> str:
+    """Programs cache binaries by this, so it changes with whatever changes a build's outcome."""
+    target = target_of(device, HOST_PROCESS.defaults.semantics)
+    if target == target_of(Device()):
+        return release()
+    return f"{release()}+compiler.{zlib.crc32(repr(target).encode()):08x}"
 
 
 def _atomics(device: Device) -> int:
@@ -159,7 +169,7 @@ implements("clGetDeviceInfo")(
         {
             **{f"DEVICE_{name}": _constant(value) for name, value in _FIXED.items()},
             **{f"DEVICE_{name}": _of_device(get) for name, get in _VARYING.items()},
-            "DRIVER_VERSION": lambda handle: release(),
+            "DRIVER_VERSION": _of_device(_driver_version),
             "DEVICE_PLATFORM": lambda handle: handle.platform.address,
             "DEVICE_QUEUE_ON_HOST_PROPERTIES": lambda handle: (
                 PROFILING | OUT_OF_ORDER * handle.platform.out_of_order

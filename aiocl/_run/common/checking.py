@@ -33,12 +33,7 @@ class CheckProgram(CollectingTool):
         self._printed = Findings(self._settings.suppress)
         # For the address of each handle: where its object was made, and by which process.
         self._origins: dict[int, tuple[Site, int]] = {}
-        self._was_interrupted = False
-
-    @property
-    def _finds_leaks(self) -> bool:
-        # PyOpenCL releases what it holds as Python ends, which is after the ICD has stopped.
-        return not self._was_interrupted and "pyopencl" not in sys.modules
+        self._finds_leaks = True
 
     def context_opened(self, view: ContextView) -> None:
         from aiocl._tools.checks import Checker
@@ -58,11 +53,13 @@ class CheckProgram(CollectingTool):
         self.collect_at_end(view, announce_repeats)
 
     def object_created(self, address: int) -> None:
+        # PyOpenCL keeps some objects, such as those in its caches, until the process is gone.
+        self._finds_leaks &= "pyopencl" not in sys.modules
         if self._finds_leaks:
             self._origins[address] = self.process.lazy_call_site(), os.getpid()
 
     def interrupted(self) -> None:
-        self._was_interrupted = True
+        self._finds_leaks = False
 
     def process_exiting(self, unreleased: Sequence[Unreleased]) -> None:
         if not self._finds_leaks:
