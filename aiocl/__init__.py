@@ -7,6 +7,8 @@ needs no tools load only their part.
 import importlib as _importlib
 from typing import TYPE_CHECKING
 
+from aiocl import _forks  # noqa: F401 (it must be in place before any slow import)
+
 if TYPE_CHECKING:
     __version__: str
 

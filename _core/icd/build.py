@@ -25,7 +25,10 @@ PLATFORM = _identity["PLATFORM"] | _identity["extension_answers"](
     [(row.name, row.version) for row in _extensions["EXTENSIONS"]]
 )
 # Calls that still succeed after the driver has shut down.
-CLEAN_UP = ("clRetain", "clRelease", "clFlush", "clFinish", "clWaitForEvents", "clEnqueueUnmap")
+CLEAN_UP = (
+    *("clRetain", "clRelease", "clFlush", "clFinish", "clWaitForEvents"),
+    *("clEnqueueUnmap", "clEnqueueSVMUnmap", "clEnqueueSVMFree"),
+)
 # Calls for which the caller's stack is not recorded, since no report points to them.
 NO_CALL_SITE = ("clGet", "clSetKernel", "clRetain", "clRelease", "clFlush")
 C_TYPES = {
@@ -64,6 +67,9 @@ def entry_points() -> str:
         "};",
         "static const bool is_clean_up[] = {",
         *(f"    {int(function.name.startswith(CLEAN_UP))}," for function in functions),
+        "};",
+        "static const int new_event_position[] = {",
+        *(f"    {function.position('new_event') or 0}," for function in functions),
         "};",
         "static const bool has_call_site[] = {",
         *(f"    {int(not function.name.startswith(NO_CALL_SITE))}," for function in functions),

@@ -25,14 +25,17 @@ static struct {
  * search path; in an embedded one, the installation's do. An embedded one also keeps hashlib from
  * using OpenSSL, which shuts down in an atexit function, while the driver may still be working. */
 static const char BOOTSTRAP[] =
-    "def start(search_path, embedded, platform, flags):\n"
-    "    import os, sys\n"
+    "def prepare(search_path, embedded):\n"
+    "    import os, sys, threading\n"
     "    missing = [p for p in os.fsdecode(search_path).split(':') if p and p not in sys.path]\n"
     "    sys.path[:] = missing + sys.path if embedded else sys.path + missing\n"
     "    if embedded:\n"
     "        sys.modules['_hashlib'] = None\n"
-    "    from aiocl._icd.driver import start\n"
-    "    return start(platform, flags, bool(embedded))\n";
+    "    from aiocl._core.signals import uninterrupted\n"
+    "    def start(platform, flags):\n"
+    "        from aiocl._icd.driver import start\n"
+    "        return start(platform, flags, bool(embedded))\n"
+    "    return start if embedded else uninterrupted(start)\n";
 
 __attribute__((format(printf, 1, 2))) static bool refuse(const char *format, ...) {
     va_list arguments;
@@ -142,13 +145,15 @@ PyObject *load_driver(const void *platform, void *flags) {
     PyObject *names = py.PyDict_New();
     PyObject *code = names ? py.Py_CompileString(BOOTSTRAP, "<aiocl>", Py_file_input) : NULL;
     PyObject *none = code ? py.PyEval_EvalCode(code, names, names) : NULL;
-    PyObject *driver = none ? py.PyObject_CallFunction(
-        py.PyDict_GetItemString(names, "start"), "yiKK", search_path, (int)py.embedded,
-        (unsigned long long)platform, (unsigned long long)flags) : NULL;
+    PyObject *start = none ? py.PyObject_CallFunction(
+        py.PyDict_GetItemString(names, "prepare"), "yi", search_path, (int)py.embedded) : NULL;
+    PyObject *driver = start ? py.PyObject_CallFunction(
+        start, "KK", (unsigned long long)platform, (unsigned long long)flags) : NULL;
     if (!driver) {
         refuse("Python raised this while loading it:");
         py.PyErr_WriteUnraisable(NULL);
     }
+    py.Py_DecRef(start);
     py.Py_DecRef(none);
     py.Py_DecRef(code);
     py.Py_DecRef(names);

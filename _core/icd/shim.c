@@ -49,7 +49,8 @@ static _Thread_local bool exiting;          /* this thread is the one that shuts
 
 /* Written by the driver; aiocl._icd.process.Flags has the same layout. */
 static struct flags {
-    _Atomic int stopped; /* it is shutting down, and Python may be gone */
+    _Atomic pthread_t last_thread; /* if set, Python is exiting, and would end any other thread */
+    _Atomic int stopped;           /* it is shutting down, and Python may be gone */
 } flags;
 
 /* The return addresses above the call that this thread is in, for aiocl._icd.call_site. They are
@@ -73,10 +74,20 @@ static void block_if_process_is_ending(void) {
     while (flags.stopped && py.embedded && !exiting) pause();
 }
 
-/* The result of a call that Python could not answer. After the driver has stopped, a call that only
- * cleans up, such as a release, succeeds. Every other call fails with CL_OUT_OF_RESOURCES. */
-static uint64_t unanswered(int index, bool returns_code, int32_t *errcode) {
-    if (flags.stopped && is_clean_up[index]) return 0;
+static bool python_is_out_of_reach(void) {
+    return flags.stopped || (flags.last_thread && flags.last_thread != pthread_self());
+}
+
+/* The result of a call that Python could not answer. As the process ends, a call that only cleans
+ * up, such as a release, succeeds. Every other call fails with CL_OUT_OF_RESOURCES. */
+static uint64_t unanswered(int index, const uint64_t *words, bool returns_code, int32_t *errcode) {
+    /* An event that can be waited for and released, since those calls only clean up too. */
+    static const struct { void *const *dispatch; } finished_event = {dispatch_table};
+    if (python_is_out_of_reach() && is_clean_up[index]) {
+        int at = new_event_position[index];
+        if (at && words[at]) *(const void **)words[at] = &finished_event;
+        return 0;
+    }
     if (errcode) *errcode = CL_OUT_OF_RESOURCES;
     return returns_code ? (uint64_t)CL_OUT_OF_RESOURCES : 0;
 }
@@ -154,7 +165,8 @@ static uint64_t forward(int index, const uint64_t *words, int count, bool return
         *(uint32_t *)words[4] = words[1] != CL_DEVICE_TYPE_GPU;
         return words[1] == CL_DEVICE_TYPE_GPU ? CL_DEVICE_NOT_FOUND : 0;
     }
-    if (!has_python || flags.stopped) return unanswered(index, returns_code, errcode);
+    if (!has_python || python_is_out_of_reach())
+        return unanswered(index, words, returns_code, errcode);
     /* Small kernels run on this thread, and new threads inherit from it: neither may see the
      * program's rounding mode, traps or flush-to-zero. */
     fenv_t environment;
@@ -171,7 +183,7 @@ static uint64_t forward(int index, const uint64_t *words, int count, bool return
     py.PyErr_Fetch(&type, &value, &traceback);
     uint64_t result;
     if (!load_handlers() || !call_handler(index, words, count, &result))
-        result = unanswered(index, returns_code, errcode);
+        result = unanswered(index, words, returns_code, errcode);
     py.PyErr_Restore(type, value, traceback);
 
     py.PyGILState_Release(gil);

@@ -128,12 +128,16 @@ static PyObject *bind(PyObject *self, PyObject *instance, PyObject *type) {
 
 static PyObject *wrapped(Around *self, void *unused) { return Py_NewRef(self->inner); }
 
+static PyObject *doc(Around *self, void *unused) {
+    return PyObject_GetAttrString(self->inner, "__doc__");
+}
+
 static PyTypeObject Wrapper = {
     AROUND("Wrapper", Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR),
     .tp_vectorcall_offset = offsetof(Around, call),
     .tp_call = PyVectorcall_Call,
     .tp_descr_get = bind,
-    .tp_getset = (PyGetSetDef[]){{"__wrapped__", (getter)wrapped}, {NULL}},
+    .tp_getset = (PyGetSetDef[]){{"__wrapped__", (getter)wrapped}, {"__doc__", (getter)doc}, {NULL}},
 };
 
 static PyObject *wrap(PyObject *function, bool holds) {

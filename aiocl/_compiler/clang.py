@@ -12,12 +12,13 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 from aiocl._compiler.errors import BuildCancelled, BuildFailure
-from aiocl._compiler.forks import forks_held_back, temporary_folder
-from aiocl._model import Limits
+from aiocl._compiler.temporary import temporary_folder
+from aiocl._forks import forks_held_back
+from aiocl._model import Limits, cached_property
 
 TRIPLE = ("-triple", "spir64-unknown-unknown")
 MAX_LOG_BYTES = 1 << 20
@@ -51,6 +52,7 @@ class Child:
 
     def __init__(self, resources: ExitStack, command: Sequence[str]) -> None:
         self._output = resources.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+        # The child of a fork would keep these pipes open, if it did not know of them yet.
         with forks_held_back():
             self._process = subprocess.Popen(
                 command,

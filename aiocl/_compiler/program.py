@@ -3,12 +3,11 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aiocl._compiler.unit import Unit
-from aiocl._model import BinaryType, KernelSignature
+from aiocl._model import BinaryType, KernelSignature, cached_property
 
 if TYPE_CHECKING:
     from aiocl._compiler.lowering import ProgramCode

@@ -94,7 +94,8 @@ class Reach:
     def every_file(self) -> Iterator[tuple[str, str]]:
         """The absolute path and the real path of each file in the folders."""
         for folder, real_folder in self.folders.items():
-            pending, count = deque([(folder, (real_folder,))]), 0
+            pending: deque[tuple[str, tuple[str, ...]]] = deque([(folder, (real_folder,))])
+            count = 0
             while pending:
                 directory, trail = pending.popleft()
                 for entry in _entries(trail[-1]):

@@ -3,9 +3,8 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
-from aiocl._model import KernelSignature
+from aiocl._model import KernelSignature, cached_property
 
 OWN_TEXT = ""
 """Stands for the unit's own name among its texts, so that they do not depend on that name."""

@@ -84,6 +84,11 @@ def _pointer_binder(context: Context, pointee: DType | None) -> Binder:
         if isinstance(value, Buffer):
             if value.context is not context:
                 raise Refusal("was given a buffer of another context", ErrorCode.INVALID_CONTEXT)
+            if value._numbers is not None:
+                try:
+                    value._settle_type(element)
+                except Error as error:
+                    raise Refusal(f"points to {element}: {error}", error.code) from None
             if value._start is None:
                 raise Refusal("was given a released buffer", ErrorCode.INVALID_MEM_OBJECT)
             if value.dtype is not accepted:

@@ -2,6 +2,7 @@
 
 import weakref
 
+from aiocl._core.signals import uninterrupted
 from aiocl._model import Allocation, Storage
 from aiocl._scheduler import Call, Scheduler
 
@@ -12,18 +13,24 @@ class Destructors:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._calls: dict[Allocation, list[Call]] = {}
+        self._watched: dict[Allocation, weakref.ref[object]] = {}
 
     def watch(self, storage: Storage) -> list[Call]:
         allocation = storage.allocation
         if allocation not in self._calls:
             self._calls[allocation] = []
-            # A finaliser may run inside the collector, where it must not take the lock.
-            last = storage.loan or storage
-            weakref.finalize(last, self._scheduler.defer, lambda: self._gone(allocation))
+
+            @uninterrupted
+            def let_go(_: object) -> None:
+                # This may run inside the collector, where it must not take the lock.
+                self._scheduler.defer(lambda: self._gone(allocation))
+
+            self._watched[allocation] = weakref.ref(storage.loan or storage, let_go)
         return self._calls[allocation]
 
     def _gone(self, allocation: Allocation) -> None:
         scheduler = self._scheduler
+        del self._watched[allocation]
         scheduler.observers.freed(allocation, None)
         when = scheduler.semantics.destructors_run
         if when != "at_close" or not self._calls.get(allocation):

@@ -139,7 +139,7 @@ class Kernel:
         """Another kernel, with copies of this one's arguments and set of SVM pointers."""
         twin = copy.copy(self)
         twin._arguments = list(self._arguments)
-        self.program._kernels.add(twin)
+        self.program._adopt(twin)
         return twin
 
     def _allocations_of(self, pointers: Sequence[object]) -> tuple[Storage, ...]:

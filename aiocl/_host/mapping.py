@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from aiocl._core.signals import run_signal_handlers, uninterrupted
 from aiocl._devices import address_of, bytes_at
 from aiocl._host.elements import Array, layout_of
 from aiocl._host.event import Event
@@ -45,14 +46,18 @@ class MappedMemory:
             dtype, shape = layout_of(element_at(memory), (0,), skipped, mapping.size)
         return view.view(dtype).reshape(shape)
 
+    @uninterrupted
     async def __aenter__(self) -> Array:
         try:
             await self.event
+            array = self.array
+            run_signal_handlers()  # After a short block, Python would skip `__aexit__` for them.
         except BaseException:
             self._unmap()
             raise
-        return self.array
+        return array
 
+    @uninterrupted
     async def __aexit__(
         self,
         kind: type[BaseException] | None,
@@ -63,9 +68,11 @@ class MappedMemory:
         if error is None and unmapped is not None:
             await unmapped
 
+    @uninterrupted
     def __enter__(self) -> Array:
         return block_on(self.__aenter__())
 
+    @uninterrupted
     def __exit__(
         self,
         kind: type[BaseException] | None,

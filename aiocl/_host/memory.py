@@ -10,7 +10,15 @@ import numpy as np
 
 from aiocl._devices import address_of
 from aiocl._host.arrays import initial_content
-from aiocl._host.elements import as_dtype, layout_of, reinterpreted, shape_and_type
+from aiocl._host.elements import (
+    Array,
+    DType,
+    as_dtype,
+    conflict,
+    layout_of,
+    reinterpreted,
+    shape_and_type,
+)
 from aiocl._host.open_maps import OpenMaps
 from aiocl._model import (
     Allocation,
@@ -57,6 +65,8 @@ class Buffer:
         self._allocation = storage.allocation
         self._start: Place | None = Place(storage, 0)
         self._mappings = OpenMaps()
+        # Python's numbers have no type of their own. They are kept until the buffer's first use.
+        self._numbers: Array | None = None
         if context._scheduler.observers.hear_memory:
             context._destructors.watch(storage)
 
@@ -88,7 +98,16 @@ class Buffer:
     def _storage(self) -> Storage:
         if self._start is None or self._start.storage is None:
             raise Error(f"{self._allocation} was released", ErrorCode.INVALID_MEM_OBJECT)
+        self._numbers = None
         return self._start.storage
+
+    def _settle_type(self, element: DType) -> None:
+        """Give `_numbers` the type of the kernel parameter that is the first to get the buffer."""
+        if self._numbers is not None and conflict(self.dtype, element):
+            flags = self.flags & ~MemFlags.COPY_HOST_PTR
+            remade = create_buffer(self.context, self._numbers, element, flags, True, self.label)
+            self.dtype, self._allocation, self._start = element, remade._allocation, remade._start
+        self._numbers = None
 
     def view(self, dtype: DTypeLike) -> Buffer:
         """The same memory, with its bytes taken as elements of `dtype`. Nothing is converted."""
@@ -132,7 +151,7 @@ class Buffer:
 
     def release(self) -> None:
         """Let go now, not when this object is collected. Pending commands keep the memory."""
-        self._start = None
+        self._start = self._numbers = None
         self._mappings = OpenMaps()
         scheduler = self.context._scheduler
         if scheduler.semantics.destructors_run == "inside_release":
@@ -157,9 +176,18 @@ def create_buffer(
                 bits |= MemFlags.HOST_READ_ONLY
         element, shape, size, address = array.dtype, array.shape, array.nbytes, address_of(array)
     owner = array if bits & MemFlags.USE_HOST_PTR else None
-    return Buffer(
-        context, buffer_storage(context, bits, size, address, label, owner), element, shape
-    )
+    storage = buffer_storage(context, bits, size, address, label, owner)
+    buffer = Buffer(context, storage, element, shape)
+    if dtype is None and isinstance(data, list) and _holds_plain_numbers(data):
+        buffer._numbers = array
+    return buffer
+
+
+def _holds_plain_numbers(first: object) -> bool:
+    """Whether a list, however deeply nested, begins with a number that is not NumPy's."""
+    while isinstance(first, list | tuple):
+        first = first[0]
+    return type(first) in (bool, int, float)
 
 
 def buffer_storage(

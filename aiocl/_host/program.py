@@ -89,7 +89,7 @@ class Program:
         self._loaded = loaded
         self._info = {device: BuildInfo(_artifact=(loaded or {}).get(device)) for device in devices}
         self._builds: dict[Device, Command] = {}
-        self._kernels: weakref.WeakSet[Kernel] = weakref.WeakSet()
+        self._kernels: set[weakref.ref[Kernel]] = set()
         self._is_dead_handle = False
 
     def __repr__(self) -> str:
@@ -151,7 +151,7 @@ class Program:
                 ErrorCode.INVALID_KERNEL_DEFINITION,
             )
         kernel = Kernel(self, name, artifacts)
-        self._kernels.add(kernel)
+        self._adopt(kernel)
         for tool in HOST_PROCESS.tools:
             tool.kernel_created(kernel)
         return kernel
@@ -247,6 +247,10 @@ class Program:
                 raise Error(f"the program has no source to {stage}")
             self._check_options(stage, text, chosen)
             return self._start(stage, requests, notify)
+
+    def _adopt(self, kernel: Kernel) -> None:
+        # A WeakSet's callback is Python code, in which the exception of a signal would be lost.
+        self._kernels.add(weakref.ref(kernel, self._kernels.discard))
 
     def _check_options(self, stage: Stage, text: str, devices: list[Device]) -> None:
         """Bad options leave the program as a failed build does, since callers then read its log."""

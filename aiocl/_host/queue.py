@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from aiocl._core.signals import uninterrupted
 from aiocl._devices import InTurn
 from aiocl._host import svm, transfers
 from aiocl._host.elements import Array, layout_of
@@ -285,10 +286,23 @@ class Queue:
             self._check_svm()
         mapping = transfers.mapping(self, memory, flags, offset, size)
         kind = CommandType.MAP_BUFFER if is_buffer else CommandType.SVM_MAP
-        event = self._enqueue(kind, Map(mapping), wait_for, label)
-        self._scheduler.locked(self._mappings_of(memory).add, mapping)
-        return MappedMemory(self, memory, mapping, event)
+        opened: list[MappedMemory] = []
 
+        @uninterrupted
+        def open_map() -> None:
+            event = self._enqueue(kind, Map(mapping), wait_for, label)
+            self._scheduler.locked(self._mappings_of(memory).add, mapping)
+            opened.append(MappedMemory(self, memory, mapping, event))
+
+        try:
+            open_map()
+        except BaseException:
+            if opened:  # A signal handler has raised, so the caller gets nothing to unmap with.
+                opened[0]._unmap()
+            raise
+        return opened[0]
+
+    @uninterrupted
     def enqueue_unmap(
         self, mapped: MappedMemory, *, wait_for: Events = None, label: str | None = None
     ) -> Event:

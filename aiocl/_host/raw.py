@@ -4,6 +4,7 @@ It has addresses where Python has arrays, and a few rules that only a C program 
 """
 
 import struct
+import weakref
 
 from aiocl._compiler import Source
 from aiocl._devices import bytes_at
@@ -136,4 +137,4 @@ def unset_arguments(kernel: Kernel, buffer: Buffer) -> None:
 
 def release_kernel(kernel: Kernel) -> None:
     """Let its program be built again, even if something still refers to the kernel."""
-    kernel.program._kernels.discard(kernel)
+    kernel.program._kernels.discard(weakref.ref(kernel))

@@ -15,7 +15,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, cast
 
-from aiocl._model import Site
+from aiocl._model import Site, cached_property
 
 UNKNOWN: Site = ("the host program", 0)
 
@@ -72,7 +72,7 @@ class _LazySite:
     def __init__(self, frames: list[_Frame]) -> None:
         self._frames = frames
 
-    @functools.cached_property
+    @cached_property
     def resolved(self) -> Site:
         places = (place for frame in self._frames for place in _places(frame))
         return next((site for site, is_wrapper in places if not is_wrapper), UNKNOWN)

@@ -76,9 +76,12 @@ class Callback(NamedTuple):
         if not self.address:
             raise Error("the callback is NULL", ErrorCode.INVALID_VALUE)
         function = callback_type(kind)(self.address)
+        flags = PROCESS.flags
+        registered_by = flags.last_thread
 
         def call(*arguments: object) -> None:
-            if not PROCESS.flags.stopped:  # At exit, the program may have freed what it uses.
+            # At exit, the program may have freed what an earlier callback uses.
+            if not flags.stopped and flags.last_thread == registered_by:
                 function(*arguments, self.user_data)
 
         return call

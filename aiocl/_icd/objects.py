@@ -14,7 +14,7 @@ from aiocl._host import (
 )
 from aiocl._icd.handles import Handle
 from aiocl._icd.sessions import Session
-from aiocl._model import Device, ErrorCode
+from aiocl._model import Device, ErrorCode, MemFlags
 from aiocl._run import Unreleased
 
 Properties = dict[int, int] | None
@@ -87,6 +87,10 @@ class MemHandle(Handle, kind="mem", invalid=ErrorCode.INVALID_MEM_OBJECT):
 
     def describe(self) -> str:
         return f"buffer of {self.buffer.nbytes} bytes"
+
+    def released(self) -> None:
+        if self.flags & MemFlags.USE_HOST_PTR:
+            self.context.session.leave_host_memory()
 
     def destroyed(self) -> None:
         # A kernel normally keeps a released argument alive. That would delay the buffer's

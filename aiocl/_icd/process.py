@@ -9,7 +9,7 @@ from aiocl._run import Tool
 class Flags(ctypes.Structure):
     """Memory that is shared with the shim, whose `struct flags` explains the fields."""
 
-    _fields_ = (("stopped", ctypes.c_int),)
+    _fields_ = (("last_thread", ctypes.c_ulong), ("stopped", ctypes.c_int))
 
 
 class Process:

@@ -37,6 +37,8 @@ class Session:
         """Close the context once its work is done, without waiting for that work."""
         if self not in OPEN_SESSIONS:  # It belongs to the parent of this fork.
             return
+        if PROCESS.flags.last_thread:  # No thread is left to close it, and `stop` will come soon.
+            return
         idle = self.view.is_idle()
         on_spare_thread(self._leave, "aiocl closer")
         if idle:
@@ -47,13 +49,19 @@ class Session:
         interruption = SystemExit() if self.view.has_pending() else None
         if interruption:
             self.view.stop()
-        deadline = time.monotonic() + CLOSING_SECONDS
-        while not self.view.is_idle():
-            if time.monotonic() > deadline:
-                return
-            time.sleep(0.001)
-        self._leave(interruption)
-        self._closed.wait(CLOSING_SECONDS)
+        if self.view.comes_to_rest(time.monotonic() + CLOSING_SECONDS):
+            self._leave(interruption)
+            self._closed.wait(CLOSING_SECONDS)
+
+    def leave_host_memory(self) -> None:
+        """Memory is about to be freed. If that is only because Python exits, work may still use it.
+
+        Work that does not end soon is cancelled. So is all later work, which might rely on it.
+        """
+        rests = self.view.comes_to_rest
+        if PROCESS.flags.last_thread and not rests(time.monotonic() + CLOSING_SECONDS):
+            self.view.stop()
+            rests(time.monotonic() + CLOSING_SECONDS)
 
     def _leave(self, interruption: SystemExit | None = None) -> None:
         if not self._leaving.acquire(blocking=False):

@@ -37,7 +37,7 @@ from aiocl._model.errors import (
     named_code,
 )
 from aiocl._model.folders import cache_folder, data_folder
-from aiocl._model.lazy import load_on_demand
+from aiocl._model.lazy import cached_property, load_on_demand
 from aiocl._model.range_index import RangeIndex
 from aiocl._model.semantics import Semantics
 from aiocl._model.serials import next_serial
@@ -192,6 +192,7 @@ __all__ = [
     "accesses",
     "at_most_one",
     "cache_folder",
+    "cached_property",
     "calling_site",
     "check_callable",
     "count_of",

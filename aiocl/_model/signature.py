@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import enum
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
+
+from aiocl._model.lazy import cached_property
 
 if TYPE_CHECKING:
     import numpy as np

@@ -9,7 +9,6 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property
 from typing import Any, TypeVar
 
 from aiocl._devices.driver import (
@@ -22,7 +21,7 @@ from aiocl._devices.driver import (
     query,
     words,
 )
-from aiocl._model import DeviceType, Error, ErrorCode, MemFlags
+from aiocl._model import DeviceType, Error, ErrorCode, MemFlags, cached_property
 from aiocl._model.capi import callback_type
 
 Fields = dict[str, Any]

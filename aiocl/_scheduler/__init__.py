@@ -22,6 +22,7 @@ from aiocl._scheduler.engine import (
     at_last_exit,
     explain,
     on_spare_thread,
+    outlast_finalisers,
     wait_for,
     wait_for_queue,
 )
@@ -72,6 +73,7 @@ __all__ = [
     "current_call",
     "explain",
     "on_spare_thread",
+    "outlast_finalisers",
     "wait_for",
     "wait_for_queue",
     "waiter_type",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
@@ -143,6 +144,16 @@ class ContextView:
     def fail(self, commands: Sequence[Command], error: Error) -> None:
         """Under the lock, fail unfinished commands with one cause, which begins at the first."""
         self._scheduler.graph.fail(commands, error)
+
+    def comes_to_rest(self, deadline: float) -> bool:
+        """Drive the context from this thread until it `is_idle`, or until `deadline`."""
+        while not self.is_idle():
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.001)
+            self._scheduler.pump()
+            self._scheduler.expire_overdue_timers()
+        return True
 
     def cancel_everything(self, error: Error) -> None:
         """Fail all that is unfinished, as if the user had. The context goes on working."""

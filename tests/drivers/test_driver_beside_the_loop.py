@@ -32,7 +32,7 @@ def device(request, real_device, monkeypatch):
 @on_both_loops
 @pytest.mark.parametrize("way", ["find_devices", "name", "environment"])
 async def test_drivers_are_loaded_on_a_thread(loop, way, real_device, audit, monkeypatch):
-    monkeypatch.setattr(discovery, "_installed", discovery._installed.__wrapped__)
+    monkeypatch.setattr(discovery, "_listed", None)
     monkeypatch.setenv("AIOCL_DEVICE", real_device.name if way == "environment" else "")
 
     async def find():

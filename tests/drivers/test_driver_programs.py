@@ -157,7 +157,7 @@ async def test_a_pointer_whose_type_cannot_be_looked_up_takes_any_buffer(ctx):
         typedef float real;
         typedef int count;
         kernel void k(global real *x, count n, global atomic_uint *sum) {}
-        #define real not a type
+        #pragma GCC poison real
     """
     kernel = (await ctx.build_program(source, "-cl-std=CL3.0")).create_kernel("k")
     assert [parameter.dtype for parameter in kernel.parameters] == [None, np.int32, np.uint32]

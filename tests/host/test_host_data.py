@@ -328,3 +328,22 @@ async def test_a_view_is_the_same_memory(ctx, queue):
     assert (await queue.read(buffer)).tolist() == [[1.5] * 3] * 2
     with refused("INVALID_MEM_OBJECT"):
         bits.view(np.float32)
+
+
+async def test_a_list_of_numbers_takes_the_type_of_its_first_kernel():
+    source = """kernel void halve(global float *x) { x[get_global_id(0)] /= 2; }
+        kernel void negate(global int *x) { x[get_global_id(0)] *= -1; }"""
+    async with aiocl.open_context() as ctx:
+        program, queue = await ctx.build_program(source), ctx.create_queue()
+        halve, negate = program.create_kernel("halve"), program.create_kernel("negate")
+        x, y = ctx.create_buffer([[1], [3]]), ctx.create_buffer([1, 3])
+        queue.enqueue_kernel(halve, 2, args=[x])
+        queue.enqueue_kernel(negate, 2, args=[y])
+        assert (await queue.read(x)).tolist() == [[0.5], [1.5]]
+        assert (await queue.read(y)).tolist() == [-1, -3]
+        queue.enqueue_fill(used := ctx.create_buffer([1, 3]), 0)
+        for typed in (x, used, ctx.create_buffer([np.int64(1)]), ctx.create_buffer([1], "i8")):
+            with refused("INVALID_ARG_VALUE", "points to int32, but was given a buffer"):
+                negate.set_arg(0, typed)
+        with refused("INVALID_VALUE", "parameter 'x'.*int32 cannot hold 0.5"):
+            negate.set_arg(0, ctx.create_buffer([0.5]))

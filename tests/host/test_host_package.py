@@ -17,7 +17,9 @@ def test_every_public_name_resolves_and_no_other():
 
 def test_importing_loads_nothing_yet():
     script = "import aiocl, sys; print([m for m in sys.modules if m.startswith('aiocl.')])"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], text=True) == "['aiocl._forks']\n"
+    )
 
 
 def test_nothing_else_looks_public():

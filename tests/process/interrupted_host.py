@@ -97,8 +97,12 @@ class Own:
         (await self.ctx.link_program([unit])).create_kernel("k")
 
     async def map(self):
-        async with self.queue.map(self.x):
-            pass
+        if WAY == "plain":
+            with self.queue.map(self.x):
+                pass
+        else:
+            async with self.queue.map(self.x):
+                pass
 
     async def close(self):
         x = np.zeros(SIZE, np.int32)
@@ -110,7 +114,7 @@ class Own:
                 ctx.create_queue().enqueue_fill(ctx.create_buffer(x), 1)
 
     async def read(self):
-        return await self.queue.read(self.x)
+        return await self.queue.read(self.x, SIZE * 4 - 4)
 
 
 class PyOpenCL:
@@ -134,11 +138,14 @@ class PyOpenCL:
     async def build(self):
         self.cl._Program(self.ctx, SOURCE)._build(b"", None)
 
+    async def map(self):
+        self.cl.enqueue_map_buffer(self.queue, self.x, self.cl.map_flags.READ, 0, 4, np.int32)
+
     async def close(self):
         self.cl.Context(self.ctx.devices)
 
     async def read(self):
-        self.cl.enqueue_copy(self.queue, result := np.empty(SIZE, np.int32), self.x)
+        self.cl.enqueue_copy(self.queue, result := np.empty(1, np.int32), self.x)
         return result
 
 
@@ -156,6 +163,7 @@ async def attempt(user, point):
 
 
 async def check_that_it_works(user, point):
+    assert not user.x.map_count, point.place
     before = await user.read()
     await user.launch()
     assert (await user.read() == before + 1).all(), point.place

@@ -16,7 +16,7 @@ from aiocl._core.signals import interruptible, raise_later, run_signal_handlers,
 from aiocl._icd import loader_environment
 
 HERE = Path(__file__).parent
-ACTIONS = ("launch", "wait", "build", "close")
+ACTIONS = ("launch", "wait", "build", "close", "map")
 
 
 def points_tried(way, action, raised, step):
@@ -24,7 +24,7 @@ def points_tried(way, action, raised, step):
     environment["PYTHONPATH"] = os.pathsep.join([str(HERE.parent / "host"), *sys.path])
     command = [sys.executable, HERE / "interrupted_host.py", way, action, raised, str(step)]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (0, "")
+    assert (result.returncode, result.stderr) == (0, ""), result.stderr
     return int(result.stdout)
 
 

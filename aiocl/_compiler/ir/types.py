@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
-from functools import cache, cached_property
+from functools import cache
+
+from aiocl._model import cached_property
 
 
 class Kind(Enum):

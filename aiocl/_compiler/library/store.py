@@ -1,19 +1,25 @@
 """Reads the store of compiled built-ins, an SQLite file that `build` writes."""
 
 import sqlite3
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
+
+from aiocl._forks import forks_held_back
 
 PRELUDE = Path(__file__).with_name("prelude.h")
 _STORE = Path(__file__).with_name("builtins.db")
 
 
-def _open_store() -> closing[sqlite3.Connection]:
+@contextmanager
+def _open_store() -> Iterator[sqlite3.Connection]:
     if not _STORE.exists():
         raise FileNotFoundError(f"{_STORE} is missing: build or reinstall the aiocl package")
-    return closing(sqlite3.connect(f"{_STORE.absolute().as_uri()}?immutable=1", uri=True))
+    address = f"{_STORE.absolute().as_uri()}?immutable=1"
+    # SQLite has locks for the whole process, and holds them without the GIL.
+    with forks_held_back(), closing(sqlite3.connect(address, uri=True)) as store:
+        yield store
 
 
 def resolve(symbols: Iterable[str]) -> dict[str, str]:

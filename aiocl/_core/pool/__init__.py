@@ -9,8 +9,8 @@ time, and pauses when that is spent. So a small job can run at once on the calle
 
 The pool divides a job into *strands*, at most one for each worker. A worker runs one slice of a
 strand and puts it at the back of the queue, so even an endless kernel leaves time for other jobs,
-and can be cancelled. Workers never call Python. When a job ends they make the pool's file
-descriptor readable, and the event loop collects the job with `Pool.take_finished`.
+and can be cancelled. Workers never call Python. When a job ends they wake a thread that is in
+`Pool.sleep`, or else make the pool's descriptor readable. `Pool.take_finished` collects the job.
 """
 
 from aiocl._core.pool.transfer import Copy, Fill

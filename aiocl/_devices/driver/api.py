@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from aiocl._core.signals import uninterrupted
 from aiocl._devices.driver.releases import SMALL_OBJECT_BYTES, Release, releaser
 from aiocl._model import Error, ErrorCode, Status, named_code
 from aiocl._model.capi import QUERIES, Library
@@ -79,5 +80,6 @@ class DriverObject:
         self._needs = needs
         self._size = size
 
+    @uninterrupted
     def __del__(self) -> None:
         self._later(self._item(self._release, self.value, self._needs, self._size))

@@ -14,7 +14,6 @@ import itertools
 import json
 import struct
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 from aiocl._compiler import InvalidBinary
@@ -31,6 +30,7 @@ from aiocl._model import (
     KernelSignature,
     ParameterKind,
     WorkGroupInfo,
+    cached_property,
 )
 
 MAGIC = b"aiocl driver\0"

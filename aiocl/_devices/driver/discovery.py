@@ -1,7 +1,7 @@
 """Lists the devices of the installed drivers, as `Device` values."""
 
 import ctypes
-import functools
+import os
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,12 +11,14 @@ from aiocl._devices.driver.api import loader, query
 from aiocl._devices.driver.info import DriverInfo, check_version, svm_capabilities, version_in
 from aiocl._devices.driver.threads import slow_calls
 from aiocl._devices.installed import InstalledDevice
-from aiocl._model import Device, DeviceType, Error
+from aiocl._model import Device, DeviceType, Error, ErrorCode
 from aiocl._scheduler import Scheduler
 
 ALL_TYPES = 0xFFFFFFFF
 _OLD_VERSIONS = ((1, 0), (1, 1), (1, 2), (2, 0))
 _listing = threading.Lock()
+_listed: tuple[Device, ...] | None = None
+_listed_in: int | None = None  # the process that loaded the drivers
 
 
 class Driver(DriverInfo):
@@ -26,6 +28,7 @@ class Driver(DriverInfo):
         # A program that only lists the devices should not have to load the backend.
         from aiocl._devices.driver.backend import DriverBackend
 
+        _check_not_inherited()
         for device in devices:
             check_version(self.ids[device])
         return DriverBackend(self, scheduler, devices)
@@ -33,11 +36,25 @@ class Driver(DriverInfo):
 
 def installed_devices() -> tuple[Device, ...]:
     """Every device that the loader offers, if there is one. The first call loads the drivers."""
-    with _listing, slow_calls:
-        return _installed()
+    global _listed_in, _listed
+    if _listed is None:
+        _check_not_inherited()
+        _listed_in = os.getpid()
+        with _listing, slow_calls:
+            _listed = _installed() if _listed is None else _listed
+    return _listed
 
 
-@functools.cache
+def _check_not_inherited() -> None:
+    """A driver starts its threads as it is loaded, and would wait for them for ever in a child."""
+    if _listed_in not in (None, os.getpid()):
+        raise Error(
+            "installed drivers do not work in a process that was forked after they were loaded; "
+            "fork before looking for devices, or use multiprocessing's 'spawn' method",
+            ErrorCode.DEVICE_NOT_AVAILABLE,
+        )
+
+
 def _installed() -> tuple[Device, ...]:
     try:
         cl = loader()

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from time import monotonic_ns
 
+from aiocl._core.signals import uninterrupted
 from aiocl._devices.driver import commands
 from aiocl._devices.driver.api import COMPLETE, loader, words
 from aiocl._devices.driver.context import DriverContext
@@ -32,6 +33,7 @@ class PolledEvent(DriverEvent):
     __slots__ = ()
     _slow_calls = slow_calls
 
+    @uninterrupted
     def __del__(self) -> None:
         if self._slow_calls.try_hold_off():
             self._release(self.value)

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from time import monotonic_ns
 
+from aiocl._core.signals import uninterrupted
 from aiocl._devices.driver.api import COMPLETE, DriverObject, loader
 from aiocl._devices.driver.clock import DeviceClock
 from aiocl._devices.driver.threads import owed_callbacks, this_thread
@@ -25,6 +26,7 @@ class DriverEvent(DriverObject):
     __slots__ = ()
     _thread = this_thread
 
+    @uninterrupted
     def __del__(self) -> None:
         if self._thread.may_wait:
             self._release(self.value)

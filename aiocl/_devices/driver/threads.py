@@ -5,6 +5,7 @@ piece of work, such as a build, borrows a thread with `on_spare_thread`. A strea
 an `OnDemandThread`.
 """
 
+import os
 import threading
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
@@ -107,3 +108,13 @@ owed_callbacks: set[int] = set()
 """The serials of the commands whose event callbacks a driver has yet to make, or to finish."""
 builds_in_progress: set[object] = set()
 """Builds that are inside a driver, even if nothing waits for them any more."""
+
+
+def _forget_parents_calls() -> None:
+    """Otherwise the child of a fork would wait for them as it exits."""
+    slow_calls.count = 0
+    owed_callbacks.clear()
+    builds_in_progress.clear()
+
+
+os.register_at_fork(after_in_child=_forget_parents_calls)

@@ -19,6 +19,7 @@ def allocate(context: ContextHandle, flags: int, size: int, alignment: int) -> i
 @implements("clSVMFree")
 def free(context: ContextHandle, address: int) -> None:
     if address:
+        context.session.leave_host_memory()
         free_address(context.context, address)
 
 

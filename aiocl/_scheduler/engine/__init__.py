@@ -4,13 +4,15 @@ Every change goes through a method of `Scheduler`, which takes the lock. Before 
 `Dispatcher` starts the commands that have become ready, and `Runners` are found for the callbacks
 that have become due. Work that ends on another thread makes a file descriptor readable. That wakes
 the *pump*, a trio task that records the end in the graph. `waits.py` has the program's waits for
-such work, `closing.py` ends a context, and `exiting.py` serves a process that is ending.
+such work, and `closing.py` ends a context. `exiting.py` and `finalisers.py` serve a process that is
+ending.
 """
 
 from aiocl._scheduler.engine.closing import Closing
 from aiocl._scheduler.engine.dispatch import SLICE_NS
 from aiocl._scheduler.engine.exiting import at_last_exit, is_alone, is_exiting
 from aiocl._scheduler.engine.faults import FaultInjector
+from aiocl._scheduler.engine.finalisers import outlast_finalisers
 from aiocl._scheduler.engine.hangs import explain
 from aiocl._scheduler.engine.runners import Pause
 from aiocl._scheduler.engine.scheduler import InheritedContextError, Scheduler
@@ -29,6 +31,7 @@ __all__ = [
     "is_alone",
     "is_exiting",
     "on_spare_thread",
+    "outlast_finalisers",
     "wait_for",
     "wait_for_queue",
 ]

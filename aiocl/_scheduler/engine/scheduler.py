@@ -18,8 +18,9 @@ from aiocl._model import (
 from aiocl._scheduler.engine.adapter import LoopAdapter
 from aiocl._scheduler.engine.builder import Builder
 from aiocl._scheduler.engine.dispatch import Dispatcher
-from aiocl._scheduler.engine.exiting import is_alone
+from aiocl._scheduler.engine.exiting import at_last_exit, is_alone
 from aiocl._scheduler.engine.faults import FaultInjector
+from aiocl._scheduler.engine.finalisers import outlast_finalisers
 from aiocl._scheduler.engine.lock import transaction
 from aiocl._scheduler.engine.runners import FunctionExecutor, Runners
 from aiocl._scheduler.engine.timers import Timer, Timers
@@ -430,4 +431,10 @@ def _disown_all() -> None:
         _open_schedulers.pop().disown()
 
 
+def _keep_open_ones_usable() -> None:
+    if _open_schedulers:
+        outlast_finalisers()
+
+
 os.register_at_fork(after_in_child=_disown_all)
+at_last_exit(_keep_open_ones_usable)
