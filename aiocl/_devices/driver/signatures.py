@@ -112,7 +112,7 @@ def measure(
     known = [name for name in BUILT_IN if "half" not in name and (doubles or "double" not in name)]
     # A macro that is defined after the kernel could hide a type's name.
     words = sorted(name.removesuffix("*").split()[-1] for name in names)
-    unit = unit.followed_by("\n".join(f"#undef {word}" for word in words))
+    unhidden = unit.followed_by("\n".join(f"#undef {word}" for word in words))
     lines = []
     for number, name in enumerate(sorted(names)):
         which = "+".join(
@@ -125,7 +125,7 @@ def measure(
                 f" void aiocl_type_{number}_{digit}(int aiocl_unused) {{}}"
             )
     try:
-        program = make(unit.followed_by("\n".join(lines)))
+        program = make(unhidden.followed_by("\n".join(lines)))
     except BuildFailure:
         # A pointer can be passed without knowing its elements, so it must not fail the build.
         values = {name for name in names if not name.endswith("*")}
@@ -142,7 +142,7 @@ def measure(
         opaque = ValueType(ParameterKind.STRUCT, size, {"fields": [], "size": size})
         if place or not name.endswith("*"):
             types[name] = BUILT_IN[known[place - 1]] if place else opaque
-    return _with_fields(types, unit, toolchain)
+    return _with_fields(types, unhidden, toolchain)
 
 
 def _with_fields(
