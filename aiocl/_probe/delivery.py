@@ -9,6 +9,8 @@ from aiocl._model import Status
 from aiocl._probe.subject import SHORT_WAIT, Fields, Subject, becomes_true, on_main_thread
 
 _DELAY_STEPS_A_SECOND = 200
+# A busy machine only ever adds to a delay, so the shortest of many samples is the driver's own.
+_DELAY_SAMPLES = 36
 _LONG_FILL_BYTES = 2 << 20
 
 Actions = Sequence[Callable[..., object]]
@@ -117,7 +119,7 @@ def callbacks_on_other_threads(subject: Subject) -> Fields:
     trigger = next((trigger for trigger in triggers if _comes_elsewhere(subject, trigger)), None)
     if trigger is None:
         return {}
-    steps = min(_delay(subject, trigger) for _ in range(12)) * _DELAY_STEPS_A_SECOND
+    steps = min(_delay(subject, trigger) for _ in range(_DELAY_SAMPLES)) * _DELAY_STEPS_A_SECOND
     overlap = "freely" if _overlap(subject, trigger, False) else "never"
     if overlap == "never" and _overlap(subject, trigger, True):
         overlap = "when_waiting"
