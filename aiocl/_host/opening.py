@@ -125,12 +125,24 @@ class ContextBlock:
         with self._concluding(error):
             return await self._async.__aexit__(kind, error, traceback)
 
-    @uninterrupted
     def __enter__(self) -> Context:
+        # If this method held signal handlers back itself, Python 3.14 would run them as it
+        # returns, when `__exit__` is not yet in force.
+        entered: list[Context] = []
+        try:
+            self._enter(entered)
+        except BaseException as error:
+            if entered:
+                self.__exit__(type(error), error, error.__traceback__)
+            raise
+        return entered[0]
+
+    @uninterrupted
+    def _enter(self, entered: list[Context]) -> None:
         context = self._open()
         self._sync = BlockingBlock(self._closing(context))
         self._sync.__enter__()
-        return context
+        entered.append(context)
 
     @uninterrupted
     def __exit__(

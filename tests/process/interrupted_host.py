@@ -40,7 +40,14 @@ def is_ours(frame):
 def looks_for_signals(frame):
     """A profiler also hears of an await that resumes and a generator that closes."""
     operation, argument = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
-    return operation == dis.opmap["RESUME"] and argument & 3 < 2
+    # From Python 3.13 on, a generator that closes looks like one that resumes after a yield.
+    resumes = (0,) if sys.version_info >= (3, 13) else (0, 1)
+    return operation == dis.opmap["RESUME"] and argument & 3 in resumes
+
+
+def is_left_to_the_with_statement(frame):
+    """Python 3.14 looks for signals between an `__enter__` written in C and the block."""
+    return sys.version_info >= (3, 14) and frame.f_code.co_name == "__aenter__"
 
 
 class Point:
@@ -55,6 +62,8 @@ class Point:
     def _count(self, frame, event, function):
         if function is run_signal_handlers and WAY not in BLOCKING:
             return  # What comes next is the event loop's own code.
+        if function is run_signal_handlers and is_left_to_the_with_statement(frame):
+            return
         if event == "c_return" or (event == "call" and looks_for_signals(frame)):
             # Nothing makes an event loop's own code safe from every handler.
             if frame.f_globals is not globals() and (is_ours(frame) or WAY in BLOCKING):
