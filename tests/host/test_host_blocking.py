@@ -51,13 +51,19 @@ def test_async_functions_run_under_trio():
 
 
 def test_an_exception_in_a_callback_is_logged_at_once_and_raised_at_the_end(caplog):
-    with pytest.raises(ZeroDivisionError), aiocl.open_context() as ctx:
-        ctx.create_queue().enqueue_marker().add_callback(lambda *_: 1 / 0)
-        deadline = time.monotonic() + 30
-        while "ZeroDivisionError" not in caplog.text and time.monotonic() < deadline:
-            time.sleep(0.001)
-        logged_in_the_block = caplog.text
-    assert "ZeroDivisionError" in logged_in_the_block
+    logged_in_the_block = []
+
+    def program():
+        with aiocl.open_context() as ctx:
+            ctx.create_queue().enqueue_marker().add_callback(lambda *_: 1 / 0)
+            deadline = time.monotonic() + 30
+            while not caplog.text and time.monotonic() < deadline:
+                time.sleep(0.001)
+            logged_in_the_block.append(caplog.text)
+
+    with pytest.raises(ZeroDivisionError):
+        program()
+    assert "ZeroDivisionError" in logged_in_the_block[0]
 
 
 def test_many_threads_share_one_queue():
