@@ -42,7 +42,8 @@ def _constants() -> str:
     values["GEOMETRY_ROWS"] = len(TABLE["GEOMETRY"])
     for prefix, names in (("ATOMIC", "ATOMICS"), ("GEOMETRY", "GEOMETRY"), ("PATTERN", "PATTERNS")):
         values |= {f"{prefix}_{name.upper()}": i for i, name in enumerate(TABLE[names])}
-    for prefix, enum in (("STORAGE", "Storage"), ("MODE", "Mode"), ("FAULT", "FaultKind")):
+    enums = {"STORAGE": "Storage", "MODE": "Mode", "FAULT": "FaultKind", "NOTE": "Note"}
+    for prefix, enum in enums.items():
         values |= {f"{prefix}_{member.name}": member.value for member in LAYOUT[enum]}
     members = "".join(f"    {name} = {value}\n" for name, value in values.items())
     tagged = f'    const uint64_t TAGGED "{LAYOUT["TAGGED"]}ULL"\n'

@@ -66,5 +66,5 @@ cdef bint pass_barrier(Machine *m) noexcept nogil:
     if not complete:
         barrier_fault(m, barrier, 0)
     elif m.watch != NULL:
-        m.watch.barrier(m, barrier, barrier.operands[0])
+        m.watch.barrier(m, barrier)
     return complete

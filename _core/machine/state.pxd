@@ -147,7 +147,8 @@ cdef struct WatchHooks:
         Machine *, const Instruction *, int lane, const Region *, u64 address, int size,
         bint write, bint atomic, u64 value
     ) noexcept nogil
-    void (*barrier)(Machine *, const Instruction *, int flags) noexcept nogil
+    void (*barrier)(Machine *, const Instruction *) noexcept nogil
+    void (*note)(Machine *, const Instruction *) noexcept nogil
     void (*close)(Machine *) noexcept nogil
 
 cdef struct Machine:
@@ -248,6 +249,16 @@ cdef inline const Instruction *jump_back(Machine *m, const Instruction *ins) noe
 
 cdef inline bint is_active(Machine *m, i64 lane) noexcept nogil:
     return m.mask[lane // CHUNK] >> (lane % CHUNK) & 1
+
+
+cdef inline bint is_in_group(const Machine *m, i64 lane) noexcept nogil:
+    """False for the lanes that are left over when a work-group is smaller than the others."""
+    cdef const u64 *size = m.geometry[GEOMETRY_LOCAL_SIZE]
+    return (
+        (m.groups > 1 or <u64>(lane % m.box[0]) < size[0])
+        and <u64>(lane // m.box[0] % m.box[1]) < size[1]
+        and <u64>(lane // m.box[0] // m.box[1]) < size[2]
+    )
 
 
 cdef inline int count_lanes(Machine *m, const u32 *mask) noexcept nogil:

@@ -1,5 +1,6 @@
 # The hooks that the interpreter calls: when a strand starts and ends, when it begins a work-group,
-# and for each access and each barrier. In a watched launch, every batch is one work-group.
+# and for each access and each barrier. The hook for notes is in calls.pxi. In a watched launch,
+# every batch is one work-group.
 
 cdef Span *span_for(Machine *m, const Region *region, RegionInfo *info) noexcept nogil:
     """Find the span that a region lies in, or NULL. Also note whether the region is write-only."""
@@ -40,48 +41,58 @@ cdef void see_access(
         if m.regions <= region < m.regions + m.region_count
         else m.region_count + (region - m.others)
     )
+    if info.is_scratch:
+        return
     if info.span == NULL:
         info.span = span_for(m, region, info)
         if info.span == NULL:
             return
     cdef Span *span = info.span
+    cdef ItemCalls *calls = &t.calls[lane]
     cdef Access access
-    t.clock.tick += atomic
+    cdef bint orders = atomic and can_order(t, lane)
+    if orders:
+        advance_clock(t)
     access.m, access.region, access.span, access.offset = m, region, span, address - span.start
-    access.lane, access.write, access.atomic = lane, write, atomic
+    access.lane, access.write, access.atomic, access.finishes = lane, write, atomic, 0
     access.stamp.group, access.stamp.tick = t.clock.group, t.clock.tick
     access.stamp.place = <u32>(ins - m.code) << LANE_BITS | lane
+    if calls.copy != NULL:
+        access.stamp.tick, access.stamp.place = calls.copy.tick, access.stamp.place & ~LANE_MASK
+        add_piece(t, calls.copy, &access, size, value)
+    elif atomic and calls.is_narrow and not span.local:
+        access.stamp.place |= NARROW
     if write and not span.may_race:
         span.may_race = True
     if info.write_only and not (write or ins.operands[MODE] & MODE_PADDING):
         report(&access, WRITE_ONLY, &access.stamp, False)
-    cdef int head = min(size, 64 - <int>(access.offset % 64))
-    check_piece(t, &access, ins, access.offset, head, value)
-    if head < size:
-        check_piece(t, &access, ins, access.offset + head, size - head, value >> 8 * head)
+    if t.shared.exclusive_count:
+        see_argument(t, &access, ins, address, size)
+    if atomic and not (span.atomics and t.shared.channels.in_use):
+        span.atomics = t.shared.channels.in_use = True
+    if atomic and t.shared.strict:
+        check_spinning(t, &access, ins, size, value)
+    check_bytes(t, &access, ins, size, value)
+    if orders:
+        record_atomic(t, &access, ins)
     if atomic:
-        if not span.atomics:
-            span.atomics = True
-        record_atomic(
-            &t.clock, t.items, &t.shared.channels, lane, m.lanes, channel_of(span, access.offset),
-            write, &t.shared.budget,
-        )
-    elif span.may_race:
-        t.clock.touched_global |= not span.local
-        if write:
-            t.items[lane].wrote = written_since_barrier(t, lane) | location_bit(&access)
-            t.items[lane].wrote_since = t.clock.barrier
-            t.clock.all.wrote |= location_bit(&access)
+        calls.order = calls.failure_order = RELAXED
+        calls.is_narrow = calls.uses_result = calls.awaits_result = False
+    elif write:
+        t.items[lane].wrote = written_since_barrier(t, lane) | location_bit(&access)
+        t.items[lane].wrote_since = t.clock.barrier
+        t.clock.wrote |= location_bit(&access)
+    t.clock.touched_global |= span.may_race and not span.local
 
 
-cdef void see_barrier(Machine *m, const Instruction *ins, int flags) noexcept nogil:
+cdef void see_barrier(Machine *m, const Instruction *ins) noexcept nogil:
     cdef Tracker *t = <Tracker *>m.watch_state
-    t.clock.tick += 1
-    t.clock.barrier, t.clock.at_barrier = t.clock.tick, t.clock.all
-    if flags & GLOBAL_FENCE or t.has_fences:
-        t.clock.fenced[0] = t.clock.tick
-    if flags & LOCAL_FENCE or t.has_fences:
-        t.clock.fenced[1] = t.clock.tick
+    cdef int kind = t.barrier_kind
+    cdef PassedBarrier *passed = &t.passed[kind == NOTE_WAIT or kind == NOTE_COLLECTIVE]
+    if kind == NOTE_WAIT:
+        finish_copies(t, m, False)
+    record_barrier(t, m.lanes, t.barrier_reaches)
+    passed.note, passed.instruction, passed.tick = kind, ins - m.code, t.clock.tick
 
 
 cdef void begin_group(Machine *m) noexcept nogil:
@@ -92,7 +103,11 @@ cdef void begin_group(Machine *m) noexcept nogil:
     cdef int i
     for i in range(2, -1, -1):
         number = number * m.geometry[GEOMETRY_NUM_GROUPS][i] + m.geometry[GEOMETRY_GROUP_ID][i]
+    finish_copies(t, m, True)  # those that the last group left
+    t.copies.events, t.copies.some_lack_callers = 0, False
     memset(&t.clock, 0, sizeof(Clock))
+    memset(t.passed, 0, sizeof(t.passed))
+    memset(t.calls, 0, m.lanes * sizeof(ItemCalls))
     memset(t.items, 0, m.lanes * sizeof(ItemHistory))
     t.clock.group = number % 0xFFFFFFFFU + 1
     for i in range(m.region_count):
@@ -113,7 +128,6 @@ cdef void describe_regions(Span *spans, const Machine *m, int first, bint local)
 cdef void *open_tracker(WatchHooks *hooks, Machine *m) noexcept nogil:
     """Make a strand's state. The first strand also completes the state of the launch."""
     cdef LaunchState *shared = <LaunchState *>(hooks + 1)  # as `KernelWatch` is laid out
-    cdef const Instruction *ins = m.code
     cdef double groups = 1
     cdef int axis
     spin_lock(&shared.lock)
@@ -122,31 +136,31 @@ cdef void *open_tracker(WatchHooks *hooks, Machine *m) noexcept nogil:
         if shared.variables != NULL:
             shared.variable_count = m.region_count
             describe_regions(shared.variables, m, shared.span_count, False)
+        find_aliases(shared, m)
         for axis in range(3):
             groups *= m.geometry[GEOMETRY_NUM_GROUPS][axis]
         shared.channels.group_count = <i64>min(groups, <double>MOST_GROUPS)
     spin_unlock(&shared.lock)
     cdef Tracker *t = <Tracker *>calloc(
         1,
-        sizeof(Tracker) + m.lanes * sizeof(ItemHistory) + m.region_count * sizeof(Span)
-        + (m.region_count + m.other_count) * sizeof(RegionInfo),
+        sizeof(Tracker) + m.lanes * (sizeof(ItemHistory) + sizeof(ItemCalls))
+        + m.region_count * sizeof(Span) + (m.region_count + m.other_count) * sizeof(RegionInfo),
     )
     if t == NULL or shared.variables == NULL:
         free(t)
         return NULL
     t.shared, t.items = shared, <ItemHistory *>(t + 1)
-    t.locals = <Span *>(t.items + m.lanes)
+    t.calls = <ItemCalls *>(t.items + m.lanes)
+    t.locals = <Span *>(t.calls + m.lanes)
     t.region_infos = <RegionInfo *>(t.locals + m.region_count)
     describe_regions(t.locals, m, 0, True)
-    while ins < m.code_end:
-        t.has_fences |= ins.run == FENCE
-        ins += 1
     return t
 
 
 cdef void close_tracker(Machine *m) noexcept nogil:
     cdef Tracker *t = <Tracker *>m.watch_state
     cdef int i
+    close_copies(t, m)
     for i in range(m.region_count):
         clear_span(&t.locals[i])
     free(t)

@@ -9,17 +9,31 @@ without the GIL, in the files that it includes. To follow one access, read them 
     order.pxi     decides whether atomics put two conflicting accesses in order
     state.pxi     holds the state of a launch and of a strand, and makes the reports
     ranges.pxi    turns bitmaps into the sets of bytes that Python sees
+
+The other files follow the kernel's calls and arguments:
+
+    calls.pxi           receives the notes about built-in functions, and compares their arguments
+    synchronising.pxi   applies barriers, fences and atomics to the state of order.pxi
+    copies.pxi          holds async copies back until their wait
+    spinning.pxi        finds spin locks within a group
+    aliases.pxi         finds `restrict` and `constant` arguments that overlap others
 """
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdlib cimport calloc, free, realloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from aiocl._core.machine.state cimport (
     ATOMIC_CMPXCHG, ATOMIC_XCHG, GEOMETRY_ENQUEUED_LOCAL_SIZE, GEOMETRY_GLOBAL_OFFSET,
     GEOMETRY_GROUP_ID, GEOMETRY_NUM_GROUPS, MODE_ATOMIC, MODE_PADDING, STORAGE_LOCAL,
     STORAGE_PRINTED, STORAGE_PRIVATE, STORAGE_VALUE, STORAGE_VARIABLE, Handler, Instruction,
     Machine, Region, WatchHooks, i64, u32, u64,
+)
+from aiocl._core.machine.state cimport (
+    CHUNK, GEOMETRY_LOCAL_SIZE, MODE_REGION_VARIES, NOTE_ARGUMENTS, NOTE_BARRIER, NOTE_BROADCAST,
+    NOTE_COLLECTIVE, NOTE_COPIED, NOTE_COPY_IN, NOTE_COPY_OUT, NOTE_EVENT, NOTE_FENCE,
+    NOTE_LEGACY_BARRIER, NOTE_LEGACY_FENCE, NOTE_ORDER, NOTE_RESULT_USED, NOTE_WAIT, STORAGE_BUFFER,
+    TAGGED, WORDS, Suspended, count_lanes, is_active, is_in_group, operand, target,
 )
 from aiocl._core.machine.watch cimport Watch
 from aiocl._core.system cimport atomic_add, atomic_exchange
@@ -44,28 +58,39 @@ cdef extern from * nogil:
     int count_set "__builtin_popcountll"(u64)
 
 cdef enum:
-    MODE = 8  # the position of the mode among a memory instruction's operands
+    # Positions among a memory instruction's operands.
+    REGION = 4
+    MODE = 8
 
 include "ranges.pxi"
 include "pages.pxi"
 include "order.pxi"
 include "state.pxi"
 include "rules.pxi"
+include "synchronising.pxi"
+include "calls.pxi"
+include "copies.pxi"
+include "spinning.pxi"
+include "aliases.pxi"
 include "hooks.pxi"
 
 # A linked instruction has no opcode, so it is recognised by the address of its handler.
 cdef list HANDLERS = load_handlers()
-FENCE = <Handler><size_t>HANDLERS[OPCODES["fence"]]
+POLL = <Handler><size_t>HANDLERS[OPCODES["poll"]]
 UPDATE4 = <Handler><size_t>HANDLERS[OPCODES["atomic4"]]
 UPDATE8 = <Handler><size_t>HANDLERS[OPCODES["atomic8"]]
 
 
 cdef class KernelWatch(Watch):
     cdef LaunchState shared  # must come first: `open_tracker` expects it right after `hooks`
-    cdef list bitmaps  # this and `write_only` keep alive what `shared` points into
+    cdef list bitmaps  # this and the next two keep alive what `shared` points into
     cdef bytes write_only
+    cdef bytes exclusive
 
-    def __cinit__(self, list spans not None, bytes write_only not None, bint strict, i64 limit):
+    def __cinit__(
+        self, list spans not None, bytes write_only not None, bytes exclusive not None, bint strict,
+        i64 limit,
+    ):
         cdef LaunchState *shared = &self.shared
         cdef Span *span
         cdef Written written
@@ -73,14 +98,17 @@ cdef class KernelWatch(Watch):
             raise SystemError("a watch's state does not follow its functions")
         self.hooks.open, self.hooks.close = open_tracker, close_tracker
         self.hooks.begin_group, self.hooks.barrier = begin_group, see_barrier
-        self.hooks.access = see_access
+        self.hooks.access, self.hooks.note = see_access, see_note
         self.bitmaps, self.write_only = [], write_only
         shared.strict, shared.budget.left = strict, limit
         shared.write_only = <u64 *>PyBytes_AS_STRING(write_only)
         shared.write_only_count = len(write_only) // 16
         shared.spans = <Span *>calloc(len(spans) + 1, sizeof(Span))
-        if shared.spans == NULL:
+        shared.aliases = <Span *>calloc(len(exclusive) + 1, sizeof(Span))
+        if shared.spans == NULL or shared.aliases == NULL:
             raise MemoryError
+        self.exclusive = exclusive
+        shared.exclusive, shared.exclusive_count = PyBytes_AS_STRING(exclusive), len(exclusive)
         for start, size, writable, written, number in spans:
             span = &shared.spans[shared.span_count]
             span.start, span.size, span.may_race, span.number = start, size, writable, number
@@ -100,6 +128,9 @@ cdef class KernelWatch(Watch):
             free(shared.channels.groups[i])
         for i in range(2 * MOST_REPORTS):
             free(shared.reports[i])
+        for i in range(shared.exclusive_count):
+            clear_span(&shared.aliases[i])
+        free(shared.aliases)
         free(shared.channels.groups)
         free(shared.variables)
         free(shared.spans)

@@ -1,34 +1,77 @@
-# Decides whether atomics put an earlier access before the present one, as they do when one
-# work-item writes data and sets a flag, and another sees the flag and reads the data.
+# Decides whether atomics and fences put an earlier access before the present one, as they do when
+# one work-item writes data and sets a flag, and another sees the flag and reads the data.
 #
-# Every atomic operation is taken to acquire its location, and one that writes also releases it. An
-# access comes before ours if its work-item released a location after it, and our work-item has
+# An atomic that writes *releases* its location if its order says so, or if a release fence came
+# before it. That covers what its work-item did before the atomic, or before the fence. An atomic
+# whose result is used *sees* its location, and *acquires* it if its order says so, or once an
+# acquire fence follows. An access comes before ours if a release covers it, and our work-item has
 # since acquired that location, directly or through a chain of other work-items.
+#
+# Flags and scopes limit whose accesses to which memory all this applies to. So it is all kept once
+# for each *reach*.
 #
 # Vector clocks for so many work-items would be too large. Instead, locations are hashed to 32
 # global and 32 local channels, so that a set of them fits in 64 bits. Two locations that share a
 # channel can hide a race, but never invent one. Time is counted in ticks of each work-group's own
-# clock, which advances at every barrier and atomic.
+# clock, which advances at barriers, fences, async copies and the atomics that can order something.
 
 cdef enum:
     CHANNELS = 32
     MOST_GROUPS = 1 << 24  # groups beyond this number are taken to have released everything
 
+cdef enum:
+    # The reaches. For an access within a group, `Span.local` is its reach.
+    GLOBAL_IN_GROUP = 0
+    LOCAL_IN_GROUP = 1
+    ACROSS_GROUPS = 2
+    REACHES = 3
+
+cdef enum:
+    # As in the library's prelude.h.
+    LOCAL_FENCE = 1
+    GLOBAL_FENCE = 2
+    BOTH_FENCES = 3
+    RELAXED = 0
+    ACQUIRE = 2
+    RELEASE = 3
+    SEQ_CST = 5
+    WORK_ITEM_SCOPE = 0
+    WORK_GROUP_SCOPE = 1
+    DEVICE_SCOPE = 2
+
+cdef struct Knowledge:
+    # The channels that a work-item has seen and acquired, and the tick when it last saw them.
+    u64 seen
+    u64 seen_widely  # by atomics whose scope is wider than the group
+    u64 acquired[REACHES]
+    u32 seen_at
+    u32 seen_by  # the instruction, for messages
+    u32 acquired_at[REACHES]
+
+cdef struct Released:
+    # One work-item's releases, in one of the two reaches within its group.
+    u64 channels
+    u64 latest  # those of them that cover everything before `covers`
+    u32 covers  # its accesses before this tick are released
+    u32 at  # the tick since which that is so
+    u32 covered  # what `covers` was until then
+
 cdef struct ItemHistory:
     # What one work-item has done so far.
-    u64 acquired  # a set of channels, as is `released`
-    u64 released
     u64 wrote  # the `location_bit` of each of its plain writes since the barrier `wrote_since`
     u32 wrote_since
-    u32 acquired_at  # the tick of its last acquire
-    u32 released_at  # the tick of its last release
-    u32 released_before  # the tick of the release before that one
+    u32 fenced[REACHES]  # the tick of its last release fence
+    u32 fenced_behind  # the last barrier for global memory before its last fence across groups
+    u32 committed[2]  # `fenced`, as it was at the last barrier
+    Knowledge knows
+    Released released[2]
 
 cdef struct Releases:
     # What other groups need to know of one group, even after it has ended.
     u32 channels  # the global ones that it has released
-    u32 released_until  # as in `Clock`
-    u32 at[1]  # the tick of each lane's last release; allocated with one element for each lane
+    u32 all_until  # they cover the accesses of all its work-items before this tick,
+    u32 some_until  # and of at least one before this, which is enough for a finished async copy
+    u32 until[1]  # the same for each work-item; allocated with one element for each lane
 
 cdef struct Channels:
     # The global channels, which all strands of a launch share.
@@ -42,20 +85,51 @@ cdef struct Clock:
     # The time in the work-group that a strand is running, and what the group has done so far.
     u32 group  # its number, counted from 1
     u32 tick
-    u32 fenced[2]  # the tick of the last barrier for global memory, and for local memory
+    u32 fenced[REACHES]  # the tick of the last barrier that had each reach
     u32 barrier  # the tick of the last barrier of any kind
-    # The last barrier before the group's latest release. That release covers what any work-item of
-    # the group did before the barrier.
-    u32 released_until
-    bint touched_global  # the group has made a plain access to global memory that may race
-    ItemHistory all  # the union of the work-items' histories
-    ItemHistory at_barrier  # that union at the last barrier, which every work-item now shares
-    u64 leads_to[CHANNELS]  # as in `Channels`, for the local channels
+    bint touched_global  # the group has made an access to global memory that may race
+    u64 wrote  # the union of the work-items' `wrote`, for all time
+    u64 wrote_before_barrier
+    Knowledge anyone  # the union of what the work-items know
+    Knowledge everyone  # the part of that which barriers have passed on to all of them
+    # The reaches, as bits, of the group's release fences: those since the last barrier, and those
+    # before it.
+    int fences
+    int committed
+    # Whether work-items have released or committed accesses within the group, which the next
+    # release across groups may take along.
+    bint has_released
+    bint has_committed
+    # What work-items had acquired across groups when they made a release, and the channels of those
+    # releases. Whoever acquires one of these within the group gets that too.
+    u64 forwarded
+    u64 forwarding
+    u64 leads_to[2 * CHANNELS]  # as in `Channels`, for the group's own releases
 
 
 cdef inline u64 channel_of(const Span *span, u64 offset) noexcept nogil:
     cdef u64 mixed = (offset >> 2) + (offset >> 7) * 7 + span.number * 11
     return <u64>1 << (mixed % CHANNELS + CHANNELS * span.local)
+
+
+cdef inline int reaches_of(u64 flags, u64 scope) noexcept nogil:
+    """A bit for each reach of a fence with these flags and this scope."""
+    cdef int reaches = 1 << LOCAL_IN_GROUP if flags & LOCAL_FENCE else 0
+    if flags & GLOBAL_FENCE:
+        reaches |= 1 << GLOBAL_IN_GROUP | <int>(scope >= DEVICE_SCOPE) << ACROSS_GROUPS
+    return reaches if scope != WORK_ITEM_SCOPE else 0
+
+
+cdef inline bint is_acquire(u64 order) noexcept nogil:
+    return order != RELAXED and order != RELEASE
+
+
+cdef inline bint is_release(u64 order) noexcept nogil:
+    return order >= RELEASE
+
+
+cdef inline u64 acquired_by(const Clock *clock, const ItemHistory *item, int reach) noexcept nogil:
+    return item.knows.acquired[reach] | clock.everyone.acquired[reach]
 
 
 cdef bint leads_to(
@@ -69,44 +143,67 @@ cdef bint leads_to(
             return False
         channel = trailing_zeros(acquired & ~visited)
         visited |= <u64>1 << channel
+        acquired |= clock.leads_to[channel]
         if channel < CHANNELS:
             acquired |= shared.leads_to[channel]
-        else:
-            acquired |= clock.leads_to[channel - CHANNELS]
     return True
 
 
-cdef bint ordered_by_atomics(
+cdef bint ordered_in_group(
     const Clock *clock, const ItemHistory *items, const Channels *shared, const Stamp *earlier,
-    int lane, u64 own_channel,
+    int lane, int reach, u64 own_channel,
 ) noexcept nogil:
-    """Whether atomics put `earlier` before what `lane` does now.
+    """Whether atomics put `earlier`, by a work-item of this group, before what `lane` does now.
 
-    If `earlier` was itself an atomic update, `own_channel` is the channel that it released;
-    otherwise it is 0.
+    If `earlier` was itself an atomic update, `own_channel` is its channel; otherwise it is 0.
     """
-    cdef u64 released = 0, acquired = items[lane].acquired | clock.at_barrier.acquired
-    cdef u32 tick = earlier.tick, when = max(items[lane].acquired_at, clock.at_barrier.acquired_at)
-    cdef const ItemHistory *source = &items[earlier.place & LANE_MASK]
-    cdef const Releases *group
-    if not acquired:
+    cdef const Released *source = &items[earlier.place & LANE_MASK].released[reach]
+    cdef u32 when = max(items[lane].knows.acquired_at[reach], clock.everyone.acquired_at[reach])
+    cdef u64 released = own_channel
+    if when <= earlier.tick:  # as it always is for an async copy
         return False
-    if earlier.group == clock.group:
-        if when <= tick:
-            return False
-        released = own_channel
-        if tick < source.released_before or tick < source.released_at < when:
-            released |= source.released
-        if tick < clock.released_until:
-            released |= clock.all.released
-    elif earlier.group > MOST_GROUPS:
+    if earlier.tick < source.covered:
+        released |= source.channels
+    elif earlier.tick < source.covers and source.at < when:
+        released |= source.latest
+    return released and leads_to(clock, shared, acquired_by(clock, &items[lane], reach), released)
+
+
+cdef bint ordered_across_groups(
+    const Clock *clock, const ItemHistory *item, const Channels *shared, const Stamp *earlier,
+    u64 own_channel,
+) noexcept nogil:
+    """The same for an access by another group."""
+    cdef u64 released = own_channel, acquired = acquired_by(clock, item, ACROSS_GROUPS)
+    cdef u32 until
+    cdef const Releases *group = NULL
+    if clock.forwarded and leads_to(
+        clock, shared, acquired_by(clock, item, GLOBAL_IN_GROUP), clock.forwarding
+    ):
+        acquired |= clock.forwarded
+    if not acquired or is_pending(earlier):
+        return False
+    if earlier.group > MOST_GROUPS:
         return True
-    else:
-        released = own_channel
-        group = shared.groups[earlier.group - 1] if shared.groups != NULL else NULL
-        if group != NULL and tick < max(group.released_until, group.at[earlier.place & LANE_MASK]):
+    if shared.groups != NULL:
+        group = shared.groups[earlier.group - 1]
+    if group != NULL:
+        until = group.some_until if is_copy(earlier) else group.until[earlier.place & LANE_MASK]
+        if tick_of(earlier) < max(until, group.all_until):
             released |= group.channels
     return released and leads_to(clock, shared, acquired, released)
+
+
+cdef inline bint has_seen(
+    const Clock *clock, const ItemHistory *item, const Stamp *update, u64 channel
+) noexcept nogil:
+    """Whether a work-item has seen the location of an atomic update since that was made."""
+    if update.group != clock.group:
+        return (item.knows.seen_widely | clock.everyone.seen_widely) & channel != 0
+    return (
+        (item.knows.seen | clock.everyone.seen) & channel != 0
+        and update.tick < max(item.knows.seen_at, clock.everyone.seen_at)
+    )
 
 
 cdef Releases *releases_of(Channels *shared, u32 group, i64 lanes, Budget *budget) noexcept nogil:
@@ -128,36 +225,3 @@ cdef Releases *releases_of(Channels *shared, u32 group, i64 lanes, Budget *budge
             allocate_shadow(budget, sizeof(Releases) + lanes * sizeof(u32)),
         )
     return shared.groups[group - 1]
-
-
-cdef inline void record_atomic(
-    Clock *clock, ItemHistory *items, Channels *shared, int lane, i64 lanes, u64 channel,
-    bint write, Budget *budget,
-) noexcept nogil:
-    """Note that `lane` has acquired `channel`, and has released it too if the atomic writes."""
-    cdef ItemHistory *item = &items[lane]
-    cdef u64 known = item.acquired | clock.at_barrier.acquired
-    cdef int number = trailing_zeros(channel)
-    cdef Releases *group
-    if not shared.in_use:
-        shared.in_use = True
-    item.acquired |= channel
-    clock.all.acquired |= channel
-    item.acquired_at = clock.all.acquired_at = clock.tick
-    if not write:
-        return
-    if number >= CHANNELS:
-        clock.leads_to[number - CHANNELS] |= known
-    else:
-        if <u32>known & ~shared.leads_to[number]:
-            set_bits(&shared.leads_to[number], <u32>known)
-        # The record is needed only if there may be earlier accesses for this release to cover.
-        if clock.touched_global or clock.barrier or item.released_at:
-            group = releases_of(shared, clock.group, lanes, budget)
-            if group != NULL:
-                group.channels |= <u32>channel
-                group.released_until, group.at[lane] = clock.barrier, clock.tick
-    item.released |= channel
-    clock.all.released |= channel
-    item.released_before, item.released_at = item.released_at, clock.tick
-    clock.released_until = clock.barrier

@@ -14,7 +14,12 @@ cdef enum:
     WORD_SHIFT = 2  # the widest cell stands for 1 << WORD_SHIFT bytes
     LANE_BITS = 11  # of `Stamp.place`, for the lane and SAME_VALUE
     SAME_VALUE = 1 << 10  # marks a write that raced with another write of the same value
+    NARROW = SAME_VALUE  # marks an atomic on global memory whose scope is only its work-group
     LANE_MASK = SAME_VALUE - 1
+    FINISHED = 1  # an async copy's stamp has this for its lane once the copy is waited for
+
+cdef extern from *:
+    const u32 BY_COPY "0x80000000U"  # set in the tick of an async copy's stamp
 
 cdef struct Stamp:
     # Which work-item made an access, when, and with which instruction.
@@ -66,6 +71,18 @@ cdef struct Budget:
     bint exceeded
 
 
+cdef inline bint is_copy(const Stamp *stamp) noexcept nogil:
+    return stamp.tick >= BY_COPY
+
+
+cdef inline bint is_pending(const Stamp *stamp) noexcept nogil:
+    return is_copy(stamp) and not stamp.place & FINISHED
+
+
+cdef inline u32 tick_of(const Stamp *stamp) noexcept nogil:
+    return stamp.tick & ~BY_COPY
+
+
 cdef inline void spin_lock(int *lock) noexcept nogil:
     while atomic_exchange(lock, 1):
         sched_yield()
@@ -80,6 +97,11 @@ cdef void *allocate_shadow(Budget *budget, i64 size) noexcept nogil:
     if memory == NULL:
         budget.exceeded = True
     return memory
+
+
+cdef void free_shadow(Budget *budget, void *memory, i64 size) noexcept nogil:
+    free(memory)
+    atomic_add(&budget.left, size)
 
 
 cdef Page *add_page(Span *span, i64 number, Budget *budget) noexcept nogil:

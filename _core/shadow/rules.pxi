@@ -1,43 +1,63 @@
 # The rules for one access: which earlier accesses it races with, and what it leaves in the cells.
 #
 # Two accesses to the same bytes race if at least one of them writes, they are not both atomic, and
-# nothing orders them. Two kinds of race are common in working kernels, so only a strict watch
-# reports them: work-items that all write the same value, and the plain read that fetches the
-# expected value for a compare-and-swap.
+# nothing orders them. Three kinds of race are common in working kernels, so only a strict watch
+# reports them: work-items that all write the same value, the plain read that fetches the expected
+# value for a compare-and-swap, and the plain write that resets a counter by the work-item that has
+# seen its last count.
 
 cdef inline bint ordered_without_atomics(
     const Tracker *t, const Access *access, const Stamp *earlier
 ) noexcept nogil:
     """Whether `earlier` comes first because the same work-item made it, or a barrier lies between.
 
-    That is also the answer for an empty stamp, and for one that another group left in local memory.
+    That is also the answer for an empty stamp, for one that another group left in local memory, and
+    for an async copy that the group has waited for.
     """
+    cdef int lane = earlier.place & LANE_MASK
     if earlier.group != t.clock.group:
         return earlier.group == 0 or access.span.local
-    return (
-        earlier.tick < t.clock.fenced[access.span.local]
-        or <int>(earlier.place & LANE_MASK) == access.lane
-    )
+    if earlier.tick < t.clock.fenced[access.span.local]:
+        return True
+    if is_copy(earlier):
+        return not is_pending(earlier) or earlier.tick in (access.stamp.tick, access.finishes)
+    # Any work-item of the group may be the one that makes a part of an async copy.
+    if lane == access.lane and (not is_copy(&access.stamp) or group_size(access.m) == 1):
+        return True
+    return t.clock.committed and earlier.tick < t.items[lane].committed[access.span.local]
 
 
 cdef inline bint races(
     const Tracker *t, const Access *access, const Stamp *earlier, bint was_update
 ) noexcept nogil:
-    return not ordered_without_atomics(t, access, earlier) and not ordered_by_atomics(
-        &t.clock, t.items, &t.shared.channels, earlier, access.lane,
-        channel_of(access.span, access.offset) if was_update else 0,
+    if ordered_without_atomics(t, access, earlier):
+        return False
+    cdef const Channels *shared = &t.shared.channels
+    cdef u64 channel = channel_of(access.span, access.offset) if was_update else 0
+    if earlier.group != t.clock.group:
+        return not ordered_across_groups(&t.clock, &t.items[access.lane], shared, earlier, channel)
+    return not ordered_in_group(
+        &t.clock, t.items, shared, earlier, access.lane, access.span.local, channel
     )
+
+
+cdef inline bint scopes_exclude(const Access *access, const Stamp *by) noexcept nogil:
+    """Whether two atomics are by different groups, and one of them is atomic only in its own."""
+    return (access.stamp.place | by.place) & NARROW and by.group != access.stamp.group
 
 
 cdef inline void remember(const Tracker *t, const Access *access, StampPair *pair) noexcept nogil:
     """Make this access the pair's newest.
 
     The one that it displaces is kept as the other, unless it is ordered before this access, or the
-    other is a better witness: one from another group, which no barrier can order.
+    other is a better witness: one that no barrier can order, as it is from another group or from an
+    async copy that is pending.
     """
+    if access.finishes and pair.other.tick == access.finishes and pair.other.group == t.clock.group:
+        pair.other.group = 0
     if not ordered_without_atomics(t, access, &pair.newest) and (
         pair.newest.group != t.clock.group
-        or pair.other.group == t.clock.group
+        or pair.other.group == t.clock.group and not is_pending(&pair.other)
         or ordered_without_atomics(t, access, &pair.other)
     ):
         pair.other = pair.newest
@@ -50,12 +70,12 @@ cdef inline void check_against_read(
     """Check a write or an atomic update against an earlier read."""
     if ordered_without_atomics(t, access, by):
         return
-    if access.atomic and (
-        instruction_of(access.m, by).operands[MODE] & MODE_ATOMIC
-        or not t.shared.strict
-        and compares_and_swaps(instruction_of(access.m, &access.stamp))
-    ):
-        return
+    if access.atomic and instruction_of(access.m, by).operands[MODE] & MODE_ATOMIC:
+        if not scopes_exclude(access, by):
+            return
+    elif access.atomic and not t.shared.strict:
+        if compares_and_swaps(instruction_of(access.m, &access.stamp)):
+            return
     if races(t, access, by, False):
         report(access, RACE, by, False)
 
@@ -63,13 +83,21 @@ cdef inline void check_against_read(
 cdef inline void check_against_update(
     const Tracker *t, const Access *access, const Stamp *by
 ) noexcept nogil:
-    """Check a plain read or write against an earlier atomic update."""
-    if races(t, access, by, True) and (
-        access.write
-        or t.shared.strict
-        or not compares_and_swaps(instruction_of(access.m, by))
-    ):
+    """Check an access against an earlier atomic update."""
+    if access.atomic:
+        if scopes_exclude(access, by) and races(t, access, by, False):
+            report(access, RACE, by, True)
+    elif races(t, access, by, True) and (t.shared.strict or not is_harmless(t, access, by)):
         report(access, RACE, by, True)
+
+
+cdef inline bint is_harmless(
+    const Tracker *t, const Access *access, const Stamp *update
+) noexcept nogil:
+    """Whether a plain access is of a kind that working kernels let race with an atomic update."""
+    if not access.write:
+        return compares_and_swaps(instruction_of(access.m, update))
+    return has_seen(&t.clock, &t.items[access.lane], update, channel_of(access.span, access.offset))
 
 
 cdef inline u64 location_bit(const Access *access) noexcept nogil:
@@ -88,7 +116,7 @@ cdef bint reads_back(const Tracker *t, const Access *access, const Stamp *writer
     """
     cdef u64 wrote = written_since_barrier(t, access.lane)
     if writer.group != t.clock.group:
-        wrote |= t.clock.at_barrier.wrote
+        wrote |= t.clock.wrote_before_barrier
     return writer.place & SAME_VALUE and wrote & location_bit(access)
 
 
@@ -96,7 +124,7 @@ cdef inline void check_read(Tracker *t, const Access *access, Cells *cells, i64 
     cdef const Stamp *writer = &cells.writes[i].by if cells.writes != NULL else NULL
     if writer != NULL and races(t, access, writer, False) and not reads_back(t, access, writer):
         report(access, RACE, writer, True)
-    if cells.updates != NULL and not access.atomic:
+    if cells.updates != NULL:
         check_against_update(t, access, &cells.updates[i].newest)
         check_against_update(t, access, &cells.updates[i].other)
     remember(t, access, &cells.reads[i])
@@ -108,6 +136,8 @@ cdef inline void check_update(Tracker *t, const Access *access, Cells *cells, i6
     if cells.reads != NULL:
         check_against_read(t, access, &cells.reads[i].newest)
         check_against_read(t, access, &cells.reads[i].other)
+    check_against_update(t, access, &cells.updates[i].newest)
+    check_against_update(t, access, &cells.updates[i].other)
     remember(t, access, &cells.updates[i])
 
 
@@ -116,7 +146,9 @@ cdef inline void check_write(
 ) noexcept nogil:
     cdef Write *last = &cells.writes[i]
     cdef bint equal = races(t, access, &last.by, False)
-    if equal and (last.value != value or t.shared.strict):
+    if equal and (
+        last.value != value or t.shared.strict or is_copy(&last.by) != is_copy(&access.stamp)
+    ):
         report(access, RACE, &last.by, True)
         equal = False
     if cells.reads != NULL and not equal:
@@ -143,7 +175,7 @@ cdef inline bint is_redundant_read(
     cdef i64 i
     if cells == NULL or cells.shift > shift or cells.writes != NULL or cells.updates != NULL:
         return False
-    if cells.reads == NULL or t.shared.channels.in_use:
+    if cells.reads == NULL or t.shared.channels.in_use or is_copy(&access.stamp):
         return False
     for i in range(<i64>within >> cells.shift, <i64>(within + size) >> cells.shift):
         pair = &cells.reads[i]
@@ -217,3 +249,12 @@ cdef inline void check_piece(
             report(access, UNWRITTEN, &access.stamp, False)
     if span.may_race:
         check_cells(t, access, page, offset % PAGE, size, value)
+
+
+cdef inline void check_bytes(
+    Tracker *t, const Access *access, const Instruction *ins, int size, u64 value
+) noexcept nogil:
+    cdef int head = min(size, 64 - <int>(access.offset % 64))
+    check_piece(t, access, ins, access.offset, head, value)
+    if head < size:
+        check_piece(t, access, ins, access.offset + head, size - head, value >> 8 * head)

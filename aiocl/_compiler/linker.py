@@ -54,7 +54,7 @@ class Linker:
             [name for name, symbol in module.symbols.items() if not definition_of(symbol, exports)]
             for module in modules
         ]
-        built_ins = [library.resolve(names) if names else {} for names in wanted]
+        built_ins = [library.resolve(names, bool(scrutiny)) if names else {} for names in wanted]
         roots = [
             symbol
             for module in modules

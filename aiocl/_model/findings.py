@@ -20,6 +20,10 @@ MOST_IN_A_MESSAGE = 20
 class FindingKind(enum.StrEnum):
     HAZARD = "hazard"
     DATA_RACE = "data-race"
+    ASYNC_COPY = "async-copy"
+    GROUP_ARGUMENTS = "group-arguments"
+    SPIN_LOCK = "spin-lock"
+    ALIASING = "aliasing"
     UNINITIALIZED_READ = "uninitialized-read"
     MAPPED_BUFFER = "mapped-buffer"
     READ_ONLY_WRITE = "read-only-write"
@@ -81,7 +85,7 @@ class Checks:
     suppress: Sequence[str] = ()
     """Findings to drop, each as `KIND` or `KIND:KERNEL`. Either part may hold `*` and `?`."""
     strict: bool = False
-    """Also report races of equal values, and the plain read in a compare-and-swap loop."""
+    """Also report what OpenCL leaves undefined, but is often harmless."""
     json: str | os.PathLike[str] | None = None
     """A file to write the findings to when the context closes."""
 

@@ -5,17 +5,17 @@ import trio
 import aiocl
 
 
-async def findings_of(example, fixed):
+async def findings_of(example, fixed, strict=False):
     try:
-        async with aiocl.open_context(check=True) as ctx:
+        async with aiocl.open_context(check=aiocl.Checks(strict=strict)) as ctx:
             await example(ctx, fixed)
     except aiocl.CheckError as error:
         return error.findings
     return []
 
 
-def compare(example):
+def compare(example, strict=False):
     for fixed in (False, True):
-        findings = trio.run(findings_of, example, fixed)
+        findings = trio.run(findings_of, example, fixed, strict)
         print("With the fix:" if fixed else "With the bug:")
         print(*findings or ["no findings"], sep="\n", end="\n\n")

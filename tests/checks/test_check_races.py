@@ -14,16 +14,17 @@ kernel void k(global int *x, global int *y, global int *fresh, local int *given)
     local int t[64]; int g = get_global_id(0), l = get_local_id(0), w = get_group_id(0);
 """
 LOCAL, GLOBAL = "barrier(CLK_LOCAL_MEM_FENCE);", "barrier(CLK_GLOBAL_MEM_FENCE);"
+FENCE = "mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"
 ADD_FLOAT = """volatile global int *p = x; int old;
     do old = *p; while (atomic_cmpxchg(p, old, as_int(as_float(old) + 1)) != old);"""
 LAST_GROUP = """local int last; x[g] = g; mem_fence(CLK_GLOBAL_MEM_FENCE); barrier(CLK_LOCAL_MEM_FENCE);
     if (l == 0) last = atomic_inc(y) == get_num_groups(0) - 1;
-    barrier(CLK_LOCAL_MEM_FENCE);"""
+    barrier(CLK_LOCAL_MEM_FENCE); mem_fence(CLK_GLOBAL_MEM_FENCE);"""
 
 
 def locked(lock, body):
     return f"""for (int done = 0; !done;) if (atomic_cmpxchg({lock}, 0, 1) == 0) {{
-        {body}; done = 1; atomic_xchg({lock}, 0); }}"""
+        {FENCE} {body}; done = 1; {FENCE} atomic_xchg({lock}, 0); }}"""
 
 
 def run(body, check=True, size=(256,), group=(64,), options="-cl-std=CL2.0"):
@@ -83,8 +84,8 @@ SOUND = {
     "lock": locked("y", "x[0]++"),
     "local-lock": f"if (l == 0) t[0] = t[1] = 0; {LOCAL}" + locked("t", "t[1]++"),
     "last-group": LAST_GROUP + "if (last) { y[g + 1] = x[l] + x[l + 192]; if (l == 0) y[0] = 0; }",
-    "last-item": "atomic_add(x, g); if (atomic_inc(y) == 255) x[1] = x[0];",
-    "chain-of-flags": "if (l == 0) { while (w && !atomic_or(y + w - 1, 0)); x[w] = x[0] + 1; atomic_xchg(y + w, 1); }",
+    "last-item": f"atomic_add(x, g); {FENCE} if (atomic_inc(y) == 255) {{ {FENCE} x[1] = x[0]; }}",
+    "chain-of-flags": f"if (l == 0) {{ while (w && !atomic_or(y + w - 1, 0)); {FENCE} x[w] = x[0] + 1; {FENCE} atomic_xchg(y + w, 1); }}",
     "appending": "x[atomic_inc(y)] = g;",
     "collectives": "x[g] = work_group_scan_exclusive_add(l) + work_group_reduce_max(g) + work_group_any(l);",
     "async-copy": "event_t e = async_work_group_copy(t, x, 64, 0); wait_group_events(1, &e); y[g] = t[63 - l];",

@@ -31,8 +31,9 @@ def test_example(kind, monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
     example = importlib.import_module(kind.replace("-", "_")).example
     findings_of = importlib.import_module("_compare").findings_of
-    assert kinds(trio.run(findings_of, example, False)) == [kind]
-    assert trio.run(findings_of, example, True) == []
+    strict = kind in (FindingKind.SPIN_LOCK, FindingKind.ALIASING)
+    assert kinds(trio.run(findings_of, example, False, strict)) == [kind]
+    assert trio.run(findings_of, example, True, strict) == []
 
 
 def test_nothing_is_checked_by_default():

@@ -8,6 +8,8 @@ function's IR under its symbol.
 A compile includes `PRELUDE`, the header with the language's types and macros. A link passes the
 symbols that its program lacks to `resolve`, and gets the IR of just those functions and of the ones
 that they call. `fingerprint` identifies the library in the keys of the build cache.
+
+Some built-ins have a second form for checked kernels, which tells the checks what it is doing.
 """
 
 from aiocl._compiler.library.store import PRELUDE, fingerprint, resolve

@@ -1,5 +1,5 @@
 // Atomics in the 1.x and the C11 forms. Every one is sequentially consistent across all devices,
-// which satisfies whatever order and scope were asked for.
+// which satisfies whatever order and scope were asked for. Only the checks look at those.
 
 #define ORDER __ATOMIC_SEQ_CST
 #define atomic_type JOIN(atomic_, T)
@@ -16,13 +16,26 @@
 
 // A C11 function with its _explicit forms, which take `orders` and then perhaps a scope.
 #define C11(result, name, parameters, orders, ...)                                         \
-    BUILTIN result name(UNPACK parameters) { __VA_ARGS__; }                                \
-    BUILTIN result name##_explicit(UNPACK parameters, UNPACK orders) { __VA_ARGS__; }      \
+    BUILTIN result name(UNPACK parameters) {                                               \
+        DEFAULT memory_order order = memory_order_seq_cst, failure = order;                \
+        DEFAULT memory_scope scope = memory_scope_device;                                  \
+        NOTE_##orders;                                                                     \
+        __VA_ARGS__;                                                                       \
+    }                                                                                      \
+    BUILTIN result name##_explicit(UNPACK parameters, UNPACK orders) {                     \
+        DEFAULT memory_scope scope = memory_scope_device;                                  \
+        NOTE_##orders;                                                                     \
+        __VA_ARGS__;                                                                       \
+    }                                                                                      \
     BUILTIN result name##_explicit(UNPACK parameters, UNPACK orders, memory_scope scope) { \
+        NOTE_##orders;                                                                     \
         __VA_ARGS__;                                                                       \
     }
+#define DEFAULT __attribute__((unused)) const
 #define ONE_ORDER (memory_order order)
-#define TWO_ORDERS (memory_order success, memory_order failure)
+#define TWO_ORDERS (memory_order order, memory_order failure)
+#define NOTE_ONE_ORDER NOTE(order, order, order, scope)
+#define NOTE_TWO_ORDERS NOTE(order, order, failure, scope)
 
 #define COMPARE_EXCHANGE(strength, space, expected_space)                                          \
     C11(bool, atomic_compare_exchange_##strength,                                                  \
@@ -64,8 +77,9 @@ C11_SPACES(MOVES)
 #define FETCH_EXTREME(space, key, choose)                                                        \
     C11(T, atomic_fetch_##key, (volatile space atomic_type *p, T x), ONE_ORDER,                  \
         word seen = __atomic_load_n(WORD(space), ORDER);                                         \
+        do NOTE_ONE_ORDER;                                                                       \
         while (!__atomic_compare_exchange_n(WORD(space), &seen, AS(word, choose(AS(T, seen), x)), \
-                                            0, ORDER, ORDER)) {}                                 \
+                                            0, ORDER, ORDER));                                   \
         return AS(T, seen))
 C11_SPACES(FETCH_EXTREME, min, MIN)
 C11_SPACES(FETCH_EXTREME, max, MAX)

@@ -20,6 +20,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from aiocl._compiler import ir
+from aiocl._compiler.library.store import CHECKED
 
 HERE = Path(__file__).parent
 Macros = dict[str, object]
@@ -81,6 +82,11 @@ UNITS: dict[str, list[Macros]] = {
     "work_item.cl": [{}],
     "long_long.cl": [{}],
 }
+# These files are compiled a second time, with CHECKED set, for checked kernels.
+UNITS |= {
+    CHECKED + name: UNITS[name]
+    for name in ("async_copy.cl", "atomic.cl", "collective.cl", "work_item.cl")
+}
 
 CLANG_OPTIONS = (
     *("clang", "-cc1", "-triple", "spir64-unknown-unknown", "-cl-std=CL3.0", "-Wall", "-Werror"),
@@ -95,10 +101,11 @@ CLANG_OPTIONS = (
 
 
 def expand(unit: str) -> str:
-    lines = ['#include "prelude.h"', '#include "primitives.h"', '#include "gentype.h"']
+    lines = [f"#define CHECKED {int(unit.startswith(CHECKED))}"]
+    lines += ['#include "prelude.h"', '#include "primitives.h"', '#include "gentype.h"']
     for macros in UNITS[unit]:
         lines += [f"#define {name} {value}" for name, value in macros.items()]
-        lines += [f'#include "{unit}"']
+        lines += [f'#include "{unit.removeprefix(CHECKED)}"']
         lines += [f"#undef {name}" for name in macros]
     return "\n".join(lines)
 
@@ -116,12 +123,18 @@ def split_functions(unit: str, text: str) -> Iterator[tuple[str | None, str, str
             # Barriers on two sides of a branch must stay two, or their divergence would go unseen.
             function.attributes.append("nomerge")
         owner = unit if function.is_defined else None
-        yield owner, function.name, ir.write_function(function), " ".join(sorted(function.uses))
+        prefix = CHECKED if function.is_defined and unit.startswith(CHECKED) else ""
+        yield (
+            owner,
+            prefix + function.name,
+            ir.write_function(function),
+            " ".join(sorted(function.uses)),
+        )
 
 
 def digest(unit: str) -> str:
     inputs = [
-        HERE / unit,
+        HERE / unit.removeprefix(CHECKED),
         Path(__file__),
         HERE.parent / "ir" / "inlining.py",
         *sorted(HERE.glob("*.h")),

@@ -11,7 +11,27 @@ PURE size_t __aiocl_num_groups(uint dimension);
 PURE size_t __aiocl_global_offset(uint dimension);
 PURE uint __aiocl_work_dim(void);
 
-__attribute__((convergent, noduplicate)) void __aiocl_barrier(uint flags);
+__attribute__((convergent, noduplicate)) void __aiocl_barrier(void);
+
+// In the built-ins of a checked kernel, NOTE(fence, ...) tells the watch what the next instructions
+// are for. `Note` in aiocl/_core/bytecode/layout.py describes each.
+#if CHECKED
+#define NOTE(name, ...) __aiocl_note_##name(__VA_ARGS__)
+#else
+#define NOTE(...) ((void)0)
+#endif
+void __aiocl_note_barrier(uint flags, uint scope);
+void __aiocl_note_legacy_barrier(uint flags);
+void __aiocl_note_fence(uint flags, uint order, uint scope);
+void __aiocl_note_legacy_fence(uint flags, uint order);
+void __aiocl_note_order(uint success, uint failure, uint scope);
+void __aiocl_note_collective(ulong scratch);
+void __aiocl_note_broadcast(ulong x, ulong y, ulong z, uint dimensions);
+event_t __aiocl_note_copy_in(ulong to, ulong from, ulong count, ulong stride, event_t, ulong size);
+event_t __aiocl_note_copy_out(ulong to, ulong from, ulong count, ulong stride, event_t, ulong size);
+void __aiocl_note_copied(void);
+void __aiocl_note_wait(int count);
+void __aiocl_note_event(event_t);
 
 // Local memory for collectives: 8 bytes for each work-item of the largest group.
 PURE local void *__aiocl_scratch(void);

@@ -9,6 +9,8 @@ from pathlib import Path
 from aiocl._forks import forks_held_back
 
 PRELUDE = Path(__file__).with_name("prelude.h")
+CHECKED = "checked/"
+"""Comes before the symbol of a built-in's form for checked kernels, if it has one."""
 _STORE = Path(__file__).with_name("builtins.db")
 
 
@@ -22,7 +24,7 @@ def _open_store() -> Iterator[sqlite3.Connection]:
         yield store
 
 
-def resolve(symbols: Iterable[str]) -> dict[str, str]:
+def resolve(symbols: Iterable[str], checked: bool = False) -> dict[str, str]:
     """Return LLVM IR, by symbol, for the built-ins among `symbols` and for all that they use.
 
     Each text is a `define linkonce_odr ... alwaysinline`, or the `declare` of a primitive or an
@@ -36,8 +38,9 @@ def resolve(symbols: Iterable[str]) -> dict[str, str]:
             symbol = pending.pop()
             if symbol in found:
                 continue
-            query = store.execute("SELECT ir, uses FROM functions WHERE symbol = ?", (symbol,))
-            if row := query.fetchone():
+            query = "SELECT ir, uses FROM functions WHERE symbol = ?"
+            row = checked and store.execute(query, (CHECKED + symbol,)).fetchone()
+            if row := row or store.execute(query, (symbol,)).fetchone():
                 found[symbol] = row[0]
                 pending += row[1].split()
     return found

@@ -22,26 +22,41 @@ BUILTIN size_t get_global_linear_id(void) {
     return row * __aiocl_global_size(0) + past_offset(0);
 }
 
-BUILTIN void barrier(cl_mem_fence_flags flags) { __aiocl_barrier(flags); }
-BUILTIN void work_group_barrier(cl_mem_fence_flags flags) { __aiocl_barrier(flags); }
+BUILTIN void barrier(cl_mem_fence_flags flags) {
+    NOTE(legacy_barrier, flags);
+    __aiocl_barrier();
+}
+BUILTIN void work_group_barrier(cl_mem_fence_flags flags) { barrier(flags); }
 
 BUILTIN void work_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
-    __aiocl_barrier(flags);
+    NOTE(barrier, flags, scope);
+    __aiocl_barrier();
     if (scope > memory_scope_work_group) __atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
 
-#define ALL_MEMORY (CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
-BUILTIN void wait_group_events(int count, private event_t *events) { __aiocl_barrier(ALL_MEMORY); }
-BUILTIN void wait_group_events(int count, generic event_t *events) { __aiocl_barrier(ALL_MEMORY); }
+#define WAIT(space)                                                        \
+    BUILTIN void wait_group_events(int count, space event_t *events) {     \
+        NOTE(wait, count);                                                 \
+        for (int i = 0; CHECKED && i < count; i++) NOTE(event, events[i]); \
+        __aiocl_barrier();                                                 \
+    }
+WAIT(private)
+WAIT(generic)
 
 // GPU code leans on these between groups too, so each is a full fence.
-BUILTIN void mem_fence(cl_mem_fence_flags flags) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
-BUILTIN void read_mem_fence(cl_mem_fence_flags flags) { mem_fence(flags); }
-BUILTIN void write_mem_fence(cl_mem_fence_flags flags) { mem_fence(flags); }
+#define LEGACY_FENCE(name, order)                \
+    BUILTIN void name(cl_mem_fence_flags flags) { \
+        NOTE(legacy_fence, flags, order);        \
+        __atomic_thread_fence(__ATOMIC_SEQ_CST); \
+    }
+LEGACY_FENCE(mem_fence, memory_order_acq_rel)
+LEGACY_FENCE(read_mem_fence, memory_order_acquire)
+LEGACY_FENCE(write_mem_fence, memory_order_release)
 
 BUILTIN void atomic_work_item_fence(cl_mem_fence_flags flags, memory_order order,
                                     memory_scope scope) {
-    mem_fence(flags);
+    NOTE(fence, flags, order, scope);
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
 
 // Clang turns to_global(p) into a call to __to_global, and likewise for the others.

@@ -9,7 +9,8 @@ from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.code import Grouping
 from aiocl._compiler.lowering.errors import UnsupportedIR
 from aiocl._compiler.lowering.graph import Access, Node, Region
-from aiocl._core.bytecode import MAX_LANES, PRINT_CAPACITY, FaultKind, Storage
+from aiocl._compiler.lowering.notes import add_note
+from aiocl._core.bytecode import MAX_LANES, PRINT_CAPACITY, FaultKind, Note, Storage
 
 Argument = tuple[Type, list[Node]]
 
@@ -122,8 +123,10 @@ class Calls:
             return [b.make("trunc", 32, [b.make("query", 64, [], (name, 0))])]
         if name == "barrier":
             b.function.grouping, b.function.cooperates = Grouping.IDENTITY, True
-            b.make("barrier", 0, values)
+            b.make("barrier", 0, [])
             return []
+        if name.startswith("note_"):
+            return add_note(b, Note[name.removeprefix("note_").upper()], values)
         if name == "scratch":
             return [b.make("address", 64, [], self._scratch)]
         if name not in intrinsics.PRIMITIVES:

@@ -19,7 +19,7 @@ def carried_values(
     if not loop.divergent or loop.polls or len(blocks) > _MOST_BLOCKS:
         return None
     nodes = [node for block in blocks for node in block.nodes]
-    if any(node.op == "barrier" for node in nodes):
+    if any(node.op in ("barrier", "note") for node in nodes):
         return None
     nodes += [block.condition for block in blocks if block.condition is not None]
     used = [arg for node in nodes for arg in node.args]

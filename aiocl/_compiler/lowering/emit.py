@@ -212,10 +212,11 @@ class _Emitter:
             self.add(f"atomic{node.imm.size}", result, *args[:4], *node.imm.immediates, args[-1])
         elif op == "check":
             self.check(node)
-        elif op == "barrier":
-            self.add(op, node.args[0].imm & 0xFF if node.args[0].op == "const" else 0xFF)
-        elif op == "fence":
+        elif op in ("barrier", "fence"):
             self.add(op)
+        elif op == "note":
+            vectors = sum(arg.varying << position for position, arg in enumerate(node.args))
+            self.add(op, node.imm, vectors, result, *args)
         elif op == "enter_strip":
             self.add(op, self.costs[node.block.loop].per_chunk)
         elif op == "spread":

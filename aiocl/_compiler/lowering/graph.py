@@ -13,7 +13,7 @@ from aiocl._core.bytecode import Storage
 from aiocl._model import Scrutiny
 
 MASK = {0: 0, 32: (1 << 32) - 1, 64: (1 << 64) - 1}
-EFFECTS = frozenset({"store", "atomic", "barrier", "fence", "check"})
+EFFECTS = frozenset({"store", "atomic", "barrier", "fence", "note", "check"})
 SPREADING = frozenset({"spread", "enter_strip", "fold", "leave_strip"})
 PINNED = EFFECTS | SPREADING | {"load", "phi", "alias", "window", "total", "turn"}
 """The operations that must stay in their block. Any other node is *pure*: a function of its

@@ -14,6 +14,7 @@ from aiocl._compiler.lowering.inductions import split_inductions
 from aiocl._compiler.lowering.irreducible import make_reducible
 from aiocl._compiler.lowering.loops import order_blocks
 from aiocl._compiler.lowering.members import bring_members_together
+from aiocl._compiler.lowering.notes import note_used_atomics
 from aiocl._compiler.lowering.promote import promote_private_variables
 from aiocl._compiler.lowering.provenance import attach_regions
 from aiocl._compiler.lowering.rebuild import rebuild
@@ -104,6 +105,7 @@ def _prepare(kernel: KernelIR) -> Function:
     order_blocks(function)
     is_large = _bytes_in(function, Storage.PRIVATE) > _MOST_PRIVATE_BYTES_IN_WHOLE_GROUPS
     function.splits_groups = is_large and not function.cooperates
+    note_used_atomics(function)
     return function
 
 

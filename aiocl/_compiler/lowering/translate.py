@@ -141,7 +141,7 @@ class _Translator:
     def _load(self, operation: ir.Operation) -> Scalars:
         b, type_ = self.b, require_supported(operation.type)
         [pointer], access = self._scalars(operation.operands[0]), _access(operation, type_)
-        loads = self._move_words(pointer, type_, [], access) if _fills_words(type_) else None
+        loads = self._move_words(pointer, type_, [], access) if self._in_words(type_) else None
         loads = loads or [b.load(b.offset(pointer, at), n, access) for at, n in type_.leaves]
         if type_.element and not access.volatile:
             self._last_vector = pointer, type_, loads
@@ -157,13 +157,17 @@ class _Translator:
             # A float3 is stored as a float4 whose last component is undefined.
             if value is not undefined[value.bits] and unchanged.get(at) is not value
         ]
-        if _fills_words(type_) and len(stores) == len(values):
+        if self._in_words(type_) and len(stores) == len(values):
             self._move_words(pointer, type_, values, access)
             return
         for at, bits, value in stores:
             b.store(b.offset(pointer, at), value, bits, access)
         if "seq_cst" in operation.suffix:
             self._fence(operation)
+
+    def _in_words(self, type_: ir.Type) -> bool:
+        # A checked kernel reads only the components that it uses, as the others may not be its own.
+        return _fills_words(type_) and not self.function.scrutiny
 
     def _move_words(
         self, pointer: Node, type_: ir.Type, values: Scalars, access: Access

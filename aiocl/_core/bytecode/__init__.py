@@ -21,6 +21,7 @@ from aiocl._core.bytecode.instructions import (
     MAX_LANES,
     MAX_OPERANDS,
     MEMBER_SHAPES,
+    NOTE_ARGUMENTS,
     OPCODES,
     OPERATIONS,
     PATTERNS,
@@ -28,7 +29,14 @@ from aiocl._core.bytecode.instructions import (
     VECTOR,
     WINDOW,
 )
-from aiocl._core.bytecode.layout import PRINT_CAPACITY, FaultKind, Mode, Storage, tagged_start
+from aiocl._core.bytecode.layout import (
+    PRINT_CAPACITY,
+    FaultKind,
+    Mode,
+    Note,
+    Storage,
+    tagged_start,
+)
 
 __all__ = [
     "ATOMICS",
@@ -43,6 +51,7 @@ __all__ = [
     "MAX_LANES",
     "MAX_OPERANDS",
     "MEMBER_SHAPES",
+    "NOTE_ARGUMENTS",
     "OPCODES",
     "OPERATIONS",
     "PATTERNS",
@@ -52,6 +61,7 @@ __all__ = [
     "WINDOW",
     "FaultKind",
     "Mode",
+    "Note",
     "Storage",
     "tagged_start",
 ]

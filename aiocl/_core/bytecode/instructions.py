@@ -18,6 +18,7 @@ CHUNK = 32
 """Lanes in one word of a mask; loops run over whole chunks."""
 MAX_LANES = 1024
 MAX_OPERANDS = 10
+NOTE_ARGUMENTS = 6
 WINDOW = 8
 """Words that `load4_ahead` reads for each lane at a time."""
 STRIP = 384
@@ -307,7 +308,10 @@ def _instructions() -> Iterator[Instruction]:
         Instruction("space_v", "vV"),
         Instruction("space_s", "sS"),
         Instruction("fence", ""),
-        Instruction("barrier", "i"),
+        Instruction("barrier", ""),
+        # Tells the watch something. Its operands are a `Note`, a bit for each argument that is a
+        # vector, the result if there is one, and the arguments, which have 64 bits.
+        Instruction("note", "iix" + "x" * NOTE_ARGUMENTS),
         Instruction("jump", "t"),
         # The jump back at the end of a loop. It charges the job's budget for the turn: a fixed
         # cost, and a cost for each chunk.

@@ -40,6 +40,28 @@ class Mode(IntFlag):
     PADDING = 16  # a load that may be of a struct's padding, which need not have been written
 
 
+class Note(IntEnum):
+    """What a `note` instruction tells the watch. Only checked kernels have these instructions.
+
+    Most come from the built-in functions, and their arguments are those of `__aiocl_note_*` in the
+    library's primitives.h. Every `barrier` instruction follows a note that says what it is for.
+    """
+
+    BARRIER = 1
+    LEGACY_BARRIER = 2  # one that names no scope, as in OpenCL C 1.x
+    FENCE = 3
+    LEGACY_FENCE = 4
+    ORDER = 5  # of the next atomic, which is otherwise relaxed and has the device as its scope
+    RESULT_USED = 6  # of the next atomic; the argument is whether a loop waits for that result
+    COLLECTIVE = 7
+    BROADCAST = 8
+    COPY_IN = 9  # an async copy to local memory; the note's result is its event
+    COPY_OUT = 10
+    COPIED = 11  # the accesses since one of those two were the copy's
+    WAIT = 12
+    EVENT = 13  # one that is in the list of that wait
+
+
 class FaultKind(IntEnum):
     """Why a kernel was stopped."""
 

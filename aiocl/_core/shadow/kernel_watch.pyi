@@ -22,6 +22,7 @@ class KernelWatch(Watch):
         self,
         spans: list[tuple[int, int, bool, Written | None, int]],
         write_only: bytes,
+        exclusive: bytes,
         strict: bool,
         limit: int,
     ) -> None:
@@ -30,6 +31,8 @@ class KernelWatch(Watch):
         Each is its start, its size, whether the launch may write it, which of its bytes are
         written already (None if all are), and its place among the arguments. `write_only` holds
         the start and size, as 64-bit integers, of each region that the kernel must not read.
+        `exclusive` is empty, or has a byte for each region that is an argument, which is 1 if the
+        argument is `restrict` or `constant`.
         `strict` also reports the races that are usually harmless. `limit` is the most bytes of
         shadow memory to use.
         """

@@ -12,10 +12,24 @@ class Problem(enum.IntEnum):
     """A read of memory that nothing has written."""
     WRITE_ONLY = 3
     """A read of a write-only buffer."""
+    ARGUMENTS_DIFFER = 10
+    """Work-items give a call of the whole group `value` and `other_value` for one argument."""
+    CALLERS_DIFFER = 11
+    """Only `value` of a group's `other_value` work-items call an async copy."""
+    NEVER_WAITED = 12
+    NO_SUCH_EVENT = 13
+    """No pending copy has the event `value`. The group has made `other_value` events so far."""
+    ZERO_STRIDE = 14
+    NO_SUCH_ITEM = 15
+    """A broadcast is from the id `value`, and the group's size is `other_value`."""
+    SPIN_LOCK = 16
+    """An atomic write ends the spinning of the other work-item, which is in the same group."""
+    ALIASED = 17
+    """The bytes are also used through `other_region`, and one of the two must be exclusive."""
 
 
 class Report(TypedDict):
-    """The fields about the other access have a meaning only for a race."""
+    """Each problem uses only some of the fields."""
 
     problem: int
     """A `Problem`."""
@@ -33,8 +47,26 @@ class Report(TypedDict):
     other_write: bool
     other_group: bool
     """Whether the two work-items are in different work-groups."""
-    across_barrier: bool
-    """Whether a barrier lay between the accesses, but lacked the flag for this kind of memory."""
+    by_copy: bool
+    """Whether an async copy made the access. `item` is then the first of its group."""
+    other_by_copy: bool
+    other_pending: bool
+    """Whether the other access is by a copy that had not been waited for."""
+    narrow: bool
+    """Whether both accesses are atomic, so that they race only because of a scope."""
+    barrier: int
+    """The instruction of a barrier that lay between the accesses but did not order them, or -1."""
+    atomic: int
+    """The instruction of an atomic whose result may have been meant to order them, or -1."""
+    has_acquired: bool
+    """Whether the later work-item had acquired something, so that the release is what lacks."""
+    note: int
+    """The `Note` of the call that is at fault, or of that barrier."""
+    argument: int
+    """A position among the note's arguments."""
+    value: int
+    other_value: int
+    other_region: int
     item: list[int]
     """The work-item's global id."""
     other_item: list[int]

@@ -48,6 +48,7 @@ def read_fault(launch: Launch, code: Bytecode) -> Fault | None:
         text = "indexed an array out of bounds" + (f", at {signed(address, 64)}" if size else "")
     elif kind == FaultKind.BARRIER:
         text = f"reached a barrier with only {size} of a group's {address} work-items"
+        text += "; this one did" if size * 2 < address else "; this one did not"
     elif kind == FaultKind.UNREACHABLE:
         text = "reached code whose behaviour is undefined, or a trap"
     else:

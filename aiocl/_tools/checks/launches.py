@@ -13,15 +13,17 @@ from aiocl._model import (
     FindingKind,
     Launch,
     MemFlags,
+    ParameterKind,
     Place,
-    Site,
     format_site,
     key_of,
     memory_bytes,
 )
 from aiocl._scheduler import Command
+from aiocl._tools.checks.group_calls import CALL_PROBLEMS, describe_call
 from aiocl._tools.checks.memories import Memory, Use
-from aiocl._tools.checks.messages import about
+from aiocl._tools.checks.messages import about, quote
+from aiocl._tools.checks.races import PAIR_PROBLEMS, describe_pair, promise_of
 
 # The most bytes that one launch may use to track its accesses: a quarter of the process's limit.
 SHADOW_LIMIT = memory_bytes() // 4
@@ -46,7 +48,11 @@ class WatchedLaunch:
         spans.sort(key=lambda span: span[0][:2])
         self._memories = [memory for _, memory in spans]
         self.watch = KernelWatch(
-            [span for span, _ in spans], _write_only(command.operation), strict, SHADOW_LIMIT
+            [span for span, _ in spans],
+            _write_only(command.operation),
+            _exclusive(command.operation) if strict else b"",
+            strict,
+            SHADOW_LIMIT,
         )
 
     def uses(self, ran: InterpretedLaunch, variables: dict[int, Memory]) -> Iterator[Use]:
@@ -86,34 +92,21 @@ class WatchedLaunch:
 
     def _describe(self, report: Report, ran: InterpretedLaunch, memory: Memory | None) -> Finding:
         command, site = self._command, ran.location(report["instruction"])
+        if report["problem"] in CALL_PROBLEMS:
+            return describe_call(command, ran, report)
         where = _where(report, ran, memory)
+        if report["problem"] in PAIR_PROBLEMS:
+            return describe_pair(command, ran, report, where)
         enqueued = f"enqueued at {format_site(command.site)}"
-        if report["problem"] == Problem.RACE:
-            other = ran.location(report["earlier"])
-            lines = [
-                f"two work-items of kernel '{command.name}' race on {where}",
-                *_access(ran, other, report["other_item"], report["other_write"]),
-                *_access(ran, site, report["item"], report["write"]),
-                f"{_remedy(report, ran)}; {enqueued}",
-            ]
-            return about(FindingKind.DATA_RACE, lines, (other, site), [command])
         unwritten = report["problem"] == Problem.UNWRITTEN
         why = "which nothing has written" if unwritten else "which is WRITE_ONLY"
         lines = [
             f"kernel '{command.name}' reads {where}, {why}",
-            _line(ran, site),
+            quote(ran, report["instruction"]),
             f"work-item {tuple(report['item'])}, {enqueued}",
         ]
         kind = FindingKind.UNINITIALIZED_READ if unwritten else FindingKind.WRITE_ONLY_READ
         return about(kind, lines, [site], [command])
-
-
-def _access(ran: InterpretedLaunch, site: Site, item: list[int], writes: bool) -> tuple[str, str]:
-    return f"work-item {tuple(item)} {'writes' if writes else 'reads'}", f"  {_line(ran, site)}"
-
-
-def _line(ran: InterpretedLaunch, site: Site) -> str:
-    return f"{format_site(site)}   {ran.source_line(site)}".rstrip()
 
 
 def _is_local(report: Report, ran: InterpretedLaunch) -> bool:
@@ -129,13 +122,11 @@ def _where(report: Report, ran: InterpretedLaunch, memory: Memory | None) -> str
     return f"{place}, in {memory.name}" if memory else place
 
 
-def _remedy(report: Report, ran: InterpretedLaunch) -> str:
-    if report["other_group"]:
-        return "they are in different work-groups, which no barrier orders"
-    fence = "CLK_LOCAL_MEM_FENCE" if _is_local(report, ran) else "CLK_GLOBAL_MEM_FENCE"
-    if report["across_barrier"]:
-        return f"the barrier between them lacks {fence}"
-    return f"no barrier({fence}) lies between them"
+def _exclusive(launch: Launch) -> bytes:
+    """Which regions are `restrict` or `constant` arguments. Arguments have the first regions."""
+    in_registers = (ParameterKind.SCALAR, ParameterKind.VECTOR)
+    parameters = [p for p in launch.signature.parameters if p.kind not in in_registers]
+    return bytes(bool(promise_of(parameter)) for parameter in parameters)
 
 
 def _write_only(launch: Launch) -> bytes:

@@ -1,0 +1,82 @@
+"""Puts into words the misuse of a function that a whole work-group must call together."""
+
+from aiocl._core.bytecode import Note
+from aiocl._core.shadow import Problem, Report
+from aiocl._devices.interpreter import InterpretedLaunch
+from aiocl._model import Finding, FindingKind, format_site
+from aiocl._scheduler import Command
+from aiocl._tools.checks.messages import about, quote
+
+CALL_PROBLEMS = frozenset(
+    {Problem.ARGUMENTS_DIFFER, Problem.CALLERS_DIFFER, Problem.NEVER_WAITED}
+    | {Problem.NO_SUCH_EVENT, Problem.ZERO_STRIDE, Problem.NO_SUCH_ITEM}
+)
+
+_COPY = "an async copy", ("destinations", "sources", "counts", "strides", "events")
+# The function that each note describes, and what its arguments are.
+_CALLS: dict[int, tuple[str, tuple[str, ...]]] = {
+    Note.BARRIER: ("a barrier", ("flags", "scopes")),
+    Note.LEGACY_BARRIER: ("a barrier", ("flags",)),
+    Note.LEGACY_FENCE: ("a memory fence", ("flags",)),
+    Note.BROADCAST: ("work_group_broadcast", ("local ids",) * 3),
+    Note.COPY_IN: _COPY,
+    Note.COPY_OUT: _COPY,
+    Note.WAIT: ("wait_group_events", ("counts",)),
+    Note.EVENT: ("wait_group_events", ("events",)),
+}
+_FLAGS = {1: "CLK_LOCAL_MEM_FENCE", 2: "CLK_GLOBAL_MEM_FENCE", 4: "CLK_IMAGE_MEM_FENCE"}
+
+
+def describe_call(command: Command, ran: InterpretedLaunch, report: Report) -> Finding:
+    deed, detail = _words(report)
+    lines = [
+        f"kernel '{command.name}' {deed}",
+        quote(ran, report["instruction"]),
+        f"work-item {tuple(report['item'])}{detail}, enqueued at {format_site(command.site)}",
+    ]
+    is_about_copies = report["note"] in (Note.COPY_IN, Note.COPY_OUT, Note.WAIT, Note.EVENT)
+    kind = FindingKind.ASYNC_COPY if is_about_copies else FindingKind.GROUP_ARGUMENTS
+    return about(kind, lines, [ran.location(report["instruction"])], [command])
+
+
+def _words(report: Report) -> tuple[str, str]:
+    """What the kernel does, and what to add about the work-item."""
+    (function, arguments), value, other = (
+        _CALLS[report["note"]],
+        report["value"],
+        report["other_value"],
+    )
+    match report["problem"]:
+        case Problem.ARGUMENTS_DIFFER:
+            what = arguments[report["argument"]]
+            deed = f"gives {function} different {what} within one work-group"
+            return deed, _difference(what, value, other, report["other_item"])
+        case Problem.CALLERS_DIFFER:
+            deed = f"calls {function} with only {value} of a group's {other} work-items"
+            return deed, " calls it" if 2 * value < other else " does not call it"
+        case Problem.NEVER_WAITED:
+            return f"ends with no wait_group_events for {function}", ""
+        case Problem.NO_SUCH_EVENT if 0 < value <= other:
+            return f"gives {function} an event that an earlier wait has released", ""
+        case Problem.NO_SUCH_EVENT:
+            return f"gives {function} an event that no async copy has returned", ""
+        case Problem.ZERO_STRIDE:
+            return f"gives {function} a stride of 0", ""
+        case _:
+            axis = f" in dimension {report['argument']}" if report["argument"] else ""
+            return f"gives {function} the local id {value}{axis}, in a group of {other}", ""
+
+
+def _difference(what: str, value: int, other: int, other_item: list[int]) -> str:
+    other_gives = f"work-item {tuple(other_item)}"
+    if what in ("destinations", "sources"):
+        side = "after" if value > other else "before"
+        return f" points {abs(value - other)} bytes {side} {other_gives}"
+    if what in ("events", "scopes"):
+        return f" differs from {other_gives}"
+    spell = _spell_flags if what == "flags" else str
+    return f" gives {spell(value)} and {other_gives} gives {spell(other)}"
+
+
+def _spell_flags(flags: int) -> str:
+    return " | ".join(name for bit, name in _FLAGS.items() if flags & bit) or str(flags)
