@@ -38,15 +38,15 @@ def _write_if_changed(path: Path, text: str) -> None:
 
 def _constants() -> str:
     """Cython text that gives the native code the numbers and enums of `aiocl._core.bytecode`."""
-    values = {name: value for name, value in TABLE.items() if isinstance(value, int)}
+    values = {name: value for name, value in (TABLE | LAYOUT).items() if isinstance(value, int)}
+    tagged = f'    const uint64_t TAGGED "{values.pop("TAGGED")}ULL"\n'
     values["GEOMETRY_ROWS"] = len(TABLE["GEOMETRY"])
     for prefix, names in (("ATOMIC", "ATOMICS"), ("GEOMETRY", "GEOMETRY"), ("PATTERN", "PATTERNS")):
         values |= {f"{prefix}_{name.upper()}": i for i, name in enumerate(TABLE[names])}
-    enums = {"STORAGE": "Storage", "MODE": "Mode", "FAULT": "FaultKind", "NOTE": "Note"}
-    for prefix, enum in enums.items():
+    for enum in ("Storage", "Mode", "FaultKind", "Note", "Byte", "Alert"):
+        prefix = enum.removesuffix("Kind").upper()
         values |= {f"{prefix}_{member.name}": member.value for member in LAYOUT[enum]}
     members = "".join(f"    {name} = {value}\n" for name, value in values.items())
-    tagged = f'    const uint64_t TAGGED "{LAYOUT["TAGGED"]}ULL"\n'
     return f"cdef enum:\n{members}\ncdef extern from *:\n{tagged}"
 
 

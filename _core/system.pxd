@@ -41,6 +41,22 @@ cdef extern from "<fenv.h>" nogil:
 
 cdef extern from * nogil:
     """
+    static inline void aiocl_flush_denormals(void) {
+    #if defined(__x86_64__)
+        __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040);  /* the bits FTZ and DAZ */
+    #elif defined(__aarch64__)
+        unsigned long control;
+        __asm__ volatile("mrs %0, fpcr" : "=r"(control));
+        __asm__ volatile("msr fpcr, %0" : : "r"(control | 1 << 24));  /* the bit FZ */
+    #endif
+    }
+    """
+    # From now on this thread takes denormal operands and results as zero.
+    void flush_denormals "aiocl_flush_denormals"()
+
+
+cdef extern from * nogil:
+    """
     #define aiocl_atomic_load(p) __atomic_load_n(p, __ATOMIC_RELAXED)
     #define aiocl_atomic_exchange(p, v) __atomic_exchange_n(p, v, __ATOMIC_SEQ_CST)
     #define aiocl_atomic_add(p, n) __atomic_fetch_add(p, n, __ATOMIC_RELAXED)

@@ -125,3 +125,14 @@ cdef inline u32 to_half(f32 a) noexcept nogil:
     half = 0x7C00 if size >= 0x47800000U else half
     half = 0x7E00 | (size >> 13 & 0x3FF) if size > 0x7F800000U else half
     return half | (word.bits >> 16 & 0x8000)
+
+
+cdef inline u32 bytes_to_bits(u32 a) noexcept nogil:
+    """Fill byte n with bit n of `a`. The first product moves each bit to the start of its byte."""
+    return ((a & 15) * 0x00204081U & 0x01010101U) * 255
+
+
+cdef inline u32 bits_to_bytes(u32 a) noexcept nogil:
+    """Set bit n if byte n of `a` is not 0."""
+    cdef u32 tops = ((a & 0x7F7F7F7FU) + 0x7F7F7F7FU | a) & 0x80808080U
+    return tops * 0x00204081U >> 28

@@ -65,6 +65,8 @@ cdef bint pass_barrier(Machine *m) noexcept nogil:
     activate(m)
     if not complete:
         barrier_fault(m, barrier, 0)
-    elif m.watch != NULL:
+        if not goes_on(m):
+            return False
+    if m.watch != NULL:
         m.watch.barrier(m, barrier)
-    return complete
+    return True

@@ -19,7 +19,9 @@ from aiocl._core.machine.state cimport (
 )
 from aiocl._core.machine.watch cimport Watch
 from aiocl._core.pool.workers cimport Job, Strand
-from aiocl._core.system cimport atomic_add, atomic_exchange, atomic_load
+from aiocl._core.system cimport (
+    FE_DFL_ENV, atomic_add, atomic_exchange, atomic_load, fesetenv, flush_denormals,
+)
 
 from aiocl._core.bytecode import INSTRUCTIONS, tagged_start
 from aiocl._core.handlers import load_handlers
@@ -46,7 +48,7 @@ cdef void *allocate(size_t count, size_t size) except NULL:
 
 cdef class Routine:
     cdef Plan plan
-    cdef bytes constants
+    cdef object code  # the plan points into its constants and its regions' patterns
     cdef tuple parameters
     cdef int lanes
     cdef i64 argument_bytes
@@ -58,22 +60,24 @@ cdef class Routine:
             raise ValueError(f"cannot run batches of {lanes} lanes")
         self.lanes = lanes
         self.link(code)
-        self.constants = code.constants
+        self.code = code
         self.parameters = code.parameters
         self.argument_bytes = code.argument_bytes
-        self.plan.constants = <u64 *>PyBytes_AS_STRING(self.constants)
-        self.plan.constant_count = len(self.constants) // sizeof(u64)
+        self.plan.constants = <u64 *>PyBytes_AS_STRING(<bytes?>code.constants)
+        self.plan.constant_count = len(code.constants) // sizeof(u64)
         self.plan.prologue, self.plan.entry = code.prologue, code.entry
         self.plan.waiting_limit = self.plan.instruction_count
         self.plan.position = code.entry
         self.plan.batch_cost = code.fixed_cost + code.cost * (lanes // CHUNK) + 20
         self.plan.packed, self.plan.spreads = code.packed, code.spreads
+        self.plan.flushes_denormals = code.flushes_denormals
         self.plan.region_count = len(code.regions)
         self.plan.regions = <Region *>allocate(len(code.regions), sizeof(Region))
         for i, spec in enumerate(code.regions):
             region = &self.plan.regions[i]
             region.storage, region.size, region.unit = spec.storage, spec.size, spec.unit
-            region.writable = spec.writable
+            region.writable, region.period = spec.writable, len(spec.pattern)
+            region.pattern = PyBytes_AS_STRING(<bytes?>spec.pattern)
             if region.storage >= STORAGE_LOCAL:
                 region.start = tagged_start(i)
             elif region.storage == STORAGE_VARIABLE:
@@ -161,6 +165,8 @@ cdef class Launch(Job):
         self.bind(arguments)
         self.lay_out(shape, offset)
         self.work.step, self.work.task = advance, plan
+        if plan.flushes_denormals:
+            self.work.step = advance_flushing
 
     def __dealloc__(self):
         close_runner(&self.first)
@@ -258,13 +264,4 @@ cdef class Launch(Job):
 
     @property
     def fault(self):
-        cdef Fault *fault = &self.plan.fault
-        cdef Region *region = &self.plan.regions[max(fault.region, 0)]
-        if not self.plan.faulted:
-            return None
-        known = 0 <= fault.region < self.plan.region_count + self.plan.other_count
-        return (
-            fault.kind, fault.instruction, tuple(fault.global_id), fault.address, fault.size,
-            fault.write != 0, fault.region, region.start if known else 0,
-            region.size if known else 0,
-        )
+        return self.plan.fault if self.plan.faulted else None

@@ -18,6 +18,7 @@ cdef struct Plan:
     i64 batch_cost  # rough nanoseconds for a batch, apart from further turns of its loops
     bint packed  # a batch holds several work-groups, each with its own local memory
     bint spreads  # the code has a spread loop
+    bint flushes_denormals
 
     Region *regions  # `Machine.regions`, followed by `Machine.others`
     int region_count
@@ -217,6 +218,14 @@ cdef bint end_with_fault(Strand *strand, const Fault *fault) noexcept nogil:
     strand.work.stopped = True
     close_runner(strand)
     return True
+
+
+cdef bint advance_flushing(Strand *strand, i64 budget) noexcept nogil:
+    """As `advance`, for a kernel that was built with -cl-denorms-are-zero."""
+    flush_denormals()
+    cdef bint ended = advance(strand, budget)
+    fesetenv(FE_DFL_ENV)
+    return ended
 
 
 cdef bint advance(Strand *strand, i64 budget) noexcept nogil:

@@ -59,6 +59,8 @@ cdef struct Region:
     int writable
     int unit  # for private memory: the lanes' copies are interleaved in pieces of this many bytes
     i64 group_stride  # for local memory in a packed batch: bytes from one group's copy to the next
+    const char *pattern  # for the watch: a BYTE_ constant for each byte, repeating after `period`
+    i64 period  # 0 if all are BYTE_MEMBER
 
 cdef struct Waiting:
     # Lanes that have branched ahead to `place`, and wait there for the others.
@@ -135,6 +137,8 @@ cdef struct Fault:
     int size  # of the access or the array index; for a barrier, how many work-items reached it
     int write
     u64 address  # for an array index, the index; for a barrier, the size of the group
+    u64 start  # of the region
+    u64 extent
     u64 global_id[3]
 
 cdef struct WatchHooks:
@@ -149,6 +153,9 @@ cdef struct WatchHooks:
     ) noexcept nogil
     void (*barrier)(Machine *, const Instruction *) noexcept nogil
     void (*note)(Machine *, const Instruction *) noexcept nogil
+    # These two return whether the launch goes on. `fault` is about `Machine.fault`.
+    bint (*alert)(Machine *, const Instruction *, bint varies) noexcept nogil
+    bint (*fault)(Machine *) noexcept nogil
     void (*close)(Machine *) noexcept nogil
 
 cdef struct Machine:
@@ -212,6 +219,7 @@ cdef struct Machine:
     bint observed  # the launch is watched or counted, so no loop is spread or compacted
     WatchHooks *watch  # or NULL
     void *watch_state
+    u32 *shadows  # the watch's: for each lane, the shadow of the value that an access moves
     Fault fault
 
 
@@ -304,6 +312,11 @@ cdef inline const Instruction *fail(
     m.fault.instruction = ins - m.code
     global_id(m, lane, m.fault.global_id)
     return NULL
+
+
+cdef inline bint goes_on(Machine *m) noexcept nogil:
+    """Whether the watch has the launch go on after the fault that was just recorded."""
+    return m.watch != NULL and m.watch.fault(m)
 
 
 cdef inline void activate(Machine *m) noexcept nogil:

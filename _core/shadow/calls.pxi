@@ -1,4 +1,4 @@
-# Reads the notes of a checked kernel, which describe its calls of barriers, fences, atomics,
+# Reads the notes of a checked kernel. Most describe its calls of barriers, fences, atomics,
 # collectives and async copies. `Note` in aiocl/_core/bytecode/layout.py lists them.
 
 cdef enum:
@@ -76,6 +76,8 @@ cdef inline void note_for_lane(
         calls.is_narrow = argument(m, ins, 2, lane) < DEVICE_SCOPE
     elif kind == NOTE_RESULT_USED:
         calls.uses_result, calls.awaits_result = True, first
+    elif kind == NOTE_DECLARED or kind == NOTE_ENDED:
+        mark_lifetime(t, m, ins, lane)
     elif kind == NOTE_EVENT:
         name_event(t, m, ins, lane, first)
     else:
@@ -94,7 +96,7 @@ cdef void see_note(Machine *m, const Instruction *ins) noexcept nogil:
         # Flags that differ are reported, so the races that would follow from them need not be.
         expect_barrier(t, kind, first if agree(m, ins, 1) else <u64>BOTH_FENCES, legacy_scope(t))
     elif kind == NOTE_COLLECTIVE:
-        t.region_infos[(first - TAGGED) >> 32].is_scratch = True
+        t.own[(first - TAGGED) >> 32].may_race = False  # The library's own memory needs no check.
         expect_barrier(t, kind, 0 if t.shared.strict else LOCAL_FENCE, WORK_GROUP_SCOPE)
     elif kind == NOTE_WAIT:
         agree(m, ins, 1)

@@ -12,6 +12,7 @@ cdef enum:
     STRIDE = 3
     EVENT = 4
     ELEMENT_SIZE = 5
+    PADS = 6  # the elements are vectors of three, whose fourth component is copied too
 
 
 cdef void *with_room(void *array, i64 count, i64 *room, i64 size, Budget *budget) noexcept nogil:
@@ -171,7 +172,7 @@ cdef void name_event(
 
 cdef inline void read_source(const Copy *copy, Piece *piece) noexcept nogil:
     """Read again the value that a piece writes, unless its source is out of bounds."""
-    cdef const u64 *given = copy.arguments
+    cdef const u64 *given = &copy.arguments[0]
     cdef u64 size = given[ELEMENT_SIZE], to_step = size, from_step = size
     if copy.call.operands[KIND] == NOTE_COPY_OUT:
         to_step *= given[STRIDE]
@@ -203,6 +204,7 @@ cdef void finish_copy(Tracker *t, Machine *m, Copy *copy) noexcept nogil:
             memcpy(bytes_at(piece.region, piece.address), &piece.value, piece.size)
         access.region, access.span, access.write = piece.region, piece.span, piece.write
         access.offset, access.stamp.place = piece.address - piece.span.start, piece.place | FINISHED
+        access.position = piece.address - piece.region.start
         check_bytes(t, &access, instruction_of(m, &access.stamp), piece.size, piece.value)
 
 

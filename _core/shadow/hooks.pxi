@@ -1,14 +1,16 @@
 # The hooks that the interpreter calls: when a strand starts and ends, when it begins a work-group,
-# and for each access and each barrier. The hook for notes is in calls.pxi. In a watched launch,
-# every batch is one work-group.
+# and for each access and each barrier. The others are in calls.pxi and alerts.pxi. In a watched
+# launch, every batch is one work-group.
 
 cdef Span *span_for(Machine *m, const Region *region, RegionInfo *info) noexcept nogil:
     """Find the span that a region lies in, or NULL. Also note whether the region is write-only."""
     cdef Tracker *t = <Tracker *>m.watch_state
     cdef LaunchState *shared = t.shared
     cdef int i, low = 0, high = shared.span_count
-    if region.storage == STORAGE_LOCAL:
-        return &t.locals[region - m.regions]
+    if region.storage == STORAGE_VALUE or region.storage == STORAGE_PRINTED:
+        return NULL
+    if region.storage >= STORAGE_LOCAL:
+        return &t.own[region - m.regions]
     if m.regions <= region < m.regions + m.region_count and region.storage == STORAGE_VARIABLE:
         return &shared.variables[region - m.regions]
     for i in range(shared.write_only_count):
@@ -30,58 +32,78 @@ cdef void see_access(
     Machine *m, const Instruction *ins, int lane, const Region *region, u64 address, int size,
     bint write, bint atomic, u64 value,
 ) noexcept nogil:
-    """Check one lane's access, then note what it means for the order of later ones."""
-    if region.storage == STORAGE_PRIVATE or region.storage == STORAGE_VALUE:
-        return
-    if region.storage == STORAGE_PRINTED:
-        return
+    """Check one lane's access, and give or take the shadow of its value."""
     cdef Tracker *t = <Tracker *>m.watch_state
-    cdef RegionInfo *info = t.region_infos + (
-        region - m.regions
-        if m.regions <= region < m.regions + m.region_count
-        else m.region_count + (region - m.others)
-    )
-    if info.is_scratch:
-        return
+    cdef int number = region_number(m, region), mode = ins.operands[MODE]
+    cdef RegionInfo *info = t.region_infos + number
     if info.span == NULL:
         info.span = span_for(m, region, info)
-        if info.span == NULL:
-            return
     cdef Span *span = info.span
-    cdef ItemCalls *calls = &t.calls[lane]
     cdef Access access
-    cdef bint orders = atomic and can_order(t, lane)
+    access.m, access.region, access.span, access.stamp = m, region, span, stamp_of(m, ins, lane)
+    access.lane, access.write, access.atomic, access.finishes = lane, write, atomic, 0
+    access.offset = access.position = address - region.start
+    access.stored, access.loaded = m.shadows[lane] if mode & MODE_HAS_SHADOW else 0, 0
+    if span != NULL:
+        access.offset = address - span.start + lane * span.stride
+    check_alignment(&access, address, <u64>1 << (mode >> ALIGNMENT_SHIFT & 15))
+    if span != NULL and span.stride and t.ended[number * m.lanes + lane]:
+        report(&access, DANGLING, &access.stamp, False)
+    elif span == NULL or mode & MODE_UNUSED:
+        pass
+    elif span.stride or span.local and not span.may_race:
+        check_bytes(t, &access, ins, size, value)
+    else:
+        see_shared_access(t, &access, ins, info, size, value)
+    m.shadows[lane] = access.loaded
+
+
+cdef inline void check_alignment(const Access *access, u64 address, u64 alignment) noexcept nogil:
+    # A buffer over the host's memory may start anywhere, while a device would align its copy.
+    cdef Report *made
+    if address & (alignment - 1) and access.position & (alignment - 1):
+        made = report_access(access, MISALIGNED, &access.stamp, False)
+        if made != NULL:
+            made.value = alignment
+            file_report(access.m, made)
+
+
+cdef inline void see_shared_access(
+    Tracker *t, Access *access, const Instruction *ins, const RegionInfo *info, int size, u64 value
+) noexcept nogil:
+    """Check an access that others may race with, then note what it means for their order."""
+    cdef Span *span = access.span
+    cdef int lane = access.lane
+    cdef ItemCalls *calls = &t.calls[lane]
+    cdef bint orders = access.atomic and can_order(t, lane)
     if orders:
         advance_clock(t)
-    access.m, access.region, access.span, access.offset = m, region, span, address - span.start
-    access.lane, access.write, access.atomic, access.finishes = lane, write, atomic, 0
-    access.stamp.group, access.stamp.tick = t.clock.group, t.clock.tick
-    access.stamp.place = <u32>(ins - m.code) << LANE_BITS | lane
+        access.stamp.tick = t.clock.tick
     if calls.copy != NULL:
         access.stamp.tick, access.stamp.place = calls.copy.tick, access.stamp.place & ~LANE_MASK
-        add_piece(t, calls.copy, &access, size, value)
-    elif atomic and calls.is_narrow and not span.local:
+        add_piece(t, calls.copy, access, size, value)
+    elif access.atomic and calls.is_narrow and not span.local:
         access.stamp.place |= NARROW
-    if write and not span.may_race:
+    if access.write and not span.may_race:
         span.may_race = True
-    if info.write_only and not (write or ins.operands[MODE] & MODE_PADDING):
-        report(&access, WRITE_ONLY, &access.stamp, False)
+    if info.write_only and not access.write:
+        report(access, WRITE_ONLY, &access.stamp, False)
     if t.shared.exclusive_count:
-        see_argument(t, &access, ins, address, size)
-    if atomic and not (span.atomics and t.shared.channels.in_use):
+        see_argument(t, access, ins, span.start + access.offset, size)
+    if access.atomic and not (span.atomics and t.shared.channels.in_use):
         span.atomics = t.shared.channels.in_use = True
-    if atomic and t.shared.strict:
-        check_spinning(t, &access, ins, size, value)
-    check_bytes(t, &access, ins, size, value)
+    if access.atomic and t.shared.strict:
+        check_spinning(t, access, ins, size, value)
+    check_bytes(t, access, ins, size, value)
     if orders:
-        record_atomic(t, &access, ins)
-    if atomic:
+        record_atomic(t, access, ins)
+    if access.atomic:
         calls.order = calls.failure_order = RELAXED
         calls.is_narrow = calls.uses_result = calls.awaits_result = False
-    elif write:
-        t.items[lane].wrote = written_since_barrier(t, lane) | location_bit(&access)
+    elif access.write:
+        t.items[lane].wrote = written_since_barrier(t, lane) | location_bit(access)
         t.items[lane].wrote_since = t.clock.barrier
-        t.clock.wrote |= location_bit(&access)
+        t.clock.wrote |= location_bit(access)
     t.clock.touched_global |= span.may_race and not span.local
 
 
@@ -96,7 +118,7 @@ cdef void see_barrier(Machine *m, const Instruction *ins) noexcept nogil:
 
 
 cdef void begin_group(Machine *m) noexcept nogil:
-    """Start the clock again, and mark all local memory as unwritten."""
+    """Start the clock again, and mark all local and private memory as unwritten."""
     cdef Tracker *t = <Tracker *>m.watch_state
     cdef Page *page
     cdef u64 number = 0
@@ -109,9 +131,10 @@ cdef void begin_group(Machine *m) noexcept nogil:
     memset(t.passed, 0, sizeof(t.passed))
     memset(t.calls, 0, m.lanes * sizeof(ItemCalls))
     memset(t.items, 0, m.lanes * sizeof(ItemHistory))
+    memset(t.ended, 0, m.lanes * m.region_count)
     t.clock.group = number % 0xFFFFFFFFU + 1
     for i in range(m.region_count):
-        page = t.locals[i].pages
+        page = t.own[i].pages
         while page != NULL:  # old cells can stay, since a stamp of another group is ignored
             memset(page.written, 0, sizeof(page.written))
             page = page.next
@@ -123,6 +146,10 @@ cdef void describe_regions(Span *spans, const Machine *m, int first, bint local)
         spans[i].start, spans[i].size = m.regions[i].start, m.regions[i].size
         spans[i].number, spans[i].local = first + i, local
         spans[i].may_race = m.regions[i].writable
+        if m.regions[i].storage == STORAGE_PRIVATE:
+            spans[i].local = spans[i].may_race = False
+            spans[i].stride = spans[i].size + 8 & ~7
+            spans[i].size = spans[i].stride * m.lanes
 
 
 cdef void *open_tracker(WatchHooks *hooks, Machine *m) noexcept nogil:
@@ -143,7 +170,8 @@ cdef void *open_tracker(WatchHooks *hooks, Machine *m) noexcept nogil:
     spin_unlock(&shared.lock)
     cdef Tracker *t = <Tracker *>calloc(
         1,
-        sizeof(Tracker) + m.lanes * (sizeof(ItemHistory) + sizeof(ItemCalls))
+        sizeof(Tracker)
+        + m.lanes * (sizeof(ItemHistory) + sizeof(ItemCalls) + sizeof(u32) + m.region_count)
         + m.region_count * sizeof(Span) + (m.region_count + m.other_count) * sizeof(RegionInfo),
     )
     if t == NULL or shared.variables == NULL:
@@ -151,9 +179,11 @@ cdef void *open_tracker(WatchHooks *hooks, Machine *m) noexcept nogil:
         return NULL
     t.shared, t.items = shared, <ItemHistory *>(t + 1)
     t.calls = <ItemCalls *>(t.items + m.lanes)
-    t.locals = <Span *>(t.calls + m.lanes)
-    t.region_infos = <RegionInfo *>(t.locals + m.region_count)
-    describe_regions(t.locals, m, 0, True)
+    t.own = <Span *>(t.calls + m.lanes)
+    t.region_infos = <RegionInfo *>(t.own + m.region_count)
+    m.shadows = <u32 *>(t.region_infos + m.region_count + m.other_count)
+    t.ended = <char *>(m.shadows + m.lanes)
+    describe_regions(t.own, m, 0, True)
     return t
 
 
@@ -162,5 +192,5 @@ cdef void close_tracker(Machine *m) noexcept nogil:
     cdef int i
     close_copies(t, m)
     for i in range(m.region_count):
-        clear_span(&t.locals[i])
+        clear_span(&t.own[i])
     free(t)

@@ -3,7 +3,8 @@
 # The memory is divided into spans, such as one buffer, and each span into pages, whose records are
 # made on first use. A page has two bitmaps, of the bytes that were read and written, and cells,
 # which hold a `Stamp` for recent accesses. A cell stands for 4 bytes until the kernel makes a
-# narrower access to the page; then all the page's cells are split.
+# narrower access to the page; then all the page's cells are split. A page that is given an
+# unspecified value also gets an origin for each byte; see values.pxi.
 #
 # All of it is charged to a budget. When that runs out, checking stops and the watch is marked as
 # incomplete.
@@ -50,18 +51,26 @@ cdef struct Page:
     Cells *cells
     Page *next  # in `Span.pages`
     i64 number  # within the span
+    u16 *origins  # of the bytes that are `written`; NULL as long as all of those are specified
+    u8 *types  # of the last write to each of those bytes; only a strict watch has them
+    char poison  # one of the POISON_ constants
     u64 read[PAGE_WORDS]
     u64 written[PAGE_WORDS]
 
 cdef struct Span:
-    # One allocation, program-scope variable or local array.
+    # One allocation or program-scope variable, or a strand's copy of a local or private variable.
     u64 start
     u64 size
     int number  # stands for the address in hashes, so that they are the same in every run
     bint local
+    u64 stride  # for a private variable, the bytes from one lane's copy to the next; otherwise 0
     bint may_race  # the launch may write it; only then does it need cells
     bint atomics  # the launch has used an atomic on it
-    const u64 *initial  # which bytes were written before the launch; NULL if all were
+    const u64 *initial  # which bytes were specified before the launch; NULL if all were
+    const u64 **earlier  # those that earlier launches left unspecified: a set for each origin
+    int earlier_count
+    int first_earlier  # the number of the first of those origins
+    u64 poisoned  # how many bytes at its start the host may have written unseen; see poison.pxi
     int lock
     Page **directory  # the pages by number, with NULL for those not yet made
     Page *pages  # the same pages, as a list
@@ -181,18 +190,28 @@ cdef void clear_span(Span *span) noexcept nogil:
             free(cells.reads)
             free(cells.updates)
             free(cells)
+        free(page.origins)
+        free(page.types)
         free(page)
     free(span.directory)
     span.directory = NULL
 
 
+cdef tuple page_numbers(const Span *span):
+    """The lowest number of a page that has been made, and the one after the highest."""
+    cdef const Page *page = span.pages
+    cdef i64 low = span.size, high = 0
+    while page != NULL:
+        low, high, page = min(low, page.number), max(high, page.number + 1), page.next
+    return low, high
+
+
 cdef tuple footprint(const Span *span):
     """The ranges that were read, and those that were written."""
     cdef RangeWriter read = RangeWriter(), written = RangeWriter()
-    cdef const Page *page = span.pages
-    cdef i64 number, word, low = span.size, high = 0
-    while page != NULL:
-        low, high, page = min(low, page.number), max(high, page.number + 1), page.next
+    cdef const Page *page
+    cdef i64 number, word, low, high
+    low, high = page_numbers(span)
     for number in range(low, high):
         page = span.directory[number]
         for word in range(PAGE_WORDS if page != NULL else 0):

@@ -19,22 +19,25 @@ cdef class RangeWriter:
     cdef int add_bits(self, u64 bits, i64 base) except -1:
         """Add the bytes that one word of a bitmap stands for. Words must come in order."""
         cdef i64 first, length
-        cdef void *grown
         while bits:
             first = trailing_zeros(bits)
             length = trailing_zeros(~(bits >> first)) if ~bits else 64
             bits &= ~bits_from(first, length)
-            if self.count and self.bounds[self.count - 1] == base + first:
-                self.bounds[self.count - 1] += length
-                continue
-            if self.count == self.room:
-                grown = realloc(self.bounds, (2 * self.room + 16) * sizeof(i64))
-                if grown == NULL:
-                    raise MemoryError
-                self.bounds, self.room = <i64 *>grown, 2 * self.room + 16
-            self.bounds[self.count] = base + first
-            self.bounds[self.count + 1] = base + first + length
-            self.count += 2
+            self.add(base + first, base + first + length)
+        return 0
+
+    cdef int add(self, i64 start, i64 end) except -1:
+        cdef void *grown
+        if self.count and self.bounds[self.count - 1] == start:
+            self.bounds[self.count - 1] = end
+            return 0
+        if self.count == self.room:
+            grown = realloc(self.bounds, (2 * self.room + 16) * sizeof(i64))
+            if grown == NULL:
+                raise MemoryError
+            self.bounds, self.room = <i64 *>grown, 2 * self.room + 16
+        self.bounds[self.count], self.bounds[self.count + 1] = start, end
+        self.count += 2
         return 0
 
     cdef bytes packed(self):
@@ -74,13 +77,12 @@ cdef const i64 *skip_to(const i64 *pairs, const i64 *end, i64 position) noexcept
     return pairs
 
 
-cdef class Written:
+cdef class ByteSet:
     cdef u64 *bits
-    cdef i64 size
-    cdef readonly i64 missing
+    cdef readonly i64 size, count
 
     def __cinit__(self, i64 size):
-        self.size = self.missing = size
+        self.size = size
         self.bits = <u64 *>calloc(size // 64 + 1, sizeof(u64))
         if self.bits == NULL:
             raise MemoryError
@@ -88,28 +90,43 @@ cdef class Written:
     def __dealloc__(self):
         free(self.bits)
 
-    def mark(self, bytes ranges not None):
-        cdef const i64 *pairs = <i64 *>PyBytes_AS_STRING(ranges)
-        cdef i64 i, at, end, count
-        cdef u64 fresh
-        for i in range(len(ranges) // 16):
-            at, end = max(pairs[2 * i], 0), min(pairs[2 * i + 1], self.size)
-            while at < end:
-                count = min(64 - at % 64, end - at)
-                fresh = bits_from(at % 64, count) & ~self.bits[at // 64]
-                if fresh:
-                    self.bits[at // 64] |= fresh
-                    self.missing -= count_set(fresh)
-                at += count
+    def add(self, bytes ranges not None):
+        self.count += self.flip(ranges, ~<u64>0)
 
-    def among(self, bytes ranges not None):
+    def remove(self, bytes ranges not None):
+        self.count -= self.flip(ranges, 0)
+
+    cdef i64 flip(self, bytes ranges, u64 wanted) noexcept:
+        """Make the bits of `ranges` as those of `wanted` are. Returns how many had to change."""
         cdef const i64 *pairs = <i64 *>PyBytes_AS_STRING(ranges)
-        cdef RangeWriter found = RangeWriter()
-        cdef i64 i, at, end, count
+        cdef i64 i, at, end, count, flipped = 0
+        cdef u64 wrong
         for i in range(len(ranges) // 16):
             at, end = max(pairs[2 * i], 0), min(pairs[2 * i + 1], self.size)
             while at < end:
                 count = min(64 - at % 64, end - at)
-                found.add_bits(bits_from(at % 64, count) & self.bits[at // 64], at - at % 64)
+                wrong = bits_from(at % 64, count) & (self.bits[at // 64] ^ wanted)
+                if wrong:
+                    self.bits[at // 64] ^= wrong
+                    flipped += count_set(wrong)
+                at += count
+        return flipped
+
+    def among(self, bytes ranges not None, bytes moved_to=None):
+        moved_to = ranges if moved_to is None else moved_to
+        if len(moved_to) != len(ranges):
+            raise ValueError("each range needs one to move to")
+        cdef const i64 *pairs = <i64 *>PyBytes_AS_STRING(ranges)
+        cdef const i64 *targets = <i64 *>PyBytes_AS_STRING(moved_to)
+        cdef RangeWriter found = RangeWriter()
+        cdef i64 i, at, end, count, distance
+        for i in range(len(ranges) // 16):
+            at, end = max(pairs[2 * i], 0), min(pairs[2 * i + 1], self.size)
+            distance = targets[2 * i] - pairs[2 * i]
+            while at < end:
+                count = min(64 - at % 64, end - at)
+                found.add_bits(
+                    bits_from(at % 64, count) & self.bits[at // 64], at - at % 64 + distance
+                )
                 at += count
         return found.packed()

@@ -229,30 +229,28 @@ cdef void check_cells(
 
 
 cdef inline void check_piece(
-    Tracker *t, const Access *access, const Instruction *ins, u64 offset, int size, u64 value
+    Tracker *t, Access *access, const Instruction *ins, u64 offset, int size, u64 value
 ) noexcept nogil:
-    """Check the part of an access that lies in one word of the bitmaps, and mark what it reads."""
+    """Check the part of an access that lies in one word of the bitmaps, and mark its bytes."""
     cdef Span *span = access.span
     cdef Page *page = page_at(span, offset, &t.shared.budget)
     cdef u64 word = offset % PAGE // 64, bits = bits_from(offset % 64, size)
     if page == NULL:
         return
+    if not access.finishes:
+        follow_value(t, access, ins, page, offset, size)
     # An atomic update also reads the old value, unless it is an exchange.
     if not access.write or access.atomic and is_update(ins) and not is_operation(ins, ATOMIC_XCHG):
-        if not span.local and ~page.read[word] & bits:
+        if not (span.local or span.stride) and ~page.read[word] & bits:
             set_bits(&page.read[word], bits)
-        if (
-            not page.written[word] & bits
-            and (span.local or span.initial != NULL and not span.initial[offset // 64] & bits)
-            and not ins.operands[MODE] & MODE_PADDING
-        ):
-            report(access, UNWRITTEN, &access.stamp, False)
     if span.may_race:
         check_cells(t, access, page, offset % PAGE, size, value)
+    elif access.write:  # No other strand has this memory.
+        page.written[word] |= bits
 
 
 cdef inline void check_bytes(
-    Tracker *t, const Access *access, const Instruction *ins, int size, u64 value
+    Tracker *t, Access *access, const Instruction *ins, int size, u64 value
 ) noexcept nogil:
     cdef int head = min(size, 64 - <int>(access.offset % 64))
     check_piece(t, access, ins, access.offset, head, value)

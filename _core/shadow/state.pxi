@@ -1,14 +1,17 @@
-# The state of a watch, and the reports that it makes. All strands share one `LaunchState`, and each
-# has a `Tracker` of its own for the work-group that it is running.
+# The state of a watch. All strands share one `LaunchState`, and each has a `Tracker` of its own for
+# the work-group that it is running.
 
 include "problems.pxi"  # The build makes it from `Problem` in report.py.
 
 cdef enum:
     MOST_REPORTS = 256
+    MOST_REMARKS = 768
+    SLOTS = 2 * (MOST_REPORTS + MOST_REMARKS)
 
 cdef struct Report:
     # Python gets this as a dict; aiocl/_core/shadow/report.py explains the fields.
     Problem problem
+    u64 key
     int instruction
     int earlier
     int region
@@ -30,11 +33,15 @@ cdef struct Report:
     u64 value
     u64 other_value
     int other_region
+    u32 origin
+    Fault fault
     u64 item[3]
     u64 other_item[3]
 
 cdef struct LaunchState:
     bint strict
+    int tolerated  # a bit for each kind of fault after which the launch goes on
+    bint has_bad_index
     Span *spans  # in order of address
     int span_count
     Span *variables  # one for each of `Machine.regions`; only program-scope variables use theirs
@@ -48,13 +55,13 @@ cdef struct LaunchState:
     Channels channels
     int lock
     int report_count
-    Report *reports[2 * MOST_REPORTS]  # a hash table, by the problem and the two instructions
+    int remark_count
+    Report *reports[SLOTS]  # a hash table, by the problem and the key
 
 cdef struct RegionInfo:
     # What a strand knows of one region.
     Span *span
     bint write_only
-    bint is_scratch  # it belongs to the library's collectives
 
 cdef struct Piece:
     # One load or store of an async copy.
@@ -119,14 +126,18 @@ cdef struct Tracker:
     ItemHistory *items  # by lane, as is `calls`
     ItemCalls *calls
     RegionInfo *region_infos  # for `Machine.regions`, followed by `Machine.others`
-    Span *locals  # one for each of `Machine.regions`; only local arrays use theirs
+    Span *own  # one for each of `Machine.regions`; only local and private variables use theirs
+    char *ended  # for each of those and each lane: whether the variable's function has returned
 
 cdef struct Access:
     # The access that is being checked.
     Machine *m
     const Region *region
     Span *span
-    u64 offset
+    u64 offset  # in the span
+    u64 position  # in the region
+    u32 stored  # the shadow of the value that it writes
+    u32 loaded
     Stamp stamp
     int lane
     bint write
@@ -140,142 +151,31 @@ cdef inline const Instruction *instruction_of(const Machine *m, const Stamp *by)
     return m.code + (by.place >> LANE_BITS)
 
 
+cdef inline Stamp stamp_of(const Machine *m, const Instruction *ins, int lane) noexcept nogil:
+    cdef const Clock *clock = &(<Tracker *>m.watch_state).clock
+    return Stamp(clock.group, clock.tick, <u32>(ins - m.code) << LANE_BITS | lane)
+
+
+cdef inline int region_number(const Machine *m, const Region *region) noexcept nogil:
+    """Its place in `Machine.regions`, followed by `Machine.others`."""
+    if m.regions <= region < m.regions + m.region_count:
+        return region - m.regions
+    return m.region_count + (region - m.others)
+
+
 cdef inline bint is_update(const Instruction *ins) noexcept nogil:
     return ins.run == UPDATE4 or ins.run == UPDATE8
 
 
 cdef inline bint is_operation(const Instruction *ins, int operation) noexcept nogil:
-    return is_update(ins) and ins.operands[MODE] >> 8 == operation
+    return is_update(ins) and ins.operands[MODE] >> OPERATION_SHIFT == operation
 
 
 cdef inline bint compares_and_swaps(const Instruction *ins) noexcept nogil:
     """True for `cmpxchg`, and for the float atomics that lowering makes of loops around it."""
-    return is_update(ins) and ins.operands[MODE] >> 8 >= ATOMIC_CMPXCHG
+    return is_update(ins) and ins.operands[MODE] >> OPERATION_SHIFT >= ATOMIC_CMPXCHG
 
 
 cdef inline u64 group_size(const Machine *m) noexcept nogil:
     cdef const u64 *size = m.geometry[GEOMETRY_LOCAL_SIZE]
     return size[0] * size[1] * size[2]
-
-
-cdef void item_of(const Machine *m, const Stamp *by, u64 *result) noexcept nogil:
-    """Find the global id of the work-item that made an access."""
-    cdef u64 group = by.group - 1, lane = 0 if is_copy(by) else by.place & LANE_MASK, count
-    cdef int axis
-    for axis in range(3):
-        count = m.geometry[GEOMETRY_NUM_GROUPS][axis]
-        result[axis] = (
-            m.geometry[GEOMETRY_GLOBAL_OFFSET][axis]
-            + group % count * m.geometry[GEOMETRY_ENQUEUED_LOCAL_SIZE][axis]
-            + lane % m.box[axis]
-        )
-        group, lane = group // count, lane // m.box[axis]
-
-
-cdef inline u32 slot_of(Problem problem, int mine, int theirs) noexcept nogil:
-    return (<u32>mine * 31 + <u32>theirs * 7 + <u32>problem) % (2 * MOST_REPORTS)
-
-
-cdef Report *begin_report(
-    Machine *m, Problem problem, const Stamp *own, const Stamp *other
-) noexcept nogil:
-    """A report for `file_report`, or NULL if this problem has one for this pair of instructions."""
-    cdef LaunchState *shared = (<Tracker *>m.watch_state).shared
-    cdef int mine = own.place >> LANE_BITS, theirs = other.place >> LANE_BITS
-    cdef u32 slot = slot_of(problem, mine, theirs)
-    cdef Report *made
-    while True:
-        made = <Report *>published(&shared.reports[slot])
-        if made == NULL:
-            break
-        if made.instruction == mine and made.earlier == theirs and made.problem == problem:
-            return NULL
-        slot = (slot + 1) % (2 * MOST_REPORTS)
-    if shared.report_count == MOST_REPORTS or shared.budget.exceeded:
-        return NULL
-    made = <Report *>allocate_shadow(&shared.budget, sizeof(Report))
-    if made != NULL:
-        made.problem, made.instruction, made.earlier = problem, mine, theirs
-        made.region = made.span = made.barrier = made.atomic = -1
-        item_of(m, own, made.item)
-        item_of(m, other, made.other_item)
-    return made
-
-
-cdef void file_report(Machine *m, Report *made) noexcept nogil:
-    cdef LaunchState *shared = (<Tracker *>m.watch_state).shared
-    cdef u32 slot = slot_of(made.problem, made.instruction, made.earlier)
-    spin_lock(&shared.lock)
-    while shared.reports[slot] != NULL:
-        slot = (slot + 1) % (2 * MOST_REPORTS)
-    if shared.report_count < MOST_REPORTS:
-        shared.report_count += 1
-        publish(&shared.reports[slot], made)
-    else:
-        free(made)
-    spin_unlock(&shared.lock)
-
-
-cdef Report *report_call(
-    Machine *m, Problem problem, const Instruction *note, int lane, int other_lane
-) noexcept nogil:
-    """Begin a report about the call that a note describes."""
-    cdef Stamp own, other
-    own.group, own.tick = (<Tracker *>m.watch_state).clock.group, 0
-    other = own
-    own.place = <u32>(note - m.code) << LANE_BITS | lane
-    other.place = <u32>(note - m.code) << LANE_BITS | other_lane
-    cdef Report *made = begin_report(m, problem, &own, &other)
-    if made != NULL:
-        made.note = note.operands[0]
-    return made
-
-
-cdef Report *report_access(
-    const Access *access, Problem problem, const Stamp *other, bint other_write
-) noexcept nogil:
-    """Begin a report about an access."""
-    cdef Machine *m = access.m
-    cdef LaunchState *shared = (<Tracker *>m.watch_state).shared
-    # A wait need not repeat what was said when its copy met the group's other accesses.
-    if access.finishes and other.group == access.stamp.group:
-        return NULL
-    cdef Report *made = begin_report(m, problem, &access.stamp, other)
-    if made == NULL:
-        return NULL
-    if m.regions <= access.region < m.regions + m.region_count:
-        made.region = access.region - m.regions
-    if shared.spans <= access.span < shared.spans + shared.span_count:
-        made.span = access.span - shared.spans
-    made.offset = access.offset
-    made.region_offset = access.span.start + access.offset - access.region.start
-    made.write, made.other_write = access.write, other_write
-    made.other_group = other.group != access.stamp.group
-    made.by_copy, made.other_by_copy = is_copy(&access.stamp), is_copy(other)
-    made.other_pending = is_pending(other)
-    if problem == RACE:
-        explain_race(<Tracker *>m.watch_state, access, other, made)
-    return made
-
-
-cdef void explain_race(
-    const Tracker *t, const Access *access, const Stamp *other, Report *made
-) noexcept nogil:
-    """Find the barrier or the atomic that the programmer may have relied on."""
-    cdef const ItemHistory *item = &t.items[access.lane]
-    cdef const Knowledge *seer = &item.knows if item.knows.seen else &t.clock.anyone
-    cdef int i, reach = ACROSS_GROUPS if made.other_group else access.span.local
-    for i in range(1, -1, -1):
-        if not made.other_group and other.tick < t.passed[i].tick:
-            made.barrier, made.note = t.passed[i].instruction, t.passed[i].note
-    if seer.seen and (made.other_group or other.tick < seer.seen_at):
-        made.atomic, made.has_acquired = seer.seen_by, acquired_by(&t.clock, item, reach) != 0
-    made.narrow = access.atomic and instruction_of(access.m, other).operands[MODE] & MODE_ATOMIC
-
-
-cdef void report(
-    const Access *access, Problem problem, const Stamp *other, bint other_write
-) noexcept nogil:
-    cdef Report *made = report_access(access, problem, other, other_write)
-    if made != NULL:
-        file_report(access.m, made)

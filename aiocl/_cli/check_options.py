@@ -19,7 +19,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="KIND[:KERNEL]",
-        help="drop such findings; repeat it, or separate rules with commas",
+        help="drop such findings and go on after such faults; repeat it, or use commas",
+    )
+    group.add_argument(
+        "--keep-going", action="store_true", help="make a finding of each fault, and go on"
     )
     group.add_argument(
         "--check-json", type=Path, metavar="FILE", help="write the findings there as JSON"
@@ -27,17 +30,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--check-strict",
         action="store_true",
-        help="also report races of equal values, and compare-and-swap loops",
+        help="also report what is undefined but often harmless, such as signed overflow",
     )
 
 
 def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     path = arguments.check_json
-    if not (arguments.check or arguments.suppress or arguments.check_strict or path):
+    switches = {"strict": arguments.check_strict, "keep_going": arguments.keep_going}
+    if not (arguments.check or arguments.suppress or any(switches.values()) or path):
         return
     rules = [rule for text in arguments.suppress for rule in text.split(",") if rule.strip()]
-    settings = Checks(suppress=rules, strict=arguments.check_strict)
-    invocation.tools[CheckProgram] = {"suppress": settings.suppress, "strict": settings.strict}
+    invocation.tools[CheckProgram] = {"suppress": Checks(suppress=rules).suppress, **switches}
     if path:
         path.open("a").close()  # This refuses a bad path before the program runs.
 

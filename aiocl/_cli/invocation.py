@@ -66,6 +66,8 @@ class Invocation:
     command: list[str]
     tools: dict[type[Tool], dict[str, Any]] = field(default_factory=dict)
     """The tools to load into the program, each with options that JSON can hold."""
+    environment: dict[str, str] = field(default_factory=dict)
+    """Variables to set for it."""
     after_each: list[Callable[[Outcome], None]] = field(default_factory=list)
     """Called in this process after every run, to add to its reports."""
     conclusions: list[Callable[[Outcome], None]] = field(default_factory=list)
@@ -82,7 +84,7 @@ class Invocation:
             tempfile.TemporaryFile() as output,
             vendors_folder_for_a_run() as vendors,
         ):
-            environment = loader_environment(vendors)
+            environment = loader_environment(vendors) | self.environment
             environment |= tool_environment(self.tools, Path(reports.name))
             outcome = _supervise(self.command, environment, output if capture else None, timeout)
             outcome.reports = ReportReader(Path(reports.name)).read()

@@ -15,6 +15,7 @@ from aiocl._cli import (
     hang_options,
     profile_option,
     semantics_option,
+    sources_option,
     trace_option,
     verbose_option,
 )
@@ -30,6 +31,7 @@ OPTIONS = (
     trace_option,
     hang_options,
     profile_option,
+    sources_option,
     verbose_option,
 )
 

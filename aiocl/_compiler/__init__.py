@@ -37,6 +37,7 @@ from aiocl._model import load_on_demand
 if TYPE_CHECKING:
     from aiocl._compiler.lowering import (
         Bytecode,
+        Frame,
         Grouping,
         KernelCode,
         ProgramCode,
@@ -55,7 +56,7 @@ else:
         __name__,
         {
             "lowering": (
-                *("Bytecode", "Grouping", "KernelCode", "ProgramCode", "Variant"),
+                *("Bytecode", "Frame", "Grouping", "KernelCode", "ProgramCode", "Variant"),
                 *("disassemble", "initial_bytes", "signed"),
             ),
             "mentions": ("Mention", "mentions_in", "with_plain_lines"),
@@ -72,6 +73,7 @@ __all__ = [
     "Bytecode",
     "Executable",
     "File",
+    "Frame",
     "Grouping",
     "InvalidBinary",
     "KernelCode",

@@ -83,7 +83,7 @@ def _with_files(entry: _Entry, files: list[str]) -> ProgramCode:
     for name, kernel in entry.code.kernels.items():
         variants = {}
         for variant, code in kernel.variants.items():
-            moved = tuple((at, names.get(file, file), line) for at, file, line in code.locations)
-            variants[variant] = code._replace(locations=moved)
+            moved = (one._replace(file=names.get(one.file, one.file)) for one in code.frames)
+            variants[variant] = code._replace(frames=tuple(moved))
         kernels[name] = kernel._replace(variants=variants)
     return entry.code._replace(kernels=kernels)

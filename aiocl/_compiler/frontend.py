@@ -25,12 +25,12 @@ CODE_FLAGS = (
     # The link verifies the IR, once it has renamed any variable whose name LLVM reserves.
     "-disable-llvm-verifier",
     *("-cl-kernel-arg-info", "-gno-column-info", "-fdebug-compilation-dir=."),
-    # Keep the optimiser from deleting the mistakes that we report...
-    *("-fsanitize=array-bounds", "-fsanitize-trap=array-bounds"),
+    # Keep the optimiser from deleting the mistakes that we report.
+    *("-fsanitize=array-bounds", "-fsanitize-trap=array-bounds", "-fstrict-flex-arrays=1"),
     *("-fno-delete-null-pointer-checks", "-fno-finite-loops", "-no-enable-noundef-analysis"),
-    # ...and from breaking sloppy code that works on a GPU.
-    *("-relaxed-aliasing", "-fwrapv"),
-    *("-ftrivial-auto-var-init=zero", "-ftrivial-auto-var-init-max-size=16"),
+    # Any unit may end up in a checked program, which needs the type of each access and the place of
+    # each declaration. The linker takes out what an unchecked one is better off without.
+    *("-no-struct-path-tbaa", "-no-pointer-tbaa", "-ftrivial-auto-var-init=zero"),
 )
 # Errors in this Clang, but warnings in the older ones that GPU drivers are built on.
 LENIENT_FLAGS = (
@@ -182,6 +182,7 @@ def _user_flags(options: Options) -> list[str]:
         # This one would complain of the extensions that Clang is not told of.
         "-Wno-pedantic-core-features",
         *(switch for switch in sorted(options.switches) if COMPILE_SWITCHES[switch]),
+        *["-fdenormal-fp-math=preserve-sign"] * options.flushes_denormals,
         *(f"-D{definition}" for definition in options.defines),
     ]
 

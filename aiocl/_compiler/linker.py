@@ -77,7 +77,7 @@ class Linker:
         ranks = {function: rank for rank, function in enumerate(reversed(sizes))}
         discardable = _make_discardable(modules, imported, built_ins)
         for module, found in zip(modules, built_ins, strict=True):
-            _rewrite(module, exports, found, ranks)
+            _rewrite(module, exports, found, ranks, scrutiny)
         if not self.order_matters:
             # Linking keeps each module's functions together, so callers' modules go first too.
             last = {
@@ -178,6 +178,7 @@ def _rewrite(
     exports: Exports,
     built_ins: Mapping[str, str],
     ranks: Mapping[ir.Function, int],
+    scrutiny: Scrutiny,
 ) -> None:
     """Prepare the module for Clang to link, and define its built-ins."""
     used = {name for symbol in module.symbols.values() for name in symbol.uses}
@@ -191,13 +192,22 @@ def _rewrite(
             ir.rename(symbol, defined.name)
         elif _has_reserved_name(symbol):
             ir.rename(symbol, f".{name}")
-    ir.define_behaviour(module)
-    ir.keep_private_accesses(module)
+    for function in module.functions() if scrutiny is not Scrutiny.STRICT else ():
+        ir.drop_promises(function)
+    ir.describe_indices(module, bool(scrutiny))
+    ir.mark_lifetimes(module, bool(scrutiny))
+    if not scrutiny:  # These two protect the code from the optimiser.
+        ir.define_behaviour(module)
+        ir.keep_private_accesses(module)
     ir.inline_everything(module)
     ir.put_callers_first(module, ranks)
     own = {name for name, symbol in module.symbols.items() if symbol.is_defined}
     wanted = "\n".join(text for name, text in built_ins.items() if name not in own)
-    module.symbols |= ir.read_module(wanted).symbols
+    added = ir.read_module(wanted)
+    # What the optimiser has promised of a built-in's arithmetic is not the program's to keep.
+    for function in added.functions() if scrutiny is Scrutiny.STRICT else ():
+        ir.drop_promises(function)
+    module.symbols |= added.symbols
 
 
 def _has_reserved_name(symbol: ir.Symbol) -> bool:

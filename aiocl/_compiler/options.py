@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aiocl._compiler.errors import OptionsError
 from aiocl._model import LanguageVersion, Stage, Target
@@ -11,9 +11,9 @@ from aiocl._model import LanguageVersion, Stage, Target
 MAX_OPTIONS_CHARACTERS = 1 << 18
 
 
-# Each standard switch, and whether Clang is given it. The others only permit what aiocl never
-# does (flush denormals), ask for what it always does (exact division, argument names, line
-# tables) or are acted on later.
+# Each standard switch, and whether Clang is given it as it is. The others only permit what aiocl
+# never does (strict aliasing), ask for what it always does (exact division, argument names, line
+# tables) or are acted on in another way.
 COMPILE_SWITCHES = {
     "-cl-single-precision-constant": True,
     "-cl-denorms-are-zero": False,
@@ -45,6 +45,7 @@ LINK_SWITCHES = (
 VENDOR_OPTION = re.compile(r"-cl-(nv|intel|amd|arm|qcom|img|ext)-[\w=.,+-]+|-O[0-5s]")
 # These reach Clang as they are. None has the comma with which -Wl, -Wp and -Wa carry other options.
 WARNING_OPTION = re.compile(r"-W[\w#+=-]*", re.ASCII)
+_ASKS_FOR_UNINITIALIZED = frozenset({"-Wuninitialized", "-Wmost", "-Wall", "-Weverything"})
 # Specifications before 3.0.7 gave the link option this spelling.
 OLD_SPELLINGS = {"-cl-no-signed-zeroes": "-cl-no-signed-zeros"}
 MACRO_NAME = re.compile(r"(?![0-9])([\w$]|[^\0-\x7f])+(\([^()]*\))?(=|\Z)")
@@ -86,6 +87,10 @@ class Options:
         return "-create-library" in self.switches
 
     @property
+    def flushes_denormals(self) -> bool:
+        return "-cl-denorms-are-zero" in self.switches
+
+    @property
     def makes_warnings_errors(self) -> bool:
         choices = [word for word in self.warning_options if word in ("-Werror", "-Wno-error")]
         return choices[-1:] == ["-Werror"]
@@ -95,6 +100,16 @@ class Options:
         if "-w" in self.switches:
             return ""
         return "".join(f"warning: ignoring the vendor option '{name}'\n" for name in self.foreign)
+
+    def for_checking(self) -> "Options":
+        """With Clang's warnings of unset variables, which then are never errors.
+
+        A program that asks for them itself gets them as it would without the checks.
+        """
+        if _ASKS_FOR_UNINITIALIZED.intersection(self.warning_options):
+            return self
+        added = ("-Wuninitialized", "-Wno-error=uninitialized")
+        return replace(self, warning_options=(*added, *self.warning_options))
 
     def version_for(self, target: Target) -> LanguageVersion | None:
         if self.standard is None:

@@ -4,14 +4,15 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from aiocl._compiler import texts
 from aiocl._compiler.clang import Supervisor, mebibytes
 from aiocl._compiler.errors import BuildFailure
-from aiocl._compiler.ir import Module, read_module
+from aiocl._compiler.ir import Module, flush_denormals, read_module
 from aiocl._compiler.linker import Linker
 from aiocl._compiler.options import Options, parse_options
+from aiocl._compiler.portability import portability_warnings
 from aiocl._compiler.program import Built, Executable, Source
 from aiocl._compiler.resolution import find_exports
 from aiocl._compiler.unit import Unit
@@ -22,15 +23,25 @@ if TYPE_CHECKING:
     from aiocl._compiler.lowering import ProgramCode
 
 
+class _Settings(NamedTuple):
+    """What decides the code of some units, besides themselves."""
+
+    optimise: bool
+    scrutiny: Scrutiny
+    flushes_denormals: bool
+
+
 def compile_source(
     source: Source,
     options: Options,
     target: Target,
     *,
     headers: Mapping[str, bytes] | None = None,
+    scrutiny: Scrutiny = Scrutiny.PLAIN,
     cancel: threading.Event | None = None,
 ) -> Built:
     """Make a compiled object, or raise BuildFailure."""
+    options = options.for_checking() if scrutiny else options
     with Supervisor(target.limits, cancel) as supervisor:
         return _compile(supervisor, source, headers or {}, options, target, will_link=False)
 
@@ -46,7 +57,7 @@ def link(
     """Make an executable or a library of objects and libraries, or raise BuildFailure."""
     with Supervisor(target.limits, cancel) as supervisor:
         if not options.creates_library:
-            return _link(supervisor, inputs, options.warnings, True, scrutiny)
+            return _link(supervisor, inputs, options.warnings, options, scrutiny)
         units = tuple(unit for built in inputs for unit in built.units)
         find_exports(_modules(supervisor, units))
         return Built(BinaryType.LIBRARY, units, options.warnings)
@@ -62,6 +73,7 @@ def build(
     cancel: threading.Event | None = None,
 ) -> Built:
     """Make an executable of a source or of a loaded binary, or raise BuildFailure."""
+    options = options.for_checking() if scrutiny else options
     with Supervisor(target.limits, cancel) as supervisor:
         if isinstance(source, Source):
             compiled = _compile(supervisor, source, headers or {}, options, target, will_link=True)
@@ -70,8 +82,7 @@ def build(
             if "-cl-uniform-work-group-size" in options.switches:
                 units = tuple(replace(unit, allows_non_uniform_groups=False) for unit in units)
             compiled = replace(source, units=units, log=options.warnings)
-        optimise = "-cl-opt-disable" not in options.switches
-        return _link(supervisor, [compiled], compiled.log, optimise, scrutiny)
+        return _link(supervisor, [compiled], compiled.log, options, scrutiny)
 
 
 def linked_ir(
@@ -111,7 +122,7 @@ def _with_texts(unit: Unit) -> Unit:
 
 
 def _link(
-    supervisor: Supervisor, inputs: Sequence[Built], log: str, optimise: bool, scrutiny: Scrutiny
+    supervisor: Supervisor, inputs: Sequence[Built], log: str, options: Options, scrutiny: Scrutiny
 ) -> Built:
     units = tuple(_with_texts(unit) for built in inputs for unit in built.units)
     # An executable's libraries may hold unused functions that nothing resolves.
@@ -124,9 +135,12 @@ def _link(
         for unit in units
         for kernel in unit.kernels
     }
-    optimise = optimise and not scrutiny and all(unit.optimise for unit in units)
+    optimise = "-cl-opt-disable" not in options.switches and all(unit.optimise for unit in units)
+    if scrutiny and "-w" not in options.switches:
+        log += portability_warnings(supervisor, units)
     try:
-        code = _code(supervisor, units, required, optimise, scrutiny)
+        settings = _Settings(optimise and not scrutiny, scrutiny, options.flushes_denormals)
+        code = _code(supervisor, units, required, settings)
         for name, kernel in kernels.items():
             if (size := code.kernels[name].local_bytes) > supervisor.limits.local_bytes:
                 raise BuildFailure(
@@ -142,18 +156,20 @@ def _code(
     supervisor: Supervisor,
     units: Sequence[Unit],
     required: Sequence[bool],
-    optimise: bool,
-    scrutiny: Scrutiny,
+    settings: _Settings,
 ) -> "ProgramCode":
     # Imported here to keep `import aiocl` quick.
     from aiocl._compiler import code_cache
     from aiocl._compiler.lowering import LoweringError, UnsupportedIR
     from aiocl._compiler.lowering_process import lower_without_stalling
 
-    request = (units, list(compress(units, required)), (optimise, scrutiny, supervisor.limits))
+    optimise, scrutiny, flushes_denormals = settings
+    request = (units, list(compress(units, required)), (settings, supervisor.limits))
     if (code := code_cache.find(*request)) is not None:
         return code
     modules = _modules(supervisor, units)
+    for module in modules if flushes_denormals else ():
+        flush_denormals(module)
     linker = Linker(supervisor, modules, set(compress(modules, required)), scrutiny)
     try:
         try:

@@ -11,6 +11,7 @@ from aiocl._model import BinaryType, KernelSignature, cached_property
 
 if TYPE_CHECKING:
     from aiocl._compiler.lowering import ProgramCode
+    from aiocl._compiler.source_lines import SourceLines
 
 UNNAMED = "<source>"
 
@@ -70,16 +71,13 @@ class Built:
 
     def source_line(self, file: str, line: int) -> str | None:
         """The text of a line that a fault names, or None if that is unknown or ambiguous."""
-        if file not in self._lines:
-            texts = {unit.text_of(file) for unit in self.units if unit.has_file(file)}
-            text = texts.pop() if len(texts) == 1 else None
-            self._lines[file] = [] if text is None else text.split("\n")
-        lines = self._lines[file]
-        return lines[line - 1].strip() if 0 < line <= len(lines) else None
+        return self._lines.find(file, line)
 
     @cached_property
-    def _lines(self) -> dict[str, list[str]]:
-        return {}
+    def _lines(self) -> "SourceLines":
+        from aiocl._compiler.source_lines import SourceLines  # late, to keep start-up quick
+
+        return SourceLines(self.units)
 
 
 def load_binary(binary: bytes) -> Built:

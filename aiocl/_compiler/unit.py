@@ -43,12 +43,6 @@ class Unit:
         nameless = ir.rename_files(self.ir, dict.fromkeys(self.files, ""))
         return hashlib.sha256(nameless.encode()).digest()
 
-    def has_file(self, file: str) -> bool:
-        return file in self.files if self.texts is None else self.text_of(file) is not None
-
-    def text_of(self, file: str) -> str | None:
-        return self.texts.get(OWN_TEXT if file == self.name else file) if self.texts else None
-
     def renamed(self, name: str) -> "Unit":
         """The unit as if its source had been given another name."""
         from aiocl._compiler import ir  # late, to keep start-up quick

@@ -68,7 +68,8 @@ def _compile(
     target: Target,
     will_link: bool,
 ) -> Compiled:
-    description = ("unit", replace(source, data=b""), list(headers), options.text, target)
+    given = options.text, options.warning_options
+    description = ("unit", replace(source, data=b""), list(headers), given, target)
     key = cache.make_key(description, source.data, *headers.values())
     compiled = recent.get(key) or _stored(key)
     if not compiled or compiled.dependencies is None or not are_current(compiled.dependencies):

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from aiocl._compiler import Source
 from aiocl._devices import Backend, SVMSpace, driver_of, with_semantics
 from aiocl._devices.interpreter import InterpreterBackend
 from aiocl._host.build import Notify, SourceLike, read_source
@@ -16,6 +14,7 @@ from aiocl._host.memory import Buffer, create_buffer
 from aiocl._host.open_maps import OpenMaps
 from aiocl._host.program import Devices, Headers, Options, Program, begin_link, load_program
 from aiocl._host.queue import Queue
+from aiocl._host.source_names import SourceNames
 from aiocl._host.svm import SVM, svm_alloc
 from aiocl._model import (
     CommandType,
@@ -67,7 +66,7 @@ class Context:
         self._svm_mappings = OpenMaps()
         self._destructors = Destructors(self._scheduler)
         self._own_destructors: list[Call] = []
-        self._source_numbers: dict[int, int] = {}
+        self._source_names = SourceNames()
         self._backend: Backend
         if driver is not None:
             try:
@@ -286,13 +285,6 @@ class Context:
 
     def _find_svm(self, address: int) -> Storage | None:
         return self._scheduler.locked(self._svm.find, address)
-
-    def _with_distinct_name(self, source: Source) -> Source:
-        """Give texts that may be linked together different names, for logs and faults."""
-        if source.directory is not None:
-            return source
-        number = self._source_numbers.setdefault(hash(source.data), len(self._source_numbers) + 1)
-        return source if number == 1 else dataclasses.replace(source, name=f"<source {number}>")
 
 
 def view_of(context: Context) -> ContextView:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from aiocl._core.signals import uninterrupted
 from aiocl._devices import driver_of
 from aiocl._host.context import Context
+from aiocl._host.source_names import source_folder
 from aiocl._model import Device, Error, ErrorCode, Semantics, invalid, listed, natural
 from aiocl._run import HOST_PROCESS
 from aiocl._scheduler import BlockingBlock, Chooser, Closing, async_block, waiter_type
@@ -167,6 +168,7 @@ def open_context(
     trace: bool | str | os.PathLike[str] | None = None,
     trace_limit: int | None = None,
     line_profile: bool | None = None,
+    save_sources: str | os.PathLike[str] | None = None,
 ) -> ContextBlock:
     """Open a context on the devices given or named in part.
 
@@ -179,6 +181,7 @@ def open_context(
     `trace` records `Context.trace`, of at most `trace_limit` records; a path also saves it there
     however the block ends. `line_profile` counts instructions in `Context.line_profile`.
     With `check`, leaving the block raises CheckError if the checks have found a bug.
+    `save_sources` is a folder that gets a file for each source text, which messages then name.
 
     Under `aiocl run`, the command's options stand in for the arguments that are left at None.
     """
@@ -189,6 +192,7 @@ def open_context(
         raise invalid(f"seed must be an integer, not {seed!r}")
     behaviour, checks = _behaviour(semantics), _checks(check)
     most_records, trace_file = _tracing(trace, trace_limit)
+    sources = source_folder(save_sources) or HOST_PROCESS.defaults.source_folder
 
     def make() -> Context:
         chosen = [one if isinstance(one, Device) else one() for one in wanted]
@@ -196,6 +200,7 @@ def open_context(
             message = f"only the interpreter counts instructions, not {chosen[0].name!r}"
             raise Error(message, ErrorCode.INVALID_DEVICE)
         context = Context(chosen, behaviour, Chooser(int(seed or 0)), workers)
+        context._source_names.folder = sources
         if trace:
             from aiocl._tools.trace import start_trace
 

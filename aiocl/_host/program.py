@@ -233,11 +233,7 @@ class Program:
                 raise Error("the program cannot be rebuilt while it has kernels")
             if self._source is not None:
                 files = _read_headers(headers or {})
-                source = (
-                    self.context._with_distinct_name(self._source)
-                    if stage is Stage.COMPILE
-                    else self._source
-                )
+                source = self.context._source_names.named(self._source, stage)
                 self._unit_name = source.name
                 requests = dict.fromkeys(chosen, BuildRequest(stage, text, source, files))
             elif self._loaded is not None and stage is Stage.BUILD:

@@ -25,6 +25,16 @@ class FindingKind(enum.StrEnum):
     SPIN_LOCK = "spin-lock"
     ALIASING = "aliasing"
     UNINITIALIZED_READ = "uninitialized-read"
+    UNSPECIFIED_VALUE = "unspecified-value"
+    PARTIAL_RESULT = "partial-result"
+    MISALIGNED = "misaligned"
+    DANGLING_POINTER = "dangling-pointer"
+    SIGNED_OVERFLOW = "signed-overflow"
+    TYPE_PUNNING = "type-punning"
+    OUT_OF_BOUNDS = "out-of-bounds"
+    NULL_POINTER = "null-pointer"
+    BARRIER_DIVERGENCE = "barrier-divergence"
+    UNREACHABLE = "unreachable"
     MAPPED_BUFFER = "mapped-buffer"
     READ_ONLY_WRITE = "read-only-write"
     WRITE_ONLY_READ = "write-only-read"
@@ -83,11 +93,16 @@ class Checks:
     """Settings to pass as `check=`, where `True` stands for the defaults."""
 
     suppress: Sequence[str] = ()
-    """Findings to drop, each as `KIND` or `KIND:KERNEL`. Either part may hold `*` and `?`."""
+    """Findings to drop, each as `KIND` or `KIND:KERNEL`. Either part may hold `*` and `?`.
+
+    A kernel goes on after a fault that a rule matches.
+    """
     strict: bool = False
     """Also report what OpenCL leaves undefined, but is often harmless."""
     json: str | os.PathLike[str] | None = None
     """A file to write the findings to when the context closes."""
+    keep_going: bool = False
+    """Make a finding of each of a kernel's faults, and let the kernel go on."""
 
     def __post_init__(self) -> None:
         rules = (self.suppress,) if isinstance(self.suppress, str) else tuple(self.suppress)
@@ -121,9 +136,16 @@ class Findings:
         self._first: dict[object, Finding] = {}
         self._counts: dict[object, int] = {}
 
+    def suppresses(self, kind: str, kernels: Sequence[str]) -> bool:
+        return any(
+            kind in kinds
+            and (wanted is None or any(fnmatch.fnmatchcase(name, wanted) for name in kernels))
+            for kinds, wanted in self._rules
+        )
+
     def add(self, finding: Finding) -> bool:
         """True if it is the first of its kind and place."""
-        if any(_matches(finding, kinds, kernel) for kinds, kernel in self._rules):
+        if self.suppresses(finding.kind, finding.kernels):
             return False
         key = key_of(finding)
         self._counts[key] = self._counts.get(key, 0) + finding.count
@@ -141,12 +163,6 @@ def key_of(finding: Finding) -> object:
     # Objects of several kinds can be made in one function, where that is all that is known.
     detail = finding.message.split()[1] if finding.kind == FindingKind.LEAK else None
     return finding.kind, frozenset(finding.locations), frozenset(finding.kernels), detail
-
-
-def _matches(finding: Finding, kinds: list[str], kernel: str | None) -> bool:
-    return finding.kind in kinds and (
-        kernel is None or any(fnmatch.fnmatchcase(name, kernel) for name in finding.kernels)
-    )
 
 
 def count_of(findings: Sequence[Finding]) -> str:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Protocol
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from aiocl._model import Device, Error, Semantics, Site
     from aiocl._tools import ContextView
 
@@ -40,6 +42,7 @@ class Defaults:
     devices: Sequence[Device] | None = None
     """The C API's platform offers these, and `open_context` takes all of them."""
     semantics: Semantics | None = None
+    source_folder: Path | None = None
 
 
 class NewKernel(Protocol):

@@ -88,6 +88,11 @@ class ContextView:
     def is_closed(self) -> bool:
         return self._scheduler.closed
 
+    @property
+    def interprets(self) -> bool:
+        """Whether its kernels run on the interpreter, and not on an installed driver."""
+        return isinstance(self._backend, InterpreterBackend)
+
     def is_idle(self) -> bool:
         """Whether nothing in the context can progress until the user's own code acts."""
         return self._scheduler.is_idle()

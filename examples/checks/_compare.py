@@ -5,17 +5,17 @@ import trio
 import aiocl
 
 
-async def findings_of(example, fixed, strict=False):
+async def findings_of(example, fixed, check):
     try:
-        async with aiocl.open_context(check=aiocl.Checks(strict=strict)) as ctx:
+        async with aiocl.open_context(check=check) as ctx:
             await example(ctx, fixed)
     except aiocl.CheckError as error:
         return error.findings
     return []
 
 
-def compare(example, strict=False):
+def compare(example, **settings):
     for fixed in (False, True):
-        findings = trio.run(findings_of, example, fixed, strict)
+        findings = trio.run(findings_of, example, fixed, aiocl.Checks(**settings))
         print("With the fix:" if fixed else "With the bug:")
         print(*findings or ["no findings"], sep="\n", end="\n\n")

@@ -163,10 +163,10 @@ def test_arguments_of_the_whole_group(body, text):
 
 
 @pytest.mark.parametrize(
-    ("skips", "item", "ending"), [("l == 5", 5, "did not"), ("l != 5", 5, "did"), ("g == 69", 69, "did not")]
+    ("skips", "item", "ending"), [("l == 5", 5, "did not reach"), ("l != 5", 5, "reached"), ("g == 69", 69, "did not reach")]
 )  # fmt: skip
 def test_a_barrier_fault_names_the_odd_one_out(skips, item, ending):
-    with pytest.raises(aiocl.KernelFault, match=f"this one {ending}\n") as caught:
+    with pytest.raises(aiocl.KernelFault, match=f"that one {ending} it") as caught:
         run(f"if (w < (g == 69) || {skips}) return; barrier(L);", size=70 if item > 63 else 64)
     assert caught.value.global_id == (item, 0, 0)
 
@@ -198,7 +198,9 @@ def test_a_spin_lock_within_a_group(body):
     ],
 )  # fmt: skip
 def test_one_buffer_for_two_parameters(parameters, body, expected):
-    source = f"kernel void k(int n, local int *t, {parameters}) {{ int g = get_global_id(0); {body} }}"
+    source = (
+        f"kernel void k(int n, local int *t, {parameters}) {{ int g = get_global_id(0); {body} }}"
+    )
 
     def scenario(ctx):
         args = [1, aiocl.Local(4), *[zeros(ctx)] * 2]

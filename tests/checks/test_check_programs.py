@@ -1,6 +1,5 @@
 """`aiocl run --check` on whole programs, and sound kernels that it must leave alone."""
 
-import json
 import runpy
 import subprocess
 import sys
@@ -15,19 +14,6 @@ import aiocl
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 SUITE = runpy.run_path(str(ROOT / "benchmarks" / "workloads.py"))
-
-
-@pytest.fixture
-def checked(tmp_path):
-    """Runs a command under the checks, and gives its result and findings."""
-
-    def run(*words):
-        path = tmp_path / "findings.json"
-        command = [sys.executable, "-m", "aiocl", "run", "--check-json", path, *words]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=170)
-        return result, json.loads(path.read_text())["findings"] if path.exists() else None
-
-    return run
 
 
 def source_lines(finding):
@@ -79,15 +65,14 @@ def test_bad_options_are_refused_before_the_program_runs(checked, words):
     assert words[1] in result.stderr
 
 
-def test_pyopencl_has_only_the_two_known_flaws_of_its_scan(checked):
+def test_pyopencl_has_only_the_known_race_in_its_scan(checked):
     names = ["reduction", "prefix_sum", "radix_sort", "bitonic"]
     result, findings = checked("--", sys.executable, HERE / "pyopencl_algorithms.py", *names)
     assert result.stdout.split() == names
-    flaws = {"uninitialized-read": "'psc_ldata'", "data-race": "lacks CLK_GLOBAL_MEM_FENCE"}
-    assert {finding["kind"] for finding in findings} == set(flaws)
+    assert {finding["kind"] for finding in findings} == {"data-race"}
     for finding in findings:
         assert finding["kernels"][0].startswith("scan_lev")
-        assert flaws[finding["kind"]] in finding["message"]
+        assert "lacks CLK_GLOBAL_MEM_FENCE" in finding["message"]
 
 
 @pytest.mark.parametrize("name", SUITE["WORKLOADS"])
@@ -102,3 +87,17 @@ def test_benchmark_kernel_is_sound(name):
         assert job.accepts(aiocl.block_on(queue.read(args[-1])))
 
     assert found(scenario, aiocl.Checks(strict=True)) == []
+
+
+def test_a_launch_that_never_ends_tells_why():
+    program = """import aiocl
+with aiocl.open_context() as ctx:
+    source = "kernel void k(global int *x) { uint v; while (v != 1) v *= 2; *x = 1; }"
+    kernel = aiocl.block_on(ctx.build_program(source)).create_kernel("k")
+    ctx.create_queue().enqueue_kernel(kernel, (1,), args=[ctx.create_buffer(1, "i4")])"""
+    command = [sys.executable, "-m", "aiocl", "run", "--check", "--", sys.executable, "-c", program]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as running:
+        try:
+            assert "decides a branch by an unspecified value" in running.stderr.readline()
+        finally:
+            running.terminate()

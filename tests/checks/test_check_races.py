@@ -105,7 +105,7 @@ UNWRITTEN = {
     "past-what-was-written": "fresh[g] = 1; x[g] = fresh[g + 256];",
     "local": f"if (l < 63) t[l] = 1; {LOCAL} x[g] = t[l];",
     "local-of-an-earlier-group": f"if (w == 0) given[l] = 1; {LOCAL} x[g] = given[l];",
-    "local-atomic": "atomic_inc(&t[l % 4]);",
+    "local-atomic": "x[g] = atomic_inc(&t[l % 4]);",
     "struct": "((global Padded *)x)[g] = ((global Padded *)fresh)[g];",
 }
 

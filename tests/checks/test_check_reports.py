@@ -29,11 +29,12 @@ def two_bugs(ctx):
 )
 def test_example(kind, monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
-    example = importlib.import_module(kind.replace("-", "_")).example
+    in_one_kernel = importlib.import_module("kernel_bugs").EXAMPLES
+    example = in_one_kernel.get(kind) or importlib.import_module(kind.replace("-", "_")).example
     findings_of = importlib.import_module("_compare").findings_of
-    strict = kind in (FindingKind.SPIN_LOCK, FindingKind.ALIASING)
-    assert kinds(trio.run(findings_of, example, False, strict)) == [kind]
-    assert trio.run(findings_of, example, True, strict) == []
+    checks = aiocl.Checks(strict=True, keep_going=True)
+    assert kinds(trio.run(findings_of, example, False, checks)) == [kind]
+    assert trio.run(findings_of, example, True, checks) == []
 
 
 def test_nothing_is_checked_by_default():

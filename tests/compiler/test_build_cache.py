@@ -85,7 +85,7 @@ def test_headers_in_another_order_are_a_hit(runs_clang):
 
 def files_in_code(program):
     kernels = program.executable.code.kernels.values()
-    return {(file, line) for k in kernels for _, file, line in k.variants[0].locations if line}
+    return {(file, line) for k in kernels for file, line, *_ in k.variants[0].frames if line}
 
 
 @pytest.mark.parametrize("between", [forget, lambda: None])

@@ -109,7 +109,7 @@ def test_text_cannot_have_a_fault_quote_a_file_by_taking_its_name(tmp_path, mark
     secret.write_text("hunter2\n")
     program = built(f"{marker.format(secret)}\n{KERNEL}")
     assert program.executable.kernels["k"].file == str(secret)
-    assert program.source_line(str(secret), 1) is None
+    assert program.source_line(str(secret), 1) == KERNEL
 
 
 def test_a_path_does_not_lend_its_cached_result_to_text(tmp_path):

@@ -7,7 +7,9 @@ import numpy as np
 from aiocl._compiler.lowering import lower
 from aiocl._compiler.pipeline import linked_ir
 from aiocl._core.bytecode import INSTRUCTIONS
+from aiocl._devices.interpreter.faults import read_fault
 from aiocl._devices.interpreter.launch import LoadedProgram
+from aiocl._devices.interpreter.listing import Listing
 from aiocl._devices.interpreter.memory import Pointer, Region
 
 PLENTY = 10**9
@@ -34,7 +36,12 @@ def start(source, size, local, *args, offset=None, **options):
 def run(source, *args, **options):
     launch = start(source, *args, **options)
     assert launch.run(PLENTY)
-    return load(source).fault(launch)
+    return fault_of(launch)
+
+
+def fault_of(launch):
+    listing = Listing(launch.details.code, lambda file, line: None)
+    return launch.fault and read_fault(launch.fault, listing, ())
 
 
 def instructions_of(launch):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from launching import instructions_of, load, run, slices_of, start
+from launching import instructions_of, run, slices_of, start
 
 from aiocl._core.bytecode import FaultKind
 
@@ -53,7 +53,7 @@ def test_compacting_changes_nothing_but_the_work_done(loop, group):
     written.count_instructions()
     assert "compact" in instructions_of(compacted)
     assert slices_of(compacted, 5000) < slices_of(written, 5000)
-    assert load(source).fault(compacted) is None
+    assert compacted.fault is None
     assert np.array_equal(*outs)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from launching import PLENTY, instructions_of, load, run, slices_of, start
+from launching import PLENTY, fault_of, instructions_of, run, slices_of, start
 
 from aiocl._core.bytecode import FaultKind
 
@@ -28,7 +28,7 @@ def both_ways(source, size, local, *args):
     written.count_instructions()
     assert "spread" in instructions_of(spread)
     assert slices_of(spread, 500) < slices_of(written, 500)
-    assert load(source).fault(spread) is None
+    assert spread.fault is None
     assert outs[0].tobytes() == outs[1].tobytes()
     return outs[0]
 
@@ -137,9 +137,10 @@ def test_a_fault_names_the_work_item_whose_turn_it_was(update, kind):
     x, out = np.zeros(starts[-1], np.int32), np.zeros(300, np.int32)
     launch = start(source, (300,), None, starts, x, out)
     assert launch.run(PLENTY)
-    fault = load(source).fault(launch)
+    fault = fault_of(launch)
     assert "spread" in instructions_of(launch)
-    assert (fault.kind, fault.global_id, fault.line) == (kind, (78, 0, 0), 5)
+    line = launch.details.code.frames[fault.frame].line
+    assert (fault.kind, fault.global_id, line) == (kind, (78, 0, 0), 5)
 
 
 CHUNKS = """kernel void k(global int *x, global int *out) {{

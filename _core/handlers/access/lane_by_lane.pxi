@@ -3,6 +3,8 @@
 # the bytes. Every fault of a memory access is found here: a quick loop that cannot show its lanes
 # to be in bounds leaves the access to this code.
 
+from libc.string cimport memset
+
 cdef enum:
     # The positions of a memory instruction's operands, after the value. `address_of` combines them.
     INDEX = 1
@@ -71,6 +73,7 @@ cdef const Region *access_fault(
         kind = FAULT_STRAY
     m.fault.region = ANY_REGION
     if region != NULL:
+        m.fault.start, m.fault.extent = region.start, region.size
         if m.regions <= region < m.regions + m.region_count:
             m.fault.region = region - m.regions
         else:
@@ -138,15 +141,24 @@ cdef inline bint is_split(const Region *region, u64 address, int size) noexcept 
     )
 
 
+cdef inline bint skips_access(Machine *m, i64 lane) noexcept nogil:
+    """After a fault: whether the launch goes on without the access, which then reads a zero."""
+    if not goes_on(m):
+        return False
+    m.shadows[lane] = 0
+    return True
+
+
 cdef inline bint access_lane(
     Machine *m, const Instruction *ins, i64 lane, u64 address, void *value, int size, bint write
 ) noexcept nogil:
-    """Move `size` bytes between `value` and memory; false on a fault."""
+    """Move `size` bytes between `value` and memory; false on a fault that ends the launch."""
     cdef const Region *region = check_access(m, ins, lane, address, size, write)
     cdef u64 seen = 0
     cdef int i
     if region == NULL:
-        return False
+        memset(value, 0, size)
+        return skips_access(m, lane)
     if m.watch != NULL:
         if write:
             memcpy(&seen, value, size)

@@ -23,12 +23,15 @@ read. Every step takes time in proportion to the module's size, and calls the mo
 as it goes, so that a build can be cancelled.
 
     Structures   types, values, module
-    Reading      reader (a module), parser (one line), metadata, spelling (names and numbers)
+    Reading      reader (a module), parser (one line), metadata, spelling (names and numbers), names
     Writing      writer, editing, file_names
-    Rewrites     long_long, undefined_behaviour, private_variables, inlining
+    Rewrites     long_long, array_indices, lifetimes, undefined_behaviour, private_variables,
+                 denormals, inlining
 """
 
-from aiocl._compiler.ir.editing import rename
+from aiocl._compiler.ir.array_indices import INDEX, array_of, describe_indices
+from aiocl._compiler.ir.denormals import flush_denormals, flushes_denormals
+from aiocl._compiler.ir.editing import drop_promises, rename
 from aiocl._compiler.ir.file_names import files_in, rename_files
 from aiocl._compiler.ir.inlining import (
     drop_restrict,
@@ -37,9 +40,16 @@ from aiocl._compiler.ir.inlining import (
     make_portable,
     put_callers_first,
 )
-from aiocl._compiler.ir.long_long import has_wide_products, split_long_longs
+from aiocl._compiler.ir.lifetimes import DECLARED, ENDED, RESULT_DECLARED, mark_lifetimes
+from aiocl._compiler.ir.long_long import (
+    first_long_long,
+    has_wide_products,
+    may_have_long_longs,
+    split_long_longs,
+)
 from aiocl._compiler.ir.metadata import DebugRecord, MetadataList, Place, Places, place_of
 from aiocl._compiler.ir.module import Contents, Function, Module, Parameter, Symbol, Variable
+from aiocl._compiler.ir.names import variable_name
 from aiocl._compiler.ir.private_variables import KEEP, keep_private_accesses, remove_keeping
 from aiocl._compiler.ir.reader import Body, read_contents, read_module, read_type
 from aiocl._compiler.ir.types import BFLOAT, LABEL, VOID, Kind, Type, round_up
@@ -66,8 +76,12 @@ __all__ = [
     "BFLOAT",
     "BINARY_OPCODES",
     "CAST_OPCODES",
+    "DECLARED",
+    "ENDED",
+    "INDEX",
     "KEEP",
     "LABEL",
+    "RESULT_DECLARED",
     "VOID",
     "Aggregate",
     "Attachments",
@@ -93,14 +107,22 @@ __all__ = [
     "Type",
     "Value",
     "Variable",
+    "array_of",
     "define_behaviour",
+    "describe_indices",
+    "drop_promises",
     "drop_restrict",
     "files_in",
+    "first_long_long",
+    "flush_denormals",
+    "flushes_denormals",
     "has_wide_products",
     "inline_everything",
     "keep_private_accesses",
     "make_internal",
     "make_portable",
+    "mark_lifetimes",
+    "may_have_long_longs",
     "place_of",
     "put_callers_first",
     "read_contents",
@@ -112,6 +134,7 @@ __all__ = [
     "round_up",
     "split_long_longs",
     "type_in_memory",
+    "variable_name",
     "write_function",
     "write_module",
     "write_type",

@@ -3,17 +3,26 @@
 The other parts are ordinary attributes, which a rewrite can simply set.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import count
 
-from aiocl._compiler.ir.module import Contents, Function, Symbol, Variable
-from aiocl._compiler.ir.reader import Body, end_of_instruction, find_uses, read_contents
+from aiocl._compiler.ir.module import Contents, Function, Module, Symbol, Variable
+from aiocl._compiler.ir.reader import (
+    LINES_PER_STEP,
+    Body,
+    end_of_instruction,
+    find_uses,
+    read_contents,
+)
+from aiocl._compiler.ir.spelling import write_text
 from aiocl._compiler.ir.values import Aggregate, Expression, Global, Instruction, Value
 from aiocl._compiler.ir.writer import write_blocks, write_contents, write_instruction
 
 # No name that comes from the source or from Clang has a hyphen, so only an earlier edit can clash.
 _NEW_NAME = "new-"
+_PROMISES = re.compile(r" nsw(?= )|, !tbaa(?:\.struct)? !\d+")
 
 
 class Edit:
@@ -72,6 +81,25 @@ def set_blocks(function: Function, blocks: Mapping[str, Iterable[Instruction]]) 
     """Replace a function's whole body."""
     function.unread_body = write_blocks(blocks)
     find_uses(function)
+
+
+def drop_promises(function: Function) -> None:
+    """Take out the promises that no signed integer overflows, and that no type is punned.
+
+    Sloppy code breaks both and still works on a GPU, so the optimiser must not rely on them.
+    """
+    body = function.unread_body
+    for start in range(0, len(body), LINES_PER_STEP):
+        function.module.checkpoint()
+        lines = slice(start, start + LINES_PER_STEP)
+        body[lines] = _PROMISES.sub("", "\n".join(body[lines])).split("\n")
+
+
+def add_metadata(module: Module, text: str, number: int) -> str:
+    """Add a list of these two, for `MetadataList` to read, and return the reference to it."""
+    reference = f"!{len(module.unread_metadata)}"
+    module.unread_metadata.append(f"{reference} = !{{!{write_text(text)}, i64 {number}}}")
+    return reference
 
 
 def set_contents(variable: Variable, contents: Contents) -> None:

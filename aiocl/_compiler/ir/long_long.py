@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from aiocl._compiler.ir import types
 from aiocl._compiler.ir.editing import Edit, set_contents
+from aiocl._compiler.ir.metadata import Place, place_of
 from aiocl._compiler.ir.module import Function, Module, Parameter
 from aiocl._compiler.ir.reader import Body, may_hold, may_mention, read_contents, read_module
 from aiocl._compiler.ir.types import Kind, Type
@@ -53,9 +54,24 @@ def split_long_longs(module: Module) -> None:
                 edit.replace(position, *_Splitter(function, edit, retyper).split(instruction))
 
 
+def may_have_long_longs(text: str) -> bool:
+    """A quick test of a module's text, which is never wrong if it says no."""
+    return may_mention(text, _I128)
+
+
+def first_long_long(module: Module) -> Place | None:
+    """Where the module first computes with 128 bits, if it does."""
+    for function in module.functions():
+        for position, (_, operation, attachments) in Body(function).involving(_I128):
+            used = (operation.type, *(operand.type for operand in operation.operands))
+            if _I128 in used and "dbg" in attachments:
+                return place_of(function, position)
+    return None
+
+
 def has_wide_products(text: str, checkpoint: Callable[[], None]) -> bool:
     """Whether the optimiser has made a 128-bit product, as it does of a hand-written `mul_hi`."""
-    return may_mention(text, _I128) and any(
+    return may_have_long_longs(text) and any(
         operation.opcode == "mul"
         and "nuw" in operation.flags
         and operation.operands[0].type is _I128

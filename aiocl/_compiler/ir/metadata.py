@@ -37,6 +37,9 @@ class MetadataList:
     def numbers(self) -> list[int]:
         return [value.bits for value in self.values if isinstance(value, Number)]
 
+    def item(self, index: int) -> "MetadataList":
+        return MetadataList(self._module, self._references[index])
+
     def record(self, index: int) -> "DebugRecord":
         return DebugRecord(self._module, self._references[index])
 
@@ -94,19 +97,47 @@ class Places:
         self._module = module
         self._places: dict[str, Place | None] = {}
         self._files: dict[str, str] = {}
+        self._functions: dict[str, str] = {}
 
     def find(self, reference: str) -> Place | None:
         if reference not in self._places:
             self._places[reference] = self._read(reference) if reference else None
         return self._places[reference]
 
-    def _read(self, reference: str) -> Place | None:
+    def call_of(self, reference: str) -> tuple[str, str]:
+        """The function that a place is in, and the reference to its call, or "" in a kernel."""
+        record = self._with_line(reference)
+        if record is None:
+            return "", ""
+        caller = record.reference("inlinedAt") if "inlinedAt" in record else ""
+        # A kernel only calls a twin of the same name, which has its code.
+        if caller and "inlinedAt" not in (outer := DebugRecord(self._module, caller)):
+            caller = "" if self._function_of(outer) == self._function_of(record) else caller
+        return self._function_of(record), caller
+
+    def _function_of(self, record: DebugRecord) -> str:
+        if "name" in record:
+            return record.text("name")
+        scope = record.reference("scope")
+        if scope not in self._functions:
+            while "name" not in record and "scope" in record:
+                record = record.record("scope")
+            self._functions[scope] = record.text("name") if "name" in record else ""
+        return self._functions[scope]
+
+    def _with_line(self, reference: str) -> DebugRecord | None:
         record = DebugRecord(self._module, reference)
         # Code that the optimiser has merged has no line, and nor has a trap. Its call site may.
-        while not (line := record.number("line")):
+        while not record.number("line"):
             if "inlinedAt" not in record:
                 return None
             record = record.record("inlinedAt")
+        return record
+
+    def _read(self, reference: str) -> Place | None:
+        if (record := self._with_line(reference)) is None:
+            return None
+        line = record.number("line")
         scope = record.reference("file" if "file" in record else "scope")
         if scope not in self._files:
             while "filename" not in record:

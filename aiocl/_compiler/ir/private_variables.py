@@ -1,6 +1,6 @@
 """Keeps the accesses to a private variable that Clang's own bounds check does not see.
 
-That check only sees `array[index]`, and not in an array that ends a struct. Where the optimiser can
+That check only sees `array[index]`, and may skip a struct's last array. Where the optimiser can
 tell that any other access overruns its variable, it deletes the access, and the mistake with it. So
 the address of such a variable is passed to a function, `KEEP`, of which the optimiser knows
 nothing. The lowering drops those calls, and still holds the variable in registers if all accesses
@@ -33,7 +33,7 @@ class _Pointee(NamedTuple):
     variable: str
     type: Type
     ends_struct: bool = False
-    """Clang does not check the index of an array there, since it might be a flexible member."""
+    """An array there has no check if its length is 1, or if it comes from an older binary."""
 
 
 def keep_private_accesses(module: Module) -> None:

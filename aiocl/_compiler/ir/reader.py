@@ -6,7 +6,7 @@ from typing import Literal
 
 from aiocl._compiler.ir.module import Contents, Function, Module, Parameter, Variable
 from aiocl._compiler.ir.parser import SIMPLE_TYPES, Parser
-from aiocl._compiler.ir.spelling import NAME, read_name
+from aiocl._compiler.ir.spelling import NAME, read_name, write_name
 from aiocl._compiler.ir.types import LABEL, Kind, Type
 from aiocl._compiler.ir.values import Attachments, Instruction, Local, Operation
 
@@ -241,6 +241,7 @@ class Body:
         # Parsed operations are cached by their text, since unoptimised code repeats many of them.
         self._operations: dict[str, Operation] = {}
         self._attachments: dict[str, Attachments] = {}
+        self._definitions: dict[str, int] | None = None
 
     def __getitem__(self, position: int) -> Instruction:
         function = self._function
@@ -266,6 +267,17 @@ class Body:
                 self._attachments.clear()
             attachments = self._attachments[attached] = _read_attachments(attached)
         return tuple.__new__(Instruction, (result, operation, attachments))
+
+    def definition(self, name: str) -> Operation | None:
+        """The operation whose result has this name, or None for a parameter."""
+        if self._definitions is None:
+            lines = self._function.unread_body
+            self._definitions = {
+                lines[position][3:].partition(" = ")[0]: position
+                for position in _positions_with(self._function, ["  %"])
+            }
+        position = self._definitions.get(write_name(name))
+        return None if position is None else self[position].operation
 
     def first_position(self) -> int:
         return 0 if _starts_instruction(self._function.unread_body[0]) else 1
@@ -306,6 +318,11 @@ class Body:
         """The instructions that have one of `opcodes`, with their positions."""
         for position, instruction in self._holding(opcodes):
             if instruction.operation.opcode in opcodes:
+                yield position, instruction
+
+    def with_attachment(self, purpose: str) -> Iterator[tuple[int, Instruction]]:
+        for position, instruction in self._holding([f", !{purpose} !"]):
+            if purpose in instruction.attachments:
                 yield position, instruction
 
     def involving(self, sought: Type | Literal[Kind.HANDLE]) -> Iterator[tuple[int, Instruction]]:

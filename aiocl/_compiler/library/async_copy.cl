@@ -9,7 +9,8 @@
 #endif
 
 #if CHECKED
-#define BEGIN(way) event = NOTE(way, (ulong)to, (ulong)from, count, stride, event, sizeof(element))
+#define BEGIN(way) \
+    event = NOTE(way, (ulong)to, (ulong)from, count, stride, event, sizeof(element), N == 3)
 #else
 #define BEGIN(way)
 #endif

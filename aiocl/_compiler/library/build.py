@@ -85,7 +85,10 @@ UNITS: dict[str, list[Macros]] = {
 # These files are compiled a second time, with CHECKED set, for checked kernels.
 UNITS |= {
     CHECKED + name: UNITS[name]
-    for name in ("async_copy.cl", "atomic.cl", "collective.cl", "work_item.cl")
+    for name in (
+        *("async_copy.cl", "atomic.cl", "collective.cl", "work_item.cl"),
+        *("common.cl", "integer.cl", "relational.cl", "vload_half.cl"),
+    )
 }
 
 CLANG_OPTIONS = (

@@ -56,6 +56,19 @@
 #define APPLY(component, f, x) f(x component)
 #define APPLY2(component, f, x, y) f(x component, y component)
 
+// A result that is unspecified in the components for which `outside` holds. Only checks can tell.
+#if CHECKED
+#define UNLESS(outside, cause, scalar, result)                    \
+    ({                                                            \
+        igentype is_outside = CAST(I, outside);                   \
+        ugentype zeros = (ugentype)(EACH(UNSPECIFIED_IF, cause)); \
+        AS(scalar, (ugentype)(AS(U, result) ^ zeros));            \
+    })
+#define UNSPECIFIED_IF(component, cause) (U)__aiocl_unspecified_if(is_outside component != 0, cause)
+#else
+#define UNLESS(outside, cause, scalar, result) (result)
+#endif
+
 // The math primitive of that name for T.
 #define PRIMITIVE(name) JOIN(__aiocl_##name##_f, BITS)
 

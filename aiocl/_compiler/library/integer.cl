@@ -2,11 +2,13 @@
 
 BUILTIN gentype min(gentype x, gentype y) { return MIN(x, y); }
 BUILTIN gentype max(gentype x, gentype y) { return MAX(x, y); }
-BUILTIN gentype clamp(gentype x, gentype low, gentype high) { return MIN(MAX(x, low), high); }
+BUILTIN gentype clamp(gentype x, gentype low, gentype high) {
+    return UNLESS(low > high, CLAMP_LIMITS, T, MIN(MAX(x, low), high));
+}
 #if N > 1
 BUILTIN gentype min(gentype x, T y) { return MIN(x, (gentype)y); }
 BUILTIN gentype max(gentype x, T y) { return MAX(x, (gentype)y); }
-BUILTIN gentype clamp(gentype x, T low, T high) { return CLAMP(x, low, high); }
+BUILTIN gentype clamp(gentype x, T low, T high) { return clamp(x, (gentype)low, (gentype)high); }
 #endif
 
 #if IS_SIGNED
@@ -59,20 +61,24 @@ BUILTIN VEC(WIDE) upsample(gentype high, ugentype low) {
 
 #if BITS == 32
 // The result for operands beyond 24 bits is ours to choose, and the full product costs least.
-BUILTIN gentype mul24(gentype x, gentype y) { return x * y; }
-BUILTIN gentype mad24(gentype x, gentype y, gentype z) { return x * y + z; }
+BUILTIN gentype mul24(gentype x, gentype y) {
+    return UNLESS((x << 8 >> 8 != x) | (y << 8 >> 8 != y), MUL24, T, x * y);
+}
+BUILTIN gentype mad24(gentype x, gentype y, gentype z) { return mul24(x, y) + z; }
 #endif
 
 // Shift counts wrap, so a field of the full size needs its own case.
 #define LOW_BITS(count) ((U)(count < BITS ? ((ulong)1 << count) - 1 : -1))
+#define IN_FIELD(scalar, result) \
+    UNLESS((igentype)((I)((ulong)offset + count > BITS)), BITFIELD, scalar, result)
 
 BUILTIN gentype bitfield_insert(gentype base, gentype insert, uint offset, uint count) {
     T field = (T)((ulong)LOW_BITS(count) << offset);
-    return (base & (T)~field) | (insert << (T)offset & field);
+    return IN_FIELD(T, (gentype)((base & (T)~field) | (insert << (T)offset & field)));
 }
 
 BUILTIN ugentype bitfield_extract_unsigned(gentype base, uint offset, uint count) {
-    return CAST(U, base) >> (U)offset & LOW_BITS(count);
+    return IN_FIELD(U, (ugentype)(CAST(U, base) >> (U)offset & LOW_BITS(count)));
 }
 
 BUILTIN igentype bitfield_extract_signed(gentype base, uint offset, uint count) {

@@ -27,11 +27,19 @@ void __aiocl_note_legacy_fence(uint flags, uint order);
 void __aiocl_note_order(uint success, uint failure, uint scope);
 void __aiocl_note_collective(ulong scratch);
 void __aiocl_note_broadcast(ulong x, ulong y, ulong z, uint dimensions);
-event_t __aiocl_note_copy_in(ulong to, ulong from, ulong count, ulong stride, event_t, ulong size);
-event_t __aiocl_note_copy_out(ulong to, ulong from, ulong count, ulong stride, event_t, ulong size);
+#define COPY_PARAMETERS ulong to, ulong from, ulong count, ulong stride, event_t, ulong size, int pads
+event_t __aiocl_note_copy_in(COPY_PARAMETERS);
+event_t __aiocl_note_copy_out(COPY_PARAMETERS);
 void __aiocl_note_copied(void);
 void __aiocl_note_wait(int count);
 void __aiocl_note_event(event_t);
+
+// Gives 0. In a checked kernel, whatever is computed from that is unspecified if `holds` is true.
+// The causes are numbered as `Cause` is, in aiocl/_core/bytecode/layout.py.
+enum { MUL24 = 6, CLAMP_LIMITS, SMOOTHSTEP, BITFIELD, MIN_MAX, MIX };
+ulong __aiocl_unspecified_if(uint holds, uint cause);
+
+void __aiocl_require_alignment(ulong address, uint alignment);  // only for checked kernels
 
 // Local memory for collectives: 8 bytes for each work-item of the largest group.
 PURE local void *__aiocl_scratch(void);

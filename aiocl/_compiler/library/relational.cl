@@ -39,7 +39,11 @@ BUILTIN int all(gentype x) {
 #endif
 
 BUILTIN gentype bitselect(gentype x, gentype y, gentype mask) {
+#if CHECKED  // In this longer form the checks can see that the bits not chosen do not matter.
+    ugentype bits = (AS(U, x) & (ugentype)~AS(U, mask)) | (AS(U, y) & AS(U, mask));
+#else
     ugentype bits = AS(U, x) ^ ((AS(U, x) ^ AS(U, y)) & AS(U, mask));
+#endif
     return AS(T, bits);
 }
 

@@ -19,6 +19,7 @@ optimiser may have caused the trouble, so that unoptimised IR is worth a try.
 
 from aiocl._compiler.lowering.code import (
     Bytecode,
+    Frame,
     Grouping,
     KernelCode,
     PrintArgument,
@@ -33,6 +34,7 @@ from aiocl._compiler.lowering.variables import initial_bytes
 
 __all__ = [
     "Bytecode",
+    "Frame",
     "Grouping",
     "KernelCode",
     "LoweringError",

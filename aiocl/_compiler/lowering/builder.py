@@ -111,7 +111,7 @@ class Builder:
     def load(self, address: Node, width: int, access: Access) -> Node:
         size = (width + 7) // 8
         if size & (size - 1):  # such as i24: read the bytes that are there, and no more
-            parts = [(self.load(self.offset(address, i), 8, access), 8) for i in range(size)]
+            parts = [(self.load(self.offset(address, i), 8, access.at(i)), 8) for i in range(size)]
             return self.regroup(parts, [width])[0]
         value = self.make("load", container(width), [address], Access(size, *access[1:]))
         return self.wrap(value, width) if width % 8 else value
@@ -120,7 +120,7 @@ class Builder:
         size = (width + 7) // 8
         if size & (size - 1):
             for i, byte in enumerate(self.regroup([(value, size * 8)], [8] * size)):
-                self.store(self.offset(address, i), byte, 8, access)
+                self.store(self.offset(address, i), byte, 8, access.at(i))
         else:
             self.make("store", 0, [address, value], Access(size, *access[1:]))
 

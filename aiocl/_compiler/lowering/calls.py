@@ -3,14 +3,25 @@
 import re
 from functools import reduce
 
-from aiocl._compiler.ir import KEEP, Type
+from aiocl._compiler.ir import DECLARED, ENDED, KEEP, RESULT_DECLARED, Places, Type
 from aiocl._compiler.lowering import intrinsics
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.code import Grouping
 from aiocl._compiler.lowering.errors import UnsupportedIR
-from aiocl._compiler.lowering.graph import Access, Node, Region
+from aiocl._compiler.lowering.graph import MASK, Access, Node, Region, Subject, Unspecified
 from aiocl._compiler.lowering.notes import add_note
-from aiocl._core.bytecode import MAX_LANES, PRINT_CAPACITY, FaultKind, Note, Storage
+from aiocl._compiler.lowering.undefined import alert, unspecified_if
+from aiocl._core.bytecode import (
+    FAR_BIT,
+    MAX_LANES,
+    PRINT_CAPACITY,
+    Alert,
+    Cause,
+    FaultKind,
+    Mode,
+    Note,
+    Storage,
+)
 
 Argument = tuple[Type, list[Node]]
 
@@ -34,30 +45,57 @@ _QUERIES = {
     "group_id": Grouping.IDENTITY,
 }
 _MOST_PIECES_UNROLLED = 64
+_GENERIC_SPACE = 4
 
 
 class Calls:
-    def __init__(self, builder: Builder) -> None:
-        self.b = builder
-        self._scratch = Region(Storage.LOCAL, "scratch", 8 * MAX_LANES + 64)
-        self._printed = Region(Storage.PRINTED, "printf's buffer")
+    def __init__(self, builder: Builder, places: Places) -> None:
+        self.b, self._places = builder, places
+        self._scratch = Region(Storage.LOCAL, "", 8 * MAX_LANES + 64)
+        self._printed = Region(Storage.PRINTED, "")
 
     def expand(self, name: str, result: Type, args: list[Argument], align: int) -> list[Node]:
         if name.startswith("llvm."):
             return self._intrinsic(_TYPE_SUFFIX.sub("", name[5:]), result, args, align)
         if name == KEEP:
             return []
+        if name in (DECLARED, RESULT_DECLARED, ENDED):
+            return self._lifetime(name, *(nodes[0] for _, nodes in args))
         if name.startswith("__aiocl_"):
             return self._primitive(name.removeprefix("__aiocl_"), args)
         if name == "printf":
             return [self._printf(args)]
         raise UnsupportedIR(f"the call of '{name}' could not be inlined")
 
+    def check_index(self, array: str, length: int, values: list[Node]) -> list[Node]:
+        """Expand Clang's trap for a bad index, or what `ir.describe_indices` put in its place."""
+        b = self.b
+        if not values[1:]:
+            b.block.trap, b.block.line = Subject(FaultKind.ARRAY_INDEX, array, length), b.line
+            return []
+        is_bad = b.apply("xor", values[0], 1)
+        alert(b, is_bad, Subject(Alert.INDEX, array, length), values[1])
+        return [b.apply("shl", b.resize(is_bad, 32, 64), FAR_BIT)]
+
+    def _lifetime(self, mark: str, address: Node, size: Node) -> list[Node]:
+        """The note's third argument is for `promote`: it is what the variable holds meanwhile."""
+        b = self.b
+        if mark == ENDED:
+            return add_note(b, Note.ENDED, [address, size])
+        about = Unspecified(Cause.UNSET, 0)
+        if mark == RESULT_DECLARED:
+            about = Unspecified(
+                Cause.NO_RETURN, 0, self._places.call_of(b.line)[0] if b.line else ""
+            )
+        elif address.op == "address":
+            address.imm.line = b.line
+        unset = b.block.add(Node("unspecified", 64, [], about, b.line))
+        return add_note(b, Note.DECLARED, [address, size, unset])
+
     def _intrinsic(self, name: str, result: Type, args: list[Argument], align: int) -> list[Node]:
         b = self.b
-        if name in ("trap", "ubsantrap", "debugtrap"):
-            b.block.trap = FaultKind.ARRAY_INDEX if name == "ubsantrap" else FaultKind.UNREACHABLE
-            b.block.line = b.line
+        if name in ("trap", "debugtrap"):
+            b.block.trap, b.block.line = Subject(FaultKind.UNREACHABLE), b.line
             return []
         if name.startswith(("memcpy", "memmove", "memset")):
             self._move(name[:6], args, align)
@@ -91,12 +129,17 @@ class Calls:
         width = unit * 8
         filler = b.regroup([(source, 8)] * unit, [width])[0] if kind == "memset" else None
 
+        def access(space: int, at: Node | int) -> Access:
+            if not b.function.scrutiny:
+                return Access(0, space)
+            whole = Access(0, space, is_checked=True, mode=Mode.BLOCK)
+            return whole if at else whole._replace(align=align, mode=Mode.BLOCK | Mode.FIRST)
+
         def read(at: Node | int) -> Node:
-            access = Access(0, source_type.space, maybe_padding=at != 0)
-            return filler or b.load(b.offset(source, at), width, access)
+            return filler or b.load(b.offset(source, at), width, access(source_type.space, at))
 
         def write(at: Node | int, value: Node) -> None:
-            b.store(b.offset(target, at), value, width, Access(0, target_type.space))
+            b.store(b.offset(target, at), value, width, access(target_type.space, at))
 
         def move_piece(number: Node) -> None:
             at = b.apply("mul", number, unit)
@@ -127,6 +170,11 @@ class Calls:
             return []
         if name.startswith("note_"):
             return add_note(b, Note[name.removeprefix("note_").upper()], values)
+        if name == "unspecified_if":
+            return [unspecified_if(b, values[0], 64, Unspecified(Cause(values[1].imm), MASK[64]))]
+        if name == "require_alignment":  # The checks see the address of an unused load too.
+            b.load(values[0], 8, Access(0, _GENERIC_SPACE, is_checked=True, align=values[1].imm))
+            return []
         if name == "scratch":
             return [b.make("address", 64, [], self._scratch)]
         if name not in intrinsics.PRIMITIVES:

@@ -39,6 +39,20 @@ class RegionSpec(NamedTuple):
     unit: int
     reference: int
     """For a variable, its number. For a buffer, its offset in the block of arguments."""
+    element: int
+    pattern: bytes
+    declaration: int
+    """An index into the bytecode's `frames`, or -1."""
+
+
+class Frame(NamedTuple):
+    """A line of the source, as one chain of calls reaches it."""
+
+    file: str
+    line: int
+    function: str
+    caller: int
+    """The index of the frame that calls `function`, or -1 in the kernel itself."""
 
 
 class Variant(IntEnum):
@@ -86,12 +100,28 @@ class Bytecode(NamedTuple):
     parameters: tuple[tuple[int, int, int], ...]
     """For each, its offset and size in the block of arguments, and its region's number or -1."""
     argument_bytes: int
-    locations: tuple[tuple[int, str, int], ...]
-    """For each run of instructions from one source line: its start, the file and the line."""
+    flushes_denormals: bool
+    frames: tuple[Frame, ...]
+    locations: tuple[tuple[int, int], ...]
+    """For each run of instructions from one frame: its start, and the frame's index."""
+    subjects: dict[int, tuple[str, int]]
+    """For a trap or an alert, by its instruction: the variable's name, and the array's length."""
+    origins: tuple[tuple[int, str, int], ...]
+    """For each source of unspecified values: its `Cause`, the variable's name, and its frame."""
+
+    def frame_of(self, instruction: int) -> int:
+        run = bisect_right(self.locations, instruction, key=lambda location: location[0])
+        return self.locations[run - 1][1]
 
     def location(self, instruction: int) -> tuple[str, int]:
-        run = bisect_right(self.locations, instruction, key=lambda location: location[0])
-        return self.locations[run - 1][1:]
+        return self.frames[self.frame_of(instruction)][:2]
+
+    def stack(self, frame: int) -> list[Frame]:
+        """That frame, and then the calls that lead to it, back to the kernel."""
+        frames = [self.frames[frame]]
+        while frames[-1].caller >= 0:
+            frames.append(self.frames[frames[-1].caller])
+        return frames
 
     def instructions(self) -> list["array[int]"]:
         words, step = array("i", self.words), WORDS_PER_INSTRUCTION
@@ -133,7 +163,8 @@ class ProgramCode(NamedTuple):
             for variant, fields in kernel.variants.items():
                 code = Bytecode(*fields)
                 regions = tuple(RegionSpec(*region) for region in code.regions)
-                kernel.variants[variant] = code._replace(regions=regions)
+                frames = tuple(Frame(*frame) for frame in code.frames)
+                kernel.variants[variant] = code._replace(regions=regions, frames=frames)
         return cls(kernels, tuple(Variable(*fields) for fields in variables))
 
 

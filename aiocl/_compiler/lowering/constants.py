@@ -4,7 +4,8 @@ from aiocl._compiler import ir
 from aiocl._compiler.lowering.builder import Builder, container
 from aiocl._compiler.lowering.computations import COMPUTATIONS, Scalars, require_supported
 from aiocl._compiler.lowering.errors import UnsupportedIR
-from aiocl._compiler.lowering.graph import Node, Region
+from aiocl._compiler.lowering.graph import Node
+from aiocl._compiler.lowering.regions import region_of
 from aiocl._core.bytecode import Storage
 
 LOCAL_SPACE = 3
@@ -35,7 +36,7 @@ class Constants:
             return [b.constant(container(type_.bits), value.bits)]
         if isinstance(value, ir.Global):
             if value.name not in self._addresses:
-                self._addresses[value.name] = self._address(self._module.symbols[value.name])
+                self._addresses[value.name] = self._address(value)
             return [self._addresses[value.name]]
         if isinstance(value, ir.Blank):
             if value.is_undefined:
@@ -51,20 +52,15 @@ class Constants:
             return COMPUTATIONS[operation.opcode](b, operation, *operands)
         raise UnsupportedIR("the address of a label is not supported")
 
-    def _address(self, symbol: ir.Symbol) -> Node:
+    def _address(self, value: ir.Global) -> Node:
+        symbol = self._module.symbols[value.name]
         if not isinstance(symbol, ir.Variable):
             # This is a function. Only an OpenCL C block (`^{...}`) holds a function's address, and
             # it never uses it, so 0 will do.
             return self._b.constant(64, 0)
-        name, size = _source_name(symbol.name), ir.read_type(symbol).size
-        if symbol.space == LOCAL_SPACE:
-            region = Region(Storage.LOCAL, name, size)
-        else:
-            region = Region(Storage.VARIABLE, name, size, symbol.is_writable, self._numbers[symbol])
+        storage = Storage.LOCAL if symbol.space == LOCAL_SPACE else Storage.VARIABLE
+        name, type_ = ir.variable_name(value), ir.read_type(symbol)
+        region = region_of(storage, name, type_, self._b.function.scrutiny)
+        if storage is Storage.VARIABLE:
+            region.writable, region.reference = symbol.is_writable, self._numbers[symbol]
         return self._b.make("address", 64, [], region)
-
-
-def _source_name(name: str) -> str:
-    """Clang calls a function's variable FUNCTION.NAME, and LLVM adds a number if that is taken."""
-    words = [word for word in name.split(".") if word and not word.isdigit()]
-    return words[-1] if words else name

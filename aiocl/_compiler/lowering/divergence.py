@@ -14,6 +14,7 @@ from collections import defaultdict
 from aiocl._compiler.lowering.cfg import dominates
 from aiocl._compiler.lowering.code import Variant
 from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
+from aiocl._compiler.lowering.loops import find_post_dominators
 
 
 def varies_by_itself(node: Node, variant: Variant) -> bool:
@@ -43,7 +44,7 @@ class _Analysis:
         for block in function.blocks:
             if block.condition is not None:
                 self.users[block.condition].append(block)
-        self.post_dominators = _find_post_dominators(function)
+        self.post_dominators = find_post_dominators(function)
 
     def run(self, variant: Variant) -> None:
         self.mark([node for node in self.function.nodes() if varies_by_itself(node, variant)])
@@ -156,26 +157,3 @@ class _Analysis:
 
 def is_capture(node: Node) -> bool:
     return node.op == "phi" and node.imm is not None
-
-
-def _find_post_dominators(function: Function) -> list[int]:
-    """For each block's index, that of the next block which every path from it must pass.
-
-    Jumps back are not followed: a loop's latch counts as leading to wherever its exits do.
-    """
-    end = len(function.blocks)
-    result = [end] * (end + 1)
-    for block in reversed(function.blocks):
-        successors = block.successors
-        if successors and successors[0].index <= block.index:
-            successors = [edge.successors[0] for edge in block.loop.exits]
-        meeting = successors[0].index if successors else end
-        for successor in successors[1:]:
-            other = successor.index
-            while other != meeting:
-                if other < meeting:
-                    other = result[other]
-                else:
-                    meeting = result[meeting]
-        result[block.index] = meeting
-    return result

@@ -2,18 +2,18 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from typing import NamedTuple
 
+from aiocl._compiler import ir
 from aiocl._compiler.lowering.code import Bytecode, RegionSpec
 from aiocl._compiler.lowering.compaction import carried_values
 from aiocl._compiler.lowering.costs import estimate_costs
-from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
+from aiocl._compiler.lowering.frames import Frames
+from aiocl._compiler.lowering.graph import Block, Function, Loop, Node, Region, Subject
 from aiocl._compiler.lowering.members import find_runs
 from aiocl._compiler.lowering.registers import Registers
 from aiocl._core.bytecode import MAX_OPERANDS, OPCODES
 
-Locate = Callable[[str], tuple[str, int] | None]
 _HIGHEST_COST = 1 << 24
 
 
@@ -21,10 +21,11 @@ class _Line(NamedTuple):
     name: str
     operands: "list[int | _Label]"
     source: str
+    subject: Subject | None = None
 
 
 class _Label:
-    """A mark in a list of instructions. `assemble` gives it the index of the one that follows."""
+    """A mark in a list of instructions. `place_labels` gives it the index of the next one."""
 
     def __init__(self) -> None:
         self.index = 0
@@ -44,8 +45,15 @@ def _stream_bytes(function: Function) -> int:
     return sum(scales.values())
 
 
-def emit(function: Function, prologue: Block, packed: bool, locate: Locate) -> Bytecode:
-    return _Emitter(function, prologue).run(packed, locate)
+def _region_spec(region: Region, frames: Frames) -> RegionSpec:
+    return RegionSpec(
+        *(region.storage, region.name, region.size, region.writable, region.unit or 4),
+        *(region.reference, region.element, region.pattern, frames.number(region.line)),
+    )
+
+
+def emit(function: Function, prologue: Block, packed: bool, places: ir.Places) -> Bytecode:
+    return _Emitter(function, prologue).run(packed, Frames(places, function.name, function.line))
 
 
 class _Emitter:
@@ -66,23 +74,25 @@ class _Emitter:
                     if self.registers[arg] != self.registers[phi]:
                         self.copies[source].append((phi, arg))
 
-    def add(self, name: str, *operands: "int | _Label") -> None:
-        self.lines.append(_Line(name, list(operands), self.source))
+    def add(self, name: str, *operands: "int | _Label", about: Subject | None = None) -> None:
+        self.lines.append(_Line(name, list(operands), self.source, about))
 
-    def run(self, packed: bool, locate: Locate) -> Bytecode:
+    def run(self, packed: bool, frames: Frames) -> Bytecode:
         function, start = self.function, _Label()
         self.lines.append(start)
         for node in self.prologue.nodes:
             self.node(node)
         self.add("leave")
         self.blocks()
-        words, locations = self.assemble(locate)
-        regions = tuple(
-            RegionSpec(r.storage, r.name, r.size, r.writable, r.unit or 4, r.reference)
-            for r in function.regions
+        lines = self.place_labels()
+        locations = _locations(lines, frames)
+        regions = tuple(_region_spec(region, frames) for region in function.regions)
+        origins = tuple(
+            (int(cause), name, max(frames.number(line), 0))
+            for cause, name, line in function.origins
         )
         return Bytecode(
-            words=words,
+            words=_assemble(lines),
             prologue=start.index,
             entry=self.labels[function.blocks[0]].index,
             constants=array("Q", self.registers.constants).tobytes(),
@@ -102,7 +112,11 @@ class _Emitter:
                 for offset, size, region in function.parameters
             ),
             argument_bytes=function.argument_bytes,
+            flushes_denormals=function.flushes_denormals,
+            frames=frames.table(),
             locations=locations,
+            subjects={at: one.subject[1:] for at, one in enumerate(lines) if one.subject},
+            origins=origins,
         )
 
     def blocks(self) -> None:
@@ -134,7 +148,7 @@ class _Emitter:
                 test = block.condition
                 self.branch(test.imm, test.args, *(self.labels[target] for target in targets))
             elif block.trap:
-                self.add("trap", 0, 0, block.trap)
+                self.add("trap", 0, 0, block.trap.kind, about=block.trap)
             elif not targets:
                 self.add("leave")
             elif block.successors[0].index <= block.index:
@@ -217,6 +231,13 @@ class _Emitter:
         elif op == "note":
             vectors = sum(arg.varying << position for position, arg in enumerate(node.args))
             self.add(op, node.imm, vectors, result, *args)
+        elif op == "alert":
+            name, value = f"alert_{_form(node.args[:1])}", node.args[1]
+            self.add(name, args[0], node.imm.kind, args[1], value.varying, about=node.imm)
+        elif op == "give_shadow":
+            self.add(f"{op}_{_form(node.args)}", *args)
+        elif op == "take_shadow":
+            self.add(f"{op}_{_form([node])}", result)
         elif op == "enter_strip":
             self.add(op, self.costs[node.block.loop].per_chunk)
         elif op == "spread":
@@ -253,25 +274,36 @@ class _Emitter:
             self.lines.append(needed)
         self.branch(test, node.args[:2], *((trap, passed) if fails_if else (passed, trap)))
         self.lines.append(passed)
-        index = node.args[fails_if]
-        is_index = test == "ult" and node.args[not fails_if].op == "const" and index.op != "add"
+        # The optimiser may have changed the test so far that neither side is the index any more.
+        index, bound = node.args[fails_if], node.args[not fails_if]
+        is_index = test == "ult" and bound.op == "const" and bound.imm + fails_if == why.length
         # The index's size in bytes: negative if it is in a scalar register, and 0 if there is none.
         width = is_index * index.bits // (8 if index.varying else -8)
-        self.traps += [trap, _Line("trap", [self.registers[index], width, why], self.source)]
+        operands: list[int | _Label] = [self.registers[index], width, why.kind]
+        self.traps += [trap, _Line("trap", operands, self.source, why)]
 
-    def assemble(self, locate: Locate) -> tuple[bytes, tuple[tuple[int, str, int], ...]]:
+    def place_labels(self) -> list[_Line]:
         lines: list[_Line] = []
         for item in (*self.traps, *self.lines):
             if isinstance(item, _Label):
                 item.index = len(lines)
             else:
                 lines.append(item)
-        words = array("i")
-        locations = [(0, *(locate(self.function.line) or ("<unknown>", 0)))]
-        for index, (name, operands, source) in enumerate(lines):
-            words.append(OPCODES[name])
-            words.extend([x.index if isinstance(x, _Label) else x for x in operands])
-            words.extend([0] * (MAX_OPERANDS - len(operands)))
-            if (location := locate(source)) and location != locations[-1][1:]:
-                locations.append((index, *location))
-        return words.tobytes(), tuple(locations)
+        return lines
+
+
+def _assemble(lines: list[_Line]) -> bytes:
+    words = array("i")
+    for name, operands, _, _ in lines:
+        words.append(OPCODES[name])
+        words.extend([x.index if isinstance(x, _Label) else x for x in operands])
+        words.extend([0] * (MAX_OPERANDS - len(operands)))
+    return words.tobytes()
+
+
+def _locations(lines: list[_Line], frames: Frames) -> tuple[tuple[int, int], ...]:
+    locations = [(0, 0)]
+    for index, line in enumerate(lines):
+        if (frame := frames.number(line.source)) not in (-1, locations[-1][1]):
+            locations.append((index, frame))
+    return tuple(locations)

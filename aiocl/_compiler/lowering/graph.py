@@ -9,13 +9,15 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from aiocl._compiler.lowering.code import Grouping, PrintArgument
-from aiocl._core.bytecode import Storage
+from aiocl._core.bytecode import Cause, Storage
 from aiocl._model import Scrutiny
 
 MASK = {0: 0, 32: (1 << 32) - 1, 64: (1 << 64) - 1}
-EFFECTS = frozenset({"store", "atomic", "barrier", "fence", "note", "check"})
+EFFECTS = frozenset(
+    {"store", "atomic", "barrier", "fence", "check", "note", "alert", "give_shadow"}
+)
 SPREADING = frozenset({"spread", "enter_strip", "fold", "leave_strip"})
-PINNED = EFFECTS | SPREADING | {"load", "phi", "alias", "window", "total", "turn"}
+PINNED = EFFECTS | SPREADING | {"load", "take_shadow", "phi", "alias", "window", "total", "turn"}
 """The operations that must stay in their block. Any other node is *pure*: a function of its
 arguments alone, which may be moved, or merged with an equal one.
 """
@@ -80,8 +82,47 @@ class Access(NamedTuple):
     volatile: bool = False
     atomic: bool = False
     operation: str = ""
-    maybe_padding: bool = False
-    """Whether this is part of the copy of a struct, and so may read bytes that nothing wrote."""
+    is_checked: bool = False
+    """Whether the checks must see it even if nothing uses its value. Only they need the rest."""
+    align: int = 1
+    """What the source promises of the address."""
+    type: int = 0
+    """An index into `ACCESS_TYPES`."""
+    mode: int = 0
+    """Those flags of `Mode` that are for the checks."""
+
+    @property
+    def is_kept(self) -> bool:
+        return self.volatile or self.is_checked
+
+    def at(self, offset: int) -> "Access":
+        """The same for one part of a value. The first part answers for the alignment of all."""
+        return self._replace(align=1) if offset and self.align > 1 else self
+
+
+class Subject(NamedTuple):
+    """What a trap or an alert is about."""
+
+    kind: int
+    """A `FaultKind` or an `Alert`."""
+    name: str = ""
+    """Of the variable, if there is one."""
+    length: int = 0
+    """Of the array, if it is known."""
+
+
+class Unspecified(NamedTuple):
+    """The `imm` of an `unspecified` node, which is a zero that the kernel must not rely on.
+
+    If the node has an argument, that holds only in the lanes where the argument is 1.
+    """
+
+    cause: Cause
+    bits: int
+    """A mask of the bits that are unspecified."""
+    name: str = ""
+    is_firm: bool = True
+    """False if those bits may be padding."""
 
 
 class Loop:
@@ -124,7 +165,7 @@ class Block:
         self.condition: Node | None = None
         self.successors: list[Block] = []
         self.predecessors: list[Block] = []
-        self.trap = 0
+        self.trap: Subject | None = None
         self.line = line
         self.index = -1
         self.depth = 0
@@ -153,6 +194,12 @@ class Region:
     """For a variable, its number. For a buffer, its offset in the block of arguments."""
     unit: int = 0
     """For private memory, the widest access to it. Lanes are interleaved in pieces of this size."""
+    element: int = 0
+    """For an array, the size of its innermost elements."""
+    pattern: bytes = b""
+    """In a checked kernel, a `Byte` for each byte of an element. Empty if all are members."""
+    line: str = ""
+    """In a checked kernel, where a private variable is declared, if that is known."""
 
 
 @dataclass
@@ -169,7 +216,10 @@ class Function:
     cooperates: bool = False
     """Whether a group's work-items may wait for each other, or share local memory."""
     splits_groups: bool = False
+    flushes_denormals: bool = False
     regions: dict[Region, int] = field(default_factory=dict)
+    origins: dict[tuple[Cause, str, str], int] = field(default_factory=dict)
+    """The number of each source of unspecified values, by its cause, name and line."""
     undefined: dict[int, Node] = field(
         default_factory=lambda: {bits: Node("const", bits, [], 0) for bits in (32, 64)}
     )
@@ -220,4 +270,4 @@ class Function:
 
 
 def has_effect(node: Node) -> bool:
-    return node.op in EFFECTS or node.op in SPREADING or (node.op == "load" and node.imm.volatile)
+    return node.op in EFFECTS or node.op in SPREADING or (node.op == "load" and node.imm.is_kept)

@@ -106,3 +106,26 @@ def _with_edge_blocks(blocks: list[Block]) -> list[Block]:
         for phi in target.phis:
             phi.sources = [replaced.get(source, source) for source in phi.sources]
     return order
+
+
+def find_post_dominators(function: Function) -> list[int]:
+    """For each block's index, that of the next block which every path from it must pass.
+
+    Jumps back are not followed: a loop's latch counts as leading to wherever its exits do.
+    """
+    end = len(function.blocks)
+    result = [end] * (end + 1)
+    for block in reversed(function.blocks):
+        successors = block.successors
+        if successors and successors[0].index <= block.index:
+            successors = [edge.successors[0] for edge in block.loop.exits]
+        meeting = successors[0].index if successors else end
+        for successor in successors[1:]:
+            other = successor.index
+            while other != meeting:
+                if other < meeting:
+                    other = result[other]
+                else:
+                    meeting = result[meeting]
+        result[block.index] = meeting
+    return result

@@ -4,7 +4,7 @@ The interpreter can move a whole run in one pass over memory, if no other instru
 """
 
 from aiocl._compiler.lowering.graph import PINNED, Function, Node
-from aiocl._core.bytecode import MEMBER_SHAPES, Mode
+from aiocl._core.bytecode import MEMBER_SHAPES
 
 
 def bring_members_together(function: Function) -> None:
@@ -46,5 +46,5 @@ def _continues(run: list[Node], node: Node) -> bool:
         (len(run) + 1, size) in MEMBER_SHAPES
         and its[0] == scale
         and its[1:3] in places
-        and its[3] ^ mode in (0, Mode.PADDING)
+        and its[3] == mode
     )

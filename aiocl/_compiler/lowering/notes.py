@@ -1,10 +1,10 @@
-"""Makes the `note`s of a checked kernel, which tell the watch what its accesses do not show."""
+"""Tells the watch of a checked kernel what its accesses do not show, mostly by `note`s."""
 
 from collections.abc import Iterable
 
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.graph import Function, Loop, Node
-from aiocl._core.bytecode import Note, Storage
+from aiocl._core.bytecode import Mode, Note, Storage
 
 
 def add_note(b: Builder, note: Note, values: list[Node]) -> list[Node]:
@@ -21,11 +21,10 @@ def note_used_atomics(function: Function) -> None:
     A work-item that ignores the result cannot tell what came before its atomic, so it may rely on
     no order from it. That is how a counter or a histogram differs from a lock or a flag.
     """
-    atomics = set(filter(_is_atomic_read, function.nodes())) if function.scrutiny else set()
+    atomics = set(filter(_is_atomic_read, function.nodes()))
     if not atomics:
         return
-    used = {arg for node in function.nodes() for arg in node.args}
-    used.update(block.condition for block in function.blocks if block.condition is not None)
+    used = _used_values(function)
     printed = [n for region, n in function.regions.items() if region.storage == Storage.PRINTED]
     awaited = {loop: _awaited(loop) for loop in {node.block.loop for node in atomics}}
     for block in function.blocks:
@@ -35,6 +34,22 @@ def note_used_atomics(function: Function) -> None:
                 b.line = node.line
                 add_note(b, Note.RESULT_USED, [b.constant(64, node in awaited[block.loop])])
             block.nodes.append(node)
+
+
+def mark_unused_loads(function: Function) -> None:
+    """The address of such a load is still checked, but it counts as no read.
+
+    Clang loads a whole vector to use one component, and the others may be another work-item's.
+    """
+    used = _used_values(function)
+    for node in function.nodes():
+        if node.op == "load" and node not in used and not (node.imm.volatile or node.imm.atomic):
+            node.imm = node.imm._replace(mode=node.imm.mode | Mode.UNUSED)
+
+
+def _used_values(function: Function) -> set[Node]:
+    used = {arg for node in function.nodes() for arg in node.args}
+    return used.union(block.condition for block in function.blocks if block.condition is not None)
 
 
 def _is_atomic_read(node: Node) -> bool:

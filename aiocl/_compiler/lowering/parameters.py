@@ -5,6 +5,7 @@ from aiocl._compiler.lowering.builder import Builder, container
 from aiocl._compiler.lowering.computations import Scalars, require_supported
 from aiocl._compiler.lowering.constants import LOCAL_SPACE
 from aiocl._compiler.lowering.graph import Access, Node, Region
+from aiocl._compiler.lowering.regions import DOUBTFUL
 from aiocl._core.bytecode import Storage
 
 _CONSTANT_SPACE = 2
@@ -26,7 +27,7 @@ def _read_parameter(b: Builder, parameter: ir.Parameter, name: str) -> Scalars:
     if struct:
         region = Region(Storage.VALUE, name, type_.size, writable=False)
     elif type_.kind is ir.Kind.POINTER and type_.space == LOCAL_SPACE:
-        region = Region(Storage.LOCAL, name)
+        region = Region(Storage.LOCAL, name, pattern=DOUBTFUL)
     elif type_.kind is ir.Kind.POINTER:
         region = Region(Storage.BUFFER, name, writable=type_.space != _CONSTANT_SPACE)
     offset = ir.round_up(function.argument_bytes, 128 if struct else 8)

@@ -14,13 +14,14 @@ from aiocl._compiler.lowering.inductions import split_inductions
 from aiocl._compiler.lowering.irreducible import make_reducible
 from aiocl._compiler.lowering.loops import order_blocks
 from aiocl._compiler.lowering.members import bring_members_together
-from aiocl._compiler.lowering.notes import note_used_atomics
+from aiocl._compiler.lowering.notes import mark_unused_loads, note_used_atomics
 from aiocl._compiler.lowering.promote import promote_private_variables
 from aiocl._compiler.lowering.provenance import attach_regions
 from aiocl._compiler.lowering.rebuild import rebuild
 from aiocl._compiler.lowering.retries import fuse_retries
 from aiocl._compiler.lowering.schedule import schedule
 from aiocl._compiler.lowering.selection import select_instructions
+from aiocl._compiler.lowering.shadows import add_shadows
 from aiocl._compiler.lowering.spreading import fit_strips, spread_loops
 from aiocl._compiler.lowering.translate import KernelIR, translate
 from aiocl._compiler.lowering.variables import lay_out_variables
@@ -67,7 +68,8 @@ def _lower_kernel(kernel: KernelIR) -> KernelCode:
             f" work-item; the limit is {MAX_PRIVATE_BYTES}"
         )
     others = []
-    if sum(map(len, kernel.blocks.values())) <= _MOST_INSTRUCTIONS_TO_SPECIALISE:
+    is_small = sum(map(len, kernel.blocks.values())) <= _MOST_INSTRUCTIONS_TO_SPECIALISE
+    if is_small and not kernel.scrutiny:
         if function.grouping == Grouping.IDENTITY:
             if not any(block.loop.polls for block in function.blocks):
                 others.append(Variant.PACKED)
@@ -101,11 +103,15 @@ def _prepare(kernel: KernelIR) -> Function:
     make_reducible(function)
     fuse_retries(function)
     attach_regions(function)
-    spread_loops(function)
+    if not function.scrutiny:
+        spread_loops(function)
     order_blocks(function)
     is_large = _bytes_in(function, Storage.PRIVATE) > _MOST_PRIVATE_BYTES_IN_WHOLE_GROUPS
     function.splits_groups = is_large and not function.cooperates
-    note_used_atomics(function)
+    if function.scrutiny:
+        mark_unused_loads(function)
+        note_used_atomics(function)
+        add_shadows(function)
     return function
 
 
@@ -117,9 +123,10 @@ def _finish(kernel: KernelIR, function: Function, variant: Variant) -> Bytecode:
     find_varying(function, variant)
     split_inductions(function)
     algebra = rebuild(function, variant)
-    add_windows(function)
-    bring_members_together(function)
+    if not function.scrutiny:  # The watch sees each lane's access by itself.
+        add_windows(function)
+        bring_members_together(function)
     select_instructions(function, algebra)
     schedule(function, algebra.prologue)
     fit_strips(function)
-    return emit(function, algebra.prologue, variant == Variant.PACKED, kernel.places.find)
+    return emit(function, algebra.prologue, variant == Variant.PACKED, kernel.places)

@@ -7,6 +7,7 @@ from itertools import pairwise
 from aiocl._compiler.lowering.builder import Builder, container
 from aiocl._compiler.lowering.folding import fold
 from aiocl._compiler.lowering.graph import Function, Node, Region, resolved, signed
+from aiocl._compiler.lowering.lifetimes import Lifetimes, Piece, is_mark
 from aiocl._compiler.lowering.ssa import construct_ssa
 from aiocl._core.bytecode import Storage
 
@@ -20,7 +21,6 @@ def promote_private_variables(function: Function) -> None:
     for _ in range(_MOST_ROUNDS):
         if not _promote_once(function):
             break
-        construct_ssa(function)
         function.remove_dead_nodes()
 
 
@@ -47,41 +47,81 @@ def _promote_once(function: Function) -> bool:
         return False
     places = _fixed_places(function)
     cuts: dict[Region, set[int]] = defaultdict(set)
+    types: dict[Region, int] = {}
     in_memory = set()
     for node in function.nodes():
         for position, arg in enumerate(node.args):
             if arg in places and node not in places:
                 region, start = places[arg]
-                is_access = position == 0 and node.op in ("load", "store")
-                if is_access and 0 <= start <= region.size - node.imm.size:
+                if position == 0 and _is_sound_access(node, region, start, types):
                     cuts[region] |= {start, start + node.imm.size}
+                elif is_mark(node):
+                    cuts[region] |= {start, start + node.args[1].imm}
                 else:
                     in_memory.add(region)
     borders = {region: sorted(at) for region, at in cuts.items() if region not in in_memory}
-    for block in function.blocks if borders else ():
-        builder, nodes, block.nodes = Builder(function, block), block.nodes, []
-        for node in nodes:
-            place = places.get(node.args[0]) if node.op in ("load", "store") else None
-            if place is None or place[0] not in borders:
-                block.nodes.append(node)
-            else:
-                _access_pieces(builder, node, *place, borders[place[0]])
+    if borders:
+        _replace_accesses(function, places, borders)
     return bool(borders)
 
 
-def _access_pieces(b: Builder, node: Node, region: Region, start: int, borders: list[int]) -> None:
-    """Replace a load or store by a `get` or `set` of each piece that it covers.
+def _is_sound_access(node: Node, region: Region, start: int, types: dict[Region, int]) -> bool:
+    """Any other access is left to memory, where a fault or the checks can report it."""
+    if node.op not in ("load", "store"):
+        return False
+    access = node.imm
+    is_punned = access.type and types.setdefault(region, access.type) != access.type
+    return 0 <= start <= region.size - access.size and not (start % access.align or is_punned)
 
-    Accesses of different sizes may overlap, as in a union. So the memory is cut wherever any access
-    starts or ends, and each piece between two such `borders` is a variable of its own.
+
+def _replace_accesses(
+    function: Function, places: dict[Node, tuple[Region, int]], borders: dict[Region, list[int]]
+) -> None:
+    lifetimes = Lifetimes(function) if function.scrutiny else None
+    used: dict[Region, set[Piece]] = defaultdict(set)
+    for node in function.nodes() if lifetimes else ():
+        if node.op == "load" and (place := places.get(node.args[0])) and place[0] in borders:
+            used[place[0]].update(_pieces(*place, node.imm.size, borders[place[0]]))
+    for block in function.blocks:
+        b, nodes, block.nodes = Builder(function, block), block.nodes, []
+        for node in nodes:
+            uses_memory = node.op in ("load", "store") or is_mark(node)
+            place = places.get(node.args[0]) if uses_memory else None
+            if place is None or place[0] not in borders:
+                block.nodes.append(node)
+                continue
+            b.line, region = node.line, place[0]
+            size = node.args[1].imm if node.op == "note" else node.imm.size
+            pieces = _pieces(*place, size, borders[region])
+            if lifetimes and node.op == "note":
+                lifetimes.apply_mark(b, node, region, [p for p in pieces if p in used[region]])
+                continue
+            if lifetimes:
+                lifetimes.check_access(b, region)
+            _access_pieces(b, node, pieces)
+    construct_ssa(function, lifetimes.first_value if lifetimes else None)
+    if lifetimes:
+        lifetimes.finish()
+
+
+def _pieces(region: Region, start: int, size: int, borders: list[int]) -> list[Piece]:
+    """Accesses of different sizes may overlap, as in a union.
+
+    So the memory is cut wherever any access starts or ends, and each piece between two such
+    `borders` is a variable of its own.
     """
-    b.line, size = node.line, node.imm.size
     inside = borders[bisect_left(borders, start) : bisect_left(borders, start + size) + 1]
-    pieces = [((region, low), (high - low) * 8) for low, high in pairwise(inside)]
+    return [Piece(region, low, high - low) for low, high in pairwise(inside)]
+
+
+def _access_pieces(b: Builder, node: Node, pieces: list[Piece]) -> None:
+    """Replace a load or store by a `get` or `set` of each piece that it covers."""
+    width, widths = 8 * node.imm.size, [8 * piece.size for piece in pieces]
     if node.op == "load":
-        parts = [(b.make("get", container(width), [], name), width) for name, width in pieces]
-        node.forward = b.regroup(parts, [size * 8])[0]
-    else:
-        values = b.regroup([(node.args[1], size * 8)], [width for _, width in pieces])
-        for (name, _), value in zip(pieces, values, strict=True):
-            b.make("set", 0, [value], name)
+        parts = [b.make("get", container(8 * piece.size), [], piece) for piece in pieces]
+        node.forward = b.regroup(list(zip(parts, widths, strict=True)), [width])[0]
+        return
+    # The unused bits of a narrow value are zero, but its shadow may not know that.
+    value = b.wrap(node.args[1], width) if b.function.scrutiny else node.args[1]
+    for piece, part in zip(pieces, b.regroup([(value, width)], widths), strict=True):
+        b.make("set", 0, [part], piece)

@@ -61,7 +61,8 @@ def _find_origins(addresses: list[Node]) -> _Origins:
         for source in _pointer_inputs(node):
             users[source].append(node)
             pending.append(source)
-        if not _pointer_inputs(node) and (node.op != "const" or node.imm):  # null has no origin
+        is_null = node.op == "unspecified" or (node.op == "const" and not node.imm)
+        if not _pointer_inputs(node) and not is_null:  # null has no origin
             origins[node] = frozenset({node.imm if node.op == "address" else _UNKNOWN})
             roots.append(node)
     while roots:

@@ -11,20 +11,37 @@ from aiocl._compiler.lowering.algebra import INT32_MAX, Algebra
 from aiocl._compiler.lowering.code import Variant
 from aiocl._compiler.lowering.divergence import varies_by_itself
 from aiocl._compiler.lowering.graph import MASK, PINNED, Function, Node, Region
-from aiocl._core.bytecode import ATOMICS, GEOMETRY, MAX_LANES, PATTERNS, Mode, Storage, tagged_start
+from aiocl._core.bytecode import (
+    ALIGNMENT_SHIFT,
+    ATOMICS,
+    GEOMETRY,
+    MAX_LANES,
+    OPERATION_SHIFT,
+    PATTERNS,
+    TYPE_SHIFT,
+    Mode,
+    Storage,
+    tagged_start,
+)
 
 
 class MemoryOperands(NamedTuple):
     """The `imm` of a rebuilt access. Its arguments are the index, bias, base, region and values."""
 
     size: int
-    volatile: bool
+    is_kept: bool
     immediates: tuple[int, int, int, int]
     """The scale, displacement, constant and mode of its `Address`."""
 
 
 def rebuild(function: Function, variant: Variant) -> Algebra:
     return _Rebuilder(function, variant).run()
+
+
+def _always_passes(node: Node) -> bool:
+    if node.op not in ("check", "alert") or node.args[0].op != "const":
+        return False
+    return bool(node.args[0].imm != node.imm[1]) if node.op == "check" else not node.args[0].imm
 
 
 class _Rebuilder:
@@ -56,7 +73,7 @@ class _Rebuilder:
                     node.limit = INT32_MAX
                 elif node.op in ("load", "store", "atomic"):
                     self.restate_access(node)
-                if node.op != "check" or args[0].op != "const" or args[0].imm == node.imm[1]:
+                if not _always_passes(node):
                     self.new[node] = block.add(node)
             if block.condition is not None:
                 block.condition = self.value(block.condition)
@@ -126,16 +143,17 @@ class _Rebuilder:
         if node.varying:
             known = region.op == "const" and region.imm < len(self.regions)
             small = known and self.regions[region.imm].storage >= Storage.LOCAL
-            address = self.addresses.varying(pointer, small)
+            address = self.addresses.varying(pointer, small and not self.function.scrutiny)
             values = [a.splat(value) for value in values]
         else:
             address = self.addresses.uniform(pointer)
         mode = address.mode | Mode.REGION_VARIES * region.varying | Mode.ATOMIC * access.atomic
-        mode |= Mode.PADDING * access.maybe_padding
+        mode |= access.mode | access.type << TYPE_SHIFT
+        mode |= min(access.align.bit_length() - 1, 15) << ALIGNMENT_SHIFT
         if node.op == "atomic":
-            mode |= ATOMICS.index(access.operation) << 8
+            mode |= ATOMICS.index(access.operation) << OPERATION_SHIFT
         elif node.op == "load":
             node.limit = (1 << 8 * access.size) - 1
         node.args = [address.index, address.bias, address.base, region, *values]
         immediates = address.scale, address.displacement, address.constant, int(mode)
-        node.imm = MemoryOperands(access.size, access.volatile, immediates)
+        node.imm = MemoryOperands(access.size, access.is_kept, immediates)

@@ -1,14 +1,17 @@
 """Turns variables, written by `set` nodes and read by `get` nodes, into values and phis."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import reduce
+from typing import Any
 
 from aiocl._compiler.lowering.cfg import common_dominator, find_dominators, remove_trivial_phis
 from aiocl._compiler.lowering.graph import Block, Function, Node
 
 
-def construct_ssa(function: Function) -> None:
+def construct_ssa(function: Function, unset: Callable[[Any, int], Node] | None = None) -> None:
+    """`unset` takes a variable and its width, and gives its first value. The default is 0."""
+    unset = unset or (lambda variable, bits: function.constant(bits, 0))
     find_dominators(function, reducible=False)
     phis = _place_phis(function)
     children: dict[Block, list[Block]] = defaultdict(list)
@@ -26,13 +29,13 @@ def construct_ssa(function: Function) -> None:
         current.update(phis[item])
         for node in item.nodes:
             if node.op == "get":
-                node.forward = current.get(node.imm) or function.constant(node.bits, 0)
+                node.forward = current.get(node.imm) or unset(node.imm, node.bits)
             elif node.op == "set":
                 undo.append((node.imm, current.get(node.imm)))
                 current[node.imm] = node.forward = node.args[0]
         for successor in item.successors:
             for variable, phi in phis[successor].items():
-                phi.args.append(current.get(variable) or function.constant(phi.bits, 0))
+                phi.args.append(current.get(variable) or unset(variable, phi.bits))
                 phi.sources.append(item)
         stack += [undo, *children[item]]
     remove_trivial_phis(function)

@@ -9,8 +9,10 @@ from aiocl._compiler.lowering.cfg import reverse_postorder
 from aiocl._compiler.lowering.computations import COMPUTATIONS, Scalars, require_supported
 from aiocl._compiler.lowering.constants import Constants
 from aiocl._compiler.lowering.errors import UnsupportedIR
-from aiocl._compiler.lowering.graph import EFFECTS, Access, Block, Function, Node, Region
+from aiocl._compiler.lowering.graph import EFFECTS, Access, Block, Function, Node, Subject
 from aiocl._compiler.lowering.parameters import read_parameters
+from aiocl._compiler.lowering.regions import region_of
+from aiocl._compiler.lowering.undefined import Types, mark_undefined
 from aiocl._core.bytecode import ATOMICS, FaultKind, Storage
 from aiocl._model import Scrutiny
 
@@ -44,12 +46,16 @@ class _Translator:
         self.kernel, source = kernel, kernel.function
         line = source.attachments.get("dbg", "")
         self.function = Function(source.name, line, source.module.checkpoint, kernel.scrutiny)
+        self.function.flushes_denormals = ir.flushes_denormals(source)
         self.b = Builder(self.function, Block())
         self.function.blocks.append(self.b.block)
         self.constants = Constants(
             source.module, kernel.variables, Builder(self.function, self.b.block)
         )
-        self.calls = Calls(self.b)
+        self.calls = Calls(self.b, kernel.places)
+        self.types = Types(source.module)
+        self.attachments: ir.Attachments = {}
+        """Those of the instruction that is being translated."""
         self.values: dict[str, Scalars] = {}
         self._last_vector: tuple[Node, ir.Type, Scalars] | None = None
         self.starts: dict[str, Block] = {}
@@ -95,8 +101,12 @@ class _Translator:
         b, opcode, location = self.b, operation.opcode, attachments.get("dbg")
         if location and location != b.line and self.kernel.places.find(location):
             b.line = location
+        self.attachments = attachments
         if compute := COMPUTATIONS.get(opcode):
-            self.values[name] = compute(b, operation, *map(self._scalars, operation.operands))
+            operands = list(map(self._scalars, operation.operands))
+            self.values[name] = compute(b, operation, *operands)
+            if self.function.scrutiny:
+                self.values[name] = mark_undefined(b, operation, operands, self.values[name])
         elif opcode == "alloca":
             self.values[name] = self._alloca(name, operation)
         elif opcode not in self.handlers:
@@ -129,20 +139,19 @@ class _Translator:
                             phi.sources.append(source)
 
     def _alloca(self, name: str, operation: ir.Operation) -> Scalars:
-        size = operation.type.size
+        variable = ir.variable_name(ir.Local(operation.type, name))
+        region = region_of(Storage.PRIVATE, variable, operation.type, self.function.scrutiny)
         for [count] in map(self._scalars, operation.operands):
             if count.op != "const":
                 raise UnsupportedIR("an array's length must be known when the program is built")
-            size *= count.imm
-        # Clang names the memory after its variable. Inlining and copying add to that, after a dot.
-        region = Region(Storage.PRIVATE, name.partition(".")[0], size)
+            region.size *= count.imm
         return [self.b.make("address", 64, [], region)]
 
     def _load(self, operation: ir.Operation) -> Scalars:
         b, type_ = self.b, require_supported(operation.type)
-        [pointer], access = self._scalars(operation.operands[0]), _access(operation, type_)
+        [pointer], access = self._scalars(operation.operands[0]), self._access(operation, type_)
         loads = self._move_words(pointer, type_, [], access) if self._in_words(type_) else None
-        loads = loads or [b.load(b.offset(pointer, at), n, access) for at, n in type_.leaves]
+        loads = loads or [b.load(b.offset(pointer, at), n, access.at(at)) for at, n in type_.leaves]
         if type_.element and not access.volatile:
             self._last_vector = pointer, type_, loads
         return loads
@@ -150,20 +159,36 @@ class _Translator:
     def _store(self, operation: ir.Operation) -> None:
         b, type_, undefined = self.b, operation.operands[0].type, self.function.undefined
         values, [pointer] = map(self._scalars, operation.operands)
-        access, unchanged = _access(operation, type_), self._still_at(pointer, type_)
+        access, unchanged = self._access(operation, type_), self._still_at(pointer, type_)
+        # A float3 is stored as a float4 whose last component is undefined. Any other undefined
+        # value matters only to the checks.
+        spare = range(3, 4 * (type_.count == 4)) if self.function.scrutiny else range(len(values))
         stores = [
             (at, bits, value)
-            for (at, bits), value in zip(type_.leaves, values, strict=True)
-            # A float3 is stored as a float4 whose last component is undefined.
-            if value is not undefined[value.bits] and unchanged.get(at) is not value
+            for index, ((at, bits), value) in enumerate(zip(type_.leaves, values, strict=True))
+            if not (index in spare and value is undefined[value.bits])
+            if unchanged.get(at) is not value
         ]
         if self._in_words(type_) and len(stores) == len(values):
             self._move_words(pointer, type_, values, access)
             return
         for at, bits, value in stores:
-            b.store(b.offset(pointer, at), value, bits, access)
+            b.store(b.offset(pointer, at), value, bits, access.at(at))
         if "seq_cst" in operation.suffix:
             self._fence(operation)
+
+    def _access(self, operation: ir.Operation, type_: ir.Type) -> Access:
+        """Describe a load or store of `type_`. The builder fills in each scalar's size."""
+        if type_.element and type_.bits % 8:
+            raise UnsupportedIR("vectors of single bits cannot be kept in memory")
+        flags = operation.flags
+        access = Access(
+            0, operation.operands[-1].type.space, "volatile" in flags, "atomic" in flags
+        )
+        if not self.function.scrutiny:
+            return access
+        align = next((int(word[6:]) for word in operation.suffix if word.startswith("align ")), 1)
+        return access._replace(is_checked=True, align=align, type=self.types.of(self.attachments))
 
     def _in_words(self, type_: ir.Type) -> bool:
         # A checked kernel reads only the components that it uses, as the others may not be its own.
@@ -228,11 +253,14 @@ class _Translator:
         ]
         args = [(value.type, self._scalars(value)) for value in values]
         result = require_supported(operation.type)
+        if name in (ir.INDEX, "llvm.ubsantrap"):
+            array = ir.array_of(self.kernel.function.module, self.attachments)
+            return self.calls.check_index(*array, [nodes[0] for _, nodes in args])
         return self.calls.expand(name, result, args, min(aligns, default=1))
 
     def _unreachable(self, operation: ir.Operation) -> None:
         if not self.b.block.trap:
-            self.b.block.trap, self.b.block.line = FaultKind.UNREACHABLE, self.b.line
+            self.b.block.trap, self.b.block.line = Subject(FaultKind.UNREACHABLE), self.b.line
 
     def _start_of(self, label: ir.Value) -> Block:
         return self.starts[_name(label)]
@@ -269,14 +297,6 @@ class _Translator:
 def _name(label: ir.Value) -> str:
     assert isinstance(label, ir.Local)
     return label.name
-
-
-def _access(operation: ir.Operation, type_: ir.Type) -> Access:
-    """Make the `Access` for a load or store of `type_`. The builder fills in each scalar's size."""
-    if type_.element and type_.bits % 8:
-        raise UnsupportedIR("vectors of single bits cannot be kept in memory")
-    flags = operation.flags
-    return Access(0, operation.operands[-1].type.space, "volatile" in flags, "atomic" in flags)
 
 
 def _fills_words(type_: ir.Type) -> bool:

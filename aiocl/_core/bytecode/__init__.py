@@ -2,8 +2,8 @@
 
 Lowering turns a kernel into bytecode, and the interpreter runs it. Both take everything that they
 must agree on from here. `instructions` is the table of instructions, from which the opcodes, the
-handlers, the verifier's rules and the disassembler's names all follow. `layout` says how memory
-and faults are described.
+handlers, the verifier's rules and the disassembler's names all follow. `layout` says how memory,
+faults and unspecified values are described.
 
 This package is pure Python, so the child process that lowers a large kernel loads no native code.
 """
@@ -30,7 +30,21 @@ from aiocl._core.bytecode.instructions import (
     WINDOW,
 )
 from aiocl._core.bytecode.layout import (
+    ACCESS_TYPES,
+    ALIGNMENT_SHIFT,
+    FAR_BIT,
+    FIRM,
+    FROM_CODE,
+    FROM_EARLIER,
+    FROM_READ,
+    MOST_ORIGINS,
+    OPERATION_SHIFT,
+    ORIGIN_SHIFT,
     PRINT_CAPACITY,
+    TYPE_SHIFT,
+    Alert,
+    Byte,
+    Cause,
     FaultKind,
     Mode,
     Note,
@@ -39,11 +53,18 @@ from aiocl._core.bytecode.layout import (
 )
 
 __all__ = [
+    "ACCESS_TYPES",
+    "ALIGNMENT_SHIFT",
     "ATOMICS",
     "CHUNK",
     "COMMUTATIVE",
+    "FAR_BIT",
+    "FIRM",
     "FLOAT_ATOMICS",
     "FOLDS",
+    "FROM_CODE",
+    "FROM_EARLIER",
+    "FROM_READ",
     "FUSED_PAIRS",
     "GEOMETRY",
     "INSTRUCTIONS",
@@ -51,14 +72,21 @@ __all__ = [
     "MAX_LANES",
     "MAX_OPERANDS",
     "MEMBER_SHAPES",
+    "MOST_ORIGINS",
     "NOTE_ARGUMENTS",
     "OPCODES",
     "OPERATIONS",
+    "OPERATION_SHIFT",
+    "ORIGIN_SHIFT",
     "PATTERNS",
     "PRINT_CAPACITY",
     "TESTS",
+    "TYPE_SHIFT",
     "VECTOR",
     "WINDOW",
+    "Alert",
+    "Byte",
+    "Cause",
     "FaultKind",
     "Mode",
     "Note",

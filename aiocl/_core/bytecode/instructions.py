@@ -18,7 +18,7 @@ CHUNK = 32
 """Lanes in one word of a mask; loops run over whole chunks."""
 MAX_LANES = 1024
 MAX_OPERANDS = 10
-NOTE_ARGUMENTS = 6
+NOTE_ARGUMENTS = 7
 WINDOW = 8
 """Words that `load4_ahead` reads for each lane at a time."""
 STRIP = 384
@@ -122,6 +122,11 @@ _CONVERSIONS = (
     ("trunc", "u64", "u32", "<u32>a"),
     ("fpext", "f32", "f64", "a"),
     ("fptrunc", "f64", "f32", "<f32>a"),
+    # These turn the low byte of a shadow into a mask of the value's unspecified bits, and back.
+    ("narrow_mask", "u32", "u32", "bytes_to_bits(a)"),
+    ("wide_mask", "u32", "u64", "bytes_to_bits(a) | <u64>bytes_to_bits(a >> 4) << 32"),
+    ("masked_bytes", "u32", "u32", "bits_to_bytes(a)"),
+    ("masked_bytes", "u64", "u32", "bits_to_bytes(<u32>a) | bits_to_bytes(<u32>(a >> 32)) << 4"),
     ("from_half", "u32", "f32", "from_half(a)"),
     ("to_half", "f32", "u32", "to_half(a)"),
     *((f"f32_from_{t[0]}", t, "f32", "<f32>a") for t in ("i32", "u32", "i64", "u64")),
@@ -289,6 +294,12 @@ def _instructions() -> Iterator[Instruction]:
             # The first register brings the operand and takes the old value; the last is what
             # `cmpxchg` expects. The operation is part of the mode.
             yield Instruction(f"atomic{size}", f"{v}v{address}{v}")
+    for form in "vs":
+        # The shadow of what the next access stores, and of what the last one loaded.
+        yield Instruction(f"give_shadow_{form}", form)
+        yield Instruction(f"take_shadow_{form}", form)
+        # Its operands are a test, an `Alert`, a value of 64 bits, and whether that is a vector.
+        yield Instruction(f"alert_{form}", f"{form}ixi")
     yield from (
         # These do the work of the next few loads or stores at once, if they can. Those access
         # neighbouring members of one element. The operands are their number and the size of each.

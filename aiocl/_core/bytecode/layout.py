@@ -1,4 +1,4 @@
-"""How bytecode describes memory and faults.
+"""How bytecode describes memory, faults and unspecified values.
 
 A *region* is a range of memory that a kernel may use, such as a buffer argument or a local array.
 The build turns the enums here into C constants (`Storage.LOCAL` becomes `STORAGE_LOCAL`). It loads
@@ -31,13 +31,87 @@ class Storage(IntEnum):
 
 
 class Mode(IntFlag):
-    """How a memory instruction reads its operands. An atomic's operation is in bits 8 and up."""
+    """How a memory instruction reads its operands. The fields below lie in its higher bits."""
 
     UNSIGNED = 1  # the 32-bit index is zero-extended
     WIDE = 2  # the index has 64 bits, and is in the place of the bias
     REGION_VARIES = 4  # the region operand is a vector: lanes may point into different regions
     ATOMIC = 8  # the access is atomic
-    PADDING = 16  # a load that may be of a struct's padding, which need not have been written
+    # Only checked kernels have the rest.
+    BLOCK = 16  # the access is a part of the copy of a whole struct or array
+    FIRST = 32  # and is its first part, whose first byte cannot be padding
+    UNUSED = 64  # nothing uses the value that is loaded, so only its address matters
+    HAS_SHADOW = 128  # a `give_shadow` came before; otherwise the value that is stored is specified
+
+
+ALIGNMENT_SHIFT = 8
+"""Four bits hold the logarithm of the alignment that the source promises for the address."""
+TYPE_SHIFT = 12
+"""Four bits hold the type of the access: an index into `ACCESS_TYPES`."""
+OPERATION_SHIFT = 16
+"""The rest holds an atomic's operation."""
+ACCESS_TYPES = ("", "short", "int", "long", "half", "float", "double", "pointer")
+"""The first is for an access that may alias any other, as one of a `char` or in a union does."""
+
+
+class Byte(IntEnum):
+    """What it means that a byte of a variable was never written."""
+
+    MEMBER = 0  # it is a part of a value, which is unspecified
+    DOUBTFUL = 1  # it may be padding, so it is harmless as long as it is only copied in a block
+    PADDING = 2
+
+
+# In a checked kernel a value may have a *shadow*, which is 0 if the value is specified. Otherwise
+# its low byte has a bit for each unspecified byte of the value, and the 16 bits above say where the
+# value came from. That *origin* is the sum of a source, a number, and perhaps FIRM.
+ORIGIN_SHIFT = 8
+MOST_ORIGINS = (1 << 13) - 1
+"""The highest number. It stands for all origins that have no number of their own."""
+FROM_CODE = 0 << 13
+"""The number is a position in the bytecode's `origins`, counted from 1."""
+FROM_READ = 1 << 13
+"""The number is that of the watch's report about a read of unwritten memory."""
+FROM_EARLIER = 2 << 13
+"""An earlier launch stored the value. The number is one that the watch was given for it."""
+FIRM = 1 << 15
+"""The bytes are known not to be padding."""
+
+
+class Cause(IntEnum):
+    """Why a value is unspecified, if it does not come from memory."""
+
+    UNSET = 1  # a variable that has no value yet
+    NO_RETURN = 2
+    CONSTANT = 3  # an expression that the compiler found to have no value
+    DIVISION = 4
+    CONVERSION = 5
+    # The library gives these to `__aiocl_unspecified_if`, and primitives.h repeats their numbers.
+    MUL24 = 6
+    CLAMP = 7
+    SMOOTHSTEP = 8
+    BITFIELD = 9
+    # These count only in a strict check, since devices mostly agree on the value.
+    MIN_MAX = 10
+    MIX = 11
+
+
+class Alert(IntEnum):
+    """What an `alert` instruction tells the watch of the lanes in which its operand is not 0."""
+
+    # The operand is the shadow of a value that is used for one of these.
+    BRANCH = 1
+    ADDRESS = 2
+    PRINT = 3
+    CALL = 4  # an argument of a barrier, a fence or an async copy
+    # The operand is the outcome of a test.
+    OVERFLOW = 5
+    INDEX = 6  # of an array; the instruction's other operand is that index
+    ENDED = 7  # the variable that is accessed belongs to a function that has returned
+
+
+FAR_BIT = 62
+"""A kernel that goes on after a bad index adds this bit to the address, which no memory has."""
 
 
 class Note(IntEnum):
@@ -60,6 +134,8 @@ class Note(IntEnum):
     COPIED = 11  # the accesses since one of those two were the copy's
     WAIT = 12
     EVENT = 13  # one that is in the list of that wait
+    DECLARED = 14  # the private variable with this address and size has no value yet
+    ENDED = 15  # its function returns
 
 
 class FaultKind(IntEnum):

@@ -45,9 +45,5 @@ class Launch(Job):
     def position(self) -> int:
         """An instruction that the launch was at lately."""
     @property
-    def fault(self) -> tuple[int, int, _Triple, int, int, bool, int, int, int] | None:
-        """The first fault, if there was one.
-
-        That is its `FaultKind`, the instruction and the global id; the access's address and size,
-        and whether it wrote; and the number, start and size of the pointer's region.
-        """
+    def fault(self) -> dict[str, Any] | None:
+        """The first fault, if there was one, with the fields of `Fault` in machine/state.pxd."""

@@ -1,50 +1,62 @@
 from aiocl._core.machine import Watch
 from aiocl._core.shadow.report import Report
+from aiocl._core.shadow.watched import Watched
 
 def overlap(first: bytes, second: bytes) -> tuple[int, int, int] | None:
     """The start, end and number of the bytes that are in both sets of ranges; None if none is."""
 
-class Written:
-    """Which bytes of a buffer something has written."""
+def poison(start: int, size: int) -> None:
+    """Fill new SVM with a pattern, by which to tell later whether the host has written to it."""
+
+def pages_written_by_host(start: int, poisoned: int, low: int, high: int) -> bytes:
+    """The pages between two offsets in which that pattern has changed."""
+
+class ByteSet:
+    """Some of the bytes of a buffer. At first it has none."""
 
     @property
-    def missing(self) -> int:
-        """How many bytes are still unwritten."""
+    def size(self) -> int: ...
+    @property
+    def count(self) -> int: ...
     def __init__(self, size: int) -> None: ...
-    def mark(self, ranges: bytes) -> None: ...
-    def among(self, ranges: bytes) -> bytes:
-        """The parts of `ranges` that have been written."""
+    def add(self, ranges: bytes) -> None: ...
+    def remove(self, ranges: bytes) -> None: ...
+    def among(self, ranges: bytes, moved_to: bytes | None = None) -> bytes:
+        """Its bytes within `ranges`, or where they land if each range is moved."""
 
 class KernelWatch(Watch):
     """Watches one launch. Ask for its results once the launch has ended."""
 
     def __init__(
         self,
-        spans: list[tuple[int, int, bool, Written | None, int]],
+        spans: list[Watched],
         write_only: bytes,
         exclusive: bytes,
         strict: bool,
+        tolerated: int,
         limit: int,
     ) -> None:
         """`spans` are the allocations that the launch may use, in order of address.
 
-        Each is its start, its size, whether the launch may write it, which of its bytes are
-        written already (None if all are), and its place among the arguments. `write_only` holds
-        the start and size, as 64-bit integers, of each region that the kernel must not read.
-        `exclusive` is empty, or has a byte for each region that is an argument, which is 1 if the
-        argument is `restrict` or `constant`.
-        `strict` also reports the races that are usually harmless. `limit` is the most bytes of
-        shadow memory to use.
+        `write_only` holds the start and size, as 64-bit integers, of each region that the kernel
+        must not read. `exclusive` is empty, or has a byte for each region that is an argument,
+        which is 1 if the argument is `restrict` or `constant`. `strict` also reports what is
+        usually harmless. `tolerated` has a bit for each `FaultKind` after which the launch goes
+        on. `limit` is the most bytes of shadow memory to use.
         """
 
     @property
     def incomplete(self) -> bool:
         """Whether shadow memory ran out."""
 
-    def footprint(self, index: int) -> tuple[bytes, bytes, bool]:
-        """A span's ranges that were read, those that were written, and whether it saw atomics."""
+    def footprint(self, index: int) -> tuple[bytes, bytes, dict[int, bytes], bool]:
+        """A span's ranges that were read and those that were written, and whether it saw atomics.
 
-    def variables(self) -> list[tuple[int, int, bytes, bytes]]:
+        Before that last come the written ranges that hold unspecified values, by their origin.
+        """
+
+    def variables(self) -> list[tuple[int, int, bytes, bytes, dict[int, bytes]]]:
         """For each writable program-scope variable in use: its region, address and ranges."""
 
-    def reports(self) -> list[Report]: ...
+    def reports(self) -> dict[int, Report]:
+        """Each by its number, which is a part of any origin that refers to it."""

@@ -1,7 +1,7 @@
 """What a `KernelWatch` says about each problem that it found."""
 
 import enum
-from typing import TypedDict
+from typing import Any, TypedDict
 
 
 class Problem(enum.IntEnum):
@@ -9,9 +9,21 @@ class Problem(enum.IntEnum):
 
     RACE = 1
     UNWRITTEN = 2
-    """A read of memory that nothing has written."""
+    """A remark: the first read by an instruction of bytes of a region that nothing has written."""
     WRITE_ONLY = 3
     """A read of a write-only buffer."""
+    STORED = 4
+    """A remark: the first store to a span of a value that has the `origin`."""
+    ALERTED = 5
+    """The `Alert` in `argument` is true. If it is about an unspecified value, that has `origin`."""
+    FAULTED = 6
+    """The launch went on after its `fault`."""
+    MISALIGNED = 7
+    """The address is no multiple of `value`."""
+    DANGLING = 8
+    """An access to a variable whose function has returned."""
+    PUNNED = 9
+    """A read as the type `value` of bytes that were written as `other_value`; see ACCESS_TYPES."""
     ARGUMENTS_DIFFER = 10
     """Work-items give a call of the whole group `value` and `other_value` for one argument."""
     CALLERS_DIFFER = 11
@@ -67,6 +79,9 @@ class Report(TypedDict):
     value: int
     other_value: int
     other_region: int
+    origin: int
+    fault: dict[str, Any]
+    """As `Launch.fault` gives it."""
     item: list[int]
     """The work-item's global id."""
     other_item: list[int]

@@ -6,8 +6,9 @@ thread or in its pool of workers.
 
 A linked program is an `InterpreterExecutable`. To start a kernel, it plans how the work-items are
 cut into `batches` and makes a `launch` of the bytecode. Afterwards it reads what the kernel has
-`printed`, and puts any of its `faults` into words. These modules need the lowering and the native
-interpreter, which are slow to load, so the first link imports them on its own thread.
+`printed`, and puts any of its `faults` into words, with the lines that a `listing` quotes. These
+modules need the lowering and the native interpreter, which are slow to load, so the first link
+imports them on its own thread.
 
 The backend's `printer` writes a launch's output on another thread, before the command ends.
 

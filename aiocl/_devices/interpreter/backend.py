@@ -96,7 +96,9 @@ class InterpreterBackend(Backend):
             built = compiler.link(inputs, options, target, scrutiny=scrutiny, cancel=cancel)
         elif request.stage is Stage.COMPILE:
             assert source is not None
-            built = compiler.compile_source(source, options, target, headers=headers, cancel=cancel)
+            built = compiler.compile_source(
+                source, options, target, headers=headers, scrutiny=scrutiny, cancel=cancel
+            )
         else:
             built = compiler.build(
                 source or inputs[0],

@@ -1,14 +1,12 @@
 """A linked program: it makes launches, and turns their faults into what the user reads."""
 
-from collections.abc import Sequence
-
 from aiocl._compiler import Built, disassemble
-from aiocl._core.bytecode import FaultKind
 from aiocl._core.launch import Launch as LaunchJob
 from aiocl._core.machine import Watch
 from aiocl._devices.interpreter.artifact import PREFERRED_MULTIPLE, InterpreterArtifact
-from aiocl._devices.interpreter.faults import Fault
-from aiocl._devices.interpreter.launch import LoadedProgram
+from aiocl._devices.interpreter.faults import kernel_fault
+from aiocl._devices.interpreter.launch import Details, LoadedProgram
+from aiocl._devices.interpreter.listing import Listing
 from aiocl._devices.interpreter.memory import pointer_to, regions_of
 from aiocl._devices.svm_space import SVMSpace
 from aiocl._model import (
@@ -16,13 +14,10 @@ from aiocl._model import (
     KernelFault,
     Launch,
     Place,
-    Storage,
     WorkGroupInfo,
     format_site,
 )
 from aiocl._scheduler import Command
-
-NEAR_BYTES = 128
 
 
 class InterpreterExecutable(InterpreterArtifact):
@@ -60,54 +55,19 @@ class InterpreterExecutable(InterpreterArtifact):
     def position(self, command: Command) -> str:
         return format_site(self.program.position(_job_of(command)))
 
+    def listing(self, command: Command) -> Listing:
+        details: Details = _job_of(command).details
+        return Listing(details.code, self.built.source_line)
+
     def fault(self, command: Command, svm: SVMSpace) -> KernelFault | None:
-        fault = self.program.fault(_job_of(command))
-        return None if fault is None else _kernel_fault(command, fault, self.built, svm)
+        fields = _job_of(command).fault
+        return (
+            None
+            if fields is None
+            else kernel_fault(command, fields, self.listing(command), svm.find)
+        )
 
 
 def _job_of(command: Command) -> LaunchJob:
     assert isinstance(command.job, LaunchJob)
     return command.job
-
-
-def _kernel_fault(command: Command, fault: Fault, built: Built, svm: SVMSpace) -> KernelFault:
-    place = format_site((fault.file, fault.line))
-    text = built.source_line(fault.file, fault.line) or ""
-    lines = [
-        f"kernel '{command.name}' {fault.description}{_about_svm(command.operation, fault, svm)}",
-        f"  {place}   {text}".rstrip(),
-        f"  work-item {tuple(fault.global_id)}, enqueued at {format_site(command.site)}",
-    ]
-    error = KernelFault("\n".join(lines))
-    error.kernel, error.file, error.line = command.name, fault.file, fault.line
-    error.global_id, error.address = tuple(fault.global_id), fault.address
-    return error
-
-
-def _about_svm(launch: Launch, fault: Fault, svm: SVMSpace) -> str:
-    given = [value.storage for value in launch.arguments if isinstance(value, Place)]
-    given += launch.reachable
-    storage = svm.find(fault.address)
-    for candidate in filter(None, given):  # `svm` forgets what was freed long ago.
-        if 0 <= fault.address - candidate.allocation.address < candidate.allocation.size:
-            storage = candidate
-    if storage is None:
-        return _just_past(fault.address, given) if fault.kind == FaultKind.STRAY else ""
-    allocation = storage.allocation
-    if allocation.freed_at is not None:
-        return f": that is in {allocation}, already freed at {format_site(allocation.freed_at)}"
-    if storage in given:
-        return ""
-    return (
-        f": that is in {allocation}, which is neither an argument nor in the kernel's set of"
-        " SVM pointers (see set_svm_pointers, or clSetKernelExecInfo)"
-    )
-
-
-def _just_past(address: int, given: Sequence[Storage | None]) -> str:
-    """A pointer from a struct has no name, so name the allocation that it has run off."""
-    for storage in filter(None, given):
-        allocation = storage.allocation
-        if 0 <= address - allocation.address - allocation.size < NEAR_BYTES:
-            return f": that is just past the end of {allocation}"
-    return ""

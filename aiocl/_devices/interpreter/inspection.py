@@ -5,14 +5,14 @@ Every context imports this module, so it leaves the slow imports until a launch 
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, cast
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, cast
 
 from aiocl._devices.interpreter.artifact import InterpreterArtifact
-from aiocl._model import Launch, Site
+from aiocl._model import KernelFault, Launch, Site, Storage
 from aiocl._scheduler import Command
 
 if TYPE_CHECKING:
-    from aiocl._compiler import Bytecode
     from aiocl._core.launch import Launch as LaunchJob
     from aiocl._devices.interpreter.executable import InterpreterExecutable
 
@@ -23,10 +23,11 @@ class InterpretedLaunch:
     *Instructions* and *regions* of memory are given by their numbers in the kernel's bytecode.
     """
 
-    def __init__(self, executable: InterpreterExecutable, job: LaunchJob) -> None:
+    def __init__(self, executable: InterpreterExecutable, command: Command) -> None:
         self._executable = executable
-        self._job = job
-        self._code: Bytecode = job.details.code
+        self._job = cast("LaunchJob", command.job)
+        self.command = command
+        self.listing = executable.listing(command)
 
     @staticmethod
     def of(command: Command) -> InterpretedLaunch | None:
@@ -37,34 +38,35 @@ class InterpretedLaunch:
         if not isinstance(operation.artifact, InterpreterArtifact):
             return None
         executable = cast("InterpreterExecutable", operation.artifact)
-        return InterpretedLaunch(executable, cast("LaunchJob", command.job))
+        return InterpretedLaunch(executable, command)
 
     def program_digest(self) -> str:
         """The same for programs that were built from the same code, in any process."""
         return "".join(unit.digest.hex() for unit in self._executable.built.units)
 
     def location(self, instruction: int) -> Site:
-        return self._code.location(instruction)
+        return self.listing.code.location(instruction)
+
+    def quote(self, instruction: int) -> list[str]:
+        """Its line with the text, and then each call that leads there."""
+        return self.listing.quote(self.listing.code.frame_of(instruction))
 
     def source_line(self, site: Site) -> str:
         """The text there, or nothing if it is not known."""
         return self._executable.built.source_line(*site) or ""
 
-    def region_name(self, region: int) -> str:
-        return self._code.regions[region].name
-
-    def is_local(self, region: int) -> bool:
-        from aiocl._core.bytecode import Storage
-
-        return self._code.regions[region].storage == Storage.LOCAL
-
     def line_counts(self) -> dict[Site, int]:
         """The instructions run for each source line, if `Probes.counts_instructions` was set."""
         return self._executable.program.line_counts(self._job)
 
-    def wrote_to_read_only_memory(self) -> bool:
-        """Whether that is the fault that stopped it."""
-        from aiocl._core.bytecode import FaultKind
+    @property
+    def fault(self) -> Mapping[str, Any] | None:
+        """The fault that stopped it, in the form that `describe_fault` takes."""
+        return self._job.fault
 
-        fault = self._executable.program.fault(self._job)
-        return fault is not None and fault.kind is FaultKind.READ_ONLY
+    def describe_fault(
+        self, fault: Mapping[str, Any], find_svm: Callable[[int], Storage | None]
+    ) -> KernelFault:
+        from aiocl._devices.interpreter.faults import kernel_fault
+
+        return kernel_fault(self.command, fault, self.listing, find_svm)

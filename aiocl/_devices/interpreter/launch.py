@@ -12,7 +12,6 @@ from aiocl._compiler import Bytecode, ProgramCode, Variant, initial_bytes
 from aiocl._core.launch import Launch, Routine
 from aiocl._core.machine import Watch
 from aiocl._devices.interpreter.batches import Triple, plan_batches
-from aiocl._devices.interpreter.faults import Fault, read_fault
 from aiocl._devices.interpreter.memory import Pointer, Region
 from aiocl._devices.interpreter.printed import PrintBuffer
 
@@ -102,10 +101,6 @@ class LoadedProgram:
         plan = routine, shape, Details(code, self._memory), bool(kernel.prints)
         self._plans[name, global_size, local_size, local_bytes, alone] = plan
         return plan
-
-    def fault(self, launch: Launch) -> Fault | None:
-        details: Details = launch.details
-        return read_fault(launch, details.code)
 
     def position(self, launch: Launch) -> tuple[str, int]:
         """A file and line that a running launch was at lately."""

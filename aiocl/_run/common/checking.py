@@ -13,6 +13,7 @@ from aiocl._run import HostProcess, Unreleased, fail, report
 from aiocl._run.common.collecting import CollectingTool
 
 if TYPE_CHECKING:
+    from aiocl._run.common.long_launches import LongLaunches
     from aiocl._tools import ContextView
 
 FINDING = "finding"
@@ -34,23 +35,34 @@ class CheckProgram(CollectingTool):
         # For the address of each handle: where its object was made, and by which process.
         self._origins: dict[int, tuple[Site, int]] = {}
         self._finds_leaks = True
+        self._long_launches: LongLaunches | None = None
 
     def context_opened(self, view: ContextView) -> None:
+        from aiocl._run.common.long_launches import LongLaunches
         from aiocl._tools.checks import Checker
 
         sent: dict[object, int] = {}
 
         def announce(finding: Finding) -> None:
-            sent[key_of(finding)] = finding.count
-            self._announce(finding)
+            if key_of(finding) not in sent:
+                sent[key_of(finding)] = finding.count
+                self._announce(finding)
 
         def announce_repeats() -> None:
+            long_launches.forget(view)
             for finding in checker.findings():
                 self._announce(finding, sent.pop(key_of(finding), 0))
 
         checker = Checker(view, self._settings)
         checker.on_finding = announce
+        self._long_launches = long_launches = self._long_launches or LongLaunches()
+        long_launches.watch(view, checker, announce)
         self.collect_at_end(view, announce_repeats)
+
+    def process_exited(self) -> None:
+        if self._long_launches is not None:
+            self._long_launches.stop()
+        super().process_exited()
 
     def object_created(self, address: int) -> None:
         # PyOpenCL keeps some objects, such as those in its caches, until the process is gone.

@@ -20,7 +20,8 @@ from aiocl._model import (
 )
 from aiocl._scheduler import CallKind, Command, CommandKind, Probes, Wait
 from aiocl._tools.checks import messages
-from aiocl._tools.checks.commands import Cause, CommandChecks
+from aiocl._tools.checks.commands import CommandChecks
+from aiocl._tools.checks.contents import Clue
 from aiocl._tools.view import ContextView, Finder
 
 
@@ -31,22 +32,33 @@ class Checker(Finder):
         self.scrutiny = Scrutiny.STRICT if settings.strict else Scrutiny.CHECKED
         self._settings = settings
         self._observers = view.observers
-        self._commands = CommandChecks(view, self._report, settings.strict)
+        self._commands = CommandChecks(view, self._report, settings)
         self._findings = Findings(settings.suppress)
         # A read of unwritten memory may just have run before a write that nothing orders it after.
         # That is a hazard, but it can be found only once the write has run. So such reads are not
         # reported at once, in case a hazard explains them.
-        self._unwritten: dict[Cause, Findings] = {}
-        self._explained: set[Cause] = set()
+        self._unwritten: dict[Clue, Findings] = {}
+        self._explained: set[Clue] = set()
+        self._is_closed = False
         self.on_finding: Callable[[Finding], None] | None = None
         """Told of each new finding as it is made, under the scheduler's lock."""
         view.observe(self)
 
     def findings(self) -> list[Finding]:
-        findings = copy.deepcopy(self._findings) if self._unwritten else self._findings
-        for finding in self._unexplained():
+        pending = self._unexplained()
+        findings = copy.deepcopy(self._findings) if pending else self._findings
+        for finding in pending:
             findings.add(finding)
         return findings.merged()
+
+    def running_launches(self) -> list[int]:
+        """Their serial numbers. This needs no lock."""
+        return [command.serial for command in list(self._commands.running)]
+
+    def early_findings(self) -> list[Finding]:
+        """Those of the running launches, which join `findings` only as each launch ends."""
+        found = self._commands.findings_of_running()
+        return [one for one in found if not self._findings.suppresses(one.kind, one.kernels)]
 
     @contextlib.contextmanager
     def concluding(self, own: BaseException | None) -> Iterator[None]:
@@ -88,28 +100,30 @@ class Checker(Finder):
         if wait.blocks_thread and wait.call and wait.call.kind is not CallKind.FUNCTION:
             self._report(messages.blocked_in_callback(wait, wait.call), None)
 
+    def allocated(self, allocation: Allocation) -> None:
+        self._commands.allocated(allocation)
+
     def freed(self, allocation: Allocation, by: Command | None) -> None:
         self._commands.freed(allocation, by)
 
     def context_closed(self) -> None:
         for finding in self._unexplained():
             self._report(finding, None)
-        self._unwritten.clear()
+        self._is_closed = True
 
     def _unexplained(self) -> list[Finding]:
-        return [
-            finding
-            for cause, findings in self._unwritten.items()
-            if cause not in self._explained
-            for finding in findings.merged()
-        ]
+        """The findings that are held back until the context closes."""
+        held: list[tuple[Finding, Clue | None]]
+        held = [(one, clue) for clue, alike in self._unwritten.items() for one in alike.merged()]
+        held += self._commands.results.unfetched()
+        return [] if self._is_closed else [one for one, clue in held if clue not in self._explained]
 
-    def _report(self, finding: Finding, cause: Cause | None) -> None:
-        if cause is not None and finding.kind == FindingKind.UNINITIALIZED_READ:
-            self._unwritten.setdefault(cause, Findings()).add(finding)
+    def _report(self, finding: Finding, clue: Clue | None) -> None:
+        if clue is not None and finding.kind == FindingKind.UNINITIALIZED_READ:
+            self._unwritten.setdefault(clue, Findings()).add(finding)
             return
-        if cause is not None:
-            self._explained.add(cause)
+        if clue is not None:
+            self._explained.add(clue)
         if self._findings.add(finding):
             self._observers.finding_made(finding)
             if self.on_finding is not None:

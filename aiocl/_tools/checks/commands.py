@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from aiocl._core.bytecode import FaultKind
 from aiocl._core.machine import Watch
 from aiocl._devices.interpreter import InterpretedLaunch
 from aiocl._model import (
     Allocation,
+    AllocationKind,
+    Checks,
     CommandType,
     Finding,
-    FindingKind,
+    Findings,
     KernelFault,
     Launch,
     Map,
+    MapFlags,
     MemFlags,
-    Site,
     Storage,
     Transfer,
     Unmap,
@@ -25,20 +28,21 @@ from aiocl._model import (
 )
 from aiocl._scheduler import Command
 from aiocl._tools.checks import messages, ranges
+from aiocl._tools.checks.contents import Clue
 from aiocl._tools.checks.history import Conflict
 from aiocl._tools.checks.launches import WatchedLaunch
 from aiocl._tools.checks.mappings import Mapped, Mappings
 from aiocl._tools.checks.memories import Memories, Memory, Use
+from aiocl._tools.checks.misuse import FAULT_KINDS, describe_fault
+from aiocl._tools.checks.results import Results, clue_of
 from aiocl._tools.checks.steps import Step, Steps
+from aiocl._tools.checks.watch_reports import WatchReports
 from aiocl._tools.order import Strength
 from aiocl._tools.view import ContextView
 
 # The edges that count as order. Without the assumed ones, a program that signals by its own means
 # would get false alarms.
 _STRENGTHS = (Strength.CERTAIN, Strength.ASSUMED)
-
-Cause = tuple[Site, Site]
-"""A command's site and a buffer's. A hazard there explains a read of unwritten memory."""
 
 
 @dataclass(slots=True)
@@ -47,25 +51,31 @@ class _Work:
 
     # These are the uses that its arguments allow, and once it has ended, those that it made.
     uses: Sequence[Use]
-    launch: WatchedLaunch | None = None
     mapped: Mapped | None = None
     lost_svm: bool = False
 
 
 class CommandChecks:
     def __init__(
-        self, view: ContextView, report: Callable[[Finding, Cause | None], None], strict: bool
+        self, view: ContextView, report: Callable[[Finding, Clue | None], None], settings: Checks
     ) -> None:
         self._steps = Steps(view, _STRENGTHS, self._ended)
         self._report = report
         self._find_svm = view.find_svm
-        self._strict = strict
-        self._exact = False
+        self._settings = settings
+        self._rules = Findings(settings.suppress)
+        self._exact = view.interprets
+        self.results = Results(report, settings.strict)
         self._memories = Memories()
         self._mappings = Mappings(self._memories)
         self._work: dict[Command, _Work] = {}
+        self.running: dict[Command, WatchedLaunch] = {}
         self._variables: weakref.WeakKeyDictionary[object, dict[int, Memory]]
         self._variables = weakref.WeakKeyDictionary()
+
+    def allocated(self, allocation: Allocation) -> None:
+        if self._exact and allocation.kind is AllocationKind.SVM:
+            self._memories.add_new_svm(allocation)
 
     def added(self, command: Command) -> None:
         operation = command.operation
@@ -77,7 +87,7 @@ class CommandChecks:
         work = self._work[command] = _Work(uses)
         self._steps.expect(command)
         direct = len(uses) - len(operation.reachable if isinstance(operation, Launch) else ())
-        for number, (memory, _, _) in reversed(list(enumerate(uses))):
+        for number, (memory, *_) in reversed(list(enumerate(uses))):
             if memory.is_freed and number < direct:
                 self._lose_svm(command, memory)
             elif memory.is_svm:
@@ -91,9 +101,22 @@ class CommandChecks:
                 self._report(finding, None)
 
     def watch_for(self, command: Command) -> Watch:
-        work, self._exact = self._work[command], True
-        work.launch = WatchedLaunch(command, work.uses, self._strict)
-        return work.launch.watch
+        work, settings = self._work[command], self._settings
+        tolerated = [
+            fault
+            for fault, kind in FAULT_KINDS.items()
+            if settings.keep_going or self._rules.suppresses(kind, [command.name])
+        ]
+        self.running[command] = WatchedLaunch(command, work.uses, settings.strict, tolerated)
+        return self.running[command].watch
+
+    def findings_of_running(self) -> Iterator[Finding]:
+        for command, launch in self.running.items():
+            if (ran := InterpretedLaunch.of(command)) is not None:
+                seen = WatchReports(launch, ran)
+                yield from seen.other_findings()
+                yield from (finding for finding, _ in seen.unspecified_uses())
+                yield from (describe_fault(command, *one) for one in seen.faults(self._find_svm))
 
     def _ended(self, step: Step) -> None:
         if (work := self._work.get(step.command)) is not None:
@@ -105,17 +128,27 @@ class CommandChecks:
         """Replace the uses that the command declared by those that it made."""
         for use in work.uses:
             use.memory.needed_by.pop(command, None)
-        operation, launch, work.launch = command.operation, work.launch, None
+        operation, launch = command.operation, self.running.pop(command, None)
         if launch is not None and (ran := InterpretedLaunch.of(command)) is not None:
             self._launch_ended(command, work, launch, ran)
         elif command.failure is not None:
             work.uses = ()
         elif isinstance(operation, Transfer):
-            self._copied(command, operation, *work.uses)
+            self.results.copied(command, *work.uses)
+        elif isinstance(operation, Map | Unmap):
+            self._mapped(command, operation, work)
         else:
             _mark_written(work.uses)
-            if isinstance(operation, Map) and work.mapped is not None:
-                self._mappings.map_completed(work.mapped, operation.mapping)
+
+    def _mapped(self, command: Command, operation: Map | Unmap, work: _Work) -> None:
+        (use,) = work.uses
+        if isinstance(operation, Map) and operation.mapping.flags & MapFlags.READ:
+            self.results.host_read(command, use)
+        if use.writes and use.ranges:
+            use.memory.writes += 1
+            use.memory.contents.hand_to_host(use.ranges)
+        if isinstance(operation, Map) and work.mapped is not None:
+            self._mappings.map_completed(work.mapped, operation.mapping)
 
     def _find_conflicts(self, step: Step, work: _Work) -> None:
         frees = step.command.type is CommandType.SVM_FREE
@@ -145,6 +178,7 @@ class CommandChecks:
         if (memory := self._memories.forget(allocation)) is None:
             return
         self._mappings.forget(memory)
+        self.results.forget(memory)
         if allocation.freed_at is None:
             return
         for command, directly in memory.needed_by.items():
@@ -175,48 +209,49 @@ class CommandChecks:
     def _launch_ended(
         self, command: Command, work: _Work, launch: WatchedLaunch, ran: InterpretedLaunch
     ) -> None:
-        for finding, memory in launch.findings(ran):
-            unwritten = finding.kind == FindingKind.UNINITIALIZED_READ
-            self._report(finding, _cause(command, memory) if unwritten else None)
-        if command.failure is not None or launch.watch.incomplete:
+        seen = WatchReports(launch, ran)
+        for finding in seen.other_findings():
+            self._report(finding, None)
+        for finding, origin in seen.unspecified_uses():
+            self.results.reported.add(origin)
+            self._report(finding, origin.clue)
+        for kind, fault in seen.faults(self._find_svm):
+            self._report(describe_fault(command, kind, fault), None)
+            self._check_for_freed_svm(command, work, fault)
+        if isinstance(last := command.error(), KernelFault):
+            if ran.fault is not None and ran.fault["kind"] == FaultKind.READ_ONLY:
+                self._report(describe_fault(command, FaultKind.READ_ONLY, last), None)
+            self._check_for_freed_svm(command, work, last)
+        self._note_footprint(
+            command, work, seen, command.failure is None and not launch.watch.incomplete
+        )
+
+    def _note_footprint(
+        self, command: Command, work: _Work, seen: WatchReports, is_whole: bool
+    ) -> None:
+        if not is_whole:
             # What the launch would have written is unknown, so count all that it may write as
             # written. Otherwise every later read of that memory would be reported too.
             _mark_written(work.uses)
         operation: Launch = command.operation
-        variables = self._variables.setdefault(operation.artifact, {})
-        work.uses = list(launch.uses(ran, variables))
-        _mark_written(work.uses)
-        if isinstance(fault := command.error(), KernelFault):
-            self._faulted(command, work, fault, ran)
+        uses: list[Use] = []
+        for read, written, unspecified in seen.uses(
+            self._variables.setdefault(operation.artifact, {})
+        ):
+            if read.ranges:
+                self.results.read(read.memory)
+            if written.ranges:
+                self.results.kernel_wrote(command, written, unspecified if is_whole else [])
+            # Kernels that run at once may order themselves with atomics on such memory.
+            flags = read.memory.allocation.flags if read.memory.allocation else 0
+            if not (read.has_atomics and flags & MemFlags.SVM_ATOMICS):
+                uses += read, written
+        work.uses = uses
 
-    def _faulted(
-        self, command: Command, work: _Work, fault: KernelFault, ran: InterpretedLaunch
-    ) -> None:
-        if ran.wrote_to_read_only_memory():
-            lines = (line.strip() for line in str(fault).splitlines())
-            site = (fault.file, fault.line)
-            self._report(
-                messages.about(FindingKind.READ_ONLY_WRITE, lines, [site], [command]), None
-            )
+    def _check_for_freed_svm(self, command: Command, work: _Work, fault: KernelFault) -> None:
         storage = None if work.lost_svm else self._find_svm(fault.address)
         if storage is not None and storage.allocation.freed_at is not None:
             self._lose_svm(command, Memory(storage.allocation, storage.allocation))
-
-    def _copied(self, command: Command, transfer: Transfer, source: Use, target: Use) -> None:
-        """Mark what a copy wrote, and report it if none of its source had been written.
-
-        Copying memory that is only partly written is no bug. The bytes that were unwritten in the
-        source are then left unmarked in the target, unless the copy is rectangular.
-        """
-        written, written_in_source = target.ranges, source.memory.written
-        if written_in_source is not None and source.ranges:
-            if not (found := written_in_source.among(source.ranges)):
-                finding = messages.copied_unwritten(command, source.memory, source.ranges)
-                self._report(finding, _cause(command, source.memory))
-            elif transfer.region[1:] == (1, 1):
-                distance = ranges.bounds(target.ranges)[0] - ranges.bounds(source.ranges)[0]
-                written = ranges.shifted(found, distance)
-        target.memory.mark_written(written)
 
     def _conflict(self, step: Step, work: _Work, use: Use, conflict: Conflict) -> None:
         command, other, memory = step.command, conflict.step.command, use.memory
@@ -231,7 +266,7 @@ class CommandChecks:
                 conflict.shared,
                 self._exact,
             )
-            self._report(finding, _cause(other, memory))
+            self._report(finding, clue_of(other, memory))
 
 
 def _is_fine_grained(storage: Storage) -> bool:
@@ -242,7 +277,3 @@ def _mark_written(uses: Sequence[Use]) -> None:
     for use in uses:
         if use.writes and use.ranges:
             use.memory.mark_written(use.ranges)
-
-
-def _cause(command: Command, memory: Memory | None) -> Cause | None:
-    return (command.site, memory.allocation.site) if memory and memory.allocation else None

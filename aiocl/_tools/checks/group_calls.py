@@ -4,8 +4,7 @@ from aiocl._core.bytecode import Note
 from aiocl._core.shadow import Problem, Report
 from aiocl._devices.interpreter import InterpretedLaunch
 from aiocl._model import Finding, FindingKind, format_site
-from aiocl._scheduler import Command
-from aiocl._tools.checks.messages import about, quote
+from aiocl._tools.checks.messages import about
 
 CALL_PROBLEMS = frozenset(
     {Problem.ARGUMENTS_DIFFER, Problem.CALLERS_DIFFER, Problem.NEVER_WAITED}
@@ -27,11 +26,11 @@ _CALLS: dict[int, tuple[str, tuple[str, ...]]] = {
 _FLAGS = {1: "CLK_LOCAL_MEM_FENCE", 2: "CLK_GLOBAL_MEM_FENCE", 4: "CLK_IMAGE_MEM_FENCE"}
 
 
-def describe_call(command: Command, ran: InterpretedLaunch, report: Report) -> Finding:
-    deed, detail = _words(report)
+def describe_call(ran: InterpretedLaunch, report: Report) -> Finding:
+    command, (deed, detail) = ran.command, _words(report)
     lines = [
         f"kernel '{command.name}' {deed}",
-        quote(ran, report["instruction"]),
+        *ran.quote(report["instruction"]),
         f"work-item {tuple(report['item'])}{detail}, enqueued at {format_site(command.site)}",
     ]
     is_about_copies = report["note"] in (Note.COPY_IN, Note.COPY_OUT, Note.WAIT, Note.EVENT)

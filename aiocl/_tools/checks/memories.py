@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiocl._core.shadow import Written
 from aiocl._devices import address_of
 from aiocl._model import Access, Allocation, AllocationKind, MemFlags, Place, Staging, Storage
 from aiocl._scheduler import Command
+from aiocl._tools.checks.contents import Contents
 from aiocl._tools.checks.history import History
 from aiocl._tools.checks.ranges import Ranges, of_array, of_region
 
@@ -25,8 +25,7 @@ class Memory:
 
     name: object
     allocation: Allocation | None = None
-    # This tracks which bytes have been written. It is None if all of them count as written.
-    written: Written | None = None
+    contents: Contents = field(default_factory=lambda: Contents(0, is_specified=True))
     history: History = field(default_factory=History)
     writes: int = 0  # how many commands have written to it
     # These are the unfinished commands that use this SVM, each with whether it names it directly.
@@ -34,14 +33,16 @@ class Memory:
 
     def mark_written(self, ranges: Ranges) -> None:
         self.writes += 1
-        if self.written is not None:
-            self.written.mark(ranges)
-            if not self.written.missing:
-                self.written = None
+        self.contents.mark_specified(ranges)
 
     @property
     def is_svm(self) -> bool:
         return self.allocation is not None and self.allocation.kind is AllocationKind.SVM
+
+    @property
+    def is_fine_grained(self) -> bool:
+        flags = self.allocation.flags if self.allocation else 0
+        return bool(flags & MemFlags.SVM_FINE_GRAIN_BUFFER)
 
     @property
     def is_freed(self) -> bool:
@@ -54,6 +55,8 @@ class Use(NamedTuple):
     memory: Memory
     ranges: Ranges
     writes: bool
+    has_atomics: bool = False
+    """Whether the command used an atomic on that memory."""
 
 
 class Memories:
@@ -78,6 +81,9 @@ class Memories:
             storage = owner
         return self._allocations.get(storage.allocation) or self._add(storage.allocation), offset
 
+    def add_new_svm(self, allocation: Allocation) -> None:
+        self._add(allocation).contents = Contents.of_new_svm(allocation)
+
     def forget(self, allocation: Allocation) -> Memory | None:
         return self._allocations.pop(allocation, None)
 
@@ -88,11 +94,9 @@ class Memories:
         return Use(memory, of_array(start, array) if 0 < size == array.nbytes else b"", False)
 
     def _add(self, allocation: Allocation) -> Memory:
-        memory = Memory(allocation, allocation)
-        # aiocl cannot see the host's stores to SVM, so SVM counts as written from the start, as
-        # does a buffer that is made from host memory.
-        if not (memory.is_svm or allocation.flags & _FROM_HOST):
-            memory.written = Written(allocation.size)
+        # aiocl cannot see the host's stores to SVM, so without poison it counts as written.
+        is_specified = allocation.kind is AllocationKind.SVM or bool(allocation.flags & _FROM_HOST)
+        memory = Memory(allocation, allocation, Contents(allocation.size, is_specified))
         if allocation.freed_at is None:
             self._allocations[allocation] = memory
         return memory

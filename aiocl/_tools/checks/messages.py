@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from aiocl._devices.interpreter import InterpretedLaunch
 from aiocl._model import CommandType, Finding, FindingKind, Site, format_site, printable
 from aiocl._scheduler import Call, Command, Wait
 from aiocl._tools.checks import ranges
@@ -26,14 +25,16 @@ def about(
     )
 
 
+def indented(lines: Iterable[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
+
+
+def by_item(item: Iterable[int], command: Command) -> str:
+    return f"work-item {tuple(item)}, enqueued at {format_site(command.site)}"
+
+
 def _title(command: Command) -> str:
     return printable(command.label or command.name)
-
-
-def quote(ran: InterpretedLaunch, instruction: int) -> str:
-    """The place of a kernel's instruction, and the source text there."""
-    site = ran.location(instruction)
-    return f"{format_site(site)}   {ran.source_line(site)}".rstrip()
 
 
 def _named(command: Command) -> str:

@@ -5,13 +5,15 @@ from aiocl._core.shadow import Problem, Report
 from aiocl._devices.interpreter import InterpretedLaunch
 from aiocl._model import DeclaredParameter, Finding, FindingKind, IRAddressSpace, format_site
 from aiocl._scheduler import Command
-from aiocl._tools.checks.messages import about, quote
+from aiocl._tools.checks.messages import about, by_item, indented
+from aiocl._tools.checks.places import is_local
 
 PAIR_PROBLEMS = frozenset({Problem.RACE, Problem.SPIN_LOCK, Problem.ALIASED})
 
 
-def describe_pair(command: Command, ran: InterpretedLaunch, report: Report, where: str) -> Finding:
+def describe_pair(ran: InterpretedLaunch, report: Report, where: str) -> Finding:
     """`where` names the bytes."""
+    command = ran.command
     if report["problem"] == Problem.ALIASED:
         return _aliased(command, ran, report, where)
     site, other_site = ran.location(report["instruction"]), ran.location(report["earlier"])
@@ -31,8 +33,8 @@ def describe_pair(command: Command, ran: InterpretedLaunch, report: Report, wher
         )
     lines = [
         heading,
-        *(other, f"  {quote(ran, report['earlier'])}"),
-        *(own, f"  {quote(ran, report['instruction'])}"),
+        *(other, *indented(ran.quote(report["earlier"]))),
+        *(own, *indented(ran.quote(report["instruction"]))),
         f"{remedy}; enqueued at {format_site(command.site)}",
     ]
     return about(kind, lines, (other_site, site), [command])
@@ -44,8 +46,7 @@ def _deed(item: list[int], writes: bool, by_copy: bool) -> str:
 
 
 def _remedy(report: Report, ran: InterpretedLaunch) -> str:
-    is_local = report["region"] >= 0 and ran.is_local(report["region"])
-    flag = "CLK_LOCAL_MEM_FENCE" if is_local else "CLK_GLOBAL_MEM_FENCE"
+    flag = "CLK_LOCAL_MEM_FENCE" if is_local(report, ran) else "CLK_GLOBAL_MEM_FENCE"
     if report["narrow"]:
         return "they are in different work-groups, so both atomics need memory_scope_device"
     if report["other_group"]:
@@ -74,7 +75,10 @@ def _remedy(report: Report, ran: InterpretedLaunch) -> str:
 
 
 def _aliased(command: Command, ran: InterpretedLaunch, report: Report, where: str) -> Finding:
-    own, other = (ran.region_name(region) for region in (report["region"], report["other_region"]))
+    own, other = (
+        ran.listing.code.regions[region].name
+        for region in (report["region"], report["other_region"])
+    )
     promises = [
         f"'{parameter.name}' is {promise}"
         for parameter in command.operation.signature.parameters
@@ -83,9 +87,9 @@ def _aliased(command: Command, ran: InterpretedLaunch, report: Report, where: st
     lines = [
         f"kernel '{command.name}' {'writes' if report['write'] else 'reads'} {where}, and also"
         f" {'writes' if report['other_write'] else 'reads'} it through '{other}'",
-        quote(ran, report["instruction"]),
+        *ran.quote(report["instruction"]),
         f"{' and '.join(promises)}, so a device may read a stale value: pass separate memory",
-        f"work-item {tuple(report['item'])}, enqueued at {format_site(command.site)}",
+        by_item(report["item"], command),
     ]
     return about(FindingKind.ALIASING, lines, [ran.location(report["instruction"])], [command])
 

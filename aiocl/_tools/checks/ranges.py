@@ -44,8 +44,9 @@ def bounds(ranges: Ranges) -> tuple[int, int]:
     return words[0], words[-1]
 
 
-def shifted(ranges: Ranges, by: int) -> Ranges:
-    return (np.frombuffer(ranges, np.int64) + by).tobytes()
+def size(ranges: Ranges) -> int:
+    words = np.frombuffer(ranges, np.int64)
+    return int(words[1::2].sum() - words[::2].sum())
 
 
 def describe(start: int, end: int, count: int) -> str:

@@ -1,0 +1,195 @@
+# Follows unspecified values through memory. The kernel's own code follows them through registers.
+#
+# A store records the origin of each byte, or 0 if the byte is specified, and a load makes the
+# value's shadow out of those. aiocl/_core/bytecode/layout.py explains origins and shadows. A byte
+# that the launch has not written is as earlier commands left it. If nothing ever wrote it, the load
+# becomes its origin, and a report describes that load. Such a report is only a *remark*: it is
+# nothing to complain of unless the value is used.
+
+cdef inline bint has_bit(const u64 *bitmap, u64 position) noexcept nogil:
+    return bitmap[position // 64] >> position % 64 & 1
+
+
+cdef u32 remark_on_read(const Access *access, const Tracker *t) noexcept nogil:
+    """The origin of what this access reads from unwritten memory."""
+    cdef u64 key = <u64>(access.stamp.place >> LANE_BITS) << 32 | region_number(access.m, access.region)
+    cdef int slot = slot_of(t.shared, UNWRITTEN, key)
+    cdef Report *made = <Report *>published(&t.shared.reports[slot])
+    if made == NULL or made.key != key or made.problem != UNWRITTEN:
+        made = new_report(access.m, UNWRITTEN, key, &access.stamp, &access.stamp)
+        slot = -1 if made == NULL else file_report(access.m, locate_access(access, made))
+    return FROM_READ | (MOST_ORIGINS if slot < 0 else slot)
+
+
+cdef u32 origin_at_start(
+    const Tracker *t, const Access *access, Page *page, u64 offset, bint by_word
+) noexcept nogil:
+    """The origin of a byte that the launch has not written."""
+    cdef const Span *span = access.span
+    cdef const Region *region = access.region
+    cdef int i, kind = BYTE_DOUBTFUL
+    if span.local or span.stride:
+        kind = BYTE_MEMBER
+        if region.period:
+            kind = region.pattern[(access.position + offset - access.offset) % region.period]
+        if kind == BYTE_PADDING:
+            return 0
+    elif span.initial == NULL or has_bit(span.initial, offset):
+        return 0
+    for i in range(span.earlier_count):
+        if has_bit(span.earlier[i], offset):
+            return FIRM | FROM_EARLIER | min(span.first_earlier + i, <int>MOST_ORIGINS)
+    if offset < span.poisoned and host_has_written(span, page, offset, by_word):
+        return 0
+    return remark_on_read(access, t) | (FIRM if kind == BYTE_MEMBER else 0)
+
+
+cdef inline u32 firmness(const Tracker *t, const Access *access, int mode) noexcept nogil:
+    """Bytes that are moved as a value of their own cannot be padding."""
+    cdef const Copy *copy = t.calls[access.lane].copy
+    return 0 if mode & MODE_BLOCK or copy != NULL and copy.arguments[PADS] else FIRM
+
+
+cdef inline void load_shadow(
+    const Tracker *t, Access *access, int mode, Page *page, u64 offset, int size
+) noexcept nogil:
+    """Add to the access's `loaded` the part of it that lies in one word of the bitmaps."""
+    cdef const Span *span = access.span
+    cdef const u16 *origins = <u16 *>published(&page.origins)
+    cdef u64 unwritten = bits_from(offset % 64, size) & ~page.written[offset % PAGE // 64]
+    cdef u32 origin, firm
+    cdef u64 at
+    if not (span.local or span.stride):
+        unwritten &= 0 if span.initial == NULL else ~span.initial[offset // 64]
+    if origins == NULL and not unwritten:
+        return
+    firm = firmness(t, access, mode)
+    for at in range(offset, offset + size):
+        if unwritten >> at % 64 & 1:
+            origin = origin_at_start(t, access, page, at, firm and size >= 4)
+        else:
+            origin = origins[at % PAGE] if origins != NULL and has_bit(page.written, at % PAGE) else 0
+        if origin:
+            origin |= FIRM if mode & MODE_FIRST and at == access.offset else 0
+            access.loaded = (
+                max(access.loaded >> ORIGIN_SHIFT, origin | firm) << ORIGIN_SHIFT
+                | access.loaded & 0xFF | 1 << (at - access.offset)
+            )
+
+
+cdef void *page_array(const Tracker *t, Page *page, void **array, i64 size) noexcept nogil:
+    """Make one of a page's arrays, unless another strand has. NULL if the budget has run out."""
+    spin_lock(&page.lock)
+    if array[0] == NULL:
+        publish(array, allocate_shadow(&t.shared.budget, size))
+    spin_unlock(&page.lock)
+    return array[0]
+
+
+cdef void store_shadow(
+    const Tracker *t, const Access *access, u32 shadow, Page *page, u64 offset, int size
+) noexcept nogil:
+    cdef u16 *origins = <u16 *>published(&page.origins)
+    cdef u32 origin = shadow >> ORIGIN_SHIFT
+    cdef u32 bytes_ = shadow >> (offset - access.offset) & bits_from(0, size) if origin else 0
+    cdef int i
+    if bytes_ and origins == NULL:
+        origins = <u16 *>page_array(t, page, <void **>&page.origins, PAGE * sizeof(u16))
+    for i in range(size if origins != NULL else 0):
+        origins[offset % PAGE + i] = origin if bytes_ >> i & 1 else 0
+    if bytes_ and not (access.span.local or access.span.stride):
+        remark_on_store(access, origin)
+
+
+cdef void remark_on_store(const Access *access, u32 origin) noexcept nogil:
+    """Note the first store of each origin to each span, in case the value reaches the host."""
+    cdef Report *made = begin_keyed_report(
+        access.m, STORED, <u64>access.span.number << 32 | origin, &access.stamp, &access.stamp
+    )
+    if made != NULL:
+        made.origin = origin
+        file_report(access.m, locate_access(access, made))
+
+
+cdef inline u32 shadow_after_update(const Access *access, const Instruction *ins) noexcept nogil:
+    """What an atomic leaves in memory, once `loaded` is known."""
+    cdef const void *operands = operand(access.m, ins, 0)
+    cdef u64 given = (<u32 *>operands)[access.lane] if ins.run == UPDATE4 else (<u64 *>operands)[access.lane]
+    if is_operation(ins, ATOMIC_XCHG) or is_operation(ins, ATOMIC_AND) and not given:
+        return access.stored
+    return max(access.loaded, access.stored) | 0xFF
+
+
+cdef inline void follow_value(
+    const Tracker *t, Access *access, const Instruction *ins, Page *page, u64 offset, int size
+) noexcept nogil:
+    """Deal with the part of an access that lies in one word of the bitmaps."""
+    cdef int mode = ins.operands[MODE]
+    cdef u32 shadow = access.stored
+    if not access.write or access.atomic and is_update(ins):
+        load_shadow(t, access, mode, page, offset, size)
+        if access.write:
+            shadow = shadow_after_update(access, ins)
+    if access.write and (shadow >> ORIGIN_SHIFT or page.origins != NULL):
+        if shadow >> ORIGIN_SHIFT:
+            shadow |= firmness(t, access, mode) << ORIGIN_SHIFT
+        store_shadow(t, access, shadow, page, offset, size)
+    if t.shared.strict:
+        check_type(t, access, mode >> TYPE_SHIFT & 15, page, offset % PAGE, size)
+
+
+cdef void check_type(
+    const Tracker *t, const Access *access, int type_, Page *page, u64 within, int size
+) noexcept nogil:
+    """Report a read of bytes that this launch last wrote as another type."""
+    cdef u8 *types = <u8 *>published(&page.types)
+    cdef Report *made
+    cdef u64 at
+    if access.write and type_ and types == NULL:
+        types = <u8 *>page_array(t, page, <void **>&page.types, PAGE)
+    if access.write and types != NULL:
+        memset(types + within, type_, size)
+    for at in range(within, within + size if type_ and types != NULL else 0):
+        if types[at] and types[at] != type_ and has_bit(page.written, at):
+            made = report_access(access, PUNNED, &access.stamp, False)
+            if made != NULL:
+                made.value, made.other_value = type_, types[at]
+                file_report(access.m, made)
+
+
+cdef void mark_lifetime(Tracker *t, Machine *m, const Instruction *ins, int lane) noexcept nogil:
+    """Apply a note that a private variable is declared, or that its function returns."""
+    cdef u64 address = argument(m, ins, 0, lane), number = (address - TAGGED) >> 32
+    if number >= <u64>m.region_count or not t.own[number].stride:
+        return
+    cdef Span *span = &t.own[number]
+    cdef u64 count, at = min(address - span.start, span.stride)
+    cdef u64 end = min(at + argument(m, ins, 1, lane), span.stride) + lane * span.stride
+    t.ended[number * m.lanes + lane] = ins.operands[KIND] == NOTE_ENDED
+    at += lane * span.stride
+    while at < end and span.directory != NULL and ins.operands[KIND] == NOTE_DECLARED:
+        count = min(64 - at % 64, end - at)
+        if span.directory[at // PAGE] != NULL:
+            span.directory[at // PAGE].written[at % PAGE // 64] &= ~bits_from(at % 64, count)
+        at += count
+
+
+cdef dict unspecified_bytes(const Span *span):
+    """For each origin, the ranges in which the launch has left values of that origin."""
+    cdef dict writers = {}
+    cdef RangeWriter writer = None
+    cdef const Page *page
+    cdef i64 number, at, low, high
+    cdef u32 origin = 0
+    low, high = page_numbers(span)
+    for number in range(low, high):
+        page = span.directory[number]
+        for at in range(PAGE if page != NULL and page.origins != NULL else 0):
+            if page.origins[at] and page.origins[at] != origin:
+                origin = page.origins[at]
+                writer = writers.get(origin) or writers.setdefault(origin, RangeWriter())
+            if page.origins[at]:
+                writer.add(number * PAGE + at, number * PAGE + at + 1)
+    for origin in list(writers):
+        writers[origin] = (<RangeWriter>writers[origin]).packed()
+    return writers
