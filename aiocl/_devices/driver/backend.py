@@ -5,6 +5,7 @@ all that the command waits for has ended or is with the driver too, so its quirk
 """
 
 import functools
+import itertools
 import threading
 import weakref
 from collections.abc import Awaitable, Callable, Sequence
@@ -18,11 +19,15 @@ from aiocl._devices.driver.failure_monitor import FailureMonitor
 from aiocl._devices.driver.info import DriverInfo
 from aiocl._devices.driver.polled_queue import PolledQueue
 from aiocl._devices.driver.queue import DriverQueue
+from aiocl._devices.driver.releases import releaser
 from aiocl._devices.driver.sources import parse_options
 from aiocl._devices.driver.submission import Submission, Submissions
+from aiocl._devices.driver.threads import program_has_ended
 from aiocl._devices.driver.toolchain import Toolchain
 from aiocl._model import Allocation, AllocationKind, Artifact, Device, Stage, Storage
-from aiocl._scheduler import DONE, WILL_REPORT, Command, Scheduler, Started
+from aiocl._scheduler import DONE, WILL_REPORT, Command, Scheduler, Started, at_last_exit, is_alone
+
+_open_backends: set["DriverBackend"] = set()
 
 
 class DriverBackend(Backend):
@@ -36,6 +41,7 @@ class DriverBackend(Backend):
         self._monitor = FailureMonitor(self.context, self._submissions)
         self._queue_type = PolledQueue if self.polls else DriverQueue
         self._queues: weakref.WeakSet[DriverQueue] = weakref.WeakSet()
+        _open_backends.add(self)
 
     def open_queue(self, device: Device, out_of_order: bool) -> DriverQueue:
         queue = self._queue_type(
@@ -51,6 +57,7 @@ class DriverBackend(Backend):
         return memory.BufferMemory(context.driver_object, allocation, host, context.uploader)
 
     def close(self) -> None:
+        _open_backends.discard(self)
         self._monitor.stop()
         for queue in list(self._queues):
             queue.stop()
@@ -82,14 +89,45 @@ class DriverBackend(Backend):
             earlier = list(filter(None, map(submissions.get, edges)))
         if not earlier and does_nothing(command.operation):
             return DONE
-        if not self._monitor.has_started:
-            self._monitor.start()
         submissions[command] = submission = Submission(command, state, earlier)
-        state.handle.submit(submission)
+        try:
+            if is_alone() or not self._give_to_threads(submission, state.handle):
+                self._do_without_threads(submission, state.handle)
+        except Exception:
+            submissions.pop(command, None)
+            raise
         return WILL_REPORT
 
+    def _give_to_threads(self, submission: Submission, queue: DriverQueue) -> bool:
+        """False if Python is exiting, and has none to give."""
+        try:
+            if not self._monitor.has_started:
+                self._monitor.start()
+            queue.submit(submission)
+        except RuntimeError:
+            if not program_has_ended():
+                raise
+            return False
+        return True
+
+    def _do_without_threads(self, submission: Submission, queue: DriverQueue) -> None:
+        """Serve an exit handler or a finaliser, whose next wait then looks for the end."""
+        self.runs_ahead = False  # No feeder is there to keep a failure's dependents back.
+        queue.submit_without_threads(submission)
+        self._scheduler.defer(functools.partial(self._monitor.see_to_end, submission))
+
+    def has_commands(self) -> bool:
+        """Whether the driver has one, or is about to get one."""
+        scheduler, graph = self._scheduler, self._scheduler.graph
+
+        def look() -> bool:
+            working = (one for one in graph.pending if one.state.is_working)
+            return any(one.executor is self for one in itertools.chain(graph.ready, working))
+
+        return not scheduler.closed and scheduler.breakage is None and scheduler.locked(look)
+
     async def poll(self, command: Command, checkpoint: Callable[[], Awaitable[None]]) -> bool:
-        if (submission := self._submissions.by_command.get(command)) is None:
+        if is_alone() or (submission := self._submissions.by_command.get(command)) is None:
             return False
         assert isinstance(submission.queue.handle, PolledQueue)
         return await submission.queue.handle.poll(submission, checkpoint)
@@ -99,3 +137,10 @@ class DriverBackend(Backend):
 
         If the driver does not have the command yet, its queue sees the failure and skips it.
         """
+
+
+def _leave_drivers() -> None:
+    releaser.leave_drivers(lambda: any(one.has_commands() for one in list(_open_backends)))
+
+
+at_last_exit(_leave_drivers)

@@ -1,14 +1,16 @@
 """Finds the ends that a driver does not announce: failed commands, and those of a lost device."""
 
-import threading
+import time
 
 from aiocl._devices.driver.api import COMPLETE, describe
 from aiocl._devices.driver.context import DriverContext
 from aiocl._devices.driver.queue import DriverQueue
 from aiocl._devices.driver.submission import Submission, Submissions
+from aiocl._devices.driver.threads import start_thread
 from aiocl._model import CommandError, ErrorCode
 
 PERIOD_SECONDS = 0.2
+POLL_SECONDS = 0.0005
 
 _abandoned: list[object] = []
 """Operations on lost devices. Their driver never let go of their memory, so it is never freed."""
@@ -25,11 +27,16 @@ class FailureMonitor:
         self._context = context
         self._submissions = submissions
         self._stopping = self.has_started = False
-        self._thread = threading.Thread(target=self._run, name="aiocl failures", daemon=True)
 
     def start(self) -> None:
+        start_thread(self._run, "aiocl failures")
         self.has_started = True
-        self._thread.start()
+
+    def see_to_end(self, submission: Submission) -> None:
+        """Check on this thread until the submission has ended, as no other thread will."""
+        while submission.error is None and submission.command in self._submissions.by_command:
+            self._check(thoroughly=False)
+            time.sleep(POLL_SECONDS)
 
     def stop(self) -> None:
         self._stopping = True

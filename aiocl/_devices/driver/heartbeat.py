@@ -6,7 +6,7 @@ import time
 
 from aiocl._devices.driver.api import DriverObject, loader
 from aiocl._devices.driver.threads import builds_in_progress
-from aiocl._scheduler import on_spare_thread
+from aiocl._scheduler import is_alone, on_spare_thread
 
 INTERVAL_SECONDS = 1.0
 SILENCE_SECONDS = 10.0
@@ -30,7 +30,7 @@ class Heartbeat:
                 if builds_in_progress and now < min(self._deadline, self._asked + BUILD_SECONDS):
                     self._deadline = now + SILENCE_SECONDS
                 return now > self._deadline
-            if now > self._asked + INTERVAL_SECONDS:
+            if now > self._asked + INTERVAL_SECONDS and not is_alone():
                 self._asked, self._deadline = now, now + SILENCE_SECONDS
                 on_spare_thread(functools.partial(self._ask, context), "aiocl heartbeat")
                 self._awaits_answer = True

@@ -74,7 +74,11 @@ class PolledQueue(DriverQueue):
     def submit(self, submission: Submission) -> None:
         if not (self._can_skip_feeder(submission) and slow_calls.try_hold_off()):
             self._with_feeder.append(None)
-            super().submit(submission)
+            try:
+                super().submit(submission)
+            except RuntimeError:
+                self._with_feeder.pop()
+                raise
             return
         try:
             self._in_flight[submission] = True
@@ -174,7 +178,10 @@ class PolledQueue(DriverQueue):
         if polled is None or self._reorders:
             for submission in list(self._unwatched):
                 if submission is not polled and self._unwatched.pop(submission, False):
-                    self._watcher.put(submission)
+                    try:
+                        self._watcher.put(submission)
+                    except RuntimeError:  # With no thread, the failure monitor finds the end.
+                        self._submissions.need_checking.set()
 
     def _wait_for(self, submission: Submission) -> None:
         assert submission.event is not None

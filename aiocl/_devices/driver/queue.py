@@ -16,11 +16,12 @@ from aiocl._devices.driver.api import (
 )
 from aiocl._devices.driver.context import DriverContext
 from aiocl._devices.driver.submission import DriverEvent, Submission, Submissions, WaitList
-from aiocl._devices.driver.threads import OnDemandThread, slow_calls
-from aiocl._model import CommandError, Device, Error
-from aiocl._scheduler import Scheduler, command_error
+from aiocl._devices.driver.threads import OnDemandThread, owed_callbacks, slow_calls
+from aiocl._model import CommandError, Device, Error, ErrorCode
+from aiocl._scheduler import Scheduler, command_error, is_alone
 
 _PROFILING = 2
+HANDOVER_SECONDS = 1.0
 
 
 class DriverQueue:
@@ -60,11 +61,30 @@ class DriverQueue:
         self._feeder = OnDemandThread("aiocl queue", self._feed)
 
     def submit(self, submission: Submission) -> None:
-        """Take a command. This is called under the scheduler's lock."""
+        """Take a command, or raise RuntimeError for want of a thread. Call it under the lock."""
         self._in_flight[submission] = True
         submission.handover_lock = threading.Lock()
         submission.handover_lock.acquire()
-        self._feeder.put(submission)
+        try:
+            self._feeder.put(submission)
+        except RuntimeError:
+            del self._in_flight[submission]
+            submission.handover_lock = None
+            raise
+
+    def submit_without_threads(self, submission: Submission) -> None:
+        """Hand a command over here and now. The caller has to look for its end.
+
+        It asks for no callback, because an exiting Python ends the driver's thread that makes one.
+        """
+        if (is_alone() and owed_callbacks) or not all(map(_is_handed_over, submission.earlier)):
+            raise CommandError(
+                f"{submission.command} could not start: Python is exiting, and the driver had not"
+                " finished its earlier commands",
+                ErrorCode.OUT_OF_RESOURCES,
+            )
+        self._in_flight[submission] = True
+        self._hand_over(submission, announces_end=False)
 
     def end(self, submission: Submission, error: Error | None, now: bool = False) -> None:
         """Tell the scheduler of a command's end. Any thread may, and only the first call counts.
@@ -128,7 +148,7 @@ class DriverQueue:
     def _expect_end(self, submission: Submission) -> None:
         submission.expect_callback(self._called_back)
 
-    def _hand_over(self, submission: Submission) -> None:
+    def _hand_over(self, submission: Submission, announces_end: bool = True) -> None:
         command, wait_list = submission.command, submission.events_for_dependents
         for other in submission.earlier:
             # The event of a command that failed in the driver would fail this one too.
@@ -138,6 +158,8 @@ class DriverQueue:
         try:
             if command.failure is None and not command.done:
                 self._enqueue(submission, wait_list)
+                if announces_end:
+                    self._expect_end(submission)
             else:
                 self.end(submission, None)
         except Error as error:
@@ -158,7 +180,6 @@ class DriverQueue:
         cl.clFlush(queue.value)
         submission.event = event = self.event_type(self._new_event.value, cl.clReleaseEvent, queue)
         submission.events_for_dependents = [(own, event)]
-        self._expect_end(submission)
 
     def _open(self, wants_times: bool) -> DriverObject:
         cl, context = loader(), self._context.driver_object
@@ -169,3 +190,12 @@ class DriverQueue:
         )
         self._driver_object = queue = DriverObject(value, cl.clReleaseCommandQueue, context)
         return queue
+
+
+def _is_handed_over(submission: Submission) -> bool:
+    """Give its feeder a moment, in case that still runs."""
+    if (lock := submission.handover_lock) is not None:
+        if not lock.acquire(timeout=HANDOVER_SECONDS):
+            return False
+        lock.release()
+    return True

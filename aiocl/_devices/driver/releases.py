@@ -1,13 +1,21 @@
 """Gives objects back to their drivers. Any release may block, so one thread makes them all."""
 
 import atexit
+import contextlib
 import threading
 import time
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
-from aiocl._devices.driver.threads import builds_in_progress, owed_callbacks, slow_calls
+from aiocl._core.signals import run_signal_handlers
+from aiocl._devices.driver.threads import (
+    builds_in_progress,
+    owed_callbacks,
+    program_has_ended,
+    slow_calls,
+    start_thread,
+)
 
 EXIT_SECONDS = 5.0
 RETRY_SECONDS = 0.05
@@ -40,12 +48,15 @@ class Releaser:
         """
         self._admitting = threading.Lock()
         self._starting = threading.Lock()
-        self._thread = threading.Thread(target=self._work, name="aiocl releases", daemon=True)
+        self._thread: threading.Thread | None = None
 
     def start(self) -> None:
         with self._starting:
-            if self._thread.ident is None:
-                self._thread.start()
+            try:
+                self._thread = self._thread or start_thread(self._work, "aiocl releases")
+            except RuntimeError:
+                if not program_has_ended():  # If it has, nothing needs to be given back.
+                    raise
 
     def admit(self, command: object, alone: bool) -> None:
         """Add to `running`, after any release in progress and, if `alone`, all other commands."""
@@ -86,20 +97,28 @@ class Releaser:
                 function(value)
         return True
 
-    def leave_drivers(self) -> None:
-        """At exit, wait until no thread is inside a driver, whose exit handlers would crash it.
+    def leave_drivers(self, has_commands: Callable[[], bool]) -> None:
+        """Before Python ends its threads, wait a few seconds until no driver needs one.
 
-        A build is waited for however long it takes, and anything else for a few seconds.
+        A driver's exit handlers would crash a thread that is inside it.
         """
         deadline = time.monotonic() + EXIT_SECONDS
-        while builds_in_progress or (
-            (owed_callbacks or slow_calls.count) and time.monotonic() < deadline
-        ):
-            time.sleep(0.005)
+        with contextlib.suppress(KeyboardInterrupt, SystemExit):  # They only hasten the exit.
+            while time.monotonic() < deadline and (
+                has_commands() or builds_in_progress or owed_callbacks or slow_calls.count
+            ):
+                time.sleep(0.005)
+                run_signal_handlers()
         self.put(None)
-        if self._thread.ident is not None:
+        if self._thread is not None:
             self._thread.join(max(deadline - time.monotonic(), 1))
 
 
 releaser = Releaser()
-atexit.register(releaser.leave_drivers)
+
+
+@atexit.register
+def _wait_for_builds() -> None:
+    """Unlike a kernel, a build is sure to end, so it is given as long as it takes."""
+    while builds_in_progress:
+        time.sleep(0.005)

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
+from aiocl._scheduler import is_alone
+
 Item = TypeVar("Item")
 
 IDLE_SECONDS = 2.0
@@ -25,6 +27,20 @@ class _ThisThread(threading.local):
 
 
 this_thread = _ThisThread()
+
+
+def start_thread(work: Callable[[], None], name: str) -> threading.Thread:
+    """It raises RuntimeError if there is no thread to be had."""
+    if is_alone():  # Python 3.11 would wait for ever for the thread to begin.
+        raise RuntimeError("Python is exiting")
+    thread = threading.Thread(target=work, name=name, daemon=True)
+    thread.start()
+    return thread
+
+
+def program_has_ended() -> bool:
+    """If so, Python may refuse new threads. Version 3.12 does so even to exit handlers."""
+    return is_alone() or not threading.main_thread().is_alive()
 
 
 class OnDemandThread(Generic[Item]):
@@ -44,9 +60,7 @@ class OnDemandThread(Generic[Item]):
     def put(self, item: Item) -> None:
         with self._lock:
             if self._thread is None:
-                thread = threading.Thread(target=self._work, name=self._name, daemon=True)
-                thread.start()
-                self._thread = thread
+                self._thread = start_thread(self._work, self._name)
             self._items.put(item)
 
     def stop(self) -> None:
