@@ -117,7 +117,7 @@ def write(key: str, content: bytes) -> None:
         # Renaming a temporary file means that other processes see a whole entry or none. If one is
         # left behind, it is evicted in time like any entry.
         descriptor, temporary = tempfile.mkstemp(dir=path.parent)
-        with open(descriptor, "wb") as file:
+        with os.fdopen(descriptor, "wb") as file:
             file.write(_checksum(key, body) + body)
         os.replace(temporary, path)
         _trim(path.parent)

@@ -36,7 +36,7 @@ def file_digest(path: str) -> str | None:
     try:
         if not os.path.isfile(path):
             return None
-        with open(path, "rb") as file:
+        with Path(path).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return None
@@ -139,7 +139,7 @@ class CompileFiles:
         return {prefix + name for prefix in prefixes for name in names}
 
     def _read(self, path: str) -> bytes:
-        with open(path, "rb") as file:
+        with Path(path).open("rb") as file:
             return file.read(self._limit + 1)
 
     def _check_size(self, contents: Mapping[str, bytes]) -> None:

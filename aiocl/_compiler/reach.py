@@ -7,6 +7,7 @@ were not there. No answer depends on what exists outside.
 import os
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from aiocl._compiler.clang import mebibytes
@@ -81,7 +82,7 @@ class Reach:
         if file.is_embedded:
             return self._headers[file.origin]
         try:
-            with open(file.origin, "rb") as stream:
+            with Path(file.origin).open("rb") as stream:
                 data = stream.read(self._bytes_left + 1)
         except OSError as error:
             # The compiler may never come to this file, so it is the one to complain.

@@ -13,6 +13,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NamedTuple, cast
 
 from aiocl._model import Site, cached_property
@@ -128,7 +129,7 @@ def _frame_at(return_address: int) -> _Frame | None:
 @functools.cache
 def _path_of(base: int) -> str | None:
     """The full path of a loaded file. dladdr gives only the name as it was typed."""
-    with open("/proc/self/maps", errors="surrogateescape") as maps:
+    with Path("/proc/self/maps").open(errors="surrogateescape") as maps:
         for line in maps:
             if int(line.partition("-")[0], 16) == base and "/" in line:
                 return line[line.index("/") :].rstrip("\n")

@@ -133,3 +133,25 @@ def test_aiocls_own_api(python, place):
             __del__ = show
     """
     assert python(script, place) == (0, "1\n", "")
+
+
+@pytest.mark.parametrize("before", ["", "aiocl.block_on(last.ctx.build_program('int x();'))"])
+def test_a_finaliser_builds_what_is_not_in_the_cache(python, tmp_path, before):
+    (tmp_path / "value.h").write_text("#define VALUE 7\n")
+    script = f"""
+        import aiocl
+
+        class Late:
+            def __init__(self):
+                self.block = aiocl.open_context(aiocl.Device())
+                self.ctx = self.block.__enter__()
+
+            def __del__(self):
+                source = '#include "value.h"\\nkernel void k() {{ printf("%d", VALUE); }}'
+                program = aiocl.block_on(self.ctx.build_program(source, ["-I{tmp_path}"]))
+                self.ctx.create_queue().enqueue_kernel(program.create_kernel("k"), 1)
+                self.block.__exit__(None, None, None)
+
+        last = Late()
+    """
+    assert python(script, before) == (0, "7", "")

@@ -7,11 +7,19 @@ makes every `import` fail. It then wipes the modules that are still alive, the n
 import contextlib
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-_PACKAGES_IN_USE = sys.stdlib_module_names | {"aiocl", "numpy", "outcome", "sniffio", "trio"}
+_PACKAGES_IN_USE = sys.stdlib_module_names | {
+    "aiocl",
+    "numpy",
+    "outcome",
+    "sniffio",
+    "trio",
+    "ziglang",
+}
 _MARKER = "aiocl.end"  # a module that comes after those, and before the program's
 
 
@@ -31,7 +39,11 @@ def _arrange_modules() -> contextlib.ExitStack:
         if name not in in_use:
             modules[name] = modules.pop(name)
 
+    search = {name: getattr(sys, name) for name in ("path", "path_hooks", "path_importer_cache")}
+    search["meta_path"] = [_FinderOfOurs(sys.meta_path)]
+
     def refill() -> None:
+        vars(sys).update(search)
         modules.update(in_use)
         everything.clear()  # Only now can the program's objects be freed.
 
@@ -41,6 +53,17 @@ def _arrange_modules() -> contextlib.ExitStack:
 
 def _is_in_use(module: str) -> bool:
     return module.partition(".")[0] in _PACKAGES_IN_USE
+
+
+class _FinderOfOurs:
+    """Lets a first build load the compiler. The program's own modules must not run again."""
+
+    def __init__(self, finders: Sequence[Any]) -> None:
+        self._finders = finders
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        specs = (finder.find_spec(name, path, target) for finder in self._finders)
+        return next(filter(None, specs), None) if _is_in_use(name) else None
 
 
 class _WhenDropped:
