@@ -78,6 +78,34 @@ async def test_a_blocked_stream_holds_up_only_the_command_that_prints(loop):
             assert stream.getvalue() == "0 0\n"
 
 
+def set_off_under_intel(ctx, callback):
+    """That profile ends a command, and runs its callback, inside the call that let it start."""
+    kernel = aiocl.block_on(ctx.build_program(LINES)).create_kernel("k")
+    queue, gate = ctx.create_queue(), ctx.create_user_event()
+    event = queue.enqueue_kernel(kernel, 1, args=[ctx.create_buffer([0])], wait_for=[gate])
+    event.add_callback(callback)
+    gate.complete()
+    return event
+
+
+def test_a_blocked_stream_does_not_hold_up_the_call_that_sets_a_kernel_off():
+    stream = HeldStream()
+    with contextlib.redirect_stdout(stream), aiocl.open_context(semantics="intel") as ctx:
+        event = set_off_under_intel(ctx, lambda *_: None)
+        assert stream.entered.wait(PATIENCE)
+        assert event.status == aiocl.Status.RUNNING
+        stream.may_go_on.set()
+    assert stream.getvalue() == "0 0\n"
+
+
+def test_a_kernel_that_prints_still_calls_back_inside_that_call(monkeypatch):
+    monkeypatch.setattr(printer, "PATIENCE_SECONDS", PATIENCE)
+    stream, seen = io.StringIO(), []
+    with contextlib.redirect_stdout(stream), aiocl.open_context(semantics="intel") as ctx:
+        set_off_under_intel(ctx, lambda *_: seen.append((threading.get_ident(), stream.getvalue())))
+        assert seen == [(threading.get_ident(), "0 0\n")]
+
+
 async def test_the_outputs_of_launches_do_not_mix():
     with contextlib.redirect_stdout(io.StringIO()) as stream:
         async with aiocl.open_context() as ctx:

@@ -34,8 +34,11 @@ if TYPE_CHECKING:
 
 GRACE_SECONDS = 0.025
 """How long the output of a stopped command goes on. What it printed may show why it was stuck."""
-MOST_BYTES_INLINE = 1 << 16
-"""The most bytes of records that are printed at once, for a command that must end at once."""
+MOST_BYTES_AWAITED = 1 << 16
+"""The most bytes of records whose writing is waited for, for a command that should end at once."""
+PATIENCE_SECONDS = 0.04
+"""How long it is waited for, under the lock. If the stream takes longer, the command ends later."""
+EXPLORING_PATIENCE_SECONDS = 0.2
 _CUT_SHORT = b"[aiocl: the kernel was stopped; any further output is lost]\n"
 _TURN_SECONDS = 0.002
 
@@ -50,6 +53,10 @@ class _Output:
     fault: Error | None
     deadline: float = math.inf
     reported: threading.Event = field(default_factory=threading.Event)
+    error: Error | None = None
+    is_awaited: bool = False
+    """Whether `Printer.conclude` is waiting for `error`, so that the scheduler needs no report."""
+    reporting: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Printer:
@@ -76,10 +83,12 @@ class Printer:
         """Print a launch's output, and then end it with `fault`."""
         write = self.write or functools.partial(_write_to_stream, sys.stdout)
         output = _Output(command, printed.chunks(), write, fault)
-        if must_end_here and printed.used <= MOST_BYTES_INLINE and not self._unreported:
-            return _print(output)
+        is_brief = printed.used <= MOST_BYTES_AWAITED and not self._unreported
+        output.is_awaited = must_end_here and is_brief
         self._unreported[command] = output
         self._backlog.append(output)
+        if output.is_awaited and self._is_written_soon(output):
+            return output.error
         self._scheduler.after_unlocking(self._start_writing)
         if command.failure is not None:
             self.stop(command)
@@ -92,7 +101,15 @@ class Printer:
             self._stopped.append(output)
             self._scheduler.after_unlocking(self._start_keeping_time)
 
-    # The rest runs without the scheduler's lock, on any thread.
+    def _is_written_soon(self, output: _Output) -> bool:
+        is_exploring = self._scheduler.choices.deterministic
+        self._start_writing()
+        output.reported.wait(EXPLORING_PATIENCE_SECONDS if is_exploring else PATIENCE_SECONDS)
+        with output.reporting:
+            output.is_awaited = False
+            return output.reported.is_set()
+
+    # The rest needs no lock of the scheduler's, and runs on any thread.
 
     def _start_writing(self) -> None:
         if self._backlog and self._writing.acquire(blocking=False):
@@ -131,8 +148,11 @@ class Printer:
     def _report(self, output: _Output, error: Error | None) -> None:
         """The writer and the thread that keeps time may both call this. The first one counts."""
         if self._unreported.pop(output.command, None) is not None:
-            output.reported.set()
-            self._scheduler.report(output.command, error)
+            with output.reporting:
+                output.error = error
+                output.reported.set()
+                if not output.is_awaited:
+                    self._scheduler.report(output.command, error)
 
 
 def _take_each(outputs: deque[_Output]) -> Iterator[_Output]:
