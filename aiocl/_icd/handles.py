@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
+from aiocl._core.signals import uninterrupted
 from aiocl._icd.memory import load_words, store_words
 from aiocl._icd.process import PROCESS
 from aiocl._model import Error, ErrorCode
@@ -52,6 +53,8 @@ class Addresses:
 
 ADDRESSES = Addresses()
 KINDS: dict[str, type["Handle"]] = {}
+_holders: dict[weakref.ref[Any], bool] = {}
+"""The wrappers from `held_by` that still hold their handles."""
 
 
 class Handle:
@@ -120,11 +123,16 @@ class Handle:
             try:
                 function(*arguments)
             finally:
-                drop()
+                drop(watch)
 
+        @uninterrupted
+        def drop(holder: weakref.ref[Any]) -> None:
+            if holders.pop(holder, False) and not flags.stopped:
+                self.drop_hold()
+
+        holders, flags = _holders, PROCESS.flags  # They outlast this module's globals.
         self.hold()
-        drop = weakref.finalize(call, self.drop_hold)
-        drop.atexit = False
+        holders[watch := weakref.ref(call, drop)] = True
         return call
 
     def hold(self) -> None:

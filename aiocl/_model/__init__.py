@@ -52,6 +52,7 @@ from aiocl._model.validation import (
     natural,
 )
 from aiocl._model.version import release
+from aiocl._model.weak import WeakTable, drop_with
 
 if TYPE_CHECKING:
     from aiocl._model.artifact import Artifact, WorkGroupInfo
@@ -188,6 +189,7 @@ __all__ = [
     "Transfer",
     "TypeQualifier",
     "Unmap",
+    "WeakTable",
     "WorkGroupInfo",
     "accesses",
     "at_most_one",
@@ -198,6 +200,7 @@ __all__ = [
     "count_of",
     "cpu_count",
     "data_folder",
+    "drop_with",
     "format_site",
     "invalid",
     "key_of",

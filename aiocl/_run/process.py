@@ -7,12 +7,11 @@ import dataclasses
 import os
 import sys
 import threading
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from aiocl._model import Site, calling_site
+from aiocl._model import Site, WeakTable, calling_site
 from aiocl._run.reports import also_reporting, inherited_tools, report
 from aiocl._run.tools import Defaults, Tool, ToolOptions, Unreleased
 
@@ -39,7 +38,7 @@ class ToolsOfProcess:
         self._loaded_in: int | None = None
         self._tools: list[Tool] = []
         self._defaults = Defaults()
-        self._views: weakref.WeakKeyDictionary[ContextView, None] = weakref.WeakKeyDictionary()
+        self._views: WeakTable[ContextView, None] = WeakTable()
         self._reported: set[frozenset[str]] = set()
         os.register_at_fork(after_in_child=self._forked)
 
@@ -80,8 +79,7 @@ class ToolsOfProcess:
                 tool.context_opened(view)
 
     def open_contexts(self) -> list[ContextView]:
-        views = (reference() for reference in self._views.keyrefs())
-        return [view for view in views if view is not None and not view.is_closed]
+        return [view for view in self._views.living() if not view.is_closed]
 
     def exit(
         self, unreleased: Sequence[Unreleased] = (), stop: Callable[[], None] = lambda: None
@@ -132,7 +130,7 @@ class ToolsOfProcess:
 
     def _forked(self) -> None:
         self._loading = threading.Lock()
-        self._views = weakref.WeakKeyDictionary()
+        self._views = WeakTable()
 
 
 HOST_PROCESS = ToolsOfProcess()

@@ -155,3 +155,23 @@ def test_a_finaliser_builds_what_is_not_in_the_cache(python, tmp_path, before):
         last = Late()
     """
     assert python(script, before) == (0, "7", "")
+
+
+def test_a_queue_keeps_its_order_for_the_checks_of_a_finaliser(python):
+    script = """
+        import aiocl
+
+        class Late:
+            def __init__(self):
+                self.block = aiocl.open_context(aiocl.Device(), check=True, trace=True)
+                ctx = self.block.__enter__()
+                self.queue, self.x = ctx.create_queue(), ctx.create_buffer(1, "i4")
+                self.queue.enqueue_fill(self.x, 7)
+
+            def __del__(self):
+                print(aiocl.block_on(self.queue.read(self.x)))
+                self.block.__exit__(None, None, None)
+
+        last = Late()
+    """
+    assert python(script) == (0, "[7]\n", "")

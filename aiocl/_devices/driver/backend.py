@@ -7,7 +7,6 @@ all that the command waits for has ended or is with the driver too, so its quirk
 import functools
 import itertools
 import threading
-import weakref
 from collections.abc import Awaitable, Callable, Sequence
 
 from aiocl._devices.backend import Backend, BuildRequest
@@ -24,7 +23,7 @@ from aiocl._devices.driver.sources import parse_options
 from aiocl._devices.driver.submission import Submission, Submissions
 from aiocl._devices.driver.threads import program_has_ended
 from aiocl._devices.driver.toolchain import Toolchain
-from aiocl._model import Allocation, AllocationKind, Artifact, Device, Stage, Storage
+from aiocl._model import Allocation, AllocationKind, Artifact, Device, Stage, Storage, WeakTable
 from aiocl._scheduler import DONE, WILL_REPORT, Command, Scheduler, Started, at_last_exit, is_alone
 
 _open_backends: set["DriverBackend"] = set()
@@ -40,14 +39,14 @@ class DriverBackend(Backend):
         self._submissions = Submissions()
         self._monitor = FailureMonitor(self.context, self._submissions)
         self._queue_type = PolledQueue if self.polls else DriverQueue
-        self._queues: weakref.WeakSet[DriverQueue] = weakref.WeakSet()
+        self._queues: WeakTable[DriverQueue, None] = WeakTable()
         _open_backends.add(self)
 
     def open_queue(self, device: Device, out_of_order: bool) -> DriverQueue:
         queue = self._queue_type(
             self.context, self._scheduler, self._submissions, device, out_of_order
         )
-        self._queues.add(queue)
+        self._queues[queue] = None
         return queue
 
     def allocate(self, allocation: Allocation, host: int, parent: Storage | None) -> memory.Memory:
@@ -59,7 +58,7 @@ class DriverBackend(Backend):
     def close(self) -> None:
         _open_backends.discard(self)
         self._monitor.stop()
-        for queue in list(self._queues):
+        for queue in self._queues.living():
             queue.stop()
         self.context.close()
 

@@ -1,13 +1,11 @@
 """Events."""
 
-import weakref
-
 from aiocl._host import Event, UserEvent
 from aiocl._icd.dispatch import Callback, implements, info_function, wait_for_events
 from aiocl._icd.objects import ContextHandle, EventHandle
-from aiocl._model import CommandType, Error, ErrorCode, invalid
+from aiocl._model import CommandType, Error, ErrorCode, WeakTable, invalid
 
-TASKS: weakref.WeakSet[Event] = weakref.WeakSet()
+TASKS: WeakTable[Event, None] = WeakTable()
 """The kernels that came through clEnqueueTask, which the runtime does not tell apart."""
 
 

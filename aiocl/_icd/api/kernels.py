@@ -122,7 +122,7 @@ def enqueue_kernel(
 @implements("clEnqueueTask")
 def enqueue_task(queue: QueueHandle, handle: KernelHandle, waits: Waits) -> Event:
     event = queue.queue.enqueue_kernel(handle.kernel, (1,), (1,), wait_for=waits)
-    TASKS.add(event)
+    TASKS[event] = None
     return event
 
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from aiocl._model import CommandType, Status, next_serial
+from aiocl._model import CommandType, Status, drop_with, next_serial
 from aiocl._scheduler import Call, CallKind, Command, Observer, QueueState, Wait, current_call
 from aiocl._tools.order.edges import (
     ASSUMED_HOST_WAIT,
@@ -147,7 +146,7 @@ class Ordering(Observer):
 
     def _add_queue(self, state: QueueState[Command]) -> ObservedQueue:
         queue = self._queues[state.serial] = ObservedQueue(state.out_of_order, self._limit)
-        weakref.finalize(state, self._queues.pop, state.serial).atexit = False
+        drop_with(state, self._queues, state.serial)
         self._listener.queue_found(state)
         return queue
 

@@ -1,10 +1,9 @@
 """The order that a queue gives to its commands, whether or not the earlier ones have ended."""
 
-import weakref
 from collections import deque
 from collections.abc import Sequence
 
-from aiocl._model import CommandType
+from aiocl._model import CommandType, WeakTable
 from aiocl._scheduler import Command, QueueState
 
 _BARRIER = CommandType.BARRIER
@@ -50,8 +49,7 @@ class Predecessors:
     """
 
     def __init__(self) -> None:
-        self._queues: weakref.WeakKeyDictionary[QueueState[Command], QueueOrder]
-        self._queues = weakref.WeakKeyDictionary()
+        self._queues: WeakTable[QueueState[Command], QueueOrder] = WeakTable()
 
     def add(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> list[int]:
         listed, queue = [earlier.serial for earlier in wait_for], command.queue

@@ -7,11 +7,21 @@ from __future__ import annotations
 
 import heapq
 import itertools
-import weakref
 from collections.abc import Callable, Iterator
 from time import monotonic_ns
 
-from aiocl._model import ErrorCode, Fill, Launch, Map, Site, Status, Transfer, Unmap, calling_site
+from aiocl._model import (
+    ErrorCode,
+    Fill,
+    Launch,
+    Map,
+    Site,
+    Status,
+    Transfer,
+    Unmap,
+    calling_site,
+    drop_with,
+)
 from aiocl._scheduler import Call, Command, CommandKind, QueueState, Wait
 from aiocl._tools.order import Edges, Listener, Ordering
 from aiocl._tools.trace.log import MANY_EDGE_FIELDS, Log
@@ -80,7 +90,7 @@ class Recorder(Listener):
         number = next(self._queue_numbers)
         name = f"queue {number}" if queue.label is None else str(queue.label)
         self._queue_names[queue.serial] = name
-        weakref.finalize(queue, self._queue_names.pop, queue.serial).atexit = False
+        drop_with(queue, self._queue_names, queue.serial)
 
     def next_command_done(self, command: Command, previous: int) -> None:
         operation, queue, queued = command.operation, command.queue, command.queued_ns
