@@ -1,7 +1,8 @@
 """Sends itself a signal at each point of an action in turn, and checks what is left afterwards.
 
 The arguments are the way in (plain, trio, asyncio or pyopencl), the action, the exception that the
-handler raises, and the step from one point to the next. It prints how many points it tried.
+handler raises, the step from one point to the next, and any tools to turn on. It prints how many
+points it tried.
 """
 
 import asyncio
@@ -25,6 +26,7 @@ from aiocl._core.signals import run_signal_handlers
 
 WAY, ACTION, RAISED = sys.argv[1], sys.argv[2], getattr(builtins, sys.argv[3])
 STEP = int(sys.argv[4])
+TOOLS = dict.fromkeys(sys.argv[5:], True)
 SOURCE = "kernel void k(global int *x) { x[get_global_id(0)]++; }"
 SIZE = 400_000  # The launch is too long to end inside its enqueue.
 
@@ -83,7 +85,7 @@ class Own:
     @contextlib.asynccontextmanager
     async def context(self):
         async with contextlib.AsyncExitStack() as stack:
-            block = aiocl.open_context(aiocl.Device())
+            block = aiocl.open_context(aiocl.Device(), **TOOLS)
             if WAY == "plain":
                 self.ctx = stack.enter_context(block)
             else:
@@ -121,6 +123,9 @@ class Own:
         else:
             async with aiocl.open_context(aiocl.Device()) as ctx:
                 ctx.create_queue().enqueue_fill(ctx.create_buffer(x), 1)
+
+    async def drop(self):
+        await self.ctx.create_queue().read(self.ctx.create_buffer(np.zeros(1)))
 
     async def read(self):
         return await self.queue.read(self.x, SIZE * 4 - 4)

@@ -19,10 +19,11 @@ HERE = Path(__file__).parent
 ACTIONS = ("launch", "wait", "build", "close", "map")
 
 
-def points_tried(way, action, raised, step):
+def points_tried(way, action, raised, step, *tools):
     environment = loader_environment()
     environment["PYTHONPATH"] = os.pathsep.join([str(HERE.parent / "host"), *sys.path])
     command = [sys.executable, HERE / "interrupted_host.py", way, action, raised, str(step)]
+    command += tools
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, ""), result.stderr
     return int(result.stdout)
@@ -48,6 +49,11 @@ def test_ctrl_c_at_every_point(way, action):
 def test_other_handlers_and_loops(way, raised, action):
     pytest.importorskip("pyopencl")
     assert points_tried(way, action, raised, 11) > 30
+
+
+@pytest.mark.parametrize("tool", ["check", "trace"])
+def test_ctrl_c_as_a_tool_forgets_a_queue_or_an_array(tool):
+    assert points_tried("plain", "drop", "KeyboardInterrupt", 1, tool) > 30
 
 
 class Alarm(Exception):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -21,6 +20,7 @@ from aiocl._model import (
     Storage,
     Transfer,
     Unmap,
+    WeakTable,
     accesses,
 )
 from aiocl._scheduler import Command
@@ -64,8 +64,7 @@ class CommandChecks:
         self._memories = Memories()
         self._mappings = Mappings(self._memories)
         self._work: dict[Command, _Work] = {}
-        self._variables: weakref.WeakKeyDictionary[object, dict[int, Memory]]
-        self._variables = weakref.WeakKeyDictionary()
+        self._variables: WeakTable[object, dict[int, Memory]] = WeakTable()
 
     def added(self, command: Command) -> None:
         operation = command.operation

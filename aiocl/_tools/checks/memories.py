@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import weakref
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,7 +10,16 @@ import numpy as np
 
 from aiocl._core.shadow import Written
 from aiocl._devices import address_of
-from aiocl._model import Access, Allocation, AllocationKind, MemFlags, Place, Staging, Storage
+from aiocl._model import (
+    Access,
+    Allocation,
+    AllocationKind,
+    MemFlags,
+    Place,
+    Staging,
+    Storage,
+    WeakTable,
+)
 from aiocl._scheduler import Command
 from aiocl._tools.checks.history import History
 from aiocl._tools.checks.ranges import Ranges, of_array, of_region
@@ -60,7 +68,7 @@ class Memories:
     def __init__(self) -> None:
         self._allocations: dict[Allocation, Memory] = {}
         self._raw = Memory("the host's memory")
-        self._arrays: dict[int, tuple[weakref.ref[object], Memory]] = {}
+        self._arrays: WeakTable[object, Memory] = WeakTable()
 
     def use(self, access: Access) -> Use:
         if isinstance(staging := access.place.owner, Staging):
@@ -104,8 +112,7 @@ class Memories:
         # gone, another can get the same address although the host has not waited for anything.
         while isinstance(array.base, np.ndarray):
             array = array.base
-        key, arrays = id(array), self._arrays
-        if key not in arrays:
+        if array not in self._arrays:
             name = f"the host's array of {array.dtype} ({array.nbytes} bytes)"
-            arrays[key] = weakref.ref(array, lambda _: arrays.pop(key, None)), Memory(name)
-        return arrays[key][1], address - address_of(array)
+            self._arrays[array] = Memory(name)
+        return self._arrays[array], address - address_of(array)

@@ -6,11 +6,11 @@ of the clocks of its edges' sources.
 
 from __future__ import annotations
 
-import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from aiocl._model import WeakTable
 from aiocl._scheduler import Call, Command, QueueState, Wait
 from aiocl._tools.checks.clocks import EMPTY, Clock, advanced, covers, join, position
 from aiocl._tools.order import Edges, Listener, Ordering, Strength, pairs
@@ -61,8 +61,7 @@ class Steps(Listener):
         self._dropped = Point(EMPTY, -1, 0)
         self._next_sweep = _FIRST_SWEEP
         self._chain_lengths: list[int] = []
-        self._last_chains: weakref.WeakKeyDictionary[QueueState[Command], int]
-        self._last_chains = weakref.WeakKeyDictionary()
+        self._last_chains: WeakTable[QueueState[Command], int] = WeakTable()
         # For each unfinished command that uses memory, a clock that it is sure to come after.
         self._expected: OrderedDict[int, Clock] = OrderedDict()
         self._ordering = Ordering(self)
