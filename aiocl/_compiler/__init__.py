@@ -21,7 +21,8 @@ that one was given makes it end its child processes and raise `BuildCancelled`. 
 
 A source that a Python program gives as text is *confined*: Clang is shown only the files in its
 `Reach`. An installed driver cannot be shown less than the whole disk, so its backend rewrites the
-`Mention`s of files in the text.
+`Mention`s of files in the text. In place of a source, its binaries hold an `Interface`, and a
+digest by which to `recall` the text.
 
 The other names here are for the interpreter, which runs what was built: the types that hold the
 bytecode, and `PrintFormat`, which turns what a kernel has recorded into text.
@@ -35,6 +36,7 @@ from aiocl._compiler.program import Built, Executable, Source, load_binary
 from aiocl._model import load_on_demand
 
 if TYPE_CHECKING:
+    from aiocl._compiler.interface import Interface, check_interfaces, interface_of
     from aiocl._compiler.lowering import (
         Bytecode,
         Grouping,
@@ -49,11 +51,13 @@ if TYPE_CHECKING:
     from aiocl._compiler.pipeline import build, compile_source, link
     from aiocl._compiler.printf import PrintFormat
     from aiocl._compiler.reach import File, Reach
+    from aiocl._compiler.texts import recall, remember
 else:
     # Opening a context needs only the names above. The rest load later, mostly on a build's thread.
     __getattr__ = load_on_demand(
         __name__,
         {
+            "interface": ("Interface", "check_interfaces", "interface_of"),
             "lowering": (
                 *("Bytecode", "Grouping", "KernelCode", "ProgramCode", "Variant"),
                 *("disassemble", "initial_bytes", "signed"),
@@ -62,6 +66,7 @@ else:
             "reach": ("File", "Reach"),
             "pipeline": ("build", "compile_source", "link"),
             "printf": ("PrintFormat",),
+            "texts": ("recall", "remember"),
         },
     )
 
@@ -73,6 +78,7 @@ __all__ = [
     "Executable",
     "File",
     "Grouping",
+    "Interface",
     "InvalidBinary",
     "KernelCode",
     "Mention",
@@ -84,13 +90,17 @@ __all__ = [
     "Source",
     "Variant",
     "build",
+    "check_interfaces",
     "compile_source",
     "disassemble",
     "initial_bytes",
+    "interface_of",
     "link",
     "load_binary",
     "mentions_in",
     "parse_options",
+    "recall",
+    "remember",
     "signed",
     "with_plain_lines",
 ]

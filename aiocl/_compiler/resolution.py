@@ -49,7 +49,7 @@ def find_exports(modules: Sequence[Module]) -> dict[str, Symbol]:
         for name, positions in user.uses.items():
             declared = user.module.symbols[name]
             defined = definition_of(declared, exports)
-            if defined and defined is not declared and _shape(declared) != _shape(defined):
+            if defined and defined is not declared and shape_of(declared) != shape_of(defined):
                 errors.append(
                     f"{place_of(user, positions[0])}: error: '{source_name(name)}' is declared "
                     f"with another type than it is defined with\n"
@@ -206,7 +206,7 @@ def _strength(symbol: Symbol) -> int:
     return _WEAK if symbol.linkage.startswith(("weak", "linkonce")) else _STRONG
 
 
-def _shape(symbol: Symbol) -> object:
+def shape_of(symbol: Symbol) -> object:
     """What a declaration and its definition must have in common."""
     if isinstance(symbol, Variable):
         return symbol.space

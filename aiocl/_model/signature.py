@@ -41,6 +41,7 @@ class DeclaredParameter:
     `size` is the bytes of the value itself: 8 for a pointer, 16 for a float3. `width` is a
     vector's declared number of components, and 1 for every other kind. `layout` describes the
     value or, for a pointer, the scalar or vector that it points to (None for anything else).
+    `alignment` is what an installed driver's code assumes of the address that a pointer is given.
     """
 
     name: str
@@ -51,6 +52,7 @@ class DeclaredParameter:
     size: int
     layout: Layout | None
     width: int = 1
+    alignment: int = 1
 
     @cached_property
     def dtype(self) -> np.dtype[Any] | None:

@@ -143,7 +143,7 @@ def test_a_stored_binary_still_opens_and_only_for_its_device():
         unpack(stored, aiocl.Device(name="other"))
 
 
-@pytest.mark.parametrize(("version", "advice"), [(1, "from source again"), (3, "a later aiocl")])
+@pytest.mark.parametrize(("version", "advice"), [(1, "from source again"), (4, "a later aiocl")])
 async def test_a_binary_of_another_format_is_refused(ctx, version, advice):
     binary = bytearray((await ctx.compile_program(HALF_OF)).binary)
     struct.pack_into("<H", binary, len(MAGIC), version)

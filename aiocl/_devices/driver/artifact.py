@@ -2,7 +2,7 @@
 
 A driver's own binary says nothing of kernel parameters, and a damaged one can crash the driver.
 So aiocl wraps it: first comes a header with a digest, then JSON that describes the program, and
-last the driver's own bytes.
+last the driver's own bytes. Format 2 had the sources of an object or a library in that JSON.
 
 PoCL compiles every kernel when asked for an executable's bytes, which takes several times as long
 as the build. There, an executable is stored as its `parts`: the objects that it was linked from.
@@ -16,11 +16,12 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from aiocl._compiler import InvalidBinary
+from aiocl._compiler import Interface, InvalidBinary
 from aiocl._devices.driver.api import DriverObject, loader, query
 from aiocl._devices.driver.kernel import DriverKernel
 from aiocl._devices.driver.sources import SourceUnit
 from aiocl._devices.driver.toolchain import Toolchain
+from aiocl._devices.driver.units import UnitRecord
 from aiocl._model import (
     Artifact,
     BinaryType,
@@ -34,7 +35,8 @@ from aiocl._model import (
 )
 
 MAGIC = b"aiocl driver\0"
-VERSION = 2
+VERSION = 3
+_VERSION_WITH_SOURCES = 2
 _HEADER = struct.Struct(f"<{len(MAGIC)}sH32s")
 _WORK_GROUP_QUERIES = (
     "KERNEL_WORK_GROUP_SIZE",
@@ -45,23 +47,27 @@ _WORK_GROUP_QUERIES = (
 
 
 class LoadedBinary(Artifact):
-    """A binary that no driver has seen yet. `units` are the sources of an object or library."""
+    """A binary that no driver has seen yet. Only an object or a library has `units`."""
 
-    def __init__(self, binary: bytes, description: dict[str, Any], native: bytes) -> None:
-        self._binary = binary
+    def __init__(self, version: int, description: dict[str, Any], native: bytes) -> None:
+        self._device_name: str = description["device"]
         self.native = native
         ends = list(itertools.accumulate(description["parts"]))
         self.parts = [native[start:end] for start, end in itertools.pairwise([0, *ends])]
         self.binary_type = BinaryType(description["type"])
-        self.units = [SourceUnit(**fields) for fields in description["units"]]
+        self.units = [
+            UnitRecord.of(SourceUnit(**one)) if version == _VERSION_WITH_SOURCES else _record(one)
+            for one in description["units"]
+        ]
         self.signatures = {one["name"]: _signature(one) for one in description["kernels"]}
 
     def program_for(self, toolchain: Toolchain) -> DriverObject:
         return toolchain.from_binary(self.native)
 
-    @property
+    @cached_property
     def binary(self) -> bytes:
-        return self._binary
+        sizes = [len(part) for part in self.parts]
+        return _pack(self, self._device_name, self.signatures, sizes)
 
 
 class BuiltProgram(Artifact):
@@ -75,7 +81,7 @@ class BuiltProgram(Artifact):
         toolchain: Toolchain,
         program: DriverObject,
         binary_type: BinaryType,
-        units: Sequence[SourceUnit] = (),
+        units: Sequence[UnitRecord] = (),
         kernel_objects: Mapping[str, DriverKernel] | None = None,
         kernels: Mapping[str, KernelSignature] | None = None,
         parts: Sequence[bytes] = (),
@@ -100,15 +106,32 @@ class BuiltProgram(Artifact):
 
     @cached_property
     def binary(self) -> bytes:
-        description = {
-            "device": self._device_name,
-            "type": self.binary_type,
-            "units": [dataclasses.asdict(unit) for unit in self.units],
-            "kernels": [dataclasses.asdict(one) for one in (self.kernels or {}).values()],
-            "parts": self._part_sizes,
-        }
-        body = json.dumps(description).encode() + b"\n" + self.native
-        return _HEADER.pack(MAGIC, VERSION, hashlib.sha256(body).digest()) + body
+        return _pack(self, self._device_name, self.kernels or {}, self._part_sizes)
+
+
+def _pack(
+    program: LoadedBinary | BuiltProgram,
+    device_name: str,
+    kernels: Mapping[str, KernelSignature],
+    part_sizes: Sequence[int],
+) -> bytes:
+    records = (unit.remembered() for unit in program.units)
+    description = {
+        "device": device_name,
+        "type": program.binary_type,
+        "units": [
+            {
+                "non_uniform": one.allows_non_uniform_groups,
+                "digest": one.digest,
+                "interface": one.interface,
+            }
+            for one in records
+        ],
+        "kernels": list(kernels.values()),
+        "parts": part_sizes,
+    }
+    body = json.dumps(description, default=dataclasses.asdict).encode() + b"\n" + program.native
+    return _HEADER.pack(MAGIC, VERSION, hashlib.sha256(body).digest()) + body
 
 
 def unpack(binary: bytes, device: Device) -> LoadedBinary:
@@ -118,7 +141,7 @@ def unpack(binary: bytes, device: Device) -> LoadedBinary:
     body = binary[_HEADER.size :]
     if version > VERSION:
         raise InvalidBinary(f"the binary has format {version}, which needs a later aiocl")
-    if version < VERSION:
+    if version < _VERSION_WITH_SOURCES:
         raise InvalidBinary(
             f"the binary has format {version}, which aiocl cannot read: build it from source again"
         )
@@ -128,7 +151,7 @@ def unpack(binary: bytes, device: Device) -> LoadedBinary:
     description = json.loads(text)
     if description["device"] != device.name:
         raise InvalidBinary(f"the binary is for {description['device']!r}, not {device.name!r}")
-    return LoadedBinary(binary, description, native)
+    return LoadedBinary(version, description, native)
 
 
 def _info(toolchain: Toolchain, kernel: DriverKernel) -> WorkGroupInfo:
@@ -137,6 +160,14 @@ def _info(toolchain: Toolchain, kernel: DriverKernel) -> WorkGroupInfo:
         (kernel.driver_object.value, toolchain.device_id),
     )
     return WorkGroupInfo(*(query(ask, name, *subject) for name in _WORK_GROUP_QUERIES))
+
+
+def _record(fields: dict[str, Any]) -> UnitRecord:
+    interface = None
+    if fields["interface"] is not None:
+        defines, needs, kernels = fields["interface"]
+        interface = Interface(defines, needs, [_signature(one) for one in kernels])
+    return UnitRecord(fields["non_uniform"], None, fields["digest"], interface)
 
 
 def _signature(fields: dict[str, Any]) -> KernelSignature:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 
-from aiocl._compiler import BuildCancelled, BuildFailure, Built, Options
+from aiocl._compiler import BuildCancelled, BuildFailure, Built, Options, check_interfaces
 from aiocl._devices.backend import BuildRequest
 from aiocl._devices.driver import second_opinion, signatures
 from aiocl._devices.driver.api import DriverObject
@@ -16,11 +16,16 @@ from aiocl._devices.driver.kernel import DriverKernel
 from aiocl._devices.driver.sources import SourceUnit, foreign_options, parse_options, unit_of
 from aiocl._devices.driver.threads import builds_in_progress, slow_calls
 from aiocl._devices.driver.toolchain import Toolchain
-from aiocl._model import BinaryType, Error, ErrorCode, Stage
+from aiocl._devices.driver.units import UnitRecord, sources_of
+from aiocl._model import BinaryType, Error, ErrorCode, KernelSignature, Stage
 from aiocl._scheduler import on_spare_thread
 
 POLL_SECONDS = 0.02
 _REMOTE_LIMIT = "note: PoCL 7.1 can neither link nor take headers on a remote device\n"
+_NO_SOURCE = (
+    "note: a binary does not hold its source, and this machine's cache lacks it; compile it here,"
+    " or where aiocl's Clang is installed and accepts it\n"
+)
 
 Remake = Callable[[SourceUnit, SourceUnit], DriverObject]
 """Makes the executable again, with a second unit in the place of the first."""
@@ -82,6 +87,7 @@ def _carry_out(request: BuildRequest, toolchain: Toolchain) -> BuiltProgram:
             log = censor(failure.log) if is_confined else failure.log
             raise BuildFailure(unit.relocate(log)) from None
         made.log = unit.relocate(made.log)
+        made.units = [one.described(toolchain).remembered() for one in made.units]
         return made
     if isinstance(inputs[0], LoadedBinary) and inputs[0].binary_type is BinaryType.EXECUTABLE:
         return _restore(toolchain, inputs[0])
@@ -91,17 +97,26 @@ def _carry_out(request: BuildRequest, toolchain: Toolchain) -> BuiltProgram:
         if error.code is not ErrorCode.KERNEL_ARG_INFO_NOT_AVAILABLE:
             raise
     # A driver need only describe the parameters of kernels whose source it has seen, and Intel's
-    # does no more than that. So compile the sources that the inputs carry, and link those.
-    compiled = [_translate(toolchain, unit, Stage.COMPILE) for one in inputs for unit in one.units]
-    return _link(toolchain, compiled, Options())
+    # does no more than that. So compile the inputs' sources again, and link those.
+    again: list[LoadedBinary | BuiltProgram] = []
+    for one in inputs:
+        sources = sources_of([record.recalled() for record in one.units])
+        again += [_translate(toolchain, unit, Stage.COMPILE) for unit in sources] or [one]
+    try:
+        return _link(toolchain, again, Options())
+    except Error as error:
+        if error.code is not ErrorCode.KERNEL_ARG_INFO_NOT_AVAILABLE:
+            raise
+    raise BuildFailure(f"error: the driver would not describe a kernel's parameters\n{_NO_SOURCE}")
 
 
 def _translate(toolchain: Toolchain, unit: SourceUnit, stage: Stage) -> BuiltProgram:
+    records = [UnitRecord.of(unit)]
     if stage is Stage.BUILD and not toolchain.driver.has_slow_executable_binaries:
         return _executable(
-            toolchain, toolchain.build(unit), [unit], lambda _, new: toolchain.build(new)
+            toolchain, toolchain.build(unit), [unit], [], lambda _, new: toolchain.build(new)
         )
-    compiled = BuiltProgram(toolchain, toolchain.compile(unit), BinaryType.COMPILED_OBJECT, [unit])
+    compiled = BuiltProgram(toolchain, toolchain.compile(unit), BinaryType.COMPILED_OBJECT, records)
     if stage is Stage.COMPILE:
         return compiled
     linked = _link(toolchain, [compiled], Options())
@@ -112,17 +127,26 @@ def _translate(toolchain: Toolchain, unit: SourceUnit, stage: Stage) -> BuiltPro
 def _link(
     toolchain: Toolchain, inputs: Sequence[LoadedBinary | BuiltProgram], options: Options
 ) -> BuiltProgram:
-    units = [unit for one in inputs for unit in one.units]
+    groups = [[record.recalled() for record in one.units] for one in inputs]
+    sources = [sources_of(group) for group in groups]
+    if options.creates_library or not all(sources):
+        groups = [[record.described(toolchain) for record in group] for group in groups]
+    records = [record for group in groups for record in group]
+    units = [unit for own in sources for unit in own]
+    sealed = [record for group in groups if not sources_of(group) for record in group]
     readings = second_opinion.check_link(units, toolchain) if len(units) > 1 else []
+    if sealed:
+        check_interfaces([record.interface for record in records if record.interface])
     programs = [one.program_for(toolchain) for one in inputs]
     # The other standard options only permit optimisations. PoCL refuses them, so they are dropped.
     words = ["-create-library"] * options.creates_library + foreign_options(options)
-    program = toolchain.link(programs, " ".join(words), units)
+    program = toolchain.link(programs, " ".join(words), () if sealed else units)
     if options.creates_library:
-        return BuiltProgram(toolchain, program, BinaryType.LIBRARY, units)
+        kept = [record.remembered() for record in records]
+        return BuiltProgram(toolchain, program, BinaryType.LIBRARY, kept)
     parts = [one.native for one in inputs] if toolchain.driver.has_slow_executable_binaries else []
-    remake = functools.partial(_relink, toolchain, inputs, programs)
-    return _executable(toolchain, program, units, remake, parts, readings)
+    remake = functools.partial(_relink, toolchain, sources, programs)
+    return _executable(toolchain, program, units, sealed, remake, parts, readings)
 
 
 def _restore(toolchain: Toolchain, loaded: LoadedBinary) -> BuiltProgram:
@@ -138,15 +162,15 @@ def _restore(toolchain: Toolchain, loaded: LoadedBinary) -> BuiltProgram:
 
 def _relink(
     toolchain: Toolchain,
-    inputs: Sequence[LoadedBinary | BuiltProgram],
+    sources: Sequence[Sequence[SourceUnit]],
     programs: Sequence[DriverObject],
     old: SourceUnit,
     new: SourceUnit,
 ) -> DriverObject:
     parts: list[DriverObject] = []
-    for one, program in zip(inputs, programs, strict=True):
-        if old in one.units:
-            parts += [toolchain.compile(new if unit == old else unit) for unit in one.units]
+    for own, program in zip(sources, programs, strict=True):
+        if old in own:
+            parts += [toolchain.compile(new if unit == old else unit) for unit in own]
         else:
             parts.append(program)
     return toolchain.link(parts, "", ())
@@ -162,19 +186,27 @@ def _executable(
     toolchain: Toolchain,
     program: DriverObject,
     units: Sequence[SourceUnit],
+    sealed: Sequence[UnitRecord],
     remake: Remake,
     parts: Sequence[bytes] = (),
     readings: Sequence[Built | None] = (),
 ) -> BuiltProgram:
-    """`readings` are the units as Clang compiles them, if it was asked to."""
+    """The program is made of `units`, and of `sealed` ones that cannot be compiled again here.
+
+    `readings` are `units` as Clang compiles them, if it was asked to.
+    """
     objects = _kernels(toolchain, program)
-    declared = {name: signatures.declared_parameters(name, one) for name, one in objects.items()}
+    stored = {one.name: one for unit in sealed if unit.interface for one in unit.interface.kernels}
+    declared = {name: _declared(name, one, stored.get(name)) for name, one in objects.items()}
     # Each unit has its own typedefs, so a kernel's types are measured in the unit that defines it.
     unknown = {name: signatures.unknown_types(declared[name]) for name in objects}
-    types: dict[str, Mapping[str, signatures.ValueType]] = {}
+    types: dict[str, Mapping[str, signatures.ValueType]] = {
+        name: signatures.types_in(stored[name], declared[name]) for name in objects.keys() & stored
+    }
     try:
-        pending = [name for name in objects if unknown[name]]
-        for unit, own in _by_defining_unit(pending, units, readings, toolchain, remake):
+        pending = [name for name in objects if unknown[name] and name not in stored]
+        owners = _by_defining_unit(pending, units, not sealed, readings, toolchain, remake)
+        for unit, own in owners:
             names = {type_name for name in own for type_name in unknown[name]}
             make = functools.partial(remake, unit)
             types |= dict.fromkeys(own, signatures.measure(names, unit, toolchain, make))
@@ -182,7 +214,17 @@ def _executable(
         listed = sorted({one for name in objects.keys() - types for one in unknown[name]})
         lead = f"error: the driver would not say what these types are: {', '.join(listed)}"
         raise BuildFailure(f"{lead}\n{failure.log}") from None
-    non_uniform = all(unit.allows_non_uniform_groups for unit in units)
+    for name in objects:
+        # A pointer can be passed without knowing its elements.
+        values = {one for one in unknown[name] if not one.endswith("*")}
+        if lacking := sorted(values.difference(types.get(name, ()))):
+            raise BuildFailure(
+                f"error: kernel '{name}' takes types that only its source can explain: "
+                f"{', '.join(lacking)}\n{_NO_SOURCE}"
+            )
+    non_uniform = all(
+        unit.allows_non_uniform_groups for unit in [*map(UnitRecord.of, units), *sealed]
+    )
     kernels = {
         name: signatures.signature_of(
             name, kernel, toolchain, declared[name], types.get(name, {}), non_uniform
@@ -192,14 +234,26 @@ def _executable(
     return BuiltProgram(toolchain, program, BinaryType.EXECUTABLE, (), objects, kernels, parts)
 
 
+def _declared(
+    name: str, kernel: DriverKernel, stored: KernelSignature | None
+) -> list[signatures.Declared]:
+    try:
+        return signatures.declared_parameters(name, kernel)
+    except Error as error:
+        if stored is None or error.code is not ErrorCode.KERNEL_ARG_INFO_NOT_AVAILABLE:
+            raise
+        return signatures.declared_in(stored)
+
+
 def _by_defining_unit(
     kernels: Sequence[str],
     units: Sequence[SourceUnit],
+    are_all: bool,
     readings: Sequence[Built | None],
     toolchain: Toolchain,
     remake: Remake,
 ) -> Iterator[tuple[SourceUnit, set[str]]]:
-    """Each unit that defines some of `kernels`, with their names.
+    """Each unit that defines some of `kernels`, with their names. `are_all` says that no other can.
 
     Macros can make a kernel's name, so only a compiler can tell. For a unit that Clang has not
     read, the driver is asked: the kernels are renamed in that unit, and its own get the new names.
@@ -213,7 +267,7 @@ def _by_defining_unit(
             yield unit, own
     # A kernel that only the driver's own macros reveal can be in any unit.
     candidates = unread + [unit for unit in units if unit not in unread]
-    for unit in candidates[:-1]:
+    for unit in candidates[:-1] if are_all else candidates:
         if not left:
             return
         renaming = (f"#undef {name}\n#define {name} aiocl_own_{name}" for name in sorted(left))
@@ -221,5 +275,5 @@ def _by_defining_unit(
         if own := {name for name in left if f"aiocl_own_{name}" in found}:
             left -= own
             yield unit, own
-    if left:
+    if left and are_all:
         yield candidates[-1], left

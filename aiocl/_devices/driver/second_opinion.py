@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 
 from aiocl import _compiler as compiler
-from aiocl._compiler import BuildFailure, Built
+from aiocl._compiler import BuildFailure, Built, Interface
 from aiocl._devices.driver.info import api_version
 from aiocl._devices.driver.sources import EVERY_VERSION, SourceUnit, parse_options
 from aiocl._devices.driver.toolchain import Toolchain
@@ -30,6 +30,18 @@ def read(unit: SourceUnit, toolchain: Toolchain) -> Built | None:
         return compiler.compile_source(source, options, target, headers=headers)
     except (BuildFailure, compiler.OptionsError):
         return None
+
+
+def interface(unit: SourceUnit, toolchain: Toolchain) -> Interface | None:
+    """The unit's interface under the driver's macros, or None."""
+    if (reading := read(unit, toolchain)) is None:
+        return None
+    try:
+        adapted = _with_drivers_macros(unit, reading, toolchain)
+    except (BuildFailure, compiler.OptionsError):
+        return None
+    reading = reading if adapted is unit else read(adapted, toolchain)
+    return None if reading is None else compiler.interface_of(reading.units[0])
 
 
 def check_link(units: Sequence[SourceUnit], toolchain: Toolchain) -> list[Built | None]:

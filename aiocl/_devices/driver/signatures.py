@@ -35,8 +35,9 @@ _UNSUPPORTED = re.compile(r"image\w+_t|sampler_t|queue_t")
 class ValueType(NamedTuple):
     kind: ParameterKind
     size: int
-    layout: Layout
+    layout: Layout | None
     width: int = 1
+    alignment: int = 1
 
 
 def _built_in(code: str, width: int) -> ValueType:
@@ -78,6 +79,25 @@ def declared_parameters(name: str, kernel: DriverKernel) -> list[Declared]:
             Declared(own_name, type_name, IRAddressSpace[SpaceCode(space).name], qualifiers)
         )
     return parameters
+
+
+def declared_in(signature: KernelSignature) -> list[Declared]:
+    """As `declared_parameters`, by Clang's account."""
+    return [
+        Declared(one.name, one.type_name, one.address_space, one.qualifiers)
+        for one in signature.parameters
+        if one.name != PADDING
+    ]
+
+
+def types_in(signature: KernelSignature, parameters: Iterable[Declared]) -> dict[str, ValueType]:
+    """As `measure`, by Clang's account. `parameters` say what the driver calls each type."""
+    names = {one.name: one.type_name for one in parameters}
+    return {
+        names[one.name]: ValueType(one.kind, one.size, one.layout, one.width, one.alignment)
+        for one in signature.parameters
+        if one.name in names and one.kind is not ParameterKind.LOCAL
+    }
 
 
 def unknown_types(parameters: Iterable[Declared]) -> set[str]:
@@ -187,7 +207,7 @@ def signature_of(
 def _parameter(declared: Declared, types: Mapping[str, ValueType]) -> DeclaredParameter:
     name, type_name, space, qualifiers = declared
     if space is IRAddressSpace.PRIVATE:
-        kind, size, layout, width = BUILT_IN.get(type_name) or types[type_name]
+        kind, size, layout, width, _ = BUILT_IN.get(type_name) or types[type_name]
         return DeclaredParameter(name, type_name, kind, space, qualifiers, size, layout, width)
     kind = ParameterKind.LOCAL if space is IRAddressSpace.LOCAL else ParameterKind.POINTER
     pointee = _built_in_named(type_name) or types.get(type_name)
