@@ -44,7 +44,7 @@ class Refusal(Exception):
 def binder(context: Context, parameter: DeclaredParameter) -> Binder:
     """A function that captures a value for `parameter`, or raises Refusal."""
     if parameter.kind == "pointer":
-        return _pointer_binder(context, parameter.dtype)
+        return _pointer_binder(context, parameter.dtype, parameter.alignment)
     if parameter.kind == "local":
         return _bind_local
     assert parameter.dtype is not None
@@ -65,7 +65,7 @@ def _exactly(data: bytes, size: int) -> bytes:
     return data
 
 
-def _pointer_binder(context: Context, pointee: DType | None) -> Binder:
+def _pointer_binder(context: Context, pointee: DType | None, alignment: int) -> Binder:
     # A pointer to `char` is C's way to take bytes, just as one to `uchar` is.
     element = BYTE if pointee is None or pointee.base == np.int8 else pointee.base
     # Launch after launch gives the same type, which then costs one comparison.
@@ -93,15 +93,26 @@ def _pointer_binder(context: Context, pointee: DType | None) -> Binder:
                 raise Refusal("was given a released buffer", ErrorCode.INVALID_MEM_OBJECT)
             if value.dtype is not accepted:
                 accept(value.dtype, "a buffer")
+            if value._allocation.lent_at % alignment:
+                raise _misaligned(alignment, "an array in place", "make the buffer with copy=True")
             return value._start
         if value is None:
             return NULL
         place = _place_in_svm(context, value)
         if (dtype := element_at(value)) is not accepted:
             accept(dtype, "SVM")
+        if place.storage and (place.storage.allocation.address + place.offset) % alignment:
+            raise _misaligned(alignment, "SVM", "start at a whole element")
         return place
 
     return bind
+
+
+def _misaligned(alignment: int, what: str, advice: str) -> Refusal:
+    return Refusal(
+        f"needs an address that is a multiple of {alignment} on this device, but was given {what}"
+        f" at one that is not; {advice}"
+    )
 
 
 def _place_in_svm(context: Context, value: object) -> Place:

@@ -137,6 +137,7 @@ class Buffer:
         allocation = Allocation(
             AllocationKind.SUB_BUFFER, size, own, label, site, self._allocation, offset
         )
+        allocation.lent_at = self._allocation.lent_at and self._allocation.lent_at + offset
         storage = allocate(context, allocation, 0, parent)
         return Buffer(context, storage, *layout_of(self.dtype, self.shape, offset, size), self)
 
@@ -210,6 +211,7 @@ def buffer_storage(
     if not flags & ACCESS:
         flags |= MemFlags.READ_WRITE
     allocation = Allocation(AllocationKind.BUFFER, size, flags, label, context._scheduler.locate())
+    allocation.lent_at = host if flags & MemFlags.USE_HOST_PTR else 0
     storage = allocate(context, allocation, host, None)
     if owner is not None:
         storage.owner, storage.loan = owner, Loan(owner)

@@ -36,6 +36,8 @@ class Allocation:
     """Where a sub-buffer starts in its parent."""
     address: int = 0
     """Where the host can reach it, or 0 if only a map can tell."""
+    lent_at: int = 0
+    """The address of the host's memory that a buffer uses in place, or 0."""
     freed_at: Site | None = None
     """Where in the program an SVM allocation was freed."""
     serial: int = field(default_factory=next_serial)

@@ -139,6 +139,7 @@ def test_a_stored_binary_still_opens_and_only_for_its_device():
     assert (loaded.binary_type, loaded.native) == (aiocl.BinaryType.EXECUTABLE, b"\n\0native")
     assert loaded.parts == [b"\n\0", b"native"]
     assert [p.dtype for p in loaded.signatures["k"].parameters] == [np.float32, np.int32]
+    assert loaded.signatures["k"].parameters[0].alignment == 4
     with pytest.raises(Exception, match="is for 'sample', not 'other'"):
         unpack(stored, aiocl.Device(name="other"))
 
@@ -162,3 +163,36 @@ async def test_a_pointer_whose_type_cannot_be_looked_up_takes_any_buffer(ctx):
     kernel = (await ctx.build_program(source, "-cl-std=CL3.0")).create_kernel("k")
     assert [parameter.dtype for parameter in kernel.parameters] == [None, np.int32, np.uint32]
     kernel.set_arg(0, ctx.create_buffer(1, np.float64))
+
+
+def past_a_boundary(memory, offset):
+    """256 floats of `memory` that begin `offset` bytes after a multiple of 128."""
+    return memory[(-memory.ctypes.data % 128 + offset) // 4 :][:256]
+
+
+@pytest.mark.parametrize("pointee", ["float8", "wide", "struct S", "Named"])
+async def test_memory_must_be_aligned_as_its_parameter_is(ctx, pointee):
+    source = f"""typedef float8 wide; typedef struct S {{ float8 x; }} Named;
+        kernel void k(global {pointee} *p) {{ ((global float8 *)p)[0] += 1; }}"""
+    built, queue = await ctx.build_program(source), ctx.create_queue()
+    for program in (built, await ctx.load_program(built.binary).build()):
+        kernel, memory = program.create_kernel("k"), np.ones(512, np.float32)
+        crooked = ctx.create_buffer(past_a_boundary(memory, 16), copy=False)
+        refused = [crooked, crooked.view(np.uint8), crooked.create_sub_buffer(0, 64)]
+        if ctx.devices[0].svm_capabilities:
+            refused.append(past_a_boundary(ctx.svm_alloc(512, np.float32).array, 16))
+        for argument in refused:
+            with pytest.raises(aiocl.Error, match=r"'p'.*a multiple of 32"):
+                kernel.set_args(argument)
+        straight = ctx.create_buffer(past_a_boundary(memory, 32), copy=False)
+        queue.enqueue_kernel(kernel, 1, args=[straight])
+        assert (await queue.read(straight)).sum() == 256 + 8
+
+
+async def test_the_interpreter_takes_memory_of_any_alignment():
+    async with aiocl.open_context("interpreter") as ctx:
+        program = await ctx.build_program("kernel void k(global float8 *p) { p[0] += 1; }")
+        memory = past_a_boundary(np.ones(512, np.float32), 4)
+        crooked = ctx.create_buffer(memory, copy=False)
+        await ctx.create_queue().enqueue_kernel(program.create_kernel("k"), 1, args=[crooked])
+    assert memory.sum() == 256 + 8

@@ -181,4 +181,9 @@ def _parameter(fields: dict[str, Any]) -> DeclaredParameter:
     fields["kind"] = ParameterKind(fields["kind"])
     fields["address_space"] = IRAddressSpace(fields["address_space"])
     fields["qualifiers"] = tuple(fields["qualifiers"])
-    return DeclaredParameter(**fields)
+    parameter = DeclaredParameter(**fields)
+    if "alignment" in fields or parameter.kind is not ParameterKind.POINTER:
+        return parameter
+    # Format 2 says only what numbers it points to, and those are aligned to their size.
+    size = 1 if parameter.dtype is None else parameter.dtype.itemsize
+    return dataclasses.replace(parameter, alignment=size)

@@ -28,7 +28,7 @@ from aiocl._model import (
 _SCALARS = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 _SCALARS |= {"long": "i8", "ulong": "u8", "float": "f4", "double": "f8", "half": "f2"}
 _WIDTHS = (1, 2, 3, 4, 8, 16)
-_NAMED_POINTER = re.compile(r"(?!void\*)\w+\*")
+_NAMED_POINTER = re.compile(r"(?!void\*)(?:(?:struct|union|enum) )?\w+\*")
 _UNSUPPORTED = re.compile(r"image\w+_t|sampler_t|queue_t")
 
 
@@ -42,10 +42,11 @@ class ValueType(NamedTuple):
 
 def _built_in(code: str, width: int) -> ValueType:
     if width == 1:
-        return ValueType(ParameterKind.SCALAR, int(code[1]), code)
+        return ValueType(ParameterKind.SCALAR, int(code[1]), code, 1, int(code[1]))
     count = 4 if width == 3 else width
     layout = {"element": code, "count": count}
-    return ValueType(ParameterKind.VECTOR, int(code[1]) * count, layout, width)
+    size = int(code[1]) * count
+    return ValueType(ParameterKind.VECTOR, size, layout, width, size)
 
 
 BUILT_IN = {
@@ -121,12 +122,13 @@ def measure(
     unit: SourceUnit,
     toolchain: Toolchain,
     make: Callable[[SourceUnit], DriverObject],
+    asks_alignments: bool = True,
 ) -> dict[str, ValueType]:
     """The types that `names` stand for at the end of `unit`. `make` builds an extended unit.
 
     Each type takes three kernels. One tells which built-in type it is, if any, and two tell its
     size, as digits in base 255 so that every work-group size stays small. For a pointer, the result
-    has the built-in type that it points to, if any.
+    has the built-in type that it points to, if any, and the third kernel tells the alignment.
     """
     doubles = "cl_khr_fp64" in toolchain.device.extensions
     known = [name for name in BUILT_IN if "half" not in name and (doubles or "double" not in name)]
@@ -139,7 +141,10 @@ def measure(
             f"{place}*__builtin_types_compatible_p({name.removesuffix('*')},{other})"
             for place, other in enumerate(known, 1)
         )
-        for digit, value in enumerate((which, f"sizeof({name})%255", f"sizeof({name})/255")):
+        last = f"sizeof({name})/255"
+        if name.endswith("*") and asks_alignments:  # Nothing needs more than `long16` does.
+            last = f"(__alignof__({name[:-1]})-1)%128"
+        for digit, value in enumerate((which, f"sizeof({name})%255", last)):
             lines.append(
                 f"__kernel __attribute__((reqd_work_group_size(1+{value},1,1)))"
                 f" void aiocl_type_{number}_{digit}(int aiocl_unused) {{}}"
@@ -151,6 +156,8 @@ def measure(
         values = {name for name in names if not name.endswith("*")}
         if values == names:
             raise
+        if asks_alignments:  # A struct that is only declared has none.
+            return measure(names, unit, toolchain, make, asks_alignments=False)
         return measure(values, unit, toolchain, make) if values else {}
     types = {}
     for number, name in enumerate(sorted(names)):
@@ -160,8 +167,9 @@ def measure(
         )
         size = low + 255 * high
         opaque = ValueType(ParameterKind.STRUCT, size, {"fields": [], "size": size})
-        if place or not name.endswith("*"):
-            types[name] = BUILT_IN[known[place - 1]] if place else opaque
+        if name.endswith("*"):
+            opaque = ValueType(ParameterKind.POINTER, low, None, alignment=high + 1)
+        types[name] = BUILT_IN[known[place - 1]] if place else opaque
     return _with_fields(types, unhidden, toolchain)
 
 
@@ -210,9 +218,9 @@ def _parameter(declared: Declared, types: Mapping[str, ValueType]) -> DeclaredPa
         kind, size, layout, width, _ = BUILT_IN.get(type_name) or types[type_name]
         return DeclaredParameter(name, type_name, kind, space, qualifiers, size, layout, width)
     kind = ParameterKind.LOCAL if space is IRAddressSpace.LOCAL else ParameterKind.POINTER
-    pointee = _built_in_named(type_name) or types.get(type_name)
+    pointee = _built_in_named(type_name) or types.get(type_name) or ValueType(kind, 8, None)
     return DeclaredParameter(
-        name, type_name, kind, space, qualifiers, 8, pointee.layout if pointee else None
+        name, type_name, kind, space, qualifiers, 8, pointee.layout, alignment=pointee.alignment
     )
 
 
