@@ -32,7 +32,25 @@ _ENCODINGS = {"DW_ATE_float": "f", "DW_ATE_signed": "i", "DW_ATE_signed_char": "
 def takes_structs(module: ir.Module) -> bool:
     """Whether `read_signature` needs a module that was compiled with type information."""
     parameters = (parameter for kernel in module.kernels() for parameter in kernel.parameters)
-    return any(ir.type_in_memory(parameter.attributes) for parameter in parameters)
+    return any(ir.type_in_memory(parameter.attributes) for parameter in parameters) or any(
+        _may_point_to_enum(module, base_type)
+        for kernel in module.kernels()
+        for base_type in _attached(kernel, "kernel_arg_base_type").texts
+    )
+
+
+def _may_point_to_enum(module: ir.Module, base_type: str) -> bool:
+    """An enum that has no tag goes by its typedef's name, just as such a struct does."""
+    if not (found := re.fullmatch(r"(enum [^*\[]+|\w+)\*", base_type)):
+        return False
+    is_record = any(f"{kind}.{found[1]}" in module.structs for kind in ("struct", "union"))
+    return not is_record and found[1] not in (*_CODES, "void", "bool", "_Bool")
+
+
+def _declared_type(kernel: ir.Function, position: int) -> ir.DebugRecord:
+    function_type = ir.DebugRecord(kernel.module, kernel.attachments["dbg"]).record("type")
+    # The list starts with the type of the result.
+    return _underlying(function_type.items("types").record(position + 1))
 
 
 def read_signature(kernel: ir.Function, allows_non_uniform_groups: bool) -> KernelSignature:
@@ -87,12 +105,12 @@ def _parameters(kernel: ir.Function) -> Iterator[DeclaredParameter]:
             size, layout = POINTER_BYTES, None
             if (base := _BASE_TYPE.fullmatch(_plain_pointer(base_type))) and base[1] in _CODES:
                 layout = _vector(_CODES[base[1]], int(base[2] or 1))
+            elif _may_point_to_enum(kernel.module, base_type):
+                pointee = _underlying(_declared_type(kernel, position).record("baseType"))
+                layout = _layout(pointee, lambda: None) if "encoding" in pointee else None
         elif ir.type_in_memory(parameter.attributes):
             kind = ParameterKind.STRUCT
-            function_type = ir.DebugRecord(kernel.module, kernel.attachments["dbg"]).record("type")
-            # The list starts with the type of the result.
-            declared = function_type.items("types").record(position + 1)
-            record = _record(_underlying(declared), _field_counter(kernel, name))
+            record = _record(_declared_type(kernel, position), _field_counter(kernel, name))
             size, layout = record["size"], record
         else:
             element, width = _element_name(parameter.type), parameter.type.count

@@ -91,8 +91,8 @@ def _pointer_binder(context: Context, pointee: DType | None, alignment: int) -> 
                     raise Refusal(f"points to {element}: {error}", error.code) from None
             if value._start is None:
                 raise Refusal("was given a released buffer", ErrorCode.INVALID_MEM_OBJECT)
-            if value.dtype is not accepted:
-                accept(value.dtype, "a buffer")
+            if value._element is not accepted:
+                accept(value._element, "a buffer")
             if value._allocation.lent_at % alignment:
                 raise _misaligned(alignment, "an array in place", "make the buffer with copy=True")
             return value._start

@@ -90,9 +90,7 @@ def initial_content(data: Any, dtype: DType | None, in_place: bool) -> Array:
     if dtype is None:
         return array_in_place(data) if in_place else packed(as_array(data, None))
     array = array_in_place(data) if in_place else memory_of(data)
-    # A NumPy array of bytes holds small numbers, such as pixels. Other bytes have no type yet.
-    is_untyped = array is not None and array.dtype in _BYTES and not _is_numpys(data)
-    if array is not None and is_untyped and array.dtype != dtype:
+    if array is not None and _is_raw(data, array) and array.dtype != dtype:
         if not dtype.itemsize or array.nbytes % dtype.itemsize:
             raise invalid(f"{array.nbytes} bytes are not a whole number of {dtype}")
         array = np.frombuffer(packed(array), dtype)
@@ -104,6 +102,18 @@ def initial_content(data: Any, dtype: DType | None, in_place: bool) -> Array:
     if array.shape[array.ndim - dtype.ndim :] != dtype.shape:
         raise invalid(f"an array of shape {array.shape} does not have elements of {dtype}")
     return packed(array)
+
+
+def element_of(data: Any, array: Array) -> DType:
+    """The type that must agree with the device's, for `data` that has been made into `array`."""
+    own: DType = array.dtype
+    is_typed = isinstance(data, np.ndarray) or not _is_raw(data, array) or memory_of(data) is None
+    return own if is_typed else BYTE
+
+
+def _is_raw(data: Any, array: Array) -> bool:
+    # A NumPy array of bytes holds small numbers, such as pixels. Other bytes have no type yet.
+    return array.dtype in _BYTES and not _is_numpys(data)
 
 
 def _is_numpys(data: object) -> bool:

@@ -60,6 +60,7 @@ class Buffer:
     ) -> None:
         self.context = context
         self.dtype = dtype
+        self._element = dtype  # A kernel must agree with this, even if the host sees only bytes.
         self.shape = shape
         self.parent = parent
         self._allocation = storage.allocation
@@ -106,7 +107,8 @@ class Buffer:
         if self._numbers is not None and conflict(self.dtype, element):
             flags = self.flags & ~MemFlags.COPY_HOST_PTR
             remade = create_buffer(self.context, self._numbers, element, flags, True, self.label)
-            self.dtype, self._allocation, self._start = element, remade._allocation, remade._start
+            self.dtype = self._element = element
+            self._allocation, self._start = remade._allocation, remade._start
         self._numbers = None
 
     def view(self, dtype: DTypeLike) -> Buffer:
@@ -139,7 +141,9 @@ class Buffer:
         )
         allocation.lent_at = self._allocation.lent_at and self._allocation.lent_at + offset
         storage = allocate(context, allocation, 0, parent)
-        return Buffer(context, storage, *layout_of(self.dtype, self.shape, offset, size), self)
+        part = Buffer(context, storage, *layout_of(self.dtype, self.shape, offset, size), self)
+        part._element = self._element
+        return part
 
     def add_destructor_callback(self, callback: Callable[[], object]) -> None:
         """Call `callback()` once nothing uses the memory any more; the last added goes first."""

@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from aiocl._devices import address_of
-from aiocl._host.arrays import RawMemory, array_in_place, as_array, is_packed, memory_of, packed
+from aiocl._host.arrays import (
+    RawMemory,
+    array_in_place,
+    as_array,
+    element_of,
+    is_packed,
+    memory_of,
+    packed,
+)
 from aiocl._host.elements import BYTE, Array, DType, conflict, in_native_order, struct_mismatch
 from aiocl._host.memory import Buffer, check_range
 from aiocl._host.open_maps import MAP_WRITES
@@ -90,13 +98,13 @@ def host_side(data: Any, written: bool, dtype: DType) -> Side:
     array = array_in_place(data) if written else as_array(data, dtype)
     if written:
         _check_writable(array)
-    check_types(array.dtype, dtype)
+    check_types(element := element_of(data, array), dtype)
     owner: object = array
     if not is_packed(array):
         owner = staging = Staging(array, _room_for(array))
-        array = staging.packed
+        array, element = staging.packed, in_native_order(element)
     name = f"the array ({array.nbytes} bytes)"
-    return Side(Place(None, address_of(array), (0, 0), owner), array.nbytes, name, array.dtype)
+    return Side(Place(None, address_of(array), (0, 0), owner), array.nbytes, name, element)
 
 
 def _room_for(array: Array) -> Array:
@@ -186,7 +194,7 @@ def rectangular(
 def fill(target: Side, pattern: Any, offset: int, size: int | None) -> Fill:
     """Python's numbers become elements of the target, and memory is taken as it is now."""
     elements = as_array(pattern, target.dtype)
-    check_types(elements.dtype, target.dtype)
+    check_types(element_of(pattern, elements), target.dtype)
     if elements.nbytes.bit_count() != 1 or elements.nbytes > MAX_PATTERN:
         raise invalid(f"a pattern has 1, 2, 4 ... {MAX_PATTERN} bytes, not {elements.nbytes}")
     data = packed(elements).tobytes()

@@ -301,6 +301,45 @@ async def test_pointers_to_arrays_and_atomics_have_the_type_of_their_numbers(ctx
     assert [parameter.dtype for parameter in kernel.parameters] == [np.float32, np.uint32]
 
 
+@pytest.mark.parametrize(
+    ("parameter", "dtype"),
+    [
+        ("enum E *p", "u4"),
+        ("Bare *p", "i4"),
+        ("float (*p)[4]", "f4"),
+        ("const unsigned short (*p)[2][3]", "u2"),
+    ],
+)
+async def test_pointers_to_enums_and_rows_refuse_other_types(ctx, parameter, dtype):
+    source = f"enum E {{A}}; typedef enum {{B = -1}} Bare; kernel void k(global {parameter}) {{}}"
+    kernel = (await ctx.build_program(source)).create_kernel("k")
+    kernel.set_args(ctx.create_buffer(12, dtype))
+    with refused("INVALID_ARG_VALUE", f"points to {np.dtype(dtype)}"):
+        kernel.set_args(ctx.create_buffer(12, np.float64))
+
+
+async def test_a_sub_buffer_that_cuts_an_element_keeps_its_type_for_kernels(ctx):
+    kernel = (await ctx.build_program("kernel void k(global float *p) {}")).create_kernel("k")
+    part = ctx.create_buffer(np.zeros(4)).create_sub_buffer(0, 12)
+    with refused("INVALID_ARG_VALUE", "a buffer of float64"):
+        kernel.set_args(part)
+    kernel.set_args(part.view(np.float32))
+
+
+@pytest.mark.parametrize(
+    "make", [lambda data: array.array("b", data), (ctypes.c_byte * 4).from_buffer_copy]
+)
+async def test_signed_bytes_that_are_not_numpys_are_raw(ctx, queue, make):
+    buffer, data = ctx.create_buffer(2, np.float32), np.float32(-1.5).tobytes()
+    queue.enqueue_fill(buffer, make(data))
+    queue.enqueue_write(buffer, make(bytes(4)))
+    assert (await queue.read(buffer)).tolist() == [0, -1.5]
+    await queue.enqueue_read(buffer, out := make(bytes(4)), offset=4)
+    assert bytes(out) == data
+    with refused("INVALID_VALUE", "int8 and float32 differ"):
+        queue.enqueue_write(buffer, np.zeros(4, np.int8))
+
+
 async def test_a_struct_that_stands_for_a_vector_must_have_its_components(ctx):
     kernel = (await ctx.build_program("kernel void k(float2 at) {}")).create_kernel("k")
     kernel.set_args(np.zeros((), "f4,f4")[()])

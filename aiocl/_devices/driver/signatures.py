@@ -113,8 +113,9 @@ def unknown_types(parameters: Iterable[Declared]) -> set[str]:
 
 
 def _built_in_named(name: str) -> ValueType | None:
-    """The built-in type of this name, or for a pointer the one that it points to."""
-    return BUILT_IN.get(re.sub(r"(?:atomic_)?(\w+)\*", r"\1", name))
+    """The built-in type of this name, or the one that a pointer points to, even in rows."""
+    plain = re.sub(r"__(?:global|constant|local) |const |volatile |\[\d*\]", "", name)
+    return BUILT_IN.get(re.sub(r"(?:atomic_)?(\w+)\*", r"\1", plain.replace("unsigned ", "u")))
 
 
 def measure(
@@ -215,7 +216,7 @@ def signature_of(
 def _parameter(declared: Declared, types: Mapping[str, ValueType]) -> DeclaredParameter:
     name, type_name, space, qualifiers = declared
     if space is IRAddressSpace.PRIVATE:
-        kind, size, layout, width, _ = BUILT_IN.get(type_name) or types[type_name]
+        kind, size, layout, width, _ = _built_in_named(type_name) or types[type_name]
         return DeclaredParameter(name, type_name, kind, space, qualifiers, size, layout, width)
     kind = ParameterKind.LOCAL if space is IRAddressSpace.LOCAL else ParameterKind.POINTER
     pointee = _built_in_named(type_name) or types.get(type_name) or ValueType(kind, 8, None)
