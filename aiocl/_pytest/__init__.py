@@ -19,7 +19,7 @@ from typing import Any
 
 import pytest
 
-from aiocl._pytest.deferred import Deferred
+from aiocl._pytest.deferred import Deferred, TooEarly, withhold_placeholders
 from aiocl._pytest.reporting import PROFILE, hide_plumbing, rerun_command
 
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "pytest_addoption",
     "pytest_configure",
     "pytest_fixture_setup",
+    "pytest_fixture_setup_for_plain_test",
     "pytest_generate_tests",
     "pytest_pyfunc_call",
     "pytest_runtest_call",
@@ -92,7 +93,7 @@ def aiocl_context(_aiocl_profile: object, request: pytest.FixtureRequest) -> Ite
     item = request.node
     is_ours = isinstance(item, pytest.Function) and not isinstance(item.instance, unittest.TestCase)
     if is_ours and not item.stash.get(_HAS_BEGUN, False):
-        yield Deferred(None, {})
+        yield Deferred(None, {}, request)
         return
     from aiocl._pytest.running import context_for
 
@@ -116,19 +117,44 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def pytest_fixture_setup(
     fixturedef: Any, request: pytest.FixtureRequest
 ) -> Generator[None, Any, None]:
-    """Defer a fixture that needs the context, so that it is set up inside it for each run.
+    """An async test's fixture runs in the test's loop, so defer it before a plugin wraps it."""
+    yield from _set_up(fixturedef, request) if _is_async(request.node) else _leave_alone()
 
-    Its function is replaced before other plugins see it, as they would wrap an async one.
-    """
-    stash, function = request.node.stash, fixturedef.func
-    if not stash.get(_DEFERRED, set[str]()).isdisjoint(fixturedef.argnames):
-        bound = function
-        if inspect.ismethod(function) and isinstance(request.instance, type(function.__self__)):
-            bound = function.__func__.__get__(request.instance)
-        fixturedef.func = lambda **arguments: Deferred(bound, arguments)
-        stash[_DEFERRED].add(fixturedef.argname)
+
+@pytest.hookimpl(hookwrapper=True, trylast=True, specname="pytest_fixture_setup")
+def pytest_fixture_setup_for_plain_test(
+    fixturedef: Any, request: pytest.FixtureRequest
+) -> Generator[None, Any, None]:
+    """A plain test has no loop, so let a plugin that has one wrap an async fixture first."""
+    yield from _leave_alone() if _is_async(request.node) else _set_up(fixturedef, request)
+
+
+def _is_async(node: object) -> bool:
+    return isinstance(node, pytest.Function) and inspect.iscoroutinefunction(node.obj)
+
+
+def _leave_alone() -> Generator[None, Any, None]:
     yield
+
+
+def _set_up(fixturedef: Any, request: pytest.FixtureRequest) -> Generator[None, Any, None]:
+    """Defer a fixture that needs the context, so that it is set up inside it for each run."""
+    stash, function = request.node.stash, fixturedef.func
+    bound = function
+    if inspect.ismethod(function) and isinstance(request.instance, type(function.__self__)):
+        bound = function.__func__.__get__(request.instance)
+    if not stash.get(_DEFERRED, set[str]()).isdisjoint(fixturedef.argnames):
+        fixturedef.func = lambda **arguments: Deferred(bound, arguments, request)
+        stash[_DEFERRED].add(fixturedef.argname)  # pytest-trio may wrap that in a placeholder too.
+    if "request" in fixturedef.argnames and request.scope == "function":
+        withhold_placeholders(request, fixturedef.argnames)
+    outcome = yield
     fixturedef.func = function
+    if outcome.excinfo and isinstance(early := outcome.excinfo[1], TooEarly):
+        arguments = {name: request.getfixturevalue(name) for name in fixturedef.argnames}
+        outcome.force_result(later := Deferred(bound, arguments, request))
+        later.asks_for.append(early.wanted)
+        fixturedef.cached_result = later, fixturedef.cache_key(request), None
     if fixturedef.cached_result and isinstance(value := fixturedef.cached_result[0], Deferred):
         value.holders.append(fixturedef)
         stash.setdefault(_DEFERRED, set()).add(fixturedef.argname)

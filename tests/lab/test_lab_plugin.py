@@ -273,6 +273,46 @@ def test_async_fixtures_under_other_plugins(tmp_path, plugin, fixture, mark):
     assert (set(outcomes(output).values()), output[-8:]) == ({"PASSED"}, "status 0"), output
 
 
+@pytest.mark.parametrize(
+    ("plugin", "fixture", "extra"),
+    [
+        ("pytest_asyncio.plugin", "__import__('pytest_asyncio').fixture", ""),
+        ("anyio.pytest_plugin", "pytest.fixture", "anyio_backend, "),
+    ],
+)
+def test_a_plain_test_with_another_plugins_async_fixture(tmp_path, plugin, fixture, extra):
+    (tmp_path / "test_it.py").write_text(f"""
+import asyncio, aiocl, pytest
+
+steps = []
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+@{fixture}
+async def loop():
+    yield asyncio.get_running_loop()
+
+@{fixture}
+async def queue(aiocl_context, loop):
+    assert asyncio.get_running_loop() is loop
+    await aiocl_context.build_program("kernel void k() {{}}")
+    yield aiocl_context.create_queue()
+    await asyncio.sleep(0.001)
+    await aiocl_context.create_queue().enqueue_marker()
+    steps.append("down")
+
+def test_plain({extra}queue):
+    aiocl.block_on(queue.enqueue_marker())
+
+def test_torn_down():
+    assert steps
+""")
+    output = run_pytest(tmp_path, "-p", plugin)
+    assert (set(outcomes(output).values()), output[-8:]) == ({"PASSED"}, "status 0"), output
+
+
 def test_no_test_gets_a_placeholder(tmp_path):
     (tmp_path / "test_it.py").write_text("""
 import unittest
@@ -287,8 +327,13 @@ def chosen(request):
     return request.getfixturevalue(request.param)
 
 @pytest.fixture
-def too_early(request):
-    return request.getfixturevalue("queue").context
+def bundle(request):
+    first = request.getfixturevalue("queue")
+    yield [first.context, request.getfixturevalue("other")]
+
+@pytest.fixture
+def other(aiocl_context):
+    return aiocl_context.create_queue()
 
 def test_by_name(queue, request):
     assert request.getfixturevalue("queue") is queue
@@ -299,7 +344,12 @@ def test_only_by_name(request):
 def test_passed_on(chosen):
     aiocl.block_on(chosen.finish())
 
-def test_used_too_early(too_early): ...
+def test_inside_a_value(bundle):
+    assert bundle[1].context is bundle[0]
+
+@pytest.mark.aiocl_explore(runs=3)
+async def test_in_each_run(aiocl_context, bundle, other):
+    assert bundle == [aiocl_context, other]
 
 class TestOldStyle(unittest.TestCase):
     @pytest.fixture(autouse=True)
@@ -310,7 +360,4 @@ class TestOldStyle(unittest.TestCase):
         aiocl.block_on(self.queue.finish())
 """)
     output = run_pytest(tmp_path)
-    assert list(outcomes(output).values()) == ["PASSED", "PASSED", "PASSED", "ERROR", "PASSED"], (
-        output
-    )
-    assert "must take that as a parameter" in output
+    assert list(outcomes(output).values()) == ["PASSED"] * 6, output
