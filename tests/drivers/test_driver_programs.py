@@ -10,6 +10,7 @@ import aiocl
 from aiocl._compiler import BuildFailure
 from aiocl._devices.driver.api import loader
 from aiocl._devices.driver.artifact import MAGIC, unpack
+from aiocl._devices.driver.sources import SourceUnit
 from aiocl._devices.driver.threads import builds_in_progress
 
 TYPES = """
@@ -72,6 +73,11 @@ async def test_a_kernel_may_have_no_parameters(ctx):
     for kernel in map(program.create_kernel, ("first", "second")):
         assert kernel.parameters == ()
         await ctx.create_queue().enqueue_kernel(kernel, 1, args=[])
+
+
+def test_the_dummy_parameter_for_nvidia_stays_out_of_strings():
+    text = 'constant char s[] = "kernel void k()"; kernel void k(%s) {}'
+    assert SourceUnit(text % "", "", {}, []).padded().text == text % "int aiocl_padding"
 
 
 async def test_a_build_takes_embedded_headers(ctx):

@@ -1,5 +1,6 @@
 """What a source can read of the host's files. These tests also run on an installed driver."""
 
+import json
 import re
 
 import numpy as np
@@ -76,6 +77,8 @@ async def outcome(ctx, source, *options, **keywords):
         'PASTE(_Prag, ma)(SPELL(GCC PASTE(depen, dency) "PATH"))',
         '#pragma clang module build m\nmodule m { header "PATH" }\n#pragma clang module endbuild',
         '#line 1 "PATH"\nnonsense',
+        '#if __has_include(<a/*>)\n#endif\n/* */ "\n/* " */ #include "PATH"',
+        '#if 0\n#include <a">/*\n#endif\n#if 0\n*/\n#endif\n/*\n" */ #include "PATH"',
     ],
 )
 async def test_text_cannot_tell_whether_a_file_outside_exists(ctx, folder, attempt):
@@ -154,6 +157,26 @@ async def test_macros_may_name_what_lies_inside(ctx, folder):
         }
     """
     assert await value_of(ctx, PRELUDE + source + STORE, '-DPICK="pick.h"', f"-I{folder}") == 321
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "/* x */ #include <b>",
+        '*/ # import "b" */ #embed B',
+        "*/ #pragma GCC dependency <b>",
+        "__has_include(<a>)",
+        "kernel void k()",
+    ],
+)
+async def test_a_string_that_looks_like_a_directive_stays_as_it_is(ctx, text):
+    source = f"""/* " */ #include "h.h" // it's
+        constant char quote = '"', s[] = {json.dumps(text)};
+        kernel void k(global char *out) {{ for (int i = 0; s[i]; i += STEP) out[i] = s[i]; }}"""
+    program = await ctx.build_program(source, headers={"h.h": "#define STEP 1"})
+    queue, out = ctx.create_queue(), ctx.create_buffer(bytes(99))
+    queue.enqueue_kernel(program.create_kernel("k"), 1, args=[out])
+    assert (await queue.read(out)).tobytes().rstrip(b"\0") == text.encode()
 
 
 async def test_an_error_in_an_included_file_has_its_name_and_line(ctx, folder):

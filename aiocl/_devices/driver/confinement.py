@@ -16,6 +16,7 @@ import re
 from collections.abc import Callable
 
 from aiocl._compiler import BuildFailure, File, Mention, Reach, mentions_in, with_plain_lines
+from aiocl._devices.driver.literals import in_string
 from aiocl._devices.driver.sources import EVERY_VERSION, MADE_UP_NAME, SourceUnit, line_directive
 
 MAX_MACRO_INCLUDES = 100
@@ -100,11 +101,20 @@ class _Rewriter:
         preamble, _, rest = text.partition("#line 1 ")
         name = rest.partition("\n")[0]
         parts, position, counted, line = [], 0, len(preamble), 0
+        is_quoted = in_string(text)
         for mention in sorted(mentions_in(text), key=lambda one: one.start):
             line += text.count("\n", counted, mention.start)
             counted = max(counted, mention.start)
             place = f"#line {max(line, 1)} {name}"
-            if mention.start >= position and (new := self._replacement(mention, file, place)):
+            if mention.start < position:
+                continue
+            if is_quoted(mention.start):
+                # With an escape, the string is the same, and no compiler can take it for a
+                # directive. The preamble has made the operators harmless.
+                if not mention.keyword.startswith("__has_"):
+                    parts += [text[position : mention.start], f"\\{ord(mention.keyword[0]):03o}"]
+                    position = mention.start + 1
+            elif new := self._replacement(mention, file, place):
                 same_lines = "\\\n" * text.count("\n", mention.start, mention.end)
                 parts += [text[position : mention.start], new, same_lines]
                 position = mention.end

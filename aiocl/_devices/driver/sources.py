@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterator
 
 from aiocl import _compiler as compiler
+from aiocl._devices.driver.literals import in_string
 from aiocl._model import KNOWN_VERSIONS, Stage, Target
 
 # A driver may accept a version of OpenCL C that it does not list, as NVIDIA does 2.0.
@@ -66,7 +67,10 @@ class SourceUnit:
         """
 
         def pad(text: str) -> str:
-            return _NO_PARAMETERS.sub(rf"\1int {PADDING})", text)
+            is_quoted = in_string(text)
+            return _NO_PARAMETERS.sub(
+                lambda at: at[0] if is_quoted(at.start()) else f"{at[1]}int {PADDING})", text
+            )
 
         headers = {name: pad(text) for name, text in self.headers.items()}
         return dataclasses.replace(self, text=pad(self.text), headers=headers)
