@@ -4,6 +4,7 @@ import codecs
 import io
 import itertools
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -173,3 +174,14 @@ def test_an_empty_trace_is_a_trace(tmp_path, suffix):
     with aiocl.open_context(trace=tmp_path / f"run{suffix}"):
         pass
     assert aiocl.Trace.load(tmp_path / f"run{suffix}").summary() == "The trace is empty."
+
+
+@pytest.mark.parametrize("name", ["pipe.json", "link.json"])
+def test_a_named_pipe_is_written_to_and_not_replaced(tmp_path, name):
+    os.mkfifo(pipe := tmp_path / "pipe.json")
+    (tmp_path / "link.json").symlink_to(pipe)
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        with aiocl.open_context(trace=tmp_path / name) as ctx:
+            ctx.create_queue().enqueue_marker(label="through the pipe")
+        assert b"through the pipe" in reader.read()
+    assert pipe.is_fifo()

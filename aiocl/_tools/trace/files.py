@@ -30,19 +30,32 @@ def destination(name: str | os.PathLike[str]) -> Path:
         raise invalid(f"cannot save a trace as {name}: there is no folder {path.parent}")
     if path.is_dir():
         raise invalid(f"cannot save a trace as {name}: it is a folder")
-    if not os.access(path.parent, os.W_OK):
-        raise invalid(f"cannot save a trace as {name}: {path.parent} is not writable")
+    changed = path if _is_special(path) else path.parent
+    if not os.access(changed, os.W_OK):
+        raise invalid(f"cannot save a trace as {name}: {changed} is not writable")
     return path
 
 
+def _is_special(path: Path) -> bool:
+    return path.exists() and not path.is_file()
+
+
 def save(snapshot: Snapshot, name: str | os.PathLike[str]) -> None:
-    """An earlier file of that name is replaced only by a whole new one."""
+    """An earlier file of that name is replaced only by a whole new one.
+
+    A pipe or a device is written to, and stays what it is.
+    """
     path = destination(name)
+    lines = _WRITERS[path.suffix.lower()](snapshot)
+    if _is_special(path):
+        with path.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(lines)
+        return
     target = path.resolve()
     partial = target.with_name(f".aiocl-{os.urandom(8).hex()}")
     try:
         with partial.open("x", encoding="utf-8", newline="\n") as file:
-            file.writelines(_WRITERS[path.suffix.lower()](snapshot))
+            file.writelines(lines)
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
