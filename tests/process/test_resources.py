@@ -41,6 +41,22 @@ def test_a_thousand_contexts_fit_in_1024_descriptors(python, way):
     assert python(HELPERS, way, script) == (0, "1000\n", "")
 
 
+def test_blocking_contexts_hold_as_many_descriptors_as_the_manual_says(python):
+    script = """
+        def show(before=len(os.listdir("/proc/self/fd"))):
+            print(len(os.listdir("/proc/self/fd")) - before, end=" ")
+
+        with aiocl.open_context(aiocl.Device()):
+            show()
+            with aiocl.open_context(aiocl.Device()) as ctx:
+                show()
+                blocking(ctx.create_queue().enqueue_function(trio.sleep, 0))
+                show()
+            show()
+    """
+    assert python(HELPERS, script) == (0, "6 7 12 6 ", "")
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_with_no_descriptor_left_the_open_contexts_go_on(python, way):
     script = """

@@ -1,6 +1,6 @@
 """The one trio thread that has the pumps and timers of all contexts that are not under trio.
 
-A trio loop takes three file descriptors, which would be too many for each of a thousand contexts.
+A trio loop takes five file descriptors, which would be too many for each of a thousand contexts.
 No callback runs on this one, so no context can hold up the others there.
 """
 
