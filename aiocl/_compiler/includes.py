@@ -218,7 +218,8 @@ def _with_name(name: str, data: bytes) -> bytes:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise BuildFailure(f"{name}: error: the text is UTF-16; save it as UTF-8")
     escaped = "".join(f"\\{byte:03o}" for byte in os.fsencode(name))
-    return f'#line 1 "{escaped}"\n'.encode() + _clean(data)
+    # On a last line that has no end, Clang finds each column by a search back to the line's start.
+    return f'#line 1 "{escaped}"\n'.encode() + _clean(data).removesuffix(b"\n") + b"\n"
 
 
 def _clean(data: bytes) -> bytes:

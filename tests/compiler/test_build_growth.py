@@ -1,5 +1,7 @@
 """The work of a build grows no faster than its source. benchmarks/build_growth.py times it."""
 
+import resource
+
 import pytest
 from compiling import built, compiled, linked
 
@@ -50,6 +52,16 @@ def test_a_variable_has_no_phis_outside_its_scope(monkeypatch, body):
     monkeypatch.setattr(graph.Block, "add_phi", lambda *a: made.append(1) or add_phi(*a))
     lower(linked_ir("\n".join([*steps(100, body), caller(100)]), optimise=False))
     assert 100 <= len(made) <= 200
+
+
+def test_clang_takes_no_longer_over_one_line_than_over_many(monkeypatch):
+    def seconds(separator):
+        before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+        compiled(separator.join(steps(1600, "return v > @ ? f@(v - 1) + 1 : v * 3;")))
+        return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+
+    monkeypatch.setenv("AIOCL_CACHE", "0")
+    assert seconds(" ") < 3 * seconds("\n") + 0.5
 
 
 def test_the_zeros_of_a_huge_variable_are_not_stored():
