@@ -36,7 +36,7 @@ def file_digest(path: str) -> str | None:
     try:
         if not os.path.isfile(path):
             return None
-        with open(path, "rb") as file:
+        with Path(path).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return None
@@ -139,7 +139,7 @@ class CompileFiles:
         return {prefix + name for prefix in prefixes for name in names}
 
     def _read(self, path: str) -> bytes:
-        with open(path, "rb") as file:
+        with Path(path).open("rb") as file:
             return file.read(self._limit + 1)
 
     def _check_size(self, contents: Mapping[str, bytes]) -> None:
@@ -218,7 +218,8 @@ def _with_name(name: str, data: bytes) -> bytes:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise BuildFailure(f"{name}: error: the text is UTF-16; save it as UTF-8")
     escaped = "".join(f"\\{byte:03o}" for byte in os.fsencode(name))
-    return f'#line 1 "{escaped}"\n'.encode() + _clean(data)
+    # On a last line that has no end, Clang finds each column by a search back to the line's start.
+    return f'#line 1 "{escaped}"\n'.encode() + _clean(data).removesuffix(b"\n") + b"\n"
 
 
 def _clean(data: bytes) -> bytes:

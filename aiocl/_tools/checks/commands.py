@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -24,6 +23,7 @@ from aiocl._model import (
     Storage,
     Transfer,
     Unmap,
+    WeakTable,
     accesses,
 )
 from aiocl._scheduler import Command
@@ -70,8 +70,7 @@ class CommandChecks:
         self._mappings = Mappings(self._memories)
         self._work: dict[Command, _Work] = {}
         self.running: dict[Command, WatchedLaunch] = {}
-        self._variables: weakref.WeakKeyDictionary[object, dict[int, Memory]]
-        self._variables = weakref.WeakKeyDictionary()
+        self._variables: WeakTable[object, dict[int, Memory]] = WeakTable()
 
     def allocated(self, allocation: Allocation) -> None:
         if self._exact and allocation.kind is AllocationKind.SVM:
