@@ -1,10 +1,11 @@
-"""What the checks cost: kernels against `oclgrind --data-races`, and hazards as programs grow.
+"""What the checks cost: kernels against Oclgrind, and hazards as programs grow.
 
     python benchmarks/check_cost.py kernels [--scale 4] [--workloads benchmarks/more_workloads.py]
     python benchmarks/check_cost.py hazards [--counts 10000 100000] [--shapes fan_in]
 
 Both checkers run run.py through PyOpenCL. Oclgrind gets a smaller size, and times are compared per
-unit of work. A finding in any of these sound programs ends the benchmark.
+unit of work. Oclgrind looks for races and uninitialised values; where the second check crashes it,
+it is timed with the first alone. A finding of aiocl's in these sound programs ends the benchmark.
 """
 
 import argparse
@@ -22,12 +23,13 @@ import aiocl
 
 HERE = Path(__file__).parent
 SOURCE = "kernel void step(global const int *a, global int *b, int i) { b[i] = a[i] + 1; }"
+OCLGRIND = ["oclgrind", "--data-races"]
 Launch = Callable[..., aiocl.Event]
 
 
-def time_per_unit(checker: list[str], scale: int, workloads: str) -> dict[str, float]:
+def time_per_unit(checker: list[str], scale: int, workloads: str, *only: str) -> dict[str, float]:
     run = [sys.executable, str(HERE / "run.py"), "pyopencl", "--runs", "1", "--scale", str(scale)]
-    command = [*checker, *run, "--workloads", workloads]
+    command = [*checker, *run, "--workloads", workloads, *(["--only", *only] if only else [])]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
     rows = [json.loads(line) for line in output.splitlines()]
     if wrong := [row["kernel"] for row in rows if not row["correct"]]:
@@ -37,10 +39,17 @@ def time_per_unit(checker: list[str], scale: int, workloads: str) -> dict[str, f
 
 def kernels(scale: int, workloads: str) -> None:
     ours = time_per_unit([sys.executable, "-m", "aiocl", "run", "--check", "--"], scale, workloads)
-    theirs = time_per_unit(["oclgrind", "--data-races"], 256, workloads)
+    theirs: dict[str, float] = {}
     print(f"{'ns per unit of work':<20}{'aiocl':>10}{'Oclgrind':>12}{'ratio':>8}")
     for name, ns in ours.items():
-        print(f"{name:<20}{ns * 1e9:>10.1f}{theirs[name] * 1e9:>12.0f}{theirs[name] / ns:>8.0f}")
+        try:
+            theirs |= time_per_unit([*OCLGRIND, "--uninitialized"], 256, workloads, name)
+            note = ""
+        except subprocess.CalledProcessError:
+            theirs |= time_per_unit(OCLGRIND, 256, workloads, name)
+            note = "  races only"
+        row = f"{name:<20}{ns * 1e9:>10.1f}{theirs[name] * 1e9:>12.0f}{theirs[name] / ns:>8.0f}"
+        print(row + note, flush=True)
     mean = statistics.geometric_mean(theirs[name] / ours[name] for name in ours)
     print(f"{'geometric mean':<42}{mean:>8.0f}")
 

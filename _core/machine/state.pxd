@@ -147,7 +147,8 @@ cdef struct WatchHooks:
     # means that memory has run out.
     void *(*open)(WatchHooks *, Machine *) noexcept nogil
     void (*begin_group)(Machine *) noexcept nogil
-    void (*access)(
+    # It returns true if the other lanes could make the same read without being shown.
+    bint (*access)(
         Machine *, const Instruction *, int lane, const Region *, u64 address, int size,
         bint write, bint atomic, u64 value
     ) noexcept nogil

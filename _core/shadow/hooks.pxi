@@ -28,7 +28,52 @@ cdef Span *span_for(Machine *m, const Region *region, RegionInfo *info) noexcept
     return NULL
 
 
-cdef void see_access(
+cdef bint see_access(
+    Machine *m, const Instruction *ins, int lane, const Region *region, u64 address, int size,
+    bint write, bint atomic, u64 value,
+) noexcept nogil:
+    cdef Tracker *t = <Tracker *>m.watch_state
+    cdef int number = region_number(m, region), mode = ins.operands[MODE]
+    cdef const Span *span = t.region_infos[number].span
+    if span != NULL and not (span.may_race or atomic or t.shared.strict):
+        if is_uneventful(t, m, number, mode, lane, address, size, write):
+            m.shadows[lane] = 0
+            return not (span.stride or span.local)
+    check_access(m, ins, lane, region, address, size, write, atomic, value)
+    return False
+
+
+cdef inline bint is_uneventful(
+    Tracker *t, const Machine *m, int number, int mode, int lane, u64 address, int size, bint write
+) noexcept nogil:
+    """Make a quick record of the commonest accesses, or else return false with nothing done.
+
+    Those move a specified value to or from a private array, or out of an input of the kernel.
+    """
+    cdef const Span *span = t.region_infos[number].span
+    cdef u64 offset = address - span.start + lane * span.stride, word = offset % PAGE // 64
+    cdef u64 bits = bits_from(offset % 64, size)
+    cdef Page **pages = <Page **>published(&span.directory)
+    cdef Page *page = <Page *>published(&pages[offset // PAGE]) if pages != NULL else NULL
+    if page == NULL or page.origins != NULL or offset % 64 + size > 64 or mode & MODE_UNUSED:
+        return False
+    if address & ((1 << (mode >> ALIGNMENT_SHIFT & 15)) - 1):
+        return False
+    if span.stride:
+        if t.ended[number * m.lanes + lane] or mode & MODE_HAS_SHADOW and m.shadows[lane] >> ORIGIN_SHIFT:
+            return False
+        page.written[word] |= bits if write else 0
+        return page.written[word] & bits == bits
+    if write or span.local or t.calls[lane].copy != NULL or t.region_infos[number].write_only:
+        return False
+    if span.initial != NULL and bits & ~span.initial[offset // 64]:
+        return False
+    if ~page.read[word] & bits:
+        set_bits(&page.read[word], bits)
+    return True
+
+
+cdef void check_access(
     Machine *m, const Instruction *ins, int lane, const Region *region, u64 address, int size,
     bint write, bint atomic, u64 value,
 ) noexcept nogil:

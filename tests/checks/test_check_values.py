@@ -42,8 +42,10 @@ UNSET = {
     "shadowed-name": ("{ int v = 1; out[8 + l] = v; }\nint v;\nout[l] = v;", "'v',"),
     "private-array": ("int a[8]; for (int i = 0; i < n; i++) a[i] = i; out[l] = a[l];", "byte 12 of 'a'"),
     "vector-component": ("float4 v; v.xyw = 1; vstore4(v, l, f);", "'v'"),
-    "struct-member": ("Pair p; p.a = 1; ((global Pair *)out)[l] = p;", "'p'"),
-    "member-of-a-local-struct": ("local Pair p[8]; p[l].a = 1; ((global Pair *)out)[l] = p[l];", "'p'"),
+    "struct-member": ("Pair p; p.a = 1; if (l) p.b = 2; ((global Pair *)out)[l] = p;", "'p'"),
+    "member-of-a-local-struct": ("local Pair p[8]; p[l].a = 1; if (l) p[l].b = 2; ((global Pair *)out)[l] = p[l];", "'p'"),
+    "first-member": ("Pair p; p.b = 1; ((global Pair *)out)[l] = p;", "'p'"),
+    "whole-struct": ("((global Pair *)out)[l] = ((local Pair *)given)[l];", "'given'"),
     "rest-of-a-union": ("Either e; e.small = 1; out[l] = e.large;", "'e'"),
     "local-array": ("if (l) t[l] = l; out[l] = t[l];", "byte 0 of 't' in local memory"),
     "local-argument": ("out[l] = given[l];", "'given'"),
@@ -92,6 +94,8 @@ ONLY_WHEN_STRICT = {
     "min": "f[l] = min(zero / zero, 1.0f);",
     "max": "vstore2(max((float2)(1, zero / zero), 1.0f), l, f);",
     "mix": "f[l] = mix(0.0f, 1.0f, (float)n);",
+    "member-that-is-never-used": "struct S { int used, pad; } s; s.used = 1; ((global struct S *)out)[l] = s;",
+    "search-past-the-end": "if (l < n) t[l] = l; int first = INT_MAX; if (t[l]) first = l; out[l] = min(first, 1);",
 }
 HARMLESS = {
     "never-used": "int v, w = v + 1; out[l] = 1;",
@@ -140,9 +144,10 @@ def test_operation_without_a_value(name):
 
 
 @pytest.mark.parametrize("name", ONLY_WHEN_STRICT)
-def test_value_on_which_devices_mostly_agree(name):
+def test_value_that_is_mostly_harmless(name):
     assert run(ONLY_WHEN_STRICT[name]) == []
-    assert kinds(run(ONLY_WHEN_STRICT[name], strict=True)) == ["unspecified-value"]
+    (finding,) = run(ONLY_WHEN_STRICT[name], strict=True)
+    assert "leaves an unspecified value" in finding.message
 
 
 @pytest.mark.parametrize("name", HARMLESS)

@@ -19,6 +19,11 @@ cdef enum:
 
     NULL_PAGE = 1 << 20  # an address this near 0 came from a null pointer
 
+cdef enum Outcome:
+    FAULTED
+    DONE
+    DONE_FOR_ALL  # if the access is uniform, the other lanes need not make it
+
 
 cdef inline bint holds(const Region *region, u64 address, u64 size) noexcept nogil:
     cdef u64 offset = address - region.start
@@ -149,22 +154,24 @@ cdef inline bint skips_access(Machine *m, i64 lane) noexcept nogil:
     return True
 
 
-cdef inline bint access_lane(
+cdef inline Outcome access_lane(
     Machine *m, const Instruction *ins, i64 lane, u64 address, void *value, int size, bint write
 ) noexcept nogil:
-    """Move `size` bytes between `value` and memory; false on a fault that ends the launch."""
+    """Move `size` bytes between `value` and memory."""
     cdef const Region *region = check_access(m, ins, lane, address, size, write)
     cdef u64 seen = 0
     cdef int i
+    cdef Outcome outcome = DONE_FOR_ALL
     if region == NULL:
         memset(value, 0, size)
-        return skips_access(m, lane)
+        return DONE if skips_access(m, lane) else FAULTED
     if m.watch != NULL:
         if write:
             memcpy(&seen, value, size)
-        m.watch.access(
+        if not m.watch.access(
             m, ins, lane, region, address, size, write, ins.operands[MODE] & MODE_ATOMIC != 0, seen
-        )
+        ):
+            outcome = DONE
     if is_split(region, address, size):
         for i in range(size):
             if write:
@@ -175,4 +182,4 @@ cdef inline bint access_lane(
         memcpy(locate(m, region, lane, address), value, size)
     else:
         memcpy(value, locate(m, region, lane, address), size)
-    return True
+    return outcome

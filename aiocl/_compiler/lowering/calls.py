@@ -88,6 +88,7 @@ class Calls:
                 Cause.NO_RETURN, 0, self._places.call_of(b.line)[0] if b.line else ""
             )
         elif address.op == "address":
+            about = about._replace(name=address.imm.name)
             address.imm.line = b.line
         unset = b.block.add(Node("unspecified", 64, [], about, b.line))
         return add_note(b, Note.DECLARED, [address, size, unset])

@@ -60,7 +60,7 @@ class Constants:
             return self._b.constant(64, 0)
         storage = Storage.LOCAL if symbol.space == LOCAL_SPACE else Storage.VARIABLE
         name, type_ = ir.variable_name(value), ir.read_type(symbol)
-        region = region_of(storage, name, type_, self._b.function.scrutiny)
+        region = region_of(storage, name, type_, self._b.function)
         if storage is Storage.VARIABLE:
             region.writable, region.reference = symbol.is_writable, self._numbers[symbol]
         return self._b.make("address", 64, [], region)

@@ -217,6 +217,8 @@ class Function:
     """Whether a group's work-items may wait for each other, or share local memory."""
     splits_groups: bool = False
     flushes_denormals: bool = False
+    named_members: set[tuple[str, int]] | None = None
+    """If a struct's other members may be padding: those that the kernel uses by their names."""
     regions: dict[Region, int] = field(default_factory=dict)
     origins: dict[tuple[Cause, str, str], int] = field(default_factory=dict)
     """The number of each source of unspecified values, by its cause, name and line."""

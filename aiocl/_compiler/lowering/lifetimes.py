@@ -51,7 +51,9 @@ class Lifetimes:
             return self._function.constant(bits, 0)
         if variable not in self._first_values:
             line = variable.region.line
-            self._first_values[variable] = _unset(variable, Unspecified(Cause.UNSET, 0), line)
+            self._first_values[variable] = _unset(
+                variable, Unspecified(Cause.UNSET, 0, variable.region.name), line
+            )
         return self._first_values[variable]
 
     def finish(self) -> None:
@@ -66,6 +68,5 @@ def _unset(piece: Piece, about: Unspecified, line: str) -> Node:
     pattern = region.pattern or bytes([Byte.MEMBER])
     kinds = [pattern[(start + at) % len(pattern)] for at in range(size)]
     bits = sum(0xFF << 8 * at for at, kind in enumerate(kinds) if kind != Byte.PADDING)
-    name = region.name if about.cause is Cause.UNSET else about.name
-    about = about._replace(bits=bits, name=name, is_firm=Byte.MEMBER in kinds)
+    about = about._replace(bits=bits, is_firm=Byte.MEMBER in kinds)
     return Node("unspecified", container(8 * size), [], about, line)

@@ -32,6 +32,7 @@ from aiocl._compiler.lowering.shadow_rules import Rules, Shadow
 from aiocl._compiler.lowering.ssa import construct_ssa
 from aiocl._compiler.lowering.undefined import alert
 from aiocl._core.bytecode import FIRM, MOST_ORIGINS, ORIGIN_SHIFT, Alert, Cause, Mode, Storage
+from aiocl._model import Scrutiny
 
 
 def add_shadows(function: Function) -> None:
@@ -55,6 +56,15 @@ def _find_choices(function: Function) -> dict[Block, Block]:
 def _acts(block: Block) -> bool:
     has_effect = any(n.op in EFFECTS and n.op != "alert" and not is_mark(n) for n in block.nodes)
     return has_effect or not block.successors or block.successors[0].index <= block.index
+
+
+def _is_search(phi: Node) -> bool:
+    """Whether it chooses between a position and the largest integer, which means "not found".
+
+    Work-items past the end of the data may search garbage, as in a segmented scan. Whatever they
+    find then lies past the end too, and so is as good as nothing.
+    """
+    return any(arg.op == "const" and arg.imm == MASK[phi.bits] >> 1 for arg in phi.args)
 
 
 class _Shadows:
@@ -118,9 +128,9 @@ class _Shadows:
                 origin, mask = (block.add_phi(bits, [], phi.sources) for bits in (32, phi.bits))
                 phis.append((phi, origin, mask))
                 shadow = Shadow(origin, mask)
-                self.shadows[phi] = (
-                    self.rules.decided_by(choice, shadow, phi.bits) if choice else shadow
-                )
+                if choice and (self.function.scrutiny is Scrutiny.STRICT or not _is_search(phi)):
+                    shadow = self.rules.decided_by(choice, shadow, phi.bits)
+                self.shadows[phi] = shadow
             for node in nodes:
                 b.line = node.line
                 self.follow(node)

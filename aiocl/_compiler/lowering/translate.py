@@ -11,7 +11,7 @@ from aiocl._compiler.lowering.constants import Constants
 from aiocl._compiler.lowering.errors import UnsupportedIR
 from aiocl._compiler.lowering.graph import EFFECTS, Access, Block, Function, Node, Subject
 from aiocl._compiler.lowering.parameters import read_parameters
-from aiocl._compiler.lowering.regions import region_of
+from aiocl._compiler.lowering.regions import find_named_members, region_of
 from aiocl._compiler.lowering.undefined import Types, mark_undefined
 from aiocl._core.bytecode import ATOMICS, FaultKind, Storage
 from aiocl._model import Scrutiny
@@ -47,6 +47,8 @@ class _Translator:
         line = source.attachments.get("dbg", "")
         self.function = Function(source.name, line, source.module.checkpoint, kernel.scrutiny)
         self.function.flushes_denormals = ir.flushes_denormals(source)
+        if kernel.scrutiny is Scrutiny.CHECKED and source.module.structs:
+            self.function.named_members = find_named_members(kernel.body)
         self.b = Builder(self.function, Block())
         self.function.blocks.append(self.b.block)
         self.constants = Constants(
@@ -140,7 +142,7 @@ class _Translator:
 
     def _alloca(self, name: str, operation: ir.Operation) -> Scalars:
         variable = ir.variable_name(ir.Local(operation.type, name))
-        region = region_of(Storage.PRIVATE, variable, operation.type, self.function.scrutiny)
+        region = region_of(Storage.PRIVATE, variable, operation.type, self.function)
         for [count] in map(self._scalars, operation.operands):
             if count.op != "const":
                 raise UnsupportedIR("an array's length must be known when the program is built")

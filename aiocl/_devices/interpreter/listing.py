@@ -39,6 +39,11 @@ class Listing:
         lengths = range(len(name), len(name.rstrip(string.digits)) - 1, -1)
         return next((name[:length] for length in lengths if name[:length] in words), name)
 
+    def mentions(self, name: str, frame: int) -> bool:
+        """False if the frame's line is known, and lacks the name."""
+        text = self._source_line(*self.site(frame))
+        return bool(name) and (text is None or self.as_written(name, frame) in text)
+
     def region_name(self, region: int) -> str:
         """In quotes, or else a phrase for memory that has no name in the source."""
         spec = self.code.regions[region]

@@ -38,7 +38,12 @@ def origin_in_code(ran: InterpretedLaunch, number: int) -> Origin:
     if cause == Cause.NO_RETURN:
         words = f"'{name}', which ends without returning a value"
     elif cause == Cause.UNSET:
-        variable = f"'{listing.as_written(name, frame)}'" if name else "a variable"
+        # A variable that its function returns is made in the caller's memory, under that name.
+        variable = (
+            f"'{listing.as_written(name, frame)}'"
+            if listing.mentions(name, frame)
+            else "a variable"
+        )
         kind, words = FindingKind.UNINITIALIZED_READ, f"{variable}, which is read before it is set"
     return Origin(kind, command.name, (listing.site(frame),), words, listing.quote(frame), command)
 
