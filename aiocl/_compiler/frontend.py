@@ -28,10 +28,10 @@ CODE_FLAGS = (
     # Keep the optimiser from deleting the mistakes that we report.
     *("-fsanitize=array-bounds", "-fsanitize-trap=array-bounds", "-fstrict-flex-arrays=1"),
     *("-fno-delete-null-pointer-checks", "-fno-finite-loops", "-no-enable-noundef-analysis"),
-    # Any unit may end up in a checked program, which needs the type of each access and the place of
-    # each declaration. The linker takes out what an unchecked one is better off without.
-    *("-no-struct-path-tbaa", "-no-pointer-tbaa", "-ftrivial-auto-var-init=zero"),
+    # This marks each declaration, for ir/lifetimes.py. A larger variable is refused anyway.
+    *("-ftrivial-auto-var-init=zero", f"-ftrivial-auto-var-init-max-size={1 << 20}"),
 )
+TYPE_FLAGS = {True: ("-no-struct-path-tbaa", "-no-pointer-tbaa"), False: ("-relaxed-aliasing",)}
 # Errors in this Clang, but warnings in the older ones that GPU drivers are built on.
 LENIENT_FLAGS = (
     "-Wno-error=implicit-int",
@@ -182,6 +182,7 @@ def _user_flags(options: Options) -> list[str]:
         # This one would complain of the extensions that Clang is not told of.
         "-Wno-pedantic-core-features",
         *(switch for switch in sorted(options.switches) if COMPILE_SWITCHES[switch]),
+        *TYPE_FLAGS[options.has_types],
         *["-fdenormal-fp-math=preserve-sign"] * options.flushes_denormals,
         *(f"-D{definition}" for definition in options.defines),
     ]

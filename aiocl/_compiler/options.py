@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from aiocl._compiler.errors import OptionsError
-from aiocl._model import LanguageVersion, Stage, Target
+from aiocl._model import LanguageVersion, Scrutiny, Stage, Target
 
 MAX_OPTIONS_CHARACTERS = 1 << 18
 
@@ -81,6 +81,8 @@ class Options:
     standard: str | None = None
     warning_options: tuple[str, ...] = ()
     foreign: tuple[str, ...] = ()
+    has_types: bool = False
+    """Whether the IR is to give the type of each access, by which strict checks find punning."""
 
     @property
     def creates_library(self) -> bool:
@@ -101,15 +103,15 @@ class Options:
             return ""
         return "".join(f"warning: ignoring the vendor option '{name}'\n" for name in self.foreign)
 
-    def for_checking(self) -> "Options":
-        """With Clang's warnings of unset variables, which then are never errors.
+    def with_scrutiny(self, scrutiny: Scrutiny) -> "Options":
+        """A checked compile adds Clang's warnings of unset variables, which are never errors.
 
-        A program that asks for them itself gets them as it would without the checks.
+        A program that asks for those itself gets them as it would without the checks.
         """
-        if _ASKS_FOR_UNINITIALIZED.intersection(self.warning_options):
-            return self
-        added = ("-Wuninitialized", "-Wno-error=uninitialized")
-        return replace(self, warning_options=(*added, *self.warning_options))
+        warnings = self.warning_options
+        if scrutiny and _ASKS_FOR_UNINITIALIZED.isdisjoint(warnings):
+            warnings = ("-Wuninitialized", "-Wno-error=uninitialized", *warnings)
+        return replace(self, warning_options=warnings, has_types=scrutiny is Scrutiny.STRICT)
 
     def version_for(self, target: Target) -> LanguageVersion | None:
         if self.standard is None:

@@ -41,7 +41,7 @@ def compile_source(
     cancel: threading.Event | None = None,
 ) -> Built:
     """Make a compiled object, or raise BuildFailure."""
-    options = options.for_checking() if scrutiny else options
+    options = options.with_scrutiny(scrutiny)
     with Supervisor(target.limits, cancel) as supervisor:
         return _compile(supervisor, source, headers or {}, options, target, will_link=False)
 
@@ -73,7 +73,7 @@ def build(
     cancel: threading.Event | None = None,
 ) -> Built:
     """Make an executable of a source or of a loaded binary, or raise BuildFailure."""
-    options = options.for_checking() if scrutiny else options
+    options = options.with_scrutiny(scrutiny)
     with Supervisor(target.limits, cancel) as supervisor:
         if isinstance(source, Source):
             compiled = _compile(supervisor, source, headers or {}, options, target, will_link=True)

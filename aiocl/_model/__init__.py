@@ -66,6 +66,7 @@ if TYPE_CHECKING:
         Findings,
         count_of,
         key_of,
+        scrutiny_of,
         summarise,
         write_json,
     )
@@ -111,7 +112,7 @@ else:
             "extensions": ("EXTENSIONS",),
             "findings": (
                 *("CheckError", "Checks", "Finding", "FindingKind", "Findings"),
-                *("count_of", "key_of", "summarise", "write_json"),
+                *("count_of", "key_of", "scrutiny_of", "summarise", "write_json"),
             ),
             "machine": ("cpu_count", "memory_bytes"),
             "memory": (
@@ -214,6 +215,7 @@ __all__ = [
     "printable",
     "printable_lines",
     "release",
+    "scrutiny_of",
     "summarise",
     "target_of",
     "write_json",

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from aiocl._model.enums import ErrorCode
+from aiocl._model.enums import ErrorCode, Scrutiny
 from aiocl._model.errors import Error
 from aiocl._model.text import printable_lines
 
@@ -109,6 +109,10 @@ class Checks:
         object.__setattr__(self, "suppress", rules)
         for rule in rules:
             _parse_rule(rule)
+
+
+def scrutiny_of(checks: Checks) -> Scrutiny:
+    return Scrutiny.STRICT if checks.strict else Scrutiny.CHECKED
 
 
 def _parse_rule(rule: str) -> tuple[list[str], str | None]:

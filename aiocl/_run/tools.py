@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Protocol
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from aiocl._model import Device, Error, Semantics, Site
+    from aiocl._model import Device, Error, Scrutiny, Semantics, Site
     from aiocl._tools import ContextView
 
 
@@ -43,6 +43,7 @@ class Defaults:
     """The C API's platform offers these, and `open_context` takes all of them."""
     semantics: Semantics | None = None
     source_folder: Path | None = None
+    scrutiny: Scrutiny | None = None
 
 
 class NewKernel(Protocol):

@@ -101,3 +101,14 @@ with aiocl.open_context() as ctx:
             assert "decides a branch by an unspecified value" in running.stderr.readline()
         finally:
             running.terminate()
+
+
+def test_pyopencls_cache_hides_nothing_from_strict_checks(checked):
+    program = """import numpy as np, pyopencl as cl
+ctx = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+source = "kernel void k(global int *x) { float f = 1; *x = *(int *)&f; }"
+x = cl.Buffer(ctx, cl.mem_flags.READ_WRITE, 4)
+cl.Program(ctx, source).build().k(cl.CommandQueue(ctx), (1,), None, x).wait()"""
+    assert checked("--", sys.executable, "-c", program)[1] == []
+    _, (finding,) = checked("--check-strict", "--", sys.executable, "-c", program)
+    assert finding["kind"] == "type-punning"

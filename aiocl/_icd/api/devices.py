@@ -52,10 +52,10 @@ def _preferred_multiple(device: Device) -> int:
 
 def _driver_version(device: Device) -> str:
     """Programs cache binaries by this, so it changes with whatever changes a build's outcome."""
-    target = target_of(device, HOST_PROCESS.defaults.semantics)
-    if target == target_of(Device()):
+    settings = target_of(device, HOST_PROCESS.defaults.semantics), HOST_PROCESS.defaults.scrutiny
+    if settings == (target_of(Device()), None):
         return release()
-    return f"{release()}+compiler.{zlib.crc32(repr(target).encode()):08x}"
+    return f"{release()}+compiler.{zlib.crc32(repr(settings).encode()):08x}"
 
 
 def _atomics(device: Device) -> int:

@@ -8,8 +8,17 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from aiocl._model import Checks, Finding, FindingKind, Findings, Site, format_site, key_of
-from aiocl._run import HostProcess, Unreleased, fail, report
+from aiocl._model import (
+    Checks,
+    Finding,
+    FindingKind,
+    Findings,
+    Site,
+    format_site,
+    key_of,
+    scrutiny_of,
+)
+from aiocl._run import Defaults, HostProcess, Unreleased, fail, report
 from aiocl._run.common.collecting import CollectingTool
 
 if TYPE_CHECKING:
@@ -36,6 +45,9 @@ class CheckProgram(CollectingTool):
         self._origins: dict[int, tuple[Site, int]] = {}
         self._finds_leaks = True
         self._long_launches: LongLaunches | None = None
+
+    def configure(self, defaults: Defaults) -> None:
+        defaults.scrutiny = scrutiny_of(self._settings)
 
     def context_opened(self, view: ContextView) -> None:
         from aiocl._run.common.long_launches import LongLaunches

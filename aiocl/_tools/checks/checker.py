@@ -14,7 +14,7 @@ from aiocl._model import (
     FindingKind,
     Findings,
     KernelFault,
-    Scrutiny,
+    scrutiny_of,
     summarise,
     write_json,
 )
@@ -29,7 +29,7 @@ class Checker(Finder):
     """Checks a context from the moment it is made. The context must not have been used yet."""
 
     def __init__(self, view: ContextView, settings: Checks) -> None:
-        self.scrutiny = Scrutiny.STRICT if settings.strict else Scrutiny.CHECKED
+        self.scrutiny = scrutiny_of(settings)
         self._settings = settings
         self._observers = view.observers
         self._commands = CommandChecks(view, self._report, settings)
