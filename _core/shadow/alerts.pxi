@@ -5,6 +5,7 @@ cdef bint see_alert(Machine *m, const Instruction *ins, bint varies) noexcept no
     cdef const u64 *values = <u64 *>operand(m, ins, 2)
     cdef int lane, kind = ins.operands[1]
     cdef u32 test, last = 0
+    cdef u64 key
     cdef Stamp by
     cdef Report *made
     for lane in range(m.low, m.high):
@@ -17,7 +18,8 @@ cdef bint see_alert(Machine *m, const Instruction *ins, bint varies) noexcept no
             fail(m, ins, lane, FAULT_ARRAY_INDEX)
             return see_fault(m)
         by = stamp_of(m, ins, lane)
-        made = begin_keyed_report(m, ALERTED, <u64>(ins - m.code) << 32 | test >> ORIGIN_SHIFT, &by, &by)
+        key = <u64>(ins - m.code) << 32 | test >> ORIGIN_SHIFT
+        made = begin_keyed_report(m, ALERTED, key, &by, &by)
         if made != NULL:
             made.argument, made.origin = kind, test >> ORIGIN_SHIFT
             file_report(m, made)

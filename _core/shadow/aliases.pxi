@@ -5,7 +5,9 @@
 # device in a cache that writes do not reach. So each argument that overlaps an exclusive one gets a
 # span of its own, whose bitmaps tell which bytes were read and written through that argument.
 
-cdef inline bint may_clash(const LaunchState *shared, const Machine *m, int i, int j) noexcept nogil:
+cdef inline bint may_clash(
+    const LaunchState *shared, const Machine *m, int i, int j
+) noexcept nogil:
     cdef const Region *one = &m.regions[i]
     cdef const Region *other = &m.regions[j]
     return (

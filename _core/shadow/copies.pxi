@@ -63,7 +63,9 @@ cdef Copy *copy_to_join(Tracker *t, Machine *m, const Instruction *ins) noexcept
 cdef Copy *add_copy(Tracker *t, Machine *m, const Instruction *ins) noexcept nogil:
     cdef Copies *copies = &t.copies
     cdef Budget *budget = &t.shared.budget
-    cdef void *pending = with_room(copies.pending, copies.count, &copies.room, sizeof(Copy *), budget)
+    cdef void *pending = with_room(
+        copies.pending, copies.count, &copies.room, sizeof(Copy *), budget
+    )
     if pending == NULL:
         return NULL
     copies.pending = <Copy **>pending
@@ -119,7 +121,9 @@ cdef inline char *bytes_at(const Region *region, u64 address) noexcept nogil:
     return region.data + (address - region.start)
 
 
-cdef void add_piece(Tracker *t, Copy *copy, const Access *access, int size, u64 value) noexcept nogil:
+cdef void add_piece(
+    Tracker *t, Copy *copy, const Access *access, int size, u64 value
+) noexcept nogil:
     """List one of a copy's accesses, before it is made."""
     cdef Piece *pieces = <Piece *>with_room(
         copy.pieces, copy.count, &copy.room, sizeof(Piece), &t.shared.budget
@@ -128,7 +132,8 @@ cdef void add_piece(Tracker *t, Copy *copy, const Access *access, int size, u64 
         return
     cdef Piece *piece = &pieces[copy.count]
     copy.pieces, copy.count = pieces, copy.count + 1
-    piece.region, piece.span, piece.address = access.region, access.span, access.span.start + access.offset
+    piece.region, piece.span = access.region, access.span
+    piece.address = access.span.start + access.offset
     piece.place, piece.size, piece.write = access.stamp.place, size, access.write
     if access.write:
         piece.value = value

@@ -60,7 +60,9 @@ cdef inline bint is_uneventful(
     if address & ((1 << (mode >> ALIGNMENT_SHIFT & 15)) - 1):
         return False
     if span.stride:
-        if t.ended[number * m.lanes + lane] or mode & MODE_HAS_SHADOW and m.shadows[lane] >> ORIGIN_SHIFT:
+        if t.ended[number * m.lanes + lane]:
+            return False
+        if mode & MODE_HAS_SHADOW and m.shadows[lane] >> ORIGIN_SHIFT:
             return False
         page.written[word] |= bits if write else 0
         return page.written[word] & bits == bits

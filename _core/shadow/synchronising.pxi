@@ -61,14 +61,15 @@ cdef void record_barrier(Tracker *t, i64 lanes, int reaches) noexcept nogil:
     cdef Clock *clock = &t.clock
     cdef Knowledge *anyone = &clock.anyone
     cdef Knowledge *everyone = &clock.everyone
-    cdef int reach, lane
+    cdef int reach, in_group, lane
     advance_clock(t)
     clock.barrier, clock.wrote_before_barrier = clock.tick, clock.wrote
     for reach in range(REACHES):
         if reaches >> reach & 1:
             clock.fenced[reach] = clock.tick
             acquire_seen(anyone, anyone, reach)
-        if not t.shared.strict or reaches >> (GLOBAL_IN_GROUP if reach == ACROSS_GROUPS else reach) & 1:
+        in_group = GLOBAL_IN_GROUP if reach == ACROSS_GROUPS else reach
+        if not t.shared.strict or reaches >> in_group & 1:
             acquire(everyone, reach, anyone.acquired[reach], anyone.acquired_at[reach])
     if not t.shared.strict or reaches >> GLOBAL_IN_GROUP & 1:
         everyone.seen, everyone.seen_widely = anyone.seen, anyone.seen_widely

@@ -12,7 +12,8 @@ cdef inline bint has_bit(const u64 *bitmap, u64 position) noexcept nogil:
 
 cdef u32 remark_on_read(const Access *access, const Tracker *t) noexcept nogil:
     """The origin of what this access reads from unwritten memory."""
-    cdef u64 key = <u64>(access.stamp.place >> LANE_BITS) << 32 | region_number(access.m, access.region)
+    cdef u64 instruction = access.stamp.place >> LANE_BITS
+    cdef u64 key = instruction << 32 | region_number(access.m, access.region)
     cdef int slot = slot_of(t.shared, UNWRITTEN, key)
     cdef Report *made = <Report *>published(&t.shared.reports[slot])
     if made == NULL or made.key != key or made.problem != UNWRITTEN:
@@ -67,8 +68,10 @@ cdef inline void load_shadow(
     for at in range(offset, offset + size):
         if unwritten >> at % 64 & 1:
             origin = origin_at_start(t, access, page, at, firm and size >= 4)
+        elif origins != NULL and has_bit(page.written, at % PAGE):
+            origin = origins[at % PAGE]
         else:
-            origin = origins[at % PAGE] if origins != NULL and has_bit(page.written, at % PAGE) else 0
+            origin = 0
         if origin:
             origin |= FIRM if mode & MODE_FIRST and at == access.offset else 0
             access.loaded = (
@@ -114,7 +117,8 @@ cdef void remark_on_store(const Access *access, u32 origin) noexcept nogil:
 cdef inline u32 shadow_after_update(const Access *access, const Instruction *ins) noexcept nogil:
     """What an atomic leaves in memory, once `loaded` is known."""
     cdef const void *operands = operand(access.m, ins, 0)
-    cdef u64 given = (<u32 *>operands)[access.lane] if ins.run == UPDATE4 else (<u64 *>operands)[access.lane]
+    cdef int lane = access.lane
+    cdef u64 given = (<u32 *>operands)[lane] if ins.run == UPDATE4 else (<u64 *>operands)[lane]
     if is_operation(ins, ATOMIC_XCHG) or is_operation(ins, ATOMIC_AND) and not given:
         return access.stored
     return max(access.loaded, access.stored) | 0xFF

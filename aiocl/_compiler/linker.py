@@ -196,7 +196,9 @@ def _rewrite(
         ir.drop_promises(function)
     ir.describe_indices(module, bool(scrutiny))
     ir.mark_lifetimes(module, bool(scrutiny))
-    if not scrutiny:  # These two protect the code from the optimiser.
+    if scrutiny:
+        ir.require_alignment(module)
+    else:  # These two protect the code from the optimiser.
         ir.define_behaviour(module)
         ir.keep_private_accesses(module)
     ir.inline_everything(module)

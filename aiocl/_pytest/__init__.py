@@ -39,7 +39,7 @@ _FIXTURE = "aiocl_context"
 _MARKS = {
     "aiocl_profiles": "(*profiles): run the test under each of these, or of all that are shipped",
     "aiocl_explore": "(runs=100, seed=0, quirks=False, ...): run the test under aiocl.explore",
-    "aiocl_check": "(suppress=(), strict=False): run the test with aiocl's checks on",
+    "aiocl_check": "(suppress=(), strict=False, keep_going=False): run with aiocl's checks on",
 }
 _LOOPS = ("trio", "asyncio", "anyio")  # These are the marks of plugins that run async tests.
 _RUN = pytest.StashKey[Any]()

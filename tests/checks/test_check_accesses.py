@@ -10,7 +10,6 @@ import aiocl
 # `x` holds 1 to 16, `out` is 64 zeros, and `n` is 4.
 HEAD = """typedef struct { int count, items[4]; } Cell;
 typedef struct { int count, rest[1]; } Open;
-typedef struct __attribute__((packed)) { char c; int i; } Packed;
 int *own(int v) { int t[2] = {v, v}; int *p = t; return p; }
 int *own_indexed(int v) { int t[8]; t[v] = v; int *p = t + v; return p; }
 void lend(int **to) { int lent = 1; *to = &lent; }
@@ -19,6 +18,7 @@ int through(int v) { int t[8]; t[v] = v; return twice(&v) + twice(t + v); }
 kernel void k(global int *out, global int *x, constant int *table, int n) {
     local int t[8]; int l = get_local_id(0);
 """
+PACKED = "typedef struct __attribute__((packed)) { char c; int i; } Packed;"
 FIRST_LINE = HEAD.count("\n") + 1
 
 
@@ -62,6 +62,8 @@ FINDINGS = {
     "vector-store": ("*(global int2 *)(out + 2 * l + 1) = 1;", "misaligned"),
     "scalar": ("out[l] = *(global int *)((global char *)x + 2);", "misaligned"),
     "local": ("local int *p = t + 1; if (!l) *(local long *)p = 1;", "misaligned"),
+    "cast-of-a-local-variable": ("if (!l) *(local int4 *)(t + 1) = 1;", "misaligned"),
+    "cast-of-a-private-variable": ("float a[8] = {1}; out[l] = (*(float2 *)&a[l]).x;", "misaligned"),
     "private": ("char c[8] = {0}, *p = c + 1; out[l] = *(int *)p;", "misaligned"),
     "struct": ("((global Cell *)out)[l] = *(global Cell *)((global char *)x + 1);", "misaligned"),
     "half-vector": ("out[l] = vloada_half4(0, (global half *)x + 2).x;", "misaligned"),
@@ -83,7 +85,9 @@ ONLY_WHEN_STRICT = {
 SOUND = {
     "vload": "vstore4(vload4(0, x + 1 + l), l, out + 1); out[32 + l] = vload3(0, x + 13).x;",
     "half-vectors": "vstorea_half3(vloada_half4(1, (global half *)x).xyz, l, (global half *)out); vload_half4(0, (global half *)x + 1);",
-    "packed": "out[l] = ((global Packed *)x)[l].i;",
+    "packed": f"{PACKED} out[l] = ((global Packed *)x)[l].i;",
+    "packed-variable": f"{PACKED} local Packed p; if (!l) {{ p.i = 1; *out = p.i; }}",
+    "aligned-cast-of-a-variable": "float a[8] = {1}; out[l] = (*(float4 *)(a + 4)).x; if (!l) *(local int2 *)(t + 2) = 1;",
     "array-of-one-at-the-end": "out[l] = ((global Open *)x)->rest[n];",
     "address-past-the-end": "int a[4] = {1}; for (int *p = a; p < &a[4]; p++) out[l] += *p;",
     "addresses-lent-downwards": "for (int i = 0; i < n; i++) out[l] += through(i);",

@@ -26,9 +26,10 @@ as it goes, so that a build can be cancelled.
     Reading      reader (a module), parser (one line), metadata, spelling (names and numbers), names
     Writing      writer, editing, file_names
     Rewrites     long_long, array_indices, lifetimes, undefined_behaviour, private_variables,
-                 denormals, inlining
+                 alignment, denormals, inlining
 """
 
+from aiocl._compiler.ir.alignment import require_alignment
 from aiocl._compiler.ir.array_indices import INDEX, array_of, describe_indices
 from aiocl._compiler.ir.denormals import flush_denormals, flushes_denormals
 from aiocl._compiler.ir.editing import drop_promises, rename
@@ -131,6 +132,7 @@ __all__ = [
     "remove_keeping",
     "rename",
     "rename_files",
+    "require_alignment",
     "round_up",
     "split_long_longs",
     "type_in_memory",

@@ -9,11 +9,15 @@ are ordered before it. The memory's `history` then names any others that touched
 `mappings` adds the rules for memory that the host has mapped.
 
 *Inside a launch* (`launches`), it has the interpreter report every access to a native watch, which
-finds races between work-items and reads of unwritten memory. The watch also records which bytes the
-kernel really touched, and the search between commands uses those instead of the kernel's whole
-buffers.
+finds races between work-items, unspecified values and misuse. The watch also records which bytes
+the kernel really touched, and the search between commands uses those instead of the kernel's whole
+buffers. `watch_reports` turns all that into findings and uses of memory.
 
-`messages` and `launches` put findings into words.
+An unspecified value may outlive its launch. Each memory's `contents` say which bytes hold one, and
+`results` follows them through copies until they reach the host.
+
+`messages` puts the findings about commands into words. For those inside kernels, `races`,
+`group_calls`, `misuse` and `origins` do, and `places` names the memory.
 """
 
 from aiocl._tools.checks.checker import Checker
