@@ -113,6 +113,12 @@ cdef class ByteSet:
         return flipped
 
     def among(self, bytes ranges not None, bytes moved_to=None):
+        return self.select(ranges, moved_to, 0)
+
+    def lacks(self, bytes ranges not None, bytes moved_to=None):
+        return self.select(ranges, moved_to, ~<u64>0)
+
+    cdef bytes select(self, bytes ranges, bytes moved_to, u64 unwanted):
         moved_to = ranges if moved_to is None else moved_to
         if len(moved_to) != len(ranges):
             raise ValueError("each range needs one to move to")
@@ -120,13 +126,13 @@ cdef class ByteSet:
         cdef const i64 *targets = <i64 *>PyBytes_AS_STRING(moved_to)
         cdef RangeWriter found = RangeWriter()
         cdef i64 i, at, end, count, distance
+        cdef u64 bits
         for i in range(len(ranges) // 16):
             at, end = max(pairs[2 * i], 0), min(pairs[2 * i + 1], self.size)
             distance = targets[2 * i] - pairs[2 * i]
             while at < end:
                 count = min(64 - at % 64, end - at)
-                found.add_bits(
-                    bits_from(at % 64, count) & self.bits[at // 64], at - at % 64 + distance
-                )
+                bits = bits_from(at % 64, count) & (self.bits[at // 64] ^ unwanted)
+                found.add_bits(bits, at - at % 64 + distance)
                 at += count
         return found.packed()

@@ -24,6 +24,9 @@ class ByteSet:
     def among(self, ranges: bytes, moved_to: bytes | None = None) -> bytes:
         """Its bytes within `ranges`, or where they land if each range is moved."""
 
+    def lacks(self, ranges: bytes, moved_to: bytes | None = None) -> bytes:
+        """The same for the bytes that it does not have."""
+
 class KernelWatch(Watch):
     """Watches one launch. Ask for its results once the launch has ended."""
 

@@ -108,18 +108,13 @@ class Contents:
     def notice_host_writes(self, ranges: Ranges) -> None:
         if self.poisoned and self.specified is not None and ranges:
             changed = pages_written_by_host(self._address, self.poisoned, *bounds(ranges))
-            if unwritten := self.unwritten(changed):
-                self.mark_specified(unwritten.among(changed))
+            self.mark_specified(self.unwritten(changed))
 
-    def unwritten(self, ranges: Ranges) -> ByteSet | None:
-        """Those of `ranges` that are unwritten, or None if there are none."""
-        if self.specified is None:
-            return None
-        found = ByteSet(self._size)
-        found.add(ranges)
-        for written in (self.specified, *(one.bytes for one in self.leftovers.values())):
-            found.remove(written.among(ranges))
-        return found if found.count else None
+    def unwritten(self, ranges: Ranges) -> Ranges:
+        found = b"" if self.specified is None else self.specified.lacks(ranges)
+        for leftover in self.leftovers.values():
+            found = leftover.bytes.lacks(found)
+        return found
 
     def _drop_leftovers(self, ranges: Ranges) -> None:
         for origin, leftover in list(self.leftovers.items()):

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from aiocl._model import Finding, FindingKind, Launch, MemFlags, ParameterKind, format_site
+from aiocl._model import Finding, FindingKind, Launch, MemFlags, ParameterKind
 from aiocl._scheduler import Command
 from aiocl._tools.checks import messages, ranges
 from aiocl._tools.checks.contents import Clue, Origin, Store
@@ -57,17 +57,15 @@ class Results:
         contents, read, written = source.memory.contents, source.ranges, target.ranges
         contents.notice_host_writes(read)
         moves: list[tuple[ranges.Ranges, Store | None]] = []
-        unwritten = contents.unwritten(read)
-        if unwritten and unwritten.count == ranges.size(read):
+        if read and ranges.size(contents.unwritten(read)) == ranges.size(read):
             finding = messages.copied_unwritten(command, source.memory, read)
             self._report(finding, clue_of(command, source.memory))
         elif target.memory.allocation is None:
             self.host_read(command, source)
         elif contents.specified is not None:
-            moves = [
-                (one.bytes.among(read, written), one.store) for one in contents.leftovers.values()
-            ]
-            moves += [(unwritten.among(read, written), None)] if unwritten else []
+            moves.append((contents.specified.lacks(read, written), None))
+            for leftover in contents.leftovers.values():
+                moves.append((leftover.bytes.among(read, written), leftover.store))
         self.read(source.memory)
         target.memory.mark_written(written)
         for where, store in moves:
@@ -107,10 +105,9 @@ class Results:
         if memory in self._writers and (reader or not memory.is_svm):
             memory.contents.notice_host_writes(result)
             writer, padding = self._writers[memory]
-            if unwritten := memory.contents.unwritten(result):
-                gaps = np.frombuffer(unwritten.among(result), np.int64).reshape(-1, 2)
-                if found := gaps[gaps[:, 1] - gaps[:, 0] > padding].tobytes():
-                    yield _partial(writer, memory, found, reader), None
+            gaps = np.frombuffer(memory.contents.unwritten(result), np.int64).reshape(-1, 2)
+            if found := gaps[gaps[:, 1] - gaps[:, 0] > padding].tobytes():
+                yield _partial(writer, memory, found, reader), None
 
 
 def clue_of(command: Command, memory: Memory | None) -> Clue | None:
@@ -138,11 +135,7 @@ def _result(store: Store, memory: Memory, found: ranges.Ranges, reader: Command 
         f"kernel '{command.name}' leaves an unspecified value in {_where(found, memory)}",
         *store.quote,
     ]
-    ending = (
-        messages.by_item(store.item, command)
-        if store.item
-        else f"enqueued at {format_site(command.site)}"
-    )
+    ending = messages.by_item(store.item, command) if store.item else f"in {command}"
     ending += f"; {reader} gives it to the host" if reader else ""
     return describe_use(store.origin, use, ending, [store.site], [command, *filter(None, [reader])])
 

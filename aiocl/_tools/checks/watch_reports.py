@@ -71,14 +71,11 @@ class WatchReports:
             origin = self._origin(report["origin"]) if _is_use(report) else None
             if origin is not None and origin not in seen:
                 seen.add(origin)
-                deed = origins.USES[report["argument"]]
+                deed, at = origins.USES[report["argument"]], report["instruction"]
                 use = [f"kernel '{ran.command.name}' {deed} an unspecified value"]
-                use += ran.quote(report["instruction"])
-                ending, sites = (
-                    by_item(report["item"], ran.command),
-                    [ran.location(report["instruction"])],
-                )
-                yield origins.describe_use(origin, use, ending, sites, [ran.command]), origin
+                use += ran.quote(at)
+                ending, site = by_item(report["item"], ran.command), ran.location(at)
+                yield origins.describe_use(origin, use, ending, [site], [ran.command]), origin
 
     def other_findings(self) -> Iterator[Finding]:
         seen = set()
@@ -124,29 +121,25 @@ class WatchReports:
     def _stores(
         self, unspecified: dict[int, Ranges], key: Literal["span", "region"], number: int
     ) -> Unspecified:
-        ran = self._ran
+        firsts = {
+            report["origin"]: report
+            for report in (self._reports if unspecified else ())
+            if report["problem"] == Problem.STORED and report[key] == number
+        }
         found: Unspecified = []
         for code, where in sorted(unspecified.items()):
             if not code & FIRM:
                 found.append((where, None))
             elif origin := self._origin(code):
-                store = Store(origin, ran.command, ran.command.site, [], ())
-                for report in self._reports:
-                    if (report["problem"], report["origin"], report[key]) == (
-                        Problem.STORED,
-                        code,
-                        number,
-                    ):
-                        at = report["instruction"]
-                        store = Store(
-                            origin,
-                            ran.command,
-                            ran.location(at),
-                            ran.quote(at),
-                            tuple(report["item"]),
-                        )
-                found.append((where, store))
+                found.append((where, self._store(origin, firsts.get(code))))
         return found
+
+    def _store(self, origin: Origin, first: Report | None) -> Store:
+        ran = self._ran
+        if first is None:  # The watch had no room for another remark.
+            return Store(origin, ran.command, ran.command.site, [], ())
+        at = first["instruction"]
+        return Store(origin, ran.command, ran.location(at), ran.quote(at), tuple(first["item"]))
 
 
 def _is_use(report: Report) -> bool:
