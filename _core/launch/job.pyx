@@ -77,6 +77,7 @@ cdef class Routine:
             region = &self.plan.regions[i]
             region.storage, region.size, region.unit = spec.storage, spec.size, spec.unit
             region.writable, region.period = spec.writable, len(spec.pattern)
+            region.align = spec.align
             region.pattern = PyBytes_AS_STRING(<bytes?>spec.pattern)
             if region.storage >= STORAGE_LOCAL:
                 region.start = tagged_start(i)

@@ -61,6 +61,7 @@ cdef struct Region:
     i64 group_stride  # for local memory in a packed batch: bytes from one group's copy to the next
     const char *pattern  # for the watch: a BYTE_ constant for each byte, repeating after `period`
     i64 period  # 0 if all are BYTE_MEMBER
+    u64 align  # for the watch: the most alignment that may be assumed of `start`, or 0 for any
 
 cdef struct Waiting:
     # Lanes that have branched ahead to `place`, and wait there for the others.

@@ -90,6 +90,7 @@ cdef void check_access(
     access.m, access.region, access.span, access.stamp = m, region, span, stamp_of(m, ins, lane)
     access.lane, access.write, access.atomic, access.finishes = lane, write, atomic, 0
     access.offset = access.position = address - region.start
+    access.size = size
     access.stored, access.loaded = m.shadows[lane] if mode & MODE_HAS_SHADOW else 0, 0
     if span != NULL:
         access.offset = address - span.start + lane * span.stride
@@ -108,10 +109,11 @@ cdef void check_access(
 cdef inline void check_alignment(const Access *access, u64 address, u64 alignment) noexcept nogil:
     # A buffer over the host's memory may start anywhere, while a device would align its copy.
     cdef Report *made
-    if address & (alignment - 1) and access.position & (alignment - 1):
+    cdef bint is_off = address & (alignment - 1) and access.position & (alignment - 1)
+    if is_off or 0 < access.region.align < alignment:
         made = report_access(access, MISALIGNED, &access.stamp, False)
         if made != NULL:
-            made.value = alignment
+            made.value, made.other_value = alignment, 0 if is_off else access.region.align
             file_report(access.m, made)
 
 
@@ -211,6 +213,8 @@ cdef void *open_tracker(WatchHooks *hooks, Machine *m) noexcept nogil:
             shared.variable_count = m.region_count
             describe_regions(shared.variables, m, shared.span_count, False)
         find_aliases(shared, m)
+        memcpy(shared.geometry, m.geometry, sizeof(m.geometry))
+        memcpy(shared.box, m.box, sizeof(m.box))
         for axis in range(3):
             groups *= m.geometry[GEOMETRY_NUM_GROUPS][axis]
         shared.channels.group_count = <i64>min(groups, <double>MOST_GROUPS)

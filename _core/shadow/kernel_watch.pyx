@@ -149,7 +149,7 @@ cdef class KernelWatch(Watch):
         if not 0 <= index < self.shared.span_count:
             raise IndexError(index)
         cdef const Span *span = &self.shared.spans[index]
-        return (*footprint(span), unspecified_bytes(span), span.atomics)
+        return (*footprint(span), unspecified_bytes(&self.shared, span), span.atomics)
 
     def variables(self):
         cdef int i
@@ -158,7 +158,8 @@ cdef class KernelWatch(Watch):
         for i in range(self.shared.variable_count):
             span = &self.shared.variables[i]
             if span.may_race and span.pages != NULL:
-                found.append((i, span.start, *footprint(span), unspecified_bytes(span)))
+                left = unspecified_bytes(&self.shared, span)
+                found.append((i, span.start, *footprint(span), left))
         return found
 
     def reports(self):

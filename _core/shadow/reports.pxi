@@ -1,18 +1,18 @@
 # Makes the reports of a watch. Each problem is reported once for each key, which is usually the
 # pair of instructions that are involved.
 
-cdef void item_of(const Machine *m, const Stamp *by, u64 *result) noexcept nogil:
+cdef void item_of(const LaunchState *shared, const Stamp *by, u64 *result) noexcept nogil:
     """Find the global id of the work-item that made an access."""
     cdef u64 group = by.group - 1, lane = 0 if is_copy(by) else by.place & LANE_MASK, count
     cdef int axis
     for axis in range(3):
-        count = m.geometry[GEOMETRY_NUM_GROUPS][axis]
+        count = shared.geometry[GEOMETRY_NUM_GROUPS][axis]
         result[axis] = (
-            m.geometry[GEOMETRY_GLOBAL_OFFSET][axis]
-            + group % count * m.geometry[GEOMETRY_ENQUEUED_LOCAL_SIZE][axis]
-            + lane % m.box[axis]
+            shared.geometry[GEOMETRY_GLOBAL_OFFSET][axis]
+            + group % count * shared.geometry[GEOMETRY_ENQUEUED_LOCAL_SIZE][axis]
+            + lane % shared.box[axis]
         )
-        group, lane = group // count, lane // m.box[axis]
+        group, lane = group // count, lane // shared.box[axis]
 
 
 cdef inline int slot_of(LaunchState *shared, Problem problem, u64 key) noexcept nogil:
@@ -30,7 +30,7 @@ cdef inline int *room_for(LaunchState *shared, Problem problem) noexcept nogil:
 
     Remarks have a count of their own, so that they cannot crowd out the bugs.
     """
-    if problem == UNWRITTEN or problem == STORED:
+    if problem == UNWRITTEN:
         return &shared.remark_count if shared.remark_count < MOST_REMARKS else NULL
     return &shared.report_count if shared.report_count < MOST_REPORTS else NULL
 
@@ -47,8 +47,8 @@ cdef Report *new_report(
         made.problem, made.key = problem, key
         made.instruction, made.earlier = own.place >> LANE_BITS, other.place >> LANE_BITS
         made.region = made.span = made.barrier = made.atomic = -1
-        item_of(m, own, made.item)
-        item_of(m, other, made.other_item)
+        item_of(shared, own, made.item)
+        item_of(shared, other, made.other_item)
     return made
 
 
@@ -97,7 +97,7 @@ cdef Report *report_call(
     return made
 
 
-cdef Report *locate_access(const Access *access, Report *made) noexcept nogil:
+cdef void locate_access(const Access *access, Report *made) noexcept nogil:
     """Add to a report where an access goes."""
     cdef const Machine *m = access.m
     cdef const LaunchState *shared = (<Tracker *>m.watch_state).shared
@@ -106,7 +106,6 @@ cdef Report *locate_access(const Access *access, Report *made) noexcept nogil:
     if shared.spans <= access.span < shared.spans + shared.span_count:
         made.span = access.span - shared.spans
     made.offset, made.region_offset, made.write = access.offset, access.position, access.write
-    return made
 
 
 cdef Report *report_access(

@@ -64,6 +64,16 @@ cdef inline void remember(const Tracker *t, const Access *access, StampPair *pai
     pair.newest = access.stamp
 
 
+cdef inline bint is_read_for_swap(
+    const Machine *m, const Stamp *read, const Stamp *update
+) noexcept nogil:
+    """Whether the update is a compare-and-swap, and the read may prepare another."""
+    return (
+        instruction_of(m, read).operands[MODE] & MODE_BEFORE_SWAP
+        and compares_and_swaps(instruction_of(m, update))
+    )
+
+
 cdef inline void check_against_read(
     const Tracker *t, const Access *access, const Stamp *by
 ) noexcept nogil:
@@ -74,7 +84,7 @@ cdef inline void check_against_read(
         if not scopes_exclude(access, by):
             return
     elif access.atomic and not t.shared.strict:
-        if compares_and_swaps(instruction_of(access.m, &access.stamp)):
+        if is_read_for_swap(access.m, by, &access.stamp):
             return
     if races(t, access, by, False):
         report(access, RACE, by, False)
@@ -96,7 +106,7 @@ cdef inline bint is_harmless(
 ) noexcept nogil:
     """Whether a plain access is of a kind that working kernels let race with an atomic update."""
     if not access.write:
-        return compares_and_swaps(instruction_of(access.m, update))
+        return is_read_for_swap(access.m, &access.stamp, update)
     return has_seen(&t.clock, &t.items[access.lane], update, channel_of(access.span, access.offset))
 
 

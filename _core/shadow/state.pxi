@@ -42,6 +42,8 @@ cdef struct LaunchState:
     bint strict
     int tolerated  # a bit for each kind of fault after which the launch goes on
     bint has_bad_index
+    u64 geometry[GEOMETRY_ROWS][3]  # this and `box` are as in each `Machine`
+    int box[3]
     Span *spans  # in order of address
     int span_count
     Span *variables  # one for each of `Machine.regions`; only program-scope variables use theirs
@@ -136,6 +138,7 @@ cdef struct Access:
     Span *span
     u64 offset  # in the span
     u64 position  # in the region
+    int size
     u32 stored  # the shadow of the value that it writes
     u32 loaded
     Stamp stamp

@@ -10,7 +10,7 @@ cdef inline bint has_bit(const u64 *bitmap, u64 position) noexcept nogil:
     return bitmap[position // 64] >> position % 64 & 1
 
 
-cdef u32 remark_on_read(const Access *access, const Tracker *t) noexcept nogil:
+cdef u32 remark_on_read(const Tracker *t, const Access *access, u64 offset) noexcept nogil:
     """The origin of what this access reads from unwritten memory."""
     cdef u64 instruction = access.stamp.place >> LANE_BITS
     cdef u64 key = instruction << 32 | region_number(access.m, access.region)
@@ -18,7 +18,11 @@ cdef u32 remark_on_read(const Access *access, const Tracker *t) noexcept nogil:
     cdef Report *made = <Report *>published(&t.shared.reports[slot])
     if made == NULL or made.key != key or made.problem != UNWRITTEN:
         made = new_report(access.m, UNWRITTEN, key, &access.stamp, &access.stamp)
-        slot = -1 if made == NULL else file_report(access.m, locate_access(access, made))
+        slot = -1
+        if made != NULL:
+            locate_access(access, made)
+            made.offset, made.region_offset = offset, access.position + offset - access.offset
+            slot = file_report(access.m, made)
     return FROM_READ | (MOST_ORIGINS if slot < 0 else slot)
 
 
@@ -42,13 +46,20 @@ cdef u32 origin_at_start(
             return FIRM | FROM_EARLIER | min(span.first_earlier + i, <int>MOST_ORIGINS)
     if offset < span.poisoned and host_has_written(span, page, offset, by_word):
         return 0
-    return remark_on_read(access, t) | (FIRM if kind == BYTE_MEMBER else 0)
+    return remark_on_read(t, access, offset) | (FIRM if kind == BYTE_MEMBER else 0)
 
 
-cdef inline u32 firmness(const Tracker *t, const Access *access, int mode) noexcept nogil:
-    """Bytes that are moved as a value of their own cannot be padding."""
+cdef inline u32 firmness(
+    const Tracker *t, const Access *access, int mode, u32 shadow
+) noexcept nogil:
+    """Bytes that are moved as a value of their own are no padding.
+
+    But an async copy has no form for structs, so a part of one of its words may be.
+    """
     cdef const Copy *copy = t.calls[access.lane].copy
-    return 0 if mode & MODE_BLOCK or copy != NULL and copy.arguments[PADS] else FIRM
+    if copy != NULL and (copy.arguments[PADS] or ~shadow & bits_from(0, access.size)):
+        return 0
+    return FIRM << ORIGIN_SHIFT if shadow >> ORIGIN_SHIFT and not mode & MODE_BLOCK else 0
 
 
 cdef inline void load_shadow(
@@ -58,16 +69,15 @@ cdef inline void load_shadow(
     cdef const Span *span = access.span
     cdef const u16 *origins = <u16 *>published(&page.origins)
     cdef u64 unwritten = bits_from(offset % 64, size) & ~page.written[offset % PAGE // 64]
-    cdef u32 origin, firm
+    cdef u32 origin
     cdef u64 at
     if not (span.local or span.stride):
         unwritten &= 0 if span.initial == NULL else ~span.initial[offset // 64]
     if origins == NULL and not unwritten:
         return
-    firm = firmness(t, access, mode)
     for at in range(offset, offset + size):
         if unwritten >> at % 64 & 1:
-            origin = origin_at_start(t, access, page, at, firm and size >= 4)
+            origin = origin_at_start(t, access, page, at, size >= 4 and not mode & MODE_BLOCK)
         elif origins != NULL and has_bit(page.written, at % PAGE):
             origin = origins[at % PAGE]
         else:
@@ -75,9 +85,10 @@ cdef inline void load_shadow(
         if origin:
             origin |= FIRM if mode & MODE_FIRST and at == access.offset else 0
             access.loaded = (
-                max(access.loaded >> ORIGIN_SHIFT, origin | firm) << ORIGIN_SHIFT
+                max(access.loaded >> ORIGIN_SHIFT, origin) << ORIGIN_SHIFT
                 | access.loaded & 0xFF | 1 << (at - access.offset)
             )
+    access.loaded |= firmness(t, access, mode, access.loaded)
 
 
 cdef void *page_array(const Tracker *t, Page *page, void **array, i64 size) noexcept nogil:
@@ -100,18 +111,6 @@ cdef void store_shadow(
         origins = <u16 *>page_array(t, page, <void **>&page.origins, PAGE * sizeof(u16))
     for i in range(size if origins != NULL else 0):
         origins[offset % PAGE + i] = origin if bytes_ >> i & 1 else 0
-    if bytes_ and not (access.span.local or access.span.stride):
-        remark_on_store(access, origin)
-
-
-cdef void remark_on_store(const Access *access, u32 origin) noexcept nogil:
-    """Note the first store of each origin to each span, in case the value reaches the host."""
-    cdef Report *made = begin_keyed_report(
-        access.m, STORED, <u64>access.span.number << 32 | origin, &access.stamp, &access.stamp
-    )
-    if made != NULL:
-        made.origin = origin
-        file_report(access.m, locate_access(access, made))
 
 
 cdef inline u32 shadow_after_update(const Access *access, const Instruction *ins) noexcept nogil:
@@ -135,9 +134,7 @@ cdef inline void follow_value(
         if access.write:
             shadow = shadow_after_update(access, ins)
     if access.write and (shadow >> ORIGIN_SHIFT or page.origins != NULL):
-        if shadow >> ORIGIN_SHIFT:
-            shadow |= firmness(t, access, mode) << ORIGIN_SHIFT
-        store_shadow(t, access, shadow, page, offset, size)
+        store_shadow(t, access, shadow | firmness(t, access, mode, shadow), page, offset, size)
     if t.shared.strict:
         check_type(t, access, mode >> TYPE_SHIFT & 15, page, offset % PAGE, size)
 
@@ -178,10 +175,23 @@ cdef void mark_lifetime(Tracker *t, Machine *m, const Instruction *ins, int lane
         at += count
 
 
-cdef dict unspecified_bytes(const Span *span):
-    """For each origin, the ranges in which the launch has left values of that origin."""
-    cdef dict writers = {}
-    cdef RangeWriter writer = None
+cdef tuple last_writer(const LaunchState *shared, const Page *page, i64 within):
+    """The instruction and the work-item that last wrote a byte."""
+    cdef const Cells *cells = page.cells
+    cdef u64 item[3]
+    cdef Stamp by = Stamp(0, 0, 0)
+    if cells != NULL and cells.writes != NULL:
+        by = cells.writes[within >> cells.shift].by
+    if cells != NULL and cells.updates != NULL:
+        if cells.updates[within >> cells.shift].newest.group:
+            by = cells.updates[within >> cells.shift].newest
+    item_of(shared, &by, item)
+    return by.place >> LANE_BITS, (item[0], item[1], item[2])
+
+
+cdef list unspecified_bytes(const LaunchState *shared, const Span *span):
+    cdef dict found = {}
+    cdef RangeWriter ranges = None
     cdef const Page *page
     cdef i64 number, at, low, high
     cdef u32 origin = 0
@@ -191,9 +201,12 @@ cdef dict unspecified_bytes(const Span *span):
         for at in range(PAGE if page != NULL and page.origins != NULL else 0):
             if page.origins[at] and page.origins[at] != origin:
                 origin = page.origins[at]
-                writer = writers.get(origin) or writers.setdefault(origin, RangeWriter())
+                if origin not in found:
+                    found[origin] = RangeWriter(), last_writer(shared, page, at)
+                ranges = found[origin][0]
             if page.origins[at]:
-                writer.add(number * PAGE + at, number * PAGE + at + 1)
-    for origin in list(writers):
-        writers[origin] = (<RangeWriter>writers[origin]).packed()
-    return writers
+                ranges.add(number * PAGE + at, number * PAGE + at + 1)
+    left = []
+    for origin, (ranges, (instruction, item)) in found.items():
+        left.append((origin, ranges.packed(), instruction, item))
+    return left

@@ -17,7 +17,7 @@ from aiocl._compiler.signatures import read_signature, takes_structs
 from aiocl._compiler.texts import digest_of
 from aiocl._compiler.unit import Unit, by_role
 from aiocl._compiler.unsupported import notes_for, refuse_unsupported
-from aiocl._model import KernelSignature, LanguageVersion, Target
+from aiocl._model import KernelSignature, LanguageVersion, Scrutiny, Target
 
 CODE_FLAGS = (
     # -O2 with no passes, because at -O0 Clang drops the bodies of plain inline functions.
@@ -31,7 +31,13 @@ CODE_FLAGS = (
     # This marks each declaration, for ir/lifetimes.py. A larger variable is refused anyway.
     *("-ftrivial-auto-var-init=zero", f"-ftrivial-auto-var-init-max-size={1 << 20}"),
 )
-TYPE_FLAGS = {True: ("-no-struct-path-tbaa", "-no-pointer-tbaa"), False: ("-relaxed-aliasing",)}
+# A checked compile keeps a variable that its function returns apart from the result. A strict one
+# also has Clang give the type of each access, by which it finds punning.
+SCRUTINY_FLAGS = {
+    Scrutiny.PLAIN: ("-relaxed-aliasing",),
+    Scrutiny.CHECKED: ("-fno-elide-constructors", "-relaxed-aliasing"),
+    Scrutiny.STRICT: ("-fno-elide-constructors", "-no-struct-path-tbaa", "-no-pointer-tbaa"),
+}
 # Errors in this Clang, but warnings in the older ones that GPU drivers are built on.
 LENIENT_FLAGS = (
     "-Wno-error=implicit-int",
@@ -182,7 +188,7 @@ def _user_flags(options: Options) -> list[str]:
         # This one would complain of the extensions that Clang is not told of.
         "-Wno-pedantic-core-features",
         *(switch for switch in sorted(options.switches) if COMPILE_SWITCHES[switch]),
-        *TYPE_FLAGS[options.has_types],
+        *SCRUTINY_FLAGS[options.scrutiny],
         *["-fdenormal-fp-math=preserve-sign"] * options.flushes_denormals,
         *(f"-D{definition}" for definition in options.defines),
     ]

@@ -76,7 +76,10 @@ class Linker:
             _set_linkages(module, exports, imported, synchronises)
         ranks = {function: rank for rank, function in enumerate(reversed(sizes))}
         discardable = _make_discardable(modules, imported, built_ins)
+        flushes = any(ir.flushes_denormals(one) for module in modules for one in module.kernels())
         for module, found in zip(modules, built_ins, strict=True):
+            if flushes:
+                ir.flush_arguments(module, library.math_functions(found))
             _rewrite(module, exports, found, ranks, scrutiny)
         if not self.order_matters:
             # Linking keeps each module's functions together, so callers' modules go first too.

@@ -81,8 +81,7 @@ class Options:
     standard: str | None = None
     warning_options: tuple[str, ...] = ()
     foreign: tuple[str, ...] = ()
-    has_types: bool = False
-    """Whether the IR is to give the type of each access, by which strict checks find punning."""
+    scrutiny: Scrutiny = Scrutiny.PLAIN
 
     @property
     def creates_library(self) -> bool:
@@ -111,7 +110,7 @@ class Options:
         warnings = self.warning_options
         if scrutiny and _ASKS_FOR_UNINITIALIZED.isdisjoint(warnings):
             warnings = ("-Wuninitialized", "-Wno-error=uninitialized", *warnings)
-        return replace(self, warning_options=warnings, has_types=scrutiny is Scrutiny.STRICT)
+        return replace(self, warning_options=warnings, scrutiny=scrutiny)
 
     def version_for(self, target: Target) -> LanguageVersion | None:
         if self.standard is None:

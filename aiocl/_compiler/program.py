@@ -69,9 +69,9 @@ class Built:
 
         return write_binary(self.binary_type, self.units)
 
-    def source_line(self, file: str, line: int) -> str | None:
+    def source_line(self, file: str, line: int, function: str = "") -> str | None:
         """The text of a line that a fault names, or None if that is unknown or ambiguous."""
-        return self._lines.find(file, line)
+        return self._lines.find(file, line, function)
 
     @cached_property
     def _lines(self) -> "SourceLines":

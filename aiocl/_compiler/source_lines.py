@@ -2,43 +2,72 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from aiocl._compiler.unit import OWN_TEXT, Unit
 
+# Strings and comments are matched only so that a directive inside one is passed over.
 _DIRECTIVE = re.compile(
-    r'^\ufeff?[ \t]*#[ \t]*(?:line[ \t]+)?(\d{1,10})(?:[ \t]+"(.*?)")?.*\n', re.M
+    r'^\ufeff?[ \t]*#[ \t]*(?:line[ \t]+)?(\d{1,10})(?:[ \t]+"(.*?)")?.*\n'
+    r'|"(?:\\.|[^"\\\n])*+"?|//.*|/\*(?s:.*?)(?:\*/|\Z)',
+    re.MULTILINE,
 )
+
+
+class _Stretch(NamedTuple):
+    """The lines between two directives, and the number of the first."""
+
+    first: int
+    lines: list[str]
+    may_be_in_function: bool
+
+    def may_hold(self, function: str, line: int) -> bool:
+        header = re.compile(rf"(?<![\w$]){re.escape(function)}\s*\(")
+        return self.may_be_in_function or any(
+            map(header.search, self.lines[: line - self.first + 1])
+        )
 
 
 class SourceLines:
     def __init__(self, units: Sequence[Unit]) -> None:
         self._units = units
-        self._files: dict[str, dict[int, str | None]] = {}
+        self._files: dict[str, list[_Stretch]] = {}
 
-    def find(self, file: str, line: int) -> str | None:
-        """None if the text is unknown, or if different lines have that place."""
+    def find(self, file: str, line: int, function: str = "") -> str | None:
+        """None if the text is unknown, or if different lines of `function` may have that place."""
         if file not in self._files:
             self._files[file] = self._read(file)
-        return self._files[file].get(line)
+        found = [
+            (text, one)
+            for one in self._files[file]
+            if 0 <= line - one.first < len(one.lines)
+            and (text := one.lines[line - one.first].strip())
+        ]
+        if len(found) > 1 and function:
+            found = [(text, one) for text, one in found if one.may_hold(function, line)] or found
+        texts = {text for text, _ in found}
+        return texts.pop() if len(texts) == 1 else None
 
-    def _read(self, file: str) -> dict[int, str | None]:
-        found: dict[int, str | None] = {}
-        for unit in self._units:
-            if unit.texts is None and file in unit.files:
-                return {}
-            for name, text in (unit.texts or {}).items():
-                for number, line in _lines_of(file, unit.name if name == OWN_TEXT else name, text):
-                    found[number] = line if found.get(number, line) == line else None
-        return found
+    def _read(self, file: str) -> list[_Stretch]:
+        if any(unit.texts is None and file in unit.files for unit in self._units):
+            return []
+        return [
+            stretch
+            for unit in self._units
+            for name, text in (unit.texts or {}).items()
+            for stretch in _stretches(file, unit.name if name == OWN_TEXT else name, text)
+        ]
 
 
-def _lines_of(wanted: str, file: str, text: str) -> Iterator[tuple[int, str]]:
-    """The lines of the text of `file` that count as lines of `wanted`, but for the empty ones."""
-    start, first = 0, 1
-    for directive in (*_DIRECTIVE.finditer(text), None):
-        stretch = text[start : directive.start() if directive else None] if file == wanted else ""
-        lines = enumerate(map(str.strip, stretch.split("\n")), first)
-        yield from ((number, line) for number, line in lines if line)
+def _stretches(wanted: str, file: str, text: str) -> Iterator[_Stretch]:
+    """The parts of the text of `file` that count as lines of `wanted`."""
+    start, first, depth = 0, 1, 0
+    directives = (match for match in _DIRECTIVE.finditer(text) if match[1])
+    for directive in (*directives, None):
+        part = text[start : directive.start() if directive else None]
+        if file == wanted:
+            yield _Stretch(first, part.split("\n"), depth != 0)
+        depth += part.count("{") - part.count("}")
         if directive:
             start, first = directive.end(), int(directive[1])
             file = file if directive[2] is None else directive[2].replace("\\\\", "\\")

@@ -12,6 +12,7 @@ HEAD = """typedef struct { int count, items[4]; } Cell;
 typedef struct { int count, rest[1]; } Open;
 int *own(int v) { int t[2] = {v, v}; int *p = t; return p; }
 int *own_indexed(int v) { int t[8]; t[v] = v; int *p = t + v; return p; }
+int *own_scalar(int v) { int b = v; int *p = &b; return p; }
 void lend(int **to) { int lent = 1; *to = &lent; }
 int twice(int *p) { return 2 * *p; }
 int through(int v) { int t[8]; t[v] = v; return twice(&v) + twice(t + v); }
@@ -55,11 +56,13 @@ FAULTS = {
     "read-only": ("*(global int *)(long)table = 1;", "read-only-write"),
     "misaligned-atomic": ("atomic_inc((global int *)((global char *)x + 2));", "misaligned"),
     "barrier": ("if (l) barrier(CLK_LOCAL_MEM_FENCE);", "barrier-divergence"),
+    "collective": ("if (l < 3) work_group_reduce_add(1) ? out[l] = 1 : 0;", "barrier-divergence"),
     "trap": ("if (l == 2) __builtin_trap();", "unreachable"),
 }  # fmt: skip
 FINDINGS = {
     "vector-load": ("out[l] = (*(global int4 *)(x + 1)).y;", "misaligned"),
     "vector-store": ("*(global int2 *)(out + 2 * l + 1) = 1;", "misaligned"),
+    "component-store": ("if (!l) (*(global int2 *)(out + 1)).y = 1;", "misaligned"),
     "scalar": ("out[l] = *(global int *)((global char *)x + 2);", "misaligned"),
     "local": ("local int *p = t + 1; if (!l) *(local long *)p = 1;", "misaligned"),
     "cast-of-a-local-variable": ("if (!l) *(local int4 *)(t + 1) = 1;", "misaligned"),
@@ -70,6 +73,7 @@ FINDINGS = {
     "returned": ("out[l] = *own(l);", "dangling-pointer"),
     "returned-from-memory": ("out[l] = *own_indexed(l);", "dangling-pointer"),
     "written-after-return": ("*own_indexed(l) = 1;", "dangling-pointer"),
+    "returned-through-a-pointer": ("out[l] = *own_scalar(l);", "dangling-pointer"),
     "lent": ("int *p; lend(&p); *p = 2;", "dangling-pointer"),
     "kept-in-an-array": ("int *p[8]; lend(p + l); out[l] = *p[l];", "dangling-pointer"),
 }  # fmt: skip
@@ -78,6 +82,8 @@ ONLY_WHEN_STRICT = {
     "product": ("out[l] = x[(n << 28) * n + l];", "signed-overflow"),
     "negation": ("out[l] = -(LONG_MIN + l);", "signed-overflow"),
     "increment": ("int v = INT_MAX - l; v++;", "signed-overflow"),
+    "bytes-as-words": ("uchar key[16] = {1}; uint *w = (uint *)key; out[l] = ((uchar4 *)w)[l].x;", "misaligned"),
+    "local-variable-as-vector": ("if (!l) *(local int2 *)(t + 2) = 1;", "misaligned"),
     "float-as-int": ("float v = l; out[l] = *(int *)&v;", "type-punning"),
     "halves-of-a-word": ("x[l] = 1; ((global short *)x)[2 * l] = 2; out[l] = x[l];", "type-punning"),
     "local-memory": ("t[l] = 1; barrier(CLK_LOCAL_MEM_FENCE); out[l] = ((local float *)t)[3 - l];", "type-punning"),
@@ -87,7 +93,7 @@ SOUND = {
     "half-vectors": "vstorea_half3(vloada_half4(1, (global half *)x).xyz, l, (global half *)out); vload_half4(0, (global half *)x + 1);",
     "packed": f"{PACKED} out[l] = ((global Packed *)x)[l].i;",
     "packed-variable": f"{PACKED} local Packed p; if (!l) {{ p.i = 1; *out = p.i; }}",
-    "aligned-cast-of-a-variable": "float a[8] = {1}; out[l] = (*(float4 *)(a + 4)).x; if (!l) *(local int2 *)(t + 2) = 1;",
+    "aligned-cast-of-a-variable": "float a[8] __attribute__((aligned(16))) = {1}; out[l] = (*(float4 *)(a + 4)).x;",
     "array-of-one-at-the-end": "out[l] = ((global Open *)x)->rest[n];",
     "address-past-the-end": "int a[4] = {1}; for (int *p = a; p < &a[4]; p++) out[l] += *p;",
     "addresses-lent-downwards": "for (int i = 0; i < n; i++) out[l] += through(i);",
@@ -150,6 +156,12 @@ def test_going_on_touches_no_byte_outside_a_buffer():
 
     assert kinds(found(scenario, aiocl.Checks(keep_going=True))) == ["out-of-bounds"]
     assert memory.tolist() == [0] * 256 + [1] * 256 + [0] * 512
+
+
+def test_a_store_to_one_component_is_one_write():
+    (finding,), *_ = run("((global int4 *)x)[4].y = 1;", keep_going=True)
+    assert finding.count == 1
+    assert "wrote 4 bytes past the end of 'x'" in finding.message
 
 
 def test_the_others_finish_after_a_trap():

@@ -13,6 +13,8 @@ typedef struct { int a, b; } Pair;
 typedef union { char small; long large; } Either;
 int halve(int v) { if (v % 2 == 0) return v / 2; }
 Pair pair(int v) { if (v) return (Pair){v, v}; }
+Pair half_pair(int v) { Pair made; made.a = v; return made; }
+Pair named(int v) { Pair made = {v, v}; if (v) return made; }
 void set_if(int *p, int v) { if (v) *p = v; }
 kernel void k(global int *out, global int *x, global int *fresh, local int *given, int n) {
     local int t[8]; int l = get_local_id(0); global float *f = (global float *)out; float zero = x[0];
@@ -46,6 +48,13 @@ UNSET = {
     "member-of-a-local-struct": ("local Pair p[8]; p[l].a = 1; if (l) p[l].b = 2; ((global Pair *)out)[l] = p[l];", "'p'"),
     "first-member": ("Pair p; p.b = 1; ((global Pair *)out)[l] = p;", "'p'"),
     "whole-struct": ("((global Pair *)out)[l] = ((local Pair *)given)[l];", "'given'"),
+    "array-of-bytes": ("struct S { uchar d[4]; } s; for (int i = 0; i < n; i++) s.d[i] = i; ((global struct S *)out)[l] = s;", "'s'"),
+    "whole-union": ("Either e; ((global Either *)out)[l] = e;", "'e'"),
+    "returned-struct": ("out[l] = half_pair(l).b;", "'made'"),
+    "one-byte-of-an-argument": ("((local char *)given)[4 * l] = 1; out[l] = given[l];", "byte 1 of 'given'"),
+    "flag-that-picks-the-largest-integer": ("int d = INT_MAX; if (t[l]) d = x[l]; out[l] = d;", "'t'"),
+    "left-side-that-matters": ("out[l] = t[l] > 0 && l < n;", "'t'"),
+    "event": ("event_t e; for (int i = 0; i < 2; i++) e = async_work_group_copy(t + 4 * i, x, 4, e); wait_group_events(1, &e);", "'e'"),
     "rest-of-a-union": ("Either e; e.small = 1; out[l] = e.large;", "'e'"),
     "local-array": ("if (l) t[l] = l; out[l] = t[l];", "byte 0 of 't' in local memory"),
     "local-argument": ("out[l] = given[l];", "'given'"),
@@ -83,6 +92,7 @@ UNSPECIFIED = {
     "no-return": ("out[l] = halve(l);", "'halve', which ends without"),
     "no-return-in-a-later-call": ("for (int i = 0; i < 2; i++) out[l] = halve(i);", "'halve'"),
     "no-struct-returned": ("out[l] = pair(l).a;", "'pair'"),
+    "no-named-struct-returned": ("out[l] = named(l).a;", "'named'"),
     "mul24": ("out[l] = mul24(l, 1 << 23);", "mul24"),
     "mad24": ("vstore2(as_int2(mad24((uint2)(l), (uint2)(1, 1 << 24), (uint2)(0))), l, out);", "mul24"),
     "clamp": ("out[l] = clamp(l, n, 2);", "clamp"),
@@ -111,6 +121,11 @@ HARMLESS = {
     "written-byte-of-a-word": "((local char *)t)[4 * l + 1] = 1; out[l] = t[l] >> 8 & 255;",
     "bytes-of-a-union": "Either e; e.small = l > 2; out[l] = e.small; ((global Either *)out)[8 + l] = e;",
     "maximum-that-is-discarded": "int m = t[l] > t[7 - l] ? t[l] : t[7 - l]; if (m < 0 && n) m = 0; out[l] = l < 0 ? m : 1;",
+    "guard-on-the-right": "if (l < n) t[l] = l; out[l] = t[l] > 0 && l < n && n; if (l != 7 && t[l] > 1 && l < n) out[8 + l] = 1;",
+    "first-turn-on-the-right": "int best, at; for (int i = 0; i < n; i++) if (x[i] > best || i == 0) { best = x[i]; at = i; } out[l] = at;",
+    "bytes-shifted-in": "uint v; for (int i = 0; i < 4; i++) v = (v << 8) + l; out[l] = v;",
+    "padding-in-an-async-copy": "struct S { char c; int i; }; local struct S *p = (local void *)given; p[l].c = p[l].i = 1; barrier(CLK_LOCAL_MEM_FENCE); event_t e = async_work_group_copy(out, given, 16, 0); wait_group_events(1, &e);",
+    "three-components-as-four": "((global float3 *)fresh)[l] = 1; ((global float4 *)out)[l] = ((global float4 *)fresh)[l];",
     "other-components": "float4 v; v.xy = 1; v = v * v + sqrt(v); f[l] = v.x + v.y;",
     "padding": "Padded p; p.c = 1; p.i = 2; p.v = 3; ((global Padded *)out)[l] = p;",
     "padding-through-memory": "Padded a[4]; a[n].c = 1; a[n].i = 2; a[n].v = 3; local Padded *p = (local Padded *)given + l; *p = a[n]; ((global Padded *)out)[l] = *p;",
@@ -162,6 +177,12 @@ def test_one_finding_names_the_use_and_the_origin(use, reads):
     assert finding.locations == (("<source>", FIRST_LINE + 2), ("<source>", FIRST_LINE))
     assert use in finding.message
     assert "int v;" in finding.message
+
+
+def test_the_store_that_left_the_value_is_named():
+    (finding,) = run("int v; out[l] = v;\nout[l] = 1;\nif (l > 4) out[8 + l] = v;")
+    assert finding.locations[0] == ("<source>", FIRST_LINE + 2)
+    assert "work-item (5, 0, 0)" in finding.message
 
 
 def test_built_ins_give_specified_values_for_any_float():

@@ -92,6 +92,12 @@ def test_a_line_that_two_texts_claim_is_not_quoted():
     assert "<source>:1\n" in message
 
 
+def test_a_line_is_quoted_after_a_preamble_and_a_comment():
+    preamble = "int one(void) {\n  return 1; }\n/*\n#line 9\n*/\n#line 1\n"
+    message = fault_of(preamble + "kernel void k(global int *x) {\nx[99] = one(); }")
+    assert "<source>:2   x[99] = one(); }" in message
+
+
 def test_saved_sources_are_named_in_messages(tmp_path):
     source = "kernel void k(global int *x) {\n  x[99] = 1;\n}"
     message = fault_of(source, save_sources=tmp_path / "new" / "folder")

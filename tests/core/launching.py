@@ -40,7 +40,7 @@ def run(source, *args, **options):
 
 
 def fault_of(launch):
-    listing = Listing(launch.details.code, lambda file, line: None)
+    listing = Listing(launch.details.code, lambda *place: None)
     return launch.fault and read_fault(launch.fault, listing, ())
 
 

@@ -31,7 +31,7 @@ as it goes, so that a build can be cancelled.
 
 from aiocl._compiler.ir.alignment import require_alignment
 from aiocl._compiler.ir.array_indices import INDEX, array_of, describe_indices
-from aiocl._compiler.ir.denormals import flush_denormals, flushes_denormals
+from aiocl._compiler.ir.denormals import flush_arguments, flush_denormals, flushes_denormals
 from aiocl._compiler.ir.editing import drop_promises, rename
 from aiocl._compiler.ir.file_names import files_in, rename_files
 from aiocl._compiler.ir.inlining import (
@@ -115,6 +115,7 @@ __all__ = [
     "drop_restrict",
     "files_in",
     "first_long_long",
+    "flush_arguments",
     "flush_denormals",
     "flushes_denormals",
     "has_wide_products",

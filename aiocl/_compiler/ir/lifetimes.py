@@ -44,7 +44,9 @@ def mark_lifetimes(module: Module, is_checked: bool) -> None:
 def _bytes_zeroed(zeroing: Operation) -> int:
     if zeroing.opcode == "store":
         return zeroing.operands[0].type.size
-    length = zeroing.operands[3] if zeroing.callee.startswith("llvm.memset.") else None
+    # An event has no zero that `memset` could write, so Clang copies a constant to it.
+    is_block = zeroing.callee.startswith(("llvm.memset.", "llvm.memcpy."))
+    length = zeroing.operands[3] if is_block else None
     return length.bits if isinstance(length, Number) else 0
 
 
@@ -73,7 +75,11 @@ def _mark_call(function: Function, edit: Edit) -> None:
 def _escaping(body: Body, variables: dict[str, types.Type]) -> set[str]:
     """The variables whose addresses are used for anything but to load or store there."""
     owners, found = {name: name for name in variables}, set()
-    for _, (result, operation, _) in body.involving_pointers(variables) if variables else ():
+    # The store of an address into a variable must not be passed over.
+    numbers = {
+        name: type_ for name, type_ in variables.items() if type_.kind is not types.Kind.POINTER
+    }
+    for _, (result, operation, _) in body.involving_pointers(numbers) if variables else ():
         for index, operand in enumerate(operation.operands):
             if type(operand) is not Local or operand.name not in owners:
                 continue

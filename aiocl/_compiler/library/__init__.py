@@ -12,6 +12,6 @@ that they call. `fingerprint` identifies the library in the keys of the build ca
 Some built-ins have a second form for checked kernels, which tells the checks what it is doing.
 """
 
-from aiocl._compiler.library.store import PRELUDE, fingerprint, resolve
+from aiocl._compiler.library.store import PRELUDE, fingerprint, math_functions, resolve
 
-__all__ = ["PRELUDE", "fingerprint", "resolve"]
+__all__ = ["PRELUDE", "fingerprint", "math_functions", "resolve"]

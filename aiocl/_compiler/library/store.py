@@ -11,6 +11,7 @@ from aiocl._forks import forks_held_back
 PRELUDE = Path(__file__).with_name("prelude.h")
 CHECKED = "checked/"
 """Comes before the symbol of a built-in's form for checked kernels, if it has one."""
+_MATH_UNITS = ("math", "common", "geometric")
 _STORE = Path(__file__).with_name("builtins.db")
 
 
@@ -44,6 +45,14 @@ def resolve(symbols: Iterable[str], checked: bool = False) -> dict[str, str]:
                 found[symbol] = row[0]
                 pending += row[1].split()
     return found
+
+
+def math_functions(symbols: Iterable[str]) -> list[str]:
+    """Those of the built-ins `symbols` that compute with floats, and do not merely move them."""
+    query = "SELECT unit FROM functions WHERE symbol = ?"
+    with _open_store() as store:
+        units = {symbol: store.execute(query, (symbol,)).fetchone()[0] for symbol in symbols}
+    return [symbol for symbol, unit in units.items() if unit and unit.startswith(_MATH_UNITS)]
 
 
 @cache

@@ -41,6 +41,7 @@ class RegionSpec(NamedTuple):
     """For a variable, its number. For a buffer, its offset in the block of arguments."""
     element: int
     pattern: bytes
+    align: int
     declaration: int
     """An index into the bytecode's `frames`, or -1."""
 

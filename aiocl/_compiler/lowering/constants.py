@@ -7,6 +7,7 @@ from aiocl._compiler.lowering.errors import UnsupportedIR
 from aiocl._compiler.lowering.graph import Node
 from aiocl._compiler.lowering.regions import region_of
 from aiocl._core.bytecode import Storage
+from aiocl._model import Scrutiny
 
 LOCAL_SPACE = 3
 
@@ -60,7 +61,10 @@ class Constants:
             return self._b.constant(64, 0)
         storage = Storage.LOCAL if symbol.space == LOCAL_SPACE else Storage.VARIABLE
         name, type_ = ir.variable_name(value), ir.read_type(symbol)
-        region = region_of(storage, name, type_, self._b.function)
+        align = (
+            ir.read_contents(symbol).align if self._b.function.scrutiny is Scrutiny.STRICT else 0
+        )
+        region = region_of(storage, name, type_, align, self._b.function)
         if storage is Storage.VARIABLE:
             region.writable, region.reference = symbol.is_writable, self._numbers[symbol]
         return self._b.make("address", 64, [], region)

@@ -48,7 +48,8 @@ def _stream_bytes(function: Function) -> int:
 def _region_spec(region: Region, frames: Frames) -> RegionSpec:
     return RegionSpec(
         *(region.storage, region.name, region.size, region.writable, region.unit or 4),
-        *(region.reference, region.element, region.pattern, frames.number(region.line)),
+        *(region.reference, region.element, region.pattern, region.align),
+        frames.number(region.line),
     )
 
 

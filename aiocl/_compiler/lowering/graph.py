@@ -198,6 +198,8 @@ class Region:
     """For an array, the size of its innermost elements."""
     pattern: bytes = b""
     """In a checked kernel, a `Byte` for each byte of an element. Empty if all are members."""
+    align: int = 0
+    """The most alignment that an access may assume of its start, or 0 for any."""
     line: str = ""
     """In a checked kernel, where a private variable is declared, if that is known."""
 
@@ -217,8 +219,8 @@ class Function:
     """Whether a group's work-items may wait for each other, or share local memory."""
     splits_groups: bool = False
     flushes_denormals: bool = False
-    named_members: set[tuple[str, int]] | None = None
-    """If a struct's other members may be padding: those that the kernel uses by their names."""
+    named_members: set[tuple[str, int]] = field(default_factory=set)
+    """The members of structs that a checked kernel uses by their names."""
     regions: dict[Region, int] = field(default_factory=dict)
     origins: dict[tuple[Cause, str, str], int] = field(default_factory=dict)
     """The number of each source of unspecified values, by its cause, name and line."""

@@ -126,6 +126,12 @@ def _keeping_nan(op: str, b: Builder, width: int, x: Node, y: Node) -> Node:
     return b.select(b.apply("funo", x, y), b.apply("fadd", x, y), ordered)
 
 
+def _canonicalize(b: Builder, width: int, x: Node) -> Node:
+    # In a kernel that flushes denormals, the processor does that for any product.
+    one = 0x3F800000 if width == 32 else 0x3FF << 52
+    return b.apply("fmul", x, one) if b.function.flushes_denormals and width > 16 else x
+
+
 _DIRECT = {
     **{
         name: name for name in ("fma", "sqrt", "fabs", "copysign", "floor", "ceil", "rint", "round")
@@ -151,8 +157,9 @@ ELEMENTWISE: dict[str, Expansion] = {
     "maximum": partial(_keeping_nan, "fmax"),
     **{
         name: lambda b, width, value, *hints: value
-        for name in ("expect", "expect.with.probability", "canonicalize", "arithmetic.fence")
+        for name in ("expect", "expect.with.probability", "arithmetic.fence")
     },
+    "canonicalize": _canonicalize,
     "is.constant": lambda b, width, value: b.constant(32, 0),
     "ptrmask": lambda b, width, p, mask: b.offset(p, b.apply("sub", b.apply("and", p, mask), p)),
 }

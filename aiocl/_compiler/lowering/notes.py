@@ -3,8 +3,12 @@
 from collections.abc import Iterable
 
 from aiocl._compiler.lowering.builder import Builder
-from aiocl._compiler.lowering.graph import Function, Loop, Node
-from aiocl._core.bytecode import Mode, Note, Storage
+from aiocl._compiler.lowering.comparisons import COMPARISONS
+from aiocl._compiler.lowering.graph import MASK, Block, Function, Loop, Node
+from aiocl._core.bytecode import FLOAT_ATOMICS, Mode, Note, Storage
+
+_ANY_REGION = MASK[32]
+_GLOBAL_SPACE = 1
 
 
 def add_note(b: Builder, note: Note, values: list[Node]) -> list[Node]:
@@ -19,18 +23,21 @@ def note_used_atomics(function: Function) -> None:
     """Put a note before each atomic whose result is used.
 
     A work-item that ignores the result cannot tell what came before its atomic, so it may rely on
-    no order from it. That is how a counter or a histogram differs from a lock or a flag.
+    no order from it. That is how a counter or a histogram differs from a lock or a flag. The same
+    goes for a ticket that only says where to put a result.
     """
     atomics = set(filter(_is_atomic_read, function.nodes()))
     if not atomics:
         return
-    used = _used_values(function)
+    used, informative = _used_values(function), _informative_values(function)
     printed = [n for region, n in function.regions.items() if region.storage == Storage.PRINTED]
     awaited = {loop: _awaited(loop) for loop in {node.block.loop for node in atomics}}
     for block in function.blocks:
         b, nodes, block.nodes = Builder(function, block), block.nodes, []
         for node in nodes:
-            if node in atomics and node in used and node.args[-1].imm not in printed:
+            counts = node in atomics and node.imm.operation in ("add", "sub")
+            is_used = node in (informative if counts else used)
+            if node in atomics and is_used and node.args[-1].imm not in printed:
                 b.line = node.line
                 add_note(b, Note.RESULT_USED, [b.constant(64, node in awaited[block.loop])])
             block.nodes.append(node)
@@ -47,9 +54,63 @@ def mark_unused_loads(function: Function) -> None:
             node.imm = node.imm._replace(mode=node.imm.mode | Mode.UNUSED)
 
 
+def mark_loads_before_swaps(function: Function) -> None:
+    """Such a load may race with other swaps, since its own swap notices if the value was stale.
+
+    A load counts if a compare-and-swap in its region can follow it with no barrier between.
+    """
+    if not any(map(_is_swap, function.nodes())):
+        return
+    ahead: dict[Block, set[int]] = {block: set() for block in function.blocks}
+    changed = True
+    while changed:
+        function.checkpoint()
+        changed = False
+        for block in reversed(function.blocks):
+            regions = set[int]().union(*(ahead[following] for following in block.successors))
+            for node in reversed(block.nodes):
+                if node.op == "barrier":
+                    regions.clear()
+                elif _is_swap(node):
+                    regions.add(_region_of(node))
+                elif node.op == "load" and regions and _may_be_in(node, regions):
+                    node.imm = node.imm._replace(mode=node.imm.mode | Mode.BEFORE_SWAP)
+            changed |= regions != ahead[block]
+            ahead[block] = regions
+
+
+def _is_swap(node: Node) -> bool:
+    return node.op == "atomic" and node.imm.operation in ("cmpxchg", *FLOAT_ATOMICS)
+
+
+def _region_of(access: Node) -> int:
+    number = access.args[-1]
+    return int(number.imm) if number.op == "const" else _ANY_REGION
+
+
+def _may_be_in(access: Node, regions: set[int]) -> bool:
+    return _region_of(access) in (*regions, _ANY_REGION) or _ANY_REGION in regions
+
+
 def _used_values(function: Function) -> set[Node]:
     used = {arg for node in function.nodes() for arg in node.args}
     return used.union(block.condition for block in function.blocks if block.condition is not None)
+
+
+def _informative_values(function: Function) -> set[Node]:
+    """The values that have a part in a test or in a read, or that the kernel keeps for later."""
+    pending = [block.condition for block in function.blocks if block.condition is not None]
+    for node in function.nodes():
+        if node.op in ("load", "atomic") or node.op in COMPARISONS:
+            pending += node.args
+        elif node.op == "store" and node.imm.space != _GLOBAL_SPACE:
+            pending.append(node.args[1])
+    found = set(pending)
+    while pending:
+        fresh = {arg for arg in pending.pop().args if arg not in found}
+        found |= fresh
+        pending += fresh
+    return found
 
 
 def _is_atomic_read(node: Node) -> bool:

@@ -14,7 +14,11 @@ from aiocl._compiler.lowering.inductions import split_inductions
 from aiocl._compiler.lowering.irreducible import make_reducible
 from aiocl._compiler.lowering.loops import order_blocks
 from aiocl._compiler.lowering.members import bring_members_together
-from aiocl._compiler.lowering.notes import mark_unused_loads, note_used_atomics
+from aiocl._compiler.lowering.notes import (
+    mark_loads_before_swaps,
+    mark_unused_loads,
+    note_used_atomics,
+)
 from aiocl._compiler.lowering.promote import promote_private_variables
 from aiocl._compiler.lowering.provenance import attach_regions
 from aiocl._compiler.lowering.rebuild import rebuild
@@ -22,6 +26,7 @@ from aiocl._compiler.lowering.retries import fuse_retries
 from aiocl._compiler.lowering.schedule import schedule
 from aiocl._compiler.lowering.selection import select_instructions
 from aiocl._compiler.lowering.shadows import add_shadows
+from aiocl._compiler.lowering.short_circuits import join_short_circuits
 from aiocl._compiler.lowering.spreading import fit_strips, spread_loops
 from aiocl._compiler.lowering.translate import KernelIR, translate
 from aiocl._compiler.lowering.variables import lay_out_variables
@@ -102,6 +107,8 @@ def _prepare(kernel: KernelIR) -> Function:
     promote_private_variables(function)
     make_reducible(function)
     fuse_retries(function)
+    if function.scrutiny:
+        join_short_circuits(function)
     attach_regions(function)
     if not function.scrutiny:
         spread_loops(function)
@@ -110,6 +117,7 @@ def _prepare(kernel: KernelIR) -> Function:
     function.splits_groups = is_large and not function.cooperates
     if function.scrutiny:
         mark_unused_loads(function)
+        mark_loads_before_swaps(function)
         note_used_atomics(function)
         add_shadows(function)
     return function

@@ -71,7 +71,8 @@ def _is_sound_access(node: Node, region: Region, start: int, types: dict[Region,
         return False
     access = node.imm
     is_punned = access.type and types.setdefault(region, access.type) != access.type
-    return 0 <= start <= region.size - access.size and not (start % access.align or is_punned)
+    is_misaligned = start % access.align or 0 < region.align < access.align
+    return 0 <= start <= region.size - access.size and not (is_misaligned or is_punned)
 
 
 def _replace_accesses(

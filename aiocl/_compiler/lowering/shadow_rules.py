@@ -73,6 +73,8 @@ class Rules:
             return self._bitwise(node, *shadows)
         if node.op in _MOVES and shadows[0] and not any(shadows[1:]):
             return self._moved(node, shadows[0], node.op, node.args[1:])
+        if node.op == "add" and any(arg.op == "shl" for arg in node.args):
+            return self._packing_sum(node, shadows)
         if node.op == "mul":
             shadows = [
                 self._unless_zero(shadows[i], node.args[1 - i], shadows[1 - i]) for i in (0, 1)
@@ -134,6 +136,13 @@ class Rules:
                 other = other if node.op == "and" else b.apply("xor", other, -1)
                 parts.append(b.apply("and", masks[mine], b.apply("or", other, masks[theirs])))
         return self._where(reduce(lambda x, y: b.apply("or", x, y), parts), origin)
+
+    def _packing_sum(self, node: Node, shadows: list[Shadow | None]) -> Shadow:
+        """In `(word << 8) + byte`, carries spread an unspecified bit only upwards."""
+        b = self.b
+        mask = b.apply("or", *(self.mask(shadow, node.bits) for shadow in shadows))
+        spread = b.apply("or", mask, b.apply("sub", b.constant(node.bits, 0), mask))
+        return Shadow(self.merged(shadows), spread)
 
     def _unless_zero(
         self, shadow: Shadow | None, factor: Node, its: Shadow | None

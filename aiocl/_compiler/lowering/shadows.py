@@ -58,15 +58,6 @@ def _acts(block: Block) -> bool:
     return has_effect or not block.successors or block.successors[0].index <= block.index
 
 
-def _is_search(phi: Node) -> bool:
-    """Whether it chooses between a position and the largest integer, which means "not found".
-
-    Work-items past the end of the data may search garbage, as in a segmented scan. Whatever they
-    find then lies past the end too, and so is as good as nothing.
-    """
-    return any(arg.op == "const" and arg.imm == MASK[phi.bits] >> 1 for arg in phi.args)
-
-
 class _Shadows:
     def __init__(self, function: Function) -> None:
         self.function = function
@@ -113,9 +104,12 @@ class _Shadows:
 
     def run(self) -> None:
         b = self.b
-        chosen = {j for block, j in self.choices.items() if block.condition in self.doubtful}
+        tests: dict[Block, list[Node]] = {}
+        for block, join in self.choices.items():
+            if block.condition is not None and block.condition in self.doubtful:
+                tests.setdefault(join, []).append(block.condition)
         resets = defaultdict(list)
-        for join in sorted(chosen, key=lambda block: block.index):
+        for join in tests:
             resets[join.dominator].append(join)
         phis = []
         for block in self.function.blocks:
@@ -123,12 +117,12 @@ class _Shadows:
             b.block, b.line, nodes, block.nodes = block, block.line, block.nodes, []
             self.alerted.clear()
             # A variable that is named after a join has the origin of any test that led there.
-            choice = b.make("get", 32, [], block) if block in chosen else None
+            choice = b.make("get", 32, [], block) if block in tests else None
             for phi in [phi for phi in block.phis if phi in self.doubtful]:
                 origin, mask = (block.add_phi(bits, [], phi.sources) for bits in (32, phi.bits))
                 phis.append((phi, origin, mask))
                 shadow = Shadow(origin, mask)
-                if choice and (self.function.scrutiny is Scrutiny.STRICT or not _is_search(phi)):
+                if choice and not self.is_search(phi, tests[block]):
                     shadow = self.rules.decided_by(choice, shadow, phi.bits)
                 self.shadows[phi] = shadow
             for node in nodes:
@@ -144,6 +138,24 @@ class _Shadows:
                 b.line = b.block.line
                 origin.args.append(self.rules.origin(self.of(arg)))
                 mask.args.append(self.rules.mask(self.of(arg), phi.bits))
+
+    def is_search(self, phi: Node, tests: list[Node]) -> bool:
+        """Whether a flag in local memory picks either a position or the largest integer.
+
+        In a segmented scan, work-items past the end of the data do that with unset flags.
+        Their positions lie past the end too, and so are as good as none.
+        """
+        if self.function.scrutiny is Scrutiny.STRICT or len(tests) > 1 or len(phi.args) > 2:
+            return False
+        flag = tests[0]
+        while flag.op in ("eq", "ne", "and", "xor") and flag.args[1].op == "const":
+            flag = flag.args[0]
+        nothing, position = sorted(phi.args, key=lambda arg: arg.op != "const")
+        return (
+            (flag.op == "load" and self.storage_of(flag) is Storage.LOCAL)
+            and (nothing.op == "const" and nothing.imm == MASK[phi.bits] >> 1)
+            and (position.op != "const" and position not in self.doubtful)
+        )
 
     def of(self, value: Node) -> Shadow | None:
         if value is self.function.undefined.get(value.bits):

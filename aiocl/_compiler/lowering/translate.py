@@ -47,7 +47,7 @@ class _Translator:
         line = source.attachments.get("dbg", "")
         self.function = Function(source.name, line, source.module.checkpoint, kernel.scrutiny)
         self.function.flushes_denormals = ir.flushes_denormals(source)
-        if kernel.scrutiny is Scrutiny.CHECKED and source.module.structs:
+        if kernel.scrutiny and source.module.structs:
             self.function.named_members = find_named_members(kernel.body)
         self.b = Builder(self.function, Block())
         self.function.blocks.append(self.b.block)
@@ -142,7 +142,9 @@ class _Translator:
 
     def _alloca(self, name: str, operation: ir.Operation) -> Scalars:
         variable = ir.variable_name(ir.Local(operation.type, name))
-        region = region_of(Storage.PRIVATE, variable, operation.type, self.function)
+        region = region_of(
+            Storage.PRIVATE, variable, operation.type, _align(operation), self.function
+        )
         for [count] in map(self._scalars, operation.operands):
             if count.op != "const":
                 raise UnsupportedIR("an array's length must be known when the program is built")
@@ -162,20 +164,26 @@ class _Translator:
         b, type_, undefined = self.b, operation.operands[0].type, self.function.undefined
         values, [pointer] = map(self._scalars, operation.operands)
         access, unchanged = self._access(operation, type_), self._still_at(pointer, type_)
-        # A float3 is stored as a float4 whose last component is undefined. Any other undefined
-        # value matters only to the checks.
-        spare = range(3, 4 * (type_.count == 4)) if self.function.scrutiny else range(len(values))
+        # A float3 is stored as a float4 whose last component is undefined. A checked kernel stores
+        # a zero there, as a device may, so that this padding counts as specified from then on.
+        is_checked = self.function.scrutiny
+        if is_checked and type_.count == 4 and values[3] is undefined[values[3].bits]:
+            values = [*values[:3], b.constant(values[3].bits, 0)]
         stores = [
             (at, bits, value)
-            for index, ((at, bits), value) in enumerate(zip(type_.leaves, values, strict=True))
-            if not (index in spare and value is undefined[value.bits])
-            if unchanged.get(at) is not value
+            for (at, bits), value in zip(type_.leaves, values, strict=True)
+            if (is_checked or value is not undefined[value.bits]) and unchanged.get(at) is not value
         ]
         if self._in_words(type_) and len(stores) == len(values):
             self._move_words(pointer, type_, values, access)
             return
         for at, bits, value in stores:
             b.store(b.offset(pointer, at), value, bits, access.at(at))
+        if unchanged and is_checked:  # The source has no such read, but its alignment matters.
+            for load in unchanged.values():
+                load.imm = load.imm._replace(is_checked=False)
+            if stores and stores[0][0]:
+                b.load(pointer, type_.bits, access)
         if "seq_cst" in operation.suffix:
             self._fence(operation)
 
@@ -189,7 +197,7 @@ class _Translator:
         )
         if not self.function.scrutiny:
             return access
-        align = next((int(word[6:]) for word in operation.suffix if word.startswith("align ")), 1)
+        align = _align(operation)
         return access._replace(is_checked=True, align=align, type=self.types.of(self.attachments))
 
     def _in_words(self, type_: ir.Type) -> bool:
@@ -299,6 +307,10 @@ class _Translator:
 def _name(label: ir.Value) -> str:
     assert isinstance(label, ir.Local)
     return label.name
+
+
+def _align(operation: ir.Operation) -> int:
+    return next((int(word[6:]) for word in operation.suffix if word.startswith("align ")), 1)
 
 
 def _fills_words(type_: ir.Type) -> bool:

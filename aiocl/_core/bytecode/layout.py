@@ -42,13 +42,14 @@ class Mode(IntFlag):
     FIRST = 32  # and is its first part, whose first byte cannot be padding
     UNUSED = 64  # nothing uses the value that is loaded, so only its address matters
     HAS_SHADOW = 128  # a `give_shadow` came before; otherwise the value that is stored is specified
+    BEFORE_SWAP = 256  # a load that a compare-and-swap of the same region may follow
 
 
-ALIGNMENT_SHIFT = 8
+ALIGNMENT_SHIFT = 12
 """Four bits hold the logarithm of the alignment that the source promises for the address."""
-TYPE_SHIFT = 12
+TYPE_SHIFT = 16
 """Four bits hold the type of the access: an index into `ACCESS_TYPES`."""
-OPERATION_SHIFT = 16
+OPERATION_SHIFT = 20
 """The rest holds an atomic's operation."""
 ACCESS_TYPES = ("", "short", "int", "long", "half", "float", "double", "pointer")
 """The first is for an access that may alias any other, as one of a `char` or in a union does."""

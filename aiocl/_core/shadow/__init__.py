@@ -18,12 +18,13 @@ from aiocl._core.shadow.kernel_watch import (
     pages_written_by_host,
     poison,
 )
-from aiocl._core.shadow.report import Problem, Report
+from aiocl._core.shadow.report import Left, Problem, Report
 from aiocl._core.shadow.watched import Watched
 
 __all__ = [
     "ByteSet",
     "KernelWatch",
+    "Left",
     "Problem",
     "Report",
     "Watched",

@@ -1,5 +1,5 @@
 from aiocl._core.machine import Watch
-from aiocl._core.shadow.report import Report
+from aiocl._core.shadow.report import Left, Report
 from aiocl._core.shadow.watched import Watched
 
 def overlap(first: bytes, second: bytes) -> tuple[int, int, int] | None:
@@ -52,13 +52,13 @@ class KernelWatch(Watch):
     def incomplete(self) -> bool:
         """Whether shadow memory ran out."""
 
-    def footprint(self, index: int) -> tuple[bytes, bytes, dict[int, bytes], bool]:
+    def footprint(self, index: int) -> tuple[bytes, bytes, list[Left], bool]:
         """A span's ranges that were read and those that were written, and whether it saw atomics.
 
-        Before that last come the written ranges that hold unspecified values, by their origin.
+        Before that last come the unspecified values among what was written.
         """
 
-    def variables(self) -> list[tuple[int, int, bytes, bytes, dict[int, bytes]]]:
+    def variables(self) -> list[tuple[int, int, bytes, bytes, list[Left]]]:
         """For each writable program-scope variable in use: its region, address and ranges."""
 
     def reports(self) -> dict[int, Report]:

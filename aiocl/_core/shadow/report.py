@@ -12,14 +12,12 @@ class Problem(enum.IntEnum):
     """A remark: the first read by an instruction of bytes of a region that nothing has written."""
     WRITE_ONLY = 3
     """A read of a write-only buffer."""
-    STORED = 4
-    """A remark: the first store to a span of a value that has the `origin`."""
     ALERTED = 5
     """The `Alert` in `argument` is true. If it is about an unspecified value, that has `origin`."""
     FAULTED = 6
     """The launch went on after its `fault`."""
     MISALIGNED = 7
-    """The address is no multiple of `value`."""
+    """The address is no multiple of `value`, or else its variable's alignment, `other_value`."""
     DANGLING = 8
     """An access to a variable whose function has returned."""
     PUNNED = 9
@@ -38,6 +36,12 @@ class Problem(enum.IntEnum):
     """An atomic write ends the spinning of the other work-item, which is in the same group."""
     ALIASED = 17
     """The bytes are also used through `other_region`, and one of the two must be exclusive."""
+
+
+Left = tuple[int, bytes, int, tuple[int, int, int]]
+"""An origin, the ranges in which a launch has left its values, and the instruction and the
+work-item that stored the first of them.
+"""
 
 
 class Report(TypedDict):

@@ -14,7 +14,7 @@ _MOST_CALLS_SHOWN = 16
 class Listing:
     """*Instructions*, *frames* and *regions* are given by their numbers in the bytecode."""
 
-    def __init__(self, code: Bytecode, source_line: Callable[[str, int], str | None]) -> None:
+    def __init__(self, code: Bytecode, source_line: Callable[[str, int, str], str | None]) -> None:
         self.code = code
         self._source_line = source_line
 
@@ -35,13 +35,13 @@ class Listing:
 
     def as_written(self, name: str, frame: int) -> str:
         """Clang adds a number to a name that its function has used before. Take that off again."""
-        words = re.findall(r"[\w$]+", self._source_line(*self.site(frame)) or "")
+        words = re.findall(r"[\w$]+", self._source_line(*self.code.frames[frame][:3]) or "")
         lengths = range(len(name), len(name.rstrip(string.digits)) - 1, -1)
         return next((name[:length] for length in lengths if name[:length] in words), name)
 
     def mentions(self, name: str, frame: int) -> bool:
         """False if the frame's line is known, and lacks the name."""
-        text = self._source_line(*self.site(frame))
+        text = self._source_line(*self.code.frames[frame][:3])
         return bool(name) and (text is None or self.as_written(name, frame) in text)
 
     def region_name(self, region: int) -> str:
@@ -51,4 +51,4 @@ class Listing:
         return f"'{name}'" if name else "a literal or a temporary value"
 
     def _line(self, frame: Frame) -> str:
-        return f"{format_site(frame[:2])}   {self._source_line(*frame[:2]) or ''}".rstrip()
+        return f"{format_site(frame[:2])}   {self._source_line(*frame[:3]) or ''}".rstrip()

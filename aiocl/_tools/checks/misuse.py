@@ -42,6 +42,13 @@ def _words(ran: InterpretedLaunch, report: Report, where: str) -> tuple[str, ...
     match report["problem"]:
         case Problem.WRITE_ONLY:
             return FindingKind.WRITE_ONLY_READ, f"{access}, which is WRITE_ONLY"
+        case Problem.MISALIGNED if report["other_value"]:
+            return (
+                FindingKind.MISALIGNED,
+                f"{access}, as a type that needs a multiple of {report['value']}",
+                f"the variable is aligned only to {report['other_value']}:"
+                f" declare it with __attribute__((aligned({report['value']})))",
+            )
         case Problem.MISALIGNED:
             return (
                 FindingKind.MISALIGNED,

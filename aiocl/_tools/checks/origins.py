@@ -38,7 +38,7 @@ def origin_in_code(ran: InterpretedLaunch, number: int) -> Origin:
     if cause == Cause.NO_RETURN:
         words = f"'{name}', which ends without returning a value"
     elif cause == Cause.UNSET:
-        # A variable that its function returns is made in the caller's memory, under that name.
+        # In a binary of an unchecked build, a returned variable has the name of its destination.
         variable = (
             f"'{listing.as_written(name, frame)}'"
             if listing.mentions(name, frame)

@@ -37,6 +37,8 @@ def describe_pair(ran: InterpretedLaunch, report: Report, where: str) -> Finding
         *(own, *indented(ran.quote(report["instruction"]))),
         f"{remedy}; enqueued at {format_site(command.site)}",
     ]
+    if report["barrier"] >= 0 and len(barrier := ran.quote(report["barrier"])) > 1:
+        lines += indented(barrier)  # In a helper, its own line does not tell which call it is.
     return about(kind, lines, (other_site, site), [command])
 
 

@@ -135,7 +135,7 @@ def _result(store: Store, memory: Memory, found: ranges.Ranges, reader: Command 
         f"kernel '{command.name}' leaves an unspecified value in {_where(found, memory)}",
         *store.quote,
     ]
-    ending = messages.by_item(store.item, command) if store.item else f"in {command}"
+    ending = messages.by_item(store.item, command)
     ending += f"; {reader} gives it to the host" if reader else ""
     return describe_use(store.origin, use, ending, [store.site], [command, *filter(None, [reader])])
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Literal
 
 from aiocl._core.bytecode import FIRM, FROM_CODE, FROM_EARLIER, MOST_ORIGINS, FaultKind
-from aiocl._core.shadow import Problem, Report
+from aiocl._core.shadow import Left, Problem, Report
 from aiocl._devices.interpreter import InterpretedLaunch
 from aiocl._model import (
     Finding,
@@ -22,7 +21,7 @@ from aiocl._tools.checks.launches import WatchedLaunch
 from aiocl._tools.checks.memories import Memory, Use
 from aiocl._tools.checks.messages import about, by_item
 from aiocl._tools.checks.misuse import describe_misuse
-from aiocl._tools.checks.places import describe_place
+from aiocl._tools.checks.places import describe_place, is_local
 from aiocl._tools.checks.races import PAIR_PROBLEMS, describe_pair
 from aiocl._tools.checks.ranges import Ranges
 from aiocl._tools.checks.results import clue_of
@@ -47,21 +46,23 @@ class WatchReports:
         """What it read and wrote of each memory. `variables` are its program's, by address."""
         for index, memory in enumerate(self._launch.memories):
             read, written, unspecified, atomics = self._launch.watch.footprint(index)
-            stores = self._stores(unspecified, "span", index)
+            stores = self._stores(unspecified)
             yield Use(memory, read, False, atomics), Use(memory, written, True, atomics), stores
         for region, address, read, written, unspecified in self._launch.watch.variables():
             name = f"the program-scope variable {self._ran.listing.region_name(region)}"
             memory = variables.get(address) or variables.setdefault(address, Memory(name))
-            stores = self._stores(unspecified, "region", region)
+            stores = self._stores(unspecified)
             yield Use(memory, read, False), Use(memory, written, True), stores
 
     def faults(
         self, find_svm: Callable[[int], Storage | None]
     ) -> Iterator[tuple[FaultKind, KernelFault]]:
         """Those that the launch went on after."""
+        seen = set()
         for report in self._reports:
-            if report["problem"] == Problem.FAULTED:
-                fault = report["fault"]
+            fault, site = report["fault"], self._ran.location(report["instruction"])
+            if report["problem"] == Problem.FAULTED and (fault["kind"], site) not in seen:
+                seen.add((fault["kind"], site))
                 yield FaultKind(fault["kind"]), self._ran.describe_fault(fault, find_svm)
 
     def unspecified_uses(self) -> Iterator[tuple[Finding, Origin]]:
@@ -80,7 +81,7 @@ class WatchReports:
     def other_findings(self) -> Iterator[Finding]:
         seen = set()
         for report in self._reports:
-            apart = report["problem"] in (Problem.UNWRITTEN, Problem.STORED, Problem.FAULTED)
+            apart = report["problem"] in (Problem.UNWRITTEN, Problem.FAULTED)
             finding = None if apart or _is_use(report) else self._describe(report)
             if finding and (key := key_of(finding)) not in seen:
                 seen.add(key)
@@ -103,7 +104,7 @@ class WatchReports:
         return self._launch.memories[report["span"]] if report["span"] >= 0 else None
 
     def _origin(self, code: int) -> Origin | None:
-        """None for a read that ran before a write that it races with. The race is reported."""
+        """None if another finding explains the read: a race, or a divergent collective."""
         ran, number, source = self._ran, code & MOST_ORIGINS, code & ~FIRM & ~MOST_ORIGINS
         if number == MOST_ORIGINS:
             return origins.unknown_origin(ran.command)
@@ -112,34 +113,23 @@ class WatchReports:
         if source == FROM_EARLIER:
             return self._launch.earlier[number]
         read = self._by_number[number]
-        if read["instruction"] in self._racing:
+        is_scratch = is_local(read, ran) and not ran.listing.code.regions[read["region"]].name
+        if read["instruction"] in self._racing or is_scratch:
             return None
         memory = self._memory(read)
         where, clue = describe_place(read, ran, memory), clue_of(ran.command, memory)
         return origins.origin_in_memory(ran, read["instruction"], read["region"], where, clue)
 
-    def _stores(
-        self, unspecified: dict[int, Ranges], key: Literal["span", "region"], number: int
-    ) -> Unspecified:
-        firsts = {
-            report["origin"]: report
-            for report in (self._reports if unspecified else ())
-            if report["problem"] == Problem.STORED and report[key] == number
-        }
+    def _stores(self, left: list[Left]) -> Unspecified:
+        ran = self._ran
         found: Unspecified = []
-        for code, where in sorted(unspecified.items()):
+        for code, where, at, item in sorted(left):
             if not code & FIRM:
                 found.append((where, None))
             elif origin := self._origin(code):
-                found.append((where, self._store(origin, firsts.get(code))))
+                store = Store(origin, ran.command, ran.location(at), ran.quote(at), item)
+                found.append((where, store))
         return found
-
-    def _store(self, origin: Origin, first: Report | None) -> Store:
-        ran = self._ran
-        if first is None:  # The watch had no room for another remark.
-            return Store(origin, ran.command, ran.command.site, [], ())
-        at = first["instruction"]
-        return Store(origin, ran.command, ran.location(at), ran.quote(at), tuple(first["item"]))
 
 
 def _is_use(report: Report) -> bool:

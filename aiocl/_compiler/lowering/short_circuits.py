@@ -1,0 +1,81 @@
+"""Makes one test of the two sides of `&&` and `||`, where the right side only computes.
+
+In `tile[i] > 0 && i < n`, the left side may be unspecified wherever the right one is false, and
+every device still gives the same answer. As one bitwise operation, `shadows` can see that.
+"""
+
+from aiocl._compiler.lowering import cfg
+from aiocl._compiler.lowering.builder import Builder
+from aiocl._compiler.lowering.comparisons import COMPARISONS
+from aiocl._compiler.lowering.graph import PINNED, Block, Function, Node
+
+_MOST_NODES = 64  # Each level of a long chain would move all that follows it again.
+
+
+def join_short_circuits(function: Function) -> None:
+    truths: set[Node] = set()
+    for left in reversed(function.blocks):
+        for side, right in enumerate(left.successors if left.condition else ()):
+            may_join = _only_computes(right) and not any(map(_is_atomic, left.nodes))
+            if may_join and _join(Builder(function, left), side, truths):
+                break
+    cfg.number_blocks(function)
+    cfg.remove_trivial_phis(function)
+    cfg.merge_chains(function)
+
+
+def _only_computes(block: Block) -> bool:
+    is_short = len(block.predecessors) == 1 and not block.phis and len(block.nodes) <= _MOST_NODES
+    return is_short and not any(node.op in PINNED for node in block.nodes)
+
+
+def _is_atomic(node: Node) -> bool:
+    """A loop that waits for an atomic is told from one that gives up by its ways out."""
+    return node.op in ("atomic", "load") and node.imm.atomic
+
+
+def _join(b: Builder, side: int, truths: set[Node]) -> bool:
+    """Move the successor on that side into the builder's block, if it is such a right side."""
+    left = b.block
+    right, shared = left.successors[side], left.successors[1 - side]
+    if shared not in right.successors or right.index < left.index or left.condition is None:
+        return False
+    pairs = {
+        phi: (phi.args[phi.sources.index(left)], phi.args[phi.sources.index(right)])
+        for phi in shared.phis
+    }
+    differing = {phi: pair for phi, pair in pairs.items() if pair[0] is not pair[1]}
+    if differing and (
+        right.condition or not all(_is_logical(*p, truths) for p in differing.values())
+    ):
+        return False
+    for node in right.nodes:
+        left.add(node)
+    b.line = left.line
+    goes_on = b.apply("xor", left.condition, side)
+    for phi, (early, late) in differing.items():
+        value = (
+            b.apply("or", b.apply("xor", goes_on, 1), late)
+            if early.imm
+            else b.apply("and", goes_on, late)
+        )
+        phi.args[phi.sources.index(left)] = value
+        truths.add(value)
+    for phi in shared.phis:
+        at = phi.sources.index(right)
+        del phi.args[at], phi.sources[at]
+    left.condition, left.successors = None, [shared]
+    if right.condition is not None:
+        away = 1 - right.successors.index(shared)
+        other = right.successors[away]
+        left.condition = b.apply("and", goes_on, b.apply("xor", right.condition, away))
+        left.successors = [other, shared]
+        for phi in other.phis:
+            phi.sources = [left if source is right else source for source in phi.sources]
+    return True
+
+
+def _is_logical(early: Node, late: Node, truths: set[Node]) -> bool:
+    return (
+        early.op == "const" and early.imm in (0, 1) and (late.op in COMPARISONS or late in truths)
+    )
