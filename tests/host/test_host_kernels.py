@@ -152,10 +152,11 @@ async def test_a_fault_says_where_and_the_context_goes_on(loop):
             await event
         fault = caught.value
         assert (fault.kernel, fault.line, fault.global_id) == ("scale", 2, (8, 0, 0))
-        first, second, third = str(fault).splitlines()
+        first, second, third, fourth = str(fault).splitlines()
         assert first.startswith("kernel 'scale' read 4 bytes past the end of 'x' (32 bytes)")
         assert second == f"  <source>:2   {SCALE}"
         assert third == f"  work-item (8, 0, 0), enqueued at test_host_kernels.py:{line}"
+        assert fourth == "  the index is 8, and 'x' has 8 elements"
         assert set((await queue.read(whole))[8:]) == {1}
         for memory in (None, ctx.create_buffer(4, flags=MemFlags.READ_ONLY)):
             with pytest.raises(aiocl.KernelFault):
