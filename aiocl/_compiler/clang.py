@@ -17,6 +17,7 @@ from pathlib import Path
 
 from aiocl._compiler.errors import BuildCancelled, BuildFailure
 from aiocl._compiler.temporary import temporary_folder
+from aiocl._compiler.turns import Turn
 from aiocl._forks import forks_held_back
 from aiocl._model import Limits, cached_property
 
@@ -144,7 +145,8 @@ os.register_at_fork(after_in_child=_disown_all)
 class Supervisor:
     """Holds the child processes, temporary files and deadline of one compile, link or build.
 
-    Leaving its `with` block ends the children and removes the files.
+    Leaving its `with` block ends the children and removes the files. Inside it, the build takes
+    turns with the others, except while it waits for a child.
     """
 
     def __init__(self, limits: Limits, cancel: threading.Event | None) -> None:
@@ -155,12 +157,15 @@ class Supervisor:
         self._files = ExitStack()
         self._spare: Child | None = None
         self._file_count = 0
+        self._turn = Turn()
 
     def __enter__(self) -> "Supervisor":
         self.checkpoint()
+        self._turn.take()
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self._turn.give_up()
         with self._files:
             self._children.close()
         if isinstance(error, OSError):
@@ -170,6 +175,7 @@ class Supervisor:
 
     def checkpoint(self) -> None:
         """Raise if the build has been cancelled or is out of time. Long work calls this often."""
+        self._turn.share()
         if self._cancel is not None and self._cancel.is_set():
             raise BuildCancelled
         if time.monotonic() > self._deadline:
@@ -229,10 +235,12 @@ class Supervisor:
         for descriptor in by_descriptor:
             poll.register(descriptor, select.POLLIN)
         until = time.monotonic() + seconds
+        self._turn.give_up()
         while not any(child.finished for child in children) and time.monotonic() < until:
             self.checkpoint()
             for descriptor, _ in poll.poll(POLL_SECONDS * 1000):
                 by_descriptor[descriptor].read_log()
+        self._turn.take()
 
     def finish(self, child: Child) -> Outcome:
         self.wait(child)

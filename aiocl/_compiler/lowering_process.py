@@ -7,10 +7,9 @@ then hold the GIL for long stretches, so that runs in a child process.
 import gc
 import os
 import sys
-import threading
 from pathlib import Path
 
-from aiocl._compiler.clang import POLL_SECONDS, Supervisor
+from aiocl._compiler.clang import Supervisor
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.lowering import LoweringError, ProgramCode, UnsupportedIR, lower
 from aiocl._model import Scrutiny
@@ -20,30 +19,12 @@ _CHILD = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import serv
 # The first byte of the child's output.
 _DONE, _UNSUPPORTED, _REFUSED = b"D", b"U", b"R"
 
-# Only one thread lowers at a time. Because of the GIL, several would finish no sooner, and would
-# leave the event loop less time.
-_lowering_lock = threading.Lock()
-
-
-def _reset_lock() -> None:
-    global _lowering_lock
-    _lowering_lock = threading.Lock()
-
-
-os.register_at_fork(after_in_child=_reset_lock)
-
 
 def lower_without_stalling(supervisor: Supervisor, ir: str, scrutiny: Scrutiny) -> ProgramCode:
     has_python = sys.executable and not getattr(sys, "frozen", False)
     if len(ir) > MOST_CHARACTERS_IN_PROCESS and has_python:
         return _lower_in_child(supervisor, ir, scrutiny)
-    lock = _lowering_lock
-    while not lock.acquire(timeout=POLL_SECONDS):
-        supervisor.checkpoint()
-    try:
-        return lower(ir, supervisor.checkpoint, scrutiny)
-    finally:
-        lock.release()
+    return lower(ir, supervisor.checkpoint, scrutiny)
 
 
 def _lower_in_child(supervisor: Supervisor, ir: str, scrutiny: Scrutiny) -> ProgramCode:
