@@ -257,8 +257,17 @@ cdef inline const Instruction *jump_back(Machine *m, const Instruction *ins) noe
     return NULL
 
 
+cdef inline bint has_lane(const u32 *mask, i64 lane) noexcept nogil:
+    return mask[lane // CHUNK] >> (lane % CHUNK) & 1
+
+
 cdef inline bint is_active(Machine *m, i64 lane) noexcept nogil:
-    return m.mask[lane // CHUNK] >> (lane % CHUNK) & 1
+    return has_lane(m.mask, lane)
+
+
+cdef inline u64 group_size(const Machine *m) noexcept nogil:
+    cdef const u64 *size = m.geometry[GEOMETRY_LOCAL_SIZE]
+    return size[0] * size[1] * size[2]
 
 
 cdef inline bint is_in_group(const Machine *m, i64 lane) noexcept nogil:

@@ -55,7 +55,7 @@ cdef Copy *copy_to_join(Tracker *t, Machine *m, const Instruction *ins) noexcept
     cdef i64 i
     for i in range(t.copies.count if m.suspended != NULL else 0):
         copy = t.copies.pending[i]
-        if copy.call == ins and not copy.callers[m.low // CHUNK] >> m.low % CHUNK & 1:
+        if copy.call == ins and not has_lane(copy.callers, m.low):
             return copy
     return NULL
 
@@ -111,7 +111,7 @@ cdef void begin_copy(Tracker *t, Machine *m, const Instruction *ins) noexcept no
         if is_active(m, lane):
             t.calls[lane].copy = copy
             (<u64 *>operand(m, ins, RESULT))[lane] = copy.event
-        elif not copy.callers[lane // CHUNK] >> lane % CHUNK & 1 and is_in_group(m, lane):
+        elif not has_lane(copy.callers, lane) and is_in_group(m, lane):
             copy.absent_lane = lane
     if m.suspended == NULL and count_lanes(m, copy.callers) < copy.group_size:
         t.copies.some_lack_callers = True

@@ -33,7 +33,7 @@ cdef void check_suspended(
         if spinner.polled != access.span.start + access.offset:
             continue
         # A part that is suspended for polling stands at the jump back of its loop.
-        if part.mask[lane // CHUNK] >> lane % CHUNK & 1 and part.place.run == POLL and (
+        if has_lane(part.mask, lane) and part.place.run == POLL and (
             target(m, part.place, 0) <= spinner.polled_by < part.place
         ):
             if spinner.polled_value == old:

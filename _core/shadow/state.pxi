@@ -177,8 +177,3 @@ cdef inline bint is_operation(const Instruction *ins, int operation) noexcept no
 cdef inline bint compares_and_swaps(const Instruction *ins) noexcept nogil:
     """True for `cmpxchg`, and for the float atomics that lowering makes of loops around it."""
     return is_update(ins) and ins.operands[MODE] >> OPERATION_SHIFT >= ATOMIC_CMPXCHG
-
-
-cdef inline u64 group_size(const Machine *m) noexcept nogil:
-    cdef const u64 *size = m.geometry[GEOMETRY_LOCAL_SIZE]
-    return size[0] * size[1] * size[2]

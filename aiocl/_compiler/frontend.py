@@ -13,7 +13,7 @@ from aiocl._compiler.library import PRELUDE
 from aiocl._compiler.options import COMPILE_SWITCHES, Options, unlisted_standard
 from aiocl._compiler.program import Source
 from aiocl._compiler.resolution import check_calls
-from aiocl._compiler.signatures import read_signature, takes_structs
+from aiocl._compiler.signatures import needs_type_information, read_signature
 from aiocl._compiler.texts import digest_of
 from aiocl._compiler.unit import Unit, by_role
 from aiocl._compiler.unsupported import notes_for, refuse_unsupported
@@ -91,7 +91,7 @@ def compile_unit(
     module = read_module(ir, source.name, supervisor.checkpoint)
     refuse_unsupported(module)
     check_calls([module], {}, supervisor.limits)
-    if takes_structs(module):
+    if needs_type_information(module):
         typed = supervisor.finish(
             supervisor.start([*arguments, *CODE_FLAGS, "-debug-info-kind=limited"])
         )

@@ -29,7 +29,7 @@ _BASE_TYPE = re.compile(r"(\w+)(?: __attribute__\(\(ext_vector_type\((\d+)\)\)\)
 _ENCODINGS = {"DW_ATE_float": "f", "DW_ATE_signed": "i", "DW_ATE_signed_char": "i"}
 
 
-def takes_structs(module: ir.Module) -> bool:
+def needs_type_information(module: ir.Module) -> bool:
     """Whether `read_signature` needs a module that was compiled with type information."""
     parameters = (parameter for kernel in module.kernels() for parameter in kernel.parameters)
     return any(ir.type_in_memory(parameter.attributes) for parameter in parameters) or any(

@@ -4,7 +4,7 @@ A `Function` has `Block`s, which have `Node`s. A node is both an operation and t
 makes, so its arguments are other nodes. Constants are nodes that belong to no block.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -259,18 +259,30 @@ class Function:
                     node.args = [resolved(arg) for arg in node.args]
                     break
 
+    def conditions(self) -> list[Node]:
+        return [block.condition for block in self.blocks if block.condition is not None]
+
     def remove_dead_nodes(self) -> None:
-        pending = [block.condition for block in self.blocks if block.condition is not None]
-        pending += [node for node in self.nodes() if has_effect(node)]
-        live = set(pending)
-        while pending:
-            for arg in pending.pop().args:
-                if arg not in live:
-                    live.add(arg)
-                    pending.append(arg)
+        live = with_sources([*self.conditions(), *filter(has_effect, self.nodes())])
         for block in self.blocks:
             block.phis = [phi for phi in block.phis if phi in live]
             block.nodes = [node for node in block.nodes if node in live]
+
+
+def with_sources(values: Iterable[Node]) -> set[Node]:
+    """The values, and all that they are computed from."""
+    pending = list(values)
+    found = set(pending)
+    while pending:
+        for arg in pending.pop().args:
+            if arg not in found:
+                found.add(arg)
+                pending.append(arg)
+    return found
+
+
+def is_atomic_read(node: Node) -> bool:
+    return node.op == "atomic" or (node.op == "load" and node.imm.atomic)
 
 
 def has_effect(node: Node) -> bool:

@@ -4,7 +4,15 @@ from collections.abc import Iterable
 
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.comparisons import COMPARISONS
-from aiocl._compiler.lowering.graph import MASK, Block, Function, Loop, Node
+from aiocl._compiler.lowering.graph import (
+    MASK,
+    Block,
+    Function,
+    Loop,
+    Node,
+    is_atomic_read,
+    with_sources,
+)
 from aiocl._core.bytecode import FLOAT_ATOMICS, Mode, Note, Storage
 
 _ANY_REGION = MASK[32]
@@ -26,7 +34,7 @@ def note_used_atomics(function: Function) -> None:
     no order from it. That is how a counter or a histogram differs from a lock or a flag. The same
     goes for a ticket that only says where to put a result.
     """
-    atomics = set(filter(_is_atomic_read, function.nodes()))
+    atomics = set(filter(is_atomic_read, function.nodes()))
     if not atomics:
         return
     used, informative = _used_values(function), _informative_values(function)
@@ -93,28 +101,18 @@ def _may_be_in(access: Node, regions: set[int]) -> bool:
 
 
 def _used_values(function: Function) -> set[Node]:
-    used = {arg for node in function.nodes() for arg in node.args}
-    return used.union(block.condition for block in function.blocks if block.condition is not None)
+    return {arg for node in function.nodes() for arg in node.args}.union(function.conditions())
 
 
 def _informative_values(function: Function) -> set[Node]:
     """The values that have a part in a test or in a read, or that the kernel keeps for later."""
-    pending = [block.condition for block in function.blocks if block.condition is not None]
+    roots = function.conditions()
     for node in function.nodes():
         if node.op in ("load", "atomic") or node.op in COMPARISONS:
-            pending += node.args
+            roots += node.args
         elif node.op == "store" and node.imm.space != _GLOBAL_SPACE:
-            pending.append(node.args[1])
-    found = set(pending)
-    while pending:
-        fresh = {arg for arg in pending.pop().args if arg not in found}
-        found |= fresh
-        pending += fresh
-    return found
-
-
-def _is_atomic_read(node: Node) -> bool:
-    return node.op == "atomic" or (node.op == "load" and node.imm.atomic)
+            roots.append(node.args[1])
+    return with_sources(roots)
 
 
 def _awaited(loop: Loop) -> set[Node]:

@@ -14,7 +14,7 @@ def live_nodes(function: Function) -> list[Node]:
     This also counts each node's `uses`.
     """
     roots = [node for block in function.blocks for node in block.nodes if has_effect(node)]
-    roots += [block.condition for block in function.blocks if block.condition is not None]
+    roots += function.conditions()
     order, seen = [], set()
     # The arguments of phis are appended to `roots` while this runs.
     for root in roots:

@@ -7,7 +7,7 @@ every device still gives the same answer. As one bitwise operation, `shadows` ca
 from aiocl._compiler.lowering import cfg
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.comparisons import COMPARISONS
-from aiocl._compiler.lowering.graph import PINNED, Block, Function, Node
+from aiocl._compiler.lowering.graph import PINNED, Block, Function, Node, is_atomic_read
 
 _MOST_NODES = 64  # Each level of a long chain would move all that follows it again.
 
@@ -16,7 +16,8 @@ def join_short_circuits(function: Function) -> None:
     truths: set[Node] = set()
     for left in reversed(function.blocks):
         for side, right in enumerate(left.successors if left.condition else ()):
-            may_join = _only_computes(right) and not any(map(_is_atomic, left.nodes))
+            # A loop that waits for an atomic is told from one that gives up by its ways out.
+            may_join = _only_computes(right) and not any(map(is_atomic_read, left.nodes))
             if may_join and _join(Builder(function, left), side, truths):
                 break
     cfg.number_blocks(function)
@@ -27,11 +28,6 @@ def join_short_circuits(function: Function) -> None:
 def _only_computes(block: Block) -> bool:
     is_short = len(block.predecessors) == 1 and not block.phis and len(block.nodes) <= _MOST_NODES
     return is_short and not any(node.op in PINNED for node in block.nodes)
-
-
-def _is_atomic(node: Node) -> bool:
-    """A loop that waits for an atomic is told from one that gives up by its ways out."""
-    return node.op in ("atomic", "load") and node.imm.atomic
 
 
 def _join(b: Builder, side: int, truths: set[Node]) -> bool:

@@ -113,10 +113,12 @@ class Checker(Finder):
 
     def _unexplained(self) -> list[Finding]:
         """The findings that are held back until the context closes."""
+        if self._is_closed:
+            return []
         held: list[tuple[Finding, Clue | None]]
         held = [(one, clue) for clue, alike in self._unwritten.items() for one in alike.merged()]
         held += self._commands.results.unfetched()
-        return [] if self._is_closed else [one for one, clue in held if clue not in self._explained]
+        return [one for one, clue in held if clue not in self._explained]
 
     def _report(self, finding: Finding, clue: Clue | None) -> None:
         if clue is not None and finding.kind == FindingKind.UNINITIALIZED_READ:

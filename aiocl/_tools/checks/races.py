@@ -4,7 +4,6 @@ from aiocl._core.bytecode import Note
 from aiocl._core.shadow import Problem, Report
 from aiocl._devices.interpreter import InterpretedLaunch
 from aiocl._model import DeclaredParameter, Finding, FindingKind, IRAddressSpace, format_site
-from aiocl._scheduler import Command
 from aiocl._tools.checks.messages import about, by_item, indented
 from aiocl._tools.checks.places import is_local
 
@@ -15,7 +14,7 @@ def describe_pair(ran: InterpretedLaunch, report: Report, where: str) -> Finding
     """`where` names the bytes."""
     command = ran.command
     if report["problem"] == Problem.ALIASED:
-        return _aliased(command, ran, report, where)
+        return _aliased(ran, report, where)
     site, other_site = ran.location(report["instruction"]), ran.location(report["earlier"])
     own = _deed(report["item"], report["write"], report["by_copy"])
     other = _deed(report["other_item"], report["other_write"], report["other_by_copy"])
@@ -76,7 +75,8 @@ def _remedy(report: Report, ran: InterpretedLaunch) -> str:
     return f"{text}\n  to order them, the atomic at {place} needs {lack}{reach}"
 
 
-def _aliased(command: Command, ran: InterpretedLaunch, report: Report, where: str) -> Finding:
+def _aliased(ran: InterpretedLaunch, report: Report, where: str) -> Finding:
+    command = ran.command
     own, other = (
         ran.listing.code.regions[region].name
         for region in (report["region"], report["other_region"])
