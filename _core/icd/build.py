@@ -29,7 +29,7 @@ CLEAN_UP = (
     *("clRetain", "clRelease", "clFlush", "clFinish", "clWaitForEvents"),
     *("clEnqueueUnmap", "clEnqueueSVMUnmap", "clEnqueueSVMFree"),
 )
-# Calls for which the caller's stack is not recorded, since no report points to them.
+# Calls that make no command or object, so the caller's stack is taken only if a tool asks for it.
 NO_CALL_SITE = ("clGet", "clSetKernel", "clRetain", "clRelease", "clFlush")
 C_TYPES = {
     "int32": "int32_t",

@@ -53,17 +53,33 @@ static struct flags {
     _Atomic int stopped;           /* it is shutting down, and Python may be gone */
 } flags;
 
-/* The return addresses above the call that this thread is in, for aiocl._icd.call_site. They are
- * taken on the way in, where there are few frames to unwind. */
-enum { STACK_DEPTH = 12 };
-static _Thread_local void **call_stack;
+/* The OpenCL call that this thread is in, for aiocl._icd.call_site. If its return addresses are
+ * sure to be needed, they are taken on the way in, where there are few frames to unwind. */
+enum { STACK_DEPTH = 48, DRIVER_DEPTH = 128 };
+static _Thread_local struct call {
+    void *return_address;
+    int depth; /* 0 until the addresses have been taken */
+    void *stack[STACK_DEPTH];
+} *current_call;
+
+/* Takes the addresses from inside the driver, whose own frames are left out. */
+static void take_stack_late(struct call *call) {
+    void *all[DRIVER_DEPTH + STACK_DEPTH];
+    int count = backtrace(all, DRIVER_DEPTH + STACK_DEPTH), first = 0;
+    while (first < count && all[first] != call->return_address) first++;
+    call->stack[0] = call->return_address;
+    for (call->depth = 1; call->depth < STACK_DEPTH && first + call->depth < count; call->depth++)
+        call->stack[call->depth] = all[first + call->depth];
+}
 
 /* Returns a hash of the addresses, and copies them too if `out` is not NULL. */
 EXPORT uint64_t aiocl_call_stack(void **out) {
+    struct call *call = current_call;
+    if (call && !call->depth) take_stack_late(call);
     uint64_t hash = 0;
-    for (int i = 0; call_stack && i < STACK_DEPTH; i++) {
-        hash = (hash ^ hash >> 32 ^ (uintptr_t)call_stack[i]) * 0x9e3779b97f4a7c15;
-        if (out) out[i] = call_stack[i];
+    for (int i = 0; call && i < call->depth; i++) {
+        hash = (hash ^ hash >> 32 ^ (uintptr_t)call->stack[i]) * 0x9e3779b97f4a7c15;
+        if (out) out[i] = call->stack[i];
     }
     return hash;
 }
@@ -172,9 +188,10 @@ static uint64_t forward(int index, const uint64_t *words, int count, bool return
     fenv_t environment;
     fegetenv(&environment);
     fesetenv(FE_DFL_ENV);
-    void *stack[STACK_DEPTH] = {0}, **outer_stack = call_stack;
-    if (py.embedded && has_call_site[index]) backtrace(stack, STACK_DEPTH);
-    call_stack = stack;
+    struct call call, *outer_call = current_call;
+    call.return_address = __builtin_return_address(0);
+    call.depth = py.embedded && has_call_site[index] ? backtrace(call.stack, STACK_DEPTH) : 0;
+    current_call = &call;
     adopt_thread();
     PyGILState_STATE gil = py.PyGILState_Ensure();
 
@@ -187,7 +204,7 @@ static uint64_t forward(int index, const uint64_t *words, int count, bool return
     py.PyErr_Restore(type, value, traceback);
 
     py.PyGILState_Release(gil);
-    call_stack = outer_stack;
+    current_call = outer_call;
     fesetenv(&environment);
     block_if_process_is_ending();
     return result;

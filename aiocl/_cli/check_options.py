@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from aiocl._cli.invocation import Invocation, Outcome
-from aiocl._model import Checks, Finding, count_of, write_json
+from aiocl._model import Checks, Finding, count_of, with_project_rules, write_json
 from aiocl._run import say
 from aiocl._run.common import FINDING, CheckProgram, merged_findings
 
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--suppress",
         action="append",
         default=[],
-        metavar="KIND[:KERNEL]",
+        metavar="KIND[:KERNEL][@FILE[:LINE]]",
         help="drop such findings and go on after such faults; repeat it, or use commas",
     )
     group.add_argument(
@@ -40,7 +40,9 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     if not (arguments.check or arguments.suppress or any(switches.values()) or path):
         return
     rules = [rule for text in arguments.suppress for rule in text.split(",") if rule.strip()]
-    invocation.tools[CheckProgram] = {"suppress": Checks(suppress=rules).suppress, **switches}
+    # The command reads the project's rules, as the program may run in another folder.
+    settings = with_project_rules(Checks(suppress=rules))
+    invocation.tools[CheckProgram] = {"suppress": settings.suppress, **switches}
     if path:
         path.open("a").close()  # This refuses a bad path before the program runs.
 

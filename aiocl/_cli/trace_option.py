@@ -31,7 +31,6 @@ class RecordTrace(CollectingTool):
 
     def __init__(self, options: Mapping[str, Any], process: HostProcess) -> None:
         super().__init__(options, process)
-        process.may_defer_sites = False
         self._begin()
         os.register_at_fork(after_in_child=self._forked)
 

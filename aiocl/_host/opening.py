@@ -251,11 +251,11 @@ def _tracing(
 def _checks(check: bool | Checks | None) -> Checks | None:
     if check is None or check is False:
         return None
-    from aiocl._model import Checks
+    from aiocl._model import Checks, with_project_rules
 
     if not isinstance(check, bool | Checks):
         raise invalid(f"check must be True, False or an aiocl.Checks, not {check!r}")
-    return check if isinstance(check, Checks) else Checks()
+    return with_project_rules(check if isinstance(check, Checks) else Checks())
 
 
 def _wanted(device: Device | str | Sequence[Device | str] | None) -> list[Device | Search]:

@@ -11,7 +11,7 @@ from aiocl._devices import with_semantics
 from aiocl._forks import forks_held_back
 from aiocl._host import interpreters
 from aiocl._icd import api  # noqa: F401 (importing it registers the entry points)
-from aiocl._icd.call_site import lazy_native_call_site, native_call_site, python_call_site
+from aiocl._icd.call_site import native_call_site
 from aiocl._icd.dispatch import bind
 from aiocl._icd.handles import ADDRESSES, KINDS
 from aiocl._icd.memory import load_word
@@ -46,8 +46,8 @@ class RunningIcd:
 
     def __init__(self, platform: int, flags: int, embedded: bool) -> None:
         self._started_in = os.getpid()
-        HOST_PROCESS.call_site = native_call_site if embedded else python_call_site
-        HOST_PROCESS.lazy_call_site = lazy_native_call_site if embedded else python_call_site
+        if embedded:
+            HOST_PROCESS.call_site = native_call_site
         ADDRESSES.dispatch_table = load_word(platform)
         PROCESS.embedded, PROCESS.flags = embedded, Flags.from_address(flags)
         semantics = HOST_PROCESS.defaults.semantics or Semantics()

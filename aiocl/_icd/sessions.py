@@ -27,9 +27,8 @@ class Session:
         view.observe(_FaultReporter())
         self._leaving = threading.Lock()
         self._closed = threading.Event()
-        is_lazy = HOST_PROCESS.may_defer_sites
-        view.locate_with(HOST_PROCESS.lazy_call_site if is_lazy else HOST_PROCESS.call_site)
         if PROCESS.embedded:
+            view.locate_with(HOST_PROCESS.call_site)
             view.print_with(_print_through_c)
         OPEN_SESSIONS[self] = None
 

@@ -41,7 +41,18 @@ from aiocl._model.lazy import cached_property, load_on_demand
 from aiocl._model.range_index import RangeIndex
 from aiocl._model.semantics import Semantics
 from aiocl._model.serials import next_serial
-from aiocl._model.site import Site, calling_site, format_site
+from aiocl._model.site import (
+    Site,
+    Stack,
+    StackedSite,
+    calling_site,
+    calling_site_with_stack,
+    current_test,
+    format_site,
+    format_stack,
+    site_of_frames,
+    stack_of,
+)
 from aiocl._model.text import printable, printable_lines
 from aiocl._model.validation import (
     at_most_one,
@@ -56,19 +67,19 @@ from aiocl._model.weak import WeakTable, drop_with
 
 if TYPE_CHECKING:
     from aiocl._model.artifact import Artifact, WorkGroupInfo
+    from aiocl._model.check_settings import Checks, scrutiny_of, with_project_rules
     from aiocl._model.device import MAX_GROUP_SIZE, Device, target_of
     from aiocl._model.extensions import EXTENSIONS
+    from aiocl._model.finding_kinds import FindingKind
+    from aiocl._model.finding_reports import write_json
     from aiocl._model.findings import (
         CheckError,
-        Checks,
         Finding,
-        FindingKind,
         Findings,
         count_of,
+        finding_at,
         key_of,
-        scrutiny_of,
         summarise,
-        write_json,
     )
     from aiocl._model.machine import cpu_count, memory_bytes
     from aiocl._model.memory import (
@@ -100,6 +111,7 @@ if TYPE_CHECKING:
         Layout,
         ParameterKind,
     )
+    from aiocl._model.suppressions import Suppressions
     from aiocl._model.target import KNOWN_VERSIONS, LanguageVersion, Limits, Target
 else:
     # Defining classes takes time. The `aiocl` command starts with few of these, and a context
@@ -111,9 +123,13 @@ else:
             "device": ("MAX_GROUP_SIZE", "Device", "target_of"),
             "extensions": ("EXTENSIONS",),
             "findings": (
-                *("CheckError", "Checks", "Finding", "FindingKind", "Findings"),
-                *("count_of", "key_of", "scrutiny_of", "summarise", "write_json"),
+                *("CheckError", "Finding", "Findings"),
+                *("count_of", "finding_at", "key_of", "summarise"),
             ),
+            "check_settings": ("Checks", "scrutiny_of", "with_project_rules"),
+            "finding_kinds": ("FindingKind",),
+            "finding_reports": ("write_json",),
+            "suppressions": ("Suppressions",),
             "machine": ("cpu_count", "memory_bytes"),
             "memory": (
                 *("Allocation", "AllocationKind", "Loan", "MappedRange", "Place"),
@@ -182,10 +198,13 @@ __all__ = [
     "Scrutiny",
     "Semantics",
     "Site",
+    "Stack",
+    "StackedSite",
     "Stage",
     "Staging",
     "Status",
     "Storage",
+    "Suppressions",
     "Target",
     "Transfer",
     "TypeQualifier",
@@ -197,12 +216,16 @@ __all__ = [
     "cache_folder",
     "cached_property",
     "calling_site",
+    "calling_site_with_stack",
     "check_callable",
     "count_of",
     "cpu_count",
+    "current_test",
     "data_folder",
     "drop_with",
+    "finding_at",
     "format_site",
+    "format_stack",
     "invalid",
     "key_of",
     "known_flags",
@@ -216,7 +239,10 @@ __all__ = [
     "printable_lines",
     "release",
     "scrutiny_of",
+    "site_of_frames",
+    "stack_of",
     "summarise",
     "target_of",
+    "with_project_rules",
     "write_json",
 ]

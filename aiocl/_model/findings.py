@@ -1,47 +1,17 @@
-"""What the checks find, and which of it the user wants to hear about."""
+"""What the checks find, and how repeats of one bug are merged."""
 
 import dataclasses
-import enum
-import fnmatch
-import json
-import os
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, Self
 
-from aiocl._model.enums import ErrorCode, Scrutiny
 from aiocl._model.errors import Error
+from aiocl._model.finding_kinds import FindingKind
+from aiocl._model.site import Site, Stack, format_stack, stack_of
+from aiocl._model.suppressions import Suppressions
 from aiocl._model.text import printable_lines
 
-FORMAT_VERSION = 1
 MOST_IN_A_MESSAGE = 20
-
-
-class FindingKind(enum.StrEnum):
-    HAZARD = "hazard"
-    DATA_RACE = "data-race"
-    ASYNC_COPY = "async-copy"
-    GROUP_ARGUMENTS = "group-arguments"
-    SPIN_LOCK = "spin-lock"
-    ALIASING = "aliasing"
-    UNINITIALIZED_READ = "uninitialized-read"
-    UNSPECIFIED_VALUE = "unspecified-value"
-    PARTIAL_RESULT = "partial-result"
-    MISALIGNED = "misaligned"
-    DANGLING_POINTER = "dangling-pointer"
-    SIGNED_OVERFLOW = "signed-overflow"
-    TYPE_PUNNING = "type-punning"
-    OUT_OF_BOUNDS = "out-of-bounds"
-    NULL_POINTER = "null-pointer"
-    BARRIER_DIVERGENCE = "barrier-divergence"
-    UNREACHABLE = "unreachable"
-    MAPPED_BUFFER = "mapped-buffer"
-    READ_ONLY_WRITE = "read-only-write"
-    WRITE_ONLY_READ = "write-only-read"
-    SVM_FREED = "svm-freed"
-    BLOCKING_CALLBACK = "blocking-callback"
-    LEAK = "leak"
-    INCOMPLETE = "incomplete"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,25 +26,80 @@ class Finding:
     count: int = 1
     record_ids: tuple[int, ...] = dataclasses.field(default=(), repr=False, compare=False)
     """The commands involved, by the `id` that each has in the context's trace."""
+    stacks: tuple[Stack, ...] = ()
+    """For each call of the host that is involved, a few `(file, line)` frames, innermost first."""
+    tests: tuple[str, ...] = ()
+    """The ids of the pytest tests in which it was seen."""
 
     def __str__(self) -> str:
-        times = f"\n  seen {self.count} times" if self.count > 1 else ""
-        return printable_lines(f"{self.kind}: {self.message}{times}")
+        lines = [f"{self.kind}: {self.message}"]
+        # A fault's message has its stack already.
+        lines += [line for line in map(format_stack, self.stacks) if line not in self.message]
+        lines += [f"seen {self.count} times"] if self.count > 1 else []
+        return printable_lines("\n  ".join(lines))
 
     def as_dict(self) -> dict[str, Any]:
         """The finding as it stands in a JSON report."""
+        extras = {"stacks": list(map(_stack_as_list, self.stacks)), "tests": list(self.tests)}
         return {
             "kind": self.kind,
             "message": self.message,
             "locations": [{"file": file, "line": line} for file, line in self.locations],
             "kernels": list(self.kernels),
             "count": self.count,
-        }
+        } | {name: value for name, value in extras.items() if value}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        locations = tuple((place["file"], place["line"]) for place in data["locations"])
-        return cls(data["kind"], data["message"], locations, tuple(data["kernels"]), data["count"])
+        return cls(
+            data["kind"],
+            data["message"],
+            tuple((place["file"], place["line"]) for place in data["locations"]),
+            tuple(data["kernels"]),
+            data["count"],
+            stacks=tuple(map(_stack_from_list, data.get("stacks", ()))),
+            tests=tuple(data.get("tests", ())),
+        )
+
+
+def _stack_as_list(stack: Stack) -> list[dict[str, Any]]:
+    return [
+        {"file": file, "line": line, "library": index < stack.library_frames}
+        for index, (file, line) in enumerate(stack)
+    ]
+
+
+def _stack_from_list(frames: Sequence[Mapping[str, Any]]) -> Stack:
+    sites = [(frame["file"], frame["line"]) for frame in frames]
+    own = sum(frame["library"] for frame in frames)
+    return Stack.of(sites[:own], sites[own:])
+
+
+def finding_at(
+    kind: str,
+    lines: Iterable[str],
+    sites: Iterable[Site],
+    kernels: Iterable[str] = (),
+    *,
+    related: Iterable[Site] = (),
+    record_ids: Iterable[int] = (),
+) -> Finding:
+    """A finding with the stacks and tests that its sites carry.
+
+    The `related` sites, such as the enqueue of a kernel with a race, give theirs too. They are not
+    among its locations, so they do not tell one bug from another.
+    """
+    sites = list(sites)
+    every = [*sites, *related]
+    return Finding(
+        kind,
+        "\n  ".join(lines),
+        tuple(dict.fromkeys((file, line) for file, line in sites)),
+        tuple(dict.fromkeys(kernels)),
+        record_ids=tuple(record_ids),
+        stacks=tuple(dict.fromkeys(filter(None, map(stack_of, every)))),
+        tests=tuple(dict.fromkeys(filter(None, (getattr(site, "test", "") for site in every)))),
+    )
 
 
 class CheckError(Error):
@@ -88,85 +113,63 @@ class CheckError(Error):
         return type(self), (self.findings,), self._state_to_pickle()
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Checks:
-    """Settings to pass as `check=`, where `True` stands for the defaults."""
+@dataclasses.dataclass
+class _Bug:
+    first: Finding
+    count: int = 0
+    tests: dict[str, None] = dataclasses.field(default_factory=dict)
 
-    suppress: Sequence[str] = ()
-    """Findings to drop, each as `KIND` or `KIND:KERNEL`. Either part may hold `*` and `?`.
-
-    A kernel goes on after a fault that a rule matches.
-    """
-    strict: bool = False
-    """Also report what OpenCL leaves undefined, but is often harmless."""
-    json: str | os.PathLike[str] | None = None
-    """A file to write the findings to when the context closes."""
-    keep_going: bool = False
-    """Make a finding of each of a kernel's faults, and let the kernel go on."""
-
-    def __post_init__(self) -> None:
-        rules = (self.suppress,) if isinstance(self.suppress, str) else tuple(self.suppress)
-        object.__setattr__(self, "suppress", rules)
-        for rule in rules:
-            _parse_rule(rule)
-
-
-def scrutiny_of(checks: Checks) -> Scrutiny:
-    return Scrutiny.STRICT if checks.strict else Scrutiny.CHECKED
-
-
-def _parse_rule(rule: str) -> tuple[list[str], str | None]:
-    if not isinstance(rule, str):
-        raise Error(f"a suppression is KIND or KIND:KERNEL, not {rule!r}", ErrorCode.INVALID_VALUE)
-    kind, colon, kernel = (part.strip() for part in rule.partition(":"))
-    known = [member.value for member in FindingKind]
-    kinds = fnmatch.filter(known, kind.lower())
-    if not kinds:
-        import difflib  # It is slow to load, and seldom needed.
-
-        close = difflib.get_close_matches(kind.lower(), known, 1)
-        hint = f"did you mean {close[0]!r}?" if close else f"there are {', '.join(known)}"
-        raise Error(f"no kind of finding is called {kind!r}; {hint}", ErrorCode.INVALID_VALUE)
-    if colon and not kernel:
-        raise Error(f"{rule!r} names no kernel after its colon", ErrorCode.INVALID_VALUE)
-    return kinds, kernel or None
+    def merged(self) -> Finding:
+        kind, tests = str(self.first.kind), tuple(self.tests)
+        return dataclasses.replace(self.first, kind=kind, count=self.count, tests=tests)
 
 
 class Findings:
     """Findings that no rule suppresses, merged by kind and source location."""
 
     def __init__(self, suppress: Iterable[str] = ()) -> None:
-        self._rules = [_parse_rule(rule) for rule in suppress]
-        self._first: dict[object, Finding] = {}
-        self._counts: dict[object, int] = {}
+        self._rules = Suppressions(suppress)
+        self._bugs: dict[object, _Bug] = {}
 
-    def suppresses(self, kind: str, kernels: Sequence[str]) -> bool:
-        return any(
-            kind in kinds
-            and (wanted is None or any(fnmatch.fnmatchcase(name, wanted) for name in kernels))
-            for kinds, wanted in self._rules
-        )
+    def suppresses(self, kind: str, kernels: Sequence[str], sites: Iterable[Site] = ()) -> bool:
+        """It looks at the sites only if some rule for that kind and kernel has a place."""
+        return self._rules.match(kind, kernels, sites)
 
-    def add(self, finding: Finding) -> bool:
-        """True if it is the first of its kind and place."""
-        if self.suppresses(finding.kind, finding.kernels):
-            return False
-        key = key_of(finding)
-        self._counts[key] = self._counts.get(key, 0) + finding.count
-        return self._first.setdefault(key, finding) is finding
+    def drops(self, finding: Finding) -> bool:
+        sites = itertools.chain(finding.locations, *finding.stacks)
+        return self.suppresses(finding.kind, finding.kernels, sites)
+
+    def add(self, finding: Finding) -> Finding | None:
+        """If the bug is new, or new to its test, this returns it, merged with any earlier ones."""
+        if self.drops(finding):
+            return None
+        bug = self._bugs.setdefault(key_of(finding), _Bug(finding))
+        is_new = not bug.count or any(test not in bug.tests for test in finding.tests)
+        bug.count += finding.count
+        bug.tests |= dict.fromkeys(finding.tests)
+        return bug.merged() if is_new else None
 
     def merged(self) -> list[Finding]:
-        return [
-            dataclasses.replace(finding, kind=str(finding.kind), count=self._counts[key])
-            for key, finding in self._first.copy().items()
-        ]
+        return [bug.merged() for bug in list(self._bugs.values())]
 
 
 def key_of(finding: Finding) -> object:
     """Findings with one key are one bug."""
-    # Objects of several kinds can be made in one function, where that is all that is known.
-    detail = finding.message.split()[1] if finding.kind == FindingKind.LEAK else None
-    return finding.kind, frozenset(finding.locations), frozenset(finding.kernels), detail
+    # Objects of several kinds can be made in one function, where that is all that is known. So can
+    # several calls be refused, and their messages start with the call and its code.
+    detail: object = None
+    if finding.kind == FindingKind.LEAK:
+        detail = finding.message.split()[1]
+    elif finding.kind == FindingKind.REFUSED_CALL:
+        detail = tuple(finding.message.split()[:3])
+    places = frozenset(finding.locations), frozenset(paths_in_libraries(finding))
+    return finding.kind, places, frozenset(finding.kernels), detail
+
+
+def paths_in_libraries(finding: Finding) -> list[tuple[Site, ...]]:
+    """The frames below each location, since one line of the user's can lead to several bugs."""
+    stacks = (stack for stack in finding.stacks if stack.site in finding.locations)
+    return [stack[: stack.library_frames] for stack in stacks if stack.library_frames]
 
 
 def count_of(findings: Sequence[Finding]) -> str:
@@ -178,8 +181,3 @@ def summarise(findings: Sequence[Finding]) -> str:
     if len(findings) > MOST_IN_A_MESSAGE:
         parts.append(f"and {len(findings) - MOST_IN_A_MESSAGE} more")
     return "\n\n".join(parts)
-
-
-def write_json(findings: Iterable[Finding], path: str | os.PathLike[str]) -> None:
-    report = {"version": FORMAT_VERSION, "findings": [finding.as_dict() for finding in findings]}
-    Path(path).write_text(json.dumps(report, indent=2) + "\n")

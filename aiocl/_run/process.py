@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from aiocl._model import Site, WeakTable, calling_site
+from aiocl._model import Site, WeakTable, calling_site_with_stack
 from aiocl._run.reports import also_reporting, inherited_tools, report
 from aiocl._run.tools import Defaults, Tool, ToolOptions, Unreleased
 
@@ -28,9 +28,7 @@ class ToolsOfProcess:
     """Loads the tools, and calls their hooks. To the tools it is their `HostProcess`."""
 
     def __init__(self) -> None:
-        self.call_site: Callable[[], Site] = calling_site
-        self.lazy_call_site: Callable[[], Site] = calling_site
-        self.may_defer_sites = True
+        self.call_site: Callable[[], Site] = calling_site_with_stack
         self.is_exiting = False
         self.has_icd = False
         """Whether the ICD has started. If so, it calls `exit` as a part of its own shutdown."""

@@ -17,13 +17,10 @@ class HostProcess(Protocol):
     """What a tool may ask of the process that it is in."""
 
     call_site: Callable[[], Site]
-    """Gives the place in the program that made this thread's current OpenCL call."""
+    """Gives the place in the program that made this thread's current OpenCL call, with its stack.
 
-    lazy_call_site: Callable[[], Site]
-    """The same, except that a C program's file and line are looked up only if they are used."""
-
-    may_defer_sites: bool
-    """A tool that stores commands' sites at once sets this to False as it is made."""
+    A C program's files and lines are looked up only if they are used.
+    """
 
     is_exiting: bool
     """Whether the tools' exit hooks have begun."""

@@ -126,7 +126,7 @@ class ContextView:
     # Steering
 
     def locate_with(self, locate: Callable[[], Site]) -> None:
-        """For a program whose own code is not the first Python frame outside aiocl."""
+        """For a tool that needs stacks, or a program that is not written in Python."""
         self._scheduler.locate = locate
 
     def print_with(self, write: Callable[[bytes], None]) -> None:

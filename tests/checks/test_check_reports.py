@@ -11,7 +11,7 @@ import trio
 from check_support import build, found, kinds, zeros
 
 import aiocl
-from aiocl._model.findings import FindingKind, write_json
+from aiocl._model import FindingKind, write_json
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "checks"
 SOURCE = """kernel void race(global int *x) { x[0] = get_global_id(0); }
@@ -24,9 +24,13 @@ def two_bugs(ctx):
     ctx.create_queue().enqueue_fill(x, 0)
 
 
-@pytest.mark.parametrize(
-    "kind", sorted({*FindingKind} - {FindingKind.LEAK, FindingKind.INCOMPLETE})
-)
+# The examples of these kinds are C programs, which test_check_programs.py runs.
+IN_C = {"leak", "released-handle", "refused-call"}
+WITHOUT_EXAMPLE = {"incomplete"}
+WITHOUT_EXAMPLE |= {"pending-transfer", "unmapped-access", "overlapping-buffers", "shared-kernel"}
+
+
+@pytest.mark.parametrize("kind", sorted({*FindingKind} - IN_C - WITHOUT_EXAMPLE))
 def test_example(kind, monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
     in_one_kernel = importlib.import_module("kernel_bugs").EXAMPLES

@@ -14,6 +14,8 @@ from aiocl._model import (
     Place,
     Storage,
     format_site,
+    format_stack,
+    stack_of,
 )
 from aiocl._scheduler import Command
 
@@ -49,12 +51,17 @@ def kernel_fault(
         f"kernel '{command.name}' {fault.description}{_about_svm(launch, fault, find_svm)}",
         *listing.quote(fault.frame),
         f"work-item {fault.global_id}, enqueued at {format_site(command.site)}",
-        *filter(None, [fault.detail]),
+        *filter(None, [fault.detail, _way_through_libraries(command)]),
     ]
     error = KernelFault("\n  ".join(lines))
     error.kernel, (error.file, error.line) = command.name, listing.site(fault.frame)
     error.global_id, error.address = fault.global_id, fault.address
     return error
+
+
+def _way_through_libraries(command: Command) -> str:
+    stack = stack_of(command.site)
+    return format_stack(stack) if stack.library_frames else ""
 
 
 def read_fault(

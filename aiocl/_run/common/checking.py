@@ -14,6 +14,7 @@ from aiocl._model import (
     FindingKind,
     Findings,
     Site,
+    finding_at,
     format_site,
     key_of,
     scrutiny_of,
@@ -80,7 +81,7 @@ class CheckProgram(CollectingTool):
         # PyOpenCL keeps some objects, such as those in its caches, until the process is gone.
         self._finds_leaks &= "pyopencl" not in sys.modules
         if self._finds_leaks:
-            self._origins[address] = self.process.lazy_call_site(), os.getpid()
+            self._origins[address] = self.process.call_site(), os.getpid()
 
     def interrupted(self) -> None:
         self._finds_leaks = False
@@ -90,9 +91,9 @@ class CheckProgram(CollectingTool):
             return
         leaks = Findings(self._settings.suppress)
         for leaked in unreleased:
-            (file, line), process_id = self._origins[leaked.address]
+            site, process_id = self._origins[leaked.address]
             if process_id == os.getpid():  # What a forked child inherits is not its leak.
-                leaks.add(_leak(leaked, (file, line)))
+                leaks.add(_leak(leaked, site))
         for leak in leaks.merged():
             self._announce(leak)
 
@@ -118,4 +119,4 @@ def _leak(leaked: Unreleased, site: Site) -> Finding:
         f"  it lacks {calls} of {leaked.release_function}"
     )
     kernels = (leaked.kernel_name,) if leaked.kernel_name else ()
-    return Finding(FindingKind.LEAK, message, (site,), kernels)
+    return finding_at(FindingKind.LEAK, [message], [site], kernels)

@@ -14,6 +14,7 @@ from aiocl._model import (
     FindingKind,
     Findings,
     KernelFault,
+    calling_site_with_stack,
     scrutiny_of,
     summarise,
     write_json,
@@ -41,7 +42,8 @@ class Checker(Finder):
         self._explained: set[Clue] = set()
         self._is_closed = False
         self.on_finding: Callable[[Finding], None] | None = None
-        """Told of each new finding as it is made, under the scheduler's lock."""
+        """Told, under the scheduler's lock, of each finding that is new or new to its test."""
+        view.locate_with(calling_site_with_stack)
         view.observe(self)
 
     def findings(self) -> list[Finding]:
@@ -58,7 +60,7 @@ class Checker(Finder):
     def early_findings(self) -> list[Finding]:
         """Those of the running launches, which join `findings` only as each launch ends."""
         found = self._commands.findings_of_running()
-        return [one for one in found if not self._findings.suppresses(one.kind, one.kernels)]
+        return [one for one in found if not self._findings.drops(one)]
 
     @contextlib.contextmanager
     def concluding(self, own: BaseException | None) -> Iterator[None]:
@@ -126,7 +128,7 @@ class Checker(Finder):
             return
         if clue is not None:
             self._explained.add(clue)
-        if self._findings.add(finding):
-            self._observers.finding_made(finding)
+        if news := self._findings.add(finding):
+            self._observers.finding_made(news)
             if self.on_finding is not None:
-                self.on_finding(finding)
+                self.on_finding(news)

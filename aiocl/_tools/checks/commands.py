@@ -14,13 +14,13 @@ from aiocl._model import (
     Checks,
     CommandType,
     Finding,
-    Findings,
     KernelFault,
     Launch,
     Map,
     MapFlags,
     MemFlags,
     Storage,
+    Suppressions,
     Transfer,
     Unmap,
     WeakTable,
@@ -63,7 +63,7 @@ class CommandChecks:
         self._report = report
         self._find_svm = view.find_svm
         self._settings = settings
-        self._rules = Findings(settings.suppress)
+        self._rules = Suppressions(settings.suppress)
         self._exact = view.interprets
         self.results = Results(report, settings.strict)
         self._memories = Memories()
@@ -104,7 +104,7 @@ class CommandChecks:
         tolerated = [
             fault
             for fault, kind in FAULT_KINDS.items()
-            if settings.keep_going or self._rules.suppresses(kind, [command.name])
+            if settings.keep_going or self._rules.cover(kind, [command.name])
         ]
         self.running[command] = WatchedLaunch(command, work.uses, settings.strict, tolerated)
         return self.running[command].watch

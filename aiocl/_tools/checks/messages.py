@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from aiocl._model import CommandType, Finding, FindingKind, Site, format_site, printable
+from aiocl._model import CommandType, Finding, FindingKind, Site, finding_at, format_site, printable
 from aiocl._scheduler import Call, Command, Wait
 from aiocl._tools.checks import ranges
 from aiocl._tools.checks.memories import Memory, Use
@@ -14,14 +14,15 @@ _UNMAPS = {CommandType.UNMAP_MEM_OBJECT, CommandType.SVM_UNMAP}
 def about(
     kind: FindingKind, lines: Iterable[str], sites: Iterable[Site], commands: Iterable[Command]
 ) -> Finding:
+    """The finding has the stacks and the tests of the sites, and of the commands' enqueues."""
     commands = list(commands)
-    kernels = (command.name for command in commands if command.type is CommandType.NDRANGE_KERNEL)
-    return Finding(
+    return finding_at(
         kind,
-        "\n  ".join(lines),
-        tuple(dict.fromkeys((file, line) for file, line in sites)),
-        tuple(dict.fromkeys(kernels)),
-        record_ids=tuple(command.serial for command in commands),
+        lines,
+        sites,
+        (command.name for command in commands if command.type is CommandType.NDRANGE_KERNEL),
+        related=(command.site for command in commands),
+        record_ids=(command.serial for command in commands),
     )
 
 

@@ -1,6 +1,7 @@
 """Writes down each node of the order, with its times and its place in the program.
 
 This is on the path of every command, so it makes flat entries and leaves the wording to readers.
+It keeps `site[:2]`, a plain pair that `marshal` can store, without the stack that a site may carry.
 """
 
 from __future__ import annotations
@@ -68,7 +69,7 @@ class Recorder(Listener):
         if (command := self._ordering.unfinished_command(id)) is None:
             return self.log.read().get(id)
         queue = None if command.queue is None else self._queue_names[command.queue.serial]
-        head = (id, command.kind.value, command.name, command.label, command.site, queue)
+        head = (id, command.kind.value, command.name, command.label, command.site[:2], queue)
         edges = tuple(self._ordering.edges_of(id))
         times = (command.queued_ns, command.submitted_ns, command.started_ns, 0)
         status, detail = int(command.peek_status()), _detail(command.operation)
@@ -104,7 +105,7 @@ class Recorder(Listener):
             _QUEUED,
             command.name,
             command.label,
-            command.site,
+            command.site[:2],
             self._queue_names[queue.serial],
             detail,
             previous,
@@ -128,7 +129,7 @@ class Recorder(Listener):
             command.kind.value if queue is None else _QUEUED,
             command.name,
             command.label,
-            command.site,
+            command.site[:2],
             None if queue is None else self._queue_names[queue.serial],
             command.operation and _detail(command.operation),
             tuple(edges),
@@ -149,7 +150,7 @@ class Recorder(Listener):
 
     def call_began(self, call: Call, edges: Edges) -> None:
         name = self._name(call)
-        self._begun[call.serial] = (_CALLBACK, name, call.site, call.kind.value, monotonic_ns())
+        self._begun[call.serial] = (_CALLBACK, name, call.site[:2], call.kind.value, monotonic_ns())
         self._call_edges[call.serial] = edges
 
     def _name(self, call: Call) -> str:
@@ -163,13 +164,13 @@ class Recorder(Listener):
     def wait_began(self, id: int, wait: Wait) -> None:
         queue = None if wait.queue is None else self._queue_names[wait.queue.serial]
         name = "wait" if queue is None else "finish"
-        self._begun[id] = (_WAIT, name, wait.site, queue, monotonic_ns())
+        self._begun[id] = (_WAIT, name, wait.site[:2], queue, monotonic_ns())
 
     def wait_done(self, id: int, wait: Wait, edges: Edges) -> None:
         self._end(id, edges, None if wait.satisfied else "the wait was cancelled")
 
     def instant(self, id: int, name: str, edges: Edges) -> None:
-        self._begun[id] = (_WAIT, name, self.locate(), None, monotonic_ns())
+        self._begun[id] = (_WAIT, name, self.locate()[:2], None, monotonic_ns())
         self._end(id, edges, None)
 
     def _end(self, id: int, edges: Edges, error: str | None) -> None:

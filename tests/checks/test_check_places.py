@@ -1,0 +1,148 @@
+"""A place is the user's own line, with a short stack, in Python and in C."""
+
+import importlib
+import pickle
+import re
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+from check_support import found, kinds
+
+import aiocl
+from aiocl._model import Findings, finding_at, site_of_frames, stack_of
+
+LIBRARY = """import aiocl
+def fill(ctx, x):
+    ctx.create_queue().enqueue_fill(x, 1)
+def one_bug(ctx):
+    x = ctx.create_buffer([0], "i4")
+    fill(ctx, x)
+    fill(ctx, x)
+def two_bugs(ctx):
+    one_bug(ctx)
+    one_bug(ctx)
+def overrun(ctx):
+    program = aiocl.block_on(ctx.build_program("kernel void k(global int *x) { x[9] = 1; }"))
+    x = ctx.create_buffer(1, "i4")
+    ctx.create_queue().enqueue_kernel(program.create_kernel("k"), (1,), args=[x])
+"""
+
+
+@pytest.fixture
+def library(tmp_path, monkeypatch):
+    (folder := tmp_path / "site-packages").mkdir()
+    (folder / "somelib.py").write_text(LIBRARY)
+    monkeypatch.syspath_prepend(folder)
+    yield importlib.import_module("somelib")
+    del sys.modules["somelib"]
+
+
+def line_of(function):
+    return __file__, function.__code__.co_firstlineno + 1
+
+
+def test_a_finding_has_the_users_line_its_stacks_and_its_test(library, request):
+    def scenario(ctx):
+        library.one_bug(ctx)
+
+    (finding,) = found(scenario)
+    assert finding.locations == (line_of(scenario),)
+    inside = [[line for _, line in stack[:2]] for stack in finding.stacks]
+    assert inside == [[3, 6], [3, 7]]
+    assert {stack[2] for stack in finding.stacks} == {line_of(scenario)}
+    assert finding.tests == (request.node.nodeid,)
+    assert "through somelib.py:3 < somelib.py:7, and is called from check_support" in str(finding)
+    for copy in (aiocl.Finding.from_dict(finding.as_dict()), pickle.loads(pickle.dumps(finding))):
+        assert (copy, str(copy)) == (finding, str(finding))
+
+
+def test_bugs_merge_across_callers_but_not_across_paths_in_a_library(library):
+    def helper(ctx):
+        library.two_bugs(ctx)
+
+    def scenario(ctx):
+        helper(ctx)
+        helper(ctx)
+
+    assert [(one.locations, one.count) for one in found(scenario)] == 2 * [((line_of(helper),), 2)]
+
+
+def test_a_fault_shows_its_way_through_a_library_without_the_checks(library):
+    def scenario(ctx):
+        library.overrun(ctx)
+
+    with pytest.raises(aiocl.KernelFault) as caught:
+        found(scenario, check=False)
+    place = f"test_check_places.py:{line_of(scenario)[1]}"
+    assert f"enqueued at {place}" in str(caught.value)
+    assert f"{place} calls OpenCL through somelib.py:14" in str(caught.value)
+
+
+def test_a_rule_can_name_a_library(library):
+    assert kinds(found(library.two_bugs, aiocl.Checks(suppress="*@somelib.py:9"))) == ["hazard"]
+    assert found(library.two_bugs, aiocl.Checks(suppress="hazard@site-packages/")) == []
+
+
+OURS, BINDING = (aiocl.__file__, 1), ("/v/site-packages/pyopencl/array.py", 2)
+PACKAGE, STANDARD = ("/v/site-packages/lib/a.py", 3), (subprocess.__file__, 4)
+SCRIPT, MINE = (f"{sysconfig.get_path('scripts')}/tool", 5), ("/home/me/mine.py", 6)
+
+
+@pytest.mark.parametrize(
+    ("frames", "site", "stack"),
+    [
+        ([OURS, BINDING, MINE, PACKAGE, SCRIPT], MINE, [MINE]),
+        ([OURS, PACKAGE, STANDARD, MINE], MINE, [PACKAGE, STANDARD, MINE]),
+        ([OURS, BINDING, PACKAGE, SCRIPT], PACKAGE, [PACKAGE, SCRIPT]),
+        ([*[PACKAGE] * 50, *[MINE] * 50], MINE, [*[PACKAGE] * 5, *[MINE] * 4]),
+        ([OURS], ("the host program", 0), []),
+    ],
+)
+def test_site_of_frames(frames, site, stack):
+    made = site_of_frames(frames)
+    assert (made, hash(made), list(stack_of(made))) == (site, hash(site), stack)
+
+
+def test_a_finding_that_recurs_gathers_its_tests(monkeypatch):
+    findings, news = Findings(), []
+    for test in ("a[x (y)] (call)", "a[x (y)] (teardown)", "b (call)"):
+        monkeypatch.setenv("PYTEST_CURRENT_TEST", test)
+        news.append(bool(findings.add(finding_at("hazard", [""], [site_of_frames([MINE])]))))
+    assert news == [True, False, True]
+    assert [(one.count, one.tests) for one in findings.merged()] == [(3, ("a[x (y)]", "b"))]
+
+
+C_LIBRARY = """#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl.h>
+int innocent(void) { return 1; }
+static void hidden(int depth) {
+    if (depth) hidden(depth - 1);
+    else clCreateContextFromType(0, CL_DEVICE_TYPE_ALL, 0, 0, 0);
+}
+void entry(int depth) { hidden(depth); }
+"""
+C_PROGRAM = """#include <stdlib.h>
+void entry(int);
+static void helper(int depth) { entry(depth); }
+int main(int argc, char **argv) { helper(atoi(argv[1])); }
+"""
+
+
+def test_a_native_stack_goes_through_a_stripped_library(checked, build_host, tmp_path):
+    (tmp_path / "lib.c").write_text(C_LIBRARY)
+    (tmp_path / "main.c").write_text(C_PROGRAM)
+    library = build_host(tmp_path / "lib.c", "-shared", "-fPIC", "-s")
+    app = build_host(tmp_path / "main.c", "-g", "-Wl,--no-as-needed", library)
+
+    def frames(depth):
+        _, (leak,) = checked("--check-strict", "--", app, depth)
+        assert leak["locations"] == [{"file": str(tmp_path / "main.c"), "line": 3}]
+        names = (f"{Path(at['file']).name}:{at['line']}" for at in leak["stacks"][0])
+        return [re.sub("0x[0-9a-f]+", "N", name) for name in names]
+
+    assert frames("0") == ["app+N:0", "entry at app+N:0", "main.c:3", "main.c:4"]
+    assert frames("25") == [*["app+N:0"] * 5, "main.c:3", "main.c:4"]
+    assert checked("--check-strict", "--suppress", "leak@app", "--", app, "0")[1] == []
