@@ -8,15 +8,25 @@ import textwrap
 
 import aiocl
 
-_MEMORY = ("global_mem_size", "max_mem_alloc_size", "max_constant_buffer_size", "local_mem_size")
+_MEMORY = (
+    *("global_mem_size", "max_mem_alloc_size", "max_constant_buffer_size"),
+    *("max_parameter_size", "local_mem_size"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print a list of JSON objects")
+    parser.add_argument("--semantics", metavar="PROFILE", help="show the interpreter under this")
 
 
 def main(arguments: argparse.Namespace) -> int:
-    devices = [_describe(device) for device in aiocl.devices()]
+    # The command's help imports this module, and should not have to load the devices.
+    from aiocl._devices import with_semantics
+    from aiocl._run import HOST_PROCESS
+
+    given = arguments.semantics or HOST_PROCESS.defaults.semantics or "default"
+    semantics = aiocl.load_semantics(given)
+    devices = [_describe(with_semantics(device, semantics)) for device in aiocl.devices()]
     print(json.dumps(devices, indent=2) if arguments.json else "\n\n".join(map(_table, devices)))
     return 0
 

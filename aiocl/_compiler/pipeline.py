@@ -7,7 +7,8 @@ from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiocl._compiler import texts
-from aiocl._compiler.clang import Supervisor, mebibytes
+from aiocl._compiler.clang import Supervisor
+from aiocl._compiler.device_limits import check_constants, check_kernel
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.ir import Module, flush_denormals, read_module
 from aiocl._compiler.linker import Linker
@@ -142,11 +143,7 @@ def _link(
         settings = _Settings(optimise and not scrutiny, scrutiny, options.flushes_denormals)
         code = _code(supervisor, units, required, settings)
         for name, kernel in kernels.items():
-            if (size := code.kernels[name].local_bytes) > supervisor.limits.local_bytes:
-                raise BuildFailure(
-                    f"{kernel.file}:{kernel.line}: error: kernel '{name}' needs {size} bytes of "
-                    f"local memory, past the limit of {mebibytes(supervisor.limits.local_bytes)}"
-                )
+            check_kernel(kernel, code.kernels[name].local_bytes, supervisor.limits)
     except BuildFailure as failure:
         raise BuildFailure(log + failure.log) from None
     return Built(BinaryType.EXECUTABLE, units, log, Executable(kernels, code))
@@ -168,6 +165,8 @@ def _code(
     if (code := code_cache.find(*request)) is not None:
         return code
     modules = _modules(supervisor, units)
+    # The limits are part of the cache's key, so code that was found there has passed this check.
+    check_constants(modules, supervisor.limits)
     for module in modules if flushes_denormals else ():
         flush_denormals(module)
     linker = Linker(supervisor, modules, set(compress(modules, required)), scrutiny)

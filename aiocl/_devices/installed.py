@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 from aiocl._devices.backend import Backend
-from aiocl._model import Device, Semantics, SVMCapabilities
+from aiocl._model import LIMIT_FIELDS, Device, Semantics, SVMCapabilities
 from aiocl._scheduler import Scheduler
 
 
@@ -29,15 +29,33 @@ def driver_of(device: Device) -> InstalledDriver | None:
 
 
 def with_semantics(device: Device, semantics: Semantics) -> Device:
-    """An interpreter with the language versions and SVM of `semantics`.
+    """An interpreter with the language versions, SVM and limits of `semantics`.
 
     It is `device` itself if that is a real one, or has them already.
     """
     if driver_of(device) is not None:
         return device
+    changes = _lowered_limits(device, semantics)
     if device.svm_capabilities and not semantics.has_svm:
-        device = device.replace(svm_capabilities=SVMCapabilities(0))
+        changes["svm_capabilities"] = SVMCapabilities(0)
     versions = semantics.opencl_c_versions
-    if versions is None or set(versions) == set(device.opencl_c_versions):
-        return device
-    return device.replace(opencl_c_versions=versions)
+    if versions is not None and set(versions) != set(device.opencl_c_versions):
+        changes["opencl_c_versions"] = versions
+    return device.replace(**changes) if changes else device
+
+
+def _lowered_limits(device: Device, semantics: Semantics) -> dict[str, Any]:
+    """The fields of `device` that the limits of `semantics` change."""
+    lowered: dict[str, Any] = {}
+    for name in LIMIT_FIELDS:
+        own, limit = getattr(device, name), getattr(semantics, name)
+        if limit is not None:
+            least = tuple(map(min, own, limit)) if isinstance(limit, tuple) else min(own, limit)
+            if least != own:
+                lowered[name] = least
+    # The specification lets one allocation take a quarter of global memory, up to 1 GiB. So a
+    # device that allows less than 1 GiB cannot have more than four times as much in all.
+    allocation = lowered.get("max_mem_alloc_size")
+    if allocation is not None and allocation < 1 << 30:
+        lowered["global_mem_size"] = min(device.global_mem_size, 4 * allocation)
+    return lowered

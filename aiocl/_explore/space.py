@@ -5,6 +5,7 @@ import random
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from aiocl._model import LIMIT_FIELDS
 from aiocl._model.profiles import SHIPPED, changed_fields, load_semantics, violations
 
 
@@ -198,7 +199,7 @@ _OTHER_WORDS: dict[tuple[str, object], str] = {
 _WORDS = {(option.field, option.value): option.words for option in OPTIONS} | _OTHER_WORDS
 
 # A program may ask for these and refuse a device that lacks them, so they are not explored.
-_CAPABILITIES = ("has_svm", "opencl_c_versions", "struct_pointer_versions")
+_CAPABILITIES = ("has_svm", "opencl_c_versions", "struct_pointer_versions", *LIMIT_FIELDS)
 
 
 def field_words(name: str, value: object) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from aiocl._devices import driver_of
 from aiocl._host.arguments import Refusal, binder
 from aiocl._host.svm import SVMPointer, check_support, describe_pointer, svm_place
 from aiocl._host.work_sizes import Geometry, Sizes, as_sizes, checked_geometry, is_plain
@@ -238,6 +239,13 @@ class Kernel:
         return Launch(artifact, signature, *geometry, bound, self._reachable)
 
     def _check_memory(self, device: Device, info: WorkGroupInfo, bound: list[Argument]) -> None:
+        # Drivers run kernels with more than they report, so a driver is left to refuse for itself.
+        if len(self._constants) > device.max_constant_args and driver_of(device) is None:
+            raise Error(
+                f"kernel '{self.name}' takes {len(self._constants)} constant arguments, past the"
+                f" device's max_constant_args of {device.max_constant_args}",
+                ErrorCode.OUT_OF_RESOURCES,
+            )
         local_bytes = info.local_mem_size
         for index, argument in enumerate(bound):
             problem, code = None, ErrorCode.OUT_OF_RESOURCES
@@ -245,12 +253,16 @@ class Kernel:
                 local_bytes += argument
                 if local_bytes > device.local_mem_size:
                     problem = (
-                        f"brings local memory to {local_bytes} bytes of {device.local_mem_size}"
+                        f"brings local memory to {local_bytes} bytes, past the device's"
+                        f" local_mem_size of {device.local_mem_size}"
                     )
             elif isinstance(argument, Place) and argument.storage is not None:
                 allocation, most = argument.storage.allocation, device.max_constant_buffer_size
                 if index in self._constants and allocation.size > most:
-                    problem = f"takes at most {most} bytes of constants, not {allocation.size}"
+                    problem = (
+                        f"was given {allocation.size} bytes of constants, past the device's"
+                        f" max_constant_buffer_size of {most}"
+                    )
                 elif allocation.offset % device.buffer_alignment:
                     problem = f"was given a sub-buffer that is not aligned for {device.name!r}"
                     code = ErrorCode.MISALIGNED_SUB_BUFFER_OFFSET

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from aiocl._devices import driver_of
+from aiocl._devices.interpreter import DEFAULT_GROUP
 from aiocl._model import (
-    MAX_GROUP_SIZE,
     Device,
     Error,
     ErrorCode,
@@ -58,8 +58,8 @@ def checked_geometry(
     start = (0,) * len(sizes) if offset is None else _check_offset(offset, sizes)
     if local_size is not None or signature.required_work_group_size is not None:
         return start, sizes, _check_group(local_size, sizes, signature, info, device)
-    # The interpreter would choose a local size by its own limits, which a `Device` may lower.
-    if driver_of(device) is None and min(device.max_work_group_size, *most) < MAX_GROUP_SIZE:
+    # The interpreter chooses up to `DEFAULT_GROUP` work-items, and a `Device` may allow fewer.
+    if driver_of(device) is None and min(device.max_work_group_size, *most) < DEFAULT_GROUP:
         return start, sizes, _fitting_group(sizes, device)
     return start, sizes, None
 
@@ -81,9 +81,10 @@ def _check_offset(offset: Sizes, sizes: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _fitting_group(sizes: tuple[int, ...], device: Device) -> tuple[int, ...]:
+    largest = min(device.max_work_group_size, DEFAULT_GROUP)
     group: list[int] = []
     for size, most in zip(sizes, device.max_work_item_sizes, strict=False):
-        longest = max(1, min(size, most, device.max_work_group_size // math.prod(group)))
+        longest = max(1, min(size, most, largest // math.prod(group)))
         group.append(next(length for length in range(longest, 0, -1) if size % length == 0))
     return tuple(group)
 
@@ -107,12 +108,17 @@ def _check_group(
     # to refuse for itself.
     largest = info.max_size if driver_of(device) is None else device.max_work_group_size
     if not 0 < math.prod(group) <= largest:
-        raise Error(f"local_size {group} must make 1 to {largest} work-items", code)
+        raise Error(
+            f"local_size {group} must make 1 to {largest} work-items, which is the device's"
+            " max_work_group_size",
+            code,
+        )
     uneven = False
     for size, length, most in zip(sizes, group, device.max_work_item_sizes, strict=False):
         if length > most:
             raise Error(
-                f"local_size {group} exceeds the device's {device.max_work_item_sizes}",
+                f"local_size {group} exceeds the device's max_work_item_sizes of"
+                f" {device.max_work_item_sizes}",
                 ErrorCode.INVALID_WORK_ITEM_SIZE,
             )
         uneven = uneven or size % length != 0

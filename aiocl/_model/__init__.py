@@ -39,7 +39,7 @@ from aiocl._model.errors import (
 from aiocl._model.folders import cache_folder, data_folder
 from aiocl._model.lazy import cached_property, load_on_demand
 from aiocl._model.range_index import RangeIndex
-from aiocl._model.semantics import Semantics
+from aiocl._model.semantics import LIMIT_FIELDS, Semantics
 from aiocl._model.serials import next_serial
 from aiocl._model.site import (
     Site,
@@ -68,7 +68,7 @@ from aiocl._model.weak import WeakTable, drop_with
 if TYPE_CHECKING:
     from aiocl._model.artifact import Artifact, WorkGroupInfo
     from aiocl._model.check_settings import Checks, scrutiny_of, with_project_rules
-    from aiocl._model.device import MAX_GROUP_SIZE, Device, target_of
+    from aiocl._model.device import Device, reported_parameter_size, target_of
     from aiocl._model.extensions import EXTENSIONS
     from aiocl._model.finding_kinds import FindingKind
     from aiocl._model.finding_reports import write_json
@@ -120,7 +120,7 @@ else:
         __name__,
         {
             "artifact": ("Artifact", "WorkGroupInfo"),
-            "device": ("MAX_GROUP_SIZE", "Device", "target_of"),
+            "device": ("Device", "reported_parameter_size", "target_of"),
             "extensions": ("EXTENSIONS",),
             "findings": (
                 *("CheckError", "Finding", "Findings"),
@@ -150,7 +150,7 @@ else:
 __all__ = [
     "EXTENSIONS",
     "KNOWN_VERSIONS",
-    "MAX_GROUP_SIZE",
+    "LIMIT_FIELDS",
     "POINTER",
     "Access",
     "AddressSpace",
@@ -238,6 +238,7 @@ __all__ = [
     "printable",
     "printable_lines",
     "release",
+    "reported_parameter_size",
     "scrutiny_of",
     "site_of_frames",
     "stack_of",

@@ -17,7 +17,11 @@ from aiocl._model.target import FEATURES, VERSIONS, Limits, Target, target_with
 
 MAX_GROUP_SIZE = 1024
 MAX_LOCAL_BYTES = 1 << 20
-_UNLIMITED = ("compute_units", "global_mem_size", "max_mem_alloc_size", "max_constant_buffer_size")
+_AMPLE_PARAMETER_BYTES = 1 << 30
+_UNLIMITED = (
+    *("compute_units", "global_mem_size", "max_mem_alloc_size"),
+    *("max_constant_buffer_size", "max_constant_args", "max_parameter_size"),
+)
 _TYPES = {"name": str, "vendor": str, "type": DeviceType, "svm_capabilities": SVMCapabilities}
 
 
@@ -38,6 +42,8 @@ class Device:
     global_mem_size: int = field(default_factory=memory_bytes)
     max_mem_alloc_size: int = field(default_factory=lambda: memory_bytes() // 2)
     max_constant_buffer_size: int = 16 << 20
+    max_constant_args: int = 1 << 16
+    max_parameter_size: int = _AMPLE_PARAMETER_BYTES
     local_mem_size: int = 256 << 10
     buffer_alignment: int = 128
     """Bytes that a sub-buffer's offset must be a multiple of."""
@@ -103,12 +109,26 @@ class Device:
         object.__setattr__(self, "opencl_c_features", target.features)
 
 
+def reported_parameter_size(device: Device) -> int:
+    """What the C API says of `max_parameter_size`.
+
+    Some programs, such as the conformance suite, generate as many arguments as the answer has room
+    for. The default has room for more than any compiler could take, so it is understated.
+    """
+    size = device.max_parameter_size
+    return 4096 if size >= _AMPLE_PARAMETER_BYTES else size
+
+
 def target_of(device: Device, semantics: Semantics | None = None) -> Target:
     """What the interpreter's compiler accepts for a device."""
     macros = (macro.partition("=") for macro in (semantics.macros if semantics else ()))
     return dataclasses.replace(
         target_with(device.opencl_c_versions, device.extensions, device.opencl_c_features),
         macros=tuple((name, value if equals else "1") for name, equals, value in macros),
-        limits=Limits(local_bytes=device.local_mem_size),
+        limits=Limits(
+            local_bytes=device.local_mem_size,
+            constant_bytes=device.max_constant_buffer_size,
+            parameter_bytes=device.max_parameter_size,
+        ),
         pointer_argument_versions=semantics.struct_pointer_versions if semantics else None,
     )

@@ -12,6 +12,17 @@ from aiocl._model.errors import Error
 
 Versions = tuple[tuple[int, int], ...]
 
+LIMIT_FIELDS = (
+    "local_mem_size",
+    "max_constant_buffer_size",
+    "max_constant_args",
+    "max_parameter_size",
+    "max_work_group_size",
+    "max_work_item_sizes",
+    "max_mem_alloc_size",
+)
+"""The fields of `Semantics` that lower the `Device` field of the same name."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Semantics:
@@ -120,6 +131,23 @@ class Semantics:
     macros: tuple[str, ...] = ()
     """Macros defined in every program on the interpreter, as NAME or NAME=VALUE."""
 
+    # Limits of the interpreter's devices. Each can only lower a device's own, and None keeps it.
+
+    local_mem_size: int | None = None
+    """Bytes of local memory for a work-group: the kernel's variables and its arguments."""
+    max_constant_buffer_size: int | None = None
+    """Bytes of each `constant` argument, and of all of a program's `constant` variables."""
+    max_constant_args: int | None = None
+    """How many `constant` arguments a kernel may take."""
+    max_parameter_size: int | None = None
+    """Bytes of all of a kernel's arguments, in which a pointer counts as 8."""
+    max_work_group_size: int | None = None
+    """Work-items in a work-group."""
+    max_work_item_sizes: tuple[int, ...] | None = None
+    """Work-items along each of a work-group's three dimensions."""
+    max_mem_alloc_size: int | None = None
+    """Bytes of one buffer or SVM allocation."""
+
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value = _frozen(getattr(self, field.name))
@@ -143,6 +171,10 @@ def _frozen(value: object) -> object:
     return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
 
 
+def _is_limit(value: object) -> bool:
+    return type(value) is int and value > 0
+
+
 def _check(name: str, value: object) -> None:
     kind: Any = Semantics.__annotations__[name]
     if kind is not bool and (choices := field_choices(name)):
@@ -161,6 +193,11 @@ def _check(name: str, value: object) -> None:
             for item in value
         )
         expected = "a list of (major, minor) pairs"
+    elif name == "max_work_item_sizes":
+        valid = isinstance(value, tuple) and len(value) == 3 and all(map(_is_limit, value))
+        expected = "a list of three whole numbers above 0"
+    elif name in LIMIT_FIELDS:
+        valid, expected = _is_limit(value), "a whole number above 0"
     else:
         valid = value == "inherited" or (isinstance(value, int) and -(2**31) <= value <= 0)
         expected = "'inherited', 0 or a negative code"

@@ -36,6 +36,8 @@ class Limits:
     seconds: float = 300.0
     memory_bytes: int = 4 << 30
     local_bytes: int = 1 << 20
+    constant_bytes: int = 4 << 30
+    parameter_bytes: int = 1 << 30
 
 
 KNOWN_VERSIONS = {

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from aiocl._devices.driver import query
 from aiocl._model import Error
-from aiocl._probe import builds, callbacks, commands, delivery, inside
+from aiocl._probe import builds, callbacks, commands, delivery, inside, limits
 from aiocl._probe.subject import Fields, Subject
 
 ANSWER_PREFIX = "aiocl probe answers: "
@@ -42,6 +42,7 @@ EXPERIMENTS: dict[str, Callable[[Subject], Fields]] = {
         commands.destructors,
         commands.shared_virtual_memory,
         builds.language,
+        limits.limits,
         inside.turns_of_the_loop,
     )
 }

@@ -37,10 +37,12 @@ static cl_int device_info(void *device, cl_uint name, ANSWER) {
     case CL_DEVICE_TYPE: return VALUE(cl_ulong, CL_DEVICE_TYPE_GPU);
     case CL_DEVICE_MAX_WORK_ITEM_SIZES: return VALUE(size_t[3], 1, 1, 1);
     case CL_DEVICE_MAX_COMPUTE_UNITS: case CL_DEVICE_MEM_BASE_ADDR_ALIGN: case CL_DEVICE_AVAILABLE:
+    case CL_DEVICE_MAX_CONSTANT_ARGS:
         return VALUE(cl_uint, 1);
     case CL_DEVICE_MAX_WORK_GROUP_SIZE: case CL_DEVICE_GLOBAL_MEM_SIZE:
     case CL_DEVICE_MAX_MEM_ALLOC_SIZE: case CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE:
     case CL_DEVICE_LOCAL_MEM_SIZE: case CL_DEVICE_QUEUE_ON_HOST_PROPERTIES:
+    case CL_DEVICE_MAX_PARAMETER_SIZE:
         return VALUE(cl_ulong, 1024);
     case CL_DEVICE_SVM_CAPABILITIES: return VALUE(cl_ulong, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER);
     default: return CL_INVALID_VALUE;

@@ -9,7 +9,9 @@ import pytest
 
 import aiocl
 from aiocl._cli import main
+from aiocl._devices import with_semantics
 from aiocl._icd.vendors import vendors_folder
+from aiocl._model import LIMIT_FIELDS
 from aiocl._model.profiles import SHIPPED, changed_fields, load_profile
 from aiocl._model.profiles.record import DEFAULTS
 from aiocl._model.semantics import field_choices
@@ -22,6 +24,13 @@ FREE_VALUES = {
     "struct_pointer_versions": [None, (), ((3, 0),), ((2, 0), (3, 0))],
     "opencl_c_versions": [None, ((1, 0), (1, 1), (1, 2), (3, 0)), ((1, 2), (2, 0), (3, 0), (3, 1))],
     "macros": [(), ("cl_khr_icd",)],
+    "local_mem_size": [None, 16 << 10, 2 << 20],
+    "max_constant_buffer_size": [None, 64 << 10],
+    "max_constant_args": [None, 4],
+    "max_parameter_size": [None, 256],
+    "max_work_group_size": [None, 64, 8192],
+    "max_work_item_sizes": [None, (8192, 64, 1)],
+    "max_mem_alloc_size": [None, 1 << 20, 1 << 50],
 }
 
 
@@ -30,10 +39,16 @@ def drawn(seed):
     return aiocl.Semantics(**{n: choose(field_choices(n) or FREE_VALUES[n]) for n in DEFAULTS})
 
 
+def with_real_limits(semantics):
+    """A limit that is above the interpreter's own cannot be seen, so this gives the lower one."""
+    device = with_semantics(aiocl.Device(), semantics)
+    return semantics.replace(**{name: getattr(device, name) for name in LIMIT_FIELDS})
+
+
 def effect(semantics):
     """The changed fields, less those that others leave with nothing to decide."""
     s, idle = semantics, set()
-    fields = dataclasses.asdict(s)
+    fields = dataclasses.asdict(with_real_limits(s))
     if s.failed_link_returns == "null":
         idle |= {"null_link_devices", "failed_link_with_callback"}
     if not s.builds_block and s.build_callback == "later":
@@ -70,7 +85,7 @@ def probe_all(given):
 
 def test_aiocl_under_a_shipped_profile_gives_that_profile_back():
     for given, seen in probe_all([*map(aiocl.load_semantics, SHIPPED)]):
-        assert changed_fields(seen) == changed_fields(given)
+        assert changed_fields(with_real_limits(seen)) == changed_fields(with_real_limits(given))
 
 
 def test_aiocl_under_any_profile_gives_back_one_with_the_same_effect():
@@ -99,6 +114,13 @@ def test_a_real_driver_gets_a_profile_that_loads(real_device, two_experiments, c
     assert "?" not in capsys.readouterr().out
     profile = load_profile("real.toml")
     assert (profile.description, profile.measured) == (real_device.name, True)
+
+
+def test_a_real_drivers_limits_are_recorded(real_device):
+    (result,) = run_experiments(["limits"], real_device.name, os.environ, 60)
+    seen = aiocl.Semantics(**result.fields)
+    for name in LIMIT_FIELDS:
+        assert getattr(seen, name) == getattr(real_device, name)
 
 
 def test_a_hang_or_a_crash_costs_one_experiment(tmp_path):

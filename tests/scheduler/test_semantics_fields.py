@@ -11,6 +11,7 @@ from trio.testing import MockClock, wait_all_tasks_blocked
 import aiocl
 from aiocl import Semantics, Status
 from aiocl._host.raw import set_svm_pointer_list
+from aiocl._model import LIMIT_FIELDS
 
 UNDEFINED = "void missing(void);\nkernel void k(int x) { missing(); }"
 CASES = []
@@ -428,7 +429,8 @@ def test_callbacks_inside_calls_cannot_exhaust_the_stack():
 
 
 def test_every_field_has_a_probe():
-    probed = {case.values[0] for case in CASES} | set(ANY)
+    # The limits are not the scheduler's, and tests/lab/test_lab_limits.py has them.
+    probed = {case.values[0] for case in CASES} | set(ANY) | set(LIMIT_FIELDS)
     assert probed == {field.name for field in dataclasses.fields(Semantics)}
 
 

@@ -103,6 +103,8 @@ def _describe(driver: Driver, identifier: int) -> Device:
         global_mem_size=ask("GLOBAL_MEM_SIZE"),
         max_mem_alloc_size=ask("MAX_MEM_ALLOC_SIZE"),
         max_constant_buffer_size=ask("MAX_CONSTANT_BUFFER_SIZE"),
+        max_constant_args=ask("MAX_CONSTANT_ARGS"),
+        max_parameter_size=ask("MAX_PARAMETER_SIZE"),
         local_mem_size=ask("LOCAL_MEM_SIZE"),
         buffer_alignment=max(ask("MEM_BASE_ADDR_ALIGN") // 8, 1),
         svm_capabilities=svm_capabilities(identifier),

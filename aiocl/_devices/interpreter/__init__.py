@@ -15,8 +15,8 @@ The backend's `printer` writes a launch's output on another thread, before the c
 Tools read what a launch did through `InterpretedLaunch`.
 """
 
-from aiocl._devices.interpreter.artifact import PREFERRED_MULTIPLE
+from aiocl._devices.interpreter.artifact import DEFAULT_GROUP, PREFERRED_MULTIPLE
 from aiocl._devices.interpreter.backend import InterpreterBackend
 from aiocl._devices.interpreter.inspection import InterpretedLaunch
 
-__all__ = ["PREFERRED_MULTIPLE", "InterpretedLaunch", "InterpreterBackend"]
+__all__ = ["DEFAULT_GROUP", "PREFERRED_MULTIPLE", "InterpretedLaunch", "InterpreterBackend"]

@@ -5,6 +5,8 @@ from aiocl._model import Artifact
 
 PREFERRED_MULTIPLE = 32
 """The preferred multiple of a work-group's size: the interpreter takes lanes in chunks of 32."""
+DEFAULT_GROUP = 256
+"""The most work-items in a work-group whose size the launch leaves to the interpreter."""
 
 
 class InterpreterArtifact(Artifact):

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from aiocl._compiler import Grouping, KernelCode, Variant
 from aiocl._core.bytecode import CHUNK, MAX_LANES
+from aiocl._devices.interpreter.artifact import DEFAULT_GROUP
 from aiocl._model import cpu_count
 
 Triple = tuple[int, int, int]
-DEFAULT_GROUP = 256
 _WORKING_BYTES = 32 << 10  # A batch's registers should fit in the first-level cache.
 _ARRAY_BYTES = 256 << 10  # Its private arrays, or its local arguments, should fit in the second.
 _SHORTEST_ROW = 64

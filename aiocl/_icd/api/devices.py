@@ -12,7 +12,16 @@ from aiocl._icd.handles import ADDRESSES
 from aiocl._icd.identity import PLATFORM, extension_answers
 from aiocl._icd.memory import load_word, required, store_words
 from aiocl._icd.objects import DeviceHandle, PlatformHandle
-from aiocl._model import EXTENSIONS, Device, DeviceType, Error, ErrorCode, release, target_of
+from aiocl._model import (
+    EXTENSIONS,
+    Device,
+    DeviceType,
+    Error,
+    ErrorCode,
+    release,
+    reported_parameter_size,
+    target_of,
+)
 from aiocl._model.capi import FUNCTIONS, pack_version
 from aiocl._run import HOST_PROCESS
 
@@ -103,8 +112,6 @@ _FIXED: dict[str, object] = {
     "ADDRESS_BITS": 64,
     "ENDIAN_LITTLE": True,
     "HOST_UNIFIED_MEMORY": True,
-    "MAX_PARAMETER_SIZE": 4096,
-    "MAX_CONSTANT_ARGS": 64,
     "MIN_DATA_TYPE_ALIGN_SIZE": 128,
     "SINGLE_FP_CONFIG": _FLOATS | _CORRECT_DIVIDE_AND_SQRT,
     "GLOBAL_MEM_CACHE_TYPE": 2,  # read and write
@@ -140,6 +147,8 @@ _VARYING: dict[str, Callable[[Device], object]] = {
     "GLOBAL_MEM_SIZE": lambda d: d.global_mem_size,
     "MAX_MEM_ALLOC_SIZE": lambda d: d.max_mem_alloc_size,
     "MAX_CONSTANT_BUFFER_SIZE": lambda d: d.max_constant_buffer_size,
+    "MAX_CONSTANT_ARGS": lambda d: d.max_constant_args,
+    "MAX_PARAMETER_SIZE": reported_parameter_size,
     "LOCAL_MEM_SIZE": lambda d: d.local_mem_size,
     "MEM_BASE_ADDR_ALIGN": lambda d: 8 * d.buffer_alignment,
     "SVM_CAPABILITIES": lambda d: d.svm_capabilities,
