@@ -2,6 +2,8 @@
 
 import argparse
 import dataclasses
+import functools
+import itertools
 import math
 import os
 import shlex
@@ -14,22 +16,17 @@ from aiocl._cli.invocation import Invocation, Outcome
 from aiocl._cli.repeating import Repeater, ending, other_options
 from aiocl._explore import (
     Attempt,
-    Director,
-    FollowDecisions,
     Plan,
-    RandomPriorities,
-    Sampler,
-    Strategy,
-    ThreadSteps,
-    diagnose,
-    reduce,
+    ProgramSearch,
+    Record,
+    ThreadDirector,
+    Verdict,
+    investigate,
 )
 from aiocl._run import Defaults, HostProcess, Tool, report, say
-from aiocl._scheduler import Call, CallKind, Observer
 from aiocl._tools import ContextView, StallTimer
 
-_DEPARTURE, _LENGTH, _STAGE, _WAITING = "departure", "length", "stage", "waiting"
-_STUCK = "stuck"
+_NOTE, _LENGTH, _WAITING, _STUCK = "note", "length", "waiting", "stuck"
 _SPARE_SECONDS = 2.0
 _SHOWN_BYTES = 8192
 _SECONDS_BETWEEN_EXPLANATIONS = 0.5
@@ -38,37 +35,26 @@ _SECONDS_BETWEEN_EXPLANATIONS = 0.5
 class MakeAttempt(Tool):
     """Directs the program's contexts through one `Attempt`.
 
-    It reports each decision at once, because the runs that matter may end in a crash or a hang.
+    It reports each note at once, because the runs that matter may end in a crash or a hang.
     """
 
     gives_way_to = frozenset({"semantics", "seed"})
 
     def __init__(self, options: Mapping[str, Any], process: HostProcess) -> None:
         super().__init__(options, process)
-        self._plan = plan = Plan.from_token(options["token"])
-        strategy: Strategy = FollowDecisions(plan.decisions)
-        if options["seed"] is not None:
-            strategy = RandomPriorities(options["seed"], options["length"])
-        self._threads = ThreadSteps()
-        self._director = Director(strategy, self._threads, lambda *it: report(_DEPARTURE, it))
+        self._plan = Plan.from_token(options["token"])
+        strategy = Attempt(self._plan, *options["strategy"]).strategy()
+        self._director = ThreadDirector(strategy, Record(functools.partial(report, _NOTE)))
 
     def configure(self, defaults: Defaults) -> None:
         defaults.semantics = self._plan.semantics()
 
     def context_opened(self, view: ContextView) -> None:
         self._director.direct(view)
-        view.observe(self._threads)
-        view.observe(_StageReporter())
         _WaitReporter(view, self.options["patience"]).start()
 
     def process_exited(self) -> None:
         report(_LENGTH, len(self._director.asked))
-
-
-class _StageReporter(Observer):
-    def call_started(self, call: Call) -> None:
-        if call.kind is CallKind.BUILD and call.command is not None:
-            report(_STAGE, call.command.stage)
 
 
 class _WaitReporter:
@@ -111,10 +97,10 @@ class _Run:
     def __init__(self, attempt: Attempt, outcome: Outcome) -> None:
         self.outcome = outcome
         self.last = dict(outcome.reports)
-        departures = [data for kind, data in outcome.reports if kind == _DEPARTURE]
-        self.words = {key: words for key, _, words in departures}
-        decisions = {key: answer for key, answer, _ in departures}
-        self.plan = attempt.plan.only(attempt.plan.fields).with_decisions(decisions)
+        self.record = Record()
+        for note in outcome.reported(_NOTE):
+            self.record.add(*note)
+        self.plan = attempt.plan.only(attempt.plan.fields).with_decisions(self.record.decisions)
         outcome.timed_out |= _STUCK in self.last
         self.symptom = ending(outcome) if outcome.status else None
 
@@ -124,8 +110,7 @@ def _with_attempt(
 ) -> Invocation:
     options: dict[str, Any] = {
         "token": attempt.plan.token(),
-        "seed": attempt.seed,
-        "length": attempt.length,
+        "strategy": [attempt.seed, attempt.length, attempt.holds_everything],
         "patience": patience,
     }
     return dataclasses.replace(invocation, tools={**invocation.tools, MakeAttempt: options})
@@ -145,8 +130,7 @@ def replay(arguments: argparse.Namespace, invocation: Invocation) -> int:
 def explore(arguments: argparse.Namespace, invocation: Invocation) -> int:
     """The other options show the reduced failing run or, if no run fails, the last one."""
     repeater = Repeater(arguments.timeout)
-    sampler = Sampler(Plan(), arguments.seed or 0, arguments.quirks, threads=True)
-    first = [Attempt(Plan(fields)) for fields in ({}, *sampler.drivers)]
+    search = ProgramSearch(arguments.seed or 0, arguments.quirks)
 
     def run(attempt: Attempt) -> _Run:
         # A program has hung if it waits on an idle context for longer than a whole good run took.
@@ -156,8 +140,8 @@ def explore(arguments: argparse.Namespace, invocation: Invocation) -> int:
             repeater.run(_with_attempt(invocation, attempt, good and good + _SPARE_SECONDS)),
         )
 
-    for index in range(arguments.explore):
-        found = run(first[index] if index < len(first) else sampler.draw())
+    for number, attempt in enumerate(itertools.islice(search, arguments.explore), 1):
+        found = run(attempt)
         if not found.outcome.reached_a_context(MakeAttempt):
             _show_output(found.outcome)
             status = invocation.conclude(found.outcome)
@@ -167,29 +151,27 @@ def explore(arguments: argparse.Namespace, invocation: Invocation) -> int:
             say(f"nothing to explore: the program {reason} ({ending(found.outcome)})")
             return max(status, 1)
         if found.symptom is not None:
-            say(f"run {index + 1} failed ({found.symptom}); looking for the choices that matter")
-            repeats = not index or run(Attempt(found.plan)).symptom == found.symptom
-            least = reduce(found, lambda plan: run(Attempt(plan))) if repeats else found
-            _show_output(least.outcome)
-            invocation.conclude(least.outcome)
-            _report(least, arguments, repeats)
+            say(f"run {number} failed ({found.symptom}); looking for the choices that matter")
+            verdict = investigate(
+                found, lambda plan: run(Attempt(plan)), number > 1, "cl{Stage}Program"
+            )
+            _show_output(verdict.run.outcome)
+            invocation.conclude(verdict.run.outcome)
+            _report(verdict, arguments)
             return 1
-        sampler.length = max(sampler.length, found.last.get(_LENGTH, 0))
+        search.learn(found.last.get(_LENGTH, 0), found.record.features)
     say(f"no failure in {arguments.explore} runs")
-    return _with_attempt(invocation, first[0]).conclude(found.outcome)
+    return _with_attempt(invocation, attempt).conclude(found.outcome)
 
 
-def _report(run: _Run, arguments: argparse.Namespace, repeats: bool) -> None:
-    stage = run.last.get(_STAGE, "build")
-    diagnosis = diagnose(run.plan, run.words, stage, f"cl{stage.title()}Program")
-    say(f"the program {diagnosis}\n    {run.symptom}")
+def _report(verdict: Verdict[_Run], arguments: argparse.Namespace) -> None:
+    run = verdict.run
+    say(f"the program {verdict.diagnosis}\n    {run.symptom}\n{verdict.counts}")
     if run.outcome.timed_out and run.last.get(_WAITING):
         say(run.last[_WAITING])
-    if not repeats:
-        say("it did not fail again, so it also depends on the program's own threads")
     options = other_options(arguments, "--explore", "--quirks", "--seed")
     words = [*options, "--replay", run.plan.token(), "--", *arguments.command]
-    say(f"to repeat it: aiocl run {shlex.join(words)}")
+    say(f"{verdict.invitation.lower()}: aiocl run {shlex.join(words)}")
 
 
 def _show_output(outcome: Outcome) -> None:

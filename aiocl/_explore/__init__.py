@@ -10,36 +10,33 @@ director can also hold work back while the program's own code, the host, takes a
 
 `explore` and `replay` run an async function, the scenario. Each run is a `Trial` in a trio loop of
 its own, where the order of tasks is decided in the same way. `Search` picks the plans to try. When
-one fails, `reduce` drops the departures that the failure does not need, and `diagnose` puts the
-rest into words. `aiocl run --explore` uses the same parts for a whole program, with a process for
-each run: it draws each `Attempt` from a `Sampler`, and follows the host with `ThreadSteps`.
+one fails, `investigate` drops the departures that the failure does not need, repeats the run with
+and without the rest, and gives a `Verdict`. `aiocl run --explore` uses the same parts for a whole
+program, with a process for each run: it takes each `Attempt` from a `ProgramSearch`, and a
+`ThreadDirector` in the process sends its `Record` back.
 
 `Faults` is independent of all that. It makes a chosen allocation, build or command fail or be late.
 """
 
-from aiocl._explore.director import Director, Strategy
 from aiocl._explore.faults import Faults
 from aiocl._explore.plan import Plan
-from aiocl._explore.reduction import diagnose, reduce
+from aiocl._explore.record import Record
 from aiocl._explore.scenarios import Exploration, ExplorationError, explore, replay
-from aiocl._explore.search import Attempt, Sampler
-from aiocl._explore.strategies import FollowDecisions, RandomPriorities
-from aiocl._explore.threads import ThreadSteps
+from aiocl._explore.search import Attempt, ProgramSearch
+from aiocl._explore.threads import ThreadDirector
+from aiocl._explore.verdict import Verdict, investigate
 
 __all__ = [
     "Attempt",
-    "Director",
     "Exploration",
     "ExplorationError",
     "Faults",
-    "FollowDecisions",
     "Plan",
-    "RandomPriorities",
-    "Sampler",
-    "Strategy",
-    "ThreadSteps",
-    "diagnose",
+    "ProgramSearch",
+    "Record",
+    "ThreadDirector",
+    "Verdict",
     "explore",
-    "reduce",
+    "investigate",
     "replay",
 ]

@@ -8,17 +8,19 @@ Replay tokens store these names, so their spelling is a released format. For exa
     f c1 c2 2    Which goes first of two, the oldest being command 1 and the newest command 2?
     h c1.0.0 0   Is the first COMPLETE callback of command 1 held back, for the first time?
     g c3         What seed orders the work-groups of command 3?
+    i link       Do the callbacks of links run inside the calls that begin them?
 """
 
 from __future__ import annotations
 
 import enum
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from aiocl._explore.space import Feature
+from aiocl._explore.record import Record
+from aiocl._explore.space import Feature, field_words
 from aiocl._explore.wording import DecisionWords
 from aiocl._model import CommandType, Launch, Stage, Status
 from aiocl._scheduler import (
@@ -40,6 +42,15 @@ class QuestionKind(enum.StrEnum):
     FIRST = "f"  # The answer is the index of the actor that goes first.
     HOLD = "h"  # The answer 1 holds the actor back while the host takes a step.
     GROUPS = "g"  # The answer is the seed for the order of a launch's work-groups.
+    INSIDE = "i"  # The answer 1 is `build_callback = "before_return"`, for one stage alone.
+
+
+def hold_key(name: str, times: int) -> str:
+    return f"{QuestionKind.HOLD} {name} {times}"
+
+
+def inside_key(stage: str) -> str:
+    return f"{QuestionKind.INSIDE} {stage}"
 
 
 class Question(NamedTuple):
@@ -68,21 +79,24 @@ class HostSteps(Protocol):
         """Return a function that is true until the host has taken its next step."""
 
 
-class Director(Chooser, Observer):
-    """One run's chooser. It calls `on_departure(key, answer, words)` for each answer but 0."""
+class _Hold(NamedTuple):
+    """It is named after one subject, but stops everything at its choice point while it lasts."""
 
-    def __init__(
-        self, strategy: Strategy, host: HostSteps, on_departure: Callable[[str, int, str], None]
-    ) -> None:
+    subject: str
+    lasts: Callable[[], bool]
+
+
+class Director(Chooser, Observer):
+    """One run's chooser. It notes in `record` what it decides and what the program does."""
+
+    def __init__(self, strategy: Strategy, host: HostSteps, record: Record) -> None:
         self.asked: list[Question] = []
-        self.features: set[Feature] = set()
-        self.notified_stage = Stage.BUILD
-        """The stage of the last build that called back."""
+        """The questions whose answers a search may vary."""
         self.progress = 0
         """A count that grows whenever a command or a callback gets anywhere."""
         self._strategy = strategy
         self._host = host
-        self._on_departure = on_departure
+        self._record = record
         self._wording = DecisionWords()
         self._predecessors = Predecessors()
         self._answers: dict[str, int] = {}
@@ -91,7 +105,9 @@ class Director(Chooser, Observer):
         self._chains: dict[int, str] = {}
         self._chain_ends: set[int] = set()
         self._counts: Counter[str] = Counter()
-        self._holds: dict[ChoicePoint, Callable[[], bool]] = {}
+        self._holds: dict[ChoicePoint, _Hold] = {}
+        self._unstarted: defaultdict[ChoicePoint, dict[str, None]] = defaultdict(dict)
+        self._ever_held: set[str] = set()
         self._times_held: Counter[str] = Counter()
 
     def direct(self, view: ContextView) -> None:
@@ -102,7 +118,8 @@ class Director(Chooser, Observer):
 
     def pick(self, point: ChoicePoint, options: Sequence[Command] | Sequence[Call]) -> int:
         names = [self._name(option) for option in options]
-        if point is not ChoicePoint.CALLBACK and self._is_holding(point):
+        self._unstarted[point] |= dict.fromkeys(names)
+        if point is not ChoicePoint.CALLBACK and self._holds_back(point, ()):
             return 0  # None of them is going to start, so there is nothing to ask.
         actors = [self._chains[option.serial] for option in options]
         return self.first_among(
@@ -110,23 +127,28 @@ class Director(Chooser, Observer):
         )
 
     def postpone(self, point: ChoicePoint, subject: Command | Call) -> bool:
-        if self._is_holding(point):
+        if self._holds_back(point, [subject]):
             return True
         name = self._name(subject)
+        self._unstarted[point].pop(name, None)
         times = self._times_held[name]
         if times == self._host.most_holds or not self._host.can_act():
             return False
-        question = Question(
-            f"{QuestionKind.HOLD} {name} {times}",
-            QuestionKind.HOLD,
-            2,
-            [self._chains[subject.serial]],
-        )
+        actors = [self._chains[subject.serial]]
+        question = Question(hold_key(name, times), QuestionKind.HOLD, 2, actors)
         if not self._decide(question, lambda _: self._wording.lateness(subject)):
             return False
         self._times_held[name] += 1
-        self._holds[point] = self._host.begin_hold()
+        self._ever_held.add(name)
+        self._holds[point] = _Hold(name, self._host.begin_hold())
+        self._note_held_along(point)
         return True
+
+    def notifies_inside(self, stage: Stage) -> bool:
+        question = Question(inside_key(stage), QuestionKind.INSIDE, 2, ())
+        return bool(
+            self._decide(question, lambda _: field_words("build_callback", "before_return"))
+        )
 
     def group_seed(self, command: Command) -> int:
         launch: Launch = command.operation
@@ -143,9 +165,21 @@ class Director(Chooser, Observer):
         key = f"{QuestionKind.FIRST} {names[0]} {names[-1]} {len(names)}"
         return self._decide(Question(key, QuestionKind.FIRST, len(names), actors), words)
 
-    def _is_holding(self, point: ChoicePoint) -> bool:
-        lasts = self._holds.get(point)
-        return lasts is not None and lasts() and self._host.can_act()
+    def _holds_back(self, point: ChoicePoint, subjects: Sequence[Command | Call]) -> bool:
+        """Whether a hold is in force. If so, `subjects` are among those that it delays."""
+        hold = self._holds.get(point)
+        if hold is None or not hold.lasts() or not self._host.can_act():
+            return False
+        self._unstarted[point] |= dict.fromkeys(map(self._name, subjects))
+        self._note_held_along(point)
+        return True
+
+    def _note_held_along(self, point: ChoicePoint) -> None:
+        if names := [
+            name for name in self._unstarted.pop(point, ()) if name not in self._ever_held
+        ]:
+            self._ever_held.update(names)
+            self._record.add("held", self._holds[point].subject, names)
 
     def _decide(self, question: Question, words: Callable[[int], str]) -> int:
         answer = self._answers.get(question.key)
@@ -153,9 +187,10 @@ class Director(Chooser, Observer):
             answer = self._answers[question.key] = (
                 self._strategy.answer(question) % question.answers
             )
-            self.asked.append(question)
+            if question.kind is not QuestionKind.INSIDE:  # The search varies the field instead.
+                self.asked.append(question)
             if answer:
-                self._on_departure(question.key, answer, words(answer))
+                self._record.add("decision", question.key, answer, words(answer))
         return answer
 
     def _name(self, subject: Command | Call) -> str:
@@ -172,6 +207,9 @@ class Director(Chooser, Observer):
 
     # What the program does
 
+    def _note(self, feature: Feature) -> None:
+        self._record.add("feature", feature.name)
+
     def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
         self._name(command)
         self._wording.note(command)
@@ -183,13 +221,14 @@ class Director(Chooser, Observer):
                 break
         self._chain_ends.add(command.serial)
         if command.queue is not None:
-            self.features.add(Feature.COMMANDS)
+            self._unstarted[ChoicePoint.COMMAND][self._name(command)] = None
+            self._note(Feature.COMMANDS)
             if command.queue.out_of_order:
-                self.features.add(Feature.OUT_OF_ORDER)
+                self._note(Feature.OUT_OF_ORDER)
             if command.type is CommandType.SVM_FREE:
-                self.features.add(Feature.SVM_FREE)
+                self._note(Feature.SVM_FREE)
         elif command.kind is CommandKind.BUILD:
-            self.features.add(Feature.BUILDS)
+            self._note(Feature.BUILDS)
 
     def status_changed(self, command: Command) -> None:
         self.progress += 1
@@ -198,21 +237,21 @@ class Director(Chooser, Observer):
         self.progress += 1
         if command.failure is not None:
             is_build = command.kind is CommandKind.BUILD
-            self.features.add(Feature.FAILED_BUILDS if is_build else Feature.FAILED_COMMANDS)
+            self._note(Feature.FAILED_BUILDS if is_build else Feature.FAILED_COMMANDS)
 
     def build_refused(self) -> None:
-        self.features.add(Feature.REFUSED_BUILDS)
+        self._note(Feature.REFUSED_BUILDS)
 
     def call_started(self, call: Call) -> None:
         self.progress += 1
         if call.kind is not CallKind.FUNCTION:
-            self.features.add(Feature.CALLBACKS)
+            self._note(Feature.CALLBACKS)
         if call.kind is CallKind.EVENT:
-            self.features.add(Feature.EVENT_CALLBACKS)
+            self._note(Feature.EVENT_CALLBACKS)
             if call.trigger != Status.COMPLETE:
-                self.features.add(Feature.EARLY_CALLBACKS)
+                self._note(Feature.EARLY_CALLBACKS)
         elif call.kind is CallKind.DESTRUCTOR:
-            self.features.add(Feature.DESTRUCTORS)
+            self._note(Feature.DESTRUCTORS)
         elif call.kind is CallKind.BUILD and call.command and call.command.stage:
-            self.features.add(Feature.BUILD_CALLBACKS)
-            self.notified_stage = call.command.stage
+            self._note(Feature.BUILD_CALLBACKS)
+            self._record.add("notified", call.command.stage.value)

@@ -58,6 +58,9 @@ class Plan:
         decisions = {key: value for key, value in self.decisions.items() if key in kept}
         return Plan(fields, decisions, self.pinned, self.check)
 
+    def without(self, choices: Iterable[str]) -> Plan:
+        return self.only(set(self.choices()).difference(choices))
+
     def token(self) -> str:
         """The plan as text. It has only letters, digits and a hyphen, so it needs no quoting."""
         check = [self.check.suppress, self.check.strict] if self.check else 0

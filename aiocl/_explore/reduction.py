@@ -1,22 +1,24 @@
-"""Cuts a failing run down to the few choices that matter, and says them in words."""
+"""Cuts a failing run down to the few choices that matter."""
 
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
+from aiocl._explore.director import hold_key, inside_key
 from aiocl._explore.plan import Plan
-from aiocl._explore.space import drivers_with, field_words
-from aiocl._model.profiles import violations
+from aiocl._explore.record import Record
 
 MAX_SECONDS = 60.0
-MAX_CHOICES_SHOWN = 6
 
 
 class Run(Protocol):
     @property
     def plan(self) -> Plan:
         """The plan that repeats this run: it has the decisions that were really made."""
+
+    @property
+    def record(self) -> Record: ...
 
     @property
     def symptom(self) -> object:
@@ -26,66 +28,124 @@ class Run(Protocol):
 AnyRun = TypeVar("AnyRun", bound=Run)
 
 
-def reduce(failed: AnyRun, follow: Callable[[Plan], AnyRun]) -> AnyRun:
-    """Find a run with the same symptom that needs all of its choices, or the best so far in time.
+class Count(NamedTuple):
+    """How many runs of one plan showed the failure."""
 
-    It tries to drop blocks of choices, first large ones and in the end single ones.
+    failures: int
+    runs: int
+
+    def __str__(self) -> str:
+        return f"{self.failures} of {self.runs}"
+
+
+class Evidence(Generic[AnyRun]):
+    """Makes runs for the sake of one failure, and remembers for each plan how they ended."""
+
+    def __init__(self, found: AnyRun, follow: Callable[[Plan], AnyRun]) -> None:
+        self._symptom = found.symptom
+        self._follow = follow
+        self._failed: defaultdict[frozenset[str], list[bool]] = defaultdict(list)
+        self._failing_runs: dict[frozenset[str], AnyRun] = {}
+        self._add(found.plan, found)
+        self.restart_clock()
+
+    def restart_clock(self) -> None:
+        self._deadline = time.monotonic() + MAX_SECONDS
+
+    def has_time(self) -> bool:
+        return time.monotonic() < self._deadline
+
+    def note_pass(self, plan: Plan) -> None:
+        self._failed[_key(plan)].append(False)
+
+    def count(self, plan: Plan) -> Count:
+        failed = self._failed[_key(plan)]
+        return Count(sum(failed), len(failed))
+
+    def run(self, plan: Plan) -> None:
+        self._add(plan, self._follow(plan))
+
+    def repeat(self, plan: Plan, runs: int) -> Count:
+        """Run a plan until it has had that many runs in all, or the time is up."""
+        while self.count(plan).runs < runs and self.has_time():
+            self.run(plan)
+        return self.count(plan)
+
+    def always_fails(self, plan: Plan, runs: int) -> AnyRun | None:
+        """One of the plan's runs, if it has at least that many and all have failed."""
+        failed = self._failed[_key(plan)]
+        while all(failed) and len(failed) < runs and self.has_time():
+            self.run(plan)
+        return self._failing_runs[_key(plan)] if all(failed) and len(failed) >= runs else None
+
+    def _add(self, plan: Plan, run: AnyRun) -> None:
+        failed = run.symptom == self._symptom
+        # A decision that never came up had no effect, so the run counts for both plans.
+        for key in {_key(plan), _key(run.plan)}:
+            self._failed[key].append(failed)
+            if failed:
+                self._failing_runs[key] = run
+
+
+def _key(plan: Plan) -> frozenset[str]:
+    """The plans for one failure never give a choice two values, so names tell them apart."""
+    return frozenset(plan.choices())
+
+
+def reduce(failed: AnyRun, evidence: Evidence[AnyRun], runs: int) -> AnyRun:
+    """Find a run with the same symptom and the fewest, most exact choices, as time allows.
+
+    A plan is taken to have the symptom once that many `runs` of it have all had it.
     """
-    deadline = time.monotonic() + MAX_SECONDS
-    tried: set[frozenset[str]] = set()
+
+    def failing(plan: Plan) -> AnyRun | None:
+        return evidence.always_fails(plan, runs)
+
+    failed = _narrow_stage(_drop_choices(failed, failing), failing)
+    for holder in list(failed.record.held_along):
+        failed = _move_hold(failed, holder, failing)
+    return _drop_choices(failed, failing)
+
+
+def _drop_choices(failed: AnyRun, failing: Callable[[Plan], AnyRun | None]) -> AnyRun:
+    """Try to drop blocks of choices, first large ones and in the end single ones."""
     size = len(failed.plan.choices())
     while size:
         # Start at the end, because dropping a late choice seldom changes the earlier ones.
         before = failed.plan.choices()
         for end in range(len(before), 0, -size):
-            present = frozenset(failed.plan.choices())
-            kept = present.difference(before[max(end - size, 0) : end])
-            if time.monotonic() > deadline:
-                return failed
-            if kept != present and kept not in tried:
-                tried.add(kept)
-                run = follow(failed.plan.only(kept))
-                if run.symptom == failed.symptom:
-                    failed = run
-        if size > 1 or failed.plan.choices() == before:
+            fewer = failed.plan.without(before[max(end - size, 0) : end])
+            if fewer != failed.plan:
+                failed = failing(fewer) or failed
+        if size > 1 or len(failed.plan.choices()) == len(before):
             size //= 2
     return failed
 
 
-@dataclass(frozen=True)
-class Diagnosis:
-    choices: tuple[str, ...]
-    drivers: tuple[str, ...]
-    """If the failure needs a breach of the specification, these drivers commit that breach."""
-    rules: tuple[str, ...]
-
-    def __str__(self) -> str:
-        if not self.choices:
-            return "fails under the default semantics and order"
-        said = list(self.choices[:MAX_CHOICES_SHOWN])
-        if len(self.choices) > MAX_CHOICES_SHOWN:
-            said.append(f"{len(self.choices) - MAX_CHOICES_SHOWN} more choices are made")
-        text = "fails when " + ",\n  and ".join(said)
-        if self.drivers:
-            text += f"\n  That is a quirk of {', '.join(self.drivers)}."
-            text += f" By the specification, {'; '.join(self.rules)}."
-        return text
+def _narrow_stage(failed: AnyRun, failing: Callable[[Plan], AnyRun | None]) -> AnyRun:
+    """If compiles, links and builds all called back early, find out which of them matters."""
+    stages = failed.record.notified_stages
+    if "build_callback" not in failed.plan.fields or len(stages) < 2:
+        return failed
+    decisions = {inside_key(stage): 1 for stage in stages}
+    return failing(failed.plan.without(["build_callback"]).with_decisions(decisions)) or failed
 
 
-def diagnose(plan: Plan, words: Mapping[str, str], stage: str, call: str) -> Diagnosis:
-    """Say what a plan does. `words` has a description for the key of each of its decisions.
+def _move_hold(failed: AnyRun, holder: str, failing: Callable[[Plan], AnyRun | None]) -> AnyRun:
+    """A hold also delays what comes after its subject. Move it to the last whose delay is enough.
 
-    `stage` is that of the last build that called back, and `call` is the function that began it.
+    Otherwise a late read would be blamed on some harmless command that was held before it.
     """
-    semantics = plan.semantics()
-    fields = {name: getattr(semantics, name) for name in plan.fields}
-    choices = [
-        field_words(name, value).replace("{stage}", stage).replace("{call}", call)
-        for name, value in fields.items()
-        # "any" only allows decisions, and those say more exactly what happened.
-        if value != "any" or not plan.decisions
-    ]
-    choices += [words[key] for key in plan.decisions]
-    broken = {name: rule for name, rule in violations(semantics).items() if name in fields}
-    drivers = drivers_with({name: fields[name] for name in broken})
-    return Diagnosis(tuple(dict.fromkeys(choices)), drivers, tuple(broken.values()))
+    holds = 0
+    while hold_key(holder, holds) in failed.plan.decisions:
+        holds += 1
+    others = failed.plan.without(hold_key(holder, times) for times in range(holds))
+    later = failed.record.held_along.get(holder, [])
+    while later:
+        middle = len(later) // 2
+        moved = {hold_key(later[middle], times): 1 for times in range(holds)}
+        if run := failing(others.with_decisions(moved)):
+            failed, later = run, later[middle + 1 :]
+        else:
+            later = later[:middle]
+    return failed

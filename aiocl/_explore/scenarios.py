@@ -11,13 +11,11 @@ from typing import Any, TypeVar
 import trio
 
 from aiocl._devices import driver_of
-from aiocl._explore.director import Strategy
 from aiocl._explore.plan import Plan
-from aiocl._explore.reduction import diagnose, reduce
-from aiocl._explore.search import Search
-from aiocl._explore.strategies import FollowDecisions, RandomPriorities
+from aiocl._explore.search import Attempt, Search
 from aiocl._explore.timeout import TrialTimeout
 from aiocl._explore.trial import Scenario, Trial
+from aiocl._explore.verdict import investigate
 from aiocl._host import interpreters
 from aiocl._model import (
     Checks,
@@ -52,12 +50,14 @@ class ExplorationError(Error):
     """Pass this to `replay` to repeat the run."""
     run: int = 0
     """The number of the first run that failed, counting from 1."""
+    confirmed: bool = False
+    """Whether the failure came in every repeat of that run, and in none without a choice of it."""
     choices: tuple[str, ...] = ()
-    """What the failure needs, in words."""
+    """What the failure needs, in words. It is empty unless `confirmed`."""
     drivers: tuple[str, ...] = ()
     """The profiles whose quirk it needs; empty if the run is one that the specification allows."""
     diagnosis: str = ""
-    """The choices and the drivers as one text, which begins with "fails"."""
+    """The choices, the drivers and the counts of runs as one text, which begins with "fails"."""
 
 
 def explore(
@@ -127,42 +127,37 @@ class _ScenarioRunner:
             return job(self)
 
     def follow(self, plan: Plan) -> Trial:
-        return self._trial(plan, FollowDecisions(plan.decisions))
+        return self._trial(Attempt(plan))
 
-    def _trial(self, plan: Plan, strategy: Strategy) -> Trial:
+    def _trial(self, attempt: Attempt) -> Trial:
+        plan = attempt.plan
         check = False if self._refuses_checks else plan.check
-        return Trial(self._scenario, self._devices, check, plan, strategy, self._timeout)
+        return Trial(self._scenario, self._devices, check, plan, attempt.strategy(), self._timeout)
 
     def search(self, search: Search) -> Exploration:
         runs = 0
-        for runs, (plan, seed, length) in enumerate(search, 1):
-            if seed is None:
-                trial = self.follow(plan)
-            else:
-                trial = self._trial(plan, RandomPriorities(seed, length))
+        for runs, attempt in enumerate(search, 1):
+            trial = self._trial(attempt)
             if trial.error is not None:
                 raise self._report(trial, runs)
-            search.learn(trial.director.asked, trial.director.features)
+            search.learn(trial.director.asked, trial.record.features)
         return Exploration(runs, search.exhausted)
 
     def _report(self, found: Trial, run: int) -> ExplorationError:
-        repeats = not found.plan.choices() or self.follow(found.plan).symptom == found.symptom
-        trial = reduce(found, self.follow) if repeats else found
-        stage = trial.director.notified_stage
-        diagnosis = diagnose(trial.plan, trial.words, stage, f"start_{stage}_program")
-        token = trial.plan.token()
-        assert trial.error is not None
+        verdict = investigate(found, self.follow, run > 1, "start_{stage}_program")
+        cause, token = verdict.run.error, verdict.run.plan.token()
+        assert cause is not None
         lines = [
-            f"{getattr(self._scenario, '__name__', 'the scenario')} {diagnosis}",
-            textwrap.indent(_summary(trial.error), "    "),
-            f'Found in run {run}. To repeat it: aiocl.replay(scenario, "{token}")',
+            f"{getattr(self._scenario, '__name__', 'the scenario')} {verdict.diagnosis}",
+            textwrap.indent(_summary(cause), "    "),
+            verdict.counts,
+            f'Found in run {run}. {verdict.invitation}: aiocl.replay(scenario, "{token}")',
         ]
-        if not repeats:
-            lines.append("It did not fail again, so it depends on more than aiocl's choices.")
         error = ExplorationError("\n".join(lines))
-        error.token, error.run, error.diagnosis = token, run, str(diagnosis)
-        error.choices, error.drivers = diagnosis.choices, diagnosis.drivers
-        error.__cause__ = trial.error
+        error.token, error.run, error.confirmed = token, run, verdict.is_confirmed
+        error.diagnosis = f"{verdict.diagnosis}\n{verdict.counts}"
+        error.choices, error.drivers = verdict.choices, verdict.drivers
+        error.__cause__ = cause
         return error
 
 

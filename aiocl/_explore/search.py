@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import random
 from collections import deque
 from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
-from aiocl._explore.director import Question, QuestionKind
+from aiocl._explore.director import Question, QuestionKind, Strategy
 from aiocl._explore.plan import Plan
 from aiocl._explore.space import OPTIONS, Feature, quirky_drivers, random_fields
+from aiocl._explore.strategies import FollowDecisions, HoldEverything, RandomPriorities
 
 # The runs with these numbers are random, even while the search is still systematic.
 _EARLY_SAMPLES = range(12, 100, 3)
@@ -22,6 +24,12 @@ class Attempt(NamedTuple):
     seed: int | None = None
     length: int = 0
     """How many questions the run is expected to ask."""
+    holds_everything: bool = False
+
+    def strategy(self) -> Strategy:
+        if self.seed is not None:
+            return RandomPriorities(self.seed, self.length)
+        return HoldEverything() if self.holds_everything else FollowDecisions(self.plan.decisions)
 
 
 class Sampler:
@@ -45,6 +53,40 @@ class Sampler:
         else:
             fields = random_fields(generator, self._threads)
         return Attempt(self._root.with_fields(fields), generator.getrandbits(32), self.length)
+
+
+class ProgramSearch:
+    """Yields the attempts for a whole program, without end. Call `learn` after each.
+
+    Such runs are slow and few, so the likeliest come first: the default run, the quirky drivers,
+    one in which everything is late, and each option that matters to the program, by itself.
+    """
+
+    def __init__(self, seed: int, quirks: bool) -> None:
+        self._sampler = Sampler(Plan(), seed, quirks, threads=True)
+        self._features: set[Feature] = set()
+        # The run in which everything is late stands for `callback_timing`.
+        self._untried = [option for option in OPTIONS if option.field != "callback_timing"]
+
+    def __iter__(self) -> Iterator[Attempt]:
+        for fields in ({}, *self._sampler.drivers):
+            yield Attempt(Plan(fields))
+        yield Attempt(Plan({"callback_timing": "any"}), holds_everything=True)
+        while True:
+            # No option reorders commands, so every third run is random from the start.
+            yield from itertools.islice(self._single_options(), 2)
+            yield self._sampler.draw()
+
+    def learn(self, questions: int, features: Set[Feature]) -> None:
+        """Take in how many questions the last attempt was asked, and what it did."""
+        self._sampler.length = max(self._sampler.length, questions)
+        self._features |= features
+
+    def _single_options(self) -> Iterator[Attempt]:
+        for option in list(self._untried):
+            if (option.matters_with or Feature.CALLBACKS) in self._features:
+                self._untried.remove(option)
+                yield Attempt(Plan({option.field: option.value}))
 
 
 class _Node(NamedTuple):

@@ -19,6 +19,13 @@ class FollowDecisions:
         return self._decisions.get(question.key, 0)
 
 
+class HoldEverything:
+    """Lets the host get as far ahead as it can, and changes no other order."""
+
+    def answer(self, question: Question) -> int:
+        return int(question.kind is QuestionKind.HOLD)
+
+
 class RandomPriorities:
     """Probabilistic concurrency testing (PCT).
 
@@ -35,6 +42,8 @@ class RandomPriorities:
         self._step = 0
 
     def answer(self, question: Question) -> int:
+        if question.kind is QuestionKind.INSIDE:
+            return 0
         self._step += 1
         if question.kind is QuestionKind.GROUPS:
             return self._random.randrange(question.answers) if self._random.random() < 0.75 else 0

@@ -15,6 +15,7 @@ import trio.testing
 
 from aiocl._explore.director import Director, Strategy
 from aiocl._explore.plan import Plan
+from aiocl._explore.record import Record
 from aiocl._explore.task_order import TaskOrder
 from aiocl._explore.timeout import TrialTimeout
 from aiocl._host import Context, open_context, view_of
@@ -48,15 +49,14 @@ class Trial:
         timeout: TrialTimeout,
     ) -> None:
         self.plan = plan.only(plan.fields)
-        self.words: dict[str, str] = {}
+        self.record = Record()
         self.error: BaseException | None = None
         self._check = check
         self._is_async = True
-        self._decisions: dict[str, int] = {}
         self._timeout = timeout
         self._clock = trio.testing.MockClock()
         self._task_order = task_order = TaskOrder(self._clock)
-        self.director = Director(strategy, task_order, self._note)
+        self.director = Director(strategy, task_order, self.record)
         task_order.first_among, task_order.on_step = self.director.first_among, self._count_step
         self._scope = trio.CancelScope()
         self._hang: HangError | None = None
@@ -78,7 +78,7 @@ class Trial:
         if not self._is_async:
             raise invalid("a scenario is an async function that takes a context")
         self.error = self._hang or self.error
-        self.plan = self.plan.with_decisions(self._decisions)
+        self.plan = self.plan.with_decisions(self.record.decisions)
 
     @property
     def symptom(self) -> object:
@@ -98,10 +98,6 @@ class Trial:
         if trio.lowlevel.in_trio_task() and not trio.lowlevel.currently_ki_protected():
             self._hang = self._hang or self._describe_hang(self._overdue_reason())
             raise self._hang
-
-    def _note(self, key: str, answer: int, words: str) -> None:
-        self._decisions[key] = answer
-        self.words[key] = words
 
     async def _main(self, scenario: Scenario, devices: Sequence[Device]) -> None:
         try:

@@ -70,6 +70,9 @@ class Build:
         self._code: ErrorCode | None = None  # None stands for the stage's usual one.
         self._notify = notify
         self._notifies_inside = scheduler.semantics.build_callback == "before_return"
+        if notify is not None and scheduler.choices.deterministic:
+            chooser = scheduler.choices.chooser
+            self._notifies_inside |= scheduler.locked(chooser.notifies_inside, stage)
         name = f"{stage} {program._source.name}" if program._source else stage.value
         self.command = Command(
             stage, name, program.label, scheduler.locate(), None, scheduler.builder, self
@@ -79,6 +82,9 @@ class Build:
     def begin(self) -> None:
         call = None if self._notifies_inside else self._notification()
         self.scheduler.submit_build(self.command, call)
+        if self.scheduler.choices.deterministic and self.scheduler.runners.are_threads:
+            # The work is done. If its end were left to the pump, it would race with the caller.
+            self.scheduler.collect()
 
     def return_to_caller(self) -> None:
         """The rest of a `start_*` call: nothing, unless the semantics make it block."""

@@ -273,16 +273,6 @@ def test_checks_run_under_exploration_and_replay():
         aiocl.replay(hazard, failure(hazard, check=True).token)
 
 
-def test_a_failure_that_does_not_repeat_is_said_to_be_so():
-    count = itertools.count()
-
-    async def flaky(ctx):
-        await ctx.create_queue().enqueue_marker()
-        assert next(count) != 1
-
-    assert "did not fail again" in str(failure(flaky))
-
-
 async def test_it_can_be_called_under_trio():
     assert "`go`" in str(failure(never_set))
 

@@ -106,7 +106,7 @@ class Runners:
         if not self._calls.has_work():
             self.free -= 1
             return None
-        call = self._calls.take()
+        call = self._calls.take(self.are_threads)
         if call is None:
             return Pause.PAUSE
         if not call.is_running:

@@ -4,6 +4,7 @@ Each is written once. What differs between trio, asyncio and a plain thread is t
 """
 
 import functools
+import time
 from collections.abc import Callable, Sequence
 
 from aiocl._core.signals import uninterrupted
@@ -83,6 +84,8 @@ async def _wait(
         is_prompt = scheduler.runners.free and semantics.callback_timing == "prompt"
         if is_prompt and covers_callbacks and not wait.blocks_thread:
             await _let_callbacks_start(scheduler, kind, wait.commands)
+        if covers_callbacks and wait.blocks_thread and scheduler.choices.deterministic:
+            _let_callback_threads_run(scheduler)
         wait.satisfied = True
     finally:
         scheduler.waits.pop(wait, None)
@@ -149,6 +152,12 @@ async def _let_callbacks_start(
             if not scheduler.runners.free:
                 return
             await kind.checkpoint()
+
+
+def _let_callback_threads_run(scheduler: Scheduler) -> None:
+    # Otherwise the system's scheduling of threads would decide whether they have run by now.
+    while scheduler.runners.are_threads and not scheduler.locked(scheduler.calls.lets_wait_return):
+        time.sleep(0.001)
 
 
 async def _sleep_until(

@@ -105,12 +105,25 @@ class Calls:
         """Whether a runner could take a call now."""
         return bool(self.at_once or (self.in_turn and self.turn is None))
 
-    def take(self) -> Call | None:
+    def take(self, on_thread: bool) -> Call | None:
         """A call for a runner, given `has_work`. None if the chooser lets the host go first."""
         if self.at_once:
             return self.at_once.popleft()
-        self.turn = self._choices.next_callback(self.in_turn, True)
+        choices = self._choices
+        if (
+            on_thread
+            and choices.deterministic
+            and not choices.chooser.lets_callback_start(self.in_turn)
+        ):
+            return None
+        self.turn = choices.next_callback(self.in_turn, True)
         return self.turn
+
+    def lets_wait_return(self) -> bool:
+        """In a deterministic context, whether callbacks on threads have had their turn."""
+        if self._semantics.callback_delay:
+            return True
+        return self._choices.chooser.lets_wait_return(self.in_turn if self.turn is None else ())
 
     def take_all(self, line: deque[Call]) -> list[Call]:
         taken = []

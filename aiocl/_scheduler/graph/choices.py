@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import TypeVar
 
-from aiocl._model import Semantics
+from aiocl._model import Semantics, Stage
 from aiocl._scheduler.graph.call import Call
 from aiocl._scheduler.graph.command import Command
 from aiocl._scheduler.graph.failure import Failure
@@ -43,6 +43,20 @@ class Chooser:
     def group_seed(self, command: Command) -> int:
         """What shuffles a launch's work-groups; 0 leaves them ascending."""
         return self._random.randrange(1, 2**32)
+
+    # The rest are asked only in a deterministic context.
+
+    def notifies_inside(self, stage: Stage) -> bool:
+        """Whether builds of this stage call back before they return, whatever the semantics say."""
+        return False
+
+    def lets_callback_start(self, due: Sequence[Call]) -> bool:
+        """Whether a thread may take one of these now. If not, it asks again shortly."""
+        return True
+
+    def lets_wait_return(self, due: Sequence[Call]) -> bool:
+        """The same for a thread whose wait is over, while other threads run the callbacks."""
+        return True
 
 
 class Choices:
