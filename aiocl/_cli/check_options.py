@@ -1,12 +1,27 @@
 """`aiocl run --check`, and the options that tune it."""
 
 import argparse
+import dataclasses
+import time
+from collections import Counter, deque
 from pathlib import Path
+from typing import Any
 
 from aiocl._cli.invocation import Invocation, Outcome
-from aiocl._model import Checks, Finding, count_of, with_project_rules, write_json
+from aiocl._model import (
+    Checks,
+    Finding,
+    current_test,
+    describe,
+    key_of,
+    listing,
+    with_project_rules,
+    write_json,
+)
 from aiocl._run import say
-from aiocl._run.common import FINDING, CheckProgram, merged_findings
+from aiocl._run.common import FINDINGS, HELD, NEWS, RUNNING_FINDING, CheckProgram, merged_findings
+
+_PATIENCE_SECONDS = 2.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--check-json", type=Path, metavar="FILE", help="write the findings there as JSON"
     )
     group.add_argument(
+        "--check-sarif", type=Path, metavar="FILE", help="write the findings there as SARIF"
+    )
+    group.add_argument(
         "--check-strict",
         action="store_true",
         help="also report what is undefined but often harmless, such as signed overflow",
@@ -35,29 +53,73 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
-    path = arguments.check_json
+    paths = list(filter(None, (arguments.check_sarif, arguments.check_json)))
     switches = {"strict": arguments.check_strict, "keep_going": arguments.keep_going}
-    if not (arguments.check or arguments.suppress or any(switches.values()) or path):
+    if not (arguments.check or arguments.suppress or any(switches.values()) or paths):
         return
     rules = [rule for text in arguments.suppress for rule in text.split(",") if rule.strip()]
     # The command reads the project's rules, as the program may run in another folder.
     settings = with_project_rules(Checks(suppress=rules))
     invocation.tools[CheckProgram] = {"suppress": settings.suppress, **switches}
-    if path:
+    for path in paths:
         path.open("a").close()  # This refuses a bad path before the program runs.
+    early = _EarlyFindings()
 
     def conclude(outcome: Outcome) -> None:
         findings = findings_in(outcome)
-        if findings:
-            say(f"the checks made {count_of(findings)}")
-        elif not outcome.opened_a_context:
+        _mention_held_objects(outcome)
+        if early.shown:
+            say("the program has ended, and these are all its findings\n")
+        for message in listing(findings) if findings else ():
+            say(message)
+        if not (findings or outcome.opened_a_context):
             outcome.fail("nothing was checked: the program opened no context on aiocl")
-        if path:
-            write_json(findings, path)
+        if arguments.check_json:
+            write_json(findings, arguments.check_json)
+        if arguments.check_sarif:
+            from aiocl._model import write_sarif
 
+            write_sarif(findings, arguments.check_sarif)
+
+    invocation.watchers.append(early.watch)
     invocation.conclusions.append(conclude)
 
 
 def findings_in(outcome: Outcome) -> list[Finding]:
     """The findings of all the program's processes, with repeats merged."""
-    return merged_findings(outcome.reported(FINDING))
+    return list(map(_without_outer_test, merged_findings(outcome.reported(*FINDINGS))))
+
+
+def _without_outer_test(finding: Finding) -> Finding:
+    """If a test has started this command, that test is no part of the program."""
+    tests = tuple(test for test in finding.tests if test != current_test())
+    return dataclasses.replace(finding, tests=tests)
+
+
+def _mention_held_objects(outcome: Outcome) -> None:
+    held = sum(map(Counter[str], outcome.reported(HELD)), Counter[str]())
+    if held:
+        parts = (f"{count} {noun}{'s' * (count > 1)}" for noun, count in held.most_common())
+        say(f"still held at exit, which only --check-strict calls a leak: {', '.join(parts)}")
+
+
+class _EarlyFindings:
+    """Shows the findings of a program that runs on. Those of a short run wait for its end."""
+
+    def __init__(self) -> None:
+        self.shown: set[object] = set()
+        self._waiting: deque[tuple[float, Finding]] = deque()
+
+    def watch(self, reports: list[tuple[str, Any]]) -> None:
+        now = time.monotonic()
+        for kind, data in reports:
+            if kind in NEWS:
+                finding = _without_outer_test(Finding.from_dict(data))
+                # A test runner ends soon enough, and its display should not be broken into.
+                if kind == RUNNING_FINDING or not finding.tests:
+                    self._waiting.append((now + _PATIENCE_SECONDS, finding))
+        while self._waiting and self._waiting[0][0] <= now:
+            _, finding = self._waiting.popleft()
+            if key_of(finding) not in self.shown:
+                self.shown.add(key_of(finding))
+                say(describe(finding) + "\n")

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from aiocl._icd import loader_environment, vendors_folder_for_a_run
-from aiocl._run import FAILURE, OPENED, ReportReader, Tool, say, tool_environment
+from aiocl._model import current_test, printable
+from aiocl._run import CAPTURED, FAILURE, OPENED, ReportReader, Tool, say, tool_environment
 
 _FROM_KEYBOARD = {signal.SIGINT, signal.SIGQUIT}
 _FORWARDED = {*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2}
@@ -68,6 +69,8 @@ class Invocation:
     """The tools to load into the program, each with options that JSON can hold."""
     environment: dict[str, str] = field(default_factory=dict)
     """Variables to set for it."""
+    watchers: list[Callable[[list[tuple[str, Any]]], None]] = field(default_factory=list)
+    """Called often with the newest reports, while a program runs whose output is not captured."""
     after_each: list[Callable[[Outcome], None]] = field(default_factory=list)
     """Called in this process after every run, to add to its reports."""
     conclusions: list[Callable[[Outcome], None]] = field(default_factory=list)
@@ -86,8 +89,17 @@ class Invocation:
         ):
             environment = loader_environment(vendors) | self.environment
             environment |= tool_environment(self.tools, Path(reports.name))
-            outcome = _supervise(self.command, environment, output if capture else None, timeout)
-            outcome.reports = ReportReader(Path(reports.name)).read()
+            reader, received = ReportReader(Path(reports.name)), list[tuple[str, Any]]()
+
+            def watch() -> None:
+                if self.watchers and not capture:
+                    received.extend(newest := reader.read())
+                    for watcher in self.watchers:
+                        watcher(newest)
+
+            kept = output if capture else None
+            outcome = _supervise(self.command, environment, kept, timeout, watch)
+            outcome.reports = received + reader.read()
             output.seek(0)
             outcome.output = output.read()
         for step in self.after_each:
@@ -97,6 +109,7 @@ class Invocation:
     def conclude(self, outcome: Outcome) -> int:
         """Call the `conclusions`, and return the status, which is negative for a signal."""
         self.explain_overruling(outcome)
+        _repeat_captured_failures(outcome)
         for step in self.conclusions:
             step(outcome)
         return outcome.status
@@ -106,6 +119,13 @@ class Invocation:
         own = {name for names in outcome.reported(OPENED) for name in names}
         for name in sorted(own & {name for tool in self.tools for name in tool.gives_way_to}):
             say(f"the program opened a context with its own `{name}`, which overrules the options")
+
+
+def _repeat_captured_failures(outcome: Outcome) -> None:
+    """pytest hides what passing tests print, so the run would fail with no word of why."""
+    for test, message in outcome.reported(CAPTURED):
+        if outcome.returncode == 0 and test != current_test():
+            say(f"{message}\n  in {printable(test)}")
 
 
 class _Command(argparse.Action):
@@ -140,7 +160,11 @@ def exit_like(status: int) -> int:
 
 
 def _supervise(
-    command: list[str], environment: dict[str, str], output: IO[bytes] | None, timeout: float | None
+    command: list[str],
+    environment: dict[str, str],
+    output: IO[bytes] | None,
+    timeout: float | None,
+    watch: Callable[[], None],
 ) -> Outcome:
     awaited = {*_FORWARDED, signal.SIGCHLD}
     prctl = ctypes.CDLL(None).prctl
@@ -164,13 +188,16 @@ def _supervise(
         say(f"cannot run {command[0]}: {error.strerror}")
         return Outcome(127 if isinstance(error, FileNotFoundError) else 126)
     else:
-        return _wait(child, awaited, timeout)
+        return _wait(child, awaited, timeout, watch)
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _wait(
-    child: "subprocess.Popen[bytes]", awaited: set[signal.Signals], timeout: float | None
+    child: "subprocess.Popen[bytes]",
+    awaited: set[signal.Signals],
+    timeout: float | None,
+    watch: Callable[[], None],
 ) -> Outcome:
     outcome = Outcome(0)
 
@@ -186,6 +213,7 @@ def _wait(
         if time.monotonic() > deadline:
             outcome.timed_out = True
             child.kill()
+        watch()
         received = signal.sigtimedwait(awaited, 0.1)
         if received is None or received.si_signo == signal.SIGCHLD:
             continue

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from aiocl._tools.trace import JournalRecorder
 
 _NOTE, _SNAPSHOT = "trace note", "trace"
+# These are found outside any context, so no journal has them.
+_OF_NO_CONTEXT = {FindingKind.LEAK, FindingKind.RELEASED_HANDLE, FindingKind.REFUSED_CALL}
 
 
 class RecordTrace(CollectingTool):
@@ -88,9 +90,7 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     def write(outcome: Outcome) -> None:
         (snapshot,) = outcome.reported(_SNAPSHOT)
         snapshot.notes = _notes(outcome)
-        # Leaks are found as the process ends, outside any context, so no journal has them.
-        leaks = (found for found in findings_in(outcome) if found.kind == FindingKind.LEAK)
-        snapshot.findings += leaks
+        snapshot.findings += (one for one in findings_in(outcome) if one.kind in _OF_NO_CONTEXT)
         try:
             save(snapshot, path)
         except (Error, OSError) as error:

@@ -3,14 +3,13 @@
 import argparse
 
 from aiocl._cli.invocation import Invocation
-from aiocl._model import Error, ErrorCode
+from aiocl._model import Error, code_name
 from aiocl._run import Tool, say
 
 
 class ExplainRefusals(Tool):
     def call_refused(self, function: str, error: Error) -> None:
-        code = f"CL_{error.code.name}" if isinstance(error.code, ErrorCode) else error.code
-        say(f"{function} returns {code}: {error}")
+        say(f"{function} returns {code_name(error.code)}: {error}")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -35,6 +35,7 @@ from aiocl._tools import ContextView
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
+    from aiocl._model import Finding
     from aiocl._tools.line_profile import LineProfile
     from aiocl._tools.trace import Trace
 
@@ -80,6 +81,11 @@ class Context:
 
     def __repr__(self) -> str:
         return f"<aiocl.Context on {', '.join(repr(device.name) for device in self.devices)}>"
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What the checks have found so far. It is empty if they are off."""
+        return self._view.findings()
 
     # Queues and events
 

@@ -34,6 +34,7 @@ from aiocl._icd.memory import (
     store_word,
     store_words,
 )
+from aiocl._icd.misuse import misuse_in
 from aiocl._icd.objects import EventHandle, QueueHandle
 from aiocl._icd.process import PROCESS
 from aiocl._model import CommandError, Error, ErrorCode
@@ -130,7 +131,7 @@ def bind(function: Function) -> Callable[..., int]:
         try:
             result = deliver(implementation(*[read(words) for read in readers]), words)
         except Exception as cause:
-            code = _code_of(function, cause)
+            code = _code_of(function, words, cause)
             if errcode is not None:
                 store_optional_int32(words[errcode], code)
             if isinstance(cause, FailureWithResult):
@@ -143,7 +144,7 @@ def bind(function: Function) -> Callable[..., int]:
     return call
 
 
-def _code_of(function: Function, cause: Exception) -> int:
+def _code_of(function: Function, words: Words, cause: Exception) -> int:
     if isinstance(cause, Error):
         error = cause
         if isinstance(cause, InheritedContextError):  # The error code alone would be a riddle.
@@ -156,8 +157,11 @@ def _code_of(function: Function, cause: Exception) -> int:
         details = "".join(traceback.format_exception(cause)).rstrip()
         fail(f"internal error in {function.name}:\n{details}")
         error = Error(repr(cause), ErrorCode.OUT_OF_RESOURCES)
+    misuse = misuse_in(function, words, error) if PROCESS.tools else None
     for tool in PROCESS.tools:
         tool.call_refused(function.name, error)
+        if misuse is not None:
+            tool.call_misused(misuse)
     return error.code
 
 

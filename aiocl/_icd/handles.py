@@ -19,6 +19,19 @@ from aiocl._run import Unreleased
 _QUARANTINE = 1 << 16  # An address is reused only after this many others have been released.
 _BLOCK = 1 << 10  # Addresses are allocated this many at a time.
 _RELEASE_NAMES = {"queue": "CommandQueue", "mem": "MemObject"}
+_NOUNS = {"queue": "command queue", "mem": "buffer"}
+
+
+class BadHandle(Error):
+    """A call was given something other than a valid handle of the `kind` that it takes."""
+
+    def __init__(
+        self, message: str, code: int, kind: str, address: int, is_of_another_kind: bool = False
+    ) -> None:
+        super().__init__(message, code)
+        self.kind = kind
+        self.address = address
+        self.is_of_another_kind = is_of_another_kind
 
 
 class Addresses:
@@ -63,6 +76,7 @@ class Handle:
     kind: ClassVar[str]
     invalid: ClassVar[ErrorCode]
     live: ClassVar[dict[int, Any]]
+    kernel_name: str | None = None
 
     def __init_subclass__(cls, kind: str, invalid: ErrorCode) -> None:
         cls.kind, cls.invalid, cls.live = kind, invalid, {}
@@ -100,16 +114,20 @@ class Handle:
     def refusal(cls, address: int, code: int | None = None) -> Error:
         other = next((kind for kind in KINDS if address in KINDS[kind].live), None)
         what = "NULL" if not address else f"a {other} handle" if other else "released or unknown"
-        return Error(f"the {cls.kind} handle {address:#x} is {what}", code or cls.invalid)
+        message = f"the {cls.kind} handle {address:#x} is {what}"
+        return BadHandle(message, code or cls.invalid, cls.kind, address, other is not None)
 
     def retain(self) -> None:
         self.references += 1
 
     def release(self) -> None:
         if not self.references:
-            raise Error(f"this {self.kind} was released more often than retained", self.invalid)
+            message = f"this {self.kind} was released more often than retained"
+            raise BadHandle(message, self.invalid, self.kind, self.address)
         self.references -= 1
         if not self.references:
+            for tool in PROCESS.tools:
+                tool.object_released(self)
             self.released()
             self._destroy_if_unused()
 
@@ -144,11 +162,24 @@ class Handle:
         self._destroy_if_unused()
 
     def describe(self) -> str:
-        return self.kind
+        return _NOUNS.get(self.kind, self.kind)
+
+    def identity(self) -> object:
+        """What tells it from others of its kind, if a program may well keep one of each."""
+        return None
 
     def as_unreleased(self) -> Unreleased:
         release = f"clRelease{_RELEASE_NAMES.get(self.kind, self.kind.title())}"
-        return Unreleased(self.address, self.describe(), self.references, release, None)
+        noun = _NOUNS.get(self.kind, self.kind)
+        return Unreleased(
+            self.address,
+            self.describe(),
+            self.references,
+            release,
+            self.kernel_name,
+            noun,
+            self.identity(),
+        )
 
     def released(self) -> None:
         """The program has let go of its last reference."""

@@ -15,7 +15,6 @@ from aiocl._host import (
 from aiocl._icd.handles import Handle
 from aiocl._icd.sessions import Session
 from aiocl._model import Device, ErrorCode, MemFlags
-from aiocl._run import Unreleased
 
 Properties = dict[int, int] | None
 
@@ -61,9 +60,6 @@ class QueueHandle(Handle, kind="queue", invalid=ErrorCode.INVALID_COMMAND_QUEUE)
         self.properties = properties
         super().__init__(context)
 
-    def describe(self) -> str:
-        return "command queue"
-
     def released(self) -> None:
         self.queue.flush()
 
@@ -105,25 +101,32 @@ class ProgramHandle(Handle, kind="program", invalid=ErrorCode.INVALID_PROGRAM):
     program: Program
     """A link sets this late, since its callback can need the handle before the call returns."""
 
-    def __init__(self, program: Program | None, context: ContextHandle) -> None:
+    def __init__(self, program: Program | None, context: ContextHandle, origin: int = 0) -> None:
+        """`origin` is a hash of the sources, binaries or inputs that the program was made from."""
         if program is not None:
             self.program = program
         self.context = context
+        self._origin = origin
         super().__init__(context)
+
+    def identity(self) -> object:
+        return self._origin
 
 
 class KernelHandle(Handle, kind="kernel", invalid=ErrorCode.INVALID_KERNEL):
     def __init__(self, kernel: Kernel, program: ProgramHandle) -> None:
         self.kernel = kernel
         self.program = program
+        self.kernel_name = kernel.name
         self.parameters = signature_of(kernel).parameters
+        self.had_argument_refused = False
         super().__init__(program)
 
     def describe(self) -> str:
         return f"kernel '{self.kernel.name}'"
 
-    def as_unreleased(self) -> Unreleased:
-        return super().as_unreleased()._replace(kernel_name=self.kernel.name)
+    def identity(self) -> object:
+        return self.kernel_name, self.program.identity()
 
     def destroyed(self) -> None:
         # A program with kernels cannot be rebuilt, and Python may keep this object for longer.

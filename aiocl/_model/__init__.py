@@ -34,6 +34,7 @@ from aiocl._model.errors import (
     Error,
     HangError,
     KernelFault,
+    code_name,
     named_code,
 )
 from aiocl._model.folders import cache_folder, data_folder
@@ -48,6 +49,7 @@ from aiocl._model.site import (
     calling_site,
     calling_site_with_stack,
     current_test,
+    entry_into_library,
     format_site,
     format_stack,
     site_of_frames,
@@ -71,7 +73,7 @@ if TYPE_CHECKING:
     from aiocl._model.device import Device, reported_parameter_size, target_of
     from aiocl._model.extensions import EXTENSIONS
     from aiocl._model.finding_kinds import FindingKind
-    from aiocl._model.finding_reports import write_json
+    from aiocl._model.finding_reports import describe, listing, write_json
     from aiocl._model.findings import (
         CheckError,
         Finding,
@@ -103,6 +105,7 @@ if TYPE_CHECKING:
         Unmap,
         accesses,
     )
+    from aiocl._model.sarif import write_sarif
     from aiocl._model.signature import (
         POINTER,
         DeclaredParameter,
@@ -128,7 +131,8 @@ else:
             ),
             "check_settings": ("Checks", "scrutiny_of", "with_project_rules"),
             "finding_kinds": ("FindingKind",),
-            "finding_reports": ("write_json",),
+            "finding_reports": ("describe", "listing", "write_json"),
+            "sarif": ("write_sarif",),
             "suppressions": ("Suppressions",),
             "machine": ("cpu_count", "memory_bytes"),
             "memory": (
@@ -218,11 +222,14 @@ __all__ = [
     "calling_site",
     "calling_site_with_stack",
     "check_callable",
+    "code_name",
     "count_of",
     "cpu_count",
     "current_test",
     "data_folder",
+    "describe",
     "drop_with",
+    "entry_into_library",
     "finding_at",
     "format_site",
     "format_stack",
@@ -230,6 +237,7 @@ __all__ = [
     "key_of",
     "known_flags",
     "listed",
+    "listing",
     "load_on_demand",
     "memory_bytes",
     "named_code",
@@ -246,4 +254,5 @@ __all__ = [
     "target_of",
     "with_project_rules",
     "write_json",
+    "write_sarif",
 ]

@@ -25,6 +25,8 @@ class Checks:
     """A file to write the findings to when the context closes."""
     keep_going: bool = False
     """Make a finding of each of a kernel's faults, and let the kernel go on."""
+    sarif: str | os.PathLike[str] | None = None
+    """As `json`, in the format that code scanning services read."""
 
     def __post_init__(self) -> None:
         rules = (self.suppress,) if isinstance(self.suppress, str) else tuple(self.suppress)

@@ -43,6 +43,11 @@ def named_code(code: int) -> int:
         return code
 
 
+def code_name(code: int) -> str:
+    """An error's code as a C program spells it."""
+    return f"CL_{code.name}" if isinstance(code, ErrorCode) else str(code)
+
+
 class CommandError(Error):
     """A command or a user event ended with `code` as its status."""
 

@@ -24,7 +24,7 @@ MOST_CALLERS = 3
 
 _OURS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, contextlib.__file__)
 _BINDINGS = re.compile(r"/(pyopencl|pytools)/(?!(examples|test)/)|^<generated")
-_PACKAGES = re.compile(r"/(site|dist)-packages/|^<frozen ")
+_PACKAGES = re.compile(r"/(site|dist)-packages/|^<(frozen|attrs|decorator-gen)\b")
 _INSTALLED = (
     os.path.dirname(os.__file__) + os.sep,
     *(os.path.join(prefix, "bin", "") for prefix in (sys.prefix, "/usr", "/usr/local")),
@@ -82,6 +82,8 @@ class _Owners(dict[str, int]):
             self.clear()
         if file.startswith(_OURS) or _BINDINGS.search(file):
             owner = _PLUMBING
+        elif file == "<string>":  # That is `python -c`, or else generated code, as in a dataclass.
+            owner = _USER if sys.argv[:1] == ["-c"] else _LIBRARY
         else:
             owner = _LIBRARY if file.startswith(_INSTALLED) or _PACKAGES.search(file) else _USER
         self[file] = owner
@@ -105,6 +107,16 @@ def calling_site() -> Site:
 def calling_site_with_stack() -> Site:
     """As `calling_site`, but slower, since it always has the stack and the test."""
     return site_of_frames(_frames_from(sys._getframe(1)))
+
+
+def entry_into_library() -> FrameType | None:
+    """If a library made the current call for the user's code, the frame that this code called."""
+    entry = None
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and (owner := _OWNERS[frame.f_code.co_filename]) != _USER:
+        entry = frame if owner == _LIBRARY else entry
+        frame = frame.f_back
+    return None if frame is None else entry
 
 
 def _frames_from(frame: FrameType | None) -> Iterator[Site]:

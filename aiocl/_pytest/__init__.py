@@ -77,9 +77,9 @@ def pytest_configure(config: pytest.Config) -> None:
             semantics = None if profile is None else aiocl.load_semantics(profile)
             if token is not None:
                 Plan.from_token(token)
+            reach_other_contexts(config, checks, semantics)
         except aiocl.Error as error:
             raise pytest.UsageError(str(error)) from None
-        reach_other_contexts(config, checks, semantics)
 
 
 @pytest.fixture

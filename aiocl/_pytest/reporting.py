@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -15,6 +16,12 @@ _PLUMBING = {"aiocl", "trio", "outcome", "asyncio", "contextlib", "_pytest", "pl
 def rerun_command(item: pytest.Item, *options: str) -> str:
     path = os.path.relpath(item.path, item.config.invocation_params.dir)
     return shlex.join(["pytest", f"{path}::{item.nodeid.partition('::')[2]}", *options])
+
+
+def project_folder(config: pytest.Config) -> Path:
+    """Where the search for pyproject.toml starts, whatever folder a test has changed to."""
+    started_in = config.invocation_params.dir
+    return started_in if started_in.is_relative_to(config.rootpath) else config.rootpath
 
 
 def hide_plumbing(failure: pytest.ExceptionInfo[BaseException]) -> None:

@@ -10,9 +10,9 @@ import trio
 
 from aiocl._explore import ExplorationError, explore, replay
 from aiocl._host import Context, ContextBlock, open_context
-from aiocl._model import Checks
+from aiocl._model import Checks, with_project_rules
 from aiocl._pytest.deferred import Fixtures
-from aiocl._pytest.reporting import rerun_command
+from aiocl._pytest.reporting import project_folder, rerun_command
 from aiocl._scheduler import block_on
 
 
@@ -20,10 +20,12 @@ def context_for(item: pytest.Item, profile: Any) -> ContextBlock:
     return open_context(semantics=profile, check=_checks_of(item))
 
 
-def _checks_of(item: pytest.Item) -> bool | Checks | None:
-    if (mark := item.get_closest_marker("aiocl_check")) is not None:
-        return Checks(**_arguments_of(mark, Checks))
-    return item.config.getoption("aiocl_check") or None
+def _checks_of(item: pytest.Item) -> Checks | None:
+    mark = item.get_closest_marker("aiocl_check")
+    if mark is None and not item.config.getoption("aiocl_check"):
+        return None
+    checks = Checks() if mark is None else Checks(**_arguments_of(mark, Checks))
+    return with_project_rules(checks, project_folder(item.config))
 
 
 class ContextTest:

@@ -12,29 +12,44 @@ so nothing here loads NumPy or trio.
 
 from aiocl._run.process import HOST_PROCESS, OPENED
 from aiocl._run.reports import (
+    CAPTURED,
     FAILURE,
     LOSS,
     ReportReader,
+    deliver,
     environment_without_reports,
     fail,
     report,
     say,
     tool_environment,
 )
-from aiocl._run.tools import Defaults, HostProcess, NewKernel, Tool, ToolOptions, Unreleased
+from aiocl._run.tools import (
+    CountedObject,
+    Defaults,
+    HostProcess,
+    Misuse,
+    NewKernel,
+    Tool,
+    ToolOptions,
+    Unreleased,
+)
 
 __all__ = [
+    "CAPTURED",
     "FAILURE",
     "HOST_PROCESS",
     "LOSS",
     "OPENED",
+    "CountedObject",
     "Defaults",
     "HostProcess",
+    "Misuse",
     "NewKernel",
     "ReportReader",
     "Tool",
     "ToolOptions",
     "Unreleased",
+    "deliver",
     "environment_without_reports",
     "fail",
     "report",

@@ -14,12 +14,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from aiocl._model import printable_lines
+from aiocl._model import current_test, printable_lines
 from aiocl._run.tools import Tool, ToolOptions
 
 _VARIABLE = "AIOCL_RUN"
 FAILURE = "failure"
 """The kind of report that `fail` sends."""
+CAPTURED = "captured"
+"""The kind of report that has a test, and a failure's message that pytest may have swallowed."""
 LOSS = "loss"
 """The kind of report that stands for those that could not be written."""
 
@@ -97,21 +99,31 @@ def inherited_tools() -> dict[type[Tool], Any]:
 
 def report(kind: str, data: Any) -> None:
     """Send JSON data to the commands above this process, if there are any."""
+    deliver(kind, data)
+
+
+def deliver(kind: str, data: Any) -> bool:
+    """As `report`, but it tells whether any command has got the data."""
+    was_sent = False
     for path in _settings["reports"]:
         line = json.dumps({"kind": kind, "data": data}) + "\n"
         try:  # A finaliser may get here, after Python has removed the built-in `open`.
             with os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND), "wb") as file:
                 file.write(line.encode())
+            was_sent = True
         except FileNotFoundError:  # A daemon can outlive the command that started it.
             pass
         except OSError:
             os.chmod(path, _MODE | _LOSS_MARK)
+    return was_sent
 
 
 def fail(message: str) -> None:
     """Print a message, and make the exit status of `aiocl run` non-zero."""
     say(message)
     report(FAILURE, message)
+    if test := current_test():
+        report(CAPTURED, [test, message])
 
 
 def say(message: str) -> None:

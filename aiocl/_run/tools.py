@@ -61,6 +61,34 @@ class Unreleased(NamedTuple):
     release_function: str
     """The entry point that the program should have called."""
     kernel_name: str | None
+    noun: str
+    """For example "buffer"."""
+    identity: object
+    """Objects that differ in this, as programs do in their source, may be a cache's entries."""
+
+
+class CountedObject(Protocol):
+    """What a tool may see of an object of the C API."""
+
+    address: int
+    kernel_name: str | None
+
+    def describe(self) -> str: ...
+
+
+class Misuse(NamedTuple):
+    """A refused call of the C API that was a mistake, or was given a handle that is not valid."""
+
+    function: str
+    error: Error
+    kernel_name: str | None
+    """That of the kernel that the call was given, if any."""
+    stale_address: int
+    """A handle that may have been released earlier, or 0."""
+    is_mistake: bool
+    """Whether it can be neither probing nor the consequence of an earlier refusal."""
+    is_raised: bool
+    """Whether the caller is a binding that turns the refusal into an exception."""
 
 
 class Tool:
@@ -86,11 +114,17 @@ class Tool:
     def object_created(self, address: int) -> None:
         """The C API has given out a handle. `process.call_site` tells where it was made."""
 
+    def object_released(self, handle: CountedObject) -> None:
+        """The program has released its last reference to a handle."""
+
     def kernel_created(self, kernel: NewKernel) -> None:
         """The program has made a kernel."""
 
     def call_refused(self, function: str, error: Error) -> None:
         """An entry point of the C API is about to return an error code."""
+
+    def call_misused(self, misuse: Misuse) -> None:
+        """This follows `call_refused`, if the program may be to blame."""
 
     def interrupted(self) -> None:
         """Ctrl-C came in a wait of the C API, or a signal ends a C program. Work still runs."""

@@ -1,5 +1,6 @@
 """`aiocl run --check` on whole programs, and sound kernels that it must leave alone."""
 
+import re
 import runpy
 import subprocess
 import sys
@@ -24,12 +25,29 @@ def source_lines(finding):
 def test_leak_example(checked, build_host):
     app = build_host(ROOT / "examples" / "checks" / "leak.c", "-g")
     result, (leak,) = checked("--", "sh", "-c", '"$0"; "$0"', app)
-    assert (result.returncode, leak["kind"], leak["count"]) == (1, "leak", 6)
+    assert (result.returncode, leak["kind"], leak["count"]) == (1, "leak", 40)
     assert "clCreateBuffer" in source_lines(leak)[0]
     assert "clReleaseMemObject" in result.stderr
     for words in (["--", app, "fixed"], ["--suppress", "hazard, leak,", "--", app]):
         result, findings = checked(*words)
         assert (result.returncode, result.stderr, findings) == (0, "", [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "calls"),
+    [
+        ("released-handle", ["clReleaseMemObject", "clReleaseMemObject", "clCreateBuffer"]),
+        ("refused-call", ["clSetKernelArg"]),
+    ],
+)
+def test_example_in_c(checked, build_host, tmp_path, kind, calls):
+    app = build_host(ROOT / "examples" / "checks" / f"{kind.replace('-', '_')}.c", "-g")
+    result, (finding,) = checked("--trace", tmp_path / "run.json", "--", app)
+    assert (result.returncode, finding["kind"]) == (1, kind)
+    assert [re.search(r"cl[A-Z]\w+", line)[0] for line in source_lines(finding)] == calls
+    assert f"{kind}: " in aiocl.Trace.load(tmp_path / "run.json").summary()
+    result, findings = checked("--", app, "fixed")
+    assert (result.returncode, result.stderr, findings) == (0, "", [])
 
 
 @pytest.mark.parametrize("name", ["run.html", "run.json"])
@@ -38,7 +56,7 @@ def test_a_leak_reaches_the_trace(checked, build_host, tmp_path, name):
     _, (leak,) = checked("--trace", tmp_path / name, "--", app)
     summary = aiocl.Trace.load(tmp_path / name).summary()
     assert summary.count(f"leak: {leak['message'].splitlines()[0]}") == 1
-    assert "seen 3 times" in summary
+    assert "seen 20 times" in summary
 
 
 def test_a_program_that_never_uses_aiocl_is_not_passed_in_silence(checked):
@@ -58,7 +76,10 @@ def test_findings_outlive_an_abrupt_exit(checked, build_host):
     assert "/* blocks */" in source_lines(blocking)[0]
 
 
-@pytest.mark.parametrize("words", [["--suppress", "races"], ["--check-json", "missing/x.json"]])
+@pytest.mark.parametrize(
+    "words",
+    [["--suppress", "races"], ["--check-json", "missing/x.json"], ["--check-sarif", "missing/x"]],
+)
 def test_bad_options_are_refused_before_the_program_runs(checked, words):
     result, _ = checked(*words, "--", "echo", "ran")
     assert (result.returncode, result.stdout) == (2, "")

@@ -40,7 +40,8 @@ def create_from_source(
         required(address, "a string")
         # Programs often count the terminator, or the unused end of a buffer, in a length.
         parts.append(load_bytes(address, size).rstrip(b"\0") if size else load_string(address))
-    return ProgramHandle(create_raw_program(context.context, b"".join(parts)), context)
+    source = b"".join(parts)
+    return ProgramHandle(create_raw_program(context.context, source), context, hash(source))
 
 
 @implements("clCreateProgramWithBinary")
@@ -66,7 +67,8 @@ def create_from_binaries(
         store_optional_int32(statuses and statuses + 4 * index, code)
     if errors:
         raise errors[0]
-    return ProgramHandle(context.context.load_program(binaries), context)
+    origin = hash(tuple(binaries.values()))
+    return ProgramHandle(context.context.load_program(binaries), context, origin)
 
 
 def _chosen(handles: list[DeviceHandle]) -> list[Device] | None:
@@ -151,7 +153,7 @@ def link(
 ) -> ProgramHandle:
     arguments = [unit.program for unit in inputs], options or ""
     runtime, chosen = context.context, _chosen(devices)
-    handle = ProgramHandle(None, context)
+    handle = ProgramHandle(None, context, hash(tuple(unit.identity() for unit in inputs)))
     try:
         if notify := _notifier(handle, callback):
             handle.program = runtime.start_link_program(*arguments, devices=chosen, notify=notify)

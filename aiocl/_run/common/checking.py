@@ -2,38 +2,31 @@
 
 from __future__ import annotations
 
-import dataclasses
-import os
+import functools
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from aiocl._model import (
-    Checks,
-    Finding,
-    FindingKind,
-    Findings,
-    Site,
-    finding_at,
-    format_site,
-    key_of,
-    scrutiny_of,
-)
-from aiocl._run import Defaults, HostProcess, Unreleased, fail, report
+from aiocl._model import Checks, FindingKind, Findings, scrutiny_of
+from aiocl._run import CountedObject, Defaults, HostProcess, Misuse, Unreleased, report
 from aiocl._run.common.collecting import CollectingTool
+from aiocl._run.common.handle_checks import HandleChecks
+from aiocl._run.common.sending import RUNNING_FINDING, Sender
 
 if TYPE_CHECKING:
     from aiocl._run.common.long_launches import LongLaunches
     from aiocl._tools import ContextView
 
-FINDING = "finding"
+HELD = "held at exit"
+"""The kind of report that counts, by their noun, the unreleased objects that are no leak."""
 
 
 class CheckProgram(CollectingTool):
-    """Checks every context, and looks for leaks at exit.
+    """Checks every context, and the program's use of the C API.
 
     It sends each finding at once, because the program may crash. How often the finding recurred
-    follows when its context ends.
+    follows when its context, or the process, ends. Printing is left to whoever gets the reports,
+    since a test runner may swallow what the program prints.
     """
 
     gives_way_to = frozenset({"check"})
@@ -41,10 +34,11 @@ class CheckProgram(CollectingTool):
     def __init__(self, options: Mapping[str, Any], process: HostProcess) -> None:
         super().__init__(options, process)
         self._settings = Checks(**options)
-        self._printed = Findings(self._settings.suppress)
-        # For the address of each handle: where its object was made, and by which process.
-        self._origins: dict[int, tuple[Site, int]] = {}
-        self._finds_leaks = True
+        # The ICD may replace `call_site` after the tools have been made.
+        self._handles = HandleChecks(lambda: process.call_site(), self._settings.strict)
+        # These two are for the findings that belong to no context.
+        self._findings, self._sender = Findings(self._settings.suppress), Sender()
+        self._was_interrupted = False
         self._long_launches: LongLaunches | None = None
 
     def configure(self, defaults: Defaults) -> None:
@@ -54,69 +48,53 @@ class CheckProgram(CollectingTool):
         from aiocl._run.common.long_launches import LongLaunches
         from aiocl._tools.checks import Checker
 
-        sent: dict[object, int] = {}
-
-        def announce(finding: Finding) -> None:
-            if key_of(finding) not in sent:
-                sent[key_of(finding)] = finding.count
-                self._announce(finding)
-
-        def announce_repeats() -> None:
+        def send_the_rest() -> None:
             long_launches.forget(view)
             for finding in checker.findings():
-                self._announce(finding, sent.pop(key_of(finding), 0))
+                sender.send(finding)
 
-        checker = Checker(view, self._settings)
-        checker.on_finding = announce
+        checker, sender = Checker(view, self._settings), Sender()
+        checker.on_finding = sender.send
         self._long_launches = long_launches = self._long_launches or LongLaunches()
-        long_launches.watch(view, checker, announce)
-        self.collect_at_end(view, announce_repeats)
+        long_launches.watch(view, checker, functools.partial(sender.send, kind=RUNNING_FINDING))
+        self.collect_at_end(view, send_the_rest)
+
+    def object_created(self, address: int) -> None:
+        self._handles.created(address)
+
+    def object_released(self, handle: CountedObject) -> None:
+        self._handles.released(handle)
+
+    def call_misused(self, misuse: Misuse) -> None:
+        if (finding := self._handles.judge(misuse)) and (news := self._findings.add(finding)):
+            self._sender.send(news)
+
+    def interrupted(self) -> None:
+        self._was_interrupted = True
+
+    def process_exiting(self, unreleased: Sequence[Unreleased]) -> None:
+        # PyOpenCL releases its objects itself, but some only after this hook.
+        if self._was_interrupted or "pyopencl" in sys.modules:
+            return
+        suppresses = functools.partial(self._findings.suppresses, FindingKind.LEAK)
+        leaks, others = self._handles.sort_out(unreleased, suppresses)
+        for leak in leaks:
+            self._findings.add(leak)
+        if others:
+            report(HELD, others)
+        self._send_own()
 
     def process_exited(self) -> None:
         if self._long_launches is not None:
             self._long_launches.stop()
         super().process_exited()
+        self._send_own()
 
-    def object_created(self, address: int) -> None:
-        # PyOpenCL keeps some objects, such as those in its caches, until the process is gone.
-        self._finds_leaks &= "pyopencl" not in sys.modules
-        if self._finds_leaks:
-            self._origins[address] = self.process.call_site(), os.getpid()
+    def send_everything(self) -> None:
+        """Send what would wait for the end, for a run that ends before its process does."""
+        self.collect_early()
+        self._send_own()
 
-    def interrupted(self) -> None:
-        self._finds_leaks = False
-
-    def process_exiting(self, unreleased: Sequence[Unreleased]) -> None:
-        if not self._finds_leaks:
-            return
-        leaks = Findings(self._settings.suppress)
-        for leaked in unreleased:
-            site, process_id = self._origins[leaked.address]
-            if process_id == os.getpid():  # What a forked child inherits is not its leak.
-                leaks.add(_leak(leaked, site))
-        for leak in leaks.merged():
-            self._announce(leak)
-
-    def _announce(self, finding: Finding, sent: int = 0) -> None:
-        if self._printed.add(finding):
-            fail(str(finding))
-        if finding.count > sent:
-            report(FINDING, dataclasses.replace(finding, count=finding.count - sent).as_dict())
-
-
-def merged_findings(reported: Iterable[Any]) -> list[Finding]:
-    """The findings in the data of `FINDING` reports, with repeats merged."""
-    findings = Findings()
-    for data in reported:
-        findings.add(Finding.from_dict(data))
-    return findings.merged()
-
-
-def _leak(leaked: Unreleased, site: Site) -> Finding:
-    calls = "1 call" if leaked.references == 1 else f"{leaked.references} calls"
-    message = (
-        f"the {leaked.description} made at {format_site(site)} was never released\n"
-        f"  it lacks {calls} of {leaked.release_function}"
-    )
-    kernels = (leaked.kernel_name,) if leaked.kernel_name else ()
-    return finding_at(FindingKind.LEAK, [message], [site], kernels)
+    def _send_own(self) -> None:
+        for finding in self._findings.merged():
+            self._sender.send(finding)

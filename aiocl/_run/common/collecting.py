@@ -31,6 +31,11 @@ class CollectingTool(Tool):
         for view in self.process.open_contexts():
             view.locked(self._collect, view)
 
+    def collect_early(self) -> None:
+        """Call each open context's `collect` now as well. It must then bear being called twice."""
+        for view, collect in list(self._uncollected.items()):
+            view.locked(collect)
+
     def _collect(self, view: ContextView) -> None:
         if collect := self._uncollected.pop(view, None):
             collect()

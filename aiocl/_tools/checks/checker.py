@@ -84,6 +84,10 @@ class Checker(Finder):
         try:
             if self._settings.json is not None:
                 write_json(findings, self._settings.json)
+            if self._settings.sarif is not None:
+                from aiocl._model import write_sarif
+
+                write_sarif(findings, self._settings.sarif)
         except OSError as failure:
             if outcome is None:
                 raise

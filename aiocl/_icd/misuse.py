@@ -1,0 +1,123 @@
+"""Tells the refusals that can only be a program's mistake from those that it may have expected.
+
+Programs probe a driver. They ask for features, properties, kernels and sizes, and take a refusal
+for an answer. A failure also leads to others, as when the NULL that it left is passed on. So a
+refusal is a mistake only if this file lists it, and no earlier refusal explains it.
+"""
+
+import math
+from collections.abc import Sequence
+
+from aiocl._icd.call_site import calling_module
+from aiocl._icd.handles import KINDS, BadHandle
+from aiocl._icd.memory import load_words
+from aiocl._icd.objects import EventHandle, KernelHandle, QueueHandle
+from aiocl._model import CommandError, Error, ErrorCode, MemFlags, Status
+from aiocl._model.capi import Function
+from aiocl._run import Misuse
+from aiocl._scheduler import InheritedContextError
+
+# These calls take handles and ranges, and nothing that a device may or may not offer.
+_PLAIN_CALLS = (
+    *("clEnqueue", "clSetKernelArg", "clSetEventCallback", "clSetUserEventStatus"),
+    *("clSetMemObjectDestructorCallback", "clSetContextDestructorCallback"),
+    *("clCreateSubBuffer", "clSVMFree", "clWaitForEvents"),
+)
+_MISTAKES = {
+    *(ErrorCode.INVALID_ARG_INDEX, ErrorCode.INVALID_ARG_SIZE, ErrorCode.INVALID_ARG_VALUE),
+    *(ErrorCode.INVALID_KERNEL_ARGS, ErrorCode.INVALID_WORK_DIMENSION),
+    *(ErrorCode.INVALID_GLOBAL_OFFSET, ErrorCode.INVALID_EVENT_WAIT_LIST, ErrorCode.INVALID_EVENT),
+    *(ErrorCode.INVALID_CONTEXT, ErrorCode.INVALID_MEM_OBJECT, ErrorCode.MEM_COPY_OVERLAP),
+    ErrorCode.INVALID_VALUE,
+}
+_HOST_ACCESSES = ("clEnqueueReadBuffer", "clEnqueueWriteBuffer", "clEnqueueMapBuffer")
+_MAP_OF = {"clEnqueueUnmapMemObject": "clEnqueueMapBuffer", "clEnqueueSVMUnmap": "clEnqueueSVMMap"}
+_EXCLUSIVE_FLAGS = (
+    MemFlags.READ_WRITE | MemFlags.READ_ONLY | MemFlags.WRITE_ONLY,
+    MemFlags.HOST_READ_ONLY | MemFlags.HOST_WRITE_ONLY | MemFlags.HOST_NO_ACCESS,
+    MemFlags.USE_HOST_PTR | MemFlags.ALLOC_HOST_PTR,
+    MemFlags.USE_HOST_PTR | MemFlags.COPY_HOST_PTR,
+)
+_SVM_POINTERS = 0x11B6
+_KINDS_PUT_IN_LISTS = {"clGetDeviceIDs": "device", "clCreateKernelsInProgram": "kernel"}
+
+_refused: set[str] = set()
+"""The calls that have been refused, and the kinds of handle that the program did not get."""
+
+
+def misuse_in(function: Function, words: Sequence[int], error: Error) -> Misuse | None:
+    """Call this for every refusal, in order. `words` are the call's arguments."""
+    at = function.position("kernel")
+    kernel: KernelHandle | None = None if at is None else KernelHandle.live.get(words[at])
+    stale = error.address if isinstance(error, BadHandle) and not error.is_of_another_kind else 0
+    is_mistake = _is_wrong(function, words, error) and not _follows(function, words, error, kernel)
+    _remember(function, words, kernel)
+    if not (is_mistake or stale):
+        return None
+    is_raised = "/pyopencl/_cl." in calling_module()
+    name = kernel.kernel_name if kernel else None
+    return Misuse(function.name, error, name, stale, is_mistake, is_raised)
+
+
+def _is_wrong(function: Function, words: Sequence[int], error: Error) -> bool:
+    name, code = function.name, error.code
+    if name.startswith("clGet") or isinstance(error, CommandError | InheritedContextError):
+        return False
+    if isinstance(error, BadHandle):  # Clean-up code often releases what it never made.
+        return bool(error.address) or not name.startswith(("clRelease", "clRetain"))
+    if name.startswith("clCreateBuffer"):
+        return code in (ErrorCode.INVALID_VALUE, ErrorCode.INVALID_HOST_PTR) and _contradicts(words)
+    if name.startswith("clCreateCommandQueue"):
+        return code == ErrorCode.INVALID_DEVICE
+    if name == "clSetKernelExecInfo":  # Drivers differ on an empty list, and on other settings.
+        return code == ErrorCode.INVALID_VALUE and words[1] == _SVM_POINTERS and bool(words[2])
+    if code == ErrorCode.INVALID_WORK_GROUP_SIZE:
+        return _group_fits_device(name, words)
+    if code == ErrorCode.INVALID_OPERATION and name == "clSetUserEventStatus":
+        # An event that has failed may have been failed by aiocl, as after Ctrl-C.
+        return EventHandle.at(words[0]).event.status == Status.COMPLETE
+    if code == ErrorCode.INVALID_OPERATION:
+        return name.startswith(_HOST_ACCESSES)
+    return code in _MISTAKES and name.startswith(_PLAIN_CALLS)
+
+
+def _contradicts(words: Sequence[int]) -> bool:
+    """Whether a new buffer's flags exclude each other, or disagree with its host pointer."""
+    flags, _, host, _ = words[-4:]
+    needs_host = flags & (MemFlags.USE_HOST_PTR | MemFlags.COPY_HOST_PTR).value
+    has_clash = any((flags & group.value).bit_count() > 1 for group in _EXCLUSIVE_FLAGS)
+    return has_clash or bool(needs_host) != bool(host)
+
+
+def _group_fits_device(name: str, words: Sequence[int]) -> bool:
+    """If it does, it was refused for its shape, and would be on any device."""
+    kernel, device = KernelHandle.at(words[1]).kernel, QueueHandle.at(words[0]).queue.device
+    if name == "clEnqueueTask":
+        return True
+    group = load_words(words[5], words[2]) if words[5] else kernel.required_work_group_size
+    return math.prod(group or ()) <= kernel.work_group_info(device).max_size
+
+
+def _follows(
+    function: Function, words: Sequence[int], error: Error, kernel: KernelHandle | None
+) -> bool:
+    """Whether an earlier refusal may have left the program with what this call was given."""
+    if isinstance(error, BadHandle):
+        return error.kind in _refused and not error.is_of_another_kind
+    if error.code == ErrorCode.INVALID_KERNEL_ARGS:
+        return kernel is not None and kernel.had_argument_refused
+    if error.code != ErrorCode.INVALID_VALUE:
+        return False
+    if "SVM" in function.name and "clSVMAlloc" in _refused:
+        return True
+    return _MAP_OF.get(function.name) in _refused
+
+
+def _remember(function: Function, words: Sequence[int], kernel: KernelHandle | None) -> None:
+    _refused.add(function.name)
+    if function.result in KINDS or function.name in _KINDS_PUT_IN_LISTS:
+        _refused.add(_KINDS_PUT_IN_LISTS.get(function.name, function.result))
+    if (new_event := function.position("new_event")) is not None and words[new_event]:
+        _refused.add("event")
+    if kernel is not None and function.name.startswith("clSetKernelArg"):
+        kernel.had_argument_refused = True

@@ -1,0 +1,85 @@
+"""The checks of the C API's use: released handles, refused calls and leaks."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+CTYPES = """import ctypes
+cl = ctypes.CDLL("libOpenCL.so.1")
+def call(name, *arguments):
+    getattr(cl, name).restype = ctypes.c_void_p
+    words = (ctypes.c_void_p(a) if isinstance(a, int) else a for a in arguments)
+    return getattr(cl, name)(*words)
+context = call("clCreateContextFromType", 0, 0xFFFFFFFF, 0, 0, 0)
+def buffers(count):
+    for _ in range(count): call("clCreateBuffer", context, 0, 4, 0, 0)
+def program(text):
+    return call("clCreateProgramWithSource", context, 1, (ctypes.c_char_p * 1)(text), 0, 0)
+"""
+
+
+def test_mistakes_are_found_and_probes_are_not(checked, build_host):
+    source = HERE / "misusing_host.c"
+    lines = enumerate(source.read_text().splitlines(), 1)
+    marked = {n: mark[1] for n, line in lines if (mark := re.search(r"; /\* (\S+) \*/$", line))}
+    result, findings = checked("--", build_host(source, "-g", "-w"))
+    assert result.returncode == 1
+    assert {one["locations"][0]["line"]: one["kind"] for one in findings} == marked
+
+
+@pytest.fixture
+def with_library(checked, build_host, tmp_path, monkeypatch):
+    """Runs a script that has imported a library, which calls the system's loader through ctypes."""
+    (folder := tmp_path / "site-packages").mkdir()
+    (folder / "somelib.py").write_text(CTYPES)
+    monkeypatch.setenv("PYTHONPATH", str(folder))
+
+    def run(script, *options):
+        (tmp_path / "mine.py").write_text(f"from somelib import *\n{script}")
+        return checked(*options, "--", sys.executable, tmp_path / "mine.py")
+
+    return run
+
+
+def test_only_what_piles_up_is_a_leak(with_library):
+    script = """for _ in range(15): buffers(1)
+for _ in range(16): buffers(2)
+buffers(40)
+for n in range(16): program(b"// %d" % n)
+for n in range(16): program(b"// the same")"""
+    result, findings = with_library(script)
+    assert [(one["locations"][0]["line"], one["count"]) for one in findings] == [(3, 32), (6, 16)]
+    assert "a leak: 55 buffers, 16 programs, 1 context\n" in result.stderr
+
+
+def test_what_is_held_fails_only_a_strict_run(with_library):
+    result, findings = with_library("buffers(1)")
+    assert (result.returncode, findings, len(result.stderr.splitlines())) == (0, [], 1)
+    result, findings = with_library("buffers(1)", "--check-strict")
+    assert (result.returncode, [one["kind"] for one in findings]) == (1, ["leak", "leak"])
+
+
+def test_ctypes_counts_as_c_and_repeats_are_counted(with_library):
+    _, (finding,) = with_library('for _ in range(3): call("clSVMFree", context, 8)')
+    assert (finding["kind"], finding["count"]) == ("refused-call", 3)
+
+
+def test_an_injected_fault_is_no_mistake(with_library):
+    result, findings = with_library("buffers(1)", "-v", "--fault", "fail-allocation:1:-30")
+    assert "CL_INVALID_VALUE" in result.stderr
+    assert findings == []
+
+
+def test_what_pyopencl_raises_is_a_finding_only_when_strict(checked):
+    program = """import pyopencl as cl
+ctx = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+x = cl.Buffer(ctx, 0, 4)
+try: cl.enqueue_copy(cl.CommandQueue(ctx), x, bytes(8))
+except cl.LogicError: print("raised")"""
+    result, findings = checked("--", sys.executable, "-c", program)
+    assert (result.stdout, findings) == ("raised\n", [])
+    _, (finding,) = checked("--check-strict", "--", sys.executable, "-c", program)
+    assert (finding["kind"], finding["locations"][0]["line"]) == ("refused-call", 4)
