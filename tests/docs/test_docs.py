@@ -25,6 +25,7 @@ from manual import (
 
 import aiocl
 from aiocl._cli import COMMANDS, main
+from aiocl._model import with_project_rules
 
 OUTPUTS = {code: after for code, after in itertools.pairwise(BLOCKS) if after.language == "text"}
 PYTHON = shlex.quote(sys.executable)
@@ -60,7 +61,7 @@ def shell(tmp_path):
 
 
 def test_no_block_escapes_these_tests():
-    tested = {*blocks("python"), *blocks("console"), *blocks("toml")}
+    tested = {*blocks("python"), *blocks("console"), *blocks("toml"), *blocks("yaml")}
     tested |= {output for code, output in OUTPUTS.items() if code.language == "python"}
     tested |= {block for block in blocks("indented") if block.page in DIAGRAMS}
     assert [str(block) for block in BLOCKS if block not in tested] == []
@@ -112,8 +113,21 @@ def test_ci_runs_the_readmes_test_command():
 
 @pytest.mark.parametrize("block", blocks("toml"), ids=str)
 def test_toml_block(block, tmp_path):
+    if count := block.text.count("[[tool.aiocl.suppress]]"):
+        (tmp_path / "pyproject.toml").write_text(block.text, encoding="utf-8")
+        assert len(with_project_rules(aiocl.Checks(), tmp_path).suppress) == count
+        return
     (tmp_path / "profile.toml").write_text(block.text, encoding="utf-8")
     assert aiocl.load_semantics(tmp_path / "profile.toml") != aiocl.Semantics()
+
+
+@pytest.mark.parametrize("block", blocks("yaml"), ids=str)
+def test_a_workflow_writes_the_report_that_it_uploads(block, shell, tmp_path):
+    (tmp_path / "test_it.py").write_text("def test_it(aiocl_context): pass")
+    (command,) = re.findall(r"run: (aiocl run .*)", block.text)
+    result = shell(f"{command} test_it.py")
+    assert result.returncode == 0, result.stdout
+    assert (tmp_path / re.search(r"sarif_file: (.*)", block.text)[1]).read_text()
 
 
 @pytest.mark.parametrize("page", PAGES)
