@@ -1,7 +1,8 @@
-"""What the checks cost: kernels against Oclgrind, and hazards as programs grow.
+"""What the checks cost: kernels against Oclgrind, hazards as programs grow, and transfers.
 
     python benchmarks/check_cost.py kernels [--scale 4] [--workloads benchmarks/more_workloads.py]
     python benchmarks/check_cost.py hazards [--counts 10000 100000] [--shapes fan_in]
+    python benchmarks/check_cost.py transfers
 
 Both checkers run run.py through PyOpenCL. Oclgrind gets a smaller size, and times are compared per
 unit of work. Oclgrind looks for races and uninitialised values; where the second check crashes it,
@@ -10,6 +11,7 @@ it is timed with the first alone. A finding of aiocl's in these sound programs e
 
 import argparse
 import json
+import math
 import statistics
 import subprocess
 import sys
@@ -120,9 +122,25 @@ def hazards(counts: list[int], shapes: list[str]) -> None:
         print(f"{shape.__name__:<20}{cells}{each[-1] / each[0]:>8.2f}", flush=True)
 
 
+def transfers() -> None:
+    """Processes with and without the checks take turns, and the best time of each counts."""
+    run = [sys.executable, "-m", "aiocl", "run"]
+    best: dict[str, list[float]] = {}
+    for _ in range(3):
+        for column, options in enumerate([[], ["--check"]]):
+            command = [*run, *options, "--", sys.executable, str(HERE / "transfer_times.py")]
+            output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+            for name, time_taken in json.loads(output).items():
+                row = best.setdefault(name, [math.inf, math.inf])
+                row[column] = min(row[column], time_taken)
+    print(f"{'us per transfer':<44}{'plain':>10}{'checked':>10}{'ratio':>8}")
+    for name, (plain, checked) in best.items():
+        print(f"{name:<44}{plain * 1e6:>10.1f}{checked * 1e6:>10.1f}{checked / plain:>8.1f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["kernels", "hazards"])
+    parser.add_argument("part", choices=["kernels", "hazards", "transfers"])
     parser.add_argument("--scale", type=int, default=4, help="divides aiocl's work")
     parser.add_argument("--workloads", default=str(HERE / "workloads.py"))
     parser.add_argument("--counts", type=int, nargs="+", default=[10_000, 100_000])
@@ -130,8 +148,10 @@ def main() -> None:
     options = parser.parse_args()
     if options.part == "kernels":
         kernels(options.scale, options.workloads)
-    else:
+    elif options.part == "hazards":
         hazards(options.counts, options.shapes)
+    else:
+        transfers()
 
 
 if __name__ == "__main__":

@@ -139,8 +139,9 @@ cdef class Routine:
 
 
 cdef int set_region(Region *region, source) except -1:
-    region.start, region.size, region.writable = source
-    region.data = <char *>region.start
+    cdef i64 shift
+    region.start, region.size, region.writable, shift = source
+    region.data = <char *>(region.start + shift)
     return 0
 
 
@@ -190,7 +191,7 @@ cdef class Launch(Job):
                     raise ValueError(f"argument {i} has {len(argument)} bytes, not {size}")
                 memcpy(slot, PyBytes_AS_STRING(argument), size)
                 if number >= 0:
-                    set_region(region, (<size_t>slot, size, False))
+                    set_region(region, (<size_t>slot, size, False, 0))
             elif region.storage == STORAGE_BUFFER:
                 (<u64 *>slot)[0] = argument[0]
                 writable = region.writable

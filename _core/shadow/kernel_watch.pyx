@@ -79,7 +79,7 @@ UPDATE8 = <Handler><size_t>HANDLERS[OPCODES["atomic8"]]
 
 cdef int describe_span(Span *span, watched, int first_earlier) except -1:
     span.start, span.size, span.may_race = watched.start, watched.size, watched.may_write
-    span.number, span.poisoned = watched.number, watched.poisoned
+    span.number, span.data, span.poisoned = watched.number, watched.data, watched.poisoned
     if watched.specified is not None:
         span.initial = (<ByteSet?>watched.specified).bits
     span.earlier = <const u64 **>calloc(len(watched.earlier) + 1, sizeof(u64 *))

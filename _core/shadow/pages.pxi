@@ -61,6 +61,7 @@ cdef struct Span:
     # One allocation or program-scope variable, or a strand's copy of a local or private variable.
     u64 start
     u64 size
+    u64 data  # where an allocation's bytes really are
     int number  # stands for the address in hashes, so that they are the same in every run
     bint local
     u64 stride  # for a private variable, the bytes from one lane's copy to the next; otherwise 0

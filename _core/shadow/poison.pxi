@@ -41,10 +41,10 @@ def pages_written_by_host(size_t start, size_t poisoned, size_t low, size_t high
 
 
 cdef bint host_has_written(const Span *span, Page *page, u64 offset, bint by_word) noexcept nogil:
-    if not is_intact(span.start, span.poisoned, offset, 4):
+    if not is_intact(span.data, span.poisoned, offset, 4):
         return True
     if not by_word and page.poison == POISON_UNKNOWN:
         page.poison = (
-            POISON_INTACT if is_intact(span.start, span.poisoned, offset, PAGE) else POISON_BROKEN
+            POISON_INTACT if is_intact(span.data, span.poisoned, offset, PAGE) else POISON_BROKEN
         )
     return not by_word and page.poison == POISON_BROKEN

@@ -62,6 +62,25 @@ def overlap(bytes first not None, bytes second not None):
     return (low, high, total) if total else None
 
 
+def without(bytes first not None, bytes second not None):
+    cdef const i64 *a = <i64 *>PyBytes_AS_STRING(first)
+    cdef const i64 *b = <i64 *>PyBytes_AS_STRING(second)
+    cdef const i64 *b_end = b + len(second) // 16 * 2
+    cdef RangeWriter left = RangeWriter()
+    cdef i64 i, start, end
+    for i in range(len(first) // 16):
+        start, end = a[2 * i], a[2 * i + 1]
+        while start < end:
+            b = skip_to(b, b_end, start)
+            if b == b_end or b[0] >= end:
+                left.add(start, end)
+                break
+            if b[0] > start:
+                left.add(start, b[0])
+            start = b[1]
+    return left.packed()
+
+
 cdef const i64 *skip_to(const i64 *pairs, const i64 *end, i64 position) noexcept:
     """The first pair that ends after `position`."""
     cdef i64 half, count = (end - pairs) // 2

@@ -19,7 +19,15 @@ from aiocl._model import (
     write_json,
 )
 from aiocl._run import say
-from aiocl._run.common import FINDINGS, HELD, NEWS, RUNNING_FINDING, CheckProgram, merged_findings
+from aiocl._run.common import (
+    FINDINGS,
+    HELD,
+    NEWS,
+    RUNNING_FINDING,
+    SUSPICION,
+    CheckProgram,
+    merged_findings,
+)
 
 _PATIENCE_SECONDS = 2.0
 
@@ -87,7 +95,8 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
 
 def findings_in(outcome: Outcome) -> list[Finding]:
     """The findings of all the program's processes, with repeats merged."""
-    return list(map(_without_outer_test, merged_findings(outcome.reported(*FINDINGS))))
+    kinds = (*FINDINGS, SUSPICION) if outcome.returncode and not outcome.interrupted else FINDINGS
+    return list(map(_without_outer_test, merged_findings(outcome.reported(*kinds))))
 
 
 def _without_outer_test(finding: Finding) -> Finding:

@@ -7,6 +7,7 @@ loads only the parts that it uses. A package depends only on those in the rows b
     handlers          carry out each instruction
     machine           the registers and lanes that instructions work on
     bytecode, pool    the instruction set, in pure Python; jobs and worker threads
+    host              closes pages of the host's memory, and tells who touches them
     signals           holds signal handlers back while the scheduler changes its state
 
 The Cython sources are in the repository's top-level `_core`, in folders of the same names. Here are

@@ -11,9 +11,9 @@ packs a strided array at the moment when a write of it runs.
 """
 
 from aiocl._devices.backend import Backend, BuildRequest
-from aiocl._devices.host_memory import address_of, bytes_at
+from aiocl._devices.host_memory import address_of, bytes_at, data_at
 from aiocl._devices.installed import driver_of, with_semantics
-from aiocl._devices.staging import InTurn
+from aiocl._devices.staging import InTurn, pack
 from aiocl._devices.svm_space import SVMSpace
 
 __all__ = [
@@ -23,6 +23,8 @@ __all__ = [
     "SVMSpace",
     "address_of",
     "bytes_at",
+    "data_at",
     "driver_of",
+    "pack",
     "with_semantics",
 ]

@@ -30,3 +30,10 @@ def address_of(array: np.ndarray[Any, Any]) -> int:
 def address_at(place: Place) -> int:
     """The address of a place in host memory, or in a storage that the host can reach."""
     return place.offset + (0 if place.storage is None else place.storage.allocation.address)
+
+
+def data_at(place: Place) -> int:
+    """As `address_at`, but where the device keeps the bytes."""
+    if place.storage is None:
+        return place.offset
+    return place.offset + place.storage.allocation.address + place.storage.allocation.shift

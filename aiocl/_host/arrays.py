@@ -33,6 +33,8 @@ class RawMemory(NamedTuple):
 
     address: int
     nbytes: int = 2**63
+    is_awaited: bool = False
+    """Whether the caller waits for the transfer before it returns to the program."""
 
 
 def memory_of(data: Any) -> Array | None:

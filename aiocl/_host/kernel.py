@@ -123,10 +123,11 @@ class Kernel:
 
     def set_arg(self, index: int, value: object) -> None:
         """Capture one argument, for launches that are given no `args`."""
-        self._arguments[index] = self._bind(self._check_index(index), value)
+        self._set(index, self._bind(self._check_index(index), value))
 
     def set_args(self, *values: object) -> None:
-        self._arguments = [*self._bind_all(values)]
+        for index, argument in enumerate(self._bind_all(values)):
+            self._set(index, argument)
 
     def set_svm_pointers(self, pointers: Iterable[SVMPointer]) -> None:
         """Replace the set of SVM allocations that the kernel may reach besides its arguments."""
@@ -142,6 +143,11 @@ class Kernel:
         twin._arguments = list(self._arguments)
         self.program._adopt(twin)
         return twin
+
+    def _set(self, index: int, argument: Argument) -> None:
+        self._arguments[index] = argument
+        if (scheduler := self.context._scheduler).observers.hear_arguments:
+            scheduler.locked(scheduler.observers.argument_set, self, index, argument)
 
     def _allocations_of(self, pointers: Sequence[object]) -> tuple[Storage, ...]:
         storages: dict[Storage, None] = {}

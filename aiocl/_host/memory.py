@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from aiocl._model import (
     Loan,
     MemFlags,
     Place,
+    Reference,
     Storage,
     at_most_one,
     check_callable,
@@ -64,7 +65,7 @@ class Buffer:
         self.shape = shape
         self.parent = parent
         self._allocation = storage.allocation
-        self._start: Place | None = Place(storage, 0)
+        self._start: Place | None = Place(storage, 0, (0, 0), Reference())
         self._mappings = OpenMaps()
         # Python's numbers have no type of their own. They are kept until the buffer's first use.
         self._numbers: Array | None = None
@@ -156,9 +157,11 @@ class Buffer:
 
     def release(self) -> None:
         """Let go now, not when this object is collected. Pending commands keep the memory."""
+        scheduler = self.context._scheduler
+        if scheduler.observers.hear_arguments and self._start is not None:
+            cast(Reference, self._start.owner).released_at = scheduler.locate()
         self._start = self._numbers = None
         self._mappings = OpenMaps()
-        scheduler = self.context._scheduler
         if scheduler.semantics.destructors_run == "inside_release":
             scheduler.collect()
 
@@ -215,15 +218,23 @@ def buffer_storage(
     if not flags & ACCESS:
         flags |= MemFlags.READ_WRITE
     allocation = Allocation(AllocationKind.BUFFER, size, flags, label, context._scheduler.locate())
-    allocation.lent_at = host if flags & MemFlags.USE_HOST_PTR else 0
-    storage = allocate(context, allocation, host, None)
+    if flags & MemFlags.USE_HOST_PTR:
+        allocation.lent_at = host
+        allocation.shift = owner.allocation.shift if isinstance(owner, Storage) else 0
+    else:
+        allocation.copied_from = host
+    storage = allocate(context, allocation, host, None, owner)
     if owner is not None:
-        storage.owner, storage.loan = owner, Loan(owner)
+        storage.loan = Loan(owner)
     return storage
 
 
 def allocate(
-    context: Context, allocation: Allocation, host: int, parent: Storage | None
+    context: Context,
+    allocation: Allocation,
+    host: int,
+    parent: Storage | None,
+    owner: object = None,
 ) -> Storage:
     scheduler = context._scheduler
     scheduler.check_open()
@@ -236,9 +247,10 @@ def allocate(
             f"there is no memory for {allocation.size} bytes",
             ErrorCode.MEM_OBJECT_ALLOCATION_FAILURE,
         ) from None
+    storage = Storage(allocation, handle, parent or owner)
     if scheduler.observers.hear_memory:
-        scheduler.locked(scheduler.observers.allocated, allocation)
-    return Storage(allocation, handle, parent)
+        scheduler.locked(scheduler.observers.allocated, storage)
+    return storage
 
 
 def check_size(size: int, most: int) -> None:

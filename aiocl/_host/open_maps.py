@@ -22,18 +22,19 @@ class OpenMaps:
 
     def add(self, mapping: MappedRange) -> None:
         start, end = _range_of(mapping)
-        self._by_start.setdefault(start, OrderedDict())[mapping] = None
+        self._by_start.setdefault(_pointer_of(mapping), OrderedDict())[mapping] = None
         self.count += 1
         if mapping.flags & MAP_WRITES:
             self._written.add(start, end)
 
     def discard(self, mapping: MappedRange) -> None:
         start, end = _range_of(mapping)
-        if mapping not in (alike := self._by_start.get(start, OrderedDict())):
+        pointer = _pointer_of(mapping)
+        if mapping not in (alike := self._by_start.get(pointer, OrderedDict())):
             return
         del alike[mapping]
         if not alike:
-            del self._by_start[start]
+            del self._by_start[pointer]
         self.count -= 1
         if mapping.flags & MAP_WRITES:
             self._written.remove(start, end)
@@ -46,7 +47,11 @@ class OpenMaps:
         return any(self._written.overlapping(*_range_of(mapping)))
 
 
+def _pointer_of(mapping: MappedRange) -> int:
+    # A driver sets `mapping.address` only when it runs the map.
+    return mapping.address if mapping.storage.allocation.address else mapping.offset
+
+
 def _range_of(mapping: MappedRange) -> tuple[int, int]:
-    # `mapping.address` would not do, because a driver sets it only when it runs the map.
     start = mapping.storage.allocation.address + mapping.offset
     return start, start + mapping.size

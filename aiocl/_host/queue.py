@@ -118,7 +118,10 @@ class Queue:
         launch = kernel._launch(self.device, global_size, local_size, offset, args)
         site = self._scheduler.locate()
         command = Command(_KERNEL, kernel.name, label, site, self._state, self._backend, launch)
-        return self._submit(command, wait_for)
+        event = self._submit(command, wait_for)
+        if args is None and (observers := self._scheduler.observers).hear_arguments:
+            self._scheduler.locked(observers.arguments_used, kernel, command, launch)
+        return event
 
     def enqueue_function(
         self,
@@ -168,7 +171,8 @@ class Queue:
         offset, size = check_range(transfers.storage_of(self, buffer).allocation, offset, size)
         dtype, shape = layout_of(buffer.dtype, buffer.shape, offset, size)
         array = np.empty(shape, dtype)
-        await self.enqueue_read(buffer, array, offset, wait_for=wait_for, label=label)
+        transfer = self._read_into(array, buffer, offset)._replace(is_awaited=True)
+        await self._enqueue(CommandType.READ_BUFFER, transfer, wait_for, label)
         return array
 
     def enqueue_read(
@@ -181,10 +185,13 @@ class Queue:
         label: str | None = None,
     ) -> Event:
         """Fill the array `out` from the buffer."""
+        transfer = self._read_into(out, buffer, offset)
+        return self._enqueue(CommandType.READ_BUFFER, transfer, wait_for, label)
+
+    def _read_into(self, out: Any, buffer: Buffer, offset: int) -> Transfer:
         source = buffer_side(self, buffer, NO_HOST_READ)
         target = host_side(out, True, buffer.dtype)
-        transfer = transfers.linear(target, 0, source, offset, target.room)
-        return self._enqueue(CommandType.READ_BUFFER, transfer, wait_for, label)
+        return transfers.linear(target, 0, source, offset, target.room)
 
     def enqueue_write(
         self,

@@ -33,8 +33,8 @@ def create_raw_buffer(context: Context, flags: int, size: int, host: int) -> Buf
 
 
 def host_address(buffer: Buffer) -> int:
-    """Where the host can reach a buffer's memory, or 0 if only a map can tell."""
-    return buffer._allocation.address
+    """The address of the host's memory that the buffer was made over, or 0."""
+    return buffer._allocation.lent_at
 
 
 def mapped_address(mapped: MappedMemory) -> int:
@@ -108,7 +108,7 @@ def set_svm_argument(kernel: Kernel, index: int, address: int) -> None:
     check_support(kernel.context)
     if kernel._signature.parameters[kernel._check_index(index)].kind != "pointer":
         raise kernel._refusal(index, Refusal("is not a global or constant pointer"))
-    kernel._arguments[index] = svm_place(kernel.context, address) or NULL._replace(offset=address)
+    kernel._set(index, svm_place(kernel.context, address) or NULL._replace(offset=address))
 
 
 def set_svm_pointer_list(kernel: Kernel, size: int, address: int) -> None:

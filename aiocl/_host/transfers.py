@@ -65,6 +65,7 @@ class Side(NamedTuple):
     room: int
     name: object
     dtype: DType
+    is_awaited: bool = False
 
 
 def storage_of(queue: Queue, buffer: Buffer, forbidden: int = 0) -> Storage:
@@ -94,7 +95,9 @@ def host_side(data: Any, written: bool, dtype: DType) -> Side:
     if isinstance(data, RawMemory):
         if not data.address:
             raise invalid("the host pointer is NULL")
-        return Side(Place(None, data.address), data.nbytes, "the host memory", BYTE)
+        return Side(
+            Place(None, data.address), data.nbytes, "the host memory", BYTE, data.is_awaited
+        )
     array = array_in_place(data) if written else as_array(data, dtype)
     if written:
         _check_writable(array)
@@ -170,6 +173,7 @@ def linear(
         _within(target, natural(target_offset, "offset"), size),
         _within(source, source_offset, size),
         (size, 1, 1),
+        target.is_awaited or source.is_awaited,
     )
     _refuse_overlap(transfer)
     return transfer
@@ -182,7 +186,10 @@ def rectangular(
     if not all(extent):
         raise invalid(f"no part of a region may be 0: {extent}")
     transfer = Transfer(
-        _rect_within(target, target_rect, extent), _rect_within(source, source_rect, extent), extent
+        _rect_within(target, target_rect, extent),
+        _rect_within(source, source_rect, extent),
+        extent,
+        target.is_awaited or source.is_awaited,
     )
     into, out_of = transfer.target, transfer.source
     if into.storage is out_of.storage is not None and into.pitches != out_of.pitches:
@@ -276,7 +283,7 @@ def _position(place: Place) -> tuple[object, int]:
 
 
 def _refuse_overlap(transfer: Transfer) -> None:
-    target, source, region = transfer
+    target, source, region, _ = transfer
     (home, to), (other_home, start) = _position(target), _position(source)
     if home is not other_home:
         return

@@ -1,9 +1,9 @@
 """Joins the table of entry points to the functions in `api` that implement them.
 
 The table gives each parameter a role, such as "queue" or "waits". By that role, an integer from C
-is turned into an object for the implementation. Five roles are alike in every entry point, so they
-are handled here and the implementation never sees them: `blocking`, `answer`, `found`, `new_event`
-and `errcode`.
+is turned into an object for the implementation. Four roles are alike in every entry point, so they
+are handled here and the implementation never sees them: `answer`, `found`, `new_event` and
+`errcode`. The wait that `blocking` asks for is made here too.
 
 An implementation fails by raising `Error`. What it returns depends on the roles of its entry point:
 
@@ -166,7 +166,7 @@ def _code_of(function: Function, words: Words, cause: Exception) -> int:
 
 
 def _reader(role: str, at: int) -> Callable[[Words], object] | None:
-    if role in ("uint", "bits", "size", "ptr"):
+    if role in ("uint", "bits", "size", "ptr", "blocking"):
         return operator.itemgetter(at)
     if role == "int":
         return lambda words: words[at] - (words[at] >> 63 << 64)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 
 from aiocl._host import open_context, view_of
+from aiocl._icd.call_site import site_of_addresses
 from aiocl._icd.process import PROCESS
 from aiocl._model import CommandError, Device, HangError, KernelFault
 from aiocl._run import HOST_PROCESS, fail, say
@@ -29,6 +30,7 @@ class Session:
         self._closed = threading.Event()
         if PROCESS.embedded:
             view.locate_with(HOST_PROCESS.call_site)
+            view.locate_addresses = site_of_addresses
             view.print_with(_print_through_c)
         OPEN_SESSIONS[self] = None
 

@@ -43,6 +43,7 @@ from aiocl._model.range_index import RangeIndex
 from aiocl._model.semantics import LIMIT_FIELDS, Semantics
 from aiocl._model.serials import next_serial
 from aiocl._model.site import (
+    UNKNOWN_SITE,
     Site,
     Stack,
     StackedSite,
@@ -90,6 +91,7 @@ if TYPE_CHECKING:
         Loan,
         MappedRange,
         Place,
+        Reference,
         Staging,
         Storage,
     )
@@ -136,7 +138,7 @@ else:
             "suppressions": ("Suppressions",),
             "machine": ("cpu_count", "memory_bytes"),
             "memory": (
-                *("Allocation", "AllocationKind", "Loan", "MappedRange", "Place"),
+                *("Allocation", "AllocationKind", "Loan", "MappedRange", "Place", "Reference"),
                 *("Staging", "Storage"),
             ),
             "operations": (
@@ -156,6 +158,7 @@ __all__ = [
     "KNOWN_VERSIONS",
     "LIMIT_FIELDS",
     "POINTER",
+    "UNKNOWN_SITE",
     "Access",
     "AddressSpace",
     "Allocation",
@@ -198,6 +201,7 @@ __all__ = [
     "ParameterKind",
     "Place",
     "RangeIndex",
+    "Reference",
     "SVMCapabilities",
     "Scrutiny",
     "Semantics",

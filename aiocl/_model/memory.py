@@ -35,9 +35,13 @@ class Allocation:
     offset: int = 0
     """Where a sub-buffer starts in its parent."""
     address: int = 0
-    """Where the host can reach it, or 0 if only a map can tell."""
+    """Where it is, as a kernel's pointer has it; or 0 if only a driver knows."""
+    shift: int = 0
+    """If the checks keep the device's bytes of SVM apart, those are this far from `address`."""
+    copied_from: int = 0
+    """The address of the host's memory that a buffer began as a copy of, or 0."""
     lent_at: int = 0
-    """The address of the host's memory that a buffer uses in place, or 0."""
+    """The address of the host's memory that the program lent to a buffer, or 0."""
     freed_at: Site | None = None
     """Where in the program an SVM allocation was freed."""
     serial: int = field(default_factory=next_serial)
@@ -82,6 +86,13 @@ class Staging(NamedTuple):
     packed: Any
 
 
+@dataclass(slots=True)
+class Reference:
+    """The program's hold on a buffer. A kernel's argument keeps the memory, but not this."""
+
+    released_at: Site | None = None
+
+
 class Place(NamedTuple):
     """A position in a storage or, with no storage, at the host address `offset`."""
 
@@ -90,12 +101,12 @@ class Place(NamedTuple):
     pitches: tuple[int, int] = (0, 0)
     """The bytes from one row to the next, and from one slice to the next."""
     owner: object = None
-    """The array or `Staging` that host memory belongs to, which is kept alive."""
+    """The array or `Staging` that host memory belongs to, or the `Reference` of an argument."""
 
 
 @dataclass(eq=False, slots=True)
 class MappedRange:
-    """One mapped range. A backend whose memory has no address sets `address` when it maps."""
+    """One mapped range. A driver sets `address` when it maps, and the checks may change it."""
 
     storage: Storage
     offset: int

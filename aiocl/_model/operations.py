@@ -34,6 +34,8 @@ class Transfer(NamedTuple):
     target: Place
     source: Place
     region: tuple[int, int, int]
+    is_awaited: bool = False
+    """The call that enqueues it also waits for it, so the host cannot touch its memory early."""
 
 
 class Fill(NamedTuple):

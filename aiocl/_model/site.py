@@ -157,6 +157,6 @@ def format_stack(stack: Stack) -> str:
     if len(stack) < 2:
         return ""
     frames, own = [format_site(frame) for frame in stack], stack.library_frames % len(stack)
-    parts = [f"calls OpenCL through {' < '.join(frames[:own])}"] if own else []
+    parts = [f"calls through {' < '.join(frames[:own])}"] if own else []
     parts += [f"is called from {' < '.join(frames[own + 1 :])}"] if frames[own + 1 :] else []
     return f"{frames[own]} {', and '.join(parts)}"

@@ -65,6 +65,10 @@ class Suppressions:
         """Whether such a finding is suppressed, in some place if not in all."""
         return any(rule.covers(kind, kernels) for rule in self._rules)
 
+    def single_out(self, kind: str) -> bool:
+        """Whether some rule is about that kind alone, for whichever kernel or place."""
+        return any(rule.kinds == [kind] for rule in self._rules)
+
     def match(self, kind: str, kernels: Sequence[str], sites: Iterable[Site]) -> bool:
         """Looking at a native site is slow, so this does that only for a rule with a place."""
         rules = [rule for rule in self._rules if rule.covers(kind, kernels)]

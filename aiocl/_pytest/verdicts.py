@@ -9,7 +9,15 @@ import pytest
 
 from aiocl._model import CheckError, Finding, key_of, listing
 from aiocl._run import HOST_PROCESS, LOSS, OPENED, ReportReader, report
-from aiocl._run.common import FINDINGS, NEWS, RAISED, CheckProgram, merged_findings
+from aiocl._run.common import (
+    FINDING,
+    FINDINGS,
+    NEWS,
+    RAISED,
+    SUSPICION,
+    CheckProgram,
+    merged_findings,
+)
 
 _AFTER_THE_TESTS = "finding after the tests"
 
@@ -29,9 +37,12 @@ class Verdicts:
         self._ran_a_test = False
         self._closing_words: list[str] = []
 
-    def _new_findings(self) -> list[Finding]:
+    def _new_findings(self, has_failed: bool = False) -> list[Finding]:
         """Those since the last call, without any that have only recurred in an earlier test."""
-        reports = self._reports.read()
+        reports = [
+            (FINDING if kind == SUSPICION and has_failed else kind, data)
+            for kind, data in self._reports.read()
+        ]
         self._kinds |= {kind for kind, _ in reports}
         self._all += (data for kind, data in reports if kind in FINDINGS)
         news = {key_of(Finding.from_dict(data)) for kind, data in reports if kind in NEWS}
@@ -43,8 +54,8 @@ class Verdicts:
         if call.excinfo and isinstance(raised := call.excinfo.value, CheckError):
             for finding in raised.findings:
                 report(RAISED, dataclasses.replace(finding, tests=(item.nodeid,)).as_dict())
-        findings = self._new_findings()
-        has_failed = call.excinfo and not call.excinfo.errisinstance(pytest.skip.Exception)
+        has_failed = bool(call.excinfo and not call.excinfo.errisinstance(pytest.skip.Exception))
+        findings = self._new_findings(has_failed)
         if findings and has_failed:
             call.excinfo.value.add_note(f"Also, {CheckError(findings)}")
         elif findings:

@@ -58,6 +58,8 @@ class ContextView:
         self._backend = backend
         self._svm = svm
         self.devices = devices
+        self.locate_addresses: Callable[[Sequence[int]], Site] | None = None
+        """In a program that is not written in Python: the site of a stack of return addresses."""
 
     # Observing
 
@@ -78,6 +80,10 @@ class ContextView:
         """Call `action` while no hook runs and nothing in any context changes."""
         return self._scheduler.locked(action, *arguments)
 
+    def drop_after_unlocking(self, reference: object) -> None:
+        """Inside a hook: drop what may have a destructor, which must not run under the lock."""
+        self._scheduler.drop_after_unlocking(reference)
+
     def locate(self) -> Site:
         """The place in the user's program that made the current call."""
         return self._scheduler.locate()
@@ -87,6 +93,11 @@ class ContextView:
     @property
     def is_closed(self) -> bool:
         return self._scheduler.closed
+
+    @property
+    def interruption(self) -> BaseException | None:
+        """What ended the context's block before it could wait for all the work."""
+        return self._scheduler.interruption
 
     @property
     def interprets(self) -> bool:

@@ -1,3 +1,5 @@
+import linecache
+
 import numpy as np
 
 import aiocl
@@ -24,3 +26,9 @@ def build(ctx, source, options=""):
 
 def zeros(ctx, count=256, **options):
     return ctx.create_buffer(np.zeros(count, np.int32), **options)
+
+
+def marked(finding):
+    """The comments that end the lines which a finding names."""
+    lines = (linecache.getline(file, line) for file, line in finding.locations)
+    return [line.rpartition("# ")[2].strip() for line in lines if "  # " in line]

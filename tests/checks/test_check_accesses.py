@@ -150,9 +150,11 @@ def test_going_on_touches_no_byte_outside_a_buffer():
     memory = np.zeros(1024, np.int32)
 
     def scenario(ctx):
-        inner = ctx.create_buffer(memory, copy=False).create_sub_buffer(1024, 1024)
+        queue, whole = ctx.create_queue(), ctx.create_buffer(memory)
+        inner = whole.create_sub_buffer(1024, 1024)
         source = "kernel void k(global int *x) { x[(int)get_global_id(0) - 256] = 1; }"
-        ctx.create_queue().enqueue_kernel(build(ctx, source)("k"), (1024,), args=[inner])
+        queue.enqueue_kernel(build(ctx, source)("k"), (1024,), args=[inner])
+        queue.enqueue_read(whole, memory)
 
     assert kinds(found(scenario, aiocl.Checks(keep_going=True))) == ["out-of-bounds"]
     assert memory.tolist() == [0] * 256 + [1] * 256 + [0] * 512

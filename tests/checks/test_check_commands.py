@@ -218,7 +218,8 @@ def test_svm_reached_through_a_pointer(r):
 @expects("hazard")
 def test_a_buffer_over_svm(r):
     svm = r.ctx.svm_alloc(128, "i4")
-    svm.array[:] = 0
+    with r.a.map(svm) as array:
+        array[:] = 0
     r.put(r.a, svm, first=1), r.get(r.b, r.ctx.create_buffer(svm.array[64:], copy=False))
 
 

@@ -6,8 +6,9 @@ import pytest
 from check_support import found, zeros
 
 import aiocl
+from aiocl._core.shadow import clocks
 from aiocl._host import view_of
-from aiocl._tools.checks import Checker, clocks, history, steps
+from aiocl._tools.checks import Checker, history, steps
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -31,7 +32,7 @@ def test_wide_clocks_are_compared_in_full_only_once():
         first, second = clocks.advanced(first, chain, 1), clocks.advanced(second, chain, 1)
 
     def joins():
-        return sum(memo.cache_info().misses for memo in clocks._JOINS.values())
+        return sum(memo.cache_info().misses for memo in clocks.JOINS.values())
 
     before = joins()
     for chain in range(50_000, 50_100):

@@ -78,7 +78,7 @@ def test_a_fault_shows_its_way_through_a_library_without_the_checks(library):
         found(scenario, check=False)
     place = f"test_check_places.py:{line_of(scenario)[1]}"
     assert f"enqueued at {place}" in str(caught.value)
-    assert f"{place} calls OpenCL through somelib.py:14" in str(caught.value)
+    assert f"{place} calls through somelib.py:14" in str(caught.value)
 
 
 def test_a_rule_can_name_a_library(library):

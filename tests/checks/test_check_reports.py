@@ -27,7 +27,6 @@ def two_bugs(ctx):
 # The examples of these kinds are C programs, which test_check_programs.py runs.
 IN_C = {"leak", "released-handle", "refused-call"}
 WITHOUT_EXAMPLE = {"incomplete"}
-WITHOUT_EXAMPLE |= {"pending-transfer", "unmapped-access", "overlapping-buffers", "shared-kernel"}
 
 
 @pytest.mark.parametrize("kind", sorted({*FindingKind} - IN_C - WITHOUT_EXAMPLE))

@@ -9,8 +9,7 @@ import trio.testing
 from order_model import RandomProgram
 
 import aiocl
-from aiocl._tools.checks import commands, history, steps
-from aiocl._tools.order import Strength
+from aiocl._tools.checks import history, steps
 
 SEEDS = range(20)
 
@@ -69,9 +68,9 @@ def test_conflicting_commands_are_a_hazard_exactly_if_the_trace_orders_them_neit
 
 
 @pytest.mark.parametrize("seed", SEEDS[:6])
-def test_the_same_holds_for_certain_edges_alone(run, seed, monkeypatch):
-    monkeypatch.setattr(commands, "_STRENGTHS", (Strength.CERTAIN,))
-    hazards, unordered = hazards_and_unordered_fills(*run(seed, check=True), certain_only=True)
+def test_strict_checks_count_certain_edges_alone(run, seed):
+    strict = aiocl.Checks(strict=True)
+    hazards, unordered = hazards_and_unordered_fills(*run(seed, strict), certain_only=True)
     assert hazards == unordered != set()
 
 

@@ -16,6 +16,7 @@ LAYERS = {
     "pool": 0,
     "bytecode": 0,
     "signals": 0,
+    "host": 0,
 }
 SUFFIXES = {".py", ".pyi", ".pyx", ".pxd", ".pxi", ".tp"}
 

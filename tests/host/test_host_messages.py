@@ -117,7 +117,7 @@ async def test_a_line_of_source_is_shown_as_text():
 )
 async def test_variables_past_the_limit_get_a_plain_error(declaration):
     source = declaration + "kernel void k(global int *x) { x[0] = v[x[1]]; }"
-    async with aiocl.open_context() as ctx:
+    async with aiocl.open_context(aiocl.Device(max_constant_buffer_size=1 << 50)) as ctx:
         error = await error_of(ctx.build_program(source, "-cl-std=CL2.0"))
     assert "the limit is 4294967296" in error.log
     assert "Traceback" not in error.log

@@ -47,8 +47,8 @@ class Recorder(Observer):
     def wait_finished(self, wait):
         self.log.append(("waited", wait.satisfied))
 
-    def allocated(self, allocation):
-        self.log.append(("allocated", allocation.size))
+    def allocated(self, storage):
+        self.log.append(("allocated", storage.allocation.size))
 
     def freed(self, allocation, by):
         self.log.append(("freed", allocation.size))

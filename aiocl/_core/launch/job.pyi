@@ -4,7 +4,7 @@ from typing import Any
 from aiocl._core.machine import Watch
 from aiocl._core.pool import Job
 
-_Region = tuple[int, int, bool]  # address, size, and whether it is writable
+_Region = tuple[int, int, bool, int]  # address, size, whether it is writable, shift
 _Triple = tuple[int, int, int]
 
 class Routine:

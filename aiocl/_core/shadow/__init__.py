@@ -7,28 +7,40 @@ hold unspecified values. It compares every new access with that record. After th
 commands need.
 
 Sets of bytes pass to and from Python as *ranges*: a `bytes` object of sorted, disjoint (start, end)
-pairs of 64-bit integers. `overlap` intersects two such sets. A `ByteSet` keeps one from command to
-command, such as the bytes of a buffer that have been written.
+pairs of 64-bit integers. `overlap` and `without` combine two such sets. A `ByteSet` keeps one from
+command to command, such as the bytes of a buffer that have been written.
+
+A `Clock` says which commands come before another. Each command needs several, so they are native.
 """
 
+from aiocl._core.shadow.clocks import EMPTY, Clock, advanced, covers, join, position, unseen
 from aiocl._core.shadow.kernel_watch import (
     ByteSet,
     KernelWatch,
     overlap,
     pages_written_by_host,
     poison,
+    without,
 )
 from aiocl._core.shadow.report import Left, Problem, Report
 from aiocl._core.shadow.watched import Watched
 
 __all__ = [
+    "EMPTY",
     "ByteSet",
+    "Clock",
     "KernelWatch",
     "Left",
     "Problem",
     "Report",
     "Watched",
+    "advanced",
+    "covers",
+    "join",
     "overlap",
     "pages_written_by_host",
     "poison",
+    "position",
+    "unseen",
+    "without",
 ]

@@ -9,6 +9,8 @@ from aiocl._core.shadow.kernel_watch import ByteSet
 class Watched(NamedTuple):
     start: int
     size: int
+    data: int
+    """Where its bytes really are."""
     may_write: bool
     number: int
     """Its place among the arguments."""

@@ -143,7 +143,7 @@ def _forget_residence(storage: Storage) -> None:
 def _transfer(
     transfer: Transfer, kind: CommandType | Stage, queue: int, events: EventArguments
 ) -> int:
-    cl, (target, source, region) = loader(), transfer
+    cl, (target, source, region, _) = loader(), transfer
     size = region[0]
     arguments: Sequence[object]
     if kind is CommandType.SVM_MEMCPY:
@@ -175,7 +175,7 @@ def _transfer(
 
 def _copy_through_spare(transfer: Transfer, queue: int, events: EventArguments) -> int:
     """Copy by way of a spare buffer. A driver may take rows that only interleave for an overlap."""
-    cl, (target, source, region) = loader(), transfer
+    cl, (target, source, region, _) = loader(), transfer
     context = query(cl.clGetCommandQueueInfo, "QUEUE_CONTEXT", queue)
     value = create(cl.clCreateBuffer, "allocate a copy", context, 0, math.prod(region), None)
     spare = DriverObject(value, cl.clReleaseMemObject, size=math.prod(region))

@@ -12,11 +12,20 @@ imports them on its own thread.
 
 The backend's `printer` writes a launch's output on another thread, before the command ends.
 
-Tools read what a launch did through `InterpretedLaunch`.
+Tools read what a launch did through `InterpretedLaunch`. The checks keep the device's bytes apart
+from the host's, in memory that they make with `new_block` and `keep_with` a storage.
 """
 
 from aiocl._devices.interpreter.artifact import DEFAULT_GROUP, PREFERRED_MULTIPLE
 from aiocl._devices.interpreter.backend import InterpreterBackend
 from aiocl._devices.interpreter.inspection import InterpretedLaunch
+from aiocl._devices.interpreter.memory import keep_with, new_block
 
-__all__ = ["DEFAULT_GROUP", "PREFERRED_MULTIPLE", "InterpretedLaunch", "InterpreterBackend"]
+__all__ = [
+    "DEFAULT_GROUP",
+    "PREFERRED_MULTIPLE",
+    "InterpretedLaunch",
+    "InterpreterBackend",
+    "keep_with",
+    "new_block",
+]

@@ -6,15 +6,13 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
-import numpy as np
-
 from aiocl import _compiler as compiler
 from aiocl._core import pool
 from aiocl._core.pool import Job
 from aiocl._devices.backend import Backend, BuildRequest
-from aiocl._devices.host_memory import address_at, address_of, bytes_at
+from aiocl._devices.host_memory import bytes_at, data_at
 from aiocl._devices.interpreter.artifact import InterpreterArtifact
-from aiocl._devices.interpreter.memory import HostMemory
+from aiocl._devices.interpreter.memory import ALIGNMENT, HostMemory, new_block
 from aiocl._devices.interpreter.printer import Printer
 from aiocl._devices.staging import pack
 from aiocl._devices.svm_space import SVMSpace
@@ -37,6 +35,7 @@ from aiocl._scheduler import (
     WILL_REPORT,
     Command,
     Probes,
+    Route,
     Scheduler,
     Started,
     command_error,
@@ -48,7 +47,6 @@ if TYPE_CHECKING:  # `build` loads it, along with the lowering and the native in
     from aiocl._devices.interpreter.executable import InterpreterExecutable
     from aiocl._devices.interpreter.launch import Details
 
-ALIGNMENT = 128  # This is what long16, the largest type, needs.
 _NO_PROBES = Probes()
 _MOST_PACKED_INLINE = 64 << 10  # A larger array would hold the lock too long, and gets a thread.
 _SLICE_NS = 1_000_000
@@ -69,16 +67,16 @@ class InterpreterBackend(Backend):
     def allocate(self, allocation: Allocation, host: int, parent: Storage | None) -> HostMemory:
         if parent is not None:
             allocation.address = parent.allocation.address + allocation.offset
+            allocation.shift = parent.allocation.shift
             return HostMemory(None)
         if allocation.flags & MemFlags.USE_HOST_PTR:
             allocation.address = host
             return HostMemory(None)
         alignment = max(ALIGNMENT, host) if allocation.kind is AllocationKind.SVM else ALIGNMENT
-        block = np.zeros(allocation.size + alignment, np.uint8)
-        skipped = -address_of(block) % alignment
-        allocation.address = address_of(block) + skipped
+        block, allocation.address = new_block(allocation.size, alignment)
         if allocation.flags & MemFlags.COPY_HOST_PTR:
-            block[skipped : skipped + allocation.size] = bytes_at(host, allocation.size, None)
+            content = bytes_at(allocation.address, allocation.size, None)
+            content[:] = bytes_at(host, allocation.size, None)
         return HostMemory(block)
 
     def check_options(self, stage: Stage, options: str, devices: Sequence[Device]) -> None:
@@ -130,19 +128,20 @@ class InterpreterBackend(Backend):
             if probes.counts_instructions:
                 job.count_instructions()
             return job
+        if self._observers.hear_transfers and type(operation) in (Transfer, Fill):
+            self._observers.transfer_starting(command, route := Route(command.operation))
+            operation = route.operation
         if type(operation) is Transfer:
             return self._transfer(command, operation)
         if type(operation) is Fill and operation.size:
-            return pool.Fill(address_at(operation.target), operation.pattern, operation.size)
-        return DONE  # The host and the device share their memory, so the rest have nothing to do.
+            return pool.Fill(data_at(operation.target), operation.pattern, operation.size)
+        return DONE  # The rest have nothing to do. In a checked context, the checks carry out maps.
 
     def _transfer(self, command: Command, transfer: Transfer) -> Job | Started:
-        target, source, region = transfer
+        target, source, region, _ = transfer
         if not region[0]:
             return DONE
-        job = pool.Copy(
-            address_at(target), address_at(source), *region, target.pitches, source.pitches
-        )
+        job = pool.Copy(data_at(target), data_at(source), *region, target.pitches, source.pitches)
         if not isinstance(staging := source.owner, Staging):
             return job
         if staging.packed.nbytes <= _MOST_PACKED_INLINE or self._choices.deterministic:

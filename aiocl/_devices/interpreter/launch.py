@@ -118,7 +118,7 @@ class LoadedProgram:
         return dict(totals)
 
     def _string_at(self, address: int) -> bytes:
-        for start, size, _ in self._variables:
+        for start, size, *_ in self._variables:
             if start <= address < start + size:
                 data = self._memory[address - self._origin : start + size - self._origin]
                 return data.tobytes().partition(b"\0")[0]

@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from aiocl._devices.host_memory import address_at
+import numpy as np
+
+from aiocl._devices.host_memory import address_at, address_of
 from aiocl._model import Allocation, MemFlags, Place, Storage
+
+ALIGNMENT = 128  # This is what long16, the largest type, needs.
 
 
 class Region(NamedTuple):
@@ -13,6 +17,8 @@ class Region(NamedTuple):
     address: int
     size: int
     writable: bool
+    shift: int = 0
+    """How far from their addresses its bytes really are."""
 
 
 class Pointer(NamedTuple):
@@ -23,7 +29,7 @@ class Pointer(NamedTuple):
 
 
 class HostMemory:
-    """A storage's handle. It keeps `block`, the array that holds the bytes, alive."""
+    """A storage's handle. It keeps `block`, which holds the bytes, alive."""
 
     __slots__ = ("block", "pointer")
 
@@ -31,6 +37,18 @@ class HostMemory:
         self.block = block
         self.pointer: Pointer | None = None
         """The pointer to its first byte. The first launch that needs one makes it."""
+
+
+def new_block(size: int, alignment: int = ALIGNMENT) -> tuple[object, int]:
+    """Memory that holds zeros, and its address."""
+    block = np.zeros(size + alignment, np.uint8)
+    return block, address_of(block) + -address_of(block) % alignment
+
+
+def keep_with(storage: Storage, block: object) -> None:
+    """Have more memory live as long as the storage does."""
+    memory: HostMemory = storage.handle
+    memory.block = memory.block, block
 
 
 def pointer_to(place: Place) -> Pointer:
@@ -43,7 +61,7 @@ def pointer_to(place: Place) -> Pointer:
         allocation = storage.allocation
         writable = not allocation.flags & MemFlags.READ_ONLY
         bounds = _bounds(storage)
-        region = Region(bounds.address, bounds.size, writable)
+        region = Region(bounds.address, bounds.size, writable, allocation.shift)
         pointer = memory.pointer = Pointer(allocation.address, region)
     return Pointer(pointer.address + place.offset, pointer.region) if place.offset else pointer
 

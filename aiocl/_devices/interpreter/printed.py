@@ -22,7 +22,7 @@ class PrintBuffer:
         size = PRINT_CAPACITY + 8 * (max(self._lengths) + 1)
         words = np.frombuffer(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE), np.uint64)
         self._words = words.data
-        self.region = words.ctypes.data, words.nbytes, True
+        self.region = words.ctypes.data, words.nbytes, True, 0
 
     @property
     def used(self) -> int:

@@ -16,7 +16,7 @@ from aiocl._host import (
 from aiocl._icd.dispatch import Callback, Waits, implements, info_function
 from aiocl._icd.memory import flatten_properties, load_bytes, load_properties, load_words, required
 from aiocl._icd.objects import ContextHandle, MemHandle, Properties, QueueHandle
-from aiocl._model import ErrorCode, MemFlags, invalid
+from aiocl._model import ErrorCode, invalid
 
 _BUFFER, _REGION = 0x10F0, 0x1220
 
@@ -56,16 +56,18 @@ def add_destructor(mem: MemHandle, callback: Callback) -> None:
 
 @implements("clEnqueueReadBuffer")
 def read(
-    queue: QueueHandle, mem: MemHandle, offset: int, size: int, host: int, waits: Waits
+    queue: QueueHandle, mem: MemHandle, blocks: int, offset: int, size: int, host: int, waits: Waits
 ) -> Event:
-    return queue.queue.enqueue_read(mem.buffer, RawMemory(host, size), offset, wait_for=waits)
+    target = RawMemory(host, size, bool(blocks))
+    return queue.queue.enqueue_read(mem.buffer, target, offset, wait_for=waits)
 
 
 @implements("clEnqueueWriteBuffer")
 def write(
-    queue: QueueHandle, mem: MemHandle, offset: int, size: int, host: int, waits: Waits
+    queue: QueueHandle, mem: MemHandle, blocks: int, offset: int, size: int, host: int, waits: Waits
 ) -> Event:
-    return queue.queue.enqueue_write(mem.buffer, RawMemory(host, size), offset, wait_for=waits)
+    source = RawMemory(host, size, bool(blocks))
+    return queue.queue.enqueue_write(mem.buffer, source, offset, wait_for=waits)
 
 
 @implements("clEnqueueCopyBuffer")
@@ -112,17 +114,19 @@ def _copy_rect(
 
 
 @implements("clEnqueueReadBufferRect")
-def read_rect(queue: QueueHandle, mem: MemHandle, *rest: Any) -> Event:
+def read_rect(queue: QueueHandle, mem: MemHandle, blocks: int, *rest: Any) -> Event:
     *shape, host, waits = rest
     inside, outside, region = _rects(*shape)
-    return _copy_rect(queue, (mem.buffer, inside), (RawMemory(host), outside), region, waits)
+    target = RawMemory(host, is_awaited=bool(blocks))
+    return _copy_rect(queue, (mem.buffer, inside), (target, outside), region, waits)
 
 
 @implements("clEnqueueWriteBufferRect")
-def write_rect(queue: QueueHandle, mem: MemHandle, *rest: Any) -> Event:
+def write_rect(queue: QueueHandle, mem: MemHandle, blocks: int, *rest: Any) -> Event:
     *shape, host, waits = rest
     inside, outside, region = _rects(*shape)
-    return _copy_rect(queue, (RawMemory(host), outside), (mem.buffer, inside), region, waits)
+    source = RawMemory(host, is_awaited=bool(blocks))
+    return _copy_rect(queue, (source, outside), (mem.buffer, inside), region, waits)
 
 
 @implements("clEnqueueCopyBufferRect")
@@ -154,7 +158,13 @@ def fill(
 
 @implements("clEnqueueMapBuffer")
 def map_buffer(
-    queue: QueueHandle, mem: MemHandle, flags: int, offset: int, size: int, waits: Waits
+    queue: QueueHandle,
+    mem: MemHandle,
+    blocks: int,
+    flags: int,
+    offset: int,
+    size: int,
+    waits: Waits,
 ) -> tuple[Event, int]:
     mapped = queue.queue.map(mem.buffer, flags, offset, size, wait_for=waits)
     return mapped.event, mapped_address(mapped)
@@ -170,10 +180,6 @@ def migrate(queue: QueueHandle, mems: list[MemHandle], flags: int, waits: Waits)
     return queue.queue.enqueue_migrate([mem.buffer for mem in mems], flags, wait_for=waits)
 
 
-def _host_pointer(mem: MemHandle) -> int:
-    return host_address(mem.buffer) if mem.flags & MemFlags.USE_HOST_PTR else 0
-
-
 implements("clGetMemObjectInfo")(
     info_function(
         {
@@ -181,14 +187,14 @@ implements("clGetMemObjectInfo")(
             "MEM_TYPE": lambda mem: _BUFFER,
             "MEM_FLAGS": lambda mem: mem.flags,
             "MEM_SIZE": lambda mem: mem.buffer.nbytes,
-            "MEM_HOST_PTR": _host_pointer,
+            "MEM_HOST_PTR": lambda mem: host_address(mem.buffer),
             "MEM_MAP_COUNT": lambda mem: mem.buffer.map_count,
             "MEM_CONTEXT": lambda mem: mem.context.address,
             "MEM_ASSOCIATED_MEMOBJECT": lambda mem: mem.parent.address if mem.parent else 0,
             "MEM_OFFSET": lambda mem: mem.buffer.offset,
             "MEM_PROPERTIES": lambda mem: flatten_properties(mem.properties),
             "MEM_USES_SVM_POINTER": lambda mem: is_svm_address(
-                mem.buffer.context, _host_pointer(mem)
+                mem.buffer.context, host_address(mem.buffer)
             ),
         }
     )

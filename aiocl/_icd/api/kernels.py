@@ -2,6 +2,7 @@
 
 import ctypes
 
+from aiocl._devices import data_at
 from aiocl._host import (
     Event,
     Local,
@@ -22,7 +23,7 @@ from aiocl._icd.memory import (
     store_words,
 )
 from aiocl._icd.objects import DeviceHandle, KernelHandle, MemHandle, ProgramHandle, QueueHandle
-from aiocl._model import Error, ErrorCode, invalid
+from aiocl._model import Error, ErrorCode, Place, invalid
 from aiocl._model.capi import QUERIES, callback_type
 
 _SVM_POINTERS, _SVM_FINE_GRAIN_SYSTEM = 0x11B6, 0x11B7
@@ -144,7 +145,7 @@ def enqueue_native(
     for storage, location in zip(storages, load_words(locations, len(mems)), strict=True):
         if not 0 <= location - arguments <= size - 8:
             raise invalid("a buffer's location is outside the arguments")
-        store_words(ctypes.addressof(copy) + location - arguments, [storage.allocation.address])
+        store_words(ctypes.addressof(copy) + location - arguments, [data_at(Place(storage, 0))])
 
     def native_kernel(kept_alive: object) -> None:
         call(copy if size else None)

@@ -43,8 +43,11 @@ def _freer(queue: QueueHandle, callback: Callback) -> Callable[[list[int]], None
 
 
 @implements("clEnqueueSVMMemcpy")
-def copy(queue: QueueHandle, target: int, source: int, size: int, waits: Waits) -> Event:
-    return queue.queue.enqueue_svm_copy(RawMemory(target), RawMemory(source), size, wait_for=waits)
+def copy(
+    queue: QueueHandle, blocks: int, target: int, source: int, size: int, waits: Waits
+) -> Event:
+    into, out_of = (RawMemory(side, is_awaited=bool(blocks)) for side in (target, source))
+    return queue.queue.enqueue_svm_copy(into, out_of, size, wait_for=waits)
 
 
 @implements("clEnqueueSVMMemFill")
@@ -56,7 +59,9 @@ def fill(
 
 
 @implements("clEnqueueSVMMap")
-def map_range(queue: QueueHandle, flags: int, address: int, size: int, waits: Waits) -> Event:
+def map_range(
+    queue: QueueHandle, blocks: int, flags: int, address: int, size: int, waits: Waits
+) -> Event:
     return queue.queue.map(address, flags, 0, size, wait_for=waits).event
 
 

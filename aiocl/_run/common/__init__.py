@@ -3,14 +3,24 @@
 from aiocl._run.common.checking import HELD, CheckProgram
 from aiocl._run.common.collecting import CollectingTool
 from aiocl._run.common.semantics import UseSemantics
-from aiocl._run.common.sending import FINDINGS, NEWS, RAISED, RUNNING_FINDING, merged_findings
+from aiocl._run.common.sending import (
+    FINDING,
+    FINDINGS,
+    NEWS,
+    RAISED,
+    RUNNING_FINDING,
+    SUSPICION,
+    merged_findings,
+)
 
 __all__ = [
+    "FINDING",
     "FINDINGS",
     "HELD",
     "NEWS",
     "RAISED",
     "RUNNING_FINDING",
+    "SUSPICION",
     "CheckProgram",
     "CollectingTool",
     "UseSemantics",

@@ -11,7 +11,7 @@ from aiocl._model import Checks, FindingKind, Findings, scrutiny_of
 from aiocl._run import CountedObject, Defaults, HostProcess, Misuse, Unreleased, report
 from aiocl._run.common.collecting import CollectingTool
 from aiocl._run.common.handle_checks import HandleChecks
-from aiocl._run.common.sending import RUNNING_FINDING, Sender
+from aiocl._run.common.sending import RUNNING_FINDING, SUSPICION, Sender
 
 if TYPE_CHECKING:
     from aiocl._run.common.long_launches import LongLaunches
@@ -50,11 +50,14 @@ class CheckProgram(CollectingTool):
 
         def send_the_rest() -> None:
             long_launches.forget(view)
+            if self.process.is_exiting:
+                checker.report_overdue()
             for finding in checker.findings():
                 sender.send(finding)
 
         checker, sender = Checker(view, self._settings), Sender()
         checker.on_finding = sender.send
+        checker.tell_of_suspicions(lambda finding: report(SUSPICION, finding.as_dict()))
         self._long_launches = long_launches = self._long_launches or LongLaunches()
         long_launches.watch(view, checker, functools.partial(sender.send, kind=RUNNING_FINDING))
         self.collect_at_end(view, send_the_rest)

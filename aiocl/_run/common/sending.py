@@ -15,6 +15,8 @@ REPEAT = "repeat of a finding"
 """A report that only adds to a finding's count."""
 RAISED = "raised finding"
 """A report of a finding that has already failed a test, as a `CheckError`."""
+SUSPICION = "suspicion"
+"""A report of what is a finding only if the program fails."""
 NEWS = (FINDING, RUNNING_FINDING)
 FINDINGS = (*NEWS, REPEAT, RAISED)
 

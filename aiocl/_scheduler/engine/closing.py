@@ -49,6 +49,7 @@ class Closing:
 
     async def close(self, interruption: BaseException | None, end_pump: Callable[[], None]) -> None:
         """Stop whatever is still unfinished, wait until it has stopped, and end the workers."""
+        self.scheduler.interruption = interruption
         try:
             if self.scheduler.breakage is None:  # A broken one may never count as idle.
                 if interruption is not None and not isinstance(interruption, Exception):

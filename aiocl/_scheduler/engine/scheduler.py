@@ -91,6 +91,8 @@ class Scheduler:
         self.errors: list[BaseException] = []
         """What callbacks have raised."""
         self.closed = False
+        self.interruption: BaseException | None = None
+        """What ended the context's block before it could wait for all the work."""
         self.breakage: BaseException | None = None
         """Why the graph cannot be trusted any more. Work and waits then fail, rather than hang."""
         self._stop_error: Error | None = None

@@ -20,7 +20,7 @@ from aiocl._scheduler.graph.command import (
 )
 from aiocl._scheduler.graph.failure import Failure
 from aiocl._scheduler.graph.graph import Graph, blockers_of
-from aiocl._scheduler.graph.observers import Observer, Observers, Probes
+from aiocl._scheduler.graph.observers import Observer, Observers, Probes, Route
 from aiocl._scheduler.graph.queue_state import QueueState
 from aiocl._scheduler.graph.states import RELEASED
 from aiocl._scheduler.graph.wait import Wait
@@ -44,6 +44,7 @@ __all__ = [
     "Observers",
     "Probes",
     "QueueState",
+    "Route",
     "Started",
     "Wait",
     "blockers_of",

@@ -14,7 +14,7 @@ from aiocl._scheduler.graph.wait import Wait
 
 if TYPE_CHECKING:
     from aiocl._core.machine import Watch
-    from aiocl._model import Finding
+    from aiocl._model import Argument, Fill, Finding, Launch, Storage, Transfer
 
 
 @dataclass(slots=True)
@@ -24,6 +24,13 @@ class Probes:
     watch: Watch | None = None
     """Native code that is to see each memory access."""
     counts_instructions: bool = False
+
+
+@dataclass(slots=True)
+class Route:
+    """What the interpreter does for a transfer or a fill. An observer may put other places in."""
+
+    operation: Transfer | Fill
 
 
 class Observer:
@@ -67,6 +74,9 @@ class Observer:
     def launch_starting(self, command: Command, probes: Probes) -> None:
         """The interpreter is about to run a kernel, and will apply what is set in `probes`."""
 
+    def transfer_starting(self, command: Command, route: Route) -> None:
+        """The interpreter is about to copy or fill memory."""
+
     def failure_began(self, error: CommandError) -> None:
         """A command failed first, with no help from the user. This does not observe the failure."""
 
@@ -92,11 +102,19 @@ class Observer:
 
     # Memory
 
-    def allocated(self, allocation: Allocation) -> None:
-        """A buffer, sub-buffer or SVM allocation was made."""
+    def allocated(self, storage: Storage) -> None:
+        """A buffer, sub-buffer or SVM allocation was made. To keep `storage` would keep it too."""
 
     def freed(self, allocation: Allocation, by: Command | None) -> None:
         """A buffer's last user let go of it, or SVM was freed: `by` a command, or by the host."""
+
+    # Kernels' arguments
+
+    def argument_set(self, kernel: object, index: int, argument: Argument) -> None:
+        """The program has set an argument for later launches."""
+
+    def arguments_used(self, kernel: object, command: Command, launch: Launch) -> None:
+        """It has enqueued a launch that takes the arguments which were set."""
 
     # The context
 
@@ -128,7 +146,7 @@ class Observers(Observer):
         self._on_error = on_error
         self.members: list[Observer] = []
         self.hear_commands = self.hear_statuses = self.hear_launches = False
-        self.hear_waits = self.hear_memory = False
+        self.hear_waits = self.hear_memory = self.hear_transfers = self.hear_arguments = False
 
     def add(self, observer: Observer) -> None:
         self.members.append(observer)
@@ -140,6 +158,8 @@ class Observers(Observer):
         self.hear_commands = self.sees_every_step or bool(self._hooks("ran_at_once"))
         self.hear_statuses = bool(self._hooks("status_changed"))
         self.hear_launches = bool(self._hooks("launch_starting"))
+        self.hear_transfers = bool(self._hooks("transfer_starting"))
+        self.hear_arguments = bool(self._hooks("argument_set"))
         waits = ("wait_started", "wait_finished", "completion_seen")
         self.hear_waits = self.sees_every_step or any(map(self._hooks, waits))
         self.hear_memory = self.sees_every_step or any(map(self._hooks, ("allocated", "freed")))

@@ -6,7 +6,7 @@ A `Checker` observes one context and collects its findings. It works at two leve
 `memories` resolves what a command was given, such as a sub-buffer, to the `Memory` that holds the
 bytes. When the command ends, `steps` gives it a vector clock (`clocks`) that says which commands
 are ordered before it. The memory's `history` then names any others that touched the same bytes.
-`mappings` adds the rules for memory that the host has mapped.
+`mappings` adds the rules for memory that the host has mapped, and `sub_buffers` a strict one.
 
 *Inside a launch* (`launches`), it has the interpreter report every access to a native watch, which
 finds races between work-items, unspecified values and misuse. The watch also records which bytes
@@ -16,8 +16,13 @@ buffers. `watch_reports` turns all that into findings and uses of memory.
 An unspecified value may outlive its launch. Each memory's `contents` say which bytes hold one, and
 `results` follows them through copies until they reach the host.
 
-`messages` puts the findings about commands into words. For those inside kernels, `races`,
-`group_calls`, `misuse` and `origins` do, and `places` names the memory.
+*In the host's own memory* (`host`), it makes the interpreter a device with separate memory, and
+finds the host's accesses to what is not its to touch. For that, `learning` tells when the host
+knows that a command has ended, and `trips` hears of each access to a closed page. `arguments`
+follows what the host sets on kernels.
+
+`messages` and `host_messages` put the findings about commands into words. For those inside kernels,
+`races`, `group_calls`, `misuse` and `origins` do, and `places` names the memory.
 """
 
 from aiocl._tools.checks.checker import Checker

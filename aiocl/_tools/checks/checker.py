@@ -8,19 +8,23 @@ from collections.abc import Callable, Iterator, Sequence
 
 from aiocl._model import (
     Allocation,
+    Argument,
     CheckError,
     Checks,
     Finding,
     FindingKind,
     Findings,
     KernelFault,
+    Launch,
+    Storage,
     calling_site_with_stack,
     scrutiny_of,
     summarise,
     write_json,
 )
-from aiocl._scheduler import CallKind, Command, CommandKind, Probes, Wait
+from aiocl._scheduler import CallKind, Command, Probes, Route, Wait
 from aiocl._tools.checks import messages
+from aiocl._tools.checks.arguments import KernelArguments
 from aiocl._tools.checks.commands import CommandChecks
 from aiocl._tools.checks.contents import Clue
 from aiocl._tools.view import ContextView, Finder
@@ -34,6 +38,8 @@ class Checker(Finder):
         self._settings = settings
         self._observers = view.observers
         self._commands = CommandChecks(view, self._report, settings)
+        self._arguments = KernelArguments()
+        self._locate = view.locate
         self._findings = Findings(settings.suppress)
         # A read of unwritten memory may just have run before a write that nothing orders it after.
         # That is a hazard, but it can be found only once the write has run. So such reads are not
@@ -52,6 +58,14 @@ class Checker(Finder):
         for finding in pending:
             findings.add(finding)
         return findings.merged()
+
+    def tell_of_suspicions(self, listener: Callable[[Finding], None]) -> None:
+        """Those are the findings that count only if the program fails."""
+        self._commands.host.on_suspicion = listener
+
+    def report_overdue(self) -> None:
+        """Under the lock: the process ends, so what has not been waited for never will be."""
+        self._commands.host.report_overdue()
 
     def running_launches(self) -> list[int]:
         """Their serial numbers. This needs no lock."""
@@ -96,23 +110,33 @@ class Checker(Finder):
             raise outcome from error
 
     def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
-        if command.kind is CommandKind.QUEUED:
-            self._commands.added(command)
+        self._commands.added(command)
 
     def launch_starting(self, command: Command, probes: Probes) -> None:
         probes.watch = self._commands.watch_for(command)
+
+    def transfer_starting(self, command: Command, route: Route) -> None:
+        self._commands.host.starting(command, route)
+
+    def argument_set(self, kernel: object, index: int, argument: Argument) -> None:
+        self._arguments.set(kernel, index, argument, self._locate())
+
+    def arguments_used(self, kernel: object, command: Command, launch: Launch) -> None:
+        for finding in self._arguments.used(kernel, command, launch):
+            self._report(finding, None)
 
     def wait_started(self, wait: Wait) -> None:
         if wait.blocks_thread and wait.call and wait.call.kind is not CallKind.FUNCTION:
             self._report(messages.blocked_in_callback(wait, wait.call), None)
 
-    def allocated(self, allocation: Allocation) -> None:
-        self._commands.allocated(allocation)
+    def allocated(self, storage: Storage) -> None:
+        self._commands.allocated(storage)
 
     def freed(self, allocation: Allocation, by: Command | None) -> None:
         self._commands.freed(allocation, by)
 
     def context_closed(self) -> None:
+        self._commands.host.close()
         for finding in self._unexplained():
             self._report(finding, None)
         self._is_closed = True
@@ -124,6 +148,8 @@ class Checker(Finder):
         held: list[tuple[Finding, Clue | None]]
         held = [(one, clue) for clue, alike in self._unwritten.items() for one in alike.merged()]
         held += self._commands.results.unfetched()
+        if (host := self._commands.host).has_failed and host.on_suspicion is None:
+            held += ((one, None) for one in host.suspicions.merged())
         return [one for one, clue in held if clue not in self._explained]
 
     def _report(self, finding: Finding, clue: Clue | None) -> None:

@@ -30,19 +30,17 @@ from aiocl._scheduler import Command
 from aiocl._tools.checks import messages, ranges
 from aiocl._tools.checks.contents import Clue
 from aiocl._tools.checks.history import Conflict
+from aiocl._tools.checks.host import HostChecks
 from aiocl._tools.checks.launches import WatchedLaunch
+from aiocl._tools.checks.learning import Learning
 from aiocl._tools.checks.mappings import Mapped, Mappings
 from aiocl._tools.checks.memories import Memories, Memory, Use
 from aiocl._tools.checks.misuse import FAULT_KINDS, describe_fault
 from aiocl._tools.checks.results import Results, clue_of
 from aiocl._tools.checks.steps import Step, Steps
+from aiocl._tools.checks.sub_buffers import PartUse, SubBuffers, parts_used
 from aiocl._tools.checks.watch_reports import WatchReports
-from aiocl._tools.order import Strength
 from aiocl._tools.view import ContextView
-
-# The edges that count as order. Without the assumed ones, a program that signals by its own means
-# would get false alarms.
-_STRENGTHS = (Strength.CERTAIN, Strength.ASSUMED)
 
 
 @dataclass(slots=True)
@@ -53,38 +51,52 @@ class _Work:
     uses: Sequence[Use]
     mapped: Mapped | None = None
     lost_svm: bool = False
+    parts: Sequence[PartUse] = ()
 
 
 class CommandChecks:
     def __init__(
         self, view: ContextView, report: Callable[[Finding, Clue | None], None], settings: Checks
     ) -> None:
-        self._steps = Steps(view, _STRENGTHS, self._ended)
+        self._memories = Memories()
+        self.host = HostChecks(view, self._memories, lambda found: report(found, None), settings)
+        self._steps = Steps(view, settings.strict, self._ended, Learning(self.host.learnt))
+        self._sub_buffers = SubBuffers(self._steps.horizon)
         self._report = report
         self._find_svm = view.find_svm
         self._settings = settings
         self._rules = Suppressions(settings.suppress)
         self._exact = view.interprets
         self.results = Results(report, settings.strict)
-        self._memories = Memories()
-        self._mappings = Mappings(self._memories)
+        self._mappings = Mappings(self._memories, self.host)
         self._work: dict[Command, _Work] = {}
         self.running: dict[Command, WatchedLaunch] = {}
         self._variables: WeakTable[object, dict[int, Memory]] = WeakTable()
 
-    def allocated(self, allocation: Allocation) -> None:
-        if self._exact and allocation.kind is AllocationKind.SVM:
-            self._memories.add_new_svm(allocation)
+    def allocated(self, storage: Storage) -> None:
+        if self._exact:
+            self.host.allocated(storage)
+            if storage.allocation.kind is AllocationKind.SVM:
+                self._memories.add_new_svm(storage.allocation)
 
     def added(self, command: Command) -> None:
+        if command.queue is not None:
+            self._expect(command)
+        if self._exact:
+            self.host.added(command)
+
+    def _expect(self, command: Command) -> None:
         operation = command.operation
         if isinstance(operation, Map | Unmap) and _is_fine_grained(operation.mapping.storage):
             return
-        uses = [self._memories.use(access) for access in accesses(operation)]
+        declared = accesses(operation)
+        uses = [self._memories.use(access) for access in declared]
         if not uses and not isinstance(operation, Launch):
             return
         work = self._work[command] = _Work(uses)
         self._steps.expect(command)
+        if self._settings.strict:
+            work.parts = parts_used(self._memories, declared)
         direct = len(uses) - len(operation.reachable if isinstance(operation, Launch) else ())
         for number, (memory, *_) in reversed(list(enumerate(uses))):
             if memory.is_freed and number < direct:
@@ -122,6 +134,7 @@ class CommandChecks:
             self._note_accesses(step.command, work)
             del self._work[step.command]
             self._find_conflicts(step, work)
+        self.host.ended(step.command, work.uses if work and work.mapped is None else ())
 
     def _note_accesses(self, command: Command, work: _Work) -> None:
         """Replace the uses that the command declared by those that it made."""
@@ -166,6 +179,12 @@ class CommandChecks:
                     if (mapper, use.memory) not in told:
                         told.add((mapper, use.memory))
                         self._report(messages.used_while_mapped(step.command, use, mapper), None)
+        for one, other in self._sub_buffers.conflicts(step, work.parts, uses) if work.parts else ():
+            is_explained = work.mapped is not None and work.mapped.spans(other.step)
+            if (other.step, one.memory) not in told and not is_explained:
+                told.add((other.step, one.memory))
+                pair = (step.command, one.writes), (other.step.command, other.writes)
+                self._report(messages.sub_buffer_hazard(*pair, one.memory), None)
         for use in uses:
             use.memory.history.add(use.ranges, use.writes, step, self._steps.horizon)
         if work.mapped is not None and work.mapped.unmap is step.command:
@@ -178,6 +197,8 @@ class CommandChecks:
             return
         self._mappings.forget(memory)
         self.results.forget(memory)
+        self._sub_buffers.forget(memory)
+        self.host.freed(memory)
         if allocation.freed_at is None:
             return
         for command, directly in memory.needed_by.items():
@@ -254,6 +275,10 @@ class CommandChecks:
 
     def _conflict(self, step: Step, work: _Work, use: Use, conflict: Conflict) -> None:
         command, other, memory = step.command, conflict.step.command, use.memory
+        is_assumed = conflict.step.ending.was_known_to(command)
+        # The host's allocator may have handed the same address from one thread to another.
+        if is_assumed and memory is self._memories.raw:
+            return
         if command.type is CommandType.SVM_FREE and memory.is_freed:
             self._lose_svm(other, memory)
         # A command that ran between a map and its unmap has already been reported for that.
@@ -264,6 +289,7 @@ class CommandChecks:
                 memory,
                 conflict.shared,
                 self._exact,
+                is_assumed and self._settings.strict,
             )
             self._report(finding, clue_of(other, memory))
 

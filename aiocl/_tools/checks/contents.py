@@ -66,9 +66,9 @@ class Contents:
     def of_new_svm(cls, allocation: Allocation) -> Contents:
         """The host's stores to SVM show only in the poison that they replace."""
         contents = cls(allocation.size, is_specified=False)
-        contents._address = allocation.address
+        contents._address = allocation.address + allocation.shift
         contents.poisoned = min(allocation.size, MOST_POISONED) // 4 * 4
-        poison(allocation.address, contents.poisoned)
+        poison(contents._address, contents.poisoned)
         contents.mark_specified(between(contents.poisoned, allocation.size))
         return contents
 

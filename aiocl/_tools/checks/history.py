@@ -6,8 +6,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from aiocl._core.shadow import overlap
-from aiocl._tools.checks.clocks import EMPTY, Clock, advanced, covers, unseen
+from aiocl._core.shadow import EMPTY, Clock, advanced, covers, overlap, unseen
 from aiocl._tools.checks.ranges import Ranges, bounds
 from aiocl._tools.checks.steps import Step
 

@@ -65,6 +65,7 @@ def _watched(memory: Memory, allocation: Allocation, may_write: bool, number: in
     return Watched(
         allocation.address,
         allocation.size,
+        allocation.address + allocation.shift,
         may_write,
         number,
         contents.specified,

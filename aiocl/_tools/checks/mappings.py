@@ -13,6 +13,7 @@ from aiocl._devices import bytes_at
 from aiocl._model import AllocationKind, Finding, MapFlags, MappedRange, Place, RangeIndex, Site
 from aiocl._scheduler import Command
 from aiocl._tools.checks import messages
+from aiocl._tools.checks.host import HostChecks
 from aiocl._tools.checks.memories import Memories, Memory, Use
 from aiocl._tools.checks.ranges import Ranges, between, bounds
 from aiocl._tools.checks.steps import Step
@@ -29,8 +30,9 @@ class Mapped:
     step: Step | None = None  # the map's, once it has ended
     unmap: Command | None = None
     is_over: bool = False  # whether the unmap has ended
-    # For a read-only map, this has `Memory.writes` and a checksum from when the map completed.
-    content: tuple[int, int] | None = None
+    # For a read-only map, this has `Memory.writes` from when the map completed. If the host sees
+    # the device's own bytes, which leaves nothing to compare them with, it has their checksum too.
+    content: tuple[int, int | None] | None = None
 
     def spans(self, step: Step) -> bool:
         """Whether `step` follows the map, and was enqueued before any unmap."""
@@ -88,7 +90,8 @@ class _MapsOfMemory:
 
 
 class Mappings:
-    def __init__(self, memories: Memories) -> None:
+    def __init__(self, memories: Memories, host: HostChecks) -> None:
+        self._host = host
         self._memories = memories
         self._by_memory: dict[Memory, _MapsOfMemory] = {}
 
@@ -106,7 +109,8 @@ class Mappings:
 
     def map_completed(self, mapped: Mapped, mapping: MappedRange) -> None:
         if not mapped.writable and mapped.unmap is None:
-            mapped.content = mapped.memory.writes, _checksum(mapping)
+            is_apart = self._host.is_apart(mapped.memory)
+            mapped.content = mapped.memory.writes, None if is_apart else _checksum(mapping)
 
     def map_took_effect(self, mapped: Mapped, step: Step) -> None:
         mapped.step = step
@@ -126,7 +130,13 @@ class Mappings:
             return None
         writes, checksum = mapped.content
         alone = not self._by_memory[mapped.memory].writable_count
-        if alone and writes == mapped.memory.writes and checksum != _checksum(mapping):
+        if not alone or writes != mapped.memory.writes:
+            return None
+        if checksum is None:
+            has_changed = self._host.has_changed(mapped.memory, mapping)
+        else:
+            has_changed = checksum != _checksum(mapping)
+        if has_changed:
             return messages.wrote_to_read_map(mapped.map, mapped.unmap, mapped.memory)
         return None
 

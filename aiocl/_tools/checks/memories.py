@@ -70,7 +70,7 @@ class Use(NamedTuple):
 class Memories:
     def __init__(self) -> None:
         self._allocations: dict[Allocation, Memory] = {}
-        self._raw = Memory("the host's memory")
+        self.raw = Memory("the host's memory")
         self._arrays: WeakTable[object, Memory] = WeakTable()
 
     def use(self, access: Access) -> Use:
@@ -90,7 +90,8 @@ class Memories:
         return self._allocations.get(storage.allocation) or self._add(storage.allocation), offset
 
     def add_new_svm(self, allocation: Allocation) -> None:
-        self._add(allocation).contents = Contents.of_new_svm(allocation)
+        memory = self._allocations.get(allocation) or self._add(allocation)
+        memory.contents = Contents.of_new_svm(allocation)
 
     def forget(self, allocation: Allocation) -> Memory | None:
         return self._allocations.pop(allocation, None)
@@ -111,7 +112,7 @@ class Memories:
 
     def _of_host(self, array: object, address: int) -> tuple[Memory, int]:
         if not isinstance(array, np.ndarray):
-            return self._raw, address
+            return self.raw, address
         # An array is known by its identity. Its address would not do: once a temporary array is
         # gone, another can get the same address although the host has not waited for anything.
         while isinstance(array.base, np.ndarray):

@@ -63,8 +63,12 @@ def hazard(
     memory: Memory,
     shared: tuple[int, int, int],
     exact: bool,
+    is_assumed: bool,
 ) -> Finding:
-    """Describe a hazard between two commands, each given as (command, whether it writes)."""
+    """Describe a hazard between two commands, each given as (command, whether it writes).
+
+    `is_assumed` says that an assumed edge orders them.
+    """
     (first, first_writes), (second, second_writes) = sorted((one, other), key=lambda c: c[0].serial)
     queues = "in one out-of-order queue" if first.queue is second.queue else "in different queues"
     lines = [
@@ -73,8 +77,27 @@ def hazard(
         f"{ranges.describe(*shared)} of {memory.name}",
         f"they are {queues}: {_wait_for(first, second)}",
     ]
+    if is_assumed:
+        lines.append(
+            "a status query, a callback or another thread's wait came between them,"
+            " but OpenCL does not promise that those order anything"
+        )
     if not exact and CommandType.NDRANGE_KERNEL in (first.type, second.type):
         lines.append("on this device, a kernel is taken to write all of each argument not const")
+    return about(FindingKind.HAZARD, lines, (first.site, second.site), (first, second))
+
+
+def sub_buffer_hazard(
+    one: tuple[Command, bool], other: tuple[Command, bool], memory: Memory
+) -> Finding:
+    (first, first_writes), (second, second_writes) = sorted((one, other), key=lambda c: c[0].serial)
+    lines = [
+        f"{_named(second)} {_verb(second, second_writes)} and {_named(first)}"
+        f" {_verb(first, first_writes)} {memory.name} through a sub-buffer and through"
+        " its parent or an overlapping sub-buffer, and nothing orders them",
+        "their bytes differ, but a device may move a buffer as a whole",
+        _wait_for(first, second),
+    ]
     return about(FindingKind.HAZARD, lines, (first.site, second.site), (first, second))
 
 

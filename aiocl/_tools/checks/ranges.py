@@ -1,13 +1,19 @@
 """Sets of bytes, packed as the native module takes them: sorted (start, end) pairs of int64."""
 
+import mmap
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from aiocl._core.shadow import without
+
 Ranges = bytes
+PAGE = mmap.PAGESIZE
 
 _PAIR = struct.Struct("qq")
+_EVERYTHING = _PAIR.pack(0, 1 << 62)
 
 
 def between(start: int, end: int) -> Ranges:
@@ -40,11 +46,44 @@ def of_array(start: int, array: np.ndarray[Any, Any]) -> Ranges:
 
 
 def bounds(ranges: Ranges) -> tuple[int, int]:
+    if len(ranges) == _PAIR.size:
+        return _PAIR.unpack(ranges)
     words = memoryview(ranges).cast("q")
     return words[0], words[-1]
 
 
+def pairs(ranges: Ranges) -> Iterator[tuple[int, int]]:
+    return _PAIR.iter_unpack(ranges)
+
+
+def moved(ranges: Ranges, distance: int) -> Ranges:
+    return (np.frombuffer(ranges, np.int64) + distance).tobytes()
+
+
+def common(one: Ranges, other: Ranges) -> Ranges:
+    return without(one, without(one, other))
+
+
+def union(one: Ranges, other: Ranges) -> Ranges:
+    return without(_EVERYTHING, without(without(_EVERYTHING, one), other))
+
+
+def whole_pages(ranges: Ranges) -> Iterator[tuple[int, int]]:
+    """The runs of pages that lie wholly within these addresses."""
+    for start, end in pairs(ranges):
+        if (first := start + -start % PAGE) < (last := end - end % PAGE):
+            yield first, last
+
+
+def pages_around(ranges: Ranges) -> Ranges:
+    """The pages that hold any of these addresses."""
+    gaps = whole_pages(without(_EVERYTHING, ranges))
+    return without(_EVERYTHING, b"".join(between(*gap) for gap in gaps))
+
+
 def size(ranges: Ranges) -> int:
+    if len(ranges) <= 4 * _PAIR.size:
+        return sum(end - start for start, end in pairs(ranges))
     words = np.frombuffer(ranges, np.int64)
     return int(words[1::2].sum() - words[::2].sum())
 

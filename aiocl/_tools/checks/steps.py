@@ -7,12 +7,13 @@ of the clocks of its edges' sources.
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from aiocl._core.shadow import EMPTY, Clock, advanced, covers, join, position
 from aiocl._model import WeakTable
-from aiocl._scheduler import Call, Command, QueueState, Wait
-from aiocl._tools.checks.clocks import EMPTY, Clock, advanced, covers, join, position
+from aiocl._scheduler import Call, CallKind, Command, QueueState, Wait
+from aiocl._tools.checks.learning import Ending, Learning
 from aiocl._tools.order import Edges, Listener, Ordering, Strength, pairs
 from aiocl._tools.view import ContextView
 
@@ -42,24 +43,29 @@ class Step(Point):
     """The point of a command that has ended."""
 
     command: Command
+    ending: Ending
 
 
 class Steps(Listener):
     """Gives each node a clock, and passes each command that ends to `on_step`.
 
-    Only edges that have one of `strengths` count as order.
+    Only certain edges count as order if it is `strict`. Otherwise assumed ones do too, or a program
+    that signals by its own means would get false alarms. `learning` is told of every node.
     """
 
     def __init__(
-        self, view: ContextView, strengths: Collection[Strength], on_step: Callable[[Step], None]
+        self, view: ContextView, strict: bool, on_step: Callable[[Step], None], learning: Learning
     ) -> None:
-        self._strengths = strengths
+        self._is_strict = strict
+        self._strengths = (Strength.CERTAIN,) if strict else (Strength.CERTAIN, Strength.ASSUMED)
+        self._learning = learning
         self._on_step = on_step
         self._points: dict[int, Point] = {}
         # A point is dropped once all future nodes are sure to follow it. This one point stands in
         # for all that have been dropped.
         self._dropped = Point(EMPTY, -1, 0)
         self._next_sweep = _FIRST_SWEEP
+        self._shared_at_last_sweep = EMPTY
         self._chain_lengths: list[int] = []
         self._last_chains: WeakTable[QueueState[Command], int] = WeakTable()
         # For each unfinished command that uses memory, a clock that it is sure to come after.
@@ -101,12 +107,16 @@ class Steps(Listener):
 
     def command_done(self, command: Command, edges: Edges) -> None:
         point = self._point_after(edges)
-        step = self._points[command.serial] = Step(point.clock, point.chain, 0, command)
+        ending = self._learning.ended(command, edges)
+        step = self._points[command.serial] = Step(point.clock, point.chain, 0, command, ending)
         self._on_step(step)
         self._expected.pop(command.serial, None)
         self._sweep_if_due()
 
     def call_began(self, call: Call, edges: Edges) -> None:
+        # A destructor callback tells that the commands on some memory have ended.
+        if call.kind is CallKind.DESTRUCTOR:
+            self._learning.host_knows_all()
         self._add(call.serial, edges)
 
     def wait_done(self, id: int, wait: Wait, edges: Edges) -> None:
@@ -116,6 +126,7 @@ class Steps(Listener):
         self._add(id, edges)
 
     def _add(self, id: int, edges: Edges) -> None:
+        self._learning.host_follows(edges)
         self._points[id] = Point(self._point_after(edges).clock, -1, 0)
         self._sweep_if_due()
 
@@ -129,15 +140,24 @@ class Steps(Listener):
         return Point(clock, chain, 0)
 
     def _shared(self) -> Clock:
-        shared = self._ordering.shared_end()
-        return self._points.get(shared, self._dropped).clock
+        """A clock that every node from now on is taken to follow.
+
+        Strict checks must not assume that they follow the latest wait. But to forget nothing would
+        take ever more memory, so they assume it of a wait that lies a whole sweep back.
+        """
+        return self._dropped.clock if self._is_strict else self._latest_shared()
+
+    def _latest_shared(self) -> Clock:
+        return self._points.get(self._ordering.shared_end(), self._dropped).clock
 
     def _sweep_if_due(self) -> None:
         if len(self._points) <= self._next_sweep:
             return
         # A node that is made from now on comes after `known`, so `known` can stand in for any point
         # that it has seen. An unfinished node may not come after it, and keeps its own sources.
-        known, in_use = join(self._shared(), self._dropped.clock), 0
+        earlier, self._shared_at_last_sweep = self._shared_at_last_sweep, self._latest_shared()
+        known, in_use = join(earlier, self._shared()), 0
+        known = join(known, self._dropped.clock)
         kept = {id: point for id, point in self._points.items() if not _is_within(point, known)}
         for id in self._ordering.sources_in_use():
             kept[id] = self._points.get(id, self._dropped)

@@ -1,0 +1,180 @@
+# Copies and compares bytes of the host's memory, which the program may have freed.
+
+import os
+
+from libc.errno cimport EFAULT, errno
+
+cdef extern from "<dlfcn.h>":
+    void *RTLD_DEFAULT
+    void *dlsym(void *library, const char *name)
+
+cdef extern from "<unistd.h>":
+    void *sbrk(int increment)
+    long syscall(long number, ...)
+
+cdef extern from "<sys/syscall.h>":
+    enum:
+        SYS_rt_sigprocmask
+
+cdef extern from "<pthread.h>":
+    ctypedef struct pthread_attr_t:
+        pass
+    unsigned long pthread_self()
+    int pthread_getattr_np(unsigned long thread, pthread_attr_t *attributes)
+    int pthread_attr_getstack(pthread_attr_t *attributes, void **start, size_t *size)
+    int pthread_attr_destroy(pthread_attr_t *attributes)
+
+cdef enum Action:
+    COPY
+    UPDATE
+    COMPARE
+    SPOIL
+    FIND_UNSPOILT
+
+cdef enum:
+    BLOCK = 4096  # `UPDATE` and `COMPARE` look at this many bytes at a time
+
+# These exist only in a program that was built with AddressSanitizer.
+ctypedef void *(*RegionFunction)(const char *start, size_t size) noexcept
+cdef RegionFunction asan_forbid = <RegionFunction>dlsym(RTLD_DEFAULT, "__asan_poison_memory_region")
+cdef RegionFunction asan_allow = <RegionFunction>dlsym(
+    RTLD_DEFAULT, "__asan_unpoison_memory_region"
+)
+cdef RegionFunction asan_forbids = <RegionFunction>dlsym(RTLD_DEFAULT, "__asan_region_is_poisoned")
+
+
+cdef struct Cursor:
+    # Where the bytes of a `Keeping` are. It only moves forwards.
+    const int64_t *layout  # the range that it has reached, or NULL if the bytes are not packed
+    int64_t address  # of that range's first byte; or else what to add to a host address
+
+
+cdef struct Task:
+    Action action
+    const int64_t *ranges
+    Py_ssize_t count
+    Cursor one, other
+    int64_t found  # the address at which a search ended, or -1
+    bint is_freed
+
+
+cdef Cursor cursor_of(keeping) except *:
+    cdef Cursor cursor
+    cdef bytes layout
+    layout, cursor.address = keeping
+    cursor.layout = <const int64_t *>PyBytes_AS_STRING(layout) if layout else NULL
+    return cursor
+
+
+cdef char *seek(Cursor *cursor, int64_t address) noexcept:
+    if cursor.layout == NULL:
+        return <char *>(address + cursor.address)
+    while cursor.layout[1] <= address:
+        cursor.address += cursor.layout[1] - cursor.layout[0]
+        cursor.layout += 2
+    return <char *>(cursor.address + address - cursor.layout[0])
+
+
+cdef void work_through(void *argument) noexcept:
+    cdef Task *task = <Task *>argument
+    cdef int64_t start, size
+    cdef Py_ssize_t i
+    cdef char *one
+    cdef char *other
+    for i in range(task.count):
+        start, size = task.ranges[2 * i], task.ranges[2 * i + 1] - task.ranges[2 * i]
+        one, other = seek(&task.one, start), seek(&task.other, start)
+        if asan_forbids != NULL and (asan_forbids(one, size) or asan_forbids(other, size)):
+            task.is_freed = True
+        elif task.action == COPY:
+            memcpy(one, other, size)
+        elif task.action == SPOIL:
+            fill_with_garbage(start, start + size)
+        elif task.action == FIND_UNSPOILT:
+            task.found = -1 if is_garbage(start, start + size) else start
+        else:
+            task.found = look_for_change(one, other, start, size, task.action == UPDATE)
+        if task.is_freed or task.found >= 0:
+            return
+
+
+cdef int64_t look_for_change(
+    char *one, const char *other, int64_t start, int64_t size, bint mends
+) noexcept:
+    cdef int64_t count, at = 0
+    while at < size:
+        count = min(<int64_t>BLOCK, size - at)
+        if memcmp(one + at, other + at, count):
+            if not mends:
+                while count > 1 and one[at] == other[at]:  # Another thread may change it back.
+                    at, count = at + 1, count - 1
+                return start + at
+            memcpy(one + at, other + at, count)
+        at += count
+    return -1
+
+
+cdef object perform(Action action, bytes ranges, one=(b"", 0), other=(b"", 0)):
+    cdef Task task
+    task.ranges, task.count = <const int64_t *>PyBytes_AS_STRING(ranges), len(ranges) // 16
+    task.action, task.one, task.other = action, cursor_of(one), cursor_of(other)
+    task.found, task.is_freed = -1, False
+    if task.count and (not without_crashing(work_through, &task) or task.is_freed):
+        raise OSError(EFAULT, os.strerror(EFAULT))
+    return None if task.found < 0 else task.found
+
+
+def copy(bytes ranges not None, target, source):
+    perform(COPY, ranges, target, source)
+
+
+def update(bytes ranges not None, target, source):
+    perform(UPDATE, ranges, target, source)
+
+
+def first_difference(bytes ranges not None, one, other):
+    return perform(COMPARE, ranges, one, other)
+
+
+def spoil(bytes ranges not None):
+    perform(SPOIL, ranges)
+
+
+def is_spoilt(bytes ranges not None):
+    return perform(FIND_UNSPOILT, ranges) is None
+
+
+def tell_sanitizer(bytes ranges not None, bint is_allowed):
+    cdef const int64_t *pairs = <const int64_t *>PyBytes_AS_STRING(ranges)
+    cdef RegionFunction tell = asan_allow if is_allowed else asan_forbid
+    for i in range(len(ranges) // 16 if tell != NULL else 0):
+        tell(<char *>pairs[2 * i], pairs[2 * i + 1] - pairs[2 * i])
+
+
+cdef void read_size_of_chunk(void *address) noexcept:
+    (<size_t *>address)[0] = ((<size_t **>address)[0] - 1)[0] & ~<size_t>7
+
+
+def is_top_of_heap(size_t address):
+    # glibc keeps a block's size in the word before it, and counts from two words before it.
+    cdef size_t size = address, end = <size_t>sbrk(0)
+    if address % 16 or address >= end or asan_forbids != NULL:
+        return False
+    return without_crashing(read_size_of_chunk, &size) and address - 16 + size == end
+
+
+def is_readable(size_t address):
+    # The kernel reads the new mask before it refuses the request. A fault would stop a debugger.
+    syscall(SYS_rt_sigprocmask, -1, address, NULL, <size_t>8)
+    return errno != EFAULT
+
+
+def own_stack():
+    cdef pthread_attr_t attributes
+    cdef void *start = NULL
+    cdef size_t size = 0
+    if pthread_getattr_np(pthread_self(), &attributes):
+        return 0, 1 << 63
+    pthread_attr_getstack(&attributes, &start, &size)
+    pthread_attr_destroy(&attributes)
+    return <size_t>start, <size_t>start + size

@@ -1,0 +1,133 @@
+"""Closes pages of the host's memory, and tells who touches them. pages.pyi documents this."""
+
+from cpython.bytes cimport PyBytes_AS_STRING
+from cpython.exc cimport PyErr_SetFromErrno
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.string cimport memcmp, memcpy
+from posix.mman cimport PROT_NONE, PROT_READ, PROT_WRITE, mprotect
+
+cdef extern from "faults.h":
+    enum:
+        MOST_GUARDS, IN_FORCE, LIFTED, NO_TRIP, POSTED
+
+    struct guard:
+        uintptr_t start, end
+        int state, trips
+        bint spoils
+        uint64_t serial
+        void *object
+
+    struct trip_fields "trip":
+        guard *guard
+        uint64_t serial
+        uintptr_t address
+        int writes, depth
+        unsigned long thread
+        void *stack[1]
+
+    ctypedef struct sem_t:
+        pass
+
+    guard guards[1]
+    trip_fields trip
+    int guards_used, trip_state, listener
+    sem_t news
+
+    int sem_wait(sem_t *) nogil
+    int sem_post(sem_t *)
+    void fill_with_garbage(uintptr_t start, uintptr_t end)
+    bint is_garbage(uintptr_t start, uintptr_t end)
+    void take_faults()
+    void prepare_to_listen()
+    bint without_crashing(void (*work)(void *) noexcept, void *task)
+
+include "bytes.pxi"
+
+cdef list spare_slots = []
+cdef uint64_t guards_made = 0
+
+
+cdef class Guard:
+    cdef guard *slot
+    cdef readonly object subject
+    cdef object memory
+
+    def __init__(self, uintptr_t start, uintptr_t end, subject, bint spoils, memory=None):
+        global guards_used, guards_made
+        if not spare_slots and guards_used == MOST_GUARDS:
+            raise OSError(f"at most {MOST_GUARDS} ranges of memory can be closed")
+        if not spare_slots:
+            spare_slots.append(guards_used)
+            guards_used += 1
+        guards_made += 1
+        self.subject, self.memory, self.slot = subject, memory, guards + <int>spare_slots.pop()
+        self.slot.start, self.slot.end, self.slot.spoils = start, end, spoils
+        self.slot.serial, self.slot.object, self.slot.state = guards_made, <void *>self, IN_FORCE
+        self.close(start, end)
+
+    def __dealloc__(self):
+        self.give_up_slot()
+
+    cdef void give_up_slot(self) noexcept:
+        if self.slot != NULL:
+            self.slot.state, self.slot.object = LIFTED, NULL
+            spare_slots.append(self.slot - guards)
+            self.slot = NULL
+
+    @property
+    def has_tripped(self):
+        return self.slot != NULL and self.slot.trips > 0
+
+    def close(self, uintptr_t start, uintptr_t end):
+        if self.slot != NULL:
+            take_faults()
+            self.slot.trips = 0
+            protect(start, end, PROT_NONE)
+
+    def open(self, uintptr_t start, uintptr_t end):
+        protect(start, end, PROT_READ | PROT_WRITE)
+
+    def lift(self):
+        self.subject = None
+        try:
+            if self.slot != NULL:
+                self.open(self.slot.start, self.slot.end)
+        finally:
+            self.give_up_slot()
+
+
+cdef int protect(uintptr_t start, uintptr_t end, int rights) except -1:
+    if mprotect(<void *>start, end - start, rights):
+        PyErr_SetFromErrno(OSError)
+    return 0
+
+
+def keep_handler_first():
+    take_faults()
+
+
+def start_listening():
+    prepare_to_listen()
+
+
+def stop_listening():
+    global listener
+    listener = 0
+    sem_post(&news)
+
+
+def serve_trip(answer):
+    global trip_state
+    with nogil:
+        sem_wait(&news)
+    if trip_state != POSTED:
+        return
+    try:
+        if trip.guard == NULL:
+            answer(None, 0, None, trip.thread, [])
+        elif trip.guard.object != NULL and trip.guard.serial == trip.serial:
+            stack = [<uintptr_t>trip.stack[i] for i in range(trip.depth)]
+            writes = None if trip.writes < 0 else bool(trip.writes)
+            answer((<Guard>trip.guard.object).subject, trip.address, writes, trip.thread, stack)
+    finally:
+        trip_state = NO_TRIP

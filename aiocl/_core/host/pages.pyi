@@ -1,0 +1,62 @@
+from collections.abc import Callable
+from typing import Any
+
+from aiocl._core.host.keeping import Keeping
+
+class Guard:
+    """Whole pages that the host must not touch. They start closed, and a trip opens them all.
+
+    It raises OSError if the pages cannot be closed, or if there are too many guards.
+    """
+
+    def __init__(
+        self, start: int, end: int, subject: object, spoils: bool, memory: object = None
+    ) -> None:
+        """If it `spoils`, a trip also fills the pages with garbage. It keeps `memory` alive."""
+
+    @property
+    def has_tripped(self) -> bool:
+        """Whether it has since the last `close`."""
+
+    def close(self, start: int, end: int) -> None: ...
+    def open(self, start: int, end: int) -> None: ...
+    def lift(self) -> None:
+        """Open all the pages, for good."""
+
+def keep_handler_first() -> None:
+    """Put our handler of SIGSEGV in front of any that the program has set since."""
+
+def start_listening() -> None:
+    """From now on a trip waits for `serve_trip`."""
+
+def stop_listening() -> None:
+    """Trips wait no longer, and one call of `serve_trip` returns."""
+
+def serve_trip(answer: Callable[[Any, int, bool | None, int, list[int]], None]) -> None:
+    """Wait for a trip, and call `answer` while its thread stands still. It may return with none.
+
+    The arguments are the guard's subject, the address, whether the access writes (if that is
+    known), the thread's identifier and its return addresses. With no subject, the process is dying.
+    """
+
+def copy(ranges: bytes, target: Keeping, source: Keeping) -> None: ...
+def update(ranges: bytes, target: Keeping, source: Keeping) -> None:
+    """As `copy`, but it leaves pages alone that need no change, which may be read-only."""
+
+def first_difference(ranges: bytes, one: Keeping, other: Keeping) -> int | None: ...
+def spoil(ranges: bytes) -> None:
+    """Fill the bytes with garbage: the same that a trip leaves."""
+
+def is_spoilt(ranges: bytes) -> bool: ...
+def tell_sanitizer(ranges: bytes, is_allowed: bool) -> None:
+    """Have AddressSanitizer, if the program has it, allow or forbid any access to the bytes."""
+
+def is_readable(address: int) -> bool: ...
+def is_top_of_heap(address: int) -> bool:
+    """Whether glibc has merged a block there with the free end of its heap.
+
+    That is the usual way in which `free` leaves a block's bytes as they were.
+    """
+
+def own_stack() -> tuple[int, int]:
+    """The start and end of this thread's stack; or of all memory, if that cannot be found."""

@@ -1,0 +1,338 @@
+"""The checks on the host's own memory, which make the interpreter a device with memory of its own.
+
+`pending` has the memory that transfers borrow, `views` what the host sees of mapped memory and of
+coarse-grained SVM, and `lent` and `stale` the arrays behind `USE_HOST_PTR`. This module tells them
+of each command, and decides which of them a transfer's pointer belongs to. Memory whose findings
+would be suppressed is left in place, as it is without the checks.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+from aiocl._core.host import keep_handler_first
+from aiocl._devices import address_of
+from aiocl._model import (
+    UNKNOWN_SITE,
+    AllocationKind,
+    Checks,
+    CommandType,
+    Error,
+    Fill,
+    Finding,
+    FindingKind,
+    Findings,
+    Map,
+    MappedRange,
+    Place,
+    Site,
+    Staging,
+    Storage,
+    Suppressions,
+    Transfer,
+    Unmap,
+    memory_bytes,
+)
+from aiocl._scheduler import Command, Route, current_call, is_alone
+from aiocl._tools.checks import host_messages as words
+from aiocl._tools.checks import ranges as sets
+from aiocl._tools.checks.lent import LentArrays
+from aiocl._tools.checks.memories import Memories, Memory, Use
+from aiocl._tools.checks.pending import Borrowed, PendingTransfers
+from aiocl._tools.checks.ranges import Ranges
+from aiocl._tools.checks.stale import StaleArrays
+from aiocl._tools.checks.trips import Trip, Trips
+from aiocl._tools.checks.veils import is_on_own_stack
+from aiocl._tools.checks.views import View, Views
+from aiocl._tools.view import ContextView
+
+COPY_LIMIT = memory_bytes() // 4
+"""The most bytes of one transfer or lent array that are copied in order to check them."""
+
+
+class HostChecks:
+    def __init__(
+        self,
+        view: ContextView,
+        memories: Memories,
+        report: Callable[[Finding], None],
+        settings: Checks,
+    ) -> None:
+        self._view = view
+        self._memories = memories
+        self._report = report
+        self._rules = Suppressions(settings.suppress)
+        self._is_strict = settings.strict
+        self._trips = Trips(view, self._explain_death)
+        self._transfers = PendingTransfers(
+            self._trips, report, view.drop_after_unlocking, COPY_LIMIT
+        )
+        self._lent = LentArrays(report, self._at_rest)
+        self._stale = StaleArrays(self._trips, report, report if settings.strict else self._suspect)
+        self._views = Views(self._trips, self._transfers, self._lent, self._stale, report)
+        self.suspicions = Findings(settings.suppress)
+        """What is a finding only if the program fails."""
+        self.on_suspicion: Callable[[Finding], None] | None = None
+        self._in_place: set[Memory] = set()
+        self._user_events: set[Command] = set()
+        self._functions: set[Command] = set()
+        # Host pointers into memory that is not mapped, which stand for the device's bytes: how far
+        # away those are, by whether the pointer is the target.
+        self._shifts: dict[Command, dict[bool, int]] = {}
+
+    # Memory
+
+    def allocated(self, storage: Storage) -> None:
+        allocation = storage.allocation
+        if isinstance(storage.owner, Storage):
+            return
+        if host := allocation.lent_at or allocation.copied_from:
+            given = sets.between(host, host + allocation.size)
+            self._stale.open_pages(given)
+            self._transfers.note_use(given, Trip(host, False, allocation.site))
+        if not (allocation.lent_at or allocation.kind is AllocationKind.SVM):
+            return
+        memory, _ = self._memories.find(Place(storage, 0))
+        if memory.is_fine_grained or self._stays_shared(allocation.site):
+            self._in_place.add(memory)
+        elif not allocation.lent_at:
+            if view := self._new_view(memory, storage):
+                allocation.address, allocation.shift = view.start, view.device.address
+        elif allocation.size <= COPY_LIMIT:
+            self._views.add_lent(memory, self._lent.add(memory, storage))
+        else:
+            self._in_place.add(memory)
+            self._report(words.too_large(allocation, allocation.site, COPY_LIMIT))
+
+    def freed(self, memory: Memory) -> None:
+        self._in_place.discard(memory)
+        self._stale.forget(memory)
+        self._view.drop_after_unlocking(
+            (self._views.by_memory.get(memory), self._lent.forget(memory))
+        )
+        self._views.retire(memory)
+
+    def _stays_shared(self, *sites: Site) -> bool:
+        # A command that uses mapped memory works only if the two sides have the same bytes.
+        return self._rules.single_out(FindingKind.MAPPED_BUFFER) or any(
+            self._rules.match(kind, (), sites)
+            for kind in (FindingKind.UNMAPPED_ACCESS, FindingKind.OVERLAPPING_BUFFERS)
+        )
+
+    def _new_view(self, memory: Memory, storage: Storage) -> View | None:
+        try:
+            return self._views.add_closed(memory, storage)
+        except OSError as error:
+            self._in_place.add(memory)
+            self._report(words.no_view(storage.allocation, error))
+            return None
+
+    def _suspect(self, finding: Finding) -> None:
+        if self.suspicions.add(finding) and self.on_suspicion is not None:
+            self.on_suspicion(finding)
+
+    def _may_close(self, ranges: Ranges) -> bool:
+        is_in_use = self._transfers.borrows_any_of(ranges) or self._views.writable.has_any_of(
+            ranges
+        )
+        return self._lent.may_close(ranges) and not is_in_use
+
+    def _at_rest(self, ranges: Ranges) -> Ranges:
+        self._stale.open_pages(ranges)
+        return self._views.writable.unclaimed(self._transfers.visible(ranges))
+
+    # Maps
+
+    def is_apart(self, memory: Memory) -> bool:
+        """Whether the host sees other bytes of that memory than the device does."""
+        return memory in self._views.by_memory
+
+    def has_changed(self, memory: Memory, mapping: MappedRange) -> bool:
+        return self._views.has_changed(self._views.by_memory[memory], mapping)
+
+    def _map_added(self, command: Command, mapping: MappedRange) -> None:
+        memory, offset = self._memories.find(Place(mapping.storage, mapping.offset))
+        view = self._views.by_memory.get(memory)
+        if view is None and memory not in self._in_place and not memory.is_freed:
+            if self._stays_shared(command.site, mapping.storage.allocation.site):
+                self._in_place.add(memory)
+            else:
+                view = self._new_view(memory, _root_of(mapping.storage))
+        if view is not None:
+            self._views.map_added(view, command, mapping, offset)
+
+    def _unmap_added(self, command: Command, mapping: MappedRange) -> None:
+        memory, _ = self._memories.find(Place(mapping.storage, 0))
+        if (view := self._views.by_memory.get(memory)) is not None:
+            waits = bool(self._user_events or self._functions)
+            self._views.unmap_added(view, command, mapping, waits)
+
+    # Commands
+
+    def added(self, command: Command) -> None:
+        if self._trips.is_listening:
+            keep_handler_first()
+            self._views.close_tripped()
+            self._stale.open_pages()
+        match operation := command.operation:
+            case Transfer(target, source, region):
+                self._borrow(command, region, (source, False), (target, True))
+            case Fill(target, _, size):
+                self._borrow(command, (size, 1, 1), (target, True))
+            case Map() | Unmap():
+                added = self._map_added if isinstance(operation, Map) else self._unmap_added
+                added(command, operation.mapping)
+            case _ if command.type is CommandType.USER:
+                self._user_events.add(command)
+            case _ if command.type is CommandType.NATIVE_KERNEL:
+                self._functions.add(command)
+
+    def _borrow(
+        self, command: Command, region: tuple[int, int, int], *places: tuple[Place, bool]
+    ) -> None:
+        sides = [
+            side
+            for place, is_target in places
+            if place.storage is None and (side := self._side(command, place, region, is_target))
+        ]
+        # A host function may fill a source, or use what a target held before.
+        is_late = bool(self._functions)
+        is_late |= any(self._views.changing.has_any_of(side.ranges) for side in sides)
+        if sides and (is_late or not _is_awaited(command) or any(map(self._is_in_use, sides))):
+            self._transfers.added(command, sides, is_late)
+
+    def _is_in_use(self, side: Borrowed) -> bool:
+        return self._transfers.borrows_any_of(side.ranges) or self._lent.has_any_of(side.ranges)
+
+    def _side(
+        self, command: Command, place: Place, region: tuple[int, int, int], is_target: bool
+    ) -> Borrowed | None:
+        """None if the place is not the host's own memory."""
+        size = math.prod(region)
+        if not size:
+            return None
+        if isinstance(staging := place.owner, Staging):
+            ranges = sets.of_array(address_of(staging.array), staging.array)
+        else:
+            ranges = sets.of_region(place.offset, region, place.pitches)
+        start, end = sets.bounds(ranges)
+        side = Borrowed(command, place, ranges, is_target)
+        if (view := self._views.at(ranges)) is None:
+            if (svm := self._view.find_svm(start)) is not None and not svm.allocation.freed_at:
+                return None  # Kernels use these very bytes.
+        elif not self._views.is_mapped(view, ranges):
+            if view.memory.is_svm and not view.memory.is_freed and not isinstance(staging, Staging):
+                self._shifts.setdefault(command, {})[is_target] = view.device.address
+                return None
+            self._views.open_unmapped(view, Trip(start, is_target, command.site))
+        if is_target and not is_on_own_stack(start):
+            # The rest of a view's last page holds nothing else.
+            is_last = view is not None and end == view.start + view.allocation.size
+            side.closable = sets.union(
+                ranges, sets.between(end, end + is_last * (-end % sets.PAGE))
+            )
+        side.is_checked = self._can_check(side, size)
+        return side
+
+    def _can_check(self, side: Borrowed, size: int) -> bool:
+        command, owner = side.command, side.place.owner
+        if size > COPY_LIMIT and not _is_awaited(command):
+            self._report(words.too_large(command, command.site, COPY_LIMIT))
+        return (
+            size <= COPY_LIMIT
+            and isinstance(command.operation, Transfer)
+            and not (isinstance(owner, Staging) and size < owner.array.nbytes)
+            and not self._rules.match(FindingKind.PENDING_TRANSFER, (), [command.site])
+        )
+
+    def starting(self, command: Command, route: Route) -> None:
+        for side in self._transfers.sides_of(command) if self._views.changing.ranges else ():
+            self._views.hold_ended(side.ranges)
+        for side in self._transfers.starting(command):
+            if side.copy is not None and isinstance(route.operation, Transfer):
+                _reroute(route, side.is_target, _place_of_copy(side, route.operation))
+        for is_target, shift in self._shifts.pop(command, {}).items():
+            place = route.operation[not is_target]
+            assert isinstance(place, Place)
+            _reroute(route, is_target, place._replace(offset=place.offset + shift))
+
+    def ended(self, command: Command, uses: Sequence[Use]) -> None:
+        sides = self._transfers.sides_of(command)
+        self._lent.ended(command, uses, sides[0].ranges if sides else b"")
+        self._stale.ended(command, uses, self._lent.by_memory)
+        self._transfers.ended(command)
+        self._views.ended(command)
+        self._shifts.pop(command, None)
+        if command in self._functions:
+            self._functions.remove(command)
+            self._stale.note_use_of_all()
+        elif command in self._user_events:
+            self._user_events.remove(command)
+            # A callback that prepares a write's data and then lets it start does what a host
+            # function does. The specification forbids that, but drivers accept it.
+            if current_call() is not None and not self._is_strict:
+                self._transfers.retake_sources()
+
+    def learnt(self, command: Command) -> None:
+        # PyOpenCL waits for a read when its event is dropped, which may be only as Python ends.
+        if (
+            is_alone()
+            and self._transfers.is_hidden(command)
+            and self._view.locate() == UNKNOWN_SITE
+        ):
+            self._report(words.never_waited(command))
+        self._lent.learnt(command)
+        self._transfers.learnt(command)
+        self._views.learnt(command)
+        self._stale.learnt(command, self._may_close)
+
+    # The end
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the context's block has raised what may well have come from wrong data."""
+        interruption = self._view.interruption
+        return isinstance(interruption, Exception) and not isinstance(interruption, Error)
+
+    def report_overdue(self) -> None:
+        """Leaving a context's block waits for all its work. Releasing a context in C does not."""
+        for command in () if self._view.waits() else self._transfers.overdue(self.has_failed):
+            self._report(words.never_waited(command))
+        self._stale.report_overdue()
+
+    def close(self) -> None:
+        self.report_overdue()
+        self._transfers.close(has_waited=self._view.interruption is None)
+        self._views.close()
+        self._trips.close()
+
+    def _explain_death(self) -> None:
+        for read in () if self._view.waits() else self._transfers.unwaited():
+            self._report(words.crashed_before_waiting(read.command))
+        self._stale.report_overdue()
+
+
+def _is_awaited(command: Command) -> bool:
+    return isinstance(command.operation, Transfer) and command.operation.is_awaited
+
+
+def _root_of(storage: Storage) -> Storage:
+    while isinstance(storage.owner, Storage):
+        storage = storage.owner
+    return storage
+
+
+def _place_of_copy(side: Borrowed, transfer: Transfer) -> Place:
+    if isinstance(side.place.owner, Staging):
+        return side.place._replace(owner=None)  # It is packed already.
+    assert side.copy is not None
+    width, rows, _ = transfer.region
+    return Place(None, side.copy.keeping.address, (width, width * rows))
+
+
+def _reroute(route: Route, is_target: bool, place: Place) -> None:
+    if is_target:
+        route.operation = route.operation._replace(target=place)
+    elif isinstance(route.operation, Transfer):
+        route.operation = route.operation._replace(source=place)

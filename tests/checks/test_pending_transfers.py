@@ -1,0 +1,265 @@
+"""The host's memory, while a transfer has it."""
+
+import os
+import threading
+import time
+
+import numpy as np
+import pytest
+from check_support import found, kinds, marked
+
+import aiocl
+from aiocl import block_on
+from aiocl._tools.checks import host
+
+LARGE = 1 << 16
+
+
+def sevens(ctx, count=LARGE):
+    return ctx.create_queue(), ctx.create_buffer(np.full(count, 7, np.int32))
+
+
+def test_an_early_use_is_wrong_and_is_named_by_its_line():
+    out, seen = np.zeros(LARGE, np.int32), []
+
+    def scenario(ctx):
+        queue, x = sevens(ctx)
+        event = queue.enqueue_read(x, out)  # read
+        time.sleep(0.01)
+        seen.append(out[LARGE // 2])  # use
+        block_on(event)
+
+    (finding,) = found(scenario)
+    assert (finding.kind, marked(finding)) == ("pending-transfer", ["use", "read"])
+    assert f"byte {2 * LARGE} of the target" in finding.message
+    assert seen == [-678491]
+    assert (out == 7).all()
+
+
+def test_a_use_is_named_on_another_thread_and_without_the_gil():
+    def scenario(ctx):
+        queue, x = sevens(ctx)
+        queue.enqueue_read(x, out := np.zeros(LARGE, np.int32))  # read
+
+        def use():
+            np.sort(out)  # use
+
+        thread = threading.Thread(target=use)
+        thread.start(), thread.join()
+
+    (finding,) = found(scenario)
+    assert marked(finding) == ["use", "read"]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_small_target_holds_nan_until_the_wait(dtype):
+    def scenario(ctx):
+        out = np.zeros(3, dtype)
+        event = ctx.create_queue().enqueue_read(ctx.create_buffer([1, 2, 3], dtype), out)
+        assert np.isnan(out).all()
+        block_on(event)
+        assert out.tolist() == [1, 2, 3]
+
+    assert found(scenario) == []
+
+
+def test_an_exception_gets_a_note_about_the_read():
+    def scenario(ctx):
+        queue, x = sevens(ctx, 4)
+        queue.enqueue_read(x, out := np.zeros(4, np.int32))
+        assert out[0] == 7
+
+    with pytest.raises(AssertionError) as caught:
+        found(scenario)
+    assert "nothing ever waited for `read_buffer`" in caught.value.__notes__[0]
+
+
+def test_a_write_to_a_small_target():
+    def scenario(ctx):
+        queue, x = sevens(ctx, 4)
+        event = queue.enqueue_read(x, out := np.zeros(4, np.int32))  # read
+        out[2] = 0
+        block_on(event)
+
+    (finding,) = found(scenario)
+    assert marked(finding) == ["read"]
+    assert "changed or freed the target" in finding.message
+
+
+def test_a_buffer_made_from_a_pending_target():
+    def scenario(ctx):
+        queue, x = sevens(ctx, 4)
+        queue.enqueue_read(x, out := np.zeros(4, np.int32))  # read
+        ctx.create_buffer(out)  # use
+
+    (finding,) = found(scenario)
+    assert marked(finding) == ["use", "read"]
+
+
+@pytest.mark.parametrize("step", [1, -2])
+@pytest.mark.parametrize("is_held_back", [False, True])
+def test_a_source_that_changes(step, is_held_back):
+    def scenario(ctx):
+        (queue, x), gate = sevens(ctx), ctx.create_user_event()
+        source = np.arange(LARGE, dtype=np.int32)[::step]
+        queue.enqueue_write(x, source, wait_for=[gate] * is_held_back)  # write
+        source[5] = -1
+        gate.complete()
+
+    (finding,) = found(scenario)
+    assert (finding.kind, marked(finding)) == ("pending-transfer", ["write"])
+
+
+def test_a_source_that_changes_before_a_read_takes_its_place():
+    def scenario(ctx):
+        (queue, x), array = sevens(ctx, 4), np.zeros(4, np.int32)
+        queue.enqueue_write(x, array)  # write
+        array[0] = 1
+        queue.enqueue_read(x, array)
+
+    assert [marked(finding) for finding in found(scenario)] == [["write"]]
+
+
+def test_the_gaps_of_a_transfer_stay_the_hosts():
+    def scenario(ctx):
+        (queue, x), table = sevens(ctx), np.zeros((4, 8192), np.int32)
+        rect = aiocl.Rect(row_pitch=4 * 8192)
+        queue.enqueue_copy_rect(table, x, (4 * 4096, 4), target_rect=rect)
+        queue.enqueue_write(x, table[:, 4096::2])
+        table[:, 4097::2] = 1
+        block_on(queue.finish())
+        assert table.sum() == 4 * (7 * 4096 + 2048)
+
+    assert found(scenario) == []
+
+
+def test_a_wait_for_another_queue_is_not_enough():
+    def scenario(ctx):
+        (queue, x), out = sevens(ctx), np.zeros(LARGE, np.int32)
+        queue.enqueue_read(x, out)
+        block_on(ctx.create_queue().enqueue_marker())
+        out.sum()
+
+    assert kinds(found(scenario)) == ["pending-transfer"]
+
+
+def test_a_target_stays_hidden_after_a_write_has_passed_it_on():
+    def scenario(ctx):
+        (queue, x), out = sevens(ctx), np.zeros(LARGE, np.int32)
+        queue.enqueue_read(x, out)  # read
+        queue.enqueue_write(x, out)
+        out.sum()  # use
+
+    assert [marked(finding) for finding in found(scenario)] == [["use", "read"]]
+
+
+def by_polling(ctx, queue, event):
+    while event.status != aiocl.Status.COMPLETE:
+        time.sleep(0.001)
+
+
+def by_a_callback(ctx, queue, event):
+    done = threading.Event()
+    event.add_callback(lambda *_: done.set())
+    done.wait()
+
+
+def by_another_thread(ctx, queue, event):
+    thread = threading.Thread(target=block_on, args=[event])
+    thread.start(), thread.join()
+
+
+def by_a_dependent(ctx, queue, event):
+    block_on(ctx.create_queue().enqueue_marker(wait_for=[event]))
+
+
+def by_a_later_read(ctx, queue, event):
+    block_on(queue.read(ctx.create_buffer([1])))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize(
+    "learn", [by_polling, by_a_callback, by_another_thread, by_a_dependent, by_a_later_read]
+)
+def test_every_way_to_learn_of_the_end_gives_the_memory_back(learn, strict):
+    def scenario(ctx):
+        (queue, x), (source, out) = sevens(ctx), np.ones((2, LARGE), np.int32)
+        queue.enqueue_write(x, source[:5])
+        learn(ctx, queue, queue.enqueue_read(x, out))
+        source[:] = 0
+        assert out.sum() == 7 * LARGE - 5 * 6
+
+    assert found(scenario, aiocl.Checks(strict=strict)) == []
+
+
+def test_leaving_the_block_is_a_wait():
+    out = np.zeros(LARGE, np.int32)
+    assert found(lambda ctx: ctx.create_queue().enqueue_read(sevens(ctx)[1], out)) == []
+    assert (out == 7).all()
+
+
+def test_a_cancelled_read_leaves_its_target_as_it_was():
+    def scenario(ctx):
+        (queue, x), out = sevens(ctx), np.ones(LARGE, np.int32)
+        queue.enqueue_read(x, out, wait_for=[ctx.create_user_event()]).cancel()
+        assert (out == 1).all()
+
+    assert found(scenario) == []
+
+
+def test_system_calls_work_on_the_neighbours_of_a_target(tmp_path):
+    def scenario(ctx):
+        (queue, x), memory = sevens(ctx), np.ones(LARGE + 2, np.int32)
+        queue.enqueue_read(x, memory[1:-1])
+        with (tmp_path / "ends").open("wb", buffering=0) as file:
+            assert os.writev(file.fileno(), [memory[:1], memory[-1:]]) == 8
+
+    assert found(scenario) == []
+
+
+@pytest.mark.parametrize(("strict", "expected"), [(False, []), (True, ["pending-transfer"])])
+def test_a_callback_may_prepare_a_write_that_it_holds_back(strict, expected):
+    def scenario(ctx):
+        (queue, x), array, gate = sevens(ctx, 4), np.zeros(4, np.int32), ctx.create_user_event()
+        read = queue.enqueue_read(x, array)
+        queue.enqueue_write(x, array, wait_for=[gate])
+        queue.enqueue_write(x, other := np.zeros(1, np.int32))
+
+        def prepare(*_):
+            array[:] += 1
+            other[0] = 5
+            gate.complete()
+
+        read.add_callback(prepare)
+        assert block_on(queue.read(x)).tolist() == [0 if strict else 5, 8, 8, 8]
+
+    assert kinds(found(scenario, aiocl.Checks(strict=strict))) == expected
+
+
+def test_a_suppressed_transfer_runs_as_it_does_without_the_checks():
+    def scenario(ctx):
+        (queue, x), out = sevens(ctx, 4), np.zeros(4, np.int32)
+        queue.enqueue_read(x, out)
+        assert (out == 7).all()
+
+    assert found(scenario, aiocl.Checks(suppress="pending-transfer@test_pending_*.py")) == []
+
+
+def test_copies_of_ended_transfers_stay_within_the_limit(monkeypatch):
+    monkeypatch.setattr(host, "COPY_LIMIT", 16 * LARGE)
+
+    def scenario(ctx):
+        (queue, x), outs = sevens(ctx, LARGE // 4), np.zeros((40, LARGE // 4), np.int32)
+        for out in outs:
+            queue.enqueue_read(x, out)
+        assert (outs[:20] == 7).all()
+
+    assert found(scenario) == []
+
+
+def test_a_transfer_past_the_limit_is_not_passed_in_silence(monkeypatch):
+    monkeypatch.setattr(host, "COPY_LIMIT", LARGE)
+    out = np.zeros(LARGE, np.int32)
+    findings = found(lambda ctx: ctx.create_queue().enqueue_read(sevens(ctx)[1], out))
+    assert kinds(findings) == ["incomplete"]
+    assert (out == 7).all()
