@@ -11,9 +11,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aiocl._host.arrays import is_packed
-from aiocl._host.elements import BYTE, DType, changes_meaning, conflict, is_native, struct_mismatch
+from aiocl._host.elements import (
+    BYTE,
+    Array,
+    DType,
+    changes_meaning,
+    conflict,
+    is_native,
+    struct_mismatch,
+)
 from aiocl._host.memory import Buffer
-from aiocl._host.svm import element_at, svm_place
+from aiocl._host.svm import SVM, element_at, svm_place
+from aiocl._host.tensors import array_of_tensor, is_tensor
 from aiocl._model import Argument, DeclaredParameter, Error, ErrorCode, Place, natural
 
 if TYPE_CHECKING:
@@ -57,6 +66,18 @@ def binder(context: Context, parameter: DeclaredParameter) -> Binder:
 
 def _kind_of(value: object) -> str:
     return "None" if value is None else type(value).__name__
+
+
+def _is_host_tensor(value: object) -> bool:
+    # Buffers and SVM have NumPy's protocols too, but as arguments they stand for pointers.
+    return not isinstance(value, Buffer | SVM) and is_tensor(value)
+
+
+def _elements_of(tensor: object) -> Array:
+    try:
+        return array_of_tensor(tensor, in_place=False)
+    except Error as error:
+        raise Refusal(f"cannot take its argument: {error}") from None
 
 
 def _exactly(data: bytes, size: int) -> bytes:
@@ -121,7 +142,8 @@ def _place_in_svm(context: Context, value: object) -> Place:
     except Error as error:
         raise Refusal("was given SVM of another context", error.code) from None
     if place is None:
-        hint = "; copy it with create_buffer" if isinstance(value, np.ndarray) else ""
+        is_array = isinstance(value, np.ndarray) or is_tensor(value)
+        hint = "; copy it with create_buffer" if is_array else ""
         raise Refusal(
             f"takes a Buffer, a pointer into SVM or None, not {_kind_of(value)}{hint}",
             ErrorCode.INVALID_MEM_OBJECT,
@@ -159,6 +181,8 @@ def _scalar_binder(dtype: np.dtype[Any]) -> Callable[[Any], bytes]:
                     return value.tobytes()
                 value = value.item()
             if not isinstance(value, wanted):
+                if _is_host_tensor(value) and not (elements := _elements_of(value)).ndim:
+                    return bind(elements)
                 shown = repr(value) if isinstance(value, numbers.Number) else _kind_of(value)
                 raise Refusal(f"takes {'an integer' if plain is int else 'a number'}, not {shown}")
         try:
@@ -183,6 +207,8 @@ def _vector_binder(dtype: np.dtype[Any], width: int) -> Binder:
                 suitable.add(value.dtype)
             return data
         if not isinstance(value, list | tuple | np.ndarray) or getattr(value, "ndim", 1) != 1:
+            if _is_host_tensor(value):
+                return bind(_elements_of(value))
             raise Refusal(f"takes a sequence of {width} numbers, not {_kind_of(value)}")
         if len(value) not in (width, dtype.shape[0]):
             raise Refusal(f"takes {width} numbers, not {len(value)}", ErrorCode.INVALID_ARG_SIZE)
@@ -211,6 +237,8 @@ def _struct_binder(dtype: np.dtype[Any]) -> Binder:
         if isinstance(value, bytes):
             return _exactly(value, dtype.itemsize)
         if not isinstance(value, np.void | np.ndarray) or value.dtype.kind != "V":
+            if _is_host_tensor(value):
+                return bind(_elements_of(value))
             raise Refusal(f"takes a NumPy structured scalar, not {_kind_of(value)}")
         if value.nbytes != dtype.itemsize:
             raise Refusal(

@@ -1,7 +1,8 @@
 """The host's data, in all its forms, as the arrays that buffers are filled from and read into.
 
 Data is either *memory*, which has a type and an address of its own, or Python's *values*, such as a
-list of numbers. Memory is a NumPy array, or anything that has the buffer protocol.
+list of numbers. Memory is a NumPy array, another library's tensor, or anything that has the buffer
+protocol.
 """
 
 from __future__ import annotations
@@ -20,12 +21,12 @@ from aiocl._host.elements import (
     is_native,
     refuse_objects,
 )
+from aiocl._host.tensors import array_of_tensor, is_tensor
 from aiocl._model import invalid
 
 _CTYPES_RECORDS = (ctypes.Array, ctypes.Structure, ctypes.Union)
 _CTYPES_POINTERS = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_wchar_p)
 _BYTES = (BYTE, np.dtype(np.int8))
-_NUMPYS_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 
 
 class RawMemory(NamedTuple):
@@ -37,10 +38,16 @@ class RawMemory(NamedTuple):
     """Whether the caller waits for the transfer before it returns to the program."""
 
 
-def memory_of(data: Any) -> Array | None:
-    """An array over the very memory of `data`, or None if it has none to show."""
+def memory_of(data: Any, in_place: bool = False) -> Array | None:
+    """An array over the memory of `data`, or None if it has none to show.
+
+    A tensor may give a copy of its memory, unless that is wanted `in_place`.
+    """
     if _is_numpys(data):
         return _fit_for_a_device(np.asarray(data))
+    if is_tensor(data):
+        array = array_of_tensor(data, in_place)
+        return None if array.dtype.kind == "O" else _fit_for_a_device(array)
     if isinstance(data, _CTYPES_POINTERS):
         raise invalid("a ctypes pointer has no length: give a ctypes array, or an SVM address")
     try:
@@ -64,8 +71,7 @@ def as_array(data: Any, dtype: DType | None) -> Array:
     """Memory as it is, with its own type, strides and byte order; values as `dtype`."""
     if (array := memory_of(data)) is not None:
         return array
-    is_typed = dtype is None or any(hasattr(data, name) for name in _NUMPYS_PROTOCOLS)
-    return _made_from(data, None if is_typed else dtype)
+    return _made_from(data, dtype)
 
 
 def packed(array: Array) -> Array:
@@ -80,7 +86,7 @@ def is_packed(array: Array) -> bool:
 def array_in_place(data: Any) -> Array:
     """`data` as an array over the very same memory, which a device can use as it is."""
     # A NumPy scalar is a copy of an element, even if it came from an array.
-    if isinstance(data, np.generic) or (array := memory_of(data)) is None:
+    if isinstance(data, np.generic) or (array := memory_of(data, in_place=True)) is None:
         raise invalid(f"expected a NumPy array or other memory, not {type(data).__name__}")
     if not is_packed(array):
         raise invalid("an array that is used in place must be C-contiguous, in native byte order")
@@ -114,8 +120,8 @@ def element_of(data: Any, array: Array) -> DType:
 
 
 def _is_raw(data: Any, array: Array) -> bool:
-    # A NumPy array of bytes holds small numbers, such as pixels. Other bytes have no type yet.
-    return array.dtype in _BYTES and not _is_numpys(data)
+    # An array or tensor of bytes holds small numbers, such as pixels. Other bytes have no type yet.
+    return array.dtype in _BYTES and not (_is_numpys(data) or is_tensor(data))
 
 
 def _is_numpys(data: object) -> bool:
@@ -125,7 +131,7 @@ def _is_numpys(data: object) -> bool:
 def _made_from(data: Any, dtype: DType | None) -> Array:
     try:
         array = np.asarray(data) if dtype is None else converted(data, dtype)
-    except (TypeError, ValueError, ArithmeticError) as error:
+    except (TypeError, ValueError, ArithmeticError, RuntimeError) as error:
         if dtype is None:
             raise _unusable(data, error) from None
         raise invalid(f"cannot convert this {type(data).__name__} to {dtype}: {error}") from None

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import contextvars
 import numbers
 from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from aiocl._host.print_capture import captured_text
 from aiocl._model import (
+    CommandCancelled,
     CommandError,
     CommandType,
     Error,
     ErrorCode,
+    PrintCapture,
     Status,
     check_callable,
     invalid,
@@ -21,6 +25,7 @@ from aiocl._tools import CommandHandle
 
 if TYPE_CHECKING:
     from aiocl._host.context import Context
+    from aiocl._host.futures import DoneCallbacks
     from aiocl._host.queue import Queue
 
 
@@ -40,12 +45,14 @@ class Profile(NamedTuple):
 class Event(CommandHandle):
     """One enqueued command. Awaiting it raises if the command failed."""
 
-    __slots__ = ("__weakref__", "context", "queue")
+    __slots__ = ("__weakref__", "_capture", "_done_callbacks", "context", "queue")
 
     def __init__(self, context: Context, queue: Queue | None, command: Command) -> None:
         self.context = context
         self.queue = queue
         self._command = command
+        self._capture: PrintCapture | None = None
+        self._done_callbacks: DoneCallbacks | None = None
 
     def __repr__(self) -> str:
         status = self._command.peek_status()
@@ -60,6 +67,16 @@ class Event(CommandHandle):
         await wait_for(self.context._scheduler, (command,))
         if command.failure is not None:
             command.raise_failure()
+
+    async def printf_output(self) -> str:
+        """Wait for a launch that has `capture_printf`, and give what it printed, even if it failed.
+
+        This neither raises the launch's failure nor observes it.
+        """
+        if self._capture is None:
+            raise Error(f"{self._command} is not a launch with capture_printf=True")
+        await wait_for(self.context._scheduler, (self._command,))
+        return await captured_text(self._capture)
 
     @property
     def status(self) -> int:
@@ -107,6 +124,62 @@ class Event(CommandHandle):
     def cancel(self) -> bool:
         """Stop the command, even in mid-kernel, and fail its dependents. False if too late."""
         return self.context._scheduler.cancel(self._command)
+
+    # The rest is what `asyncio.wait` and its callers use of a future. An event must never pass
+    # `asyncio.isfuture`, though. `wait_for` and `gather` would then cancel the command itself,
+    # where they now cancel a task that waits for it.
+
+    def done(self) -> bool:
+        """Whether the command has ended. Unlike `status`, this does not observe a failure."""
+        scheduler, command = self.context._scheduler, self._command
+        scheduler.refresh(command)
+        if command.done:
+            scheduler.note_completion_seen(command)
+            return True
+        return scheduler.breakage is not None  # A wait would then raise at once.
+
+    def cancelled(self) -> bool:
+        """Whether the command has ended with `CommandCancelled`."""
+        return self.done() and isinstance(self._command.error(), CommandCancelled)
+
+    def result(self) -> None:
+        """For a command that has ended, raise its failure if it has one, as a wait would."""
+        if (error := self.exception()) is not None:
+            raise error.with_traceback(None)
+
+    def exception(self) -> Error | None:
+        """For a command that has ended, what a wait would raise. That then counts as observed."""
+        command = self._command
+        if not self.done():
+            from aiocl._host.futures import NotDoneError
+
+            raise NotDoneError(f"{command} has not ended yet: await it first")
+        if not command.done:
+            try:
+                self.context._scheduler.check_whole()
+            except Error as breakage:
+                return breakage
+        command.observe_status()
+        return command.error()
+
+    def add_done_callback(
+        self, callback: Callable[[Event], object], *, context: contextvars.Context | None = None
+    ) -> None:
+        """Have the running asyncio loop call `callback(event)` once the command has ended."""
+        from aiocl._host.futures import DoneCallbacks
+
+        check_callable(callback, "callback")
+        scheduler = self.context._scheduler
+
+        def get_or_make() -> DoneCallbacks:
+            self._done_callbacks = self._done_callbacks or DoneCallbacks(scheduler, self._command)
+            return self._done_callbacks
+
+        scheduler.locked(get_or_make).add(callback, self, context)
+
+    def remove_done_callback(self, callback: Callable[[Event], object]) -> int:
+        """Undo `add_done_callback`, and say how many calls of `callback` that has prevented."""
+        return 0 if self._done_callbacks is None else self._done_callbacks.remove(callback)
 
 
 class UserEvent(Event):

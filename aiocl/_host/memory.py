@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 import numpy as np
 
@@ -48,6 +48,12 @@ HOST_ACCESS = MemFlags.HOST_WRITE_ONLY | MemFlags.HOST_READ_ONLY | MemFlags.HOST
 HOST_POINTER = MemFlags.USE_HOST_PTR | MemFlags.ALLOC_HOST_PTR | MemFlags.COPY_HOST_PTR
 
 
+class NotAnArrayError(Error, TypeError):
+    """A buffer was used as a host array. Code that probes for arrays expects a TypeError."""
+
+    code = ErrorCode.INVALID_VALUE
+
+
 class Buffer:
     """Device memory, with the dtype and shape in which it is read back."""
 
@@ -74,6 +80,13 @@ class Buffer:
 
     def __repr__(self) -> str:
         return f"<aiocl.Buffer of {self.dtype} {self.shape}: {self._allocation}>"
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
+        # Without this, NumPy would quietly make an array that has the buffer as its one element.
+        raise NotAnArrayError(
+            f"{self._allocation} is device memory, and not an array: get its content with"
+            " `await queue.read(buffer)` or `queue.map(buffer)`"
+        )
 
     @property
     def nbytes(self) -> int:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import shlex
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from aiocl._compiler import InvalidBinary, OptionsError, Source
 from aiocl._core.signals import uninterrupted
@@ -96,6 +96,12 @@ class Program:
         name = self.label or (self._source and self._source.name) or "binary"
         return f"<aiocl.Program {printable(name)}>"
 
+    def __await__(self) -> Generator[Any, None, Self]:
+        """As `wait`, but it gives the program, so that a `start_*` call can be awaited."""
+        # As for an awaited build, `block_on` may have blocked the loop that `notify` needs.
+        yield from self._wait(covers_callbacks=not waiter_type().blocks_thread).__await__()
+        return self
+
     def build_info(self, device: Device | None = None) -> BuildInfo:
         """The state on one device; by default the first. A failure then counts as observed."""
         self._check_alive()
@@ -158,9 +164,12 @@ class Program:
 
     async def wait(self) -> None:
         """Wait for the work in progress, and raise if it failed. Cancelling leaves it running."""
+        await self._wait(covers_callbacks=True)
+
+    async def _wait(self, covers_callbacks: bool) -> None:
         self._check_alive()
         commands = list(dict.fromkeys(self._builds.values()))
-        await wait_for(self.context._scheduler, commands)
+        await wait_for(self.context._scheduler, commands, covers_callbacks=covers_callbacks)
         for command in commands:
             command.raise_failure()
 

@@ -16,6 +16,7 @@ from aiocl._host.kernel import Kernel
 from aiocl._host.mapping import MappedMemory
 from aiocl._host.memory import Buffer, check_range
 from aiocl._host.open_maps import OpenMaps
+from aiocl._host.print_capture import new_capture
 from aiocl._host.svm import SVMPointer
 from aiocl._host.transfers import (
     NO_HOST_READ,
@@ -107,18 +108,26 @@ class Queue:
         *,
         args: Sequence[object] | None = None,
         offset: Sizes | None = None,
+        capture_printf: bool = False,
         wait_for: Events = None,
         label: str | None = None,
     ) -> Event:
-        """Launch a kernel with `args` or, if there are none, those set on it."""
+        """Launch a kernel with `args` or, if there are none, those set on it.
+
+        With `capture_printf`, what it prints is kept for the event's `printf_output`.
+        """
         if not isinstance(kernel, Kernel):
             raise Error(f"expected a Kernel, not {kernel!r}", ErrorCode.INVALID_KERNEL)
         if kernel.context is not self.context:
             raise Error(f"{kernel!r} is of another context", ErrorCode.INVALID_CONTEXT)
         launch = kernel._launch(self.device, global_size, local_size, offset, args)
+        if capture_printf:
+            launch = launch._replace(capture=new_capture(self.device))
         site = self._scheduler.locate()
         command = Command(_KERNEL, kernel.name, label, site, self._state, self._backend, launch)
         event = self._submit(command, wait_for)
+        if capture_printf:
+            event._capture = launch.capture
         if args is None and (observers := self._scheduler.observers).hear_arguments:
             self._scheduler.locked(observers.arguments_used, kernel, command, launch)
         return event

@@ -60,6 +60,19 @@ class SVM:
         memory = bytes_at(self.address, self.nbytes, self._storage)
         return memory.view(self.dtype).reshape(self.shape)
 
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        # NumPy 1 never passes `copy`, and its `asarray` does not take it.
+        if copy is None:
+            return np.asarray(self.array, dtype)
+        return np.array(self.array, dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> object:
+        """Export `array`. The consumer keeps that alive, and with it the memory."""
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.array.__dlpack_device__()
+
     def view(self, dtype: DTypeLike) -> SVM:
         """The same allocation, with its bytes taken as elements of `dtype`."""
         return SVM(self.context, self._storage, *reinterpreted(self.dtype, self.shape, dtype))

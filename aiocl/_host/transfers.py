@@ -21,6 +21,7 @@ from aiocl._host.elements import BYTE, Array, DType, conflict, in_native_order, 
 from aiocl._host.memory import Buffer, check_range
 from aiocl._host.open_maps import MAP_WRITES
 from aiocl._host.svm import SVM, check_live, check_unbroken, element_at, live_svm_place, svm_place
+from aiocl._host.tensors import is_tensor
 from aiocl._model import (
     Error,
     ErrorCode,
@@ -146,7 +147,9 @@ def svm_side(queue: Queue, data: Any, written: bool, dtype: DType = BYTE) -> Sid
     if isinstance(data, RawMemory):
         pointer = data.address
     elif not isinstance(data, SVM | int | np.generic):
-        pointer = memory_of(data)
+        pointer = memory_of(data, in_place=written)
+        if pointer is not None and is_tensor(data):
+            data = pointer  # Another export might mean another copy.
     place = svm_place(queue.context, pointer)
     if place is None or place.storage is None:
         if isinstance(data, int | np.integer):

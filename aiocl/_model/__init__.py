@@ -103,6 +103,7 @@ if TYPE_CHECKING:
         Launch,
         Map,
         Migrate,
+        PrintCapture,
         Transfer,
         Unmap,
         accesses,
@@ -143,7 +144,7 @@ else:
             ),
             "operations": (
                 *("Fill", "Free", "Launch", "Map", "Migrate", "Transfer", "Unmap"),
-                *("Access", "Argument", "accesses"),
+                *("Access", "Argument", "PrintCapture", "accesses"),
             ),
             "signature": (
                 *("DeclaredParameter", "KernelSignature", "ParameterKind"),
@@ -200,6 +201,7 @@ __all__ = [
     "MigrationFlags",
     "ParameterKind",
     "Place",
+    "PrintCapture",
     "RangeIndex",
     "Reference",
     "SVMCapabilities",

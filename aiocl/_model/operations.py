@@ -5,7 +5,8 @@ The operation of a marker or a barrier is None.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from aiocl._model.artifact import Artifact
@@ -17,6 +18,14 @@ Argument = bytes | Place | int
 """A value's bytes, a pointer (NULL is `Place(None, 0)`), or a size of local memory."""
 
 
+@dataclass(eq=False, slots=True)
+class PrintCapture:
+    """Where the backend leaves a launch's printf output, instead of writing it out."""
+
+    chunks: Callable[[], Iterable[bytes]] | None = None
+    """Formats the output, a short piece at a time. It stays None if nothing was printed."""
+
+
 class Launch(NamedTuple):
     artifact: Artifact
     signature: KernelSignature
@@ -26,6 +35,7 @@ class Launch(NamedTuple):
     arguments: Sequence[Argument]
     reachable: tuple[Storage, ...]
     """The SVM allocations that the kernel may reach besides its arguments."""
+    capture: PrintCapture | None = None
 
 
 class Transfer(NamedTuple):

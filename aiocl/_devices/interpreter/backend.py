@@ -170,6 +170,10 @@ class InterpreterBackend(Backend):
         details: Details = cast("LaunchJob", job).details
         if details.printed is None or not details.printed.used:
             return fault
+        if operation.capture is not None:
+            details.printed.shrink()
+            operation.capture.chunks = details.printed.chunks
+            return fault
         return self.printer.conclude(command, details.printed, fault, must_end_here)
 
     def position(self, command: Command) -> str | None:

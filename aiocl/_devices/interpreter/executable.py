@@ -40,7 +40,7 @@ class InterpreterExecutable(InterpreterArtifact):
 
     def launch(self, command: Command, group_seed: int, watch: Watch | None) -> LaunchJob:
         operation: Launch = command.operation
-        _, _, offset, global_size, local_size, arguments, reachable = operation
+        _, _, offset, global_size, local_size, arguments, reachable, _ = operation
         return self.program.launch(
             command.name,
             offset,

@@ -11,6 +11,7 @@ from aiocl._compiler import KernelCode, PrintFormat
 from aiocl._core.bytecode import PRINT_CAPACITY
 
 _MOST_RECORDS_IN_A_CHUNK = 1024
+_MOST_BYTES_COPIED = 1 << 18
 
 
 class PrintBuffer:
@@ -28,6 +29,14 @@ class PrintBuffer:
     def used(self) -> int:
         """The bytes of all records, including those that did not fit."""
         return self._words[0]
+
+    def shrink(self) -> None:
+        """Once the launch has ended, give back the room that it did not use, if that is quick.
+
+        A program may keep the output of thousands of launches, and each buffer is a large mapping.
+        """
+        if self.used <= _MOST_BYTES_COPIED:
+            self._words = np.array(self._words[: 1 + self.used // 8]).data
 
     def chunks(self) -> Iterator[bytes]:
         """The text in pieces, each of which is quick to make, and may be empty.

@@ -209,10 +209,14 @@ class Scheduler:
     def flush(self, queue: QueueState[Command]) -> None:
         self.graph.flush(queue)
 
-    def status_of(self, command: Command) -> int:
-        """Answer the program's query, which observes a failure."""
+    def refresh(self, command: Command) -> None:
+        """Bring a command up to date, before a query of the program's is answered."""
         if not (command.done or command.queue is None or self.choices.deterministic or self.closed):
             self.pump()  # A loop that polls a status may be what keeps the pump from running.
+
+    def status_of(self, command: Command) -> int:
+        """Answer the program's query, which observes a failure."""
+        self.refresh(command)
         if self.breakage is not None and not command.done:
             self.check_whole()
         status = command.observe_status()

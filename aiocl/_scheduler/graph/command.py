@@ -236,8 +236,7 @@ class Command:
             return None
         if failure.origin == self.serial:
             return failure.error
-        cause = str(failure.error).partition("\n")[0]
-        error = DependencyError(f"{self} did not run because {cause}", self.code)
+        error = DependencyError(f"{self} did not run because {failure.error}", self.code)
         error.__cause__ = failure.error
         return error
 
