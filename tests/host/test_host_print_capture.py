@@ -138,3 +138,17 @@ def test_only_a_launch_that_asked_has_output():
         event = block_on(launcher(ctx))("bytes", 1, 0, capture_printf=False)
         with refused("INVALID_OPERATION", "not a launch with capture_printf=True"):
             block_on(event.printf_output())
+
+
+def test_a_full_buffer_ends_with_a_note_and_not_with_a_garbled_call(monkeypatch):
+    # A record of this call has three words, so the fourth crosses the end of the buffer.
+    monkeypatch.setattr("aiocl._compiler.lowering.calls.PRINT_CAPACITY", 8 * 11)
+    monkeypatch.setattr("aiocl._devices.interpreter.printed.PRINT_CAPACITY", 8 * 11)
+    source = r'kernel void k(int n) { for (int i = 0; i < n; i++) printf("%d\n", 70 + i); }'
+    with aiocl.open_context() as ctx:
+        kernel, queue = block_on(ctx.build_program(source)).create_kernel("k"), ctx.create_queue()
+        events = [queue.enqueue_kernel(kernel, 1, args=[n], capture_printf=True) for n in (4, 5)]
+        fitting, overflowing = (block_on(event.printf_output()).splitlines() for event in events)
+    assert fitting == ["70", "71", "72", "73"]
+    assert overflowing[:-1] == ["70", "71", "72"]
+    assert "buffer is full" in overflowing[-1]

@@ -64,7 +64,9 @@ class PrintBuffer:
         end = min(self.used, PRINT_CAPACITY) // 8
         # A launch that was stopped may have left a record unwritten.
         while at < end and 0 <= (call := words[at] - 1) < len(lengths):
-            yield format_of(call, words[at + 1]).apply(words[at + 2 : at + lengths[call]])
-            at += lengths[call]
+            record, at = at, at + lengths[call]
+            # Calls that found no room wrote their records just past the end, over part of this one.
+            if not PRINT_CAPACITY < 8 * at < self.used:
+                yield format_of(call, words[record + 1]).apply(words[record + 2 : at])
         if PRINT_CAPACITY <= 8 * at < self.used:
             yield b"[aiocl: printf's buffer is full; the rest of the output is lost]\n"
