@@ -27,6 +27,17 @@ def address_of(array: np.ndarray[Any, Any]) -> int:
     return array.ctypes.data
 
 
+def whole_array(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """The array that this is a view of, or else itself. Tools know memory by its identity.
+
+    The address would not do: once a temporary array is gone, another can get the same address
+    although the host has not waited for anything.
+    """
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
 def address_at(place: Place) -> int:
     """The address of a place in host memory, or in a storage that the host can reach."""
     return place.offset + (0 if place.storage is None else place.storage.allocation.address)

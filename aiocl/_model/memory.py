@@ -75,6 +75,18 @@ class Storage:
     """What else must stay alive: the parent's storage, or host memory that is used in place."""
     loan: Loan | None = None
 
+    def home(self) -> tuple[Allocation, int]:
+        """The allocation that holds these bytes, and where in it they start.
+
+        That is another one for a sub-buffer, and for a buffer that uses SVM in place.
+        """
+        storage, start = self, 0
+        while isinstance(owner := storage.owner, Storage):
+            part = storage.allocation
+            start += part.offset if part.parent else part.lent_at - owner.allocation.address
+            storage = owner
+        return storage.allocation, start
+
 
 class Staging(NamedTuple):
     """A host array that is strided or in another byte order, and room for a plain copy of it.

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from aiocl._model.artifact import Artifact
-from aiocl._model.enums import MigrationFlags
+from aiocl._model.enums import MemFlags, MigrationFlags
 from aiocl._model.memory import MappedRange, Place, Storage
 from aiocl._model.signature import DeclaredParameter, KernelSignature
 
@@ -85,6 +85,7 @@ def accesses(operation: object) -> list[Access]:
     """The memory that an operation may touch.
 
     A kernel counts for the whole of each argument, and as writing those that are not `const`.
+    A map of fine-grained SVM touches nothing, since the host may use such memory without one.
     """
     match operation:
         case Transfer(target, source, region):
@@ -92,6 +93,8 @@ def accesses(operation: object) -> list[Access]:
         case Fill(target, _, size):
             return [Access(target, (size, 1, 1), True)]
         case Map(mapping) | Unmap(mapping):
+            if mapping.storage.allocation.flags & MemFlags.SVM_FINE_GRAIN_BUFFER:
+                return []
             place = Place(mapping.storage, mapping.offset)
             return [Access(place, (mapping.size, 1, 1), mapping.flags != mapping.flags.READ)]
         case Free(storages):

@@ -87,8 +87,6 @@ class CommandChecks:
 
     def _expect(self, command: Command) -> None:
         operation = command.operation
-        if isinstance(operation, Map | Unmap) and _is_fine_grained(operation.mapping.storage):
-            return
         declared = accesses(operation)
         uses = [self._memories.use(access) for access in declared]
         if not uses and not isinstance(operation, Launch):
@@ -292,10 +290,6 @@ class CommandChecks:
                 is_assumed and self._settings.strict,
             )
             self._report(finding, clue_of(other, memory))
-
-
-def _is_fine_grained(storage: Storage) -> bool:
-    return bool(storage.allocation.flags & MemFlags.SVM_FINE_GRAIN_BUFFER)
 
 
 def _mark_written(uses: Sequence[Use]) -> None:

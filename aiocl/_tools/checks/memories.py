@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aiocl._devices import address_of
+from aiocl._devices import address_of, whole_array
 from aiocl._model import (
     Access,
     Allocation,
@@ -16,7 +16,6 @@ from aiocl._model import (
     MemFlags,
     Place,
     Staging,
-    Storage,
     WeakTable,
 )
 from aiocl._scheduler import Command
@@ -80,14 +79,10 @@ class Memories:
         return Use(memory, of_region(start, access.region, access.place.pitches), access.writes)
 
     def find(self, place: Place) -> tuple[Memory, int]:
-        storage, offset = place.storage, place.offset
-        if storage is None:
-            return self._of_host(place.owner, offset)
-        while isinstance(owner := storage.owner, Storage):
-            part = storage.allocation
-            offset += part.offset if part.parent else part.address - owner.allocation.address
-            storage = owner
-        return self._allocations.get(storage.allocation) or self._add(storage.allocation), offset
+        if place.storage is None:
+            return self._of_host(place.owner, place.offset)
+        allocation, start = place.storage.home()
+        return self._allocations.get(allocation) or self._add(allocation), start + place.offset
 
     def add_new_svm(self, allocation: Allocation) -> None:
         memory = self._allocations.get(allocation) or self._add(allocation)
@@ -113,10 +108,7 @@ class Memories:
     def _of_host(self, array: object, address: int) -> tuple[Memory, int]:
         if not isinstance(array, np.ndarray):
             return self.raw, address
-        # An array is known by its identity. Its address would not do: once a temporary array is
-        # gone, another can get the same address although the host has not waited for anything.
-        while isinstance(array.base, np.ndarray):
-            array = array.base
+        array = whole_array(array)
         if array not in self._arrays:
             name = f"the host's array of {array.dtype} ({array.nbytes} bytes)"
             self._arrays[array] = Memory(name)
