@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         ProgramError,
         Queue,
         Rect,
+        Scope,
         UserEvent,
         devices,
         find_devices,
@@ -109,6 +110,7 @@ __all__ = [
     "Queue",
     "Rect",
     "SVMCapabilities",
+    "Scope",
     "Semantics",
     "Status",
     "Trace",
@@ -131,7 +133,7 @@ __all__ = [
 _PACKAGES = {
     "_explore": ("Exploration", "ExplorationError", "Faults", "explore", "replay"),
     "_host": (
-        *("Context", "devices", "find_devices", "open_context"),
+        *("Context", "Scope", "devices", "find_devices", "open_context"),
         *("Queue", "Event", "UserEvent", "Profile"),
         *("Buffer", "MappedMemory", "Rect", "SVM"),
         *("Program", "BuildInfo", "Kernel", "Parameter", "Local"),

@@ -29,7 +29,18 @@ cdef struct Strand:
     # One thread's share of a job. Each of its slices may run on a different thread.
     Work *work
     void *state  # what `step` keeps between slices; `step` frees it when the strand ends
-    Strand *next  # in the pool's queue
+    Strand *next  # in its line
+
+
+cdef struct Line:
+    # The strands of one `Share` that wait for a worker.
+    Strand *first
+    Strand *last
+    Line *next  # in the pool's round
+
+
+cdef class Share:
+    cdef Line line
 
 
 cdef class Job:
@@ -37,6 +48,7 @@ cdef class Job:
     cdef Strand first  # the only strand that `run` advances
     cdef Strand *others  # the strands that a pool adds
     cdef bint in_use  # it is running, has been submitted, or has ended
+    cdef Share share  # keeps its line alive for the workers
     cdef public object owner
 
     cdef int claim(self) except -1

@@ -1,9 +1,10 @@
 """Jobs, and the pool of worker threads that runs them. workers.pyi documents their methods.
 
-The pool has one queue of strands, under one lock. A worker takes the first strand, runs a slice of
-it, and puts it back at the end unless it has ended. When the last strand of a job ends, the job
-goes on a list of finished work, and that *news* is announced: to the threads that sleep in the
-pool or, if there are none, to the event loop through an eventfd. So workers never need the GIL.
+Strands wait in *lines*, one for each share, and the lines take turns, all under one lock. A worker
+takes the first strand of the next line, runs a slice of it, and puts it back at the end of that
+line unless it has ended. When the last strand of a job ends, the job goes on a list of finished
+work, and that *news* is announced: to the threads that sleep in the pool or, if there are none, to
+the event loop through an eventfd. So workers never need the GIL.
 """
 
 from cpython.ref cimport Py_DECREF, Py_INCREF
@@ -25,6 +26,10 @@ cdef inline int64_t now() noexcept nogil:
     cdef timespec time
     clock_gettime(CLOCK_MONOTONIC, &time)
     return time.tv_sec * 1_000_000_000 + time.tv_nsec
+
+
+cdef class Share:
+    pass
 
 
 cdef class Job:
@@ -89,8 +94,8 @@ cdef struct PoolState:
     # What the workers share with the `Pool` object. `lock` guards all that changes.
     os_.pthread_mutex_t lock
     os_.pthread_cond_t has_work
-    Strand *first_waiting
-    Strand *last_waiting
+    Line *first_waiting  # the round of the lines that have strands
+    Line *last_waiting
     Work *first_finished
     Work *last_finished
     bint closing
@@ -102,13 +107,23 @@ cdef struct PoolState:
     int64_t workers_started
 
 
-cdef inline void queue_strand(PoolState *pool, Strand *strand) noexcept nogil:
-    strand.next = NULL
+cdef inline void queue_line(PoolState *pool, Line *line) noexcept nogil:
+    line.next = NULL
     if pool.first_waiting == NULL:
-        pool.first_waiting = strand
+        pool.first_waiting = line
     else:
-        pool.last_waiting.next = strand
-    pool.last_waiting = strand
+        pool.last_waiting.next = line
+    pool.last_waiting = line
+
+
+cdef inline void queue_strand(PoolState *pool, Line *line, Strand *strand) noexcept nogil:
+    strand.next = NULL
+    if line.first == NULL:
+        line.first = strand
+        queue_line(pool, line)
+    else:
+        line.last.next = strand
+    line.last = strand
 
 
 cdef inline void rouse_sleepers(PoolState *pool) noexcept nogil:
@@ -140,17 +155,22 @@ cdef inline void report_finished(PoolState *pool, Work *work) noexcept nogil:
 cdef void *run_worker(void *state) noexcept nogil:
     cdef PoolState *pool = <PoolState *>state
     cdef int worker = os_.atomic_add(&pool.workers_started, 1)
+    cdef Line *line
     cdef Strand *strand
     cdef Work *work
     cdef bint ended
     os_.fesetenv(os_.FE_DFL_ENV)
     os_.pthread_mutex_lock(&pool.lock)
     while pool.first_waiting != NULL or not pool.closing:
-        strand = pool.first_waiting
-        if strand == NULL:
+        line = pool.first_waiting
+        if line == NULL:
             os_.pthread_cond_wait(&pool.has_work, &pool.lock)
             continue
-        pool.first_waiting = strand.next
+        pool.first_waiting = line.next
+        strand = line.first
+        line.first = strand.next
+        if line.first != NULL:
+            queue_line(pool, line)
         work = strand.work
         if not work.started_ns:
             work.started_ns = now()
@@ -163,7 +183,7 @@ cdef void *run_worker(void *state) noexcept nogil:
             if not work.strands_left:
                 report_finished(pool, work)
         else:
-            queue_strand(pool, strand)
+            queue_strand(pool, line, strand)
     os_.pthread_mutex_unlock(&pool.lock)
     return NULL
 
@@ -175,6 +195,7 @@ cdef class Pool:
     cdef int thread_count
     cdef bint is_open
     cdef set jobs
+    cdef Share own_share
 
     def __cinit__(self, int workers):
         if workers < 1:
@@ -187,6 +208,7 @@ cdef class Pool:
         self.state.doorbell = os.eventfd(0)
         self.workers = workers
         self.jobs = set()
+        self.own_share = Share()
         self.is_open = True
 
     def __del__(self):
@@ -198,7 +220,7 @@ cdef class Pool:
     def fileno(self):
         return self.state.doorbell
 
-    def submit(self, Job job not None):
+    def submit(self, Job job not None, Share share=None):
         cdef int i, strands = max(1, min(job.work.width, self.workers))
         if not self.is_open or self.state.closing:
             raise RuntimeError("the pool is closed")
@@ -208,15 +230,16 @@ cdef class Pool:
             job.others = <Strand *>calloc(strands - 1, sizeof(Strand))
             if job.others == NULL:
                 raise MemoryError
+        job.share = self.own_share if share is None else share
         self.jobs.add(job)
         # This reference is the workers'. The cycle collector could clear `jobs`, but not this.
         Py_INCREF(job)
         job.work.strands_left = strands
         os_.pthread_mutex_lock(&self.state.lock)
-        queue_strand(&self.state, &job.first)
+        queue_strand(&self.state, &job.share.line, &job.first)
         for i in range(strands - 1):
             job.others[i].work = &job.work
-            queue_strand(&self.state, &job.others[i])
+            queue_strand(&self.state, &job.share.line, &job.others[i])
         os_.pthread_mutex_unlock(&self.state.lock)
         if strands > 1:
             os_.pthread_cond_broadcast(&self.state.has_work)

@@ -1,9 +1,10 @@
-"""The objects that users hold: contexts, queues, events, memory, programs and kernels.
+"""The objects that users hold: contexts, scopes, queues, events, memory, programs and kernels.
 
-*Host* is OpenCL's word for the program that uses a device. `open_context` makes a `Context`, which
-makes everything else. A method here checks its arguments by OpenCL's rules, turns them into plain
-data, and gives that to the context's scheduler or backend. For example, `Queue.enqueue_fill` makes
-a `Fill` operation, puts it in a `Command`, submits that, and returns an `Event` for it.
+*Host* is OpenCL's word for the program that uses a device. `open_context` makes a `Context`. That
+and its `Scope`s are each a `Maker`, which makes everything else. A method here checks its arguments
+by OpenCL's rules, turns them into plain data, and gives that to the context's scheduler or backend.
+For example, `Queue.enqueue_fill` makes a `Fill` operation, puts it in a `Command`, submits that,
+and returns an `Event` for it.
 
 These objects refer to each other, and share attributes whose names begin with an underscore, which
 keeps those out of the public API. No other package touches them. A tool gets `view_of(context)`,
@@ -39,6 +40,7 @@ from aiocl._host.raw import (
     unmap_address,
     unset_arguments,
 )
+from aiocl._host.scope import Scope
 from aiocl._host.svm import SVM
 from aiocl._host.transfers import MAX_PATTERN, Rect, storage_of
 
@@ -63,6 +65,7 @@ __all__ = [
     "Queue",
     "RawMemory",
     "Rect",
+    "Scope",
     "UserEvent",
     "argument_error",
     "check_argument_index",

@@ -74,8 +74,9 @@ class Build:
             chooser = scheduler.choices.chooser
             self._notifies_inside |= scheduler.locked(chooser.notifies_inside, stage)
         name = f"{stage} {program._source.name}" if program._source else stage.value
+        site, scope = scheduler.locate(), program._maker._state.heir()
         self.command = Command(
-            stage, name, program.label, scheduler.locate(), None, scheduler.builder, self
+            stage, name, program.label, site, scope, None, scheduler.builder, self
         )
         self.command.on_end = lambda _: program._commit(self)
 
@@ -115,7 +116,9 @@ class Build:
             # The caller may never get the program, so this is its only way to stop the work.
             scheduler.cancel(self.command)
             if not isinstance(raised, GeneratorExit):  # That allows no further await.
-                await waiter_type().shielded(wait_for(scheduler, commands, covers_callbacks=False))
+                await waiter_type().shielded(
+                    lambda: wait_for(scheduler, commands, covers_callbacks=False)
+                )
             raise
         finally:
             if self._notifies_inside and (call := self._notification()) is not None:
@@ -190,7 +193,7 @@ class Build:
             return notify(None if gets == "null" else program._dead_handle())  # type: ignore[arg-type]
 
         call.__qualname__ = getattr(notify, "__qualname__", repr(notify))
-        return Call(CallKind.BUILD, call, (), command.site, command)
+        return Call(CallKind.BUILD, call, (), command.site, command.scope, command)
 
 
 def failure_message(stage: Stage, program: Program, log: str) -> str:

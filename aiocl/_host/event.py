@@ -118,7 +118,8 @@ class Event(CommandHandle):
         if on not in (Status.SUBMITTED, Status.RUNNING, Status.COMPLETE):
             raise invalid(f"on must be SUBMITTED, RUNNING or COMPLETE, not {on!r}")
         scheduler, command = self.context._scheduler, self._command
-        call = Call(CallKind.EVENT, callback, (self,), scheduler.locate(), command, int(on))
+        site = scheduler.locate()
+        call = Call(CallKind.EVENT, callback, (self,), site, command.scope, command, int(on))
         scheduler.add_callback(command, call)
 
     def cancel(self) -> bool:

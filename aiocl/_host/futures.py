@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from aiocl._model import Error
-from aiocl._scheduler import Command, Scheduler, Wait, wait_for
+from aiocl._scheduler import Command, Scheduler, note_wait, wait_for
 
 Handle = TypeVar("Handle")
 
@@ -61,7 +61,9 @@ class DoneCallbacks:
             with contextlib.suppress(RuntimeError):  # The loop has closed.
                 task.cancel()
         if self._has_waited and not tasks and self._scheduler.observers.hear_waits:
-            self._scheduler.locked(self._credit_the_wait_to_the_caller)
+            # A wait is certain to come only before what the same task does next, so the task that
+            # `asyncio.wait` returns to needs one of its own. Strict checks would find a hazard.
+            note_wait(self._scheduler, (self._command,), None, self._scheduler.locate())
         return len(tasks)
 
     async def _wait(self) -> None:
@@ -69,15 +71,3 @@ class DoneCallbacks:
         with contextlib.suppress(Error):
             await wait_for(self._scheduler, (self._command,))
             self._has_waited = True
-
-    def _credit_the_wait_to_the_caller(self) -> None:
-        """Tell observers of a wait, over at once, by the task that `asyncio.wait` returns to.
-
-        A wait is certain to come only before what the same task does next. Without this, strict
-        checks would find a hazard between the command and those that the caller goes on to enqueue.
-        """
-        scheduler = self._scheduler
-        wait = Wait((self._command,), None, scheduler.locate(), blocks_thread=False)
-        scheduler.observers.wait_started(wait)
-        wait.satisfied = True
-        scheduler.observers.wait_finished(wait)

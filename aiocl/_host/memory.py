@@ -29,6 +29,7 @@ from aiocl._model import (
     MemFlags,
     Place,
     Reference,
+    Site,
     Storage,
     at_most_one,
     check_callable,
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
     from aiocl._host.context import Context
+    from aiocl._host.maker import Maker
 
 ACCESS = MemFlags.READ_WRITE | MemFlags.WRITE_ONLY | MemFlags.READ_ONLY
 HOST_ACCESS = MemFlags.HOST_WRITE_ONLY | MemFlags.HOST_READ_ONLY | MemFlags.HOST_NO_ACCESS
@@ -59,13 +61,14 @@ class Buffer:
 
     def __init__(
         self,
-        context: Context,
+        maker: Maker,
         storage: Storage,
         dtype: np.dtype[Any],
         shape: tuple[int, ...],
         parent: Buffer | None = None,
     ) -> None:
-        self.context = context
+        self.context = context = maker.context
+        self._maker = maker
         self.dtype = dtype
         self._element = dtype  # A kernel must agree with this, even if the host sees only bytes.
         self.shape = shape
@@ -77,6 +80,7 @@ class Buffer:
         self._numbers: Array | None = None
         if context._scheduler.observers.hear_memory:
             context._destructors.watch(storage)
+        maker._made_buffer(self)
 
     def __repr__(self) -> str:
         return f"<aiocl.Buffer of {self.dtype} {self.shape}: {self._allocation}>"
@@ -112,7 +116,9 @@ class Buffer:
     @property
     def _storage(self) -> Storage:
         if self._start is None or self._start.storage is None:
-            raise Error(f"{self._allocation} was released", ErrorCode.INVALID_MEM_OBJECT)
+            scope = self._maker._state
+            why = f": {scope} has ended" if scope.is_closed else ""
+            raise Error(f"{self._allocation} was released{why}", ErrorCode.INVALID_MEM_OBJECT)
         self._numbers = None
         return self._start.storage
 
@@ -120,7 +126,7 @@ class Buffer:
         """Give `_numbers` the type of the kernel parameter that is the first to get the buffer."""
         if self._numbers is not None and conflict(self.dtype, element):
             flags = self.flags & ~MemFlags.COPY_HOST_PTR
-            remade = create_buffer(self.context, self._numbers, element, flags, True, self.label)
+            remade = create_buffer(self._maker, self._numbers, element, flags, True, self.label)
             self.dtype = self._element = element
             self._allocation, self._start = remade._allocation, remade._start
         self._numbers = None
@@ -128,7 +134,7 @@ class Buffer:
     def view(self, dtype: DTypeLike) -> Buffer:
         """The same memory, with its bytes taken as elements of `dtype`. Nothing is converted."""
         layout = reinterpreted(self.dtype, self.shape, dtype)
-        view = Buffer(self.context, self._storage, *layout, self.parent)
+        view = Buffer(self._maker, self._storage, *layout, self.parent)
         view._mappings = self._mappings
         return view
 
@@ -155,7 +161,7 @@ class Buffer:
         )
         allocation.lent_at = self._allocation.lent_at and self._allocation.lent_at + offset
         storage = allocate(context, allocation, 0, parent)
-        part = Buffer(context, storage, *layout_of(self.dtype, self.shape, offset, size), self)
+        part = Buffer(self._maker, storage, *layout_of(self.dtype, self.shape, offset, size), self)
         part._element = self._element
         return part
 
@@ -164,15 +170,18 @@ class Buffer:
         check_callable(callback, "callback")
         scheduler = self.context._scheduler
         scheduler.check_open()
-        call = Call(CallKind.DESTRUCTOR, callback, (), scheduler.locate())
+        call = Call(CallKind.DESTRUCTOR, callback, (), scheduler.locate(), self._maker._state)
         storage = self._storage
         scheduler.locked(lambda: self.context._destructors.watch(storage).append(call))
 
     def release(self) -> None:
         """Let go now, not when this object is collected. Pending commands keep the memory."""
+        self._release(None)
+
+    def _release(self, site: Site | None) -> None:
         scheduler = self.context._scheduler
         if scheduler.observers.hear_arguments and self._start is not None:
-            cast(Reference, self._start.owner).released_at = scheduler.locate()
+            cast(Reference, self._start.owner).released_at = site or scheduler.locate()
         self._start = self._numbers = None
         self._mappings = OpenMaps()
         if scheduler.semantics.destructors_run == "inside_release":
@@ -180,8 +189,9 @@ class Buffer:
 
 
 def create_buffer(
-    context: Context, data: Any, dtype: DTypeLike | None, flags: int, copy: bool, label: str | None
+    maker: Maker, data: Any, dtype: DTypeLike | None, flags: int, copy: bool, label: str | None
 ) -> Buffer:
+    maker._check_open()
     bits = known_flags(flags, ACCESS | HOST_ACCESS | HOST_POINTER)
     if isinstance(data, int | np.integer | tuple):
         element, shape = shape_and_type(data, dtype)
@@ -197,8 +207,8 @@ def create_buffer(
                 bits |= MemFlags.HOST_READ_ONLY
         element, shape, size, address = array.dtype, array.shape, array.nbytes, address_of(array)
     owner = array if bits & MemFlags.USE_HOST_PTR else None
-    storage = buffer_storage(context, bits, size, address, label, owner)
-    buffer = Buffer(context, storage, element, shape)
+    storage = buffer_storage(maker.context, bits, size, address, label, owner)
+    buffer = Buffer(maker, storage, element, shape)
     if dtype is None and isinstance(data, list) and _holds_plain_numbers(data):
         buffer._numbers = array
     return buffer

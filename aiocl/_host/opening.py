@@ -6,19 +6,17 @@ import functools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from numbers import Integral
 from pathlib import Path
-from types import TracebackType
 from typing import TYPE_CHECKING
 
-from aiocl._core.signals import uninterrupted
 from aiocl._devices import driver_of
-from aiocl._host.context import Context
+from aiocl._host.block import Block
+from aiocl._host.context import Context, ContextClosing
 from aiocl._host.source_names import source_folder
 from aiocl._model import Device, Error, ErrorCode, Semantics, invalid, listed, natural
 from aiocl._run import HOST_PROCESS
-from aiocl._scheduler import BlockingBlock, Chooser, Closing, async_block, waiter_type
+from aiocl._scheduler import Chooser, Closing, waiter_type
 
 if TYPE_CHECKING:
     from aiocl._model import Checks
@@ -53,11 +51,8 @@ async def find_devices() -> list[Device]:
     return await waiter_type().in_thread(devices)
 
 
-class ContextBlock:
+class ContextBlock(Block[Context]):
     """What `open_context` returns: use it once, in `async with` or, with no loop, in `with`."""
-
-    _async: AbstractAsyncContextManager[None]
-    _sync: BlockingBlock
 
     def __init__(
         self,
@@ -67,19 +62,14 @@ class ContextBlock:
         own: frozenset[str],
         is_slow: bool,
     ) -> None:
+        super().__init__("open_context")
         self._make = make
         self._is_slow = is_slow  # Loading a driver and making its context can take a second each.
         self._checks = checks
         self._trace_file = trace_file
         self._own = own  # These arguments overrule the options of `aiocl run`.
-        self._is_used = False
-        self._concluding: Callable[[BaseException | None], AbstractContextManager[object]]
-        self._concluding = nullcontext
 
     def _open(self) -> Context:
-        if self._is_used:
-            raise Error("the result of open_context can be entered only once; call it again")
-        self._is_used = True
         context = self._make()
         if self._checks is not None:
             from aiocl._tools.checks import Checker
@@ -88,18 +78,13 @@ class ContextBlock:
         HOST_PROCESS.context_opened(context._view, self._own)
         return context
 
-    def _closing(self, context: Context) -> Closing:
-        trace_file = self._trace_file
+    def _closing(self, opened: Context) -> Closing:
+        return ContextClosing(opened, self._trace_file)
 
-        def release() -> None:
-            context._release()
-            if context.trace is not None and trace_file is not None:
-                context.trace.save(trace_file)
-
-        return Closing(context._scheduler, context._queue_destructors, release)
-
-    async def _open_in_thread(self) -> Context:
-        """If the caller is cancelled, the thread goes on, and what it makes is closed."""
+    async def _open_in_task(self) -> Context:
+        """A slow one opens on a thread. If the caller is cancelled, what that makes is closed."""
+        if not self._is_slow:
+            return self._open()
         made: Future[Context] = Future()
         try:
             await waiter_type().in_thread(lambda: made.set_result(self._open()))
@@ -107,55 +92,6 @@ class ContextBlock:
             made.add_done_callback(lambda _: made.result()._discard())
             raise
         return made.result()
-
-    @uninterrupted
-    async def __aenter__(self) -> Context:
-        await waiter_type().checkpoint()
-        context = await self._open_in_thread() if self._is_slow else self._open()
-        self._async = context._block = async_block(self._closing(context))
-        await self._async.__aenter__()
-        return context
-
-    @uninterrupted
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> bool | None:
-        with self._concluding(error):
-            return await self._async.__aexit__(kind, error, traceback)
-
-    def __enter__(self) -> Context:
-        # If this method held signal handlers back itself, Python 3.14 would run them as it
-        # returns, when `__exit__` is not yet in force.
-        entered: list[Context] = []
-        try:
-            self._enter(entered)
-        except BaseException as error:
-            if entered:
-                self.__exit__(type(error), error, error.__traceback__)
-            raise
-        return entered[0]
-
-    @uninterrupted
-    def _enter(self, entered: list[Context]) -> None:
-        context = self._open()
-        self._sync = BlockingBlock(self._closing(context))
-        self._sync.__enter__()
-        entered.append(context)
-
-    @uninterrupted
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        if self._sync.is_inherited:  # It is for the parent of this fork to close it.
-            return
-        with self._concluding(error):
-            self._sync.__exit__(kind, error, traceback)
 
 
 def open_context(

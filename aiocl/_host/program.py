@@ -40,7 +40,7 @@ from aiocl._run import HOST_PROCESS
 from aiocl._scheduler import Call, CallKind, Command, wait_for, waiter_type
 
 if TYPE_CHECKING:
-    from aiocl._host.context import Context
+    from aiocl._host.maker import Maker
 
 Options = str | Sequence[str]
 Headers = Mapping[str, SourceLike] | None
@@ -74,14 +74,15 @@ class Program:
 
     def __init__(
         self,
-        context: Context,
+        maker: Maker,
         devices: Sequence[Device],
         source: Source | None = None,
         loaded: Mapping[Device, Artifact] | None = None,
         label: str | None = None,
     ) -> None:
-        context._scheduler.check_open()
-        self.context = context
+        maker._check_open()
+        self.context = maker.context
+        self._maker = maker
         self.devices = tuple(devices)
         self.label = label
         self._source = source
@@ -98,8 +99,7 @@ class Program:
 
     def __await__(self) -> Generator[Any, None, Self]:
         """As `wait`, but it gives the program, so that a `start_*` call can be awaited."""
-        # As for an awaited build, `block_on` may have blocked the loop that `notify` needs.
-        yield from self._wait(covers_callbacks=not waiter_type().blocks_thread).__await__()
+        yield from self.wait().__await__()
         return self
 
     def build_info(self, device: Device | None = None) -> BuildInfo:
@@ -164,12 +164,9 @@ class Program:
 
     async def wait(self) -> None:
         """Wait for the work in progress, and raise if it failed. Cancelling leaves it running."""
-        await self._wait(covers_callbacks=True)
-
-    async def _wait(self, covers_callbacks: bool) -> None:
         self._check_alive()
         commands = list(dict.fromkeys(self._builds.values()))
-        await wait_for(self.context._scheduler, commands, covers_callbacks=covers_callbacks)
+        await wait_for(self.context._scheduler, commands)
         for command in commands:
             command.raise_failure()
 
@@ -235,14 +232,15 @@ class Program:
         notify: Notify | None,
     ) -> Build:
         self._check_alive()
-        with _refusal_notified(self.context, notify, self):
+        maker = self._maker._heir()
+        with _refusal_notified(maker, notify, self):
             chosen = self._chosen_devices(devices)
             text = _options_text(stage, options)
             if self._kernels:
                 raise Error("the program cannot be rebuilt while it has kernels")
             if self._source is not None:
                 files = _read_headers(headers or {})
-                source = self.context._source_names.named(self._source, stage)
+                source = maker._source_names.named(self._source, stage)
                 self._unit_name = source.name
                 requests = dict.fromkeys(chosen, BuildRequest(stage, text, source, files))
             elif self._loaded is not None and stage is Stage.BUILD:
@@ -344,7 +342,7 @@ class Program:
         return artifacts
 
     def _dead_handle(self) -> Program:
-        twin = Program(self.context, self.devices)
+        twin = Program(self._maker._heir(), self.devices)
         twin._is_dead_handle = True
         return twin
 
@@ -354,14 +352,15 @@ class Program:
 
 
 def begin_link(
-    context: Context,
+    maker: Maker,
     inputs: Iterable[Program],
     options: Options,
     devices: Devices,
     notify: Notify | None,
     label: str | None,
 ) -> Build:
-    with _refusal_notified(context, notify, None):
+    context = maker.context
+    with _refusal_notified(maker, notify, None):
         programs = listed(inputs, "the inputs of a link")
         if not programs:
             raise invalid("a link needs at least one input")
@@ -384,7 +383,7 @@ def begin_link(
         }
         if not requests:
             raise Error("no input of the link is a compiled object or a library")
-        return Program(context, chosen, label=label)._start(Stage.LINK, requests, notify, programs)
+        return Program(maker, chosen, label=label)._start(Stage.LINK, requests, notify, programs)
 
 
 def _link_inputs(programs: list[Program], device: Device) -> list[Artifact]:
@@ -399,17 +398,16 @@ def _link_inputs(programs: list[Program], device: Device) -> list[Artifact]:
     return units
 
 
-def load_program(context: Context, binaries: Mapping[Device, bytes], label: str | None) -> Program:
-
+def load_program(maker: Maker, binaries: Mapping[Device, bytes], label: str | None) -> Program:
     loaded = {}
     for device, binary in binaries.items():
         if not isinstance(binary, bytes | bytearray | memoryview):
             raise invalid(f"a binary is bytes, not {type(binary).__name__}")
         try:
-            loaded[device] = context._backend.load(bytes(binary), device)
+            loaded[device] = maker.context._backend.load(bytes(binary), device)
         except InvalidBinary as error:
             raise Error(str(error), ErrorCode.INVALID_BINARY) from None
-    return Program(context, list(loaded), loaded=loaded, label=label)
+    return Program(maker, list(loaded), loaded=loaded, label=label)
 
 
 def _read_headers(headers: Mapping[str, SourceLike]) -> dict[str, bytes]:
@@ -427,11 +425,11 @@ def _options_text(stage: Stage, options: Options) -> str:
 
 @contextlib.contextmanager
 def _refusal_notified(
-    context: Context, notify: Notify | None, program: Program | None
+    maker: Maker, notify: Notify | None, program: Program | None
 ) -> Iterator[None]:
     """Goes around the checks of a new build. Some semantics call `notify` even if they fail."""
-    scheduler = context._scheduler
-    scheduler.check_open()
+    scheduler = maker._scheduler
+    maker._check_open()
     if notify is not None:
         check_callable(notify, "notify")
     try:
@@ -440,7 +438,7 @@ def _refusal_notified(
         if notify is not None:
             scheduler.locked(scheduler.observers.build_refused)
         if notify is not None and scheduler.semantics.callback_when_build_cannot_begin:
-            call = Call(CallKind.BUILD, notify, (program,), scheduler.locate())
+            call = Call(CallKind.BUILD, notify, (program,), scheduler.locate(), maker._state)
             inside_call = scheduler.semantics.build_callback == "before_return"
             scheduler.locked(scheduler.make_due, call, inside_call)
         raise

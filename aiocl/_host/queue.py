@@ -52,7 +52,7 @@ from aiocl._model import (
 from aiocl._scheduler import Call, CallKind, Command, QueueState, wait_for_queue
 
 if TYPE_CHECKING:
-    from aiocl._host.context import Context
+    from aiocl._host.maker import Maker
 
 Events = Iterable[Event] | None
 
@@ -70,28 +70,31 @@ class Queue:
 
     def __init__(
         self,
-        context: Context,
+        maker: Maker,
         device: Device,
         out_of_order: bool,
         profiling: bool,
         label: str | None,
     ) -> None:
-        self._scheduler = scheduler = context._scheduler
-        scheduler.check_open()
+        maker._check_open()
+        self._scheduler = scheduler = maker._scheduler
         behaviour = scheduler.semantics.out_of_order_queues
         if out_of_order and behaviour == "unsupported":
             raise Error("there are no out-of-order queues", ErrorCode.INVALID_QUEUE_PROPERTIES)
-        self.context = context
+        self.context = maker.context
+        self._maker = maker
+        self._scope = maker._state
         self.device = device
         self.out_of_order = out_of_order
         self.profiling = profiling
         self.label = label
-        self._backend = context._backend
+        self._backend = self.context._backend
         handle = self._backend.open_queue(device, out_of_order)
         is_timed = profiling or scheduler.observers.hear_commands
         self._state = QueueState[Command](
-            label, out_of_order, behaviour == "reorder", handle, is_timed
+            self._scope, label, out_of_order, behaviour == "reorder", handle, is_timed
         )
+        maker._made_queue(self._state)
 
     def __repr__(self) -> str:
         return (
@@ -124,7 +127,9 @@ class Queue:
         if capture_printf:
             launch = launch._replace(capture=new_capture(self.device))
         site = self._scheduler.locate()
-        command = Command(_KERNEL, kernel.name, label, site, self._state, self._backend, launch)
+        command = Command(
+            _KERNEL, kernel.name, label, site, self._scope, self._state, self._backend, launch
+        )
         event = self._submit(command, wait_for)
         if capture_printf:
             event._capture = launch.capture
@@ -309,6 +314,7 @@ class Queue:
             event = self._enqueue(kind, Map(mapping), wait_for, label)
             self._scheduler.locked(self._mappings_of(memory).add, mapping)
             opened.append(MappedMemory(self, memory, mapping, event))
+            self._maker._made_map(opened[0], mapping)
 
         try:
             open_map()
@@ -326,7 +332,8 @@ class Queue:
             raise invalid("that memory is not mapped")
         if mapped.event.context is not self.context:
             raise Error("that memory is of another context", ErrorCode.INVALID_CONTEXT)
-        event = self._unmap(mapped._open_maps, mapped._mapping, wait_for, label)
+        on_end = mapped._queue._maker._unmapping(mapped)
+        event = self._unmap(mapped._open_maps, mapped._mapping, wait_for, label, on_end)
         mapped._mapping = None
         return event
 
@@ -412,7 +419,7 @@ class Queue:
             command = self._function_command(kind, "svm_free", callback, (pointers,), label)
         else:
             command = self._command(kind, None, label)
-            call = Call(CallKind.SVM_FREE, callback, (pointers,), command.site)
+            call = Call(CallKind.SVM_FREE, callback, (pointers,), command.site, self._scope)
             call.about = command
             command.on_end = lambda ended: None if ended.failure else scheduler.make_due(call)
         return self._submit(command, wait_for)
@@ -431,7 +438,9 @@ class Queue:
         site = self._scheduler.locate()
         is_staged = type(operation) is Transfer and isinstance(operation.source.owner, Staging)
         executor = InTurn(self._backend) if is_staged else self._backend
-        return Command(kind, kind.name.lower(), label, site, self._state, executor, operation)
+        return Command(
+            kind, kind.name.lower(), label, site, self._scope, self._state, executor, operation
+        )
 
     def _enqueue(
         self, kind: CommandType, operation: object, wait_for: Events, label: str | None
@@ -450,8 +459,10 @@ class Queue:
         label: str | None,
     ) -> Command:
         site = self._scheduler.locate()
-        command = Command(kind, name, label, site, self._state, self._scheduler.functions)
-        command.operation = Call(CallKind.FUNCTION, function, args, site, command)
+        command = Command(
+            kind, name, label, site, self._scope, self._state, self._scheduler.functions
+        )
+        command.operation = Call(CallKind.FUNCTION, function, args, site, self._scope, command)
         return command
 
     def _migrate(
@@ -471,11 +482,18 @@ class Queue:
         return memory._mappings if isinstance(memory, Buffer) else self.context._svm_mappings
 
     def _unmap(
-        self, open_maps: OpenMaps, mapping: MappedRange, wait_for: Events, label: str | None
+        self,
+        open_maps: OpenMaps,
+        mapping: MappedRange,
+        wait_for: Events,
+        label: str | None,
+        on_end: Callable[[Command], None] | None = None,
     ) -> Event:
         is_svm = mapping.storage.allocation.kind is AllocationKind.SVM
         kind = CommandType.SVM_UNMAP if is_svm else CommandType.UNMAP_MEM_OBJECT
-        event = self._enqueue(kind, Unmap(mapping), wait_for, label)
+        command = self._command(kind, Unmap(mapping), label)
+        command.on_end = on_end
+        event = self._submit(command, wait_for)
         self._scheduler.locked(open_maps.discard, mapping)
         return event
 

@@ -1,8 +1,11 @@
 """Names the sources that come as text, and so have no file name for messages to give."""
 
+import copy
 import dataclasses
 import hashlib
+import itertools
 import os
+from collections import ChainMap
 from pathlib import Path
 
 from aiocl._compiler import Source
@@ -23,10 +26,18 @@ def source_folder(folder: str | os.PathLike[str] | None) -> Path | None:
 
 
 class SourceNames:
+    """Those of a context, or of one scope. A service would otherwise remember every request's."""
+
     def __init__(self) -> None:
         self.folder: Path | None = None
         """Where to save each text. It is then named after its file."""
-        self._numbers: dict[int, int] = {}
+        self._numbers: ChainMap[int, int] = ChainMap()
+        self._unused = itertools.count(1)
+
+    def for_scope(self) -> "SourceNames":
+        inner = copy.copy(self)
+        inner._numbers = self._numbers.new_child()
+        return inner
 
     def named(self, source: Source, stage: Stage) -> Source:
         if source.directory is not None:
@@ -36,7 +47,9 @@ class SourceNames:
         if stage is not Stage.COMPILE:
             return source
         # Texts that may be linked together need different names.
-        number = self._numbers.setdefault(hash(source.data), len(self._numbers) + 1)
+        if (key := hash(source.data)) not in self._numbers:
+            self._numbers[key] = next(self._unused)
+        number = self._numbers[key]
         return source if number == 1 else dataclasses.replace(source, name=f"<source {number}>")
 
 

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
     from aiocl._host.context import Context
+    from aiocl._host.maker import Maker
 
 MAX_ALIGNMENT = 4096
 
@@ -89,13 +90,15 @@ SVMPointer = SVM | int | Array
 
 
 def svm_alloc(
-    context: Context,
+    maker: Maker,
     shape: Any,
     dtype: DTypeLike | None,
     flags: int,
     alignment: int,
     label: str | None,
 ) -> SVM:
+    maker._check_open()
+    context = maker.context
     bits = known_flags(flags, ACCESS | MemFlags.SVM_FINE_GRAIN_BUFFER | MemFlags.SVM_ATOMICS)
     at_most_one(bits, ACCESS)
     if bits & MemFlags.SVM_ATOMICS and not bits & MemFlags.SVM_FINE_GRAIN_BUFFER:
@@ -118,6 +121,7 @@ def svm_alloc(
     allocation = Allocation(AllocationKind.SVM, size, bits, label, context._scheduler.locate())
     storage = allocate(context, allocation, alignment, None)
     context._scheduler.locked(context._svm.add, storage)
+    maker._made_svm(storage)
     return SVM(context, storage, element, lengths)
 
 

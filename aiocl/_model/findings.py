@@ -30,17 +30,24 @@ class Finding:
     """For each call of the host that is involved, a few `(file, line)` frames, innermost first."""
     tests: tuple[str, ...] = ()
     """The ids of the pytest tests in which it was seen."""
+    scopes: tuple[str, ...] = ()
+    """The names of the scopes of the commands involved, in the first occurrence."""
 
     def __str__(self) -> str:
         lines = [f"{self.kind}: {self.message}"]
         # A fault's message has its stack already.
         lines += [line for line in map(format_stack, self.stacks) if line not in self.message]
+        lines += [f"in `{name}`" for name in self.scopes if f"in `{name}`" not in self.message]
         lines += [f"seen {self.count} times"] if self.count > 1 else []
         return printable_lines("\n  ".join(lines))
 
     def as_dict(self) -> dict[str, Any]:
         """The finding as it stands in a JSON report."""
-        extras = {"stacks": list(map(_stack_as_list, self.stacks)), "tests": list(self.tests)}
+        extras = {
+            "stacks": list(map(_stack_as_list, self.stacks)),
+            "tests": list(self.tests),
+            "scopes": list(self.scopes),
+        }
         return {
             "kind": self.kind,
             "message": self.message,
@@ -59,6 +66,7 @@ class Finding:
             data["count"],
             stacks=tuple(map(_stack_from_list, data.get("stacks", ()))),
             tests=tuple(data.get("tests", ())),
+            scopes=tuple(data.get("scopes", ())),
         )
 
 
@@ -83,6 +91,7 @@ def finding_at(
     *,
     related: Iterable[Site] = (),
     record_ids: Iterable[int] = (),
+    scopes: Iterable[str] = (),
 ) -> Finding:
     """A finding with the stacks and tests that its sites carry.
 
@@ -99,6 +108,7 @@ def finding_at(
         record_ids=tuple(record_ids),
         stacks=tuple(dict.fromkeys(filter(None, map(stack_of, every)))),
         tests=tuple(dict.fromkeys(filter(None, (getattr(site, "test", "") for site in every)))),
+        scopes=tuple(dict.fromkeys(scopes)),
     )
 
 

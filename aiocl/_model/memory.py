@@ -125,3 +125,5 @@ class MappedRange:
     size: int
     flags: MapFlags
     address: int
+    is_open_in_driver: bool = False
+    """Whether a driver has been given its map, and not yet its unmap."""

@@ -123,7 +123,7 @@ class ContextView:
 
     def explain(self, subject: str) -> str:
         """A line for each chain of unfinished work. `subject` waits for those that no wait does."""
-        return explain(self._scheduler, subject)
+        return explain(self._scheduler, subject, self._scheduler.root)
 
     def findings(self) -> list[Finding]:
         """What the checks have found so far, if the context has any."""
@@ -177,4 +177,4 @@ class ContextView:
 
     def stop(self) -> None:
         """Cancel all work and calls, now and from now on."""
-        self._scheduler.stop()
+        self._scheduler.stop(self._scheduler.root)

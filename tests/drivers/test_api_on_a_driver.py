@@ -23,11 +23,19 @@ INTERPRETER_ONLY = [
     "test_a_kernel_reaches_only_its_arguments_and_its_set_of_svm_pointers",
     "test_the_c_form_of_the_set_of_svm_pointers",
     "test_a_fault_names_the_svm_allocation_that_a_pointer_ran_off",
+    "test_it_raises_its_unobserved_failures",
     # They stop a kernel, or Clang.
     "test_an_endless_kernel_is_stopped_by_cancel_and_by_cancelling_its_context",
     "test_ctrl_c_stops_a_kernel_and_says_what_was_waiting",
     "test_cancelling_a_build_ends_its_child_process",
     "test_builds_overlap_and_stop_with_their_context",
+    "test_it_waits_for_its_own_work_and_callbacks_alone",
+    "test_an_exception_stops_its_own_work_alone",
+    "test_a_cancellation_stops_the_kernel",
+    "test_a_cancellation_while_it_waits_at_its_end_stops_the_kernel",
+    "test_its_hang_is_found_while_the_context_is_busy",
+    "test_an_outer_block_covers_a_scope_that_is_still_open",
+    "test_many_endless_launches_of_one_scope_get_one_share_of_the_workers",
     # They are about the interpreter's devices and their language.
     "test_pointers_in_struct_arguments_need_opencl_c_2",
     "test_what_a_struct_argument_may_hold",
@@ -40,6 +48,8 @@ INTERPRETER_ONLY = [
 ]
 NEED_SHARED_MEMORY = [
     "test_a_buffer_can_be_an_arrays_own_memory",
+    "test_a_callback_may_still_set_its_user_event",
+    "test_a_long_close_logs_what_it_waits_for",
     "test_any_writable_memory_can_be_read_into_or_used_in_place",
     "test_the_host_talks_to_a_running_kernel_through_fine_grained_svm",
 ]
@@ -58,7 +68,18 @@ def test_the_lists_name_tests_that_exist():
 
 
 @pytest.mark.parametrize(
-    "area", ["asyncio", "blocking", "data", "events", "includes", "kernels", "memory", "programs"]
+    "area",
+    [
+        "asyncio",
+        "blocking",
+        "data",
+        "events",
+        "includes",
+        "kernels",
+        "memory",
+        "programs",
+        "scopes",
+    ],
 )
 def test_host_tests_pass(real_device, area):
     shares_memory = aiocl.SVMCapabilities.FINE_GRAIN_BUFFER in real_device.svm_capabilities

@@ -239,3 +239,30 @@ async def test_sizes_of_zero_and_markers_keep_their_place(ctx, add, cell, held_f
     held_feeder.set()
     await ctx.wait(idle)
     assert (await queue.read(cell)).tolist() == [3, 3]
+
+
+async def test_a_stopped_scope_outlasts_the_commands_that_the_driver_has(ctx, add, held_feeder):
+    kept, skipped = ctx.create_buffer(np.zeros(2, np.int32)), ctx.create_buffer([0], np.int32)
+    inside, real = threading.Event(), loader().clEnqueueFillBuffer
+    loader().clEnqueueFillBuffer = lambda *a: inside.set() or real(*a)
+    with trio.CancelScope() as cancel_scope:
+        async with ctx.scope() as scope:
+            queue = scope.create_queue()
+            begun = queue.enqueue_fill(kept, 5)
+            queue.enqueue_kernel(add, 1, args=[skipped, 1])
+            await trio.to_thread.run_sync(inside.wait)
+            cancel_scope.cancel()
+            threading.Timer(0.05, held_feeder.set).start()
+    assert begun._command.done
+    queue = ctx.create_queue()
+    assert ((await queue.read(kept))[0], (await queue.read(skipped))[0]) == (5, 0)
+
+
+async def test_a_stopped_scope_does_not_wait_for_anothers_command(ctx, add, cell, held_feeder):
+    foreign = ctx.create_queue().enqueue_fill(cell, 5)
+    with trio.move_on_after(0.01):
+        async with ctx.scope() as scope:
+            scope.create_queue().enqueue_kernel(add, 1, args=[cell, 1], wait_for=[foreign])
+    assert not held_feeder.is_set()
+    held_feeder.set()
+    assert (await ctx.create_queue().read(cell, wait_for=[foreign]))[0] == 5

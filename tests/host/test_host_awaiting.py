@@ -182,6 +182,7 @@ async def test_a_wait_that_timed_out_leaves_nothing_behind():
     assert gate.cancelled()
     reference = weakref.ref(gate)
     del gate
+    await asyncio.sleep(0.001)  # The task of the second wait has yet to be cleared away.
     gc.collect(0)
     assert reference() is None
 
@@ -277,3 +278,14 @@ def test_a_dependency_error_shows_its_first_cause_in_full():
     assert "x[get_global_id(0)] *= factor" in message
     assert "work-item (4, 0, 0)" in message
     assert str(pickle.loads(pickle.dumps(caught.value))) == message
+
+
+@on_both_loops
+async def test_block_on_in_a_task_does_not_wait_for_callbacks_that_need_the_loop(loop):
+    called = []
+    async with aiocl.open_context(semantics=aiocl.Semantics(waits_overtake_callbacks=False)) as ctx:
+        event = ctx.create_queue().enqueue_marker()
+        event.add_callback(lambda *_: called.append(True))
+        aiocl.block_on(event)
+        assert not called
+    assert called

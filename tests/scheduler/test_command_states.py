@@ -4,7 +4,7 @@ import pytest
 
 import aiocl
 from aiocl import CommandType, Semantics, Status
-from aiocl._scheduler import Chooser, Command, Executor, QueueState, Started
+from aiocl._scheduler import Chooser, Command, Executor, QueueState, ScopeState, Started
 from aiocl._scheduler.graph.calls import Calls
 from aiocl._scheduler.graph.choices import Choices
 from aiocl._scheduler.graph.graph import Graph
@@ -25,16 +25,20 @@ class Bench(Graph):
 
     def __init__(self):
         choices = Choices(Semantics(), Chooser())
-        super().__init__(choices, Calls(choices, pytest.fail), Observers(pytest.fail), id)
-        self.moves, self.driver = set(), Driver()
+        super().__init__(
+            choices, Calls(choices, pytest.fail), Observers(pytest.fail), lambda *_: None
+        )
+        self.moves, self.driver, self.scope = set(), Driver(), ScopeState()
 
     def _move(self, command, state):
         self.moves.add((command.state, state))
         super()._move(command, state)
 
     def command(self, queue=None):
-        queue = queue or QueueState(None, False, False, None, False)
-        return Command(CommandType.MARKER, "marker", None, ("test", 1), queue, self.driver)
+        queue = queue or QueueState(self.scope, None, False, False, None, False)
+        return Command(
+            CommandType.MARKER, "marker", None, ("test", 1), self.scope, queue, self.driver
+        )
 
     def two_with_the_driver(self):
         first = self.command()
@@ -49,7 +53,7 @@ class Bench(Graph):
 def test_the_graph_makes_every_move_in_the_table():
     graph, error = Bench(), aiocl.CommandError("lost")
     graph.ran_at_once(graph.command(), False)
-    graph.add_user_event(gate := Command(CommandType.USER, "gate", None, ("test", 1)))
+    graph.add_user_event(gate := Command(CommandType.USER, "gate", None, ("test", 1), graph.scope))
     graph.add(graph.command(), [gate], False)
     graph.fail([gate], error)
 

@@ -195,7 +195,7 @@ async def test_a_missing_flush_is_explained():
             nursery.start_soon(second.wait)
             await trio.testing.wait_all_tasks_blocked()
             assert ctx._scheduler.is_idle()
-            assert explain(ctx._scheduler, "").endswith("whose queue was never flushed")
+            assert explain(ctx._scheduler, "", ctx._state).endswith("whose queue was never flushed")
             first.queue.flush()
 
 

@@ -9,11 +9,12 @@ time, and pauses when that is spent. So a small job can run at once on the calle
 
 The pool divides a job into *strands*, at most one for each worker. A worker runs one slice of a
 strand and puts it at the back of the queue, so even an endless kernel leaves time for other jobs,
-and can be cancelled. Workers never call Python. When a job ends they wake a thread that is in
-`Pool.sleep`, or else make the pool's descriptor readable. `Pool.take_finished` collects the job.
+and can be cancelled. Each `Share` has a queue of its own, and those take turns. Workers never call
+Python. When a job ends they wake a thread that is in `Pool.sleep`, or else make the pool's
+descriptor readable. `Pool.take_finished` collects the job.
 """
 
 from aiocl._core.pool.transfer import Copy, Fill
-from aiocl._core.pool.workers import Job, Pool
+from aiocl._core.pool.workers import Job, Pool, Share
 
-__all__ = ["Copy", "Fill", "Job", "Pool"]
+__all__ = ["Copy", "Fill", "Job", "Pool", "Share"]

@@ -1,3 +1,6 @@
+class Share:
+    """An equal part of one pool's time, however many jobs are submitted with it."""
+
 class Job:
     """Work that runs without the GIL, in slices, on the caller's thread or in a `Pool`."""
 
@@ -31,7 +34,8 @@ class Pool:
     def __init__(self, workers: int) -> None: ...
     def fileno(self) -> int:
         """A descriptor that becomes readable when there is news, unless a thread is in `sleep`."""
-    def submit(self, job: Job) -> None: ...
+    def submit(self, job: Job, share: Share | None = None) -> None:
+        """The jobs that are given no share have one between them."""
     def take_finished(self) -> list[Job]:
         """The jobs that no worker will touch again, oldest first. Never blocks."""
     def wake(self) -> None:

@@ -211,12 +211,14 @@ def _map(operation: Map | Unmap, queue: int, events: EventArguments) -> int:
             queue, buffer, 0, flags, mapping.offset, mapping.size, *events, ctypes.byref(result)
         )
         mapping.address, code = address or 0, result.value
+    elif not mapping.is_open_in_driver:  # The map never ran, or a cancelled unmap did.
+        code = cl.clEnqueueMarkerWithWaitList(queue, *events)
     elif is_svm:
         code = cl.clEnqueueSVMUnmap(queue, mapping.address, *events)
-    elif mapping.address:
+    else:
         code = cl.clEnqueueUnmapMemObject(queue, buffer, mapping.address, *events)
-    else:  # The map never ran, so there is nothing to unmap.
-        code = cl.clEnqueueMarkerWithWaitList(queue, *events)
+    if not code:
+        mapping.is_open_in_driver = isinstance(operation, Map)
     return code
 
 

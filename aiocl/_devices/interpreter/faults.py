@@ -50,7 +50,7 @@ def kernel_fault(
     lines = [
         f"kernel '{command.name}' {fault.description}{_about_svm(launch, fault, find_svm)}",
         *listing.quote(fault.frame),
-        f"work-item {fault.global_id}, enqueued at {format_site(command.site)}",
+        f"work-item {fault.global_id}, enqueued at {command.place}",
         *filter(None, [fault.detail, _way_through_libraries(command)]),
     ]
     error = KernelFault("\n  ".join(lines))

@@ -1,8 +1,8 @@
-"""Logs callbacks' exceptions where they cannot cancel the context's block."""
+"""Logs callbacks' exceptions where they cannot cancel their block."""
 
 import logging
 
-from aiocl._scheduler.engine import Scheduler
+from aiocl._scheduler.graph import ScopeState
 
 logger = logging.getLogger("aiocl")
 
@@ -10,12 +10,12 @@ logger = logging.getLogger("aiocl")
 class ErrorLog:
     """The block may be waiting for what the callback never did, so the close could be too late."""
 
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._errors = scheduler.errors
+    def __init__(self, scope: ScopeState) -> None:
+        self._scope = scope
         self._logged = 0
 
     def catch_up(self) -> None:
-        errors = self._errors[self._logged :]
+        errors = self._scope.errors[self._logged :]
         self._logged += len(errors)
         for error in errors:
-            logger.error("a callback raised; closing the context raises it", exc_info=error)
+            logger.error("a callback raised; closing %s raises it", self._scope, exc_info=error)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import AsyncIterator, Callable
 
 from aiocl._core.signals import uninterrupted
@@ -11,7 +12,7 @@ from aiocl._scheduler.adapters.background import Background
 from aiocl._scheduler.adapters.error_log import ErrorLog
 from aiocl._scheduler.adapters.task_runner import run_calls
 from aiocl._scheduler.engine import Closing, Scheduler
-from aiocl._scheduler.graph import Call
+from aiocl._scheduler.graph import Call, ScopeState
 from aiocl._scheduler.waiters import call_soon_in_asyncio, running_asyncio_loop
 
 
@@ -21,10 +22,7 @@ class AsyncioAdapter:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._loop = asyncio.get_running_loop()
-        self._log = ErrorLog(scheduler)
         self.background = Background(scheduler)
-        self.block = asyncio.current_task()
-        self.interrupted = False
 
     def needs_this_thread(self, call: Call) -> bool:
         return running_asyncio_loop() is self._loop
@@ -45,17 +43,6 @@ class AsyncioAdapter:
         if running_asyncio_loop() is self._loop:
             self._scheduler.hold_builds()
             self._loop.call_soon(self._scheduler.release_builds)
-
-    def interrupt(self) -> None:
-        call_soon_in_asyncio(self._loop, self._interrupt)
-
-    @uninterrupted
-    def _interrupt(self) -> None:
-        # In a notebook, the task that opened the context ends with its cell.
-        if self.block is not None and self.block.done():
-            self._log.catch_up()
-        elif self.block is not None and not self.interrupted:
-            self.interrupted = self.block.cancel()
 
     @uninterrupted
     def _start_runner(self) -> None:
@@ -78,29 +65,75 @@ async def _checkpoint() -> None:
     await asyncio.sleep(0)
 
 
+class _BlockTask:
+    """The task that is inside a block. A callback that raises cancels it."""
+
+    def __init__(self, scope: ScopeState) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._task = task = asyncio.current_task()
+        self._cancellations_before = task.cancelling() if task else 0
+        self._log = ErrorLog(scope)
+        self._is_inside = True
+        self._is_interrupted = False
+        scope.interrupt = functools.partial(call_soon_in_asyncio, self._loop, self._interrupt)
+
+    @uninterrupted
+    def _interrupt(self) -> None:
+        if self._task is None or not self._is_inside:
+            return
+        if self._task.done():  # In a notebook, the task that opened the block ends with its cell.
+            self._log.catch_up()
+        elif not self._is_interrupted:
+            self._is_interrupted = self._task.cancel()
+
+    def leave(self) -> None:
+        self._is_inside = False
+        if self._task is not None and self._is_interrupted:
+            self._task.uncancel()
+
+    def keep_cancellation(self) -> None:
+        """The block raises something else in place of a CancelledError.
+
+        If the program catches that, its task must still be cancelled. The check waits until the
+        task next yields, since a timeout around the block takes its own request back meanwhile.
+        """
+
+        def cancel_again() -> None:
+            task = self._task
+            if task and not task.done() and task.cancelling() > self._cancellations_before:
+                task.uncancel()
+                task.cancel()
+
+        call_soon_in_asyncio(self._loop, cancel_again)
+
+
 @contextlib.asynccontextmanager
 async def asyncio_block(closing: Closing) -> AsyncIterator[None]:
     """No other async generator may wrap this one, as a loop that ends closes them all at once."""
-    try:
-        closing.scheduler.attach(adapter := AsyncioAdapter(closing.scheduler))
-    except Error:
-        closing.abandon()
-        raise
+    task, end_pump = _BlockTask(closing.scope), None
+    if closing.is_context:
+        try:
+            closing.scheduler.attach(adapter := AsyncioAdapter(closing.scheduler))
+        except Error:
+            closing.abandon()
+            raise
+        end_pump = adapter.background.end
     own: BaseException | None = None
     try:
         yield
         await closing.finish()
     except BaseException as raised:
         own = raised
-    block, adapter.block = adapter.block, None
-    if block is not None and adapter.interrupted:
-        block.uncancel()
+    task.leave()
+    was_cancelled = isinstance(own, asyncio.CancelledError)
     try:
         try:
-            await closing.close(own, adapter.background.end)
+            await closing.close(own, end_pump)
         except asyncio.CancelledError as raised:
-            own = own or raised
+            own, was_cancelled = own or raised, True
         if (error := closing.outcome(own, isinstance(own, asyncio.CancelledError))) is not None:
+            if was_cancelled and not isinstance(error, asyncio.CancelledError):
+                task.keep_cancellation()
             raise error
     finally:
         error = own = None  # A traceback refers to this frame, which would make a cycle.

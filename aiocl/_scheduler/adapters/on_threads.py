@@ -24,7 +24,6 @@ class ThreadAdapter:
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._log = ErrorLog(scheduler)
         # A loop that is running around the block will be blocked when the block ends, so async
         # callbacks cannot be left to it.
         self._unusable = [None, current_loop()]
@@ -57,9 +56,6 @@ class ThreadAdapter:
 
     def build_began(self) -> None:
         """Code with no event loop expects a build to end at any moment."""
-
-    def interrupt(self) -> None:
-        self._log.catch_up()
 
     def prepare_to_block(self) -> None:
         self._unusable.append(current_loop())
@@ -102,10 +98,11 @@ class ThreadAdapter:
 
 
 class BlockingBlock:
-    """Any thread may leave it, except one that is running a callback of this context."""
+    """Any thread may leave it, except one that is running a callback of this block."""
 
     def __init__(self, closing: Closing) -> None:
         self._closing = closing
+        self._adapter: ThreadAdapter | None = None  # A scope uses that of its context.
 
     @property
     def is_inherited(self) -> bool:
@@ -113,25 +110,28 @@ class BlockingBlock:
 
     def __enter__(self) -> None:
         closing = self._closing
-        try:
-            self._adapter = ThreadAdapter(closing.scheduler)
-        except Error:
-            closing.abandon()
-            raise
-        closing.scheduler.attach(self._adapter)
+        closing.scope.interrupt = ErrorLog(closing.scope).catch_up
+        if closing.is_context:
+            try:
+                self._adapter = ThreadAdapter(closing.scheduler)
+            except Error:
+                closing.abandon()
+                raise
+            closing.scheduler.attach(self._adapter)
 
     def __exit__(
         self, kind: type[BaseException] | None, own: BaseException | None, _: TracebackType | None
     ) -> None:
-        closing, from_body = self._closing, own
+        closing, adapter, from_body = self._closing, self._adapter, own
         try:
-            self._adapter.prepare_to_block()
+            if adapter is not None:
+                adapter.prepare_to_block()
             if own is None:
                 block_on(closing.finish())
         except BaseException as raised:
             own = raised
         try:
-            block_on(closing.close(own, self._adapter.end))
+            block_on(closing.close(own, adapter.end if adapter else None))
             error = closing.outcome(own, False)
             if error is not None and error is not from_body:
                 raise error

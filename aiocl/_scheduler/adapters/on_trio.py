@@ -1,4 +1,4 @@
-"""The trio tasks that drive a scheduler, and a context's block under trio."""
+"""The trio tasks that drive a scheduler, and a context's or a scope's block under trio."""
 
 import contextlib
 import contextvars
@@ -30,7 +30,6 @@ class TrioAdapter:
         self.loop = loop
         self._chores: set[trio.CancelScope] = set()
         self._ended = False
-        self.block = trio.CancelScope()
 
     def start_pump(self) -> None:
         self._start_chore(self._pump)
@@ -59,9 +58,6 @@ class TrioAdapter:
 
     def build_began(self) -> None:
         """The pump is on the caller's loop, so it cannot run before the caller awaits."""
-
-    def interrupt(self) -> None:
-        call_in_trio(self.loop, self.block.cancel)
 
     def end(self) -> None:
         """Let the nursery close. This must come before the pool's descriptor is closed."""
@@ -134,17 +130,22 @@ async def trio_block(closing: Closing) -> AsyncIterator[None]:
         try:
             # Nothing is raised through the nursery, which would wrap it in a group.
             async with trio.open_nursery() as nursery:
-                adapter = TrioAdapter(closing.scheduler, nursery, current_trio_token())
-                closing.scheduler.attach(adapter)
-                adapter.start_pump()
+                block, loop, end_pump = trio.CancelScope(), current_trio_token(), None
+                closing.scope.interrupt = functools.partial(call_in_trio, loop, block.cancel)
+                if closing.is_context:
+                    closing.scheduler.attach(
+                        adapter := TrioAdapter(closing.scheduler, nursery, loop)
+                    )
+                    adapter.start_pump()
+                    end_pump = adapter.end
                 try:
-                    with adapter.block:
+                    with block:
                         yield
                         await closing.finish()
                 except BaseException as raised:
                     own = raised
                 try:
-                    await closing.close(own, adapter.end)
+                    await closing.close(own, end_pump)
                     run_signal_handlers()
                 except BaseException as raised:  # This may be a second Ctrl-C.
                     own = raised

@@ -4,8 +4,8 @@ Every change goes through a method of `Scheduler`, which takes the lock. Before 
 `Dispatcher` starts the commands that have become ready, and `Runners` are found for the callbacks
 that have become due. Work that ends on another thread makes a file descriptor readable. That wakes
 the *pump*, a trio task that records the end in the graph. `waits.py` has the program's waits for
-such work, and `closing.py` ends a context. `exiting.py` and `finalisers.py` serve a process that is
-ending.
+such work. `closing.py` ends a context or a scope, once `draining.py` has waited for its work.
+`exiting.py` and `finalisers.py` serve a process that is ending.
 """
 
 from aiocl._scheduler.engine.closing import Closing
@@ -13,11 +13,11 @@ from aiocl._scheduler.engine.dispatch import SLICE_NS
 from aiocl._scheduler.engine.exiting import at_last_exit, is_alone, is_exiting
 from aiocl._scheduler.engine.faults import FaultInjector
 from aiocl._scheduler.engine.finalisers import outlast_finalisers
-from aiocl._scheduler.engine.hangs import explain
+from aiocl._scheduler.engine.hangs import explain, explain_close
 from aiocl._scheduler.engine.runners import Pause
 from aiocl._scheduler.engine.scheduler import InheritedContextError, Scheduler
 from aiocl._scheduler.engine.threads import on_spare_thread
-from aiocl._scheduler.engine.waits import wait_for, wait_for_queue
+from aiocl._scheduler.engine.waits import note_wait, wait_for, wait_for_queue
 
 __all__ = [
     "SLICE_NS",
@@ -28,8 +28,10 @@ __all__ = [
     "Scheduler",
     "at_last_exit",
     "explain",
+    "explain_close",
     "is_alone",
     "is_exiting",
+    "note_wait",
     "on_spare_thread",
     "outlast_finalisers",
     "wait_for",

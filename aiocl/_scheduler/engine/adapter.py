@@ -29,6 +29,3 @@ class LoopAdapter(Protocol):
         If the pump is not on the caller's loop, that takes `Scheduler.hold_builds`. This is
         called under the lock, before the build can end.
         """
-
-    def interrupt(self) -> None:
-        """A callback has raised: cancel the context's block, if there is one to cancel."""

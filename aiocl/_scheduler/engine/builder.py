@@ -9,7 +9,7 @@ from trio.lowlevel import start_thread_soon
 
 from aiocl._model import Error, cpu_count
 from aiocl._scheduler.engine.exiting import is_exiting
-from aiocl._scheduler.graph import Choices, Command, Executor, Started, command_error
+from aiocl._scheduler.graph import Choices, Command, Executor, ScopeState, Started, command_error
 
 
 class BuildWork(Protocol):
@@ -44,7 +44,8 @@ class Builder(Executor):
         self._receive_report = receive_report
         self._after_unlocking = after_unlocking
         self._most = max(4, cpu_count())
-        self._backlog: dict[Command, None] = {}
+        # The builds that wait for a thread. Their scopes take turns, in this order.
+        self._backlog: dict[ScopeState, dict[Command, None]] = {}
         self._running: dict[Command, threading.Event] = {}  # Each is set as its work returns.
 
     def start(self, command: Command) -> Started:
@@ -54,14 +55,14 @@ class Builder(Executor):
         elif len(self._running) < self._most:
             self._give_thread(command)
         else:
-            self._backlog[command] = None
+            self._backlog.setdefault(command.scope, {})[command] = None
         return Started.WILL_REPORT
 
     def stop(self, command: Command) -> None:
         work: BuildWork = command.operation
         work.cancel()
-        if command in self._backlog:
-            del self._backlog[command]
+        if command in self._backlog.get(command.scope, ()):
+            self._take_from_backlog(command)
             self._report(command, None)
 
     def failure_to_start(self, command: Command, cause: Error) -> Error:
@@ -74,6 +75,12 @@ class Builder(Executor):
             if not returned.is_set():
                 command.operation.cancel()
                 returned.wait()
+
+    def _take_from_backlog(self, command: Command) -> None:
+        others = self._backlog.pop(command.scope)
+        del others[command]
+        if others:
+            self._backlog[command.scope] = others
 
     def _give_thread(self, command: Command) -> None:
         work: BuildWork = command.operation
@@ -93,8 +100,8 @@ class Builder(Executor):
         self._receive_report(command, error)
         self._running.pop(command, None)
         while self._backlog and len(self._running) < self._most:
-            waiting = next(iter(self._backlog))
-            del self._backlog[waiting]
+            waiting = next(iter(next(iter(self._backlog.values()))))
+            self._take_from_backlog(waiting)
             try:
                 self._give_thread(waiting)
             except RuntimeError as cause:  # The process can have no more threads.

@@ -1,131 +1,119 @@
-"""The end of a context, which is the same under trio, under asyncio and with no event loop."""
+"""The end of a context's or a scope's block. It is the same under trio, asyncio and threads."""
 
 import logging
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 from aiocl._core.signals import uninterrupted
-from aiocl._model import CommandCancelled, HangError
-from aiocl._scheduler.engine.hangs import explain
-from aiocl._scheduler.engine.lock import transaction
+from aiocl._model import HangError
+from aiocl._scheduler.engine.draining import drain
+from aiocl._scheduler.engine.hangs import explain_close
 from aiocl._scheduler.engine.scheduler import Scheduler
-from aiocl._scheduler.engine.waits import wait_until_idle
-from aiocl._scheduler.graph import CommandKind
+from aiocl._scheduler.graph import ScopeState
 from aiocl._scheduler.waiters import waiter_type
 
 logger = logging.getLogger("aiocl")
 
 
-class Closing:
-    """The steps of leaving a context's block: `finish` if it ended well, `close`, and `outcome`.
+class Closing(ABC):
+    """The steps of leaving a block: `finish` if it ended well, `close`, `outcome` and `release`."""
 
-    `queue_destructors` makes the context's remaining destructor callbacks due. The block calls
-    `release` last, to free what the context has besides its scheduler.
-    """
-
-    def __init__(
-        self,
-        scheduler: Scheduler,
-        queue_destructors: Callable[[], None],
-        release: Callable[[], None],
-    ) -> None:
+    def __init__(self, scheduler: Scheduler, scope: ScopeState) -> None:
         self.scheduler = scheduler
-        self.release = release
-        self._queue_destructors = queue_destructors
+        self.scope = scope
+        self.is_context = scope.parent is None
+        """A context's block also runs the scheduler's tasks, which its scopes share."""
         self._hangs: list[HangError] = []
+
+    @abstractmethod
+    def waiting(self) -> AbstractContextManager[None]:
+        """Goes around the steps that may have to wait for long."""
+
+    @abstractmethod
+    def last_steps(self) -> Sequence[Callable[[], None]]:
+        """What to do once the work has ended, such as making destructor callbacks due.
+
+        Each step may begin more work, which is waited for. The steps may be taken again.
+        """
+
+    @abstractmethod
+    def release(self) -> None:
+        """Free what the context or scope has besides its work."""
 
     async def finish(self) -> None:
         """Wait for all work and callbacks, failing whatever can never end."""
         await waiter_type().checkpoint()
-        await self._drain()
-        self._queue_destructors()
-        await self._drain()
+        with self.waiting():
+            await self._drain()
+        self.scheduler.check_whole()
 
-    async def _drain(self) -> None:
-        while True:
-            await wait_until_idle(self.scheduler)
-            self.scheduler.check_whole()
-            if not _unstick(self.scheduler, self._hangs):
-                return
-
-    async def close(self, interruption: BaseException | None, end_pump: Callable[[], None]) -> None:
-        """Stop whatever is still unfinished, wait until it has stopped, and end the workers."""
-        self.scheduler.interruption = interruption
+    async def close(
+        self, interruption: BaseException | None, end_pump: Callable[[], None] | None
+    ) -> None:
+        """Stop whatever is still unfinished, and wait until it has stopped."""
+        scheduler = self.scheduler
+        if self.is_context:
+            scheduler.interruption = interruption
         try:
-            if self.scheduler.breakage is None:  # A broken one may never count as idle.
+            if scheduler.breakage is None:  # A broken one may never count as idle.
                 if interruption is not None and not isinstance(interruption, Exception):
                     self._annotate(interruption)
-                self.scheduler.stop()
-                await waiter_type().shielded(self._wind_down())
+                scheduler.stop(self.scope)
+                with self.waiting():
+                    await waiter_type().shielded(self._drain)
         finally:
             try:
-                end_pump()
+                if end_pump is not None:
+                    end_pump()
             finally:
-                self.scheduler.close()
+                self._end()
 
     def abandon(self) -> None:
         """In place of all the steps, for a block that could not be entered."""
-        self.scheduler.close()
+        self._end()
         self.release()
 
+    def _end(self) -> None:
+        if self.is_context:
+            self.scheduler.close()
+        else:
+            self.scheduler.locked(self.scope.close)
+
     def _annotate(self, interruption: BaseException) -> None:
-        if waiting := explain(self.scheduler, "the context's last finish"):
+        if waiting := explain_close(self.scheduler, self.scope):
             interruption.add_note(waiting)
 
     @uninterrupted
-    async def _wind_down(self) -> None:
-        await wait_until_idle(self.scheduler)
-        self._queue_destructors()
-        await wait_until_idle(self.scheduler)
+    async def _drain(self) -> None:
+        await drain(self.scheduler, self.scope, self._hangs)
+        for step in self.last_steps():
+            step()
+            await drain(self.scheduler, self.scope, self._hangs)
 
     def outcome(self, own: BaseException | None, cancelled: bool) -> BaseException | None:
         """What leaving the block raises, given what its body raised."""
-        scheduler = self.scheduler
+        scope = self.scope
         errors = [] if own is None or cancelled else [own]
         # Compare by identity, as users' exceptions may be unhashable, or equal to one another.
         seen, hangs = {id(error) for error in errors}, {id(hang) for hang in self._hangs}
-        for error in scheduler.errors:
+        for error in scope.errors:
             if id(error) not in seen and not {id(error), id(error.__cause__)} & hangs:
                 seen.add(id(error))
                 errors.append(error)
         errors += self._hangs[:1]
-        unobserved = [failure.error for failure in scheduler.graph.unobserved]
+        unobserved = [failure.news for failure in scope.unobserved]
         unobserved = [error for error in dict.fromkeys(unobserved) if id(error) not in seen]
+        scope.forget()
         if own is None and unobserved and not errors:
             errors.append(unobserved.pop(0))
         for error in unobserved[:10]:
             if errors:
                 errors[0].add_note(f"Nothing observed this failure either: {error}")
             else:
-                logger.error("a cancelled context had a failure that nothing observed: %s", error)
+                message = "%s was cancelled, and had a failure that nothing observed: %s"
+                logger.error(message, scope, error)
         if len(errors) > 1:
-            return BaseExceptionGroup("several failures in an OpenCL context", errors)
+            where = "an OpenCL context" if self.is_context else scope
+            return BaseExceptionGroup(f"several failures in {where}", errors)
         return errors[0] if errors else own
-
-
-@transaction
-def _unstick(scheduler: Scheduler, hangs: list[HangError]) -> bool:
-    """Do the next thing that could get an idle context moving. False if it has no work left."""
-    graph = scheduler.graph
-    if not scheduler.is_idle() or scheduler.calls.at_next_wait:
-        return True
-    pending = [command for command in graph.pending if not command.done and not command.failure]
-    queues = dict.fromkeys(command.queue for command in pending if command.queue)
-    if unflushed := [queue for queue in queues if queue.unflushed]:
-        for queue in unflushed:
-            graph.flush(queue)
-        return True
-    user_events = [command for command in pending if command.kind is CommandKind.USER_EVENT]
-    awaited = [
-        event
-        for event in user_events
-        if event.sleepers or any(not c.done for c in event.dependents or ())
-    ]
-    if not awaited and len(user_events) == len(pending):
-        for event in user_events:  # Their callbacks are still owed a call.
-            graph.fail([event], CommandCancelled(f"{event} was never set"), observed=True)
-        return bool(user_events)
-    hangs.append(HangError(explain(scheduler, "the context's last finish")))
-    for command in awaited or pending:
-        if not command.done and command.failure is None:
-            graph.fail([command], hangs[-1], observed=True)
-    return True

@@ -156,7 +156,7 @@ class Dispatcher:
                 self.pool.wake()
         elif isinstance(outcome, Job):
             try:
-                self.pool.submit(outcome)
+                self.pool.submit(outcome, command.scope.share)
             except (OSError, MemoryError) as cause:
                 self._graph.work_ended(command, _failure_to_start(command, cause))
             else:

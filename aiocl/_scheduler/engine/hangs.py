@@ -4,15 +4,28 @@ from collections.abc import Iterable
 
 from aiocl._scheduler.engine.lock import transaction
 from aiocl._scheduler.engine.scheduler import Scheduler
-from aiocl._scheduler.graph import Command, CommandKind, blockers_of
+from aiocl._scheduler.graph import (
+    Call,
+    CallKind,
+    Command,
+    CommandKind,
+    ScopeState,
+    blockers_of,
+    current_call,
+)
 
 MAX_CHAINS = 5
 MAX_LINKS = 6
 
 
+def explain_close(scheduler: Scheduler, scope: ScopeState) -> str:
+    subject = "the context's last finish" if scope.parent is None else f"the end of {scope}"
+    return explain(scheduler, subject, scope)
+
+
 @transaction
-def explain(scheduler: Scheduler, subject: str) -> str:
-    """One line for each chain of unfinished work, or "" if there is none.
+def explain(scheduler: Scheduler, subject: str, scope: ScopeState) -> str:
+    """One line for each chain of the scope's unfinished work, or "" if there is none.
 
     A line begins with the wait that the chain holds up or, if there is none, with `subject`.
     """
@@ -27,10 +40,18 @@ def explain(scheduler: Scheduler, subject: str) -> str:
                     lines.append(f"{who} waits on {_describe(chain)}")
 
     for wait in list(scheduler.waits):
-        inside = f" in the {wait.call.kind}" if wait.call else ""
-        follow(("finish" if wait.queue else "a wait") + inside, reversed(wait.commands))
-    pending = reversed(scheduler.graph.pending)
-    follow(subject, (command for command in pending if command.kind is not CommandKind.USER_EVENT))
+        if scope in (wait.call or wait).scope.outwards():
+            inside = f" in the {wait.call.kind}" if wait.call else ""
+            follow(("finish" if wait.queue else "a wait") + inside, reversed(wait.commands))
+    work = scope.all_work()
+    commands = (one for one in reversed(work) if isinstance(one, Command))
+    follow(subject, (one for one in commands if one.kind is not CommandKind.USER_EVENT))
+    for call in work:
+        # A host function, or a callback that is in a wait of the context, has a chain above.
+        if not isinstance(call, Call) or call.kind is CallKind.FUNCTION or call.blocked_on:
+            continue
+        if call.is_running and call is not current_call():
+            lines.append(f"{subject} waits on {call}, still running")
     if len(lines) > MAX_CHAINS:
         lines[MAX_CHAINS:] = [f"and {len(lines) - MAX_CHAINS} more"]
     return "\n".join(lines)

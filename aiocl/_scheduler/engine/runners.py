@@ -19,6 +19,7 @@ from aiocl._scheduler.graph import (
     Executor,
     Graph,
     Observers,
+    ScopeState,
     Started,
     command_error,
 )
@@ -44,7 +45,7 @@ class Runners:
         timers: Timers,
         observers: Observers,
         locked: Locked,
-        on_error: Callable[[BaseException], None],
+        on_error: Callable[[BaseException, ScopeState], None],
     ) -> None:
         self._semantics = semantics
         self._graph = graph
@@ -53,7 +54,6 @@ class Runners:
         self._observers = observers
         self._locked = locked
         self._on_error = on_error
-        self._is_stopped = False
         self.are_threads = False
         self.free = 0
         """How many runners there are that no call is holding up."""
@@ -96,12 +96,6 @@ class Runners:
         # As Python exits, a runner that was started earlier may never get the lock.
         return (not self.free or is_alone()) and self._calls.has_work()
 
-    def stop(self) -> None:
-        """Cancel the calls that are running, and all later ones as they begin."""
-        self._is_stopped = True
-        for call in list(self._calls.running):
-            call.request_cancel()
-
     def _take(self) -> Call | Pause | None:
         if not self._calls.has_work():
             self.free -= 1
@@ -130,7 +124,7 @@ class Runners:
 
     def _begin(self, call: Call) -> None:
         call.is_running = True
-        call.cancelled |= self._is_stopped
+        call.cancelled |= call.scope.stop_error is not None
         self._calls.running[call] = None
         if call.reveals is not None:
             call.reveals.observe()
@@ -152,7 +146,8 @@ class Runners:
         if not call.is_running:
             return
         calls, graph, command = self._calls, self._graph, call.command
-        del calls.running[call]
+        del calls.running[call], call.scope.work[call]
+        call.wake_sleepers()
         if calls.turn is call:
             calls.turn = None
         self._observers.call_finished(call, error)
@@ -170,7 +165,7 @@ class Runners:
         elif command is not None:
             graph.callback_returned(command)
         if error is not None:
-            self._on_error(error)
+            self._on_error(error, call.scope)
 
 
 class FunctionExecutor(Executor):
@@ -180,7 +175,7 @@ class FunctionExecutor(Executor):
         self._calls = calls
 
     def start(self, command: Command) -> Started:
-        self._calls.at_once.append(command.operation)
+        self._calls.start_function(command.operation)
         return Started.AS_CALL
 
     def stop(self, command: Command) -> None:

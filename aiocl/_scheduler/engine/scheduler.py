@@ -13,6 +13,7 @@ from aiocl._model import (
     ErrorCode,
     Semantics,
     Site,
+    Unmap,
     calling_site,
 )
 from aiocl._scheduler.engine.adapter import LoopAdapter
@@ -25,6 +26,7 @@ from aiocl._scheduler.engine.lock import transaction
 from aiocl._scheduler.engine.runners import FunctionExecutor, Runners
 from aiocl._scheduler.engine.timers import Timer, Timers
 from aiocl._scheduler.graph import (
+    Awaited,
     Call,
     CallKind,
     Calls,
@@ -35,6 +37,7 @@ from aiocl._scheduler.graph import (
     Graph,
     Observers,
     QueueState,
+    ScopeState,
     Wait,
 )
 from aiocl._scheduler.waiters import Waiter
@@ -64,6 +67,8 @@ class Scheduler:
         self.semantics = semantics
         self.locate: Callable[[], Site] = calling_site
         """Finds the place in the user's program that made the current call."""
+        self.root = ScopeState()
+        """The context's own scope."""
         self.observers = observers = Observers(self._keep_error)
         self.choices = choices = Choices(semantics, chooser)
         self.timers = timers = Timers(self._arm)
@@ -85,18 +90,14 @@ class Scheduler:
         """The waits in progress. One may begin or end without the lock, so iterate over a copy."""
         self.sleepers: dict[Waiter, None] = {}
         """The waiters that are asleep."""
-        self.idle_sleepers: list[Waiter] = []
-        """Those of them that wait for `is_idle`."""
+        self.idleness = Awaited()
+        """Its sleepers are woken once the context `is_idle`."""
 
-        self.errors: list[BaseException] = []
-        """What callbacks have raised."""
         self.closed = False
         self.interruption: BaseException | None = None
         """What ended the context's block before it could wait for all the work."""
         self.breakage: BaseException | None = None
         """Why the graph cannot be trusted any more. Work and waits then fail, rather than hang."""
-        self._stop_error: Error | None = None
-        self._error_callbacks: list[tuple[Callable[[Error], object], Site]] = []
         self._afterwards: list[Callable[[], object]] = []
         _open_schedulers.add(self)
 
@@ -122,10 +123,12 @@ class Scheduler:
             message = f"the context cannot go on after {cause!r}"
             raise Error(message, ErrorCode.OUT_OF_RESOURCES) from cause
 
-    def check_open(self) -> None:
+    def check_open(self, scope: ScopeState | None = None) -> None:
         if self.closed or self.breakage is not None:
             self.check_whole()
             raise Error("the context is closed", ErrorCode.INVALID_CONTEXT)
+        if scope is not None and scope.is_closed:
+            raise Error(f"{scope} is closed", ErrorCode.INVALID_CONTEXT)
 
     def break_down(self, cause: BaseException) -> None:
         self.breakage = self.breakage or cause
@@ -140,8 +143,9 @@ class Scheduler:
     @transaction
     def submit(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
         """Add a command of a queue. `after_all` puts it behind everything in that queue."""
-        if self.closed or self.breakage is not None:
-            self.check_open()
+        is_stopped = command.scope.stop_error is not None
+        if is_stopped or self.closed or self.breakage is not None:
+            self.check_open(command.scope)
         dispatcher, graph = self._dispatcher, self.graph
         if dispatcher.jobs_in_pool:
             dispatcher.collect()  # Otherwise a caller that never awaits only adds to the backlog.
@@ -149,11 +153,12 @@ class Scheduler:
             wait_for
             or not graph.is_free_to_start(command)
             or dispatcher.faults is not None
-            or self._stop_error is not None
+            or is_stopped
             or self.choices.deterministic
         ):
             graph.add(command, wait_for, after_all)
-            if self._stop_error is not None:
+            # A scope that was stopped still has to give back the memory that it mapped.
+            if is_stopped and type(command.operation) is not Unmap:
                 self._turn_away(command)
         else:
             dispatcher.start_unlinked(command, after_all)
@@ -170,23 +175,24 @@ class Scheduler:
 
     @transaction
     def add_user_event(self, command: Command) -> None:
-        self.check_open()
+        self.check_open(command.scope)
         self.graph.add_user_event(command)
         self._turn_away(command)
 
     def _turn_away(self, command: Command) -> bool:
-        """Fail a new command if the context has been stopped, and say whether it has."""
-        if self._stop_error is not None and not command.done:
-            self.graph.fail([command], self._stop_error, observed=True)
-        return self._stop_error is not None
+        """Fail a command if its scope has been stopped, and say whether it has."""
+        scope = command.scope
+        if scope.stop_error is not None:
+            self.graph.withdraw(command, scope.stop_error, observed=scope.stopped_itself)
+        return scope.stop_error is not None
 
     @transaction
     def set_user_event(self, command: Command, error: Error | None) -> bool:
         """False if it had a status already."""
         self.check_whole()
         if command.done:
-            # Code that is still running cannot know that the context failed the event first.
-            return command.failure is not None and command.failure.error is self._stop_error
+            # Code that is still running cannot know that its block's end failed the event first.
+            return command.failure is not None and command.failure.error is command.scope.stop_error
         if error is None:
             self.graph.end(command)
         else:
@@ -235,9 +241,6 @@ class Scheduler:
         self.check_open()
         self.calls.register(command, call)
 
-    def add_error_callback(self, function: Callable[[Error], object]) -> None:
-        self._error_callbacks.append((function, self.locate()))
-
     def make_due(self, call: Call, inside_call: bool = False) -> None:
         """Under the lock, have a call run that waits for no status.
 
@@ -246,19 +249,22 @@ class Scheduler:
         here = inside_call and self.calls.set_off_by_user
         self.calls.make_due(call, self.calls.here if here else None)
 
-    def _announce(self, failure: Failure) -> None:
+    def _announce(self, failure: Failure, where: ScopeState) -> None:
         if isinstance(failure.error, CommandError):
             self.observers.failure_began(failure.error)
-            for function, site in self._error_callbacks:
-                call = Call(CallKind.ERROR, function, (failure.error,), site)
-                call.reveals = failure
-                self.calls.make_due(call)
+            for scope in where.outwards():
+                for function, site in scope.error_callbacks:
+                    call = Call(CallKind.ERROR, function, (failure.error,), site, scope)
+                    # An outer scope that logs failures must not hide them from their own block.
+                    call.reveals = failure if scope is where else None
+                    self.calls.make_due(call)
 
-    def _keep_error(self, error: BaseException) -> None:
-        """Keep an exception of the user's code for the block to raise, and cancel the block."""
-        if self._stop_error is None or self._stop_error not in (error, error.__cause__):
-            self.errors.append(error)
-            self._afterwards.append(self.adapter.interrupt)
+    def _keep_error(self, error: BaseException, scope: ScopeState | None = None) -> None:
+        """Keep an exception of the user's code for a block to raise, and cancel that block."""
+        scope = (scope or self.root).heir()
+        if scope.stop_error is None or scope.stop_error not in (error, error.__cause__):
+            scope.errors.append(error)
+            self._afterwards.append(scope.interrupt)
 
     def let_handlers_run(self) -> None:
         """For the scheduler's own tasks, before they yield. A signal's exception ends the block."""
@@ -365,9 +371,8 @@ class Scheduler:
                 self.adapter.start_runner()
         if calls.at_next_wait and self.sleepers:
             next(iter(self.sleepers)).wake()
-        if self.idle_sleepers and self.is_idle():
-            for waiter in self.idle_sleepers:
-                waiter.wake()
+        if self.idleness.sleepers and self.is_idle():
+            self.idleness.wake_sleepers()
         if not (self._afterwards or graph.garbage):
             return None
         afterwards, self._afterwards = self._afterwards, []
@@ -397,16 +402,22 @@ class Scheduler:
     def cancel_everything(self, error: Error) -> None:
         """Fail all that is unfinished, as the user's own doing."""
         for command in list(self.graph.pending):
-            if not command.done and command.failure is None:
-                self.graph.fail([command], error, observed=True)
+            self.graph.withdraw(command, error)
 
     @transaction
-    def stop(self) -> None:
-        """Cancel all work and calls, now and from now on. Callbacks are still called."""
-        self._stop_error = self._stop_error or CommandCancelled("the context was stopped")
-        self.cancel_everything(self._stop_error)
-        self.runners.stop()
-        self.timers.expire_all()
+    def stop(self, scope: ScopeState) -> None:
+        """Cancel a scope's work and calls, now and from now on. Callbacks are still called."""
+        if scope.stop_error is None:
+            scope.stopped_itself, error = True, CommandCancelled(f"{scope} was stopped")
+            for inner in scope.inwards():
+                inner.stop_error = inner.stop_error or error
+        for work in scope.all_work():
+            if isinstance(work, Command):
+                self._turn_away(work)
+            elif isinstance(work, Call) and work.is_running:
+                work.request_cancel()
+        if scope is self.root:
+            self.timers.expire_all()
 
     def close(self) -> None:
         """End the workers. No thread touches the context's memory or backend after this."""

@@ -8,12 +8,13 @@ import time
 from collections.abc import Callable, Sequence
 
 from aiocl._core.signals import uninterrupted
-from aiocl._model import Error, HangError, next_serial
+from aiocl._model import Error, HangError, Site, next_serial
 from aiocl._scheduler.engine.exiting import is_alone
 from aiocl._scheduler.engine.lock import transaction
 from aiocl._scheduler.engine.scheduler import Scheduler
 from aiocl._scheduler.graph import (
     RELEASED,
+    Awaited,
     Call,
     Command,
     QueueState,
@@ -22,6 +23,9 @@ from aiocl._scheduler.graph import (
     current_call,
 )
 from aiocl._scheduler.waiters import Waiter, current_loop, waiter_type
+
+Obstacles = Callable[[], Sequence[Awaited]]
+"""Says, under the lock, what a wait is to sleep on now. Nothing means that it is over."""
 
 # How many turns of the loop a wait gives to the callbacks that its events set off.
 COURTESY_TURNS = 32
@@ -60,23 +64,26 @@ async def _wait(
 ) -> None:
     calls, semantics = scheduler.calls, scheduler.semantics
     is_observed = scheduler.observers.hear_waits
-    wait = Wait(commands, queue, scheduler.locate(), kind.blocks_thread)
-    # A callback that waited for callbacks could be waiting for itself.
+    scope = queue.scope if queue else commands[0].scope if commands else scheduler.root
+    wait = Wait(commands, queue, scheduler.locate(), scope, kind.blocks_thread)
+    blocks_loop = wait.blocks_thread and current_loop() is not None
+    # A callback that waited for callbacks could be waiting for itself. A blocked loop runs none.
     covers_callbacks &= wait.call is None and not is_alone()
+    covers_callbacks &= scheduler.runners.are_threads or not blocks_loop
     outlasts_callbacks = covers_callbacks and not semantics.waits_overtake_callbacks
     try:
         scheduler.waits[wait] = None
         if is_observed or queue is not None or semantics.needs_flush:
             _begin(scheduler, wait)
-        if wait.blocks_thread and current_loop() is not None:
+        if blocks_loop:
             _refuse_deadlock(scheduler, wait)
         yielded = False
         for command in reversed(wait.commands):  # The last to end is usually the newest.
             if command.executor is not None and command.executor.polls:
                 yielded |= await command.executor.poll(command, kind.checkpoint)
             if command.state is not RELEASED or command.open_calls:
-                has_ended = functools.partial(_has_ended, command, outlasts_callbacks)
-                yielded |= await _sleep_until(scheduler, kind, has_ended, command)
+                unfinished = functools.partial(_if_unfinished, command, outlasts_callbacks)
+                yielded |= await sleep_while(scheduler, kind, unfinished)
         if calls.at_next_wait:
             _run_calls_left_for_a_wait(scheduler)
         if not yielded:
@@ -108,11 +115,23 @@ async def wait_for_queue(scheduler: Scheduler, queue: QueueState[Command]) -> No
 
 async def wait_until_idle(scheduler: Scheduler) -> None:
     """Wait until no command, build or callback can make progress."""
-    await _sleep_until(scheduler, waiter_type(), scheduler.is_idle, None)
+    busy = (scheduler.idleness,)
+    await sleep_while(scheduler, waiter_type(), lambda: () if scheduler.is_idle() else busy)
 
 
-def _has_ended(command: Command, with_callbacks: bool) -> bool:
-    return command.done and not (with_callbacks and command.open_calls)
+@transaction
+def note_wait(
+    scheduler: Scheduler, commands: Sequence[Command], queue: QueueState[Command] | None, site: Site
+) -> None:
+    """Tell the observers of a wait that the current task has made by other means, and is over."""
+    wait = Wait(commands, queue, site, queue.scope if queue else commands[0].scope, False)
+    scheduler.observers.wait_started(wait)
+    wait.satisfied = not (queue and queue.pending)
+    scheduler.observers.wait_finished(wait)
+
+
+def _if_unfinished(command: Command, with_callbacks: bool) -> Sequence[Command]:
+    return () if command.done and not (with_callbacks and command.open_calls) else (command,)
 
 
 @transaction
@@ -160,16 +179,14 @@ def _let_callback_threads_run(scheduler: Scheduler) -> None:
         time.sleep(0.001)
 
 
-async def _sleep_until(
-    scheduler: Scheduler, kind: type[Waiter], reached: Callable[[], bool], on: Command | None
-) -> bool:
-    """Sleep until `reached` holds, and say whether that took any sleep at all."""
-    sleep, slept = _Sleep(scheduler, on), False
+async def sleep_while(scheduler: Scheduler, kind: type[Waiter], obstacles: Obstacles) -> bool:
+    """Sleep until there are no obstacles, and say whether that took any sleep at all."""
+    sleep, slept = _Sleep(scheduler), False
     try:
         while True:
             if scheduler.calls.at_next_wait:
                 _run_calls_left_for_a_wait(scheduler)
-            waiter = scheduler.locked(sleep.begin, kind, reached)
+            waiter = scheduler.locked(sleep.begin, kind, obstacles)
             if waiter is None:
                 return slept
             await waiter.sleep()
@@ -180,22 +197,20 @@ async def _sleep_until(
 
 
 class _Sleep:
-    """Keeps a waiter where the end of `on`, or else an idle context, will wake it.
+    """Keeps a waiter where any of its obstacles will wake it. Use it under the lock."""
 
-    Use it under the lock.
-    """
-
-    def __init__(self, scheduler: Scheduler, on: Command | None) -> None:
+    def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._on = on
-        self._blocks_call = False
+        self._on: Sequence[Awaited] = ()
+        self._blocked_call: Call | None = None
         self.waiter: Waiter | None = None
 
-    def begin(self, kind: type[Waiter], reached: Callable[[], bool]) -> Waiter | None:
+    def begin(self, kind: type[Waiter], obstacles: Obstacles) -> Waiter | None:
         """End the last sleep, and begin another unless the wait is over."""
         self.end()
-        scheduler, calls, on = self._scheduler, self._scheduler.calls, self._on
-        if not calls.at_next_wait and reached():
+        scheduler, calls = self._scheduler, self._scheduler.calls
+        self._on = on = obstacles()
+        if not (on or calls.at_next_wait):
             return None
         scheduler.check_whole()
         if is_alone() and not (calls.at_next_wait or scheduler.has_native_work()):
@@ -203,22 +218,25 @@ class _Sleep:
         self.waiter = waiter = kind(scheduler, self._woken)
         scheduler.prepare_to_sleep(waiter)
         scheduler.sleepers[waiter] = None
-        if on is None:
-            scheduler.idle_sleepers.append(waiter)
-        else:
-            on.sleepers = on.sleepers or []
-            on.sleepers.append(waiter)
+        for obstacle in on:
+            obstacle.sleepers = obstacle.sleepers or []
+            obstacle.sleepers.append(waiter)
         if (call := current_call()) in calls.running:
             calls.pass_turn(call)
             # A call is not stuck if it has other tasks, or a timeout, that can still move it on.
-            self._blocks_call = call.actor is waiter.actor() and not waiter.has_deadline()
-            calls.blocked += self._blocks_call
+            if call.actor is waiter.actor() and not waiter.has_deadline():
+                self._blocked_call, call.blocked_on = call, on
+                calls.blocked += 1
+                call.wake_sleepers()
+        if not on:  # All that is left for it is to run the calls that wait for a wait.
+            waiter.wake()
         return waiter
 
     def _woken(self) -> None:
         # The context stops being idle at this moment, and not once the task next runs.
-        self._scheduler.calls.blocked -= self._blocks_call
-        self._blocks_call = False
+        if (call := self._blocked_call) is not None:
+            self._scheduler.calls.blocked -= 1
+            self._blocked_call, call.blocked_on = None, ()
 
     def end(self) -> None:
         waiter, self.waiter = self.waiter, None
@@ -226,6 +244,6 @@ class _Sleep:
             return
         waiter.wake()
         self._scheduler.sleepers.pop(waiter, None)
-        among = self._scheduler.idle_sleepers if self._on is None else self._on.sleepers
-        if among and waiter in among:
-            among.remove(waiter)
+        for obstacle in self._on:
+            if obstacle.sleepers and waiter in obstacle.sleepers:
+                obstacle.sleepers.remove(waiter)

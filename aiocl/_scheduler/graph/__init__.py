@@ -2,8 +2,9 @@
 
 A `Command` is a node, and the `Graph` keeps the edges between nodes. `states.py` is the table of
 a command's life. `Calls` keeps the callbacks that are waiting, due or running. Wherever OpenCL
-leaves an order or a timing open, both ask `Choices`. Nothing here sleeps, takes a lock or starts a
-thread: the engine does that.
+leaves an order or a timing open, both ask `Choices`. Every command and call belongs to a
+`ScopeState`, which collects its failures. Nothing here sleeps, takes a lock or starts a thread: the
+engine does that.
 """
 
 from aiocl._scheduler.graph.call import Call, CallKind, current_call
@@ -22,6 +23,7 @@ from aiocl._scheduler.graph.failure import Failure
 from aiocl._scheduler.graph.graph import Graph, blockers_of
 from aiocl._scheduler.graph.observers import Observer, Observers, Probes, Route
 from aiocl._scheduler.graph.queue_state import QueueState
+from aiocl._scheduler.graph.scope_state import Awaited, ScopeState, Work
 from aiocl._scheduler.graph.states import RELEASED
 from aiocl._scheduler.graph.wait import Wait
 
@@ -29,6 +31,7 @@ __all__ = [
     "DONE",
     "RELEASED",
     "WILL_REPORT",
+    "Awaited",
     "Call",
     "CallKind",
     "Calls",
@@ -45,8 +48,10 @@ __all__ = [
     "Probes",
     "QueueState",
     "Route",
+    "ScopeState",
     "Started",
     "Wait",
+    "Work",
     "blockers_of",
     "command_error",
     "current_call",

@@ -6,13 +6,14 @@ import contextvars
 import enum
 import sys
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any
 
 from aiocl._core.signals import interruptible
-from aiocl._model import Site, Status, next_serial
+from aiocl._model import Site, Status, next_serial, printable
 from aiocl._scheduler.graph.command import Command
 from aiocl._scheduler.graph.failure import Failure
+from aiocl._scheduler.graph.scope_state import Awaited, ScopeState, Work
 from aiocl._scheduler.waiters import current_loop
 
 _current: contextvars.ContextVar[Call | None] = contextvars.ContextVar("aiocl.call", default=None)
@@ -27,7 +28,7 @@ class CallKind(enum.StrEnum):
     FUNCTION = "host function"
 
 
-class Call:
+class Call(Work):
     """One call of a plain or async function.
 
     The callback of a command becomes due when the command reaches the status `trigger`. An event's
@@ -40,6 +41,7 @@ class Call:
         function: Callable[..., object],
         arguments: tuple[object, ...],
         site: Site,
+        scope: ScopeState,
         command: Command | None = None,
         trigger: int = Status.COMPLETE.value,
     ) -> None:
@@ -48,6 +50,8 @@ class Call:
         self.function = function
         self.arguments = arguments
         self.site = site
+        self.scope = scope
+        self.sleepers = None
         self.command = command
         self.about = command
         """The command that it tells of. An SVM free callback has one, though it is not its own."""
@@ -58,6 +62,8 @@ class Call:
         self.reveals: Failure | None = None
         """The failure that the program observes by getting this call."""
         self.is_running = False
+        self.blocked_on: Sequence[Awaited] = ()
+        """What it sleeps on, while it is in a wait of its context that nothing else can end."""
         self.depth = 0
         """How many other callbacks it runs inside."""
         self.coroutine: Coroutine[Any, Any, object] | None = None
@@ -66,6 +72,10 @@ class Call:
         self.cancelled = False
         self.cancel: Callable[[], object] | None = None
         """Cancels its task, once it has one. Any thread may call it."""
+
+    def __str__(self) -> str:
+        name = getattr(self.function, "__qualname__", type(self.function).__name__)
+        return f"the {self.kind} `{printable(name)}` ({self.scope.locate(self.site)})"
 
     def invoke(self) -> BaseException | None:
         """Call the function, and return what it raised. An async one leaves `coroutine` set."""

@@ -83,6 +83,8 @@ class Calls:
             command.open_calls += 1
             if command.queue is not None:
                 command.queue.with_open_calls[command] = None
+        call.scope = call.scope.heir()
+        call.scope.work[call] = None
         if line is self.here:
             outer = current_call()
             call.depth = outer.depth + 1 if outer else 0
@@ -96,6 +98,11 @@ class Calls:
             self._delayed.append(call)
         else:
             self.in_turn.append(call)
+
+    def start_function(self, call: Call) -> None:
+        """A host function's command has started."""
+        call.scope.work[call] = None
+        self.at_once.append(call)
 
     def _end_delay(self) -> None:
         self.in_turn.extend(self._delayed)

@@ -10,7 +10,7 @@ import enum
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from time import monotonic_ns
-from typing import Any, Final, Protocol
+from typing import Any, Final
 
 from aiocl._core.pool import Job
 from aiocl._model import (
@@ -22,13 +22,13 @@ from aiocl._model import (
     Site,
     Stage,
     Status,
-    format_site,
     named_code,
     next_serial,
     printable,
 )
 from aiocl._scheduler.graph.failure import Failure
 from aiocl._scheduler.graph.queue_state import QueueState
+from aiocl._scheduler.graph.scope_state import ScopeState, Work
 from aiocl._scheduler.graph.states import WAITING
 
 
@@ -95,13 +95,7 @@ class Executor(ABC):
         return False
 
 
-class Sleeper(Protocol):
-    """A task or thread that waits for a command."""
-
-    def wake(self) -> None: ...
-
-
-class Command:
+class Command(Work):
     """An event, its dependencies and its work. Only the scheduler changes one, under the lock."""
 
     __slots__ = (
@@ -126,7 +120,6 @@ class Command:
         "queued_ns",
         "serial",
         "site",
-        "sleepers",
         "started_ns",
         "state",
         "submitted_ns",
@@ -141,6 +134,7 @@ class Command:
         name: str,
         label: str | None,
         site: Site,
+        scope: ScopeState,
         queue: QueueState[Command] | None = None,
         executor: Executor | None = None,
         operation: Any = None,
@@ -150,6 +144,7 @@ class Command:
         self.name = name
         self.label = label
         self.site = site
+        self.scope = scope
         self.queue = queue
         self.executor = executor
         self.operation = operation  # This keeps the command's memory alive until it ends.
@@ -175,7 +170,7 @@ class Command:
         # `on_end` runs under the lock, before anything else can learn that the command has ended.
         self.on_end: Callable[[Command], None] | None = None
         self.open_calls = 0  # Its callbacks that are due or running.
-        self.sleepers: list[Sleeper] | None = None
+        self.sleepers = None
 
         self.queued_ns = monotonic_ns()
         self.submitted_ns = self.started_ns = self.ended_ns = 0
@@ -186,8 +181,13 @@ class Command:
     def __str__(self) -> str:
         if self.kind is CommandKind.USER_EVENT:
             named = f" `{printable(self.label)}`" if self.label else ""
-            return f"the user event{named} made at {format_site(self.site)}"
-        return f"`{printable(self.label or self.name)}` ({format_site(self.site)})"
+            return f"the user event{named} made at {self.place}"
+        return f"`{printable(self.label or self.name)}` ({self.place})"
+
+    @property
+    def place(self) -> str:
+        """Where it was made, for a message: the line, and the scope if it has one."""
+        return self.scope.locate(self.site)
 
     @property
     def kind(self) -> CommandKind:

@@ -6,22 +6,27 @@ from aiocl._model import Error, next_serial
 
 
 class Failure:
-    """One first cause, shared by every command that failed because of it.
+    """One first cause, shared by every command of one scope that failed because of it.
 
     A failure is *observed* once the program has been told of it. Until then it stays in its
-    context's `unobserved`, so that leaving the block can raise it.
+    scope's `unobserved`, so that leaving the block can raise it.
     """
 
-    __slots__ = ("_observed_at", "_unobserved", "error", "observed", "origin")
+    __slots__ = ("_observed_at", "_unobserved", "error", "news", "observed", "origin")
 
     def __init__(self, error: Error, origin: int, unobserved: dict[Failure, None]) -> None:
         self.error = error
+        self.news = error
+        """What its scope's block raises. That is not the first cause, if another scope has it."""
         self.origin = origin
         """The serial of the command that failed first."""
         self.observed = False
         self._observed_at = 0  # a serial, which stays 0 if the user caused the failure
         self._unobserved = unobserved
         unobserved[self] = None
+
+    def is_kept_in(self, unobserved: dict[Failure, None]) -> bool:
+        return self._unobserved is unobserved
 
     def observe(self, caused_by_user: bool = False) -> None:
         if not (self.observed or caused_by_user):

@@ -11,6 +11,7 @@ from aiocl._scheduler.graph.command import Command, CommandKind
 from aiocl._scheduler.graph.failure import Failure
 from aiocl._scheduler.graph.observers import Observers
 from aiocl._scheduler.graph.queue_state import QueueState
+from aiocl._scheduler.graph.scope_state import ScopeState
 from aiocl._scheduler.graph.states import (
     ENDED,
     ENDING,
@@ -38,7 +39,7 @@ class Graph:
         choices: Choices,
         calls: Calls,
         observers: Observers,
-        on_failure: Callable[[Failure], None],
+        on_failure: Callable[[Failure, ScopeState], None],
     ) -> None:
         semantics = choices.semantics
         self._choices = choices
@@ -55,7 +56,6 @@ class Graph:
         self.ready: deque[Command] = deque()
         self.ending: deque[Command] = deque()
         """Commands to pass to `end`. Ending each at once would recurse along a chain."""
-        self.unobserved: dict[Failure, None] = {}
         self.garbage: list[object] = []
         """References to drop after the lock is let go, as dropping one can run users' code."""
 
@@ -111,7 +111,7 @@ class Graph:
         self._register(command, (), False)
 
     def _register(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
-        self.pending[command] = None
+        self.pending[command] = command.scope.work[command] = None
         if self._observers.hear_commands:
             self._observers.command_added(command, wait_for, after_all)
 
@@ -154,7 +154,7 @@ class Graph:
             return
         command.ordered_by = command.executor
         for later in (*(command.dependents or ()), *(command.followers or ())):
-            if later.executor is command.ordered_by and later.failure is None:
+            if _is_ordered_by_executor(command, later) and later.failure is None:
                 later.blockers_in_executor += 1
                 if later.blockers == later.blockers_in_executor:
                     self.ready.append(later)
@@ -183,7 +183,7 @@ class Graph:
             self.garbage.append(command.operation)
             command.operation = command.job = None
         if command.sleepers:
-            _wake_sleepers(command)
+            command.wake_sleepers()
         if command.failure or self._overtakes_callbacks or not command.open_calls:
             self._release(command)
 
@@ -194,24 +194,38 @@ class Graph:
         if command.queue is not None:
             del command.queue.with_open_calls[command]
         if command.done:
-            _wake_sleepers(command)
+            command.wake_sleepers()
             if command.state is ENDED:
                 self._release(command)
 
     def fail(self, commands: Sequence[Command], error: Error, observed: bool = False) -> None:
         """Fail unfinished commands with one cause, and everything that depends on them."""
-        failure = Failure(error, commands[0].serial, self.unobserved)
+        scope = commands[0].scope
+        failure = Failure(error, commands[0].serial, scope.unobserved)
         if observed:
             failure.observe(caused_by_user=True)
         else:
-            self._on_failure(failure)
+            self._on_failure(failure, scope)
         if self._failure_spreads == "context" and commands[0].kind is not CommandKind.BUILD:
             commands = [*commands, *(other for other in self.pending if other.queue)]
         self._spread(commands, failure)
 
+    def withdraw(self, command: Command, error: Error, observed: bool = True) -> None:
+        """Fail a command, unless it has ended or failed, because a block is ending.
+
+        That is aiocl's own doing. So it is not announced, and it reaches only what depends on the
+        command, even under semantics in which a failure takes the whole context with it.
+        """
+        if not command.done and command.failure is None:
+            failure = Failure(error, command.serial, command.scope.unobserved)
+            if observed:
+                failure.observe(caused_by_user=True)
+            self._spread([command], failure)
+
     def _spread(self, commands: Sequence[Command], failure: Failure) -> None:
         inherited_code = self._choices.dependent_code(failure)
         doomed: deque[Command] = deque()
+        in_other_scopes: dict[ScopeState, Failure] = {}
 
         def condemn(victims: Sequence[Command]) -> None:
             for victim in victims:
@@ -219,7 +233,10 @@ class Graph:
                     first = victim.serial == failure.origin
                     # A status query takes no lock, so the code must be there before the failure.
                     victim.code = failure.error.code if first else inherited_code
-                    victim.failure = failure
+                    if failure.is_kept_in(victim.scope.unobserved):
+                        victim.failure = failure
+                    else:
+                        _pass_on(failure, victim, in_other_scopes)
                     doomed.append(victim)
 
         condemn(commands)
@@ -228,7 +245,7 @@ class Graph:
             if command.queue is not None:
                 if self._queue_after_failure != "unusable":
                     command.queue.forget_observed()
-                command.queue.note_failure(command, failure)
+                command.queue.note_failure(command, command.failure or failure)
             condemn(command.dependents or ())
             if self._failure_spreads != "wait_list":
                 condemn(command.followers or ())
@@ -241,7 +258,7 @@ class Graph:
 
     def _release(self, command: Command) -> None:
         self._move(command, RELEASED)
-        del self.pending[command]
+        del self.pending[command], command.scope.work[command]
         if command.queue is not None:
             command.queue.release(command)
         if command.followers:
@@ -252,10 +269,10 @@ class Graph:
                 if not later.done:
                     for earlier in older:
                         self._follow(earlier, later)
-                    self._unblock(later, later.executor is command.ordered_by)
+                    self._unblock(later, _is_ordered_by_executor(command, later))
         if command.dependents:
             for later in command.dependents:
-                self._unblock(later, later.executor is command.ordered_by)
+                self._unblock(later, _is_ordered_by_executor(command, later))
         command.waits_on = command.dependents = command.follows = command.followers = None
 
     # Edges
@@ -267,7 +284,7 @@ class Graph:
 
     def _block(self, earlier: Command, later: Command) -> None:
         later.blockers += 1
-        if later.executor is earlier.ordered_by:
+        if _is_ordered_by_executor(earlier, later):
             later.blockers_in_executor += 1
 
     def _unblock(self, command: Command, was_in_executor: bool) -> None:
@@ -297,10 +314,24 @@ def _in_graph(commands: list[Command] | None) -> list[Command]:
     return [command for command in commands or () if command.state is not RELEASED]
 
 
-def _wake_sleepers(command: Command) -> None:
-    sleepers, command.sleepers = command.sleepers, None
-    for sleeper in sleepers or ():
-        sleeper.wake()
+def _is_ordered_by_executor(earlier: Command, later: Command) -> bool:
+    """A driver cannot give a command back, so it gets none that waits for another scope's.
+
+    Otherwise a scope that is stopped would have to wait for the other's kernel too.
+    """
+    return later.executor is earlier.ordered_by and later.scope is earlier.scope
+
+
+def _pass_on(failure: Failure, victim: Command, known: dict[ScopeState, Failure]) -> None:
+    """Fail a command of another scope. That scope must hear of it, whoever else has or will."""
+    scope = victim.scope
+    if scope in known:
+        victim.failure = known[scope]
+        return
+    victim.failure = known[scope] = own = Failure(failure.error, failure.origin, scope.unobserved)
+    own.news = victim.error() or failure.error
+    if scope.stopped_itself:
+        own.observe(caused_by_user=True)
 
 
 def _appended(commands: list[Command] | None, command: Command) -> list[Command]:

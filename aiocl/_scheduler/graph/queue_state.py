@@ -4,6 +4,7 @@ from typing import Generic, Protocol, TypeVar
 
 from aiocl._model import CommandType, next_serial
 from aiocl._scheduler.graph.failure import Failure
+from aiocl._scheduler.graph.scope_state import ScopeState
 
 _BARRIER = CommandType.BARRIER
 
@@ -21,9 +22,16 @@ class QueueState(Generic[Member]):
     """`out_of_order` is what the user asked for, and `reorders` is what the semantics allow."""
 
     def __init__(
-        self, label: str | None, out_of_order: bool, reorders: bool, handle: object, is_timed: bool
+        self,
+        scope: ScopeState,
+        label: str | None,
+        out_of_order: bool,
+        reorders: bool,
+        handle: object,
+        is_timed: bool,
     ) -> None:
         self.serial = next_serial()
+        self.scope = scope
         self.label = label
         self.out_of_order = out_of_order
         self.reorders = out_of_order and reorders

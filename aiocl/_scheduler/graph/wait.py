@@ -6,6 +6,7 @@ from aiocl._model import Site
 from aiocl._scheduler.graph.call import current_call
 from aiocl._scheduler.graph.command import Command
 from aiocl._scheduler.graph.queue_state import QueueState
+from aiocl._scheduler.graph.scope_state import ScopeState
 
 
 class Wait:
@@ -16,11 +17,14 @@ class Wait:
         commands: Sequence[Command],
         queue: QueueState[Command] | None,
         site: Site,
+        scope: ScopeState,
         blocks_thread: bool,
     ) -> None:
         self.commands = commands
         self.queue = queue
         self.site = site
+        self.scope = scope
+        """The scope of its queue, or of its first command."""
         self.blocks_thread = blocks_thread
         self.call = current_call()
         """The callback or host function that is waiting, if any."""

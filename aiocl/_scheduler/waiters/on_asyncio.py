@@ -1,8 +1,7 @@
 """Sleeping in an asyncio task. This is loaded only if the program has imported asyncio."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
-from typing import Any
+from collections.abc import Awaitable, Callable
 
 from aiocl._core.signals import run_signal_handlers
 from aiocl._scheduler.waiters.loops import call_soon_in_asyncio, running_asyncio_loop
@@ -31,12 +30,12 @@ class AsyncioWaiter(Waiter):
         await asyncio.sleep(0)
 
     @staticmethod
-    async def shielded(work: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.ensure_future(work)
+    async def shielded(work: Callable[[], Awaitable[None]]) -> None:
         cancellation = None
-        while not task.done():
+        while True:
             try:
-                await asyncio.shield(task)
+                await work()
+                break
             except asyncio.CancelledError as raised:
                 cancellation = raised
         if cancellation is not None:

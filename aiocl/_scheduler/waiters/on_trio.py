@@ -2,8 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Coroutine
-from typing import Any
+from collections.abc import Awaitable, Callable
 
 import trio
 from trio.lowlevel import TrioToken, current_trio_token, in_trio_run
@@ -33,9 +32,9 @@ class TrioWaiter(Waiter):
     actor = staticmethod(trio.lowlevel.current_task)
 
     @staticmethod
-    async def shielded(work: Coroutine[Any, Any, None]) -> None:
+    async def shielded(work: Callable[[], Awaitable[None]]) -> None:
         with trio.CancelScope(shield=True):
-            await work
+            await work()
 
     @staticmethod
     async def in_thread(work: Callable[[], Result]) -> Result:

@@ -2,8 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine
-from typing import Any, Protocol, TypeVar
+from collections.abc import Awaitable, Callable
+from typing import Protocol, TypeVar
 
 from aiocl._core.pool import Pool
 
@@ -56,9 +56,9 @@ class Waiter(ABC):
         """Let other tasks run, and notice a cancellation."""
 
     @staticmethod
-    async def shielded(work: Coroutine[Any, Any, None]) -> None:
-        """Await `work` to its end, even in a task that is being cancelled."""
-        await work
+    async def shielded(work: Callable[[], Awaitable[None]]) -> None:
+        """Await `work` to its end, even in a task that is being cancelled. It may be begun anew."""
+        await work()
 
     @staticmethod
     async def in_thread(work: Callable[[], Result]) -> Result:

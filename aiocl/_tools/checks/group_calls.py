@@ -3,7 +3,7 @@
 from aiocl._core.bytecode import Note
 from aiocl._core.shadow import Problem, Report
 from aiocl._devices.interpreter import InterpretedLaunch
-from aiocl._model import Finding, FindingKind, format_site
+from aiocl._model import Finding, FindingKind
 from aiocl._tools.checks.messages import about
 
 CALL_PROBLEMS = frozenset(
@@ -31,7 +31,7 @@ def describe_call(ran: InterpretedLaunch, report: Report) -> Finding:
     lines = [
         f"kernel '{command.name}' {deed}",
         *ran.quote(report["instruction"]),
-        f"work-item {tuple(report['item'])}{detail}, enqueued at {format_site(command.site)}",
+        f"work-item {tuple(report['item'])}{detail}, enqueued at {command.place}",
     ]
     is_about_copies = report["note"] in (Note.COPY_IN, Note.COPY_OUT, Note.WAIT, Note.EVENT)
     kind = FindingKind.ASYNC_COPY if is_about_copies else FindingKind.GROUP_ARGUMENTS

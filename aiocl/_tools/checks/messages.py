@@ -23,6 +23,7 @@ def about(
         (command.name for command in commands if command.type is CommandType.NDRANGE_KERNEL),
         related=(command.site for command in commands),
         record_ids=(command.serial for command in commands),
+        scopes=filter(None, (command.scope.name for command in commands)),
     )
 
 
@@ -31,7 +32,7 @@ def indented(lines: Iterable[str]) -> list[str]:
 
 
 def by_item(item: Iterable[int], command: Command) -> str:
-    return f"work-item {tuple(item)}, enqueued at {format_site(command.site)}"
+    return f"work-item {tuple(item)}, enqueued at {command.place}"
 
 
 def _title(command: Command) -> str:

@@ -34,7 +34,7 @@ def describe_pair(ran: InterpretedLaunch, report: Report, where: str) -> Finding
         heading,
         *(other, *indented(ran.quote(report["earlier"]))),
         *(own, *indented(ran.quote(report["instruction"]))),
-        f"{remedy}; enqueued at {format_site(command.site)}",
+        f"{remedy}; enqueued at {command.place}",
     ]
     if report["barrier"] >= 0 and len(barrier := ran.quote(report["barrier"])) > 1:
         lines += indented(barrier)  # In a helper, its own line does not tell which call it is.
