@@ -2,7 +2,8 @@
 
 import os
 
-from libc.errno cimport EFAULT, errno
+from libc.errno cimport EFAULT
+from posix.mman cimport MADV_DONTNEED, madvise
 
 cdef extern from "<dlfcn.h>":
     void *RTLD_DEFAULT
@@ -10,11 +11,6 @@ cdef extern from "<dlfcn.h>":
 
 cdef extern from "<unistd.h>":
     void *sbrk(int increment)
-    long syscall(long number, ...)
-
-cdef extern from "<sys/syscall.h>":
-    enum:
-        SYS_rt_sigprocmask
 
 cdef extern from "<pthread.h>":
     ctypedef struct pthread_attr_t:
@@ -163,10 +159,9 @@ def is_top_of_heap(size_t address):
     return without_crashing(read_size_of_chunk, &size) and address - 16 + size == end
 
 
-def is_readable(size_t address):
-    # The kernel reads the new mask before it refuses the request. A fault would stop a debugger.
-    syscall(SYS_rt_sigprocmask, -1, address, NULL, <size_t>8)
-    return errno != EFAULT
+def discard(size_t start, size_t end):
+    if madvise(<void *>start, end - start, MADV_DONTNEED):
+        PyErr_SetFromErrno(OSError)
 
 
 def own_stack():

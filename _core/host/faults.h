@@ -168,8 +168,18 @@ static void pass_on(struct sigaction *earlier, int number, siginfo_t *info, void
     else action.sa_handler(number);
 }
 
+/* A program may protect pages itself and open them in its handler, as some garbage collectors do. */
+static bool is_closed_by_program(const struct sigaction *earlier, const siginfo_t *info) {
+    uintptr_t address = (uintptr_t)info->si_addr;
+    if (info->si_code != SEGV_ACCERR || earlier->sa_handler == SIG_DFL) return false;
+    for (struct guard *guard = guards; guard < guards + guards_used; guard++)
+        if (guard->state == IN_FORCE && address >= guard->start && address < guard->end) return false;
+    return true;
+}
+
 static void on_fault(struct sigaction *earlier, int number, siginfo_t *info, void *context) {
-    if (info->si_code > 0 && way_out && pthread_equal(copier, pthread_self())) siglongjmp(*way_out, 1);
+    bool is_our_copy = info->si_code > 0 && way_out && pthread_equal(copier, pthread_self());
+    if (is_our_copy && !is_closed_by_program(earlier, info)) siglongjmp(*way_out, 1);
     int error = errno;
     bool is_ours = info->si_code == SEGV_ACCERR && open_guard_at((uintptr_t)info->si_addr, context);
     errno = error;
@@ -192,22 +202,30 @@ static void (*const handlers[HANDLERS])(int, siginfo_t *, void *) = {
     on_fault_0, on_fault_1, on_fault_2, on_fault_3, on_fault_4, on_fault_5, on_fault_6, on_fault_7,
 };
 
+static void install(int handler) {
+    /* SA_ONSTACK lets the earlier handler see a stack overflow. */
+    struct sigaction ours = {.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK | SA_RESTART};
+    ours.sa_sigaction = handlers[handler];
+    sigaction(SIGSEGV, &ours, NULL);
+}
+
 /* Makes sure that a handler of ours is the first to get a fault. */
 static void take_faults(void) {
     struct sigaction current;
     int same = displaced_count;
     sigaction(SIGSEGV, NULL, &current);
     for (int i = 0; i < displaced_count; i++) {
-        if (current.sa_sigaction == handlers[i]) return;
+        /* A program that restores our handler with `signal` leaves out the flags that it needs. */
+        if (current.sa_sigaction == handlers[i]) {
+            if (!(current.sa_flags & SA_SIGINFO)) install(i);
+            return;
+        }
         if (current.sa_handler == displaced[i].sa_handler) same = i;
     }
     if (same == HANDLERS) return;
     displaced[same] = current;
     displaced_count += same == displaced_count;
-    /* SA_ONSTACK lets the earlier handler see a stack overflow. */
-    struct sigaction ours = {.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK | SA_RESTART};
-    ours.sa_sigaction = handlers[same];
-    sigaction(SIGSEGV, &ours, NULL);
+    install(same);
 }
 
 static void on_abort(int number) { die_of(number, false); }

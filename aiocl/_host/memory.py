@@ -182,6 +182,7 @@ class Buffer:
         scheduler = self.context._scheduler
         if scheduler.observers.hear_arguments and self._start is not None:
             cast(Reference, self._start.owner).released_at = site or scheduler.locate()
+            scheduler.locked(scheduler.observers.released, self._allocation)
         self._start = self._numbers = None
         self._mappings = OpenMaps()
         if scheduler.semantics.destructors_run == "inside_release":

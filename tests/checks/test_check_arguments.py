@@ -1,5 +1,6 @@
 """Kernels' arguments that are released or replaced before the launch."""
 
+import asyncio
 import threading
 
 import pytest
@@ -88,3 +89,22 @@ async def test_tasks_share_a_kernel_across_an_await():
             nursery.start_soon(launch, 1)
             nursery.start_soon(launch, 2)
     assert kinds(caught.value.findings) == ["shared-kernel"]
+
+
+@pytest.mark.parametrize("helper", ["thread", "trio task", "asyncio task"])
+def test_a_helper_that_has_ended_may_set_a_kernel_up(helper):
+    async def set_up(kernel):
+        kernel.set_arg(1, 5)
+
+    def scenario(ctx):
+        kernel = build(ctx, SOURCE)("k")
+        kernel.set_args(zeros(ctx), 1)
+        if helper == "thread":
+            on_a_thread(kernel.set_arg, 1, 5)
+        elif helper == "trio task":
+            trio.run(set_up, kernel)
+        else:
+            asyncio.run(set_up(kernel))
+        ctx.create_queue().enqueue_kernel(kernel, 1)
+
+    assert found(scenario) == []

@@ -1,6 +1,8 @@
 """Memory outside a map: buffers, coarse-grained SVM, and the arrays of `copy=False`."""
 
 import os
+import tempfile
+import warnings
 
 import numpy as np
 import pytest
@@ -265,12 +267,70 @@ def test_a_lent_array_is_filled_from_another_buffer(r):
     r.read(x)
 
 
-@finds("unmapped-access", "without a map after `bump`", "use")
-def test_a_lent_array_is_read_stale(r):
-    r.run("bump", x := r.lend())
-    block_on(r.run("bump", x))
-    assert r.array[COUNT // 2] == 1  # use
-    r.read(x)
+@pytest.mark.parametrize("by_system_call", [False, True])
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda r, x: [r.run("bump", x), block_on(r.run("bump", x))],
+        lambda r, x: [block_on(r.run("bump", x)), block_on(r.run("bump", x))],
+        lambda r, x: [r.run("bump", x), r.read(x)],
+        lambda r, x: block_on(r.queue.enqueue_fill(x, 2)),
+        lambda r, x: block_on(r.queue.enqueue_write(x, r.array + 1)),
+    ],
+)
+def test_a_lent_array_is_read_stale(write, by_system_call, tmp_path):
+    def scenario(r):
+        write(r, x := r.lend())
+        if by_system_call:
+            assert (tmp_path / "out").write_bytes(r.array) == 4 * COUNT
+        else:
+            assert r.array[COUNT // 3] < 2
+        r.read(x)
+
+    (finding,) = check(scenario)
+    assert finding.kind == "unmapped-access"
+    assert "the host read the array behind the buffer" in finding.message
+
+
+@silent
+def test_a_lent_file_keeps_its_content(r):
+    with tempfile.TemporaryFile() as file:
+        r.array = np.memmap(file, np.int32, "w+", shape=COUNT)
+        r.array[:] = 1
+        block_on(r.run("bump", x := r.lend()))
+        block_on(r.run("bump", x))
+        assert (r.read(x) == 3).all()
+
+
+@silent
+def test_a_stale_array_that_is_refilled_before_a_fork_was_not_read(r):
+    block_on(r.run("bump", x := r.lend()))
+    r.array[: COUNT // 2] = 0
+    keeps_child, lets_go = os.pipe()
+    with warnings.catch_warnings(action="ignore"):
+        if not (child := os.fork()):
+            os._exit(len(os.read(keeps_child, 1)))
+    block_on(r.queue.enqueue_write(x, r.array[: COUNT // 2]))
+    os.write(lets_go, b"x")
+    os.waitpid(child, 0), os.close(keeps_child), os.close(lets_go)
+
+
+@pytest.mark.parametrize("is_svm", [False, True])
+@pytest.mark.parametrize("where", ["past its end", "after its unmap"])
+def test_a_write_beside_a_map(where, is_svm):
+    def scenario(r):
+        x = r.svm() if is_svm else r.ctx.create_buffer(r.array)
+        maps = [r.queue.map(x, size=64, offset=offset) for offset in (0, 64)]
+        block_on(r.queue.finish())
+        memory = bytes_at(mapped_address(maps[0]), 256, None).view(np.int32)
+        r.queue.enqueue_unmap(maps[0])
+        assert memory[[0, 16, 32]].tolist() == [-678491, 1, -678491]
+        memory[32 if where == "past its end" else 0] = 5
+        r.queue.enqueue_unmap(maps[1])
+
+    (finding,) = check(scenario)
+    assert finding.kind == "unmapped-access"
+    assert "that were not mapped" in finding.message
 
 
 def test_unused_results_count_if_the_program_fails_or_the_checks_are_strict():
@@ -291,9 +351,11 @@ def test_a_stale_array_may_be_refilled(r):
     r.array[:] = 5
     r.queue.enqueue_write(x, r.array)
     block_on(r.run("bump", x))
-    assert r.read(x)[0] == 6
     with open("/dev/zero", "rb", buffering=0) as file:
         assert file.readinto(r.array) == 4 * COUNT
+    r.queue.enqueue_write(x, r.array)
+    r.run("bump", x)
+    assert (r.read(x) == 1).all()
 
 
 @silent

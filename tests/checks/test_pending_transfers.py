@@ -10,7 +10,7 @@ from check_support import found, kinds, marked
 
 import aiocl
 from aiocl import block_on
-from aiocl._tools.checks import host
+from aiocl._tools.checks import address_index, host
 
 LARGE = 1 << 16
 
@@ -263,3 +263,71 @@ def test_a_transfer_past_the_limit_is_not_passed_in_silence(monkeypatch):
     findings = found(lambda ctx: ctx.create_queue().enqueue_read(sevens(ctx)[1], out))
     assert kinds(findings) == ["incomplete"]
     assert (out == 7).all()
+
+
+def test_a_callback_may_use_a_target_that_it_holds_the_next_read_back_from():
+    out, seen = np.zeros(LARGE, np.int32), []
+
+    def scenario(ctx):
+        (queue, x), gate = sevens(ctx), ctx.create_user_event()
+        first = queue.enqueue_read(x, out)
+        queue.enqueue_fill(x, 8, wait_for=[gate])
+        second = queue.enqueue_read(x, out)
+        first.add_callback(lambda *_: (seen.append(out[LARGE // 2]), gate.complete()))
+        block_on(second)
+
+    assert found(scenario) == []
+    assert (seen, out[0]) == ([7], 8)
+
+
+@pytest.mark.parametrize("other", ["function", "callback"])
+def test_unrelated_code_does_not_excuse_a_changed_source(other):
+    def scenario(ctx):
+        (queue, x), source = sevens(ctx, 4), np.full(4, 3, np.int32)
+        gate, unrelated = ctx.create_user_event(), ctx.create_user_event()
+        if other == "function":
+            ctx.create_queue().enqueue_function(int, wait_for=[unrelated])
+        queue.enqueue_write(x, source, wait_for=[gate])
+        source[0] = 4
+        ctx.create_queue().enqueue_marker().add_callback(lambda *_: unrelated.complete())
+        block_on(unrelated)
+        gate.complete()
+        assert block_on(queue.read(x))[0] == 3
+
+    assert kinds(found(scenario)) == ["pending-transfer"]
+
+
+@pytest.mark.parametrize("is_ordered", [True, False])
+def test_two_contexts_pass_an_array_on(is_ordered):
+    array = np.zeros(LARGE, np.int32)
+
+    def scenario(first):
+        def inner(second):
+            gate, y = second.create_user_event(), second.create_buffer(LARGE, np.int32)
+            queue, x = sevens(first)
+            read = queue.enqueue_read(x, array)
+            write = second.create_queue().enqueue_write(y, array, wait_for=[gate])
+            if is_ordered:
+                block_on(read)
+            gate.complete()
+            assert (block_on(write.queue.read(y)) == 7).all()
+
+        assert found(inner) == []
+
+    assert kinds(found(scenario)) == ([] if is_ordered else ["pending-transfer"])
+
+
+def test_a_transfer_looks_at_only_a_few_of_those_among_its_bytes(monkeypatch):
+    looks, real = [], address_index.overlap
+    monkeypatch.setattr(address_index, "overlap", lambda *a: looks.append(1) or real(*a))
+    count, out = 600, np.zeros((4, 600), np.int32)
+
+    def scenario(ctx):
+        queue, x = sevens(ctx, out.size)
+        for column in range(count):
+            rect = aiocl.Rect((4 * column, 0, 0), 4 * count)
+            queue.enqueue_copy_rect(out, x, (4, 4, 1), target_rect=rect, source_rect=rect)
+
+    assert found(scenario) == []
+    assert (out == 7).all()
+    assert len(looks) < 200 * count

@@ -51,7 +51,9 @@ def is_spoilt(ranges: bytes) -> bool: ...
 def tell_sanitizer(ranges: bytes, is_allowed: bool) -> None:
     """Have AddressSanitizer, if the program has it, allow or forbid any access to the bytes."""
 
-def is_readable(address: int) -> bool: ...
+def discard(start: int, end: int) -> None:
+    """Hand whole pages back to the system. Plain memory then reads as zeros."""
+
 def is_top_of_heap(address: int) -> bool:
     """Whether glibc has merged a block there with the free end of its heap.
 

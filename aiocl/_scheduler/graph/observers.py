@@ -105,6 +105,9 @@ class Observer:
     def allocated(self, storage: Storage) -> None:
         """A buffer, sub-buffer or SVM allocation was made. To keep `storage` would keep it too."""
 
+    def released(self, allocation: Allocation) -> None:
+        """The program has released a buffer. Commands and kernels' arguments may still have it."""
+
     def freed(self, allocation: Allocation, by: Command | None) -> None:
         """A buffer's last user let go of it, or SVM was freed: `by` a command, or by the host."""
 

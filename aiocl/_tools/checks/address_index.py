@@ -35,13 +35,14 @@ class AddressIndex(Generic[Item]):
                 self._index.remove(*span)
         return ranges
 
-    def overlapping(self, ranges: Ranges) -> Iterator[Item]:
-        """Of those with the same first and last byte, the newest comes first."""
+    def near(self, ranges: Ranges) -> Iterator[Item]:
+        """Those that would overlap if nothing had gaps. Of equal ones, the newest comes first."""
         if self.ranges and ranges:
             for span in self._index.overlapping(*bounds(ranges)):
-                for item in reversed(self._by_bounds[span]):
-                    if overlap(ranges, self.ranges[item]):
-                        yield item
+                yield from reversed(self._by_bounds[span])
+
+    def overlapping(self, ranges: Ranges) -> Iterator[Item]:
+        return (item for item in self.near(ranges) if overlap(ranges, self.ranges[item]))
 
     def has_any_of(self, ranges: Ranges) -> bool:
         return bool(self.ranges) and next(self.overlapping(ranges), None) is not None

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aiocl._model import (
     Argument,
@@ -34,8 +35,11 @@ class _Setting(NamedTuple):
 class _Arguments:
     # These have not been in any launch since they were set.
     unused: dict[int, _Setting] = field(default_factory=dict)
-    # For each thread or task: its settings that another replaced first, and where that one did.
-    replaced: WeakTable[object, dict[int, tuple[_Setting, Site]]] = field(default_factory=WeakTable)
+    # For each thread or task: its settings that another replaced first, each with that other's.
+    replaced: WeakTable[object, dict[int, tuple[_Setting, _Setting]]] = field(
+        default_factory=WeakTable
+    )
+    launchers: WeakTable[object, None] = field(default_factory=WeakTable)
 
 
 class KernelArguments:
@@ -49,7 +53,7 @@ class KernelArguments:
         earlier = arguments.unused.get(index)
         if earlier is not None and earlier.actor is not setting.actor:
             lost = earlier._replace(actor=None)
-            arguments.replaced.setdefault(earlier.actor, {})[index] = lost, site
+            arguments.replaced.setdefault(earlier.actor, {})[index] = lost, setting
         arguments.unused[index] = setting
 
     def used(self, kernel: object, command: Command, launch: Launch) -> Iterator[Finding]:
@@ -61,17 +65,31 @@ class KernelArguments:
             return
         arguments = self._kernels[kernel]
         arguments.unused.clear()
-        replaced = arguments.replaced.get(_actor(), {})
+        arguments.launchers[actor := _actor()] = None
+        replaced = arguments.replaced.get(actor, {})
         while replaced:
-            index, (lost, site) = replaced.popitem()
-            if lost.value != _value_of(launch.arguments[index]):
-                yield _replaced(command, launch, index, lost.site, site)
+            index, (lost, other) = replaced.popitem()
+            # One that has ended with no launch of its own was setting the kernel up for this one.
+            is_rival = other.actor in arguments.launchers or not _has_ended(other.actor)
+            if is_rival and lost.value != _value_of(launch.arguments[index]):
+                yield _replaced(command, launch, index, lost.site, other.site)
 
 
 def _actor() -> object:
     with contextlib.suppress(Error):  # There is no event loop here.
         return waiter_type().actor() or threading.current_thread()
     return threading.current_thread()
+
+
+def _has_ended(actor: Any) -> bool:
+    if isinstance(actor, threading.Thread):
+        # Python takes a thread that it did not start to be alive for ever.
+        is_foreign = actor.name.startswith("Dummy-")
+        return not (
+            os.path.exists(f"/proc/self/task/{actor.native_id}") if is_foreign else actor.is_alive()
+        )
+    coroutine = actor.get_coro() if hasattr(actor, "get_coro") else actor.coro  # asyncio, or trio
+    return getattr(coroutine, "cr_frame", None) is None
 
 
 def _value_of(argument: Argument) -> object:

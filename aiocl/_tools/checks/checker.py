@@ -132,6 +132,9 @@ class Checker(Finder):
     def allocated(self, storage: Storage) -> None:
         self._commands.allocated(storage)
 
+    def released(self, allocation: Allocation) -> None:
+        self._commands.host.released(allocation)
+
     def freed(self, allocation: Allocation, by: Command | None) -> None:
         self._commands.freed(allocation, by)
 

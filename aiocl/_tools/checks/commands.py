@@ -83,7 +83,7 @@ class CommandChecks:
         if command.queue is not None:
             self._expect(command)
         if self._exact:
-            self.host.added(command)
+            self.host.added(command, self._steps.edges_of(command))
 
     def _expect(self, command: Command) -> None:
         operation = command.operation

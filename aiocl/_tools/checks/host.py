@@ -2,8 +2,8 @@
 
 `pending` has the memory that transfers borrow, `views` what the host sees of mapped memory and of
 coarse-grained SVM, and `lent` and `stale` the arrays behind `USE_HOST_PTR`. This module tells them
-of each command, and decides which of them a transfer's pointer belongs to. Memory whose findings
-would be suppressed is left in place, as it is without the checks.
+of each command, and decides which of them a transfer's pointer belongs to and, with `preparing`,
+from when. Memory whose findings would be suppressed is left in place, as it is without the checks.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from aiocl._core.host import keep_handler_first
 from aiocl._devices import address_of
 from aiocl._model import (
     UNKNOWN_SITE,
+    Allocation,
     AllocationKind,
     Checks,
     CommandType,
@@ -34,17 +35,19 @@ from aiocl._model import (
     Unmap,
     memory_bytes,
 )
-from aiocl._scheduler import Command, Route, current_call, is_alone
+from aiocl._scheduler import Command, Route, is_alone
 from aiocl._tools.checks import host_messages as words
 from aiocl._tools.checks import ranges as sets
 from aiocl._tools.checks.lent import LentArrays
 from aiocl._tools.checks.memories import Memories, Memory, Use
 from aiocl._tools.checks.pending import Borrowed, PendingTransfers
+from aiocl._tools.checks.preparing import Preparers
 from aiocl._tools.checks.ranges import Ranges
 from aiocl._tools.checks.stale import StaleArrays
 from aiocl._tools.checks.trips import Trip, Trips
 from aiocl._tools.checks.veils import is_on_own_stack
 from aiocl._tools.checks.views import View, Views
+from aiocl._tools.order import Edges
 from aiocl._tools.view import ContextView
 
 COPY_LIMIT = memory_bytes() // 4
@@ -63,20 +66,18 @@ class HostChecks:
         self._memories = memories
         self._report = report
         self._rules = Suppressions(settings.suppress)
-        self._is_strict = settings.strict
         self._trips = Trips(view, self._explain_death)
         self._transfers = PendingTransfers(
             self._trips, report, view.drop_after_unlocking, COPY_LIMIT
         )
         self._lent = LentArrays(report, self._at_rest)
-        self._stale = StaleArrays(self._trips, report, report if settings.strict else self._suspect)
+        self._stale = StaleArrays(report, report if settings.strict else self._suspect)
         self._views = Views(self._trips, self._transfers, self._lent, self._stale, report)
         self.suspicions = Findings(settings.suppress)
         """What is a finding only if the program fails."""
         self.on_suspicion: Callable[[Finding], None] | None = None
         self._in_place: set[Memory] = set()
-        self._user_events: set[Command] = set()
-        self._functions: set[Command] = set()
+        self._preparers = Preparers(allows_callbacks=not settings.strict)
         # Host pointers into memory that is not mapped, which stand for the device's bytes: how far
         # away those are, by whether the pointer is the target.
         self._shifts: dict[Command, dict[bool, int]] = {}
@@ -89,7 +90,7 @@ class HostChecks:
             return
         if host := allocation.lent_at or allocation.copied_from:
             given = sets.between(host, host + allocation.size)
-            self._stale.open_pages(given)
+            self._stale.refresh(given)
             self._transfers.note_use(given, Trip(host, False, allocation.site))
         if not (allocation.lent_at or allocation.kind is AllocationKind.SVM):
             return
@@ -105,9 +106,15 @@ class HostChecks:
             self._in_place.add(memory)
             self._report(words.too_large(allocation, allocation.site, COPY_LIMIT))
 
+    def released(self, allocation: Allocation) -> None:
+        """The host may now free a lent array, and with it the evidence that it was read."""
+        if allocation.lent_at:
+            start = allocation.lent_at
+            self._stale.judge(sets.between(start, start + allocation.size))
+
     def freed(self, memory: Memory) -> None:
         self._in_place.discard(memory)
-        self._stale.forget(memory)
+        self._stale.forget(memory, self._lent.by_memory.get(memory))
         self._view.drop_after_unlocking(
             (self._views.by_memory.get(memory), self._lent.forget(memory))
         )
@@ -132,15 +139,17 @@ class HostChecks:
         if self.suspicions.add(finding) and self.on_suspicion is not None:
             self.on_suspicion(finding)
 
-    def _may_close(self, ranges: Ranges) -> bool:
-        is_in_use = self._transfers.borrows_any_of(ranges) or self._views.writable.has_any_of(
-            ranges
+    def _is_spare(self, ranges: Ranges) -> bool:
+        """Whether nothing can need the present content of these stale bytes of a lent array."""
+        return self._lent.is_of_one_buffer(ranges) and not (
+            self._preparers.has_functions
+            or self._transfers.borrows_any_of(ranges)
+            or self._views.changing.has_any_of(ranges)
+            or self._views.writable.has_any_of(ranges)
         )
-        return self._lent.may_close(ranges) and not is_in_use
 
     def _at_rest(self, ranges: Ranges) -> Ranges:
-        self._stale.open_pages(ranges)
-        return self._views.writable.unclaimed(self._transfers.visible(ranges))
+        return self._stale.touched(self._views.writable.unclaimed(self._transfers.visible(ranges)))
 
     # Maps
 
@@ -165,16 +174,16 @@ class HostChecks:
     def _unmap_added(self, command: Command, mapping: MappedRange) -> None:
         memory, _ = self._memories.find(Place(mapping.storage, 0))
         if (view := self._views.by_memory.get(memory)) is not None:
-            waits = bool(self._user_events or self._functions)
+            waits = self._preparers.has_user_events or self._preparers.is_behind_a_function(command)
             self._views.unmap_added(view, command, mapping, waits)
 
     # Commands
 
-    def added(self, command: Command) -> None:
+    def added(self, command: Command, edges: Edges) -> None:
+        self._preparers.added(command, edges)
         if self._trips.is_listening:
             keep_handler_first()
             self._views.close_tripped()
-            self._stale.open_pages()
         match operation := command.operation:
             case Transfer(target, source, region):
                 self._borrow(command, region, (source, False), (target, True))
@@ -183,10 +192,6 @@ class HostChecks:
             case Map() | Unmap():
                 added = self._map_added if isinstance(operation, Map) else self._unmap_added
                 added(command, operation.mapping)
-            case _ if command.type is CommandType.USER:
-                self._user_events.add(command)
-            case _ if command.type is CommandType.NATIVE_KERNEL:
-                self._functions.add(command)
 
     def _borrow(
         self, command: Command, region: tuple[int, int, int], *places: tuple[Place, bool]
@@ -196,14 +201,18 @@ class HostChecks:
             for place, is_target in places
             if place.storage is None and (side := self._side(command, place, region, is_target))
         ]
-        # A host function may fill a source, or use what a target held before.
-        is_late = bool(self._functions)
-        is_late |= any(self._views.changing.has_any_of(side.ranges) for side in sides)
+        is_late = self._preparers.is_behind_a_function(command) or any(map(self._is_in_flux, sides))
         if sides and (is_late or not _is_awaited(command) or any(map(self._is_in_use, sides))):
             self._transfers.added(command, sides, is_late)
 
+    def _is_in_flux(self, side: Borrowed) -> bool:
+        """Whether the host may yet get these bytes, from a map or in a callback of a read."""
+        return self._views.changing.has_any_of(side.ranges) or (
+            self._preparers.callback_may_let_go and self._transfers.hides_any_of(side.ranges)
+        )
+
     def _is_in_use(self, side: Borrowed) -> bool:
-        return self._transfers.borrows_any_of(side.ranges) or self._lent.has_any_of(side.ranges)
+        return self._transfers.is_in_use(side) or self._lent.has_any_of(side.ranges)
 
     def _side(
         self, command: Command, place: Place, region: tuple[int, int, int], is_target: bool
@@ -217,6 +226,7 @@ class HostChecks:
         else:
             ranges = sets.of_region(place.offset, region, place.pitches)
         start, end = sets.bounds(ranges)
+        self._stale.judge(ranges)
         side = Borrowed(command, place, ranges, is_target)
         if (view := self._views.at(ranges)) is None:
             if (svm := self._view.find_svm(start)) is not None and not svm.allocation.freed_at:
@@ -249,6 +259,8 @@ class HostChecks:
     def starting(self, command: Command, route: Route) -> None:
         for side in self._transfers.sides_of(command) if self._views.changing.ranges else ():
             self._views.hold_ended(side.ranges)
+        if self._preparers.was_let_go_by_a_callback(command):
+            self._transfers.retake_source(command)
         for side in self._transfers.starting(command):
             if side.copy is not None and isinstance(route.operation, Transfer):
                 _reroute(route, side.is_target, _place_of_copy(side, route.operation))
@@ -259,20 +271,17 @@ class HostChecks:
 
     def ended(self, command: Command, uses: Sequence[Use]) -> None:
         sides = self._transfers.sides_of(command)
-        self._lent.ended(command, uses, sides[0].ranges if sides else b"")
-        self._stale.ended(command, uses, self._lent.by_memory)
+        host_side = sides[0].ranges if sides else b""
+        self._lent.ended(command, uses, host_side)
+        self._stale.ended(command, uses, self._lent.by_memory, host_side)
+        if self._stale.has_unused_results:
+            self._trips.listen()  # They may explain a crash.
         self._transfers.ended(command)
         self._views.ended(command)
         self._shifts.pop(command, None)
-        if command in self._functions:
-            self._functions.remove(command)
-            self._stale.note_use_of_all()
-        elif command in self._user_events:
-            self._user_events.remove(command)
-            # A callback that prepares a write's data and then lets it start does what a host
-            # function does. The specification forbids that, but drivers accept it.
-            if current_call() is not None and not self._is_strict:
-                self._transfers.retake_sources()
+        self._preparers.ended(command)
+        if command.type is CommandType.NATIVE_KERNEL:
+            self._stale.function_ended()
 
     def learnt(self, command: Command) -> None:
         # PyOpenCL waits for a read when its event is dropped, which may be only as Python ends.
@@ -285,7 +294,7 @@ class HostChecks:
         self._lent.learnt(command)
         self._transfers.learnt(command)
         self._views.learnt(command)
-        self._stale.learnt(command, self._may_close)
+        self._stale.learnt(command, self._is_spare)
 
     # The end
 

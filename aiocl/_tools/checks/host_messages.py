@@ -3,6 +3,7 @@
 from aiocl._model import Allocation, AllocationKind, Finding, FindingKind, Site, format_site
 from aiocl._scheduler import Command
 from aiocl._tools.checks.messages import about
+from aiocl._tools.checks.ranges import PAGE
 from aiocl._tools.checks.trips import Trip
 
 _WAIT = "wait for its event first, or make it blocking"
@@ -83,6 +84,14 @@ def unmapped(
     return about(kind, lines, [trip.site, *sites], commands)
 
 
+def wrote_beside_map(allocation: Allocation, map: Command, unmap: Command) -> Finding:
+    lines = [
+        f"the host wrote to bytes of {allocation} that were not mapped, beside those of {map}",
+        f"that was before {unmap}; a map's size is in bytes, and its pointer ends at its unmap",
+    ]
+    return about(FindingKind.UNMAPPED_ACCESS, lines, [map.site, unmap.site], [map, unmap])
+
+
 def _about_array(allocation: Allocation, command: Command | None, *lines: str) -> Finding:
     commands = [command] if command else []
     sites = [*(one.site for one in commands), allocation.site]
@@ -111,13 +120,14 @@ def array_freed(allocation: Allocation, command: Command | None) -> Finding:
     )
 
 
-def stale_read(allocation: Allocation, command: Command, trip: Trip) -> Finding:
-    line = (
-        f"{_access(trip, trip.address - allocation.lent_at)} of the array behind {allocation} at"
-        f" {format_site(trip.site)}, without a map after {command} wrote the buffer"
+def stale_read(allocation: Allocation, command: Command, address: int) -> Finding:
+    first = address - allocation.lent_at
+    return _about_array(
+        allocation,
+        command,
+        f"the host read the array behind {allocation} without a map after {command} wrote there",
+        f"it read in bytes {first} to {first + PAGE - 1}; {_FETCH}",
     )
-    sites = [trip.site, command.site, allocation.site]
-    return about(FindingKind.UNMAPPED_ACCESS, [line, _FETCH], sites, [command])
 
 
 def results_unused(allocation: Allocation, command: Command) -> Finding:

@@ -57,7 +57,7 @@ class LentArrays:
     def has_any_of(self, ranges: Ranges) -> bool:
         return self._index.has_any_of(ranges)
 
-    def may_close(self, ranges: Ranges) -> bool:
+    def is_of_one_buffer(self, ranges: Ranges) -> bool:
         """Whether these bytes are of one buffer alone, whose array is known to be off the stack."""
         lent = list(itertools.islice(self._index.overlapping(ranges), 2))
         return len(lent) == 1 and not (lent[0].is_on_stack or lent[0].is_lost)

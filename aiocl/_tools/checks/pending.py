@@ -7,12 +7,14 @@ target is *hidden* behind a veil, and gets its data only at the end.
 Transfers may pass an array from one to the next with no wait between. So a byte belongs only to the
 latest read into it, and a write of hidden bytes takes them from that read's copy. Such a write has
 to be *late*: it borrows when it starts, and not when it is enqueued. So does any transfer that
-shares bytes with a late one.
+shares bytes with a late one, or with a transfer of another context.
 """
 
 from __future__ import annotations
 
 import functools
+import itertools
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -29,6 +31,11 @@ from aiocl._tools.checks.trips import Trip, Trips
 from aiocl._tools.checks.veils import HostCopy, Veil
 
 _BYTES_OF_A_RECORD = 1024
+# A new transfer has to look at each that lies among its bytes, such as the columns of one matrix.
+_MOST_NEIGHBOURS = 32
+
+_of_open_contexts: dict[PendingTransfers, None] = {}
+os.register_at_fork(after_in_child=_of_open_contexts.clear)
 
 
 @dataclass(eq=False, slots=True)
@@ -78,6 +85,13 @@ class PendingTransfers:
     def borrows_any_of(self, ranges: Ranges) -> bool:
         return any(index.has_any_of(ranges) for index in (self._late, self._watched, self._hidden))
 
+    def is_in_use(self, side: Borrowed) -> bool:
+        """Whether a transfer of any context has some of its bytes."""
+        return self.borrows_any_of(side.ranges) or bool(self._rivals(side))
+
+    def hides_any_of(self, ranges: Ranges) -> bool:
+        return self._hidden.has_any_of(ranges)
+
     def visible(self, ranges: Ranges) -> Ranges:
         return self._hidden.unclaimed(ranges)
 
@@ -87,7 +101,10 @@ class PendingTransfers:
     # A command's life
 
     def added(self, command: Command, sides: Sequence[Borrowed], is_late: bool) -> None:
+        _of_open_contexts[self] = None
         self._unfinished[command] = sides
+        for side in sides:
+            self._thin_out(side.ranges)
         is_late = is_late or any(map(self._must_be_late, sides))
         for side in sides:
             if is_late:
@@ -102,6 +119,8 @@ class PendingTransfers:
             if not side.is_checked:
                 self.settle(side.ranges)
             elif self._late.take(side):
+                for other in self._rivals(side):
+                    other.lend_to_another_context(side)
                 self._borrow(side)
             if side.is_checked and side.is_target:
                 side.copy = self._new_copy(side)
@@ -132,13 +151,19 @@ class PendingTransfers:
         self._stop_watching(ranges)
         self._reveal_ended(ranges)
 
-    def retake_sources(self) -> None:
-        """Accept what the host has done to the sources of the writes that have not started."""
-        for command, sides in self._unfinished.items():
-            for side in () if command.started_ns else sides:
-                if side in self._watched.ranges and not self._hidden.has_any_of(side.ranges):
-                    self._watched.take(side)
-                    self._watch(side)
+    def retake_source(self, command: Command) -> None:
+        """Accept what the host has done to the source of a write that is about to start."""
+        for side in self.sides_of(command):
+            if side in self._watched.ranges and not self._hidden.has_any_of(side.ranges):
+                self._watched.take(side)
+                self._watch(side)
+
+    def lend_to_another_context(self, side: Borrowed) -> None:
+        """Only the host can order the commands of two contexts, so this counts as its own use."""
+        if self._hidden.has_any_of(side.ranges):
+            self.note_use(side.ranges, Trip(0, side.is_target, side.command.site))
+            self._reveal_ended(side.ranges)
+            side.is_reported = True
 
     # The host's own deeds
 
@@ -169,6 +194,7 @@ class PendingTransfers:
             side.is_reported |= side.is_raw or not has_waited
             self._give_back(side, delivers=not side.is_raw)
         self._spare = None
+        _of_open_contexts.pop(self, None)
 
     # Borrowing
 
@@ -177,7 +203,25 @@ class PendingTransfers:
             not side.is_checked
             or self._late.has_any_of(side.ranges)
             or (not side.is_target and self._hidden.has_any_of(side.ranges))
+            or bool(self._rivals(side))
         )
+
+    def _rivals(self, side: Borrowed) -> list[PendingTransfers]:
+        """The other contexts that have a transfer of these bytes, unless both only read them."""
+        has = PendingTransfers.borrows_any_of if side.is_target else PendingTransfers.hides_any_of
+        return [
+            other for other in _of_open_contexts if other is not self and has(other, side.ranges)
+        ]
+
+    def _thin_out(self, ranges: Ranges) -> None:
+        """If too many have ended among these bytes, give the older ones back early."""
+        for index in (self._watched, self._hidden):
+            if len(index.ranges) >= 2 * _MOST_NEIGHBOURS:
+                near = list(itertools.islice(index.near(ranges), 2 * _MOST_NEIGHBOURS))
+                if len(near) == 2 * _MOST_NEIGHBOURS:
+                    near.sort(key=lambda side: side.command.serial)
+                    for side in near[:_MOST_NEIGHBOURS]:
+                        self.learnt(side.command)
 
     def _borrow(self, side: Borrowed) -> None:
         if not side.is_target:

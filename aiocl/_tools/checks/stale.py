@@ -1,64 +1,78 @@
-"""Finds the host reading a lent array that lacks a command's results.
+"""Finds the host reading a lent array that lacks what a command wrote to its buffer.
 
-The sign of that bug is a command that wrote to such a buffer, and none of whose results anything
-has used. Once the host has waited for it, the stale pages of the array are closed until the next
-command, so that a read is seen. They cannot stay closed for longer: the host may refill the array,
-perhaps by a system call.
+Once the host has waited for that command, the stale pages of the array are made blank, which shows
+later whether it has read them. They cannot be closed: the host may refill the array or free it, and
+a system call on a closed page would fail.
 
-A read elsewhere is not seen, and a valid program may leave results unused. So results that stay
-unused to the end are only a *suspicion*, which counts if the program fails.
+A read of a smaller array is not seen that way. Its sign is a command that wrote to such a buffer,
+and none of whose results anything has used. But a valid program may leave results unused too. So
+results that stay unused to the end are only a *suspicion*, which counts if the program fails.
 """
 
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from aiocl._core.host import Guard, is_readable
+from aiocl._core.host import IN_PLACE, first_difference
+from aiocl._core.shadow import without
 from aiocl._model import Allocation, CommandType, Finding, MemFlags
 from aiocl._scheduler import Command
 from aiocl._tools.checks import host_messages as words
 from aiocl._tools.checks import ranges as sets
 from aiocl._tools.checks.address_index import AddressIndex
+from aiocl._tools.checks.blank_pages import BlankPages
+from aiocl._tools.checks.lent import Lent
 from aiocl._tools.checks.memories import Memory, Use
 from aiocl._tools.checks.ranges import Ranges
-from aiocl._tools.checks.trips import Trip, Trips
 
 _COMPUTING = (CommandType.NDRANGE_KERNEL, CommandType.COPY_BUFFER, CommandType.COPY_BUFFER_RECT)
 _UNREADABLE = MemFlags.HOST_NO_ACCESS | MemFlags.HOST_WRITE_ONLY
 
 
 @dataclass(eq=False, slots=True)
+class _Stale:
+    """The longest run of whole pages that one command has made stale in one array."""
+
+    command: Command
+    memory: Memory
+    lent: Lent
+    blank: BlankPages | None = None
+
+
+@dataclass(eq=False, slots=True)
 class _Results:
     command: Command
     memories: set[Memory]
-    stale: dict[Allocation, Ranges]
-    """The addresses in each lent array that lack what the command wrote."""
+    lent: list[Allocation]
 
 
 class StaleArrays:
-    def __init__(
-        self, trips: Trips, report: Callable[[Finding], None], suspect: Callable[[Finding], None]
-    ) -> None:
-        self._trips = trips
+    def __init__(self, report: Callable[[Finding], None], suspect: Callable[[Finding], None]):
         self._report = report
         self._suspect = suspect
         self._by_memory: dict[Memory, _Results] = {}
-        self._by_command: dict[Command, _Results] = {}
-        self._closed: AddressIndex[Guard] = AddressIndex()
+        self._unused: dict[_Results, None] = {}
+        self._unlearnt: AddressIndex[_Stale] = AddressIndex()
+        self._by_command: dict[Command, list[_Stale]] = {}
+        self._blank: AddressIndex[_Stale] = AddressIndex()
 
-    def ended(self, command: Command, uses: Sequence[Use], lent: Mapping[Memory, object]) -> None:
+    def ended(
+        self, command: Command, uses: Sequence[Use], lent: Mapping[Memory, Lent], host_side: Ranges
+    ) -> None:
+        """`host_side` is the host memory of a read or write."""
         if not (lent or self._by_memory):
             return
         written = {use.memory: use.ranges for use in uses if use.ranges and use.writes}
         stale = {
-            allocation: sets.moved(ranges, allocation.lent_at)
+            memory: sets.moved(ranges, lent[memory].allocation.lent_at)
             for memory, ranges in written.items()
-            if memory in lent and (allocation := memory.allocation)
-            if not allocation.flags & _UNREADABLE
+            if memory in lent and not lent[memory].allocation.flags & _UNREADABLE
         }
+        self.refresh(host_side)
+        for memory, ranges in stale.items():
+            self._note_pages(_Stale(command, memory, lent[memory]), without(ranges, host_side))
         # New results in an array take the place of the earlier ones.
         for use in uses:
             if use.ranges and (stale or not use.writes):
@@ -66,69 +80,90 @@ class StaleArrays:
         # The host needs no command to read fine-grained SVM.
         is_fetched = any(memory.is_fine_grained or not memory.allocation for memory in written)
         if stale and command.type in _COMPUTING and command.failure is None and not is_fetched:
-            self._trips.listen()
-            results = self._by_command[command] = _Results(command, set(written), stale)
+            results = _Results(command, set(written), [lent[one].allocation for one in stale])
+            self._unused[results] = None
             self._by_memory |= dict.fromkeys(written, results)
+
+    def forget(self, memory: Memory, lent: Lent | None) -> None:
+        """A buffer is gone."""
+        if lent is not None:
+            self.refresh(lent.ranges)
+        if (results := self._by_memory.pop(memory, None)) is not None:
+            results.memories.remove(memory)
+            if not results.memories:
+                self._give_up_on(results)
+
+    def report_overdue(self) -> None:
+        for stale in list(self._blank.ranges):
+            self._judge(stale)
+        for results in list(self._unused):
+            self._give_up_on(results)
+
+    # Unused results
+
+    @property
+    def has_unused_results(self) -> bool:
+        return bool(self._unused)
 
     def note_use(self, memory: Memory) -> None:
         if (results := self._by_memory.get(memory)) is not None:
             self._drop(results)
 
-    def note_use_of_all(self) -> None:
-        for results in list(self._by_command.values()):
-            self._drop(results)
-
-    def forget(self, memory: Memory) -> None:
-        """A buffer is gone, so the host may free its array."""
-        if (results := self._by_memory.pop(memory, None)) is not None:
-            results.memories.remove(memory)
-            if memory.allocation in results.stale:
-                self.open_pages(results.stale[memory.allocation])
-                results.stale[memory.allocation] = b""
-            if not results.memories:
-                self._give_up_on(results)
-
-    def report_overdue(self) -> None:
-        for results in list(self._by_command.values()):
-            self._give_up_on(results)
+    def function_ended(self) -> None:
+        """A host function may have used any results, or refilled any array."""
+        self._by_memory.clear()
+        self._unused.clear()
+        for stale in list(self._unlearnt.ranges):
+            self._unlearnt.take(stale)
 
     def _give_up_on(self, results: _Results) -> None:
         self._drop(results)
-        for allocation in results.stale:
+        for allocation in results.lent:
             self._suspect(words.results_unused(allocation, results.command))
 
     def _drop(self, results: _Results) -> None:
-        del self._by_command[results.command]
+        del self._unused[results]
         for memory in results.memories:
             del self._by_memory[memory]
-        for ranges in results.stale.values():
-            self.open_pages(ranges)
 
-    # Closed pages
+    # Blank pages
 
-    def learnt(self, command: Command, may_close: Callable[[Ranges], bool]) -> None:
-        results = self._by_command.get(command)
-        # With results elsewhere too, the array may be scratch, and about to be refilled.
-        if results is None or len(results.memories) > len(results.stale):
-            return
-        for allocation, ranges in results.stale.items():
-            on_trip = functools.partial(self._on_trip, allocation, command)
-            with contextlib.suppress(OSError):
-                for pages in sets.whole_pages(ranges if may_close(ranges) else b""):
-                    guard = self._trips.guard(on_trip, *pages, memory=allocation)
-                    self._closed.add(guard, sets.between(*pages))
+    def _note_pages(self, stale: _Stale, ranges: Ranges) -> None:
+        start, end = max(sets.whole_pages(ranges), key=lambda run: run[1] - run[0], default=(0, 0))
+        if end - start > sets.PAGE and stale.command.failure is None:
+            self._unlearnt.add(stale, sets.between(start, end))
+            self._by_command.setdefault(stale.command, []).append(stale)
 
-    def open_pages(self, ranges: Ranges | None = None) -> None:
-        """Those that hold any of these addresses, or else all."""
-        closed = self._closed
-        for guard in list(closed.ranges if ranges is None else closed.overlapping(ranges)):
-            # If the host has freed the array, other pages may have taken its place.
-            if not is_readable(sets.bounds(closed.take(guard))[0]):
+    def learnt(self, command: Command, is_spare: Callable[[Ranges], bool]) -> None:
+        for stale in self._by_command.pop(command, ()):
+            pages, known = self._unlearnt.take(stale), stale.lent.known
+            if pages and not self._blank.has_any_of(pages) and is_spare(pages):
                 with contextlib.suppress(OSError):
-                    guard.lift()
+                    if first_difference(pages, known, IN_PLACE) is None:
+                        stale.blank = BlankPages(*sets.bounds(pages), known)
+                        self._blank.add(stale, pages)
 
-    def _on_trip(self, allocation: Allocation, command: Command, trip: Trip) -> None:
-        if trip.writes is False:
-            self._report(words.stale_read(allocation, command, trip))
-            if command in self._by_command:
-                self._drop(self._by_command[command])
+    def refresh(self, ranges: Ranges) -> None:
+        """These addresses get new content, or aiocl itself is about to use them."""
+        for stale in list(self._unlearnt.overlapping(ranges)):
+            self._unlearnt.take(stale)
+        self.judge(ranges)
+
+    def judge(self, ranges: Ranges) -> None:
+        """Report any read of the blank pages among these addresses, and stop watching them."""
+        for stale in list(self._blank.overlapping(ranges)):
+            self._judge(stale)
+
+    def touched(self, ranges: Ranges) -> Ranges:
+        """Leave out the blank pages that the host has not used, and so has not changed."""
+        for stale in self._blank.overlapping(ranges):
+            assert stale.blank is not None
+            ranges = without(ranges, stale.blank.untouched())
+        return ranges
+
+    def _judge(self, stale: _Stale) -> None:
+        assert stale.blank is not None
+        self._blank.take(stale)
+        if (address := stale.blank.first_read()) is not None:
+            self._report(words.stale_read(stale.lent.allocation, stale.command, address))
+            self.note_use(stale.memory)

@@ -77,6 +77,10 @@ class Steps(Listener):
         """A clock that has seen all that comes before this thread's or task's next action."""
         return self._point_after(self._ordering.edges_now()).clock
 
+    def edges_of(self, command: Command) -> Edges:
+        """The edges into an unfinished command."""
+        return self._ordering.edges_of(command.serial)
+
     def expect(self, command: Command) -> None:
         """Note that a new command will look for conflicts when it ends.
 

@@ -3,7 +3,8 @@
 The host never sees the device's bytes. It has a *view* of each such memory, into which a map copies
 them, and from which an unmap copies them back. A map takes effect as late as it may: when the host
 learns that it has ended. From then until its unmap, the map is *held*. The pages of a view that no
-held map covers are closed. A buffer with a lent array has that array for its view, and no closing.
+held map covers are closed. In the others, the *margin* that is not mapped holds garbage, so that a
+write there shows. A buffer with a lent array has that array for its view, and none of this.
 """
 
 from __future__ import annotations
@@ -17,7 +18,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from aiocl._core.host import IN_PLACE, Guard, Keeping, first_difference, spoil, update
+from aiocl._core.host import IN_PLACE, Guard, Keeping, first_difference, is_spoilt, spoil, update
+from aiocl._core.shadow import without
 from aiocl._devices import address_of
 from aiocl._devices.interpreter import keep_with
 from aiocl._model import Allocation, Finding, MapFlags, MappedRange, Storage
@@ -207,11 +209,13 @@ class Views:
         view, lent = mapped.view, mapped.view.lent
         is_invalidated = mapped.flags == MapFlags.WRITE_INVALIDATE_REGION
         self._stale.note_use(view.memory)
-        self._stale.open_pages(ranges)
+        self._stale.refresh(ranges)
         if view.guard is not None:
             is_crowded = len(view.held.ranges) >= _MOST_HOLES
             for pages in sets.pairs(view.all_pages if is_crowded else sets.pages_around(ranges)):
                 view.guard.open(*pages)
+            opened = view.held_pages.unclaimed(sets.pages_around(ranges))
+            self._spoil_margin(view, without(opened, ranges))
         if lent is not None and not is_invalidated:
             self._lent.before_map(lent, ranges, mapped.command)
         if lent is not None and lent.is_lost:
@@ -232,11 +236,26 @@ class Views:
             self._transfers.settle(mapped.ranges)
             if mapped.flags != MapFlags.READ:
                 self._write_back(view, self._transfers.visible(mapped.ranges), command)
+            if view.guard is not None and view not in self._tripped:
+                self._check_margin(mapped, command)
         self._let_go(mapped)
         view.last_unmap = command
         if view.guard is not None:
             pages = sets.pages_around(mapped.ranges) if view.held.ranges else view.all_pages
             self._close_unheld(view, pages)
+            self._spoil_margin(view, without(mapped.ranges, view.held_pages.unclaimed(pages)))
+
+    def _spoil_margin(self, view: View, ranges: Ranges) -> None:
+        with contextlib.suppress(OSError):  # A pending read has closed the page.
+            spoil(self._transfers.visible(view.held.unclaimed(ranges)))
+
+    def _check_margin(self, mapped: HostMap, unmap: Command) -> None:
+        view, pages = mapped.view, sets.pages_around(mapped.ranges)
+        with contextlib.suppress(OSError):
+            if not is_spoilt(self._transfers.visible(view.held.unclaimed(pages))):
+                self._report(words.wrote_beside_map(view.allocation, mapped.command, unmap))
+                self._spoil_margin(view, pages)
+                _excuse_unwritten(view)
 
     def _write_back(self, view: View, ranges: Ranges, command: Command) -> None:
         try:
@@ -289,5 +308,9 @@ class Views:
         offset = trip.address - view.start
         self._report(words.unmapped(view.allocation, offset, trip, early, view.last_unmap))
         if trip.writes is not False:
-            # The device does not get what the host wrote, but one finding about that is enough.
-            view.memory.mark_written(sets.between(0, view.allocation.size))
+            _excuse_unwritten(view)
+
+
+def _excuse_unwritten(view: View) -> None:
+    """The device does not get what the host wrote outside a map. One finding about it is enough."""
+    view.memory.mark_written(sets.between(0, view.allocation.size))
