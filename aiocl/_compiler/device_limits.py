@@ -34,6 +34,12 @@ def check_kernel(kernel: KernelSignature, local_bytes: int, limits: Limits) -> N
     raise BuildFailure(f"{kernel.file}:{kernel.line}: error: kernel '{kernel.name}' {problem}")
 
 
+def may_lack_local_memory(kernel: KernelSignature, local_bytes: int, limits: Limits) -> bool:
+    """Whether the kernel's `local` variables can be why its build, or some launch, is refused."""
+    takes_more = any(parameter.kind == "local" for parameter in kernel.parameters)
+    return local_bytes > (0 if takes_more else limits.local_bytes)
+
+
 def check_constants(modules: Iterable[ir.Module], limits: Limits) -> None:
     """Add up the `constant` variables of a whole program, used or not, as NVIDIA's compiler does.
 

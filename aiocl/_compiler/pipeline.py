@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from aiocl._compiler import texts
 from aiocl._compiler.clang import Supervisor
-from aiocl._compiler.device_limits import check_constants, check_kernel
+from aiocl._compiler.device_limits import check_constants, check_kernel, may_lack_local_memory
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.ir import Module, flush_denormals, read_module
 from aiocl._compiler.linker import Linker
@@ -142,11 +142,20 @@ def _link(
     try:
         settings = _Settings(optimise and not scrutiny, scrutiny, options.flushes_denormals)
         code = _code(supervisor, units, required, settings)
+        local_bytes = {name: code.kernels[name].local_bytes for name in kernels}
+        if scrutiny and any(
+            may_lack_local_memory(kernel, local_bytes[name], supervisor.limits)
+            for name, kernel in kernels.items()
+        ):
+            # The optimiser can remove a variable, and the checks must not change what fits.
+            settings = settings._replace(optimise=optimise, scrutiny=Scrutiny.PLAIN)
+            plain = _code(supervisor, units, required, settings)
+            local_bytes = {name: plain.kernels[name].local_bytes for name in kernels}
         for name, kernel in kernels.items():
-            check_kernel(kernel, code.kernels[name].local_bytes, supervisor.limits)
+            check_kernel(kernel, local_bytes[name], supervisor.limits)
     except BuildFailure as failure:
         raise BuildFailure(log + failure.log) from None
-    return Built(BinaryType.EXECUTABLE, units, log, Executable(kernels, code))
+    return Built(BinaryType.EXECUTABLE, units, log, Executable(kernels, code, local_bytes))
 
 
 def _code(

@@ -49,6 +49,8 @@ class Executable:
 
     kernels: Mapping[str, KernelSignature]
     code: "ProgramCode"
+    local_bytes: Mapping[str, int]
+    """What each kernel's variables count against the device's local memory."""
 
 
 @dataclass(frozen=True)

@@ -107,10 +107,12 @@ def _check_group(
     # NVIDIA gives 256 as every kernel's largest group, yet runs larger ones. So a driver is left
     # to refuse for itself.
     largest = info.max_size if driver_of(device) is None else device.max_work_group_size
-    if not 0 < math.prod(group) <= largest:
+    if 0 in group:
+        raise Error(f"local_size {group} has a 0, so a work-group would be empty", code)
+    if math.prod(group) > largest:
         raise Error(
-            f"local_size {group} must make 1 to {largest} work-items, which is the device's"
-            " max_work_group_size",
+            f"local_size {group} makes {math.prod(group)} work-items, past the device's"
+            f" max_work_group_size of {largest}",
             code,
         )
     uneven = False

@@ -119,6 +119,27 @@ async def test_local_arguments_add_to_local_variables(strict):
     assert await refusal(work, message) == ErrorCode.OUT_OF_RESOURCES
 
 
+@pytest.mark.parametrize("check", [False, True])
+@pytest.mark.parametrize(
+    ("size", "body", "argument", "fits"),
+    [
+        (33 * KIB, "own[0] = 7; *out = own[0];", 0, True),
+        (33 * KIB, "int use = 0; if (use) { own[*out] = 1; out[1] = own[1]; } *out = 7;", 0, True),
+        (17 * KIB, "own[0] = 7; *out = own[0];", 17 * KIB, True),
+        (33 * KIB, "own[*out] = 7; *out = own[0];", 0, False),
+        (17 * KIB, "own[*out] = 7; *out = own[0];", 17 * KIB, False),
+    ],
+)
+async def test_the_checks_do_not_change_what_fits(size, body, argument, fits, check):
+    text = source(", local char *more" if argument else "", f"local char own[{size}]; {body}")
+    async with aiocl.open_context("interpreter", semantics="strict", check=check) as ctx:
+        work = launch(ctx, text, *([Local(argument)] if argument else []))
+        if fits:
+            assert await work == 7
+        else:
+            await refusal(work, "local_mem_size of 32768")
+
+
 @pytest.mark.parametrize("allocator", ["create_buffer", "svm_alloc"])
 async def test_the_size_of_a_constant_argument(strict, allocator):
     text, allocate = source(", constant uchar *table"), getattr(strict, allocator)
@@ -213,8 +234,10 @@ async def test_group_sizes():
             launch(ctx, items, size=(7, 7), group=(7, 7)),
             launch(ctx, required, size=(8, 8)),
         ]:
-            code = await refusal(work, "48 work-items.*max_work_group_size")
+            code = await refusal(work, "max_work_group_size of 48")
             assert code == ErrorCode.INVALID_WORK_GROUP_SIZE
+        code = await refusal(launch(ctx, items, size=4, group=0), r"local_size \(0,\) has a 0")
+        assert code == ErrorCode.INVALID_WORK_GROUP_SIZE
         work = launch(ctx, items, size=(1, 1, 3), group=(1, 1, 3))
         code = await refusal(work, r"max_work_item_sizes of \(32, 32, 2\)")
         assert code == ErrorCode.INVALID_WORK_ITEM_SIZE

@@ -31,7 +31,9 @@ class InterpreterExecutable(InterpreterArtifact):
         most = device.max_work_group_size
         multiple = min(PREFERRED_MULTIPLE, most)
         self.work_groups = {
-            name: WorkGroupInfo(most, multiple, code.local_bytes, code.private_bytes)
+            name: WorkGroupInfo(
+                most, multiple, built.executable.local_bytes[name], code.private_bytes
+            )
             for name, code in self.code.kernels.items()
         }
 
