@@ -18,16 +18,22 @@ from aiocl._model import Site, Stack, StackedSite, cached_property, current_test
 
 _STACK_DEPTH = 48  # This must equal STACK_DEPTH in the shim.
 _MOST_STACKS = 1 << 16
-_PLUMBING = re.compile(r"/(libaiocl|libOpenCL)[^/]*$")
+# A wheel's copy of a library has a hash in its name, and an old C library has its version.
+_REST_OF_NAME = r"(-[0-9a-f]{8}|-[\d.]+)?\.so\b[^/]*$"
+_PLUMBING = re.compile(rf"/(libaiocl\.[^/]+|libOpenCL){_REST_OF_NAME}")
 _RUNTIME = re.compile(
-    r"/(lib(c|pthread|ffi|[at]san)[.-]|ld-|libpython)[^/]*$|/lib-dynload/"
+    rf"/(lib(c|pthread|ffi|[at]san|python[\d.]+[a-z]?)|ld(-linux[\w-]*)?){_REST_OF_NAME}"
+    r"|/lib-dynload/"
     rf"|^{re.escape(os.path.dirname(os.path.dirname(os.path.realpath(__file__))))}/"
     rf"|^{re.escape(os.path.realpath(sys.executable))}$"  # It may have libpython linked in.
 )
 _SYSTEM_LIBRARIES = re.compile(r"^(/usr(/local)?)?/lib(32|64)?/|/(site|dist)-packages/")
 _SYSTEM_HEADERS = re.compile(r"/usr(/local)?/include/")
-_WRAPPER_FILES = re.compile(r"/CL/[^/]+$|/(cl2?|opencl)\.hpp$|/boost/compute/|/include/c\+\+/")
-_WRAPPER_FUNCTIONS = re.compile(r"(\S+ )?(cl|boost::compute|std)::")
+_WRAPPER_FILES = re.compile(r"/(Open)?CL/(cl2?|opencl)\.hpp$|/boost/compute/|/include/c\+\+/")
+# A mangled name starts with its function's namespace, here `cl`, `boost::compute` or `std`.
+_WRAPPER_FUNCTIONS = re.compile(r"_ZZ*(N[rVKRO]*(2cl|5boost7compute|S[tabsiod])|St)")
+_AT_ENTRY = 9
+_START_BYTES = 64  # `_start` is shorter, and only the compiler's own start-up code follows it.
 
 
 def native_call_site() -> Site:
@@ -60,7 +66,8 @@ def _return_addresses() -> list[int]:
 
 
 def _frames_at(addresses: Iterable[int]) -> Iterator[Frame]:
-    frames = filter(None, map(frame_at, addresses))
+    outside_start = (at for at in addresses if not 0 < at - _START <= _START_BYTES)
+    frames = filter(None, map(frame_at, outside_start))
     return (frame for frame in frames if not _PLUMBING.search(frame.module))
 
 
@@ -104,7 +111,7 @@ def _stack_of(frames: list[Frame]) -> Stack:
     candidates = [index for index, call in enumerate(calls) if not call.is_system]
     with_lines = [index for index in candidates if calls[index].site[1]]
     own = next(iter(with_lines or candidates), len(calls))
-    # What lies beyond the C library, such as `_start`, is not a caller that the user wrote.
+    # What lies beyond the C library, such as a thread's start, is not a caller that the user wrote.
     callers = [call for call in calls[own:] if call.run == calls[own].run and not call.is_system]
     return Stack.of([call.site for call in calls[:own]], [call.site for call in callers])
 
@@ -126,5 +133,8 @@ def _shim_function() -> Callable[[object], int]:
     return prototype(("aiocl_call_stack", ctypes.PyDLL(spec.origin)))
 
 
+_START: int = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", ctypes.CDLL(None)))(
+    _AT_ENTRY
+)
 _sites: dict[int, Site] = {}
 _call_stack = _shim_function()  # A finaliser may be the first to ask, when nothing can be imported.

@@ -1,8 +1,9 @@
-"""Turns addresses in native code into files, lines and functions, with the help of binutils."""
+"""Turns addresses in native code into files, lines and functions, with LLVM's tools or binutils."""
 
 import bisect
 import ctypes
 import functools
+import itertools
 import os
 import re
 import subprocess
@@ -14,6 +15,7 @@ from aiocl._model import Site
 _MOST_ADDRESSES = 1 << 16
 _FILE_AND_LINE = re.compile(r"(.+):([1-9]\d*)( \(discriminator \d+\))?")
 _SIZED_FUNCTION = re.compile(r"^([0-9a-f]+) ([0-9a-f]+) [TtWwi] (.+)$", re.MULTILINE)
+_LINE_ROW = re.compile(r"^(\S.*?) +(\d+|-) +(0x[0-9a-f]+|0)(?: +\d+)?(?: +x)? *$", re.MULTILINE)
 _FIXED_ADDRESSES = b"\x02\x00"  # An ELF file that is not relocated has this (ET_EXEC) at offset 16.
 
 
@@ -28,6 +30,13 @@ class Source(NamedTuple):
     site: Site
     """Without debug information, its file is an address, with a function if that is certain."""
     function: str
+    """Its symbol, which is mangled in C++."""
+
+
+class _Span(NamedTuple):
+    start: int
+    end: int
+    name: str
 
 
 class _ModuleInfo(ctypes.Structure):
@@ -77,37 +86,76 @@ def sources_of(frame: Frame) -> list[Source]:
 
 
 def _look_up(module: str, offsets: list[int]) -> None:
-    command = ["addr2line", "--addresses", "--functions", "--inlines", "--demangle", "-e", module]
-    output = _output_of(command, "".join(f"{offset:#x}\n" for offset in offsets))
+    options = ["--addresses", "--functions", "--inlines", "-e", module]
+    questions = "".join(f"{offset:#x}\n" for offset in offsets)
+    by_llvm = _output_of(["llvm-addr2line", *options], questions)
+    output = by_llvm or _output_of(["addr2line", *options], questions)
     _, *parts = re.split(r"^(0x[0-9a-f]+)\n", output, flags=re.MULTILINE)
     answers = {int(at, 16): text for at, text in zip(parts[::2], parts[1::2], strict=True)}
     for offset in offsets:
         frame, lines = Frame(module, offset), answers.get(offset, "").splitlines()
         # Where it knows no line, addr2line names the nearest symbol, even one that ends earlier.
-        _sources[frame] = [
+        sources = [
             Source((found[1], int(found[2])), function)
             for function, location in zip(lines[::2], lines[1::2], strict=False)
             if (found := _FILE_AND_LINE.fullmatch(location))
-        ] or [_without_line(frame)]
+        ]
+        if sources and not by_llvm:
+            sources[0] = _with_right_file(sources[0], frame)
+        _sources[frame] = sources or [_without_line(frame)]
+
+
+def _with_right_file(source: Source, frame: Frame) -> Source:
+    """In DWARF 5, GNU's addr2line can give a header's line the name of the file that includes it.
+
+    readelf reads the same table correctly, though it does not tell the header's folder.
+    """
+    file, line = source.site
+    name = os.path.basename(_name_at(frame.offset, _files_in(frame.module)) or file)
+    return source if name == os.path.basename(file) else source._replace(site=(name, line))
 
 
 def _without_line(frame: Frame) -> Source:
     address = f"{os.path.basename(frame.module)}+{frame.offset:#x}"
-    functions = _functions_in(frame.module)
-    after = bisect.bisect_right(functions, frame.offset, key=lambda function: function[0])
-    if not after or frame.offset >= functions[after - 1][1]:
-        return Source((address, 0), "")
-    function = functions[after - 1][2].replace("(anonymous namespace)::", "")
-    return Source((f"{re.split('[(@]', function)[0]} at {address}", 0), function)
+    function = _name_at(frame.offset, _functions_in(frame.module)).partition("@")[0]
+    return Source((f"{_plain_name(function)} at {address}" if function else address, 0), function)
+
+
+def _name_at(offset: int, spans: list[_Span]) -> str:
+    after = bisect.bisect_right(spans, offset, key=lambda span: span.start)
+    return spans[after - 1].name if after and offset < spans[after - 1].end else ""
 
 
 @functools.cache
-def _functions_in(module: str) -> list[tuple[int, int, str]]:
-    """The start, end and name of each function whose size is known, in order."""
-    command = ["nm", "--print-size", "--defined-only", "--demangle", module]
+def _plain_name(symbol: str) -> str:
+    """A function's name as the source has it, without its parameters and its type."""
+    name = _output_of(["c++filt", "--no-params", symbol]) if symbol.startswith("_Z") else ""
+    return name.strip().replace("(anonymous namespace)::", "") or symbol
+
+
+@functools.cache
+def _files_in(module: str) -> list[_Span]:
+    """The stretches of code whose lines are in one source file, in order."""
+    spans, sequence = list[_Span](), list[tuple[int, str]]()
+    output = _output_of(["readelf", "--wide", "--debug-dump=decodedline", module])
+    for name, line, address in map(re.Match.groups, _LINE_ROW.finditer(output)):
+        if line == "-" or not sequence or name != sequence[-1][1]:
+            sequence.append((int(address, 16), name))
+        if line == "-":
+            if sequence[0][0]:  # The lines of code that the linker has dropped start at 0.
+                pairs = itertools.pairwise(sequence)
+                spans += (_Span(start, end, file) for (start, file), (end, _) in pairs)
+            sequence.clear()
+    return sorted(spans)
+
+
+@functools.cache
+def _functions_in(module: str) -> list[_Span]:
+    """The functions whose size is known, in order."""
+    command = ["nm", "--print-size", "--defined-only", module]
     output = _output_of(command) or _output_of([*command, "--dynamic"])
     return sorted(
-        (int(start, 16), int(start, 16) + int(size, 16), name)
+        _Span(int(start, 16), int(start, 16) + int(size, 16), name)
         for start, size, name in _SIZED_FUNCTION.findall(output)
     )
 

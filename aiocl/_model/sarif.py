@@ -39,13 +39,16 @@ class _Checkout:
 
     def __init__(self) -> None:
         here = Path.cwd()
-        self._root = next((at for at in (here, *here.parents) if os.path.exists(at / ".git")), here)
+        folders = [here, *here.parents]
+        self._root = next((at for at in folders if os.path.exists(at / ".git")), here)
+        self._starts = folders[: folders.index(self._root) + 1]
 
     def path_of(self, file: str) -> Path | None:
         """Relative to the root. It is None for what is elsewhere, installed, or no file at all."""
-        if not os.path.isfile(file) or not (path := Path(file).resolve()).is_relative_to(
-            self._root
-        ):
+        # `-ffile-prefix-map` leaves paths that start in the project's folder, perhaps with a slash.
+        candidates = (Path(file), *(start / file.lstrip("/") for start in self._starts))
+        found = next(filter(os.path.isfile, candidates), None)
+        if found is None or not (path := found.resolve()).is_relative_to(self._root):
             return None
         path = path.relative_to(self._root)
         return path if _INSTALLED.isdisjoint(path.parts) else None

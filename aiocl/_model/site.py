@@ -25,6 +25,8 @@ MOST_CALLERS = 3
 _OURS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, contextlib.__file__)
 _BINDINGS = re.compile(r"/(pyopencl|pytools)/(?!(examples|test)/)|^<generated")
 _PACKAGES = re.compile(r"/(site|dist)-packages/|^<(frozen|attrs|decorator-gen)\b")
+# xdist and multiprocessing start their workers with `python -c`, and these commands.
+_WORKER_COMMANDS = ("import sys;exec(eval(sys.stdin.readline()))", "from multiprocessing.")
 _INSTALLED = (
     os.path.dirname(os.__file__) + os.sep,
     *(os.path.join(prefix, "bin", "") for prefix in (sys.prefix, "/usr", "/usr/local")),
@@ -76,6 +78,11 @@ def current_test() -> str:
     return os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
 
 
+def _is_users_command() -> bool:
+    is_worker = any(word.startswith(_WORKER_COMMANDS) for word in sys.orig_argv)
+    return sys.argv[:1] == ["-c"] and not is_worker
+
+
 class _Owners(dict[str, int]):
     def __missing__(self, file: str) -> int:
         if len(self) >= _MOST_REMEMBERED:
@@ -83,7 +90,7 @@ class _Owners(dict[str, int]):
         if file.startswith(_OURS) or _BINDINGS.search(file):
             owner = _PLUMBING
         elif file == "<string>":  # That is `python -c`, or else generated code, as in a dataclass.
-            owner = _USER if sys.argv[:1] == ["-c"] else _LIBRARY
+            owner = _USER if _is_users_command() else _LIBRARY
         else:
             owner = _LIBRARY if file.startswith(_INSTALLED) or _PACKAGES.search(file) else _USER
         self[file] = owner

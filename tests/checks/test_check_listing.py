@@ -89,6 +89,7 @@ def test_findings_name_their_tests(tmp_path, command, summary):
     code, output = run(*command)
     assert (code, sorted(filter(is_kind, headings(output)))) == (1, ["data-race", "hazard"]), output
     assert summary in output
+    assert "<string>" not in output
     named = [line.partition("::")[2] for line in output.splitlines() if line.startswith("  in ")]
     assert sorted(named) == ["test_fixture", "test_one", "test_two"]
 

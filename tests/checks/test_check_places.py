@@ -3,6 +3,7 @@
 import importlib
 import pickle
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -146,3 +147,60 @@ def test_a_native_stack_goes_through_a_stripped_library(checked, build_host, tmp
     assert frames("0") == ["app+N:0", "entry at app+N:0", "main.c:3", "main.c:4"]
     assert frames("25") == [*["app+N:0"] * 5, "main.c:3", "main.c:4"]
     assert checked("--check-strict", "--suppress", "leak@app", "--", app, "0")[1] == []
+
+
+HEADER = """#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl.h>
+static void in_header(cl_context context) { clSVMFree(context, (void *)8); }
+"""
+CPP_PROGRAM = """#include "helper.h"
+namespace cl { struct Kernel {}; void wrapper(cl_context c) { clSVMFree(c, (void *)8); } }
+void takes(cl_context c, cl::Kernel) { cl::wrapper(c); }
+template <class T> cl::Kernel gives(T c) { cl::wrapper(c); return {}; }
+struct Solver { void operator()(cl_context c) { cl::wrapper(c); } };
+int main() {
+    cl_context c = clCreateContextFromType(0, CL_DEVICE_TYPE_ALL, 0, 0, 0);
+    in_header(c); takes(c, {}); gives(c); Solver()(c);
+}
+"""
+LINES = ["helper.h:3", "main.cpp:3", "main.cpp:4", "main.cpp:5"]
+FUNCTIONS = ["in_header", "takes", "gives<_cl_context*>", "Solver::operator()"]
+BINUTILS = ["addr2line", "c++filt", "nm", "readelf"]
+
+
+@pytest.mark.parametrize(
+    ("flag", "tools", "name", "places", "caller"),
+    [
+        ("-gdwarf-5", BINUTILS, "ld-test", LINES, "main.cpp:8"),
+        ("-gdwarf-5", ["llvm-addr2line"], "libc-tests", LINES, "main.cpp:8"),
+        ("-g0", BINUTILS, "libOpenCL-demo", FUNCTIONS, "main"),
+    ],
+)
+def test_native_places(
+    checked, build_host, tmp_path, monkeypatch, flag, tools, name, places, caller
+):
+    if not all(map(shutil.which, ["c++", *tools])):
+        pytest.skip(f"needs a C++ compiler and {', '.join(tools)}")
+    (folder := tmp_path / "CL").mkdir()
+    (folder / "helper.h").write_text(HEADER)
+    (folder / "main.cpp").write_text(CPP_PROGRAM)
+    app = shutil.copy(build_host(folder / "main.cpp", flag, "-fno-exceptions"), tmp_path / name)
+    for tool in tools:
+        (folder / tool).symlink_to(shutil.which(tool))
+    monkeypatch.setenv("PATH", str(folder))
+
+    def short(at):
+        return f"{Path(at['file']).name}:{at['line']}".partition(" at ")[0]
+
+    stacks = [list(map(short, one["stacks"][0])) for one in checked("--", app)[1]]
+    assert stacks == [[place, caller] for place in places]
+
+
+def test_the_start_of_a_program_is_not_its_own_line(checked, build_host, tmp_path):
+    (tmp_path / "lib.c").write_text(f"{C_LIBRARY}int main(void) {{ entry(0); }}")
+    (tmp_path / "empty.c").touch()
+    (folder := tmp_path / "site-packages").mkdir()
+    library = shutil.copy(build_host(tmp_path / "lib.c", "-shared", "-fPIC"), folder)
+    app = build_host(tmp_path / "empty.c", "-Wl,--no-as-needed", library)
+    _, (leak,) = checked("--check-strict", "--", app)
+    assert [at["file"].split()[0] for at in leak["stacks"][0]] == ["hidden", "entry", "main"]

@@ -85,6 +85,15 @@ def test_places_without_a_line_or_a_file(results_in, tmp_path):
     assert len({one["partialFingerprints"]["aiocl/v1"] for one in results}) == len(sites)
 
 
+@pytest.mark.parametrize("file", ["./lib/a.c", "lib/a.c", "/lib/a.c", "./my src/../lib/a.c"])
+def test_a_path_that_the_compiler_made_relative_to_the_project(results_in, tmp_path, file):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "a.c").touch()
+    write_sarif([aiocl.Finding("hazard", "", ((file, 3),))], tmp_path / "out.sarif")
+    (result,) = results_in(tmp_path / "out.sarif")
+    assert place(result["locations"][0]) == ("lib/a.c", 3)
+
+
 @pytest.mark.parametrize("queues", [1, 2])
 def test_a_context_writes_what_it_has_shown_while_open(results_in, tmp_path, queues):
     contexts = []
