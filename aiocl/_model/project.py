@@ -1,9 +1,7 @@
 """Reads the suppressions that a project keeps in its `pyproject.toml`."""
 
 import functools
-import json
 import os
-import re
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,6 @@ from aiocl._model.validation import invalid
 
 _TABLE = "[[tool.aiocl.suppress]]"
 _KEYS = ("kind", "kernel", "place", "reason")
-_OUR_TABLE = re.compile(r"^[\s\[]*tool\W+aiocl\b", re.IGNORECASE | re.MULTILINE)
 
 
 def project_suppressions(folder: str | os.PathLike[str] = ".") -> tuple[str, ...]:
@@ -22,28 +19,23 @@ def project_suppressions(folder: str | os.PathLike[str] = ".") -> tuple[str, ...
         start = Path(folder).absolute()
         paths = (parent / "pyproject.toml" for parent in (start, *start.parents))
         path = next(filter(os.path.isfile, paths))
-        content = path.read_bytes()
+        return _rules_in(path.read_text(encoding="utf-8-sig"))
     except (OSError, StopIteration):
         return ()
-    try:
-        return _rules_in(content)
+    except UnicodeDecodeError as error:
+        raise invalid(f"{path}: it is not UTF-8, as TOML must be: {error}") from None
     except Error as error:
         raise invalid(f"{path}: {error}") from None
 
 
 @functools.lru_cache(1)  # An exploration opens hundreds of contexts in a second.
-def _rules_in(content: bytes) -> tuple[str, ...]:
-    text = content.decode(json.detect_encoding(content), "replace")
-    if "aiocl" not in text.lower():
-        return ()
+def _rules_in(text: str) -> tuple[str, ...]:
     import tomllib
 
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        if _OUR_TABLE.search(text):
-            raise invalid(f"its suppressions cannot be read, as it is not TOML: {error}") from None
-        return ()  # That is for the tools that it is meant for to report.
+        raise invalid(f"its suppressions cannot be read, as it is not TOML: {error}") from None
     tool = _lowered(document).get("tool")
     settings = _lowered(tool).get("aiocl", {}) if isinstance(tool, dict) else {}
     if not isinstance(settings, dict):

@@ -74,14 +74,12 @@ def project(tmp_path, monkeypatch):
     [
         (TABLE.encode(), []),
         (TABLE.replace("\n", "\r\n").encode("utf-8-sig"), []),
-        (TABLE.encode("utf-16"), []),
-        (TABLE.encode("latin-1"), []),
+        (TABLE.replace("\n", "\r").encode(), []),
         (TABLE.upper().encode(), []),
         (f'{TABLE}place = "test_check_suppressions.py"'.encode(), []),
         (f'{TABLE}place = "other.py"'.encode(), ["hazard"]),
         (f'{TABLE}kernel = "k"'.encode(), ["hazard"]),
         (b'tool = 3\ndependencies = ["aiocl"]', ["hazard"]),
-        (b"aiocl \xff is not TOML", ["hazard"]),
     ],
 )
 def test_the_nearest_project_applies(project, content, left):
@@ -106,10 +104,13 @@ def test_a_nearer_project_hides_one_above(project):
         (TABLE.replace("[[", "[").replace("]]", "]"), "double brackets"),
         (TABLE.replace("suppress", "supress"), "no setting 'supress'"),
         (TABLE + "place = a.c", "not TOML.*line 4"),
+        ("[tool]\naiocl.suppress = [", "not TOML"),
+        (TABLE.encode("utf-16"), "not UTF-8"),
+        (TABLE.encode("latin-1"), "not UTF-8"),
     ],
 )
 def test_a_bad_table_is_refused_only_by_the_checks(project, content, message):
-    project.write_text(content, "utf-8")
+    project.write_bytes(content if isinstance(content, bytes) else content.encode())
     with pytest.raises(aiocl.Error, match=f"pyproject.toml: .*{message}"):
         aiocl.open_context(check=True)
     assert found(hazard, check=False) == []
