@@ -18,15 +18,19 @@ from aiocl._model import (
     with_project_rules,
     write_json,
 )
-from aiocl._run import say
+from aiocl._run import FAILURE, say
 from aiocl._run.common import (
+    FINDING,
     FINDINGS,
     HELD,
     NEWS,
+    PROVISIONAL,
+    REMARK,
     RUNNING_FINDING,
     SUSPICION,
     CheckProgram,
     merged_findings,
+    standing,
 )
 
 _PATIENCE_SECONDS = 2.0
@@ -76,6 +80,8 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     def conclude(outcome: Outcome) -> None:
         findings = findings_in(outcome)
         _mention_held_objects(outcome)
+        for remark in () if findings else merged_findings(standing(outcome.reported(REMARK))):
+            say(f"this does not fail the run, since the program may expect it: {remark.message}")
         if early.shown:
             say("the program has ended, and these are all its findings\n")
         for message in listing(findings) if findings else ():
@@ -90,7 +96,13 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
             write_sarif(findings, arguments.check_sarif)
 
     invocation.watchers.append(early.watch)
+    invocation.after_each.append(_confirm_provisional_findings)
     invocation.conclusions.append(conclude)
+
+
+def _confirm_provisional_findings(outcome: Outcome) -> None:
+    for data in standing(outcome.reported(PROVISIONAL)):
+        outcome.reports += (FINDING, data), (FAILURE, data["message"])
 
 
 def findings_in(outcome: Outcome) -> list[Finding]:

@@ -6,7 +6,8 @@ each call to this package with its arguments as integers. `dispatch` turns the i
 objects, a function in `api` calls the runtime, and the result goes back the same way. The rules of
 OpenCL stay in the runtime. This package adds only what C needs: handles with reference counts
 (`handles`, `objects`), and contexts that end by a release instead of a block (`sessions`).
-For the tools, it finds a native caller's place (`call_site`), and judges refusals (`misuse`).
+For the tools, it finds a native caller's place (`call_site`), and judges refusals (`misuse`,
+`consequences`).
 
 None of that is imported here, because it loads NumPy and trio. This interface is for the `aiocl`
 command, which starts such programs and has to start quickly itself: `loader_environment`,

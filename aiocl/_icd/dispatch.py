@@ -22,7 +22,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from aiocl._core.signals import uninterrupted
 from aiocl._host import Event
-from aiocl._icd.handles import KINDS, Handle
+from aiocl._icd.handles import KINDS, BadHandle, Handle
 from aiocl._icd.interrupts import wait_interruptibly
 from aiocl._icd.memory import (
     MEMORY,
@@ -120,7 +120,7 @@ def bind(function: Function) -> Callable[..., int]:
     implementation = IMPLEMENTATIONS[function.name]
     readers, position = [], 0
     for role in function.roles:
-        if reader := _reader(role, position):
+        if reader := _reader(function.name, role, position):
             readers.append(reader)
         position += len(ROLES[role])
     deliver = _deliverer(function)
@@ -165,7 +165,7 @@ def _code_of(function: Function, words: Words, cause: Exception) -> int:
     return error.code
 
 
-def _reader(role: str, at: int) -> Callable[[Words], object] | None:
+def _reader(function: str, role: str, at: int) -> Callable[[Words], object] | None:
     if role in ("uint", "bits", "size", "ptr", "blocking"):
         return operator.itemgetter(at)
     if role == "int":
@@ -175,28 +175,33 @@ def _reader(role: str, at: int) -> Callable[[Words], object] | None:
     if role == "callback":
         return lambda words: Callback(words[at], words[at + 1])
     if role == "waits":
-        return lambda words: _wait_list(words[at], words[at + 1])
+        return lambda words: _wait_list(function, words[at], words[at + 1])
     kind = KINDS.get(role.rstrip("?[]"))
     if kind is None:
         return None
     if role.endswith("[]"):
-        return lambda words: kind.listed_at(words[at], words[at + 1])
+        return lambda words: kind.listed_at(function, words[at], words[at + 1])
     if role.endswith("?"):
-        return lambda words: kind.at(words[at]) if words[at] else None
+        return lambda words: kind.given_to(function, words[at]) if words[at] else None
     find = kind.live.get
-    return lambda words: find(words[at]) or kind.at(words[at])
+
+    def read_handle(words: Words) -> Handle:
+        handle: Handle | None = find(words[at])
+        return handle if handle and handle.references else kind.given_to(function, words[at])
+
+    return read_handle
 
 
-def _wait_list(count: int, array: int) -> Waits:
+def _wait_list(function: str, count: int, array: int) -> Waits:
     if not (count or array):
         return None
     code = ErrorCode.INVALID_EVENT_WAIT_LIST
     if not (count and array):
         raise Error(f"a wait list of {count} events is {'not ' * bool(array)}NULL", code)
     try:
-        return [EventHandle.live[address].event for address in load_words(array, count)]
-    except KeyError as missing:
-        raise EventHandle.refusal(missing.args[0], code) from None
+        return [EventHandle.given_to(function, one).event for one in load_words(array, count)]
+    except BadHandle as bad:
+        raise EventHandle.refusal(bad.address, code) from None
 
 
 def _deliverer(function: Function) -> Callable[[Any, Words], int]:

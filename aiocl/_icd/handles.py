@@ -6,7 +6,7 @@ point. Each count changes in one statement, which the GIL keeps whole.
 
 import ctypes
 import weakref
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
@@ -16,10 +16,10 @@ from aiocl._icd.process import PROCESS
 from aiocl._model import Error, ErrorCode
 from aiocl._run import Unreleased
 
-_QUARANTINE = 1 << 16  # An address is reused only after this many others have been released.
+_QUARANTINE = 1 << 16  # An address is reused only after this many others of its kind.
 _BLOCK = 1 << 10  # Addresses are allocated this many at a time.
-_RELEASE_NAMES = {"queue": "CommandQueue", "mem": "MemObject"}
-_NOUNS = {"queue": "command queue", "mem": "buffer"}
+_RELEASES = {"queue": "clReleaseCommandQueue", "mem": "clReleaseMemObject", "svm": "clSVMFree"}
+_NOUNS = {"queue": "command queue", "mem": "buffer", "svm": "SVM allocation"}
 
 
 class BadHandle(Error):
@@ -38,18 +38,21 @@ class Addresses:
     """Hands out the addresses of handles. At each is a pointer to the dispatch table.
 
     A loader reads through a handle before we can check it, so that memory is never freed. An
-    address is reused only much later, so that a stale handle is recognised.
+    address is reused only much later, so that a stale handle is recognised, and only for the same
+    kind of object, so that it is never taken for another kind.
     """
 
     def __init__(self) -> None:
         self.dispatch_table = 0
         self._fresh: list[int] = []
-        self._released: deque[int] = deque()
-        self.give_back = self._released.append
+        self._released: dict[str, deque[int]] = defaultdict(deque)
 
-    def take(self) -> int:
-        if len(self._released) > _QUARANTINE:
-            return self._released.popleft()
+    def give_back(self, kind: str, address: int) -> None:
+        self._released[kind].append(address)
+
+    def take(self, kind: str) -> int:
+        if len(released := self._released[kind]) > _QUARANTINE:
+            return released.popleft()
         try:
             return self._fresh.pop()
         except IndexError:
@@ -85,10 +88,11 @@ class Handle:
     def __init__(self, *parents: "Handle", address: int = 0) -> None:
         self.references = 1
         self._holds = 0
+        self._loans = 0  # Each lets the program use the handle without a reference.
         self._parents = parents
         for parent in parents:
             parent.hold()
-        self.address = address or ADDRESSES.take()
+        self.address = address or ADDRESSES.take(self.kind)
         self.live[self.address] = self
         for tool in PROCESS.tools:
             tool.object_created(self.address)
@@ -101,14 +105,22 @@ class Handle:
             raise cls.refusal(address) from None
 
     @classmethod
-    def listed_at(cls, count: int, array: int) -> list[Self]:
+    def given_to(cls, function: str, address: int) -> Self:
+        """As `at`, for a handle that the program passes to an entry point."""
+        handle = cls.at(address)
+        if not handle.references:
+            handle.note_use_after_release(function)
+        return handle
+
+    @classmethod
+    def listed_at(cls, function: str, count: int, array: int) -> list[Self]:
         """The objects in an array, which must be NULL exactly when it is empty."""
         if bool(count) != bool(array):
             problem = "NULL" if count else "not NULL"
             raise Error(
                 f"a list of {count} {cls.kind} handles is {problem}", ErrorCode.INVALID_VALUE
             )
-        return [cls.at(address) for address in load_words(array, count)]
+        return [cls.given_to(function, address) for address in load_words(array, count)]
 
     @classmethod
     def refusal(cls, address: int, code: int | None = None) -> Error:
@@ -116,6 +128,16 @@ class Handle:
         what = "NULL" if not address else f"a {other} handle" if other else "released or unknown"
         message = f"the {cls.kind} handle {address:#x} is {what}"
         return BadHandle(message, code or cls.invalid, cls.kind, address, other is not None)
+
+    def note_use_after_release(self, function: str) -> None:
+        if not (self._loans or function.startswith("clRelease")):  # A release is refused instead.
+            for tool in PROCESS.tools:
+                tool.released_object_used(function, self.address)
+
+    def lend(self) -> int:
+        """The address, as a query's answer. The program may use that for as long as it is valid."""
+        self._loans += 1
+        return self.address
 
     def retain(self) -> None:
         self.references += 1
@@ -135,12 +157,17 @@ class Handle:
         return self.references or 1  # At 0, the objects that hold it count as one reference.
 
     def held_by(self, function: Callable[..., None]) -> Callable[..., None]:
-        """Wrap `function`, and keep this handle valid until the wrapper is called or dropped."""
+        """Wrap `function`, and keep this handle valid until the wrapper is called or dropped.
+
+        `function` is a callback that is given the handle, so the program may use it meanwhile.
+        """
 
         def call(*arguments: object) -> None:
+            self._loans += 1
             try:
                 function(*arguments)
             finally:
+                self._loans -= 1
                 drop(watch)
 
         @uninterrupted
@@ -169,7 +196,7 @@ class Handle:
         return None
 
     def as_unreleased(self) -> Unreleased:
-        release = f"clRelease{_RELEASE_NAMES.get(self.kind, self.kind.title())}"
+        release = _RELEASES.get(self.kind, f"clRelease{self.kind.title()}")
         noun = _NOUNS.get(self.kind, self.kind)
         return Unreleased(
             self.address,
@@ -190,7 +217,7 @@ class Handle:
     def _destroy_if_unused(self) -> None:
         if self.references or self._holds or self.live.pop(self.address, None) is None:
             return
-        ADDRESSES.give_back(self.address)
+        ADDRESSES.give_back(self.kind, self.address)
         self.destroyed()
         for parent in self._parents:
             parent.drop_hold()

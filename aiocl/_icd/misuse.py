@@ -9,10 +9,11 @@ import math
 from collections.abc import Sequence
 
 from aiocl._icd.call_site import calling_module
-from aiocl._icd.handles import KINDS, BadHandle
+from aiocl._icd.consequences import follows, remember
+from aiocl._icd.handles import BadHandle
 from aiocl._icd.memory import load_words
-from aiocl._icd.objects import EventHandle, KernelHandle, QueueHandle
-from aiocl._model import CommandError, Error, ErrorCode, MemFlags, Status
+from aiocl._icd.objects import EventHandle, KernelHandle, ProgramHandle, QueueHandle
+from aiocl._model import BuildStatus, CommandError, Error, ErrorCode, MemFlags, Status
 from aiocl._model.capi import Function
 from aiocl._run import Misuse
 from aiocl._scheduler import InheritedContextError
@@ -31,18 +32,20 @@ _MISTAKES = {
     ErrorCode.INVALID_VALUE,
 }
 _HOST_ACCESSES = ("clEnqueueReadBuffer", "clEnqueueWriteBuffer", "clEnqueueMapBuffer")
-_MAP_OF = {"clEnqueueUnmapMemObject": "clEnqueueMapBuffer", "clEnqueueSVMUnmap": "clEnqueueSVMMap"}
+_NO_FAULT_OF_THE_CALL = (CommandError, InheritedContextError)
+_LAUNCHES = ("clEnqueueNDRangeKernel", "clEnqueueTask")
+_LIMITS = {
+    *(ErrorCode.OUT_OF_RESOURCES, ErrorCode.MISALIGNED_SUB_BUFFER_OFFSET),
+    *(ErrorCode.INVALID_WORK_GROUP_SIZE, ErrorCode.INVALID_WORK_ITEM_SIZE),
+    ErrorCode.INVALID_GLOBAL_WORK_SIZE,
+}
+_SVM_POINTERS = 0x11B6
 _EXCLUSIVE_FLAGS = (
     MemFlags.READ_WRITE | MemFlags.READ_ONLY | MemFlags.WRITE_ONLY,
     MemFlags.HOST_READ_ONLY | MemFlags.HOST_WRITE_ONLY | MemFlags.HOST_NO_ACCESS,
     MemFlags.USE_HOST_PTR | MemFlags.ALLOC_HOST_PTR,
     MemFlags.USE_HOST_PTR | MemFlags.COPY_HOST_PTR,
 )
-_SVM_POINTERS = 0x11B6
-_KINDS_PUT_IN_LISTS = {"clGetDeviceIDs": "device", "clCreateKernelsInProgram": "kernel"}
-
-_refused: set[str] = set()
-"""The calls that have been refused, and the kinds of handle that the program did not get."""
 
 
 def misuse_in(function: Function, words: Sequence[int], error: Error) -> Misuse | None:
@@ -50,18 +53,22 @@ def misuse_in(function: Function, words: Sequence[int], error: Error) -> Misuse 
     at = function.position("kernel")
     kernel: KernelHandle | None = None if at is None else KernelHandle.live.get(words[at])
     stale = error.address if isinstance(error, BadHandle) and not error.is_of_another_kind else 0
-    is_mistake = _is_wrong(function, words, error) and not _follows(function, words, error, kernel)
-    _remember(function, words, kernel)
-    if not (is_mistake or stale):
+    is_mistake = _is_wrong(function, words, error) and not follows(function, words, error, kernel)
+    remember(function, words, kernel)
+    is_launch = function.name in _LAUNCHES and not isinstance(error, _NO_FAULT_OF_THE_CALL)
+    if not (is_mistake or stale or is_launch):
         return None
     is_raised = "/pyopencl/_cl." in calling_module()
     name = kernel.kernel_name if kernel else None
-    return Misuse(function.name, error, name, stale, is_mistake, is_raised)
+    is_past_limit = is_launch and error.code in _LIMITS
+    return Misuse(
+        function.name, error, name, stale, is_mistake, is_raised, is_launch, is_past_limit
+    )
 
 
 def _is_wrong(function: Function, words: Sequence[int], error: Error) -> bool:
     name, code = function.name, error.code
-    if name.startswith("clGet") or isinstance(error, CommandError | InheritedContextError):
+    if name.startswith("clGet") or isinstance(error, _NO_FAULT_OF_THE_CALL):
         return False
     if isinstance(error, BadHandle):  # Clean-up code often releases what it never made.
         return bool(error.address) or not name.startswith(("clRelease", "clRetain"))
@@ -69,6 +76,9 @@ def _is_wrong(function: Function, words: Sequence[int], error: Error) -> bool:
         return code in (ErrorCode.INVALID_VALUE, ErrorCode.INVALID_HOST_PTR) and _contradicts(words)
     if name.startswith("clCreateCommandQueue"):
         return code == ErrorCode.INVALID_DEVICE
+    if name.startswith("clCreateKernel") and code == ErrorCode.INVALID_PROGRAM_EXECUTABLE:
+        # No build or link was even tried, or the program was only compiled.
+        return ProgramHandle.at(words[0]).program.status in (BuildStatus.NONE, BuildStatus.SUCCESS)
     if name == "clSetKernelExecInfo":  # Drivers differ on an empty list, and on other settings.
         return code == ErrorCode.INVALID_VALUE and words[1] == _SVM_POINTERS and bool(words[2])
     if code == ErrorCode.INVALID_WORK_GROUP_SIZE:
@@ -96,28 +106,3 @@ def _group_fits_device(name: str, words: Sequence[int]) -> bool:
         return True
     group = load_words(words[5], words[2]) if words[5] else kernel.required_work_group_size
     return math.prod(group or ()) <= kernel.work_group_info(device).max_size
-
-
-def _follows(
-    function: Function, words: Sequence[int], error: Error, kernel: KernelHandle | None
-) -> bool:
-    """Whether an earlier refusal may have left the program with what this call was given."""
-    if isinstance(error, BadHandle):
-        return error.kind in _refused and not error.is_of_another_kind
-    if error.code == ErrorCode.INVALID_KERNEL_ARGS:
-        return kernel is not None and kernel.had_argument_refused
-    if error.code != ErrorCode.INVALID_VALUE:
-        return False
-    if "SVM" in function.name and "clSVMAlloc" in _refused:
-        return True
-    return _MAP_OF.get(function.name) in _refused
-
-
-def _remember(function: Function, words: Sequence[int], kernel: KernelHandle | None) -> None:
-    _refused.add(function.name)
-    if function.result in KINDS or function.name in _KINDS_PUT_IN_LISTS:
-        _refused.add(_KINDS_PUT_IN_LISTS.get(function.name, function.result))
-    if (new_event := function.position("new_event")) is not None and words[new_event]:
-        _refused.add("event")
-    if kernel is not None and function.name.startswith("clSetKernelArg"):
-        kernel.had_argument_refused = True

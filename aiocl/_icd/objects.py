@@ -47,6 +47,8 @@ class ContextHandle(Handle, kind="context", invalid=ErrorCode.INVALID_CONTEXT):
         self.session = session
         self.context = session.context
         self.properties = properties
+        self.svm: dict[int, SVMHandle] = {}
+        """The allocations that the program has not freed, by their pointer."""
         super().__init__()
 
     def destroyed(self) -> None:
@@ -97,6 +99,17 @@ class MemHandle(Handle, kind="mem", invalid=ErrorCode.INVALID_MEM_OBJECT):
         self.buffer.release()
 
 
+class SVMHandle(Handle, kind="svm", invalid=ErrorCode.INVALID_VALUE):
+    """The program never sees it. It lets the tools count an allocation like any other object."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        super().__init__()
+
+    def describe(self) -> str:
+        return f"{super().describe()} of {self._size} bytes"
+
+
 class ProgramHandle(Handle, kind="program", invalid=ErrorCode.INVALID_PROGRAM):
     program: Program
     """A link sets this late, since its callback can need the handle before the call returns."""
@@ -120,6 +133,8 @@ class KernelHandle(Handle, kind="kernel", invalid=ErrorCode.INVALID_KERNEL):
         self.kernel_name = kernel.name
         self.parameters = signature_of(kernel).parameters
         self.had_argument_refused = False
+        self.buffers: dict[int, int] = {}
+        """The address of the handle that each pointer argument was set to, by its index."""
         super().__init__(program)
 
     def describe(self) -> str:

@@ -77,7 +77,7 @@ class CountedObject(Protocol):
 
 
 class Misuse(NamedTuple):
-    """A refused call of the C API that was a mistake, or was given a handle that is not valid."""
+    """A refused call of the C API that was a mistake, a launch, or had an invalid handle."""
 
     function: str
     error: Error
@@ -89,6 +89,9 @@ class Misuse(NamedTuple):
     """Whether it can be neither probing nor the consequence of an earlier refusal."""
     is_raised: bool
     """Whether the caller is a binding that turns the refusal into an exception."""
+    is_launch: bool
+    is_past_limit: bool
+    """Whether it is a launch that asks for more than this device has."""
 
 
 class Tool:
@@ -117,8 +120,14 @@ class Tool:
     def object_released(self, handle: CountedObject) -> None:
         """The program has released its last reference to a handle."""
 
+    def released_object_used(self, function: str, address: int) -> None:
+        """An entry point was given such a handle, and accepts it as other objects still hold it."""
+
     def kernel_created(self, kernel: NewKernel) -> None:
         """The program has made a kernel."""
+
+    def kernel_enqueued(self, name: str) -> None:
+        """The C API has accepted a launch."""
 
     def call_refused(self, function: str, error: Error) -> None:
         """An entry point of the C API is about to return an error code."""

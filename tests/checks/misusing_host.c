@@ -1,9 +1,12 @@
 /* Each call with a comment must get the finding that the comment names, and no other call any.
- * The mistakes come first, since a refused probe can excuse what follows from it. */
+ * The mistakes with NULL come before the probes, since a refused probe excuses that. */
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
+#include <semaphore.h>
 
 static const char *source = "kernel void k(global int *x, int n) {}", *broken = "kernel void";
+static const char *others = "kernel void lost() {} kernel void shrunk() {} kernel void grown() {}"
+                            "kernel void wide() {} kernel void narrow() {}";
 static cl_device_id device;
 static cl_context context;
 static cl_command_queue queue;
@@ -38,8 +41,63 @@ static void released_handles(void) {
     launch(kernel, 1, 1);
     clEnqueueMarkerWithWaitList(queue, 1, &event, NULL); /* released-handle */
     clWaitForEvents(1, &event); /* released-handle */
-    clGetProgramInfo(held, CL_PROGRAM_NUM_KERNELS, sizeof data, data, NULL);
+    clGetProgramInfo(held, CL_PROGRAM_NUM_KERNELS, sizeof data, data, NULL); /* released-handle */
     clReleaseProgram(held); /* released-handle */
+    clRetainProgram(held); /* released-handle */
+}
+
+static void CL_CALLBACK use_event(cl_event event, cl_int status, void *called) {
+    clGetEventInfo(event, CL_EVENT_COMMAND_TYPE, sizeof status, &status, NULL);
+    sem_post(called);
+}
+
+static void handles_that_others_hold(void) {
+    cl_context own = clCreateContext(NULL, 1, &device, NULL, NULL, NULL), asked;
+    cl_command_queue line = clCreateCommandQueueWithProperties(own, device, NULL, NULL);
+    cl_event gate = clCreateUserEvent(own, NULL), event;
+    sem_t called;
+    sem_init(&called, 0, 0);
+    clEnqueueMarkerWithWaitList(line, 1, &gate, &event);
+    clSetEventCallback(event, CL_COMPLETE, use_event, &called);
+    clReleaseEvent(event);
+    clEnqueueMarkerWithWaitList(line, 1, &event, NULL); /* released-handle */
+    clReleaseCommandQueue(line);
+    clFlush(line); /* released-handle */
+    clReleaseContext(own);
+    clCreateBuffer(own, 0, 4, NULL, NULL); /* released-handle */
+    clGetEventInfo(gate, CL_EVENT_CONTEXT, sizeof asked, &asked, NULL);
+    clCreateBuffer(asked, 0, 4, NULL, NULL);
+    clSetUserEventStatus(gate, CL_COMPLETE);
+    sem_wait(&called);
+
+    cl_mem parent = clCreateBuffer(context, 0, 8, NULL, NULL);
+    clCreateSubBuffer(parent, 0, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){0, 4}, NULL);
+    cl_kernel kernel = new_kernel();
+    clSetKernelArg(kernel, 0, sizeof parent, &parent);
+    clReleaseMemObject(parent);
+    size_t one = 1;
+    clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, NULL); /* released-handle */
+    clEnqueueMigrateMemObjects(queue, 1, &parent, 0, 0, NULL, NULL); /* released-handle */
+    clSetKernelArg(kernel, 0, sizeof parent, &parent); /* released-handle */
+    clSetKernelArg(kernel, 0, sizeof x, &x);
+    launch(kernel, 1, 1);
+}
+
+#define RUN(kernel, size) \
+    clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){size}, &(size_t){size}, 0, NULL, NULL)
+
+static void launches_past_a_limit(void) {
+    cl_program all = clCreateProgramWithSource(context, 1, &others, NULL, NULL);
+    clCreateKernel(all, "lost", NULL); /* refused-call */
+    clCompileProgram(all, 0, NULL, "", 0, NULL, NULL, NULL, NULL);
+    clCreateKernelsInProgram(all, 0, NULL, (cl_uint *)data); /* refused-call */
+    clBuildProgram(all, 0, NULL, "", NULL, NULL);
+    RUN(clCreateKernel(all, "lost", NULL), 1 << 20); /* refused-call */
+    RUN(clCreateKernel(all, "shrunk", NULL), 1 << 20);
+    RUN(clCreateKernel(all, "shrunk", NULL), 1);
+    RUN(clCreateKernel(all, "grown", NULL), 1);
+    RUN(clCreateKernel(all, "grown", NULL), 1 << 20);
+    for (int i = 0; i < 2; i++) RUN(clCreateKernel(all, i ? "narrow" : "wide", 0), i ? 1 : 1 << 20);
 }
 
 static void mistakes(void) {
@@ -95,6 +153,21 @@ static void probes(void) {
     clEnqueueUnmapMemObject(
         queue, x, clEnqueueMapBuffer(queue, none, CL_TRUE, 0, 0, 4, 0, NULL, NULL, NULL), 0, 0, 0);
     clEnqueueSVMMap(queue, CL_TRUE, 0, clSVMAlloc(context, 0, (size_t)1 << 60, 0), 4, 0, 0, 0);
+    char *missing = clSVMAlloc(context, 0, (size_t)1 << 60, 0), *inside = missing + (1 << 20);
+    clEnqueueSVMMap(queue, CL_TRUE, 0, inside, 4, 0, NULL, NULL);
+    clEnqueueSVMMigrateMem(queue, 1, (const void **)&inside, NULL, 0, 0, NULL, NULL);
+    clCreateBuffer(context, CL_MEM_USE_HOST_PTR, 4, missing, NULL);
+}
+
+static void mistakes_that_no_probe_explains(void) {
+    void *svm = clSVMAlloc(context, 0, 64, 0), *host = data;
+    cl_event garbage = (cl_event)(data + 8);
+    clSVMFree(context, svm);
+    clSVMFree(context, svm); /* refused-call */
+    clEnqueueSVMMigrateMem(queue, 1, (const void **)&host, NULL, 0, 0, 0, 0); /* refused-call */
+    clEnqueueUnmapMemObject(queue, x, data, 0, NULL, NULL); /* refused-call */
+    clSetKernelArg(new_kernel(), 0, sizeof host, &host); /* refused-call */
+    clEnqueueMarkerWithWaitList(queue, 1, &garbage, NULL); /* refused-call */
 }
 
 int main(void) {
@@ -105,7 +178,10 @@ int main(void) {
     clBuildProgram(program, 0, NULL, "", NULL, NULL);
     x = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof data, data, NULL);
     released_handles();
+    handles_that_others_hold();
     mistakes();
+    launches_past_a_limit();
     probes();
+    mistakes_that_no_probe_explains();
     return 0;
 }

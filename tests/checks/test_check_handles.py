@@ -18,6 +18,15 @@ def buffers(count):
     for _ in range(count): call("clCreateBuffer", context, 0, 4, 0, 0)
 def program(text):
     return call("clCreateProgramWithSource", context, 1, (ctypes.c_char_p * 1)(text), 0, 0)
+def word(value=0): return (ctypes.c_size_t * 1)(value)
+def new_queue():
+    call("clGetContextInfo", context, 0x1081, 8, device := word(), 0)
+    return call("clCreateCommandQueue", context, device[0], 0, 0)
+def free_later(pointer):
+    call("clEnqueueSVMFree", queue := new_queue(), 1, word(pointer), 0, 0, 0, 0, 0)
+    call("clReleaseCommandQueue", queue)
+def launch(kernel, size):
+    call("clEnqueueNDRangeKernel", new_queue(), kernel, 1, 0, word(size), word(size), 0, 0, 0)
 """
 
 
@@ -25,7 +34,7 @@ def test_mistakes_are_found_and_probes_are_not(checked, build_host):
     source = HERE / "misusing_host.c"
     lines = enumerate(source.read_text().splitlines(), 1)
     marked = {n: mark[1] for n, line in lines if (mark := re.search(r"; /\* (\S+) \*/$", line))}
-    result, findings = checked("--", build_host(source, "-g", "-w"))
+    result, findings = checked("--", build_host(source, "-g", "-w", "-no-pie"))
     assert result.returncode == 1
     assert {one["locations"][0]["line"]: one["kind"] for one in findings} == marked
 
@@ -49,9 +58,13 @@ def test_only_what_piles_up_is_a_leak(with_library):
 for _ in range(16): buffers(2)
 buffers(40)
 for n in range(16): program(b"// %d" % n)
-for n in range(16): program(b"// the same")"""
+for n in range(16): program(b"// the same")
+for _ in range(16): call("clSVMAlloc", context, 0, 4, 0)
+for _ in range(16): call("clSVMFree", context, call("clSVMAlloc", context, 0, 4, 0))
+for _ in range(16): free_later(call("clSVMAlloc", context, 0, 4, 0))"""
     result, findings = with_library(script)
-    assert [(one["locations"][0]["line"], one["count"]) for one in findings] == [(3, 32), (6, 16)]
+    piles = [(one["locations"][0]["line"], one["count"]) for one in findings]
+    assert sorted(piles) == [(3, 32), (6, 16), (7, 16)]
     assert "a leak: 55 buffers, 16 programs, 1 context\n" in result.stderr
 
 
@@ -65,6 +78,30 @@ def test_what_is_held_fails_only_a_strict_run(with_library):
 def test_ctypes_counts_as_c_and_repeats_are_counted(with_library):
     _, (finding,) = with_library('for _ in range(3): call("clSVMFree", context, 8)')
     assert (finding["kind"], finding["count"]) == ("refused-call", 3)
+
+
+def test_a_refused_launch_that_may_be_expected_is_only_mentioned(with_library):
+    script = """built = program(b"kernel void grown() {} kernel void shrunk() {}")
+call("clBuildProgram", built, 0, 0, 0, 0, 0)
+for size in (1, 1 << 20): launch(call("clCreateKernel", built, b"grown", 0), size)
+for size in (1 << 20, 1): launch(call("clCreateKernel", built, b"shrunk", 0), size)
+launch(call("clCreateKernel", built, b"misspelt", 0), 1)"""
+    result, findings = with_library(script)
+    assert (result.returncode, findings) == (0, [])
+    mentioned = re.findall(r"does not fail the run.* returns (\w+) at (\S+)", result.stderr)
+    assert mentioned == [
+        ("CL_INVALID_WORK_GROUP_SIZE", "mine.py:4"),
+        ("CL_INVALID_KERNEL", "mine.py:6"),
+    ]
+
+
+def test_an_address_is_reused_only_for_its_own_kind(with_library):
+    script = """import aiocl._icd.handles as handles; handles._QUARANTINE = 2
+call("clReleaseMemObject", stale := call("clCreateBuffer", context, 0, 4, 0, 0))
+for _ in range(9): call("clReleaseProgram", program(b"//"))
+call("clReleaseMemObject", stale)"""
+    _, (finding,) = with_library(script)
+    assert "it is the buffer of 4 bytes made at mine.py:3" in finding["message"]
 
 
 def test_an_injected_fault_is_no_mistake(with_library):

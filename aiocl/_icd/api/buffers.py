@@ -189,8 +189,8 @@ implements("clGetMemObjectInfo")(
             "MEM_SIZE": lambda mem: mem.buffer.nbytes,
             "MEM_HOST_PTR": lambda mem: host_address(mem.buffer),
             "MEM_MAP_COUNT": lambda mem: mem.buffer.map_count,
-            "MEM_CONTEXT": lambda mem: mem.context.address,
-            "MEM_ASSOCIATED_MEMOBJECT": lambda mem: mem.parent.address if mem.parent else 0,
+            "MEM_CONTEXT": lambda mem: mem.context.lend(),
+            "MEM_ASSOCIATED_MEMOBJECT": lambda mem: mem.parent.lend() if mem.parent else 0,
             "MEM_OFFSET": lambda mem: mem.buffer.offset,
             "MEM_PROPERTIES": lambda mem: flatten_properties(mem.properties),
             "MEM_USES_SVM_POINTER": lambda mem: is_svm_address(

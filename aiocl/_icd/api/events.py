@@ -42,8 +42,8 @@ implements("clGetEventInfo")(
     info_function(
         {
             "EVENT_REFERENCE_COUNT": EventHandle.reference_count,
-            "EVENT_CONTEXT": lambda handle: handle.context.address,
-            "EVENT_COMMAND_QUEUE": lambda handle: handle.queue.address if handle.queue else 0,
+            "EVENT_CONTEXT": lambda handle: handle.context.lend(),
+            "EVENT_COMMAND_QUEUE": lambda handle: handle.queue.lend() if handle.queue else 0,
             "EVENT_COMMAND_EXECUTION_STATUS": lambda handle: handle.event.status,
             "EVENT_COMMAND_TYPE": lambda handle: (
                 CommandType.TASK if handle.event in TASKS else handle.event.command_type

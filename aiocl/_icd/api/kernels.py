@@ -23,6 +23,7 @@ from aiocl._icd.memory import (
     store_words,
 )
 from aiocl._icd.objects import DeviceHandle, KernelHandle, MemHandle, ProgramHandle, QueueHandle
+from aiocl._icd.process import PROCESS
 from aiocl._model import Error, ErrorCode, Place, invalid
 from aiocl._model.capi import QUERIES, callback_type
 
@@ -55,7 +56,9 @@ def create_kernels(program: ProgramHandle, capacity: int, target: int, count: in
 
 @implements("clCloneKernel")
 def clone(handle: KernelHandle) -> KernelHandle:
-    return KernelHandle(handle.kernel.clone(), handle.program)
+    twin = KernelHandle(handle.kernel.clone(), handle.program)
+    twin.buffers.update(handle.buffers)
+    return twin
 
 
 @implements("clSetKernelArg")
@@ -65,6 +68,7 @@ def set_argument(handle: KernelHandle, index: int, size: int, address: int) -> N
         check_argument_index(kernel, index)
     parameter = handle.parameters[index]
     value: object
+    mem = 0
     if parameter.kind == "local":
         if address:
             raise argument_error(kernel, index, "takes only a size", ErrorCode.INVALID_ARG_VALUE)
@@ -74,17 +78,20 @@ def set_argument(handle: KernelHandle, index: int, size: int, address: int) -> N
         raise argument_error(kernel, index, reason, ErrorCode.INVALID_ARG_SIZE)
     elif parameter.kind == "pointer":
         mem = address and load_word(address)
-        value = MemHandle.at(mem).buffer if mem else None
+        value = MemHandle.given_to("clSetKernelArg", mem).buffer if mem else None
     elif address:
         value = load_bytes(address, size)
     else:
         raise argument_error(kernel, index, "takes a value, not NULL", ErrorCode.INVALID_ARG_VALUE)
     kernel.set_arg(index, value)
+    if parameter.kind == "pointer":
+        handle.buffers[index] = mem
 
 
 @implements("clSetKernelArgSVMPointer")
 def set_svm_pointer(handle: KernelHandle, index: int, address: int) -> None:
     set_svm_argument(handle.kernel, index, address)
+    handle.buffers.pop(index, None)
 
 
 @implements("clSetKernelExecInfo")
@@ -111,20 +118,32 @@ def enqueue_kernel(
 ) -> Event:
     if not 1 <= dimensions <= 3:  # Check before reading arrays of that length.
         raise Error(f"work_dim must be 1 to 3, not {dimensions}", ErrorCode.INVALID_WORK_DIMENSION)
-    return queue.queue.enqueue_kernel(
+    event = queue.queue.enqueue_kernel(
         handle.kernel,
         load_words(global_size, dimensions) if global_size else (0,) * dimensions,
         load_words(local_size, dimensions) if local_size else None,
         offset=load_words(offset, dimensions) if offset else None,
         wait_for=waits,
     )
+    _note_launch("clEnqueueNDRangeKernel", handle)
+    return event
 
 
 @implements("clEnqueueTask")
 def enqueue_task(queue: QueueHandle, handle: KernelHandle, waits: Waits) -> Event:
     event = queue.queue.enqueue_kernel(handle.kernel, (1,), (1,), wait_for=waits)
     TASKS[event] = None
+    _note_launch("clEnqueueTask", handle)
     return event
+
+
+def _note_launch(function: str, handle: KernelHandle) -> None:
+    for tool in PROCESS.tools:
+        tool.kernel_enqueued(handle.kernel.name)
+    # The runtime itself knows of a released argument, unless a sub-buffer keeps its handle valid.
+    for address in list(handle.buffers.values()) if PROCESS.tools else ():
+        if (mem := MemHandle.live.get(address)) is not None and not mem.references:
+            mem.note_use_after_release(function)
 
 
 @implements("clEnqueueNativeKernel")
@@ -159,8 +178,8 @@ implements("clGetKernelInfo")(
             "KERNEL_REFERENCE_COUNT": KernelHandle.reference_count,
             "KERNEL_FUNCTION_NAME": lambda handle: handle.kernel.name,
             "KERNEL_NUM_ARGS": lambda handle: len(handle.parameters),
-            "KERNEL_CONTEXT": lambda handle: handle.program.context.address,
-            "KERNEL_PROGRAM": lambda handle: handle.program.address,
+            "KERNEL_CONTEXT": lambda handle: handle.program.context.lend(),
+            "KERNEL_PROGRAM": lambda handle: handle.program.lend(),
             "KERNEL_ATTRIBUTES": lambda handle: handle.kernel.attributes,
         }
     )

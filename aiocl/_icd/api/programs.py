@@ -84,8 +84,8 @@ def _notifier(handle: ProgramHandle, callback: Callback) -> Callable[[Program], 
         if program is None:
             function(0)
         elif is_dead_handle(program):
-            dead = ADDRESSES.take()
-            ADDRESSES.give_back(dead)
+            dead = ADDRESSES.take(handle.kind)
+            ADDRESSES.give_back(handle.kind, dead)
             function(dead)
         else:
             handle.program = program
@@ -175,7 +175,7 @@ def _binaries(handle: ProgramHandle) -> list[bytes]:
 _program_info = info_function(
     {
         "PROGRAM_REFERENCE_COUNT": ProgramHandle.reference_count,
-        "PROGRAM_CONTEXT": lambda handle: handle.context.address,
+        "PROGRAM_CONTEXT": lambda handle: handle.context.lend(),
         "PROGRAM_NUM_DEVICES": lambda handle: len(handle.program.devices),
         "PROGRAM_DEVICES": lambda handle: addresses_of(handle.program.devices),
         "PROGRAM_SOURCE": lambda handle: handle.program.source or b"",

@@ -92,7 +92,7 @@ implements("clGetCommandQueueInfo")(
     info_function(
         {
             "QUEUE_REFERENCE_COUNT": QueueHandle.reference_count,
-            "QUEUE_CONTEXT": lambda handle: handle.context.address,
+            "QUEUE_CONTEXT": lambda handle: handle.context.lend(),
             "QUEUE_DEVICE": lambda handle: addresses_of([handle.queue.device])[0],
             "QUEUE_PROPERTIES": lambda handle: (
                 OUT_OF_ORDER * handle.queue.out_of_order | PROFILING * handle.queue.profiling

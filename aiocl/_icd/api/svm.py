@@ -1,19 +1,21 @@
 """Shared virtual memory."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from aiocl._host import Event, RawMemory, free_address, unmap_address
 from aiocl._icd.api.buffers import load_pattern
 from aiocl._icd.dispatch import Callback, Waits, implements
 from aiocl._icd.memory import load_words, required
-from aiocl._icd.objects import ContextHandle, QueueHandle
+from aiocl._icd.objects import ContextHandle, QueueHandle, SVMHandle
 from aiocl._model import invalid
 
 
 @implements("clSVMAlloc")
 def allocate(context: ContextHandle, flags: int, size: int, alignment: int) -> int:
-    return context.context.svm_alloc(size, flags=flags, alignment=alignment).address
+    address = context.context.svm_alloc(size, flags=flags, alignment=alignment).address
+    context.svm[address] = SVMHandle(size)
+    return address
 
 
 @implements("clSVMFree")
@@ -21,6 +23,13 @@ def free(context: ContextHandle, address: int) -> None:
     if address:
         context.session.leave_host_memory()
         free_address(context.context, address)
+        _release(context, [address])
+
+
+def _release(context: ContextHandle, pointers: Iterable[int]) -> None:
+    for pointer in pointers:
+        if (handle := context.svm.pop(pointer, None)) is not None:
+            handle.release()
 
 
 @implements("clEnqueueSVMFree")
@@ -30,7 +39,11 @@ def enqueue_free(
     if bool(count) != bool(array):
         raise invalid("the list of pointers must be NULL exactly when it is empty")
     freer = _freer(queue, callback) if callback.address else None
-    return queue.queue.enqueue_svm_free(load_words(array, count), freer, wait_for=waits)
+    pointers = load_words(array, count)
+    event = queue.queue.enqueue_svm_free(pointers, freer, wait_for=waits)
+    if freer is None:  # Otherwise it is up to that function to call clSVMFree.
+        _release(queue.context, pointers)
+    return event
 
 
 def _freer(queue: QueueHandle, callback: Callback) -> Callable[[list[int]], None]:

@@ -7,10 +7,13 @@ from aiocl._run.common.sending import (
     FINDING,
     FINDINGS,
     NEWS,
+    PROVISIONAL,
     RAISED,
+    REMARK,
     RUNNING_FINDING,
     SUSPICION,
     merged_findings,
+    standing,
 )
 
 __all__ = [
@@ -18,11 +21,14 @@ __all__ = [
     "FINDINGS",
     "HELD",
     "NEWS",
+    "PROVISIONAL",
     "RAISED",
+    "REMARK",
     "RUNNING_FINDING",
     "SUSPICION",
     "CheckProgram",
     "CollectingTool",
     "UseSemantics",
     "merged_findings",
+    "standing",
 ]

@@ -7,11 +7,12 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from aiocl._model import Checks, FindingKind, Findings, scrutiny_of
+from aiocl._model import Checks, Finding, FindingKind, Findings, scrutiny_of
 from aiocl._run import CountedObject, Defaults, HostProcess, Misuse, Unreleased, report
 from aiocl._run.common.collecting import CollectingTool
 from aiocl._run.common.handle_checks import HandleChecks
-from aiocl._run.common.sending import RUNNING_FINDING, SUSPICION, Sender
+from aiocl._run.common.refused_launches import RefusedLaunches
+from aiocl._run.common.sending import PROVISIONAL, RUNNING_FINDING, SUSPICION, Provisional, Sender
 
 if TYPE_CHECKING:
     from aiocl._run.common.long_launches import LongLaunches
@@ -38,6 +39,7 @@ class CheckProgram(CollectingTool):
         self._handles = HandleChecks(lambda: process.call_site(), self._settings.strict)
         # These two are for the findings that belong to no context.
         self._findings, self._sender = Findings(self._settings.suppress), Sender()
+        self._launches = RefusedLaunches(lambda: process.call_site(), self._findings.drops)
         self._was_interrupted = False
         self._long_launches: LongLaunches | None = None
 
@@ -54,8 +56,11 @@ class CheckProgram(CollectingTool):
                 checker.report_overdue()
             for finding in checker.findings():
                 sender.send(finding)
+            held_back.retract_all()
 
         checker, sender = Checker(view, self._settings), Sender()
+        held_back = Provisional(PROVISIONAL, checker.drops)
+        checker.tell_of_held_back(held_back.replace)
         checker.on_finding = sender.send
         checker.tell_of_suspicions(lambda finding: report(SUSPICION, finding.as_dict()))
         self._long_launches = long_launches = self._long_launches or LongLaunches()
@@ -68,9 +73,17 @@ class CheckProgram(CollectingTool):
     def object_released(self, handle: CountedObject) -> None:
         self._handles.released(handle)
 
+    def released_object_used(self, function: str, address: int) -> None:
+        self._add(self._handles.judge_use(function, address))
+
+    def kernel_enqueued(self, name: str) -> None:
+        self._launches.enqueued(name)
+
     def call_misused(self, misuse: Misuse) -> None:
-        if (finding := self._handles.judge(misuse)) and (news := self._findings.add(finding)):
-            self._sender.send(news)
+        if (finding := self._handles.judge(misuse)) is not None:
+            self._add(finding)
+        elif misuse.is_launch and not misuse.is_raised:
+            self._launches.refused(misuse)
 
     def interrupted(self) -> None:
         self._was_interrupted = True
@@ -97,6 +110,10 @@ class CheckProgram(CollectingTool):
         """Send what would wait for the end, for a run that ends before its process does."""
         self.collect_early()
         self._send_own()
+
+    def _add(self, finding: Finding | None) -> None:
+        if finding is not None and (news := self._findings.add(finding)):
+            self._sender.send(news)
 
     def _send_own(self) -> None:
         for finding in self._findings.merged():

@@ -51,12 +51,18 @@ class HandleChecks:
             life.description, life.kernel_name = handle.describe(), handle.kernel_name
 
     def judge(self, misuse: Misuse) -> Finding | None:
-        life = self._lives.get(misuse.stale_address)
-        if life is not None and life.released_at is not None:
-            return _released_handle(misuse, life, life.released_at, self._call_site())
+        if finding := self.judge_use(misuse.function, misuse.stale_address, misuse.kernel_name):
+            return finding
         if misuse.is_mistake and (self._strict or not misuse.is_raised):
-            return _refused_call(misuse, self._call_site())
+            return refused_call(misuse, self._call_site())
         return None
+
+    def judge_use(self, function: str, address: int, kernel: str | None = None) -> Finding | None:
+        """Judge a call that was given a handle to which the program has no reference."""
+        life = self._lives.get(address)
+        if life is None or life.released_at is None:
+            return None
+        return _released_handle(function, kernel, life, life.released_at, self._call_site())
 
     def sort_out(
         self,
@@ -123,23 +129,26 @@ def _leak(leaked: Unreleased, site: Site) -> Finding:
     return finding_at(FindingKind.LEAK, lines, [site], _kernels(leaked.kernel_name))
 
 
-def _released_handle(misuse: Misuse, life: _Life, released_at: Site, site: Site) -> Finding:
-    deed = "releases" if misuse.function.startswith("clRelease") else "uses"
+def _released_handle(
+    function: str, kernel: str | None, life: _Life, released_at: Site, site: Site
+) -> Finding:
+    deed = "releases" if function.startswith("clRelease") else "uses"
     lines = [
-        f"{misuse.function} at {format_site(site)} {deed} a handle that was already released",
+        f"{function} at {format_site(site)} {deed} a handle that was already released",
         f"it is the {life.description} made at {format_site(life.made_at)},"
         f" whose last reference was released at {format_site(released_at)}",
         "a driver may have freed it: retain it once for each owner, or release it later",
     ]
-    sites, kernels = [site, released_at, life.made_at], (life.kernel_name, misuse.kernel_name)
+    sites, kernels = [site, released_at, life.made_at], (life.kernel_name, kernel)
     finding = finding_at(FindingKind.RELEASED_HANDLE, lines, sites, _kernels(*kernels))
     # The test that made the object, perhaps in a shared fixture, is not to blame.
     return replace(finding, tests=tuple(filter(None, [getattr(site, "test", "")])))
 
 
-def _refused_call(misuse: Misuse, site: Site) -> Finding:
+def refused_call(misuse: Misuse, site: Site, *advice: str) -> Finding:
     lines = [
         f"{misuse.function} returns {code_name(misuse.error.code)} at {format_site(site)}",
         *str(misuse.error).splitlines(),
+        *advice,
     ]
     return finding_at(FindingKind.REFUSED_CALL, lines, [site], _kernels(misuse.kernel_name))

@@ -1,7 +1,8 @@
 """How findings travel from a program's processes to the command, or the pytest run, above them."""
 
 import dataclasses
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 from aiocl._model import Finding, Findings, describe, key_of
@@ -17,6 +18,10 @@ RAISED = "raised finding"
 """A report of a finding that has already failed a test, as a `CheckError`."""
 SUSPICION = "suspicion"
 """A report of what is a finding only if the program fails."""
+PROVISIONAL = "provisional findings"
+"""A report of findings that count unless a later report replaces them."""
+REMARK = "remarks"
+"""The same, for what is worth a message but may be no bug, and so fails nothing."""
 NEWS = (FINDING, RUNNING_FINDING)
 FINDINGS = (*NEWS, REPEAT, RAISED)
 
@@ -41,6 +46,36 @@ class Sender:
             report(FAILURE, str(so_far))
             if not was_heard:
                 say(describe(so_far))
+
+
+class Provisional:
+    """Sends findings that may yet be taken back, since a process can end without any notice."""
+
+    def __init__(self, kind: str, drops: Callable[[Finding], bool]) -> None:
+        self._kind = kind
+        self._drops = drops
+        # For each subject: the name that its reports go by, and what the last of them said.
+        self._sent: dict[Hashable, tuple[str, set[object]]] = {}
+
+    def replace(self, subject: Hashable, findings: Iterable[Finding]) -> None:
+        """Let these stand in place of the subject's earlier findings."""
+        kept = [finding for finding in findings if not self._drops(finding)]
+        bugs: set[object] = {(key_of(finding), finding.tests) for finding in kept}
+        name, known = self._sent.pop(subject, ("", set()))
+        if bugs != known:
+            name = name or os.urandom(8).hex()  # No other process may choose the same.
+            report(self._kind, [name, [finding.as_dict() for finding in kept]])
+        if bugs:
+            self._sent[subject] = name, bugs
+
+    def retract_all(self) -> None:
+        for subject in list(self._sent):
+            self.replace(subject, [])
+
+
+def standing(reported: Iterable[Any]) -> list[Any]:
+    """The data of each finding that the reports of `Provisional` have not taken back."""
+    return [data for findings in dict(reported).values() for data in findings]
 
 
 def merged_findings(reported: Iterable[Any]) -> list[Finding]:

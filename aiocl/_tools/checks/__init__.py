@@ -14,7 +14,8 @@ the kernel really touched, and the search between commands uses those instead of
 buffers. `watch_reports` turns all that into findings and uses of memory.
 
 An unspecified value may outlive its launch. Each memory's `contents` say which bytes hold one, and
-`results` follows them through copies until they reach the host.
+`results` follows them through copies until they reach the host. `held_back` keeps the findings that
+a later command may still explain.
 
 *In the host's own memory* (`host`), it makes the interpreter a device with separate memory, and
 finds the host's accesses to what is not its to touch. For that, `learning` tells when the host

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from aiocl._model import (
     Allocation,
@@ -27,6 +27,7 @@ from aiocl._tools.checks import messages
 from aiocl._tools.checks.arguments import KernelArguments
 from aiocl._tools.checks.commands import CommandChecks
 from aiocl._tools.checks.contents import Clue
+from aiocl._tools.checks.held_back import HeldBack
 from aiocl._tools.view import ContextView, Finder
 
 
@@ -41,11 +42,8 @@ class Checker(Finder):
         self._arguments = KernelArguments()
         self._locate = view.locate
         self._findings = Findings(settings.suppress)
-        # A read of unwritten memory may just have run before a write that nothing orders it after.
-        # That is a hazard, but it can be found only once the write has run. So such reads are not
-        # reported at once, in case a hazard explains them.
-        self._unwritten: dict[Clue, Findings] = {}
-        self._explained: set[Clue] = set()
+        self._held_back = HeldBack(self._commands.results)
+        self._commands.on_change = self._held_back.review
         self._is_closed = False
         self.on_finding: Callable[[Finding], None] | None = None
         """Told, under the scheduler's lock, of each finding that is new or new to its test."""
@@ -63,6 +61,13 @@ class Checker(Finder):
         """Those are the findings that count only if the program fails."""
         self._commands.host.on_suspicion = listener
 
+    def tell_of_held_back(self, listener: Callable[[Hashable, list[Finding]], None]) -> None:
+        """Those are the findings that are due if the process ends now. See `HeldBack.on_change`."""
+        self._held_back.on_change = listener
+
+    def drops(self, finding: Finding) -> bool:
+        return self._findings.drops(finding)
+
     def report_overdue(self) -> None:
         """Under the lock: the process ends, so what has not been waited for never will be."""
         self._commands.host.report_overdue()
@@ -74,7 +79,7 @@ class Checker(Finder):
     def early_findings(self) -> list[Finding]:
         """Those of the running launches, which join `findings` only as each launch ends."""
         found = self._commands.findings_of_running()
-        return [one for one in found if not self._findings.drops(one)]
+        return [one for one in found if not self.drops(one)]
 
     @contextlib.contextmanager
     def concluding(self, own: BaseException | None) -> Iterator[None]:
@@ -148,19 +153,17 @@ class Checker(Finder):
         """The findings that are held back until the context closes."""
         if self._is_closed:
             return []
-        held: list[tuple[Finding, Clue | None]]
-        held = [(one, clue) for clue, alike in self._unwritten.items() for one in alike.merged()]
-        held += self._commands.results.unfetched()
+        held = list(self._held_back.findings())
         if (host := self._commands.host).has_failed and host.on_suspicion is None:
-            held += ((one, None) for one in host.suspicions.merged())
-        return [one for one, clue in held if clue not in self._explained]
+            held += host.suspicions.merged()
+        return held
 
     def _report(self, finding: Finding, clue: Clue | None) -> None:
         if clue is not None and finding.kind == FindingKind.UNINITIALIZED_READ:
-            self._unwritten.setdefault(clue, Findings()).add(finding)
+            self._held_back.add(finding, clue)
             return
         if clue is not None:
-            self._explained.add(clue)
+            self._held_back.explain(clue)
         if news := self._findings.add(finding):
             self._observers.finding_made(news)
             if self.on_finding is not None:

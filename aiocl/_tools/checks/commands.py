@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from aiocl._core.bytecode import FaultKind
@@ -72,6 +72,8 @@ class CommandChecks:
         self._work: dict[Command, _Work] = {}
         self.running: dict[Command, WatchedLaunch] = {}
         self._variables: WeakTable[object, dict[int, Memory]] = WeakTable()
+        self.on_change: Callable[[Iterable[Memory]], None] = lambda memories: None
+        """Told of the memories that a command has used, once it has ended, and of freed ones."""
 
     def allocated(self, storage: Storage) -> None:
         if self._exact:
@@ -132,6 +134,7 @@ class CommandChecks:
             self._note_accesses(step.command, work)
             del self._work[step.command]
             self._find_conflicts(step, work)
+            self.on_change(use.memory for use in work.uses)
         self.host.ended(step.command, work.uses if work and work.mapped is None else ())
 
     def _note_accesses(self, command: Command, work: _Work) -> None:
@@ -195,6 +198,7 @@ class CommandChecks:
             return
         self._mappings.forget(memory)
         self.results.forget(memory)
+        self.on_change([memory])
         self._sub_buffers.forget(memory)
         self.host.freed(memory)
         if allocation.freed_at is None:

@@ -78,20 +78,19 @@ class Results:
         self.read(use.memory)
 
     def forget(self, memory: Memory) -> None:
-        if memory in self._unread:
-            for finding, clue in self._unfetched(memory):
-                self._report(finding, clue)
-            del self._unread[memory]
+        for finding, clue in self.unfetched_in(memory):
+            self._report(finding, clue)
+        self._unread.pop(memory, None)
         self._writers.pop(memory, None)
 
     def unfetched(self) -> Iterator[tuple[Finding, Clue | None]]:
         """The findings that are due if nothing more happens."""
         for memory in self._unread:
-            yield from self._unfetched(memory)
+            yield from self.unfetched_in(memory)
 
-    def _unfetched(self, memory: Memory) -> Iterator[tuple[Finding, Clue | None]]:
+    def unfetched_in(self, memory: Memory) -> Iterator[tuple[Finding, Clue | None]]:
         hidden = MemFlags.HOST_NO_ACCESS | MemFlags.HOST_WRITE_ONLY
-        if memory.allocation is not None and not memory.allocation.flags & hidden:
+        if memory in self._unread and memory.allocation and not memory.allocation.flags & hidden:
             yield from self._faults_in(memory, ranges.between(0, memory.allocation.size), None)
 
     def _faults_in(
