@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from aiocl._compiler import (
     clang,
     code_cache,
     includes,
+    ir,
     load_binary,
     texts,
     unit_cache,
@@ -210,3 +212,20 @@ def test_threads_build_side_by_side():
     with ThreadPoolExecutor(6) as pool:
         names = [list(program.executable.kernels) for program in pool.map(built, sources)]
     assert names == [["k0"], ["k1"], ["k2"]] * 2
+
+
+def test_a_process_does_not_keep_every_type_that_it_has_met():
+    def count_types():
+        forget()
+        gc.collect()
+        return sum(type(one) is ir.Type for one in gc.get_objects())
+
+    def compile_new_types(first):
+        vector = "typedef char v{0} __attribute__((ext_vector_type({0})));"
+        function = "void f{0}(v{0} a, __attribute__((address_space({0}))) int *b) {{}}\n"
+        compiled("".join(map((vector + function).format, range(first, first + 300))))
+
+    compile_new_types(100)
+    before = count_types()
+    compile_new_types(400)
+    assert count_types() <= before

@@ -38,12 +38,16 @@ _new = tuple.__new__  # half the time of a named tuple's constructor, for the co
 _starts_type = re.compile(r"[%<\[{]|i\d+$|ptr |target\(").match
 
 # These are the types that are spelled as one token and mean the same in every module. The parser
-# adds more of them as it meets them.
+# adds the usual ones as it meets them. A source can make up any number of others, which a
+# long-lived process must not keep.
 SIMPLE_TYPES = {
     "ptr": types.pointer(0),
     **{type_.name: type_ for type_ in (types.VOID, types.LABEL, types.METADATA, types.HALF)},
     **{type_.name: type_ for type_ in (types.BFLOAT, types.FLOAT, types.DOUBLE, types.FP128)},
 }
+_is_usual_type = re.compile(
+    r"(<(2|3|4|8|16) x )?(i(1|8|16|32|64|128)|half|float|double)>?|ptr addrspace\([1-4]\)"
+).fullmatch
 _BLANKS = frozenset({"undef", "poison", "zeroinitializer", "null"})
 # LLVM 22 has no other constant expressions: see `isSupportedBinOp` and `isSupportedCastOp` in its
 # lib/IR/Constants.cpp.
@@ -123,7 +127,8 @@ class Parser:
         if token in ("<", "["):
             count, _, element, _ = int(self.take()), self.take(), self.type(), self.take()
             return (types.vector if token == "<" else types.array)(element, count)
-        return SIMPLE_TYPES.setdefault(token, self._simple_type(token))
+        simple = self._simple_type(token)
+        return SIMPLE_TYPES.setdefault(token, simple) if _is_usual_type(token) else simple
 
     def _simple_type(self, token: str) -> Type:
         if token.startswith("<"):

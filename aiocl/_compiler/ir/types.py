@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
-from functools import cache
+from functools import lru_cache
 
 from aiocl._model import cached_property
 
@@ -82,20 +82,32 @@ def _power_of_two_bytes(bits: int) -> int:
     return 1 << ((bits + 7) // 8 - 1).bit_length()
 
 
-@cache
-def integer(bits: int) -> Type:
+def _new_integer(bits: int) -> Type:
     align = min(_power_of_two_bytes(bits), 8)  # the data layout lists no integer wider than i64
     return Type(Kind.INTEGER, round_up((bits + 7) // 8, align), align, bits)
 
 
-@cache
-def pointer(space: int) -> Type:
+def _new_pointer(space: int) -> Type:
     result = Type(Kind.POINTER, 8, 8, 64)
     result.space = space
     return result
 
 
-@cache
+# A source can name any width and any address space, so a long-lived process must not keep them all.
+# Each of the usual ones has a single object, which other modules compare with `is`.
+_USUAL_INTEGERS = {bits: _new_integer(bits) for bits in (1, 8, 16, 32, 64, 128)}
+_USUAL_POINTERS = {space: _new_pointer(space) for space in range(5)}
+
+
+def integer(bits: int) -> Type:
+    return _USUAL_INTEGERS.get(bits) or _new_integer(bits)
+
+
+def pointer(space: int) -> Type:
+    return _USUAL_POINTERS.get(space) or _new_pointer(space)
+
+
+@lru_cache(256)
 def vector(element: Type, count: int) -> Type:
     size = _power_of_two_bytes(element.bits * count)
     result = Type(Kind.VECTOR, size, size, element.bits)
