@@ -64,7 +64,12 @@ class Event(CommandHandle):
     async def wait(self) -> None:
         """Wait for the command to end. Cancelling the wait leaves the command running."""
         command = self._command
-        await wait_for(self.context._scheduler, (command,))
+        try:
+            await wait_for(self.context._scheduler, (command,))
+        finally:
+            # An exception's traceback holds this frame, and may last until a full collection of
+            # garbage. It must not keep the event's printf output, which can take 64 MiB.
+            del self
         if command.failure is not None:
             command.raise_failure()
 

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import threading
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -152,3 +153,15 @@ def test_a_full_buffer_ends_with_a_note_and_not_with_a_garbled_call(monkeypatch)
     assert fitting == ["70", "71", "72", "73"]
     assert overflowing[:-1] == ["70", "71", "72"]
     assert "buffer is full" in overflowing[-1]
+
+
+@on_both_loops
+async def test_the_exception_of_a_wait_does_not_keep_the_output(loop):
+    async with aiocl.open_context() as ctx:
+        launch = await launcher(ctx)
+        event = launch("overrun", 1, ctx.create_buffer(1, np.int32))
+        reference = weakref.ref(event)
+        with pytest.raises(aiocl.KernelFault) as raised:
+            await event
+        del event
+        assert (reference(), raised.value.kernel) == (None, "overrun")

@@ -363,6 +363,28 @@ async def test_a_context_keeps_nothing_of_an_ended_scope(loop):
         assert not ctx._source_names._numbers
 
 
+def test_a_task_that_a_callback_has_ended_is_freed_without_the_collector():
+    async def request(ctx):
+        async with ctx.scope() as scope:
+            scope.create_queue().enqueue_marker().add_callback(boom)
+            await asyncio.Event().wait()
+
+    async def main():
+        async with aiocl.open_context() as ctx:
+            task = asyncio.create_task(request(ctx))
+            await asyncio.wait([task])
+            assert isinstance(task.exception(), ValueError)
+            reference = weakref.ref(task)
+            del task
+            assert reference() is None
+
+    gc.disable()
+    try:
+        Asyncio.run(main)
+    finally:
+        gc.enable()
+
+
 # Between scopes
 
 

@@ -136,5 +136,8 @@ async def asyncio_block(closing: Closing) -> AsyncIterator[None]:
                 task.keep_cancellation()
             raise error
     finally:
-        error = own = None  # A traceback refers to this frame, which would make a cycle.
+        # A traceback refers to this frame, and the task will hold the exception that ends it. So
+        # each of these would make a cycle, which keeps the locals of the program's own frames.
+        error = own = None
+        del task
         closing.release()
