@@ -164,5 +164,5 @@ def test_the_request_server_runs_on_a_real_device(real_device):
     example = Path(__file__).parents[2] / "examples" / "request_server.py"
     environment = dict(os.environ, AIOCL_DEVICE=real_device.name)
     output = subprocess.check_output([sys.executable, example], env=environment, text=True)
-    assert f"serving from {real_device.name} " in output
-    assert "0.2 -> timeout" in output
+    assert f"serving from {real_device.name}\n" in output
+    assert "a good filter: 200\n[10, 20, 30, 30]" in output
