@@ -119,7 +119,9 @@ with aiocl.open_context() as ctx:
     command = [sys.executable, "-m", "aiocl", "run", "--check", "--", sys.executable, "-c", program]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as running:
         try:
-            assert "decides a branch by an unspecified value" in running.stderr.readline()
+            # The block's warning that it is slow to close may come first.
+            heading = next(line for line in running.stderr if line.startswith("aiocl: "))
+            assert "decides a branch by an unspecified value" in heading
         finally:
             running.terminate()
 

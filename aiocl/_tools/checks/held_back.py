@@ -8,9 +8,9 @@ is a kernel's result only if no later command reads the buffer.
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from aiocl._model import Finding, Findings
-from aiocl._tools.checks.contents import Clue
+from aiocl._tools.checks.contents import Clue, Origin
 from aiocl._tools.checks.memories import Memory
-from aiocl._tools.checks.results import Results
+from aiocl._tools.checks.results import Results, left_in
 
 
 class HeldBack:
@@ -18,7 +18,7 @@ class HeldBack:
         self._results = results
         self._unwritten: dict[Clue, Findings] = {}
         self._explained: set[Clue] = set()
-        self._doubtful: set[Memory] = set()
+        self._doubtful: dict[Memory, set[Origin]] = {}
         self._origins_reported = 0
         self.on_change: Callable[[Hashable, list[Finding]], None] | None = None
         """Told of a subject, and of the findings that now stand in place of its earlier ones."""
@@ -28,7 +28,7 @@ class HeldBack:
         for clue, alike in self._unwritten.items():
             if clue not in self._explained:
                 yield from alike.merged()
-        yield from self._unexplained(self._results.unfetched())
+        yield from (one for one, clue in self._results.unfetched() if clue not in self._explained)
 
     def add(self, finding: Finding, clue: Clue) -> None:
         alike = self._unwritten.setdefault(clue, Findings())
@@ -43,20 +43,23 @@ class HeldBack:
                 self.review(self._doubtful)
 
     def review(self, memories: Iterable[Memory]) -> None:
-        """Call this when a command has used these memories, or they have been freed."""
+        """Call this when a command has used these memories, or they have been freed.
+
+        A partial result is left for the close, since to look for one takes a pass over its buffer.
+        """
         if self.on_change is None:
             return
         changed = set(memories)
         if self._origins_reported != len(self._results.reported):
             self._origins_reported = len(self._results.reported)
-            changed |= self._doubtful
+            changed.update(self._doubtful)
         for memory in changed:
-            if found := list(self._unexplained(self._results.unfetched_in(memory))):
-                self._doubtful.add(memory)
-                self.on_change(memory, found)
-            elif memory in self._doubtful:
-                self._doubtful.remove(memory)
-                self.on_change(memory, [])
-
-    def _unexplained(self, found: Iterable[tuple[Finding, Clue | None]]) -> Iterator[Finding]:
-        return (finding for finding, clue in found if clue not in self._explained)
+            leftovers = {
+                leftover.store.origin: leftover
+                for leftover in self._results.unfetched_leftovers(memory)
+                if leftover.store.origin.clue not in self._explained
+            }
+            if leftovers.keys() != self._doubtful.pop(memory, set()):
+                self.on_change(memory, [left_in(memory, one) for one in leftovers.values()])
+            if leftovers:
+                self._doubtful[memory] = set(leftovers)

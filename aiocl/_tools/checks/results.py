@@ -14,11 +14,12 @@ import numpy as np
 from aiocl._model import Finding, FindingKind, Launch, MemFlags, ParameterKind
 from aiocl._scheduler import Command
 from aiocl._tools.checks import messages, ranges
-from aiocl._tools.checks.contents import Clue, Origin, Store
+from aiocl._tools.checks.contents import Clue, Leftover, Origin, Store
 from aiocl._tools.checks.memories import Memory, Use
 from aiocl._tools.checks.origins import describe_use
 
 _WIDEST_PADDING = 127  # bytes, before a long16 in a struct
+_HIDDEN = MemFlags.HOST_NO_ACCESS | MemFlags.HOST_WRITE_ONLY
 
 
 class Results:
@@ -78,7 +79,7 @@ class Results:
         self.read(use.memory)
 
     def forget(self, memory: Memory) -> None:
-        for finding, clue in self.unfetched_in(memory):
+        for finding, clue in self._unfetched(memory):
             self._report(finding, clue)
         self._unread.pop(memory, None)
         self._writers.pop(memory, None)
@@ -86,20 +87,33 @@ class Results:
     def unfetched(self) -> Iterator[tuple[Finding, Clue | None]]:
         """The findings that are due if nothing more happens."""
         for memory in self._unread:
-            yield from self.unfetched_in(memory)
+            yield from self._unfetched(memory)
 
-    def unfetched_in(self, memory: Memory) -> Iterator[tuple[Finding, Clue | None]]:
-        hidden = MemFlags.HOST_NO_ACCESS | MemFlags.HOST_WRITE_ONLY
-        if memory in self._unread and memory.allocation and not memory.allocation.flags & hidden:
-            yield from self._faults_in(memory, ranges.between(0, memory.allocation.size), None)
+    def unfetched_leftovers(self, memory: Memory) -> list[Leftover]:
+        """Those that `unfetched` would report in this memory. This is quick, unlike their text."""
+        return self._leftovers_in(memory, None) if self._is_result(memory) else []
+
+    def _is_result(self, memory: Memory) -> bool:
+        allocation = memory.allocation
+        return memory in self._unread and allocation is not None and not allocation.flags & _HIDDEN
+
+    def _unfetched(self, memory: Memory) -> Iterator[tuple[Finding, Clue | None]]:
+        if self._is_result(memory):
+            yield from self._faults_in(memory, _all_of(memory), None)
+
+    def _leftovers_in(self, memory: Memory, reader: Command | None) -> list[Leftover]:
+        return [
+            leftover
+            for origin, leftover in memory.contents.leftovers.items()
+            if (reader or leftover.is_unread) and origin not in self.reported
+        ]
 
     def _faults_in(
         self, memory: Memory, result: ranges.Ranges, reader: Command | None
     ) -> Iterator[tuple[Finding, Clue | None]]:
-        for origin, leftover in memory.contents.leftovers.items():
-            counts = (reader or leftover.is_unread) and origin not in self.reported
-            if counts and (found := leftover.bytes.among(result)):
-                yield _result(leftover.store, memory, found, reader), origin.clue
+        for leftover in self._leftovers_in(memory, reader):
+            if found := leftover.bytes.among(result):
+                yield _result(leftover.store, memory, found, reader), leftover.store.origin.clue
         # Only a read can look for the host's own stores to SVM, which may be gone by the end.
         if memory in self._writers and (reader or not memory.is_svm):
             memory.contents.notice_host_writes(result)
@@ -111,6 +125,16 @@ class Results:
 
 def clue_of(command: Command, memory: Memory | None) -> Clue | None:
     return (command.site, memory.allocation.site) if memory and memory.allocation else None
+
+
+def left_in(memory: Memory, leftover: Leftover) -> Finding:
+    """The finding for a leftover that nothing reads."""
+    return _result(leftover.store, memory, leftover.bytes.among(_all_of(memory)), None)
+
+
+def _all_of(memory: Memory) -> ranges.Ranges:
+    assert memory.allocation is not None
+    return ranges.between(0, memory.allocation.size)
 
 
 def _widest_padding(launch: Launch) -> int:
