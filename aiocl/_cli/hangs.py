@@ -3,7 +3,6 @@
 import textwrap
 from collections.abc import Callable
 
-from aiocl._model import format_site
 from aiocl._run import HostProcess
 from aiocl._scheduler import Command, CommandKind, Observer
 from aiocl._tools import ContextView, StallTimer
@@ -16,14 +15,7 @@ def unfinished_work(process: HostProcess) -> str:
 
 
 def _unfinished_in(view: ContextView) -> str:
-    lines = view.explain("the context").splitlines()
-    waiting = {wait.call for wait in view.waits()}
-    lines += [
-        f"the {call.kind} added at {format_site(call.site)} has not returned"
-        for call in view.running_calls()
-        if call not in waiting
-    ]
-    return "\n".join(lines)
+    return "\n".join([*view.explain_calls(), *view.explain("the context").splitlines()])
 
 
 class HangTimer(Observer):
@@ -61,7 +53,7 @@ class HangTimer(Observer):
 
 
 def _has_work(view: ContextView) -> bool:
-    if view.waits() or view.running_calls():
+    if view.waits() or view.running_calls() or view.withholds_a_callback():
         return True
     return any(command.kind is not CommandKind.USER_EVENT for command in view.pending())
 

@@ -37,7 +37,7 @@ from aiocl._model import (
     printable,
 )
 from aiocl._run import HOST_PROCESS
-from aiocl._scheduler import Call, CallKind, Command, wait_for, waiter_type
+from aiocl._scheduler import Call, CallKind, Command, DroppedCall, wait_for, waiter_type
 
 if TYPE_CHECKING:
     from aiocl._host.maker import Maker
@@ -441,4 +441,6 @@ def _refusal_notified(
             call = Call(CallKind.BUILD, notify, (program,), scheduler.locate(), maker._state)
             inside_call = scheduler.semantics.build_callback == "before_return"
             scheduler.locked(scheduler.make_due, call, inside_call)
+        elif notify is not None:
+            scheduler.locked(scheduler.calls.dropped.append, DroppedCall(scheduler.locate()))
         raise

@@ -19,6 +19,7 @@ from aiocl._scheduler import (
     Scheduler,
     Wait,
     explain,
+    explain_calls,
 )
 
 if TYPE_CHECKING:
@@ -124,6 +125,15 @@ class ContextView:
     def explain(self, subject: str) -> str:
         """A line for each chain of unfinished work. `subject` waits for those that no wait does."""
         return explain(self._scheduler, subject, self._scheduler.root)
+
+    def explain_calls(self) -> list[str]:
+        """A line for each callback that is running, has yet to run, or will never be called."""
+        return explain_calls(self._scheduler)
+
+    def withholds_a_callback(self) -> bool:
+        """Whether the semantics have dropped a COMPLETE callback, which OpenCL does not allow."""
+        dropped = self._scheduler.calls.dropped.copy()
+        return any(call.command is not None and not call.trigger for call in dropped)
 
     def findings(self) -> list[Finding]:
         """What the checks have found so far, if the context has any."""

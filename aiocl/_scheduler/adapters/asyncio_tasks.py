@@ -32,6 +32,7 @@ def start_task(scheduler: Scheduler, call: Call) -> asyncio.Task[None]:
             scheduler.runners.finish(call, None)
 
     task = spawn(_run(scheduler, call))
+    task.set_name(f"aiocl {call.kind}")
     task.add_done_callback(abandon)
     call.cancel = functools.partial(call_soon_in_asyncio, task.get_loop(), task.cancel)
     if call.cancelled:

@@ -22,7 +22,8 @@ class AsyncioAdapter:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._loop = asyncio.get_running_loop()
-        self.background = Background(scheduler)
+        # Exploration's loop pumps and keeps the time itself, so that no thread affects the order.
+        self.background = getattr(self._loop, "aiocl_pump", Background)(scheduler)
 
     def needs_this_thread(self, call: Call) -> bool:
         return running_asyncio_loop() is self._loop

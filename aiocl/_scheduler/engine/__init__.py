@@ -14,6 +14,7 @@ from aiocl._scheduler.engine.exiting import at_last_exit, is_alone, is_exiting
 from aiocl._scheduler.engine.faults import FaultInjector
 from aiocl._scheduler.engine.finalisers import outlast_finalisers
 from aiocl._scheduler.engine.hangs import explain, explain_close
+from aiocl._scheduler.engine.missing_calls import explain_calls
 from aiocl._scheduler.engine.runners import Pause
 from aiocl._scheduler.engine.scheduler import InheritedContextError, Scheduler
 from aiocl._scheduler.engine.threads import on_spare_thread
@@ -28,6 +29,7 @@ __all__ = [
     "Scheduler",
     "at_last_exit",
     "explain",
+    "explain_calls",
     "explain_close",
     "is_alone",
     "is_exiting",

@@ -8,7 +8,7 @@ engine does that.
 """
 
 from aiocl._scheduler.graph.call import Call, CallKind, current_call
-from aiocl._scheduler.graph.calls import Calls
+from aiocl._scheduler.graph.calls import Calls, DroppedCall
 from aiocl._scheduler.graph.choices import ChoicePoint, Choices, Chooser
 from aiocl._scheduler.graph.command import (
     DONE,
@@ -40,6 +40,7 @@ __all__ = [
     "Chooser",
     "Command",
     "CommandKind",
+    "DroppedCall",
     "Executor",
     "Failure",
     "Graph",

@@ -2,7 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
+from aiocl._model import Site
 from aiocl._scheduler.graph.call import Call, CallKind, current_call
 from aiocl._scheduler.graph.choices import Choices
 from aiocl._scheduler.graph.command import Command
@@ -10,6 +12,15 @@ from aiocl._scheduler.graph.command import Command
 # A callback can set off others inside itself. Past this depth they go to a runner instead, before
 # the stack runs out.
 MAX_NESTING = 16
+MAX_DROPPED = 5
+
+
+class DroppedCall(NamedTuple):
+    """A callback that the semantics never call. That of a refused build has no command."""
+
+    site: Site
+    command: Command | None = None
+    trigger: int = 0
 
 
 class Calls:
@@ -34,6 +45,8 @@ class Calls:
         """For the current thread, as soon as it lets go of the lock."""
         self.at_next_wait: deque[Call] = deque()
         """For whichever task or thread next waits for something."""
+        self.dropped: deque[DroppedCall] = deque(maxlen=MAX_DROPPED)
+        """The latest few, which may explain a hang."""
         self.running: dict[Call, None] = {}
         self.turn: Call | None = None
         """The running callback that keeps the rest of `in_turn` waiting."""
@@ -75,6 +88,7 @@ class Calls:
             if call.kind is CallKind.EVENT:
                 status = self._choices.callback_status(command, call.trigger)
                 if status is None:
+                    self.dropped.append(DroppedCall(call.site, command, call.trigger))
                     return
                 call.arguments += (command.named_status(status),)
                 call.reveals = command.failure if status < 0 else None
