@@ -1,6 +1,6 @@
 """How fast exploration runs, and how soon it finds each bug of the gallery.
 
-    python benchmarks/exploration.py [--runs 1000] [--seeds 10]
+    python benchmarks/exploration.py [--runs 1000] [--seeds 10] [--loop trio]
 
 For each file of examples/gallery it prints the run in which the bug was found (the median and the
 worst over the seeds), then the runs that the fix passed and their rate. Builds are cached by then.
@@ -19,9 +19,9 @@ GALLERY = Path(__file__).parent.parent / "examples" / "gallery"
 MOST_RUNS_TO_FIND = 100
 
 
-def runs_to_find(bug, seed, quirks):
+def runs_to_find(bug, seed, settings):
     try:
-        aiocl.explore(bug, MOST_RUNS_TO_FIND, seed, quirks=quirks)
+        aiocl.explore(bug, MOST_RUNS_TO_FIND, seed, **settings)
     except aiocl.ExplorationError as error:
         return error.run
     return float("inf")
@@ -31,16 +31,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--runs", type=int, default=1000, help="for each fix")
     parser.add_argument("--seeds", type=int, default=10, help="for each bug")
+    parser.add_argument("--loop", choices=["trio", "asyncio"], default="trio")
     arguments = parser.parse_args()
     print(f"{'':30} {'found in':>8} {'worst':>6} {'fix passed':>21} {'runs/s':>7}")
     rates, missed = [], []
     for path in sorted(GALLERY.glob("[a-z]*.py")):
         example = runpy.run_path(str(path))
-        quirks = example.get("QUIRKS", False)
-        found = [runs_to_find(example["bug"], seed, quirks) for seed in range(arguments.seeds)]
-        aiocl.explore(example["fix"], 1)
+        settings = {"loop": arguments.loop, "quirks": example.get("QUIRKS", False)}
+        found = [runs_to_find(example["bug"], seed, settings) for seed in range(arguments.seeds)]
+        aiocl.explore(example["fix"], 1, **settings)
         began = time.perf_counter()
-        result = aiocl.explore(example["fix"], arguments.runs, quirks=quirks)
+        result = aiocl.explore(example["fix"], arguments.runs, **settings)
         rates.append(result.runs / (time.perf_counter() - began))
         passed = f"{'all ' if result.exhausted else ''}{result.runs} runs"
         print(

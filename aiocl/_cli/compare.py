@@ -1,25 +1,22 @@
-"""Run a program under every driver profile, and show where its outcome differs."""
+"""Run a program under every driver profile, and show where and why its outcome differs."""
 
 import argparse
-import itertools
-import re
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from aiocl._cli import device_options
 from aiocl._cli.advice import ReportMissingDevice, explain_missing_device
+from aiocl._cli.differences import first_difference, lines_of, unsteady_shapes
 from aiocl._cli.invocation import Invocation, Outcome, add_command_argument
 from aiocl._cli.repeating import Repeater, add_timeout_argument, ending, other_options
 from aiocl._cli.table import table
+from aiocl._cli.wait_reports import explain_hang
 from aiocl._model.profiles import SHIPPED, DriverProfile, changed_fields, load_profile
 from aiocl._run import say
 from aiocl._run.common import UseSemantics
 
-MAX_WIDTH = 70
-# Many programs print the driver's version, to which a profile may add this.
-_COMPILER_TAG = re.compile(r"\+compiler\.[0-9a-f]{8}")
-_NUMBER = re.compile(r"0x[0-9a-f]+|\d+(?:\.\d+)?(?:e[-+]?\d+)?", re.IGNORECASE)
 _CANNOT_RUN = (126, 127)  # As in a shell: the program is not executable, or was not found.
 
 
@@ -33,6 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--status-only", action="store_true", help="compare how the runs end, not what they print"
     )
+    parser.add_argument(
+        "--no-reduce",
+        action="store_true",
+        help="do not look for the fields that make each difference, which takes many more runs",
+    )
     add_timeout_argument(parser)
     device_options.add_arguments(parser)
     add_command_argument(parser)
@@ -44,19 +46,20 @@ def main(arguments: argparse.Namespace) -> int:
     )
     repeater = Repeater(arguments.timeout)
 
-    def under(profile: DriverProfile) -> Invocation:
-        fields = changed_fields(profile.semantics)
-        invocation = Invocation(arguments.command, {ReportMissingDevice: {}, UseSemantics: fields})
+    def under(fields: Mapping[str, Any]) -> Invocation:
+        invocation = Invocation(
+            arguments.command, {ReportMissingDevice: {}, UseSemantics: {**fields}}
+        )
         device_options.prepare(arguments, invocation)
         return invocation
 
-    def run(profile: DriverProfile) -> Outcome:
-        outcome = repeater.run(under(profile))
+    def run(fields: Mapping[str, Any]) -> Outcome:
+        outcome = repeater.run(under(fields))
         if arguments.status_only:
             outcome.output = b""
         return outcome
 
-    reference = run(default)
+    reference = run({})
     if reference.returncode in _CANNOT_RUN:
         sys.stderr.buffer.write(reference.output)
         return reference.returncode
@@ -64,58 +67,46 @@ def main(arguments: argparse.Namespace) -> int:
         explain_missing_device(reference)
         say(f"nothing to compare: the program opened no context on aiocl ({ending(reference)})")
         return 1
-    under(default).explain_overruling(reference)
-    expected = _lines(reference)
-    unsteady = _unsteady(expected, _lines(run(default))) if expected else set()
+    under({}).explain_overruling(reference)
+    expected = lines_of(reference)
+    unsteady = unsteady_shapes(expected, lines_of(run({}))) if expected else set()
     rows = [["profile", "ending", "output"], [default.name, ending(reference), ""]]
-    differing = []
+    outcomes, differing = [(default, reference)], []
     for profile in others:
-        outcome = run(profile)
-        difference = _difference(expected, _lines(outcome), unsteady)
+        outcomes.append((profile, outcome := run(changed_fields(profile.semantics))))
+        difference = first_difference(expected, lines_of(outcome), unsteady)
         rows.append([profile.name, ending(outcome), difference or "same"])
         if difference or ending(outcome) != ending(reference):
-            differing.append(profile.name)
+            differing.append((profile, outcome))
     print(table([row[:2] for row in rows] if arguments.status_only else rows), end="\n\n")
+    _show_hangs(outcomes)
     if unsteady:
         print("Numbers were ignored in lines that vary by themselves, such as times or addresses.")
-    if differing:
-        print(f"Unlike the default: {', '.join(differing)}.")
-        options = other_options(arguments, "--semantics", "--status-only", "--timeout")
-        words = [*options, "--semantics", differing[0], "--", *arguments.command]
-        print(f"To see a run: aiocl run {shlex.join(words)}")
-    else:
+    if not differing:
         print("The outcome is the same under each profile.")
-    return int(bool(differing))
+        return 0
+    _show_differing([profile.name for profile, _ in differing], arguments)
+    if not arguments.no_reduce:
+        from aiocl._cli.reasons import Reasons  # It is imported late because it loads the runtime.
+
+        reasons = Reasons(run, reference, unsteady)
+        for profile, outcome in differing:
+            print(flush=True)  # What is known so far is shown before many more runs are made.
+            print(reasons.explain(profile, outcome))
+    return 1
 
 
-def _lines(outcome: Outcome) -> list[str]:
-    return _COMPILER_TAG.sub("", outcome.output.decode(errors="replace")).splitlines()
+def _show_hangs(outcomes: Sequence[tuple[DriverProfile, Outcome]]) -> None:
+    alike: dict[str, list[str]] = {}
+    for profile, outcome in outcomes:
+        if outcome.timed_out:
+            alike.setdefault(explain_hang(outcome), []).append(profile.name)
+    for explanation, names in alike.items():
+        print(f"It hung under {', '.join(names)}:\n{explanation}\n")
 
 
-def _shape(line: str) -> str:
-    """The line with every number replaced by 0."""
-    return " ".join(_NUMBER.sub("0", line).split())
-
-
-def _unsteady(first: Sequence[str], second: Sequence[str]) -> set[str]:
-    """The shapes of the lines that differ between two runs under the same profile."""
-    return {_shape(line) for line in set(first) ^ set(second)}
-
-
-def _difference(expected: Sequence[str], found: Sequence[str], unsteady: set[str]) -> str:
-    for number, (wanted, line) in enumerate(itertools.zip_longest(expected, found), 1):
-        if line is None:
-            return f"ends before line {number}: {_clipped(wanted)}"
-        if wanted is None or (
-            line != wanted and not (_shape(line) == _shape(wanted) and _shape(line) in unsteady)
-        ):
-            # The last line of a traceback is the one that says what happened.
-            shown = found[-1] if line.startswith("Traceback (") else line
-            return f"line {number}: {_clipped(shown)}"
-    return ""
-
-
-def _clipped(line: str) -> str:
-    text = "".join(character if character.isprintable() else " " for character in line[:1000])
-    text = text.strip()
-    return text if len(text) <= MAX_WIDTH else f"{text[: MAX_WIDTH - 3]}..."
+def _show_differing(names: Sequence[str], arguments: argparse.Namespace) -> None:
+    print(f"Unlike the default: {', '.join(names)}.")
+    options = other_options(arguments, "--semantics", "--status-only", "--timeout", "--no-reduce")
+    words = [*options, "--semantics", names[0], "--", *arguments.command]
+    print(f"To see a run: aiocl run {shlex.join(words)}")

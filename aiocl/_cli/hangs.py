@@ -1,21 +1,98 @@
 """Notices, inside a program, that its OpenCL work has stopped, and says what that waits for."""
 
+import sys
 import textwrap
+import threading
+import time
+import traceback
 from collections.abc import Callable
+from typing import NamedTuple
 
+from aiocl._model import format_site, site_of_frames, stack_of
 from aiocl._run import HostProcess
-from aiocl._scheduler import Command, CommandKind, Observer
+from aiocl._scheduler import Call, Command, CommandKind, Observer
 from aiocl._tools import ContextView, StallTimer
+
+_STALL_SECONDS = 0.25
+_MAX_THREADS_SHOWN = 5
+_OWN_WAIT = "the program is in no OpenCL wait, so it is busy or waits on something of its own"
+_MOVING = "commands or callbacks were still ending; if the program is only slow, raise --timeout"
 
 
 def unfinished_work(process: HostProcess) -> str:
     """What waits on what in every context, or "" if nothing does."""
-    texts = (view.locked(_unfinished_in, view) for view in process.open_contexts())
-    return textwrap.indent("\n".join(filter(None, texts)), "  ")
+    return textwrap.indent("\n".join(_unfinished_in(process.open_contexts())), "  ")
 
 
-def _unfinished_in(view: ContextView) -> str:
-    return "\n".join([*view.explain_calls(), *view.explain("the context").splitlines()])
+def _unfinished_in(views: list[ContextView]) -> list[str]:
+    def lines_of(view: ContextView) -> list[str]:
+        return [*view.explain_calls(), *view.explain("the context").splitlines()]
+
+    return [line for view in views for line in view.locked(lines_of, view)]
+
+
+class Stall(NamedTuple):
+    work: str
+    """What waits on what."""
+    threads: str
+    """Where Python's threads are."""
+    is_idle_wait: bool
+    """Whether the program is in a wait that nothing but the program itself could end."""
+
+
+def describe_stall(process: HostProcess, seconds: float) -> Stall:
+    """`seconds` may be few, as a program can keep its device busy while it waits for a callback."""
+    views = process.open_contexts()
+    lines = _unfinished_in(views)
+    is_idle, waits = all(view.is_idle() for view in views), any(view.waits() for view in views)
+    if seconds < _STALL_SECONDS:
+        lines.insert(0, _MOVING)
+    elif is_idle and not waits:
+        lines.insert(0, _OWN_WAIT)
+    threads = _thread_places()[:_MAX_THREADS_SHOWN]
+    return Stall("\n".join(lines), "\n".join(threads), is_idle and waits)
+
+
+class StallWatcher(Observer):
+    """Keeps telling `on_look` how many seconds ago a command or a callback last ended."""
+
+    sees_every_step = False
+
+    def __init__(self, on_look: Callable[[float], None]) -> None:
+        self._on_look = on_look
+        self._steps = self._steps_at_last_look = 0
+        self._moved_at = time.monotonic()
+        self._timer = StallTimer(_STALL_SECONDS, lambda: "always", self._look)
+
+    def watch(self, view: ContextView) -> None:
+        self._steps += 1
+        view.observe(self)
+        self._timer.start()
+
+    def command_ended(self, command: Command) -> None:
+        self._steps += 1
+
+    def call_finished(self, call: Call, error: BaseException | None) -> None:
+        self._steps += 1
+
+    def _look(self) -> None:
+        if (steps := self._steps) != self._steps_at_last_look:
+            self._steps_at_last_look, self._moved_at = steps, time.monotonic()
+        self._on_look(time.monotonic() - self._moved_at)
+
+
+def _thread_places() -> list[str]:
+    """Where each thread is in the user's Python code. A C program has none."""
+    names = {thread.ident: thread.name for thread in threading.enumerate()}
+    places = []
+    for thread, innermost in sys._current_frames().items():
+        frames = traceback.walk_stack(innermost)
+        stack = stack_of(site_of_frames((f.f_code.co_filename, line) for f, line in frames))
+        if len(stack) > stack.library_frames:
+            places.append(
+                f"the thread `{names.get(thread, thread)}` is at {format_site(stack.site)}"
+            )
+    return sorted(places)
 
 
 class HangTimer(Observer):

@@ -6,10 +6,12 @@ import signal
 import time
 
 from aiocl._cli.invocation import Invocation, Outcome
+from aiocl._cli.wait_reports import Patience, run_reporting_waits, stalled_work
 
 FIRST_SECONDS = 60.0
 SLOWDOWN = 5
 SPARE_SECONDS = 10.0
+SPARE_STALL_SECONDS = 2.0
 
 
 def add_timeout_argument(parser: argparse._ActionsContainer) -> None:
@@ -40,22 +42,38 @@ def other_options(arguments: argparse.Namespace, *dropped: str) -> list[str]:
 
 
 class Repeater:
-    """Runs invocations and captures their output. The first run's time sets the later limit."""
+    """Runs invocations and captures their output. The first run's time sets the later limit.
 
-    def __init__(self, timeout: float | None) -> None:
-        self.first_seconds: float | None = None
+    Without a `timeout`, a run that stands still for longer than the whole first one took may end
+    sooner: if an earlier run hung in the same way or, with `ends_idle_waits`, if it waits on a
+    context in which nothing is running.
+    """
+
+    def __init__(self, timeout: float | None, ends_idle_waits: bool = False) -> None:
         self._timeout = timeout
+        self._ends_idle_waits = ends_idle_waits
+        self._first_seconds: float | None = None
+        self._later_limit = FIRST_SECONDS
+        self._known_hangs: list[str] = []
 
     def run(self, invocation: Invocation) -> Outcome:
-        began = time.monotonic()
-        outcome = invocation.run(capture=True, timeout=self._timeout or FIRST_SECONDS)
+        began, limit = time.monotonic(), self._timeout or self._later_limit
+        outcome = run_reporting_waits(invocation, True, limit, self._patience())
         if outcome.interrupted:
             raise KeyboardInterrupt
-        if self.first_seconds is None:
-            self.first_seconds = time.monotonic() - began
-            usual = FIRST_SECONDS if outcome.timed_out else SLOWDOWN * self.first_seconds
-            self._timeout = self._timeout or usual + SPARE_SECONDS
+        if self._first_seconds is None:
+            self._first_seconds = time.monotonic() - began
+            usual = FIRST_SECONDS if outcome.timed_out else SLOWDOWN * self._first_seconds
+            self._later_limit = usual + SPARE_SECONDS
+        if outcome.timed_out:
+            self._known_hangs = list({*self._known_hangs, *stalled_work(outcome)})
         return outcome
+
+    def _patience(self) -> Patience:
+        if self._timeout is not None or self._first_seconds is None:
+            return Patience()
+        seconds = self._first_seconds + SPARE_STALL_SECONDS
+        return Patience(seconds, self._known_hangs, self._ends_idle_waits)
 
 
 def ending(outcome: Outcome) -> str:

@@ -7,6 +7,7 @@ Replay tokens store these names, so their spelling is a released format. For exa
 
     f c1 c2 2    Which goes first of two, the oldest being command 1 and the newest command 2?
     h c1.0.0 0   Is the first COMPLETE callback of command 1 held back, for the first time?
+    h x0 1       Is the end of the first `asyncio.to_thread` held back, for the second time?
     g c3         What seed orders the work-groups of command 3?
     i link       Do the callbacks of links run inside the calls that begin them?
 """
@@ -36,6 +37,10 @@ from aiocl._tools import ContextView
 from aiocl._tools.order import Predecessors
 
 GROUP_SEEDS = 2**32
+# These three hold for a scenario under either event loop.
+MOST_TASK_HOLDS = 16
+TASK_WINDOW = 8  # The next task or thread is chosen among this many of the oldest.
+SCHEDULER_TASK = "aiocl"  # The scheduler gives this name to its own tasks.
 
 
 class QuestionKind(enum.StrEnum):
@@ -131,14 +136,10 @@ class Director(Chooser, Observer):
             return True
         name = self._name(subject)
         self._unstarted[point].pop(name, None)
-        times = self._times_held[name]
-        if times == self._host.most_holds or not self._host.can_act():
+        if not self.holds(
+            name, self._chains[subject.serial], lambda: self._wording.lateness(subject)
+        ):
             return False
-        actors = [self._chains[subject.serial]]
-        question = Question(hold_key(name, times), QuestionKind.HOLD, 2, actors)
-        if not self._decide(question, lambda _: self._wording.lateness(subject)):
-            return False
-        self._times_held[name] += 1
         self._ever_held.add(name)
         self._holds[point] = _Hold(name, self._host.begin_hold())
         self._note_held_along(point)
@@ -164,6 +165,16 @@ class Director(Chooser, Observer):
     ) -> int:
         key = f"{QuestionKind.FIRST} {names[0]} {names[-1]} {len(names)}"
         return self._decide(Question(key, QuestionKind.FIRST, len(names), actors), words)
+
+    def holds(self, name: str, actor: str, words: Callable[[], str]) -> bool:
+        """Whether to hold something back once more, while the host takes a step."""
+        times = self._times_held[name]
+        if times == self._host.most_holds or not self._host.can_act():
+            return False
+        question = Question(hold_key(name, times), QuestionKind.HOLD, 2, [actor])
+        is_held = bool(self._decide(question, lambda _: words()))
+        self._times_held[name] += is_held
+        return is_held
 
     def _holds_back(self, point: ChoicePoint, subjects: Sequence[Command | Call]) -> bool:
         """Whether a hold is in force. If so, `subjects` are among those that it delays."""

@@ -6,12 +6,13 @@ import base64
 import json
 import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, get_args
 
 from aiocl._model import Checks, Error, ErrorCode, Semantics
 
-FORMAT = 1
+Loop = Literal["trio", "asyncio"]
+LOOPS = get_args(Loop)
 MAX_BYTES = 1 << 24
 
 # Every run leaves these orders open, so that the scheduler asks the director about them. If each
@@ -37,16 +38,18 @@ class Plan:
     pinned: Mapping[str, Any] = field(default_factory=dict)
     """Fields that the user has taken out of the search."""
     check: Checks | None = None
+    loop: Loop = "trio"
+    """The event loop that a scenario runs under. A whole program brings its own."""
 
     def semantics(self) -> Semantics:
         return _NEUTRAL.replace(**{**self.fields, **self.pinned})
 
     def with_fields(self, fields: Mapping[str, Any]) -> Plan:
         free = {name: value for name, value in fields.items() if name not in self.pinned}
-        return Plan({**self.fields, **free}, self.decisions, self.pinned, self.check)
+        return replace(self, fields={**self.fields, **free})
 
     def with_decisions(self, decisions: Mapping[str, int]) -> Plan:
-        return Plan(self.fields, {**self.decisions, **decisions}, self.pinned, self.check)
+        return replace(self, decisions={**self.decisions, **decisions})
 
     def choices(self) -> list[str]:
         """The names of its fields and decisions, which never clash."""
@@ -56,7 +59,7 @@ class Plan:
         kept = set(choices)
         fields = {name: value for name, value in self.fields.items() if name in kept}
         decisions = {key: value for key, value in self.decisions.items() if key in kept}
-        return Plan(fields, decisions, self.pinned, self.check)
+        return replace(self, fields=fields, decisions=decisions)
 
     def without(self, choices: Iterable[str]) -> Plan:
         return self.only(set(self.choices()).difference(choices))
@@ -64,25 +67,30 @@ class Plan:
     def token(self) -> str:
         """The plan as text. It has only letters, digits and a hyphen, so it needs no quoting."""
         check = [self.check.suppress, self.check.strict] if self.check else 0
-        parts = [self.fields, self.decisions, self.pinned, check]
+        # Format 2 adds the loop. A run under trio keeps format 1, which every release can read.
+        version, more = ("v1", []) if self.loop == "trio" else ("v2", [self.loop])
+        parts = [self.fields, self.decisions, self.pinned, check, *more]
         packed = zlib.compress(json.dumps(parts, separators=(",", ":")).encode(), 9)
-        return f"v{FORMAT}-{base64.b32encode(packed).decode().rstrip('=').lower()}"
+        return f"{version}-{base64.b32encode(packed).decode().rstrip('=').lower()}"
 
     @staticmethod
     def from_token(token: str) -> Plan:
         version, _, text = str(token).strip().lower().partition("-")
-        if version != f"v{FORMAT}":
-            raise _bad_token(token, f"this aiocl reads those that start with v{FORMAT}-")
+        if version not in ("v1", "v2"):
+            raise _bad_token(token, "this aiocl reads those that start with v1- or v2-")
         try:
             packed = base64.b32decode(text + "=" * (-len(text) % 8), casefold=True)
             unpacker = zlib.decompressobj()
-            fields, decisions, pinned, check = json.loads(unpacker.decompress(packed, MAX_BYTES))
+            parts = json.loads(unpacker.decompress(packed, MAX_BYTES))
+            if version == "v1":
+                parts.append("trio")
+            fields, decisions, pinned, check, loop = parts
             answers = {key: int(answer) for key, answer in decisions.items()}
             checks = Checks(suppress=check[0], strict=check[1]) if check else None
-            plan = Plan(dict(fields), answers, dict(pinned), checks)
+            plan = Plan(dict(fields), answers, dict(pinned), checks, loop)
         except (ValueError, TypeError, LookupError, AttributeError, zlib.error):
             plan = None
-        if plan is None or not unpacker.eof:
+        if plan is None or not unpacker.eof or plan.loop not in LOOPS:
             raise _bad_token(token, "it is damaged or cut short")
         plan.semantics()  # This raises if the token has a field from a later release.
         return plan

@@ -11,10 +11,12 @@ from typing import Any, TypeVar
 import trio
 
 from aiocl._devices import driver_of
-from aiocl._explore.plan import Plan
+from aiocl._explore.director import Strategy
+from aiocl._explore.plan import LOOPS, Loop, Plan
 from aiocl._explore.search import Attempt, Search
 from aiocl._explore.timeout import TrialTimeout
-from aiocl._explore.trial import Scenario, Trial
+from aiocl._explore.trial import Scenario, Trial, summary
+from aiocl._explore.trio_trial import TrioTrial
 from aiocl._explore.verdict import investigate
 from aiocl._host import interpreters
 from aiocl._model import (
@@ -27,6 +29,7 @@ from aiocl._model import (
     invalid,
     natural,
 )
+from aiocl._scheduler import current_loop
 
 Result = TypeVar("Result")
 Devices = Device | Sequence[Device] | None
@@ -65,6 +68,7 @@ def explore(
     runs: int = 100,
     seed: int = 0,
     *,
+    loop: Loop = "trio",
     quirks: bool = False,
     check: bool | Checks | None = None,
     pin: Mapping[str, Any] | None = None,
@@ -73,29 +77,33 @@ def explore(
 ) -> Exploration:
     """Run `await scenario(ctx)` under up to `runs` legal semantics and schedules.
 
-    Raises `ExplorationError` at the first that fails. `quirks` adds what real drivers do against
-    the specification, and `check` is that of `open_context`. `pin` gives fields of `Semantics` a
-    fixed value. A run fails if its context does nothing for `timeout` seconds.
+    Raises `ExplorationError` at the first that fails. `loop` is the event loop that the scenario is
+    written for. `quirks` adds what real drivers do against the specification, and `check` is that
+    of `open_context`. `pin` gives fields of `Semantics` a fixed value. A run fails if its context
+    does nothing for `timeout` seconds.
     """
     if not natural(runs, "runs"):
         raise invalid("runs must be at least 1")
     if not isinstance(seed, int):
         raise invalid(f"a seed is a whole number, not {seed!r}")
+    if loop not in LOOPS:
+        raise invalid(f'loop must be "trio" or "asyncio", not {loop!r}')
     if not isinstance(check, bool | Checks | None):
         raise invalid(f"check must be True, False or an aiocl.Checks, not {check!r}")
     Semantics().replace(**(pin or {}))
     checks = Checks() if check is True else check or None
-    search = Search(Plan(pinned=dict(pin or {}), check=checks), runs, seed, quirks)
+    search = Search(Plan(pinned=dict(pin or {}), check=checks, loop=loop), runs, seed, quirks)
     runner = _ScenarioRunner(scenario, device, timeout, refuses_checks=check is False)
-    return runner.run(lambda runner: runner.search(search))
+    return runner.run(loop, lambda: runner.search(search))
 
 
 def replay(
     scenario: Scenario, token: str, *, device: Devices = None, timeout: float = TIMEOUT
 ) -> None:
-    """Repeat the run that `token` stands for, and let the scenario's own exception out."""
+    """Repeat the run that `token` stands for, under its loop, and raise what the run raises."""
     plan = Plan.from_token(token)
-    trial = _ScenarioRunner(scenario, device, timeout).run(lambda runner: runner.follow(plan))
+    runner = _ScenarioRunner(scenario, device, timeout)
+    trial = runner.run(plan.loop, lambda: runner.follow(plan))
     if trial.error is not None:
         raise trial.error
 
@@ -117,22 +125,22 @@ class _ScenarioRunner:
         self._timeout = TrialTimeout(timeout)
         self._refuses_checks = refuses_checks
 
-    def run(self, job: Callable[[_ScenarioRunner], Result]) -> Result:
-        if (
-            trio.lowlevel.in_trio_run()
-        ):  # Each trial runs its own loop, and a thread holds only one.
+    def run(self, loop: Loop, job: Callable[[], Result]) -> Result:
+        # Each trial runs its own loop. Only trio can do that on a thread that is running asyncio.
+        if trio.lowlevel.in_trio_run() or (loop == "asyncio" and current_loop() is not None):
             with concurrent.futures.ThreadPoolExecutor(1) as executor:
-                return executor.submit(self.run, job).result()
+                return executor.submit(self.run, loop, job).result()
         with self._timeout.running():
-            return job(self)
+            return job()
 
     def follow(self, plan: Plan) -> Trial:
         return self._trial(Attempt(plan))
 
     def _trial(self, attempt: Attempt) -> Trial:
         plan = attempt.plan
-        check = False if self._refuses_checks else plan.check
-        return Trial(self._scenario, self._devices, check, plan, attempt.strategy(), self._timeout)
+        trial = _trial_type(plan.loop)(plan, attempt.strategy(), self._timeout)
+        trial.run(self._scenario, self._devices, False if self._refuses_checks else plan.check)
+        return trial
 
     def search(self, search: Search) -> Exploration:
         runs = 0
@@ -149,7 +157,7 @@ class _ScenarioRunner:
         assert cause is not None
         lines = [
             f"{getattr(self._scenario, '__name__', 'the scenario')} {verdict.diagnosis}",
-            textwrap.indent(_summary(cause), "    "),
+            textwrap.indent(summary(cause), "    "),
             verdict.counts,
             f'Found in run {run}. {verdict.invitation}: aiocl.replay(scenario, "{token}")',
         ]
@@ -161,8 +169,9 @@ class _ScenarioRunner:
         return error
 
 
-def _summary(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    name = type(error).__name__
-    return f"{name}: {error}" if str(error) else name
+def _trial_type(loop: Loop) -> Callable[[Plan, Strategy, TrialTimeout], Trial]:
+    if loop == "trio":
+        return TrioTrial
+    from aiocl._explore.asyncio_trial import AsyncioTrial  # Other programs need not load asyncio.
+
+    return AsyncioTrial

@@ -195,6 +195,11 @@ _OTHER_WORDS: dict[tuple[str, object], str] = {
     ("svm_pointers_accept_empty_null", False): "an empty set of SVM pointers is refused",
     ("svm_pointers_accept_empty_pointer", True): "an SVM pointer set of size 0 is accepted",
     ("macros", ("cl_khr_icd",)): "the macro cl_khr_icd is defined",
+    ("ready_order", "newest"): "of the commands that are ready, the newest starts first",
+    ("callback_order_within_status", "reversed"): "the callback that was added last runs first",
+    ("callback_order_across_statuses", "reversed"): "an event's COMPLETE callback runs first",
+    ("callback_order_across_events", "reversed"): "the latest event's callbacks run first",
+    ("out_of_order_queues", "unsupported"): "an out-of-order queue is refused",
 }
 _WORDS = {(option.field, option.value): option.words for option in OPTIONS} | _OTHER_WORDS
 
@@ -204,6 +209,13 @@ _CAPABILITIES = ("has_svm", "opencl_c_versions", "struct_pointer_versions", *LIM
 
 def field_words(name: str, value: object) -> str:
     return _WORDS.get((name, value), f"{name} is {value!r}")
+
+
+def field_meaning(name: str, value: object) -> str:
+    """The same for a profile's setting, with no build in mind. It is "" if there are no words."""
+    if (name, value) == ("build_callback", "before_return"):
+        return "the callback of a compile, link or build runs before its call returns"
+    return _WORDS.get((name, value), "")
 
 
 def random_fields(generator: random.Random, threads: bool) -> dict[str, Any]:

@@ -5,6 +5,10 @@ Trio has no hook for the order, so each task's coroutine is wrapped in a `_Gate`
 task out of turn, its gate puts it to sleep again until its turn comes.
 
 The scheduler's own tasks go first in each round. All other tasks are called host tasks.
+
+The gates rely on things that trio does not document: that a task's `coro` can be replaced, what a
+coroutine yields to trio and is sent back, and the `abort_func` of such a request. That is why
+pyproject.toml has an upper bound on trio. Run tests/lab under a new release before raising it.
 """
 
 from __future__ import annotations
@@ -19,11 +23,9 @@ import trio
 import trio.testing
 from trio.lowlevel import Abort, Task, cancel_shielded_checkpoint, wait_task_rescheduled
 
-from aiocl._tools import ContextView
+from aiocl._explore.director import MOST_TASK_HOLDS, SCHEDULER_TASK, TASK_WINDOW
 
 SECONDS_A_STEP = 50e-6  # The virtual clock must move, or a busy loop would never time out.
-WINDOW = 8  # The next task is chosen among this many of a round's oldest.
-_SCHEDULER_TASK = "aiocl"  # The scheduler gives this name to its own tasks.
 
 FirstAmong = Callable[[Sequence[str], Sequence[str], Callable[[int], str]], int]
 
@@ -31,14 +33,16 @@ FirstAmong = Callable[[Sequence[str], Sequence[str], Callable[[int], str]], int]
 class TaskOrder(trio.abc.Instrument):
     """Orders the tasks that are spawned once it is added. It implements `HostSteps`."""
 
-    most_holds = 16
+    most_holds = MOST_TASK_HOLDS
     first_among: FirstAmong
 
-    def __init__(self, clock: trio.testing.MockClock) -> None:
-        self.view: ContextView | None = None
+    def __init__(
+        self, clock: trio.testing.MockClock, is_in_blocking_wait: Callable[[], bool]
+    ) -> None:
         self.host_steps = self._steps_announced = 0
         self.on_step: Callable[[], None] = lambda: None
         self._clock = clock
+        self._is_in_blocking_wait = is_in_blocking_wait
         self._gates: dict[Task, _Gate] = {}
         self._hosts_spawned = self._spawned = self._rounds = 0
         self._next_round: list[_Gate] = []
@@ -59,15 +63,14 @@ class TaskOrder(trio.abc.Instrument):
                 gate.interrupt(error)
 
     def can_act(self) -> bool:
-        waits = self.view.waits() if self.view else ()
-        return self._runnable_hosts > 0 and not any(wait.blocks_thread for wait in waits)
+        return self._runnable_hosts > 0 and not self._is_in_blocking_wait()
 
     def begin_hold(self) -> Callable[[], bool]:
         steps = self.host_steps
         return lambda: self.host_steps == steps
 
     def task_spawned(self, task: Task) -> None:
-        is_host = task.name != _SCHEDULER_TASK
+        is_host = task.name != SCHEDULER_TASK
         name = f"t{self._hosts_spawned}" if is_host else ""
         self._hosts_spawned += is_host
         self._spawned += 1
@@ -124,7 +127,7 @@ class TaskOrder(trio.abc.Instrument):
         hosts = deque(gate for gate in gates if gate.name)
         self._rounds += len(hosts) > 1
         while len(hosts) > 1:
-            among = [hosts[index] for index in range(min(len(hosts), WINDOW))]
+            among = [hosts[index] for index in range(min(len(hosts), TASK_WINDOW))]
             actors = [gate.name for gate in among]
             names = [f"{self._rounds}.{len(hosts)}", *actors[1:]]
             index = self.first_among(names, actors, functools.partial(_overtaking, among))
@@ -143,7 +146,7 @@ class _Gate:
         self.number = number
         self.is_runnable = False
         self._task_order = task_order
-        self._kept: list[object] = []
+        self._kept: list[Callable[[], object]] = []
         self._is_asleep = False
         self._last_request: Any = None
 
@@ -151,8 +154,15 @@ class _Gate:
         return getattr(self.coroutine, name)
 
     def send(self, value: object) -> object:
+        return self._resume(self.coroutine.send, value)
+
+    def throw(self, error: BaseException) -> object:
+        """Trio calls this if the task has awaited something of another library's."""
+        return self._resume(self.coroutine.throw, error)
+
+    def _resume(self, method: Callable[[Any], object], value: object) -> object:
         if not self._kept:
-            self._kept.append(value)
+            self._kept.append(functools.partial(method, value))
         if not self._task_order.admits(self):
             if self._task_order.wake_next() is self:
                 return _request(cancel_shielded_checkpoint())
@@ -160,7 +170,7 @@ class _Gate:
             return _request(wait_task_rescheduled(lambda _: Abort.FAILED))
         self.is_runnable = False
         try:
-            self._last_request = self.coroutine.send(self._kept.pop())
+            self._last_request = self._kept.pop()()
             return self._last_request
         finally:
             self._task_order.step_taken(self)
@@ -171,7 +181,7 @@ class _Gate:
         abort = getattr(self._last_request, "abort_func", None)
         if self.is_runnable:
             if abort is None:  # It is at a plain checkpoint, so there is no result to lose.
-                self._kept[:] = [failure]
+                self._kept[:] = [functools.partial(self.coroutine.send, failure)]
         elif abort is not None and abort(failure.unwrap) is Abort.SUCCEEDED:
             trio.lowlevel.reschedule(self.task, failure)
 

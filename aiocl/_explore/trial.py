@@ -1,193 +1,235 @@
-"""One run of a scenario, in a trio loop of its own with a virtual clock."""
+"""One run of a scenario, in an event loop of its own with a virtual clock.
+
+This is the part that is the same under trio and asyncio, above all the rules for a hang.
+"""
 
 from __future__ import annotations
 
 import gc
 import inspect
-import math
 import os
 import threading
 import traceback
-from collections.abc import Awaitable, Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 
 import trio
-import trio.testing
 
-from aiocl._explore.director import Director, Strategy
-from aiocl._explore.plan import Plan
+from aiocl._explore.director import Director, HostSteps, Strategy
+from aiocl._explore.plan import Loop, Plan
 from aiocl._explore.record import Record
-from aiocl._explore.task_order import TaskOrder
 from aiocl._explore.timeout import TrialTimeout
 from aiocl._host import Context, open_context, view_of
-from aiocl._model import Checks, Device, HangError, format_site, invalid
+from aiocl._model import (
+    Checks,
+    Device,
+    Error,
+    ErrorCode,
+    HangError,
+    Site,
+    format_site,
+    invalid,
+    site_of_frames,
+)
+from aiocl._tools import ContextView
 
 Scenario = Callable[[Context], Awaitable[object]]
+Play = Callable[[], Coroutine[None, None, None]]
 
 # A run has hung if its tasks take this many steps while nothing happens in the context. The first
 # limit applies while the context has unfinished work.
 MAX_STEPS_STUCK = 10_000
 MAX_STEPS = 100_000
 GRACE_SECONDS = 0.02  # All tasks must stay blocked for this long before that counts as a hang.
+LOOK_SECONDS = 0.001  # This often, a run that waits for the outside world looks at the time.
+MAX_TASKS_SHOWN = 5
 
-_OWN_READERS = 2  # Trio always reads its wakeup socket, and the scheduler its descriptor.
-_LIBRARIES = (
-    os.path.dirname(trio.__file__) + os.sep,
-    os.path.dirname(os.path.dirname(__file__)) + os.sep,
-)
+OWN_READERS = 2  # A loop always reads its wakeup socket, and the scheduler its descriptor.
+_FOLDERS = {
+    "trio": os.path.join(os.path.dirname(trio.__file__), ""),
+    "asyncio": os.path.join(os.path.dirname(os.__file__), "asyncio", ""),
+}
+_LIBRARIES = (*_FOLDERS.values(), os.path.dirname(os.path.dirname(__file__)) + os.sep)
 
 
-class Trial:
-    """Making one runs the scenario. Afterwards, `plan` has the decisions that were made."""
+class WrongLoopError(Error):
+    """The scenario used one event loop's functions under the other. That is no bug of order."""
+
+    code = ErrorCode.INVALID_VALUE
+
+
+class Trial(ABC):
+    """After `run`, `error` is the failure, if any, and `plan` has the decisions that were made."""
 
     def __init__(
-        self,
-        scenario: Scenario,
-        devices: Sequence[Device],
-        check: bool | Checks | None,
-        plan: Plan,
-        strategy: Strategy,
-        timeout: TrialTimeout,
+        self, plan: Plan, strategy: Strategy, timeout: TrialTimeout, host: HostSteps
     ) -> None:
         self.plan = plan.only(plan.fields)
         self.record = Record()
+        self.director = Director(strategy, host, self.record)
         self.error: BaseException | None = None
-        self._check = check
-        self._is_async = True
         self._timeout = timeout
-        self._clock = trio.testing.MockClock()
-        self._task_order = task_order = TaskOrder(self._clock)
-        self.director = Director(strategy, task_order, self.record)
-        task_order.first_among, task_order.on_step = self.director.first_among, self._count_step
-        self._scope = trio.CancelScope()
+        self._view: ContextView | None = None
+        self._is_async = True
         self._hang: HangError | None = None
         self._last_progress = self._idle_steps = 0
-        self._threads = set(threading.enumerate())
+        self._earlier_threads = set(threading.enumerate())
 
+    def run(
+        self, scenario: Scenario, devices: Sequence[Device], check: bool | Checks | None
+    ) -> None:
         # A garbage collection can set off destructor callbacks, at a moment that no plan records.
         collecting = gc.isenabled()
         gc.disable()
-        timeout.watched = self
+        self._timeout.watched = self
         try:
-            trio.run(self._main, scenario, devices, clock=self._clock)
+            self._run_loop(lambda: self._play(scenario, devices, check))
         finally:
-            timeout.watched = None
+            self._timeout.watched = None
             if collecting:
                 gc.enable()
         if isinstance(self.error, KeyboardInterrupt):
             raise self.error
         if not self._is_async:
             raise invalid("a scenario is an async function that takes a context")
+        if self.error is not None:
+            _check_loop(self.plan.loop, self.error)
         self.error = self._hang or self.error
         self.plan = self.plan.with_decisions(self.record.decisions)
 
     @property
     def symptom(self) -> object:
-        error = self.error
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        if error is None:
+        if self.error is None:
             return None
-        frames = [(f.f_code.co_filename, n) for f, n in traceback.walk_tb(error.__traceback__)]
-        own = [site for site in frames if not site[0].startswith(_LIBRARIES)]
+        error = _first_leaf(self.error)
+        own = _outside_libraries(_traceback_sites(error))
         return type(error), None if isinstance(error, HangError) else own[-1:]
 
     def progress(self) -> int:
         return self.director.progress
 
     def interrupt(self) -> None:
-        if trio.lowlevel.in_trio_task() and not trio.lowlevel.currently_ki_protected():
+        if self._can_raise_here():
             self._hang = self._hang or self._describe_hang(self._overdue_reason())
             raise self._hang
 
-    async def _main(self, scenario: Scenario, devices: Sequence[Device]) -> None:
-        try:
-            async with trio.open_nursery() as nursery:
-                trio.lowlevel.add_instrument(self._task_order)
-                nursery.start_soon(self._play, scenario, devices, nursery, name="scenario")
-                await self._supervise()
-        except BaseExceptionGroup as group:  # `_play` catches all else, so this is Ctrl-C.
-            self.error = group.exceptions[0]
+    # What differs between the loops
+
+    @abstractmethod
+    def _run_loop(self, play: Play) -> None:
+        """Await `play` in a task called "scenario", and return once every task has ended."""
+
+    @abstractmethod
+    def _cancel(self, hang: HangError) -> None:
+        """Cancel the scenario. If that was tried before, raise `hang` in the remaining tasks."""
+
+    @abstractmethod
+    def _can_raise_here(self) -> bool:
+        """Whether a signal handler may raise now, without harm to the loop itself."""
+
+    @abstractmethod
+    def _task_stacks(self) -> Iterable[tuple[str, Sequence[Site]]]:
+        """The name of each of the scenario's tasks, and where it waits, outermost frame first."""
+
+    # What they share
 
     async def _play(
-        self, scenario: Scenario, devices: Sequence[Device], nursery: trio.Nursery
+        self, scenario: Scenario, devices: Sequence[Device], check: bool | Checks | None
     ) -> None:
-        with self._scope:
-            try:
-                async with open_context(
-                    devices,
-                    semantics=self.plan.semantics(),
-                    workers=1,
-                    check=self._check,
-                ) as context:
-                    self._task_order.view = view_of(context)
-                    self.director.direct(view_of(context))
-                    started = scenario(context)
-                    self._is_async = inspect.isawaitable(started)
-                    if self._is_async:
-                        await started
-            except BaseException as error:
-                self.error = error
-        nursery.cancel_scope.cancel()
+        semantics = self.plan.semantics()
+        try:
+            async with open_context(devices, semantics=semantics, workers=1, check=check) as ctx:
+                self._view = view_of(ctx)
+                self.director.direct(self._view)
+                started = scenario(ctx)
+                self._is_async = inspect.isawaitable(started)
+                if self._is_async:
+                    await started
+        except BaseException as error:
+            self._fail(error)
 
-    async def _supervise(self) -> None:
-        """Whenever every task is blocked: let time pass, or else declare a hang."""
-        clock, task_order = self._clock, self._task_order
-        while True:
-            await trio.testing.wait_all_tasks_blocked()
-            if not task_order.is_quiet():
-                continue
-            statistics = trio.lowlevel.current_statistics()
-            if self._timeout.overdue is self and self._hang is None:
-                self._give_up(self._overdue_reason())
-            elif self._awaits_the_outside(statistics):
-                clock.rate = 1
-                await trio.sleep(0.001)
-                clock.rate = 0
-            elif statistics.seconds_to_next_deadline < math.inf:
-                clock.jump(max(statistics.seconds_to_next_deadline, 0) + 1e-9)
-            else:
-                steps = task_order.host_steps
-                await trio.testing.wait_all_tasks_blocked(GRACE_SECONDS)
-                if task_order.is_quiet() and task_order.host_steps == steps:
-                    self._give_up("every task is blocked")
+    def _fail(self, error: BaseException) -> None:
+        if self.error is None or isinstance(error, KeyboardInterrupt):
+            self.error = error
 
-    def _awaits_the_outside(self, statistics: trio.lowlevel.RunStatistics) -> bool:
-        """Whether a kernel, a thread or a descriptor may yet wake a task."""
-        view, io = self._task_order.view, statistics.io_statistics
-        if view and any(command.job for command in view.pending()):
+    def _is_in_blocking_wait(self) -> bool:
+        return self._view is not None and any(wait.blocks_thread for wait in self._view.waits())
+
+    def _has_kernel_or_thread(self, pools: tuple[str, ...]) -> bool:
+        """Whether one may yet wake a task. Threads named like `pools` live on while idle."""
+        if self._view and any(command.job for command in self._view.pending()):
             return True
-        threads = set(threading.enumerate()) - self._threads
-        return bool(
-            trio.to_thread.current_default_thread_limiter().borrowed_tokens
-            or any(not thread.name.startswith("Trio thread") for thread in threads)
-            or io.tasks_waiting_read + io.tasks_waiting_write > _OWN_READERS
-        )
+        threads = set(threading.enumerate()) - self._earlier_threads
+        return any(not thread.name.startswith(("Trio thread", *pools)) for thread in threads)
 
     def _count_step(self) -> None:
         if self.director.progress != self._last_progress:
             self._last_progress, self._idle_steps = self.director.progress, 0
         self._idle_steps += 1
-        is_stuck = self._task_order.view and self._task_order.view.has_pending()
+        is_stuck = self._view and self._view.has_pending()
         if self._idle_steps % (MAX_STEPS_STUCK if is_stuck else MAX_STEPS) == 0:
             self._give_up(f"its tasks took {self._idle_steps:,} steps in which nothing happened")
-        elif self._timeout.overdue is self and self._hang is None:
-            self._give_up(self._overdue_reason())
+        else:
+            self._give_up_if_overdue()
+
+    def _give_up_if_overdue(self) -> bool:
+        if self._timeout.overdue is not self:
+            return False
+        self._timeout.overdue = None  # It is set again if giving up once does not help.
+        self._give_up(self._overdue_reason())
+        return True
 
     def _overdue_reason(self) -> str:
         return f"nothing happened for {self._timeout.seconds:g} seconds"
 
     def _give_up(self, reason: str) -> None:
         self._hang = self._hang or self._describe_hang(reason)
-        if self._scope.cancel_called:  # The tasks that are left have shielded themselves.
-            self._task_order.raise_in_tasks(self._hang)
-        self._scope.cancel()
+        self._cancel(self._hang)
 
     def _describe_hang(self, reason: str) -> HangError:
-        lines = [f"the run can make no progress: {reason}"]
-        if self._task_order.view is not None:
-            lines += self._task_order.view.explain("the end of the run").splitlines()
-        for task in self._task_order.host_tasks()[:5]:
-            sites = [(frame.f_code.co_filename, n) for frame, n in task.iter_await_frames()]
-            if own := [site for site in sites if not site[0].startswith(_LIBRARIES)]:
-                lines.append(f"the task `{task.name}` is at {format_site(own[-1])}")
-        return HangError("\n  ".join(lines))
+        return HangError("\n  ".join([f"the run can make no progress: {reason}", *self._waits()]))
+
+    def _waits(self) -> list[str]:
+        lines = []
+        if self._view is not None:
+            lines += self._view.explain("the end of the run").splitlines()
+            lines += self._view.explain_calls()
+        places = [
+            f"the task `{name}` is at {format_site(site_of_frames(reversed(own)))}"
+            for name, stack in self._task_stacks()
+            if (own := _outside_libraries(stack))
+        ]
+        return lines + places[:MAX_TASKS_SHOWN]
+
+
+def _check_loop(loop: Loop, failure: BaseException) -> None:
+    """The other loop's functions fail where they look for it, or yield what this one refuses."""
+    other, error = "asyncio" if loop == "trio" else "trio", _first_leaf(failure)
+    if not isinstance(error, RuntimeError | AttributeError | TypeError):
+        return
+    is_in_other = any(file.startswith(_FOLDERS[other]) for file, _ in _traceback_sites(error)[-1:])
+    # `asyncio.get_running_loop` is written in C, and so has no frame.
+    if is_in_other or (other == "asyncio" and str(error) == "no running event loop"):
+        raise WrongLoopError(
+            f'the scenario uses {other}, but was run under {loop}: explore it with loop="{other}"'
+        ) from failure
+
+
+def _first_leaf(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def summary(error: BaseException) -> str:
+    error = _first_leaf(error)
+    name = type(error).__name__
+    return f"{name}: {error}" if str(error) else name
+
+
+def _traceback_sites(error: BaseException) -> list[Site]:
+    return [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)]
+
+
+def _outside_libraries(sites: Iterable[Site]) -> list[Site]:
+    return [site for site in sites if not site[0].startswith(_LIBRARIES)]

@@ -35,13 +35,48 @@ class Verdict(Generic[AnyRun]):
         return "To repeat it" if self.is_confirmed else "To try that run again"
 
 
+@dataclass(frozen=True)
+class Isolation(Generic[AnyRun]):
+    """A reduced run, and how often its failure came with and without its choices."""
+
+    run: AnyRun
+    repeats: Count
+    default: Count
+    without: dict[str, Count]
+    """By the choice that was left out."""
+
+    @property
+    def doubt(self) -> str:
+        """Why the counts do not bear the choices out, or "" if they do."""
+        if self.default.failures and self.default.failures < self.default.runs:
+            return "fails at times under the default semantics and order"
+        if self.repeats.failures < self.repeats.runs:
+            came_again = self.repeats.failures > 1
+            return "fails at times" if came_again else "fails, but did not fail again"
+        if any(count.failures for count in self.without.values()):
+            return "fails at times without the choices that seemed to matter"
+        if self.repeats.runs < 2 or not all(count.runs for count in self.without.values()):
+            return "fails, but time ran out before the cause was confirmed"
+        return ""
+
+
 def investigate(
     found: AnyRun, follow: Callable[[Plan], AnyRun], default_passed: bool, build_call: str
 ) -> Verdict[AnyRun]:
+    """`isolate` a failure, and put the result in words.
+
+    `build_call` gives the function that begins a build, with `{stage}` or `{Stage}` in the place of
+    its stage.
+    """
+    return _judge(isolate(found, follow, default_passed), build_call)
+
+
+def isolate(
+    found: AnyRun, follow: Callable[[Plan], AnyRun], default_passed: bool
+) -> Isolation[AnyRun]:
     """Reduce a failing run, and repeat what is left with and without each of its choices.
 
-    `follow` makes a run. `build_call` gives the function that begins a build, with `{stage}` or
-    `{Stage}` in the place of its stage.
+    `follow` makes a run.
     """
     evidence = Evidence(found, follow)
     if default_passed:
@@ -56,7 +91,10 @@ def investigate(
             if evidence.always_fails(found.plan, REPEATS):
                 least = reduce(found, evidence, REPEATS)
             evidence.restart_clock()
-    return _judge(_confirm(least, evidence), evidence, build_call)
+    least = _confirm(least, evidence)
+    plan = least.plan
+    without = {choice: evidence.count(plan.without([choice])) for choice in plan.choices()}
+    return Isolation(least, evidence.count(plan), evidence.count(plan.only(())), without)
 
 
 def _confirm(least: AnyRun, evidence: Evidence[AnyRun]) -> AnyRun:
@@ -74,24 +112,14 @@ def _confirm(least: AnyRun, evidence: Evidence[AnyRun]) -> AnyRun:
     return least
 
 
-def _judge(run: AnyRun, evidence: Evidence[AnyRun], build_call: str) -> Verdict[AnyRun]:
-    plan, words = run.plan, _words(run, build_call)
-    choices = _telling(plan, words)
-    repeats, default = evidence.count(plan), evidence.count(plan.only(()))
-    without = {choice: evidence.count(plan.without([choice])) for choice in plan.choices()}
-
-    if default.failures and default.failures < default.runs:
-        doubt = "fails at times under the default semantics and order"
-    elif repeats.failures < repeats.runs:
-        doubt = "fails at times" if repeats.failures > 1 else "fails, but did not fail again"
-    elif any(count.failures for count in without.values()):
-        doubt = "fails at times without the choices that seemed to matter"
-    elif repeats.runs < 2 or not all(count.runs for count in without.values()):
-        doubt = "fails, but time ran out before the cause was confirmed"
-    else:
+def _judge(isolation: Isolation[AnyRun], build_call: str) -> Verdict[AnyRun]:
+    run, repeats, without = isolation.run, isolation.repeats, isolation.without
+    words = _words(run, build_call)
+    choices = _telling(run.plan, words)
+    if not isolation.doubt:
         return _confirmed(run, choices, repeats, min(without.values(), default=None))
 
-    counts = [f"It failed in that way in {default} runs with no choice made"]
+    counts = [f"It failed in that way in {isolation.default} runs with no choice made"]
     if choices:
         counts.append(f"{repeats} in which {_listed(choices)}")
     if len(without) > 1:
@@ -100,7 +128,7 @@ def _judge(run: AnyRun, evidence: Evidence[AnyRun], build_call: str) -> Verdict[
             for choice, count in without.items()
             if count.failures
         ]
-    diagnosis = f"{doubt}, so the cause is not known"
+    diagnosis = f"{isolation.doubt}, so the cause is not known"
     return Verdict(run, False, diagnosis, ",\n  and in ".join(counts) + ".")
 
 

@@ -12,6 +12,7 @@ interface is the hooks and fixtures below, which pytest finds by their names.
 
 from __future__ import annotations
 
+import functools
 import inspect
 import unittest
 from collections.abc import Generator, Iterator
@@ -176,6 +177,9 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
         item.obj = run.as_async_function()
     else:
         item.stash[_RUN] = run
+        if run.explores and "anyio_backend" in item.funcargs:
+            # anyio's hook may be called before ours, and would run an async function itself.
+            item.obj = functools.wraps(test)(lambda **_: None)
     yield
     item.obj = test
     if _RUN in item.stash:

@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 import trio
 
-from aiocl._explore import ExplorationError, explore, replay
+from aiocl._explore import ExplorationError, WrongLoopError, explore, replay
 from aiocl._host import Context, ContextBlock, open_context
 from aiocl._model import Checks, with_project_rules
 from aiocl._pytest.deferred import Fixtures
@@ -92,7 +92,7 @@ class ContextTest:
         if (runs := config.getoption("aiocl_runs")) is not None:
             settings["runs"] = runs
         try:
-            explore(**settings)
+            self._search(settings)
         except ExplorationError as error:
             cause, found = error.__cause__, error
         else:
@@ -104,6 +104,27 @@ class ContextTest:
             f" To repeat it: {rerun_command(self._item, f'--aiocl-replay={found.token}')}"
         )
         raise cause
+
+    def _search(self, settings: dict[str, Any]) -> None:
+        __tracebackhide__ = True
+        try:
+            explore(**{"loop": _loop_of(self._item), **settings})
+        except WrongLoopError:
+            if "loop" in settings or _loop_of(self._item) == "trio":
+                raise
+        else:
+            return
+        # In auto mode, pytest-asyncio marks every async test, even one that is written for trio.
+        explore(**settings, loop="trio")
+
+
+def _loop_of(item: pytest.Function) -> str:
+    """The event loop under which the test would run if it were not explored."""
+    backend = item.funcargs.get("anyio_backend")
+    if backend is not None:  # It is a name, or a name with options.
+        return str(backend[0] if isinstance(backend, tuple) else backend)
+    is_asyncio = item.get_closest_marker("asyncio") and not item.get_closest_marker("trio")
+    return "asyncio" if is_asyncio else "trio"
 
 
 def _arguments_of(

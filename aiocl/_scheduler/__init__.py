@@ -52,7 +52,7 @@ from aiocl._scheduler.graph import (
     command_error,
     current_call,
 )
-from aiocl._scheduler.waiters import block_on, waiter_type
+from aiocl._scheduler.waiters import block_on, current_loop, waiter_type
 
 __all__ = [
     "DONE",
@@ -82,6 +82,7 @@ __all__ = [
     "block_on",
     "command_error",
     "current_call",
+    "current_loop",
     "explain",
     "explain_calls",
     "explain_close",

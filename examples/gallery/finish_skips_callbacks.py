@@ -1,7 +1,7 @@
 """Assuming that `finish` waits for callbacks. It waits only for commands."""
 
+import anyio
 import numpy as np
-import trio
 
 
 async def bug(ctx):
@@ -15,7 +15,7 @@ async def bug(ctx):
 async def fix(ctx):
     queue = ctx.create_queue()
     samples, host, totals = ctx.create_buffer(np.arange(8)), np.empty(8, int), []
-    summed = trio.Event()
+    summed = anyio.Event()
 
     def add_up(event, status):
         totals.append(host.sum())

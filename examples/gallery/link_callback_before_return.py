@@ -1,6 +1,6 @@
 """Using the result of a link in a callback that can run before the call has returned it."""
 
-import trio
+import anyio
 
 SOURCE = "kernel void clear(global int *x) { x[get_global_id(0)] = 0; }"
 
@@ -11,7 +11,7 @@ class Plugin:
 
 
 async def bug(ctx):
-    plugin, ready = Plugin(), trio.Event()
+    plugin, ready = Plugin(), anyio.Event()
 
     def on_linked(_program):
         plugin.kernel = plugin.program.create_kernel("clear")
@@ -24,7 +24,7 @@ async def bug(ctx):
 
 
 async def fix(ctx):
-    plugin, ready = Plugin(), trio.Event()
+    plugin, ready = Plugin(), anyio.Event()
 
     def on_linked(program):
         plugin.kernel = program.create_kernel("clear")

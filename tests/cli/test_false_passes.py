@@ -60,7 +60,7 @@ ctx = cl.Context(cl.get_platforms()[0].get_devices())
 print(ctx.devices[0].driver_version)
 source = "typedef struct { global int *p; } S; kernel void k(S s) { *s.p = 1; }"
 cl.Program(ctx, source).build(["-cl-std=CL3.0"])"""
-    refused = command("compare --semantics nvidia", script)
+    refused = command("compare --no-reduce --semantics nvidia", script)
     assert refused.returncode == 1
     assert ["nvidia", "exit", "1"] in [line.split()[:3] for line in refused.stdout.splitlines()]
     assert command("compare --semantics pocl", script).returncode == 0

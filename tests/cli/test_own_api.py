@@ -105,7 +105,7 @@ def test_the_hang_timer():
 
 
 def test_compare():
-    result = command("compare --semantics nvidia", "describe()")
+    result = command("compare --no-reduce --semantics nvidia", "describe()")
     assert result.returncode == 1
     assert "line 1: CPU null" in result.stdout
 

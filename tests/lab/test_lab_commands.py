@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from aiocl import Trace
-from aiocl._cli.compare import _difference, _unsteady
 
 
 @pytest.fixture(scope="module")
@@ -21,24 +20,6 @@ def aiocl(*arguments):
     command = [sys.executable, "-m", "aiocl", *arguments]
     result = subprocess.run(command, capture_output=True, text=True, timeout=170)
     return result.returncode, result.stdout + result.stderr
-
-
-def test_compare_shows_where_the_outcome_differs(host):
-    status, output = aiocl("compare", "--devices", "2", "--timeout=60", "--", host, "link")
-    rows = {line.split()[0]: line for line in output.splitlines() if line}
-    assert status == 1
-    for name in ("nvidia", "pocl"):
-        assert re.search(r"exit 1 +line 1: no log", rows[name]), output
-    assert "Unlike the default: nvidia, pocl." in output
-    assert f"aiocl run --devices 2 --semantics nvidia -- {host} link" in output
-
-
-def test_compare_ignores_numbers_only_where_they_vary_by_themselves():
-    first = ["took 1.5 ms", "sum 10"]
-    unsteady = _unsteady(first, ["took 12.25 ms", "sum 10"])
-    assert _difference(first, ["took 3 ms", "sum 10"], unsteady) == ""
-    assert _difference(first, ["took 3 ms", "sum 11"], unsteady) == "line 2: sum 11"
-    assert _difference(first, ["took 3 ms"], unsteady) == "ends before line 2: sum 10"
 
 
 def test_explore_finds_an_order_and_replay_repeats_it(host):

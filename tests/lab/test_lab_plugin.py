@@ -361,3 +361,59 @@ class TestOldStyle(unittest.TestCase):
 """)
     output = run_pytest(tmp_path)
     assert list(outcomes(output).values()) == ["PASSED"] * 6, output
+
+
+EXPLORED = """
+import asyncio, anyio, pytest, trio
+
+@pytest.fixture
+async def queue(aiocl_context):
+    await anyio.sleep(3600)
+    return aiocl_context.create_queue()
+
+@MARK
+@pytest.mark.aiocl_explore(runs=3)
+async def test_loop(queue, request):
+    assert trio.lowlevel.in_trio_run() == request.node.name.endswith("[trio]")
+
+@MARK
+@pytest.mark.aiocl_explore
+async def test_bug(queue):
+    seen = []
+    queue.enqueue_marker().add_callback(lambda *_: seen.append(1))
+    await queue.finish()
+    assert seen == [1]
+
+@MARK
+@pytest.mark.aiocl_explore(runs=3, loop="asyncio")
+async def test_chosen(queue):
+    await asyncio.sleep(3600)
+
+@MARK
+@pytest.mark.aiocl_explore(runs=3)
+async def test_written_for_trio(queue):
+    await trio.sleep(3600)
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "mark", "ids"),
+    [
+        ("-p pytest_asyncio.plugin", "pytest.mark.asyncio", [""]),
+        ("-p pytest_asyncio.plugin -o asyncio_mode=auto", "(lambda test: test)", [""]),
+        ("-p anyio.pytest_plugin", "pytest.mark.anyio", ["[asyncio]", "[trio]"]),
+    ],
+)
+def test_an_explored_test_runs_under_its_plugins_loop(tmp_path, options, mark, ids):
+    (tmp_path / "test_it.py").write_text(EXPLORED.replace("MARK", mark))
+    output = run_pytest(tmp_path, *options.split())
+    expected = {"loop": "PASSED", "bug": "FAILED", "chosen": "PASSED", "written_for_trio": "PASSED"}
+    assert outcomes(output) == {
+        f"test_{name}{id}": result for name, result in expected.items() for id in ids
+    }, output
+    assert "The test fails when a wait returns before the callbacks have run" in output
+    command = re.search(r"To repeat it: pytest (.*--aiocl-replay=v2-.*)", output)[1]
+    if "anyio" in options:
+        repeated = run_pytest(tmp_path, *options.split(), *shlex.split(command))
+        assert outcomes(repeated) == {"test_bug[asyncio]": "FAILED"}
+        assert "assert [] == [1]" in repeated

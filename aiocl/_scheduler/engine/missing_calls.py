@@ -16,11 +16,19 @@ MAX_OF_A_KIND = 5
 def explain_calls(scheduler: Scheduler) -> list[str]:
     """A line for each callback that is running, has yet to run, or will never be called."""
     calls = scheduler.calls
-    waiting = {wait.call for wait in list(scheduler.waits)}
+    waits = list(scheduler.waits)
+    waiting = {wait.call for wait in waits}
     running = [call for call in calls.running if call not in waiting]
     behind = list(calls.in_turn) if calls.turn is not None else []
     registered = [call for added in calls.registered.values() for call in added]
+    held_up = [
+        f"the wait at {format_site(wait.site)} waits on the callbacks of {command}"
+        for wait in waits
+        for command in wait.commands
+        if command.done and command.open_calls and not scheduler.semantics.waits_overtake_callbacks
+    ]
     return [
+        *_few(held_up),
         *map(_why_dropped, calls.dropped),
         *_few([f"{_name(call)} has not returned" for call in running]),
         *_few([f"{_name(call)} is due, and waits for its turn" for call in behind]),
