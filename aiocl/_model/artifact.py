@@ -29,6 +29,8 @@ class Artifact(ABC):
     """The limits and needs of each kernel."""
     global_bytes = 0
     """The size of its program-scope variables."""
+    may_hide_variables = False
+    """Whether it may have such variables although its driver gives their size as 0."""
 
     @property
     @abstractmethod

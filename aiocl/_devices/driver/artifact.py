@@ -85,6 +85,7 @@ class BuiltProgram(Artifact):
         kernel_objects: Mapping[str, DriverKernel] | None = None,
         kernels: Mapping[str, KernelSignature] | None = None,
         parts: Sequence[bytes] = (),
+        may_be_opencl_c_2: bool = False,
     ) -> None:
         self.binary_type = binary_type
         self.units = units
@@ -93,6 +94,10 @@ class BuiltProgram(Artifact):
         self.log = toolchain.log(program.value)
         ask, size = loader().clGetProgramBuildInfo, "PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE"
         self.global_bytes: int = query(ask, size, program.value, toolchain.device_id, default=0)
+        if may_be_opencl_c_2 and not self.global_bytes:
+            # PoCL 3.1 claims to have no such variables, and yet runs OpenCL C 2.0 that has them.
+            ask, size = loader().clGetDeviceInfo, "DEVICE_MAX_GLOBAL_VARIABLE_SIZE"
+            self.may_hide_variables = not query(ask, size, toolchain.device_id, default=0)
         self.native = b"".join(parts) or toolchain.binary(program)
         self._part_sizes = [len(part) for part in parts]
         self._device_name = toolchain.device.name

@@ -155,8 +155,9 @@ def _restore(toolchain: Toolchain, loaded: LoadedBinary) -> BuiltProgram:
     else:
         program = toolchain.make_executable(loaded.program_for(toolchain), "")
     kernels = _kernels(toolchain, program)
+    contents = kernels, loaded.signatures, loaded.parts
     return BuiltProgram(
-        toolchain, program, BinaryType.EXECUTABLE, (), kernels, loaded.signatures, loaded.parts
+        toolchain, program, BinaryType.EXECUTABLE, (), *contents, may_be_opencl_c_2=True
     )
 
 
@@ -231,7 +232,10 @@ def _executable(
         )
         for name, kernel in objects.items()
     }
-    return BuiltProgram(toolchain, program, BinaryType.EXECUTABLE, (), objects, kernels, parts)
+    may_be_opencl_c_2 = bool(sealed) or any("-cl-std=CL2" in unit.switches for unit in units)
+    return BuiltProgram(
+        toolchain, program, BinaryType.EXECUTABLE, (), objects, kernels, parts, may_be_opencl_c_2
+    )
 
 
 def _declared(
