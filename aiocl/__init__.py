@@ -66,7 +66,7 @@ if TYPE_CHECKING:
     from aiocl._model.profiles import load_semantics, profile_names
     from aiocl._scheduler import block_on
     from aiocl._tools.line_profile import LineProfile
-    from aiocl._tools.trace import Trace, TraceEdge, TraceRecord
+    from aiocl._tools.trace import Trace, TraceAccess, TraceEdge, TraceRecord
 
 __all__ = [
     "SVM",
@@ -114,6 +114,7 @@ __all__ = [
     "Semantics",
     "Status",
     "Trace",
+    "TraceAccess",
     "TraceEdge",
     "TraceRecord",
     "TypeQualifier",
@@ -142,7 +143,7 @@ _PACKAGES = {
     "_model.profiles": ("load_semantics", "profile_names"),
     "_scheduler": ("block_on",),
     "_tools.line_profile": ("LineProfile",),
-    "_tools.trace": ("Trace", "TraceEdge", "TraceRecord"),
+    "_tools.trace": ("Trace", "TraceAccess", "TraceEdge", "TraceRecord"),
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name

@@ -1,4 +1,4 @@
-"""Record a pipeline on three queues, ask about its order, and save it as a page.
+"""Record a pipeline on three queues, ask about its order, find its needless waits, and save it.
 
 python examples/trace.py [FILE.html | FILE.json | FILE.dot]
 """
@@ -33,14 +33,14 @@ async def pipeline(ctx: aiocl.Context) -> tuple[list[aiocl.Event], list[aiocl.Ev
     compute = ctx.create_queue(out_of_order=True, label="compute")
     frames = np.ones((FRAMES, PIXELS), np.float32)
 
-    writes, reads, room = [], [], []
+    writes, reads = [], []
     for number, frame in enumerate(frames):
-        raw, image = ctx.create_buffer(PIXELS, np.float32), ctx.create_buffer(PIXELS, np.float32)
-        writes.append(upload.enqueue_write(raw, frame, wait_for=room, label=f"frame {number}"))
-        step = compute.enqueue_kernel(blur, (PIXELS,), args=[raw, image, 3], wait_for=writes[-1:])
-        if number == 1:  # hold the later frames back until a callback lets them in
-            room = [gate := ctx.create_user_event("room for more")]
-            step.add_callback(lambda event, status, gate=gate: gate.complete())
+        raw = ctx.create_buffer(PIXELS, np.float32, label=f"raw {number}")
+        image = ctx.create_buffer(PIXELS, np.float32, label=f"image {number}")
+        # This wait for the last result is a mistake, since each frame has buffers of its own.
+        step = upload.enqueue_write(raw, frame, wait_for=reads[-1:], label=f"frame {number}")
+        writes.append(step)
+        step = compute.enqueue_kernel(blur, (PIXELS,), args=[raw, image, 3], wait_for=[step])
         step = compute.enqueue_kernel(tone_map, (PIXELS,), args=[image, 0.45], wait_for=[step])
         reads.append(download.enqueue_read(image, frame, wait_for=[step], label=f"result {number}"))
     await download.finish()
@@ -52,7 +52,8 @@ async def main(*files: str) -> None:
         writes, reads = await pipeline(ctx)
     assert ctx.trace is not None
     assert ctx.trace.happens_before(writes[0], reads[0])
-    assert not ctx.trace.happens_before(reads[0], writes[1])  # frames overlap
+    needless = [(earlier.title, later.title) for earlier, later in ctx.trace.needless_waits()]
+    assert needless == [(f"result {n - 1}", f"frame {n}") for n in range(1, FRAMES)]
     print(ctx.trace.summary())
     for file in files:
         ctx.trace.save(file)

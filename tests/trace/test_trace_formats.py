@@ -169,6 +169,22 @@ def test_a_bad_file_gets_a_clear_error(tmp_path, capsys, damage, message):
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"start":0', '"start":"0"', "an access's start is '0'"),
+        ('"start":0', '"start":16', "an access starts at 16 and ends at 16"),
+        ('"start":0', '"start":0,"rows":[4,0]', "an access has rows of 4 bytes that start 0 apart"),
+        ('"writes":[0]', '"writes":[99]', "it has no 99"),
+    ],
+)
+def test_damaged_accesses_get_a_clear_error(trace, tmp_path, old, new, message):
+    path = saved(trace, tmp_path / "bad.json")
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(aiocl.Error, match=message):
+        aiocl.Trace.load(path)
+
+
 @pytest.mark.parametrize("suffix", [".json", ".html"])
 def test_an_empty_trace_is_a_trace(tmp_path, suffix):
     with aiocl.open_context(trace=tmp_path / f"run{suffix}"):

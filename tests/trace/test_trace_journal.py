@@ -25,6 +25,21 @@ def test_a_journal_keeps_the_newest_and_the_unfinished_in_two_files(tmp_path, co
         gate.complete()
 
 
+def test_a_journal_tells_commands_apart_by_their_memory_and_scope(tmp_path):
+    with aiocl.open_context(trace=True) as ctx:
+        JournalRecorder(100, tmp_path, pytest.fail).attach(view_of(ctx))
+        buffers = [ctx.create_buffer(4, "int32") for _ in range(2)]
+        for _ in range(2):
+            with ctx.scope() as scope:
+                queue = scope.create_queue(label="the same")
+                for buffer in 3 * buffers:
+                    queue.enqueue_fill(buffer, 1)
+    written = [r for r in read_journals(tmp_path, 100).records.values() if r.kind == "command"]
+    expected = [(r.id, r.writes, r.scope) for r in ctx.trace.records if r.kind == "command"]
+    assert sorted((r.id, r.writes, r.scope) for r in written) == expected
+    assert len({facts[1:] for facts in expected}) == 4
+
+
 def test_a_full_disk_shortens_the_trace_and_spares_the_program(tmp_path, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -1,7 +1,9 @@
 """The page, in headless Chromium. Starting one is slow, so these are steps of one test."""
 
 import shutil
+from pathlib import Path
 
+import numpy as np
 import pytest
 import trio
 from trace_support import HOSTILE, eventful_trace, kernels
@@ -38,6 +40,21 @@ async def long_trace():
         queue = ctx.create_queue()
         for number in range(10_000):
             queue.enqueue_kernel(bump, (4,), args=[x], label=f"step-{number}.")
+    return ctx.trace
+
+
+async def advising_trace():
+    """A needless wait, a possible hazard, and a user's text in every new place."""
+    async with aiocl.open_context(trace=True) as ctx:
+        bump, _, x = await kernels(ctx)
+        y, one, two = (
+            ctx.create_buffer(4, np.int32, label=HOSTILE),
+            *(ctx.create_queue() for _ in "ab"),
+        )
+        first = one.enqueue_kernel(bump, (4,), args=[x], label=HOSTILE)
+        two.enqueue_kernel(bump, (4,), args=[y], wait_for=[first], label="patient")
+        async with ctx.scope(label=f"request {HOSTILE}") as scope:
+            scope.create_queue().enqueue_fill(y, 0, label="intruder")
     return ctx.trace
 
 
@@ -92,6 +109,36 @@ def zooms_and_pans(page):
     assert page.evaluate("timeline.from") > before
 
 
+def opens_on_the_commands(page):
+    bars = "trace.records.filter((record) => record.kind === '%s').map((record) => record.bar)"
+    start, end = page.evaluate("[timeline.from, timeline.to]")
+    (build,) = page.evaluate(f"{bars % 'build'}.map((bar) => bar.start)")
+    times = page.evaluate(f"{bars % 'command'}.flatMap((bar) => [bar.start, bar.end])")
+    assert build < start <= min(times) <= max(times) <= end
+
+
+def advises(page):
+    def section(heading):
+        return page.locator("section", has=page.get_by_role("heading", name=heading))
+
+    expect(page.locator("#totals")).to_contain_text("1 possible hazard1 needless wait")
+    expect(section("Possible hazards")).to_contain_text("possible hazard: `intruder`")
+    expect(section("Overlap")).to_contain_text("overlapped")
+    expect(section("Running time by kernel")).to_contain_text("bump \N{MULTIPLICATION SIGN} 2")
+    expect(section("Running time by label")).to_contain_text("patient")
+    expect(section("Running time by scope")).to_contain_text("request </script><img")
+    expect(section("Needless waits")).to_contain_text("waits for </script><img")
+    section("Needless waits").get_by_role("button", name="patient").click()
+    expect(section("Comes after")).to_contain_text("needless, saves")
+    expect(section("Writes")).to_contain_text("end bytes 0 to 15")
+    section("Possible hazards with").get_by_role("button", name="intruder").click()
+    expect(page.locator("#panel dl")).to_contain_text("Scoperequest </script><img")
+    for words, count in (("request fill", 1), ("needless", 1), ("possible hazard", 2)):
+        page.locator("#search").fill(words)
+        expect(page.locator("#panel h3")).to_have_text(f"{count} found")
+    assert page.locator("img").count() == 0
+
+
 def stays_usable_when_long(page):
     expect(page.locator("#totals")).to_have_text("10,000 commands on 1 queue")
     page.get_by_role("button", name="Commands").click()
@@ -109,6 +156,8 @@ def stays_usable_when_long(page):
 def test_the_page(tmp_path):
     eventful = trio.run(eventful_trace, HOSTILE)
     eventful.save(tmp_path / "eventful.html")
+    trio.run(advising_trace).save(tmp_path / "advising.html")
+    aiocl.Trace.load(Path(__file__).with_name("format_1.json")).save(tmp_path / "old.html")
     trio.run(long_trace).save(tmp_path / "long.html")
     with aiocl.open_context(trace=tmp_path / "empty.html"):
         pass
@@ -125,11 +174,16 @@ def test_the_page(tmp_path):
         shows_details_on_a_click(page)
         keeps_labels_as_text(page)
         zooms_and_pans(page)
+        page.goto((tmp_path / "advising.html").as_uri())
+        opens_on_the_commands(page)
+        advises(page)
+        page.goto((tmp_path / "old.html").as_uri())
+        shows_failures_and_findings(page)
         page.goto((tmp_path / "long.html").as_uri())
         stays_usable_when_long(page)
         page.goto((tmp_path / "empty.html").as_uri())
         expect(page.locator("#totals")).to_have_text("0 commands on 0 queues")
-        assert len(requests) == 3  # the pages themselves
+        assert len(requests) == 5  # the pages themselves
 
         page.goto("about:blank")
         page.set_content(f"<p>A notebook</p>{eventful._repr_html_()}")

@@ -48,6 +48,28 @@ async def test_a_command_has_its_times_place_and_label(check):
     assert reasons(ctx.trace, "n2") == {"n1": "queue order"}
 
 
+async def test_records_name_their_scopes(tmp_path):
+    async with aiocl.open_context(trace=tmp_path / "run.json") as ctx:
+        ctx.create_queue().enqueue_marker(label="outside")
+        async with ctx.scope(label="request 7") as outer, outer.scope() as inner:
+            await outer.build_program(SOURCE, label="build")
+            gate, queue = inner.create_user_event("gate"), inner.create_queue()
+            buffer = inner.create_buffer(4, np.int32)
+            for label in ("first", "quick"):
+                queue.enqueue_fill(buffer, 1, label=label)
+            held = queue.enqueue_marker(wait_for=[gate], label="held")
+            assert ctx.trace.record(held).scope == "request 7 / scope 2"
+            held.add_callback(lambda event, status: None)
+            gate.complete()
+            await queue.finish()
+    trace = aiocl.Trace.load(tmp_path / "run.json")
+    assert (named(trace, "outside").scope, named(trace, "build").scope) == (None, "request 7")
+    titles = {record.title for record in trace.records if record.scope == "request 7 / scope 2"}
+    assert titles >= {"gate", "first", "quick", "held", "<lambda>", "finish"}
+    assert str(named(trace, "held")).endswith(", in `request 7 / scope 2`)")
+    assert "request 7 / scope 2" in trace.summary().partition("Running time by scope")[2]
+
+
 async def test_a_large_command_names_its_worker():
     async with aiocl.open_context(trace=True, workers=1) as ctx:
         buffer = ctx.create_buffer(1 << 22, np.int32)

@@ -105,6 +105,20 @@ def test_the_processes_of_a_program_share_one_trace(build):
     assert a.queue == b.queue != c.queue == d.queue
     assert trace.happens_before(c, d)
     assert not trace.happens_before(a, d)
+    assert a.writes == b.writes
+    assert a.writes[0].memory != c.writes[0].memory
+    assert trace.possible_hazards() == []
+
+
+def test_a_program_that_knows_nothing_of_aiocl_gets_advice():
+    pytest.importorskip("pyopencl")
+    source = Path(__file__).with_name("waiting_pyopencl.py")
+    assert run("--trace", "run.html", "--", sys.executable, source).returncode == 0
+    trace = aiocl.Trace.load("run.html")
+    places = [(earlier.site, later.site) for earlier, later in trace.needless_waits()]
+    assert places == [(site(source, "download"), site(source, "needless"))]
+    places = [(first.site, second.site) for first, second in trace.possible_hazards()]
+    assert places == [(site(source, "needless"), site(source, "racer"))]
 
 
 def test_hang_after_explains_and_ends_the_program(build):

@@ -13,7 +13,7 @@ command to command, such as the bytes of a buffer that have been written.
 A `Clock` says which commands come before another. Each command needs several, so they are native.
 """
 
-from aiocl._core.shadow.clocks import EMPTY, Clock, advanced, covers, join, position, unseen
+from aiocl._core.shadow.clocks import EMPTY, JOINS, Clock, advanced, covers, join, position, unseen
 from aiocl._core.shadow.kernel_watch import (
     ByteSet,
     KernelWatch,
@@ -27,6 +27,7 @@ from aiocl._core.shadow.watched import Watched
 
 __all__ = [
     "EMPTY",
+    "JOINS",
     "ByteSet",
     "Clock",
     "KernelWatch",

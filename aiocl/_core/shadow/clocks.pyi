@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from functools import _lru_cache_wrapper
 
 class Clock:
     """It never changes. clocks.pyx explains chains and positions."""
@@ -15,3 +16,6 @@ def join(first: Clock, second: Clock) -> Clock:
 def covers(clock: Clock, other: Clock) -> bool: ...
 def unseen(clock: Clock, other: Clock) -> Iterator[int]:
     """The chains on which `other` is ahead of `clock`, the newest first."""
+
+JOINS: dict[int, _lru_cache_wrapper[Clock]]
+"""The cache of joins for each level of the trie, from the lowest. Its misses measure the work."""

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from aiocl._model import printable
 from aiocl._scheduler import CommandKind
 from aiocl._tools.order import Strength
+from aiocl._tools.trace.critical import CriticalPath
 from aiocl._tools.trace.layout import arrows_to, caption
-from aiocl._tools.trace.questions import critical_path
 from aiocl._tools.trace.records import Activity, Snapshot, TraceRecord
 from aiocl._tools.wording import duration
 
@@ -27,7 +27,7 @@ _CRITICAL = ', color="#d97706", penwidth=2'
 
 def write_dot(snapshot: Snapshot) -> Iterator[str]:
     records = snapshot.records
-    path = [record.id for record in critical_path(records)]
+    path = [record.id for record in CriticalPath(records).records()]
     critical, steps = set(path), set(itertools.pairwise(path))
     yield "digraph aiocl {\n"
     yield f"  graph [fontname=Helvetica, labelloc=t, label={_quoted(*snapshot.all_notes())}];\n"
@@ -63,6 +63,8 @@ def write_dot(snapshot: Snapshot) -> Iterator[str]:
 def _node(record: TraceRecord, critical: bool) -> str:
     lines = [record.title, record.name] if record.label else [record.title]
     lines.append(record.site)
+    if record.scope is not None:
+        lines.append(f"in {record.scope}")
     if record.status:
         lines.append(record.state)
     elif record.duration:

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from importlib import resources
 from typing import Any
 
+from aiocl._tools.trace.advice import Advice
 from aiocl._tools.trace.layout import arrows_to, tracks
-from aiocl._tools.trace.questions import critical_steps
 from aiocl._tools.trace.records import Snapshot
-from aiocl._tools.trace.stored import dump_header, dump_record, load_snapshot
+from aiocl._tools.trace.stored import Dump, load_snapshot
 from aiocl._tools.trace.summary import failures
+from aiocl._tools.trace.timing import overlap_in_words, totals
 
 _SCRIPTS = ("model.js", "timeline.js", "panel.js", "main.js")
 _DATA_OPENS = '<script type="application/json" id="aiocl-trace">'
@@ -56,10 +57,11 @@ def notebook_frame(snapshot: Snapshot) -> str:
 def _page_data(snapshot: Snapshot) -> dict[str, Any]:
     origin, end = snapshot.span()
     records = snapshot.records.values()
-    path = critical_steps(snapshot.records)
+    advice = Advice(snapshot)
+    path = advice.path.steps()
     view = {
         "span": end - origin,
-        "notes": snapshot.all_notes(),
+        "notes": [*snapshot.all_notes(), *advice.notes],
         "states": {record.id: record.state for record in records if record.status},
         "arrows": [
             [edge.source for edge in arrows_to(record, snapshot.records)] for record in records
@@ -67,6 +69,20 @@ def _page_data(snapshot: Snapshot) -> dict[str, Any]:
         "critical": [step.record.id for step in path],
         "assumedSteps": [step.record.id for step in path if step.is_assumed],
         "failures": [record.id for record in failures(snapshot)],
+        "needless": [
+            [(wait.earlier.id, wait.later.id, wait.saving) for wait in alike]
+            for alike in advice.needless
+        ],
+        "needlessVerdict": advice.verdict(),
+        "hazards": [
+            {"message": one.message, "pairs": [(a.id, b.id) for a, b in one.pairs]}
+            for one in advice.hazards
+        ],
+        "overlap": overlap_in_words(snapshot.records),
+        "totals": {
+            heading: [(one.name, one.site, one.time, one.count, one.longest.id) for one in rows]
+            for heading, rows in totals(snapshot.records).items()
+        },
         "tracks": [
             {
                 "group": group,
@@ -76,5 +92,5 @@ def _page_data(snapshot: Snapshot) -> dict[str, Any]:
             for group, name, bars in tracks(snapshot)
         ],
     }
-    stored = [dump_record(record, origin) for record in records]
-    return {"aiocl": dump_header(snapshot, origin), "records": stored, "view": view}
+    dump = Dump(snapshot)
+    return {"aiocl": dump.header(), "records": list(map(dump.record, records)), "view": view}

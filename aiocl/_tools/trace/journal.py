@@ -5,6 +5,7 @@ after another and keeps its last two; the command reads them when the program ha
 """
 
 import dataclasses
+import functools
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -20,6 +21,7 @@ from aiocl._tools.trace.records import (
     LABEL_FIELD,
     Entry,
     Snapshot,
+    TraceAccess,
     TraceEdge,
     TraceRecord,
     edge_count,
@@ -27,6 +29,8 @@ from aiocl._tools.trace.records import (
 )
 from aiocl._tools.trace.segment import Segment, read_segment
 from aiocl._tools.view import ContextView
+
+_BITS_OF_MEMORY_NUMBER = 32
 
 _FindingCounts = dict[tuple[str, str, tuple[int, ...]], int]
 """How often each finding was seen, by its kind, message and records."""
@@ -188,7 +192,15 @@ def _of_process(record: TraceRecord, pid: str, offset: int) -> TraceRecord:
         queue=record.queue and f"{pid}: {record.queue}",
         worker=record.worker and f"{pid}: {record.worker}",
         edges=tuple(TraceEdge(e.source + offset, e.reason, e.strength) for e in record.edges),
+        reads=record.reads and tuple(_renumbered(one, offset) for one in record.reads),
+        writes=record.writes and tuple(_renumbered(one, offset) for one in record.writes),
     )
+
+
+@functools.lru_cache(maxsize=1024)  # Records with equal footprints then still share their objects.
+def _renumbered(access: TraceAccess, offset: int) -> TraceAccess:
+    """Give a process's memory a number that no other process has."""
+    return dataclasses.replace(access, memory=access.memory + (offset << _BITS_OF_MEMORY_NUMBER))
 
 
 def _trim(snapshot: Snapshot, limit: int) -> None:

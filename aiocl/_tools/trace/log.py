@@ -5,7 +5,7 @@ from typing import Any
 
 from aiocl._tools.trace.records import EDGES_FIELD, EDGES_PER_RECORD, Entry, edge_count
 
-FIELDS_PER_ENTRY = 15
+FIELDS_PER_ENTRY = 17
 # An entry whose edges take more fields than this must come through `add`, which counts them.
 MANY_EDGE_FIELDS = 2 * EDGES_PER_RECORD
 

@@ -6,19 +6,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from aiocl._tools.trace.layout import GROUPS, Bar, arrows_to, caption, tracks
-from aiocl._tools.trace.records import Snapshot, text_of
-from aiocl._tools.trace.stored import dump_header, dump_record, load_snapshot
+from aiocl._tools.trace.records import Snapshot, TraceRecord, accesses_of, text_of
+from aiocl._tools.trace.stored import Dump, load_snapshot
 
 _Event = dict[str, Any]
 
 
 def write_json(snapshot: Snapshot) -> Iterator[str]:
-    origin, _ = snapshot.span()
+    dump = Dump(snapshot)
     encode = json.JSONEncoder(separators=(",", ":")).encode
     yield '{"traceEvents":['
-    for number, event in enumerate(_events(snapshot, origin)):
+    for number, event in enumerate(_events(snapshot, dump)):
         yield (",\n" if number else "\n") + encode(event)
-    metadata = encode({"aiocl": dump_header(snapshot, origin)})
+    metadata = encode({"aiocl": dump.header()})
     yield f'\n],\n"metadata":{metadata}}}\n'
 
 
@@ -28,7 +28,9 @@ def read_json(document: Any) -> Snapshot:
     return load_snapshot(document["metadata"]["aiocl"], records)
 
 
-def _events(snapshot: Snapshot, origin: int) -> Iterator[_Event]:
+def _events(snapshot: Snapshot, dump: Dump) -> Iterator[_Event]:
+    origin = dump.origin
+
     def at(thread: _Event, nanoseconds: int) -> _Event:
         return {**thread, "ts": (nanoseconds - origin) / 1000}
 
@@ -45,9 +47,9 @@ def _events(snapshot: Snapshot, origin: int) -> Iterator[_Event]:
                 threads.append({"pid": GROUPS.index(track.group) + 1, "tid": next(tids)})
                 yield from _naming("thread", threads[-1], track.name, threads[-1]["tid"])
             record, thread = bar.record, threads[bar.level]
-            args = {"id": record.id}
+            args: _Event = {"id": record.id}
             if record.id not in first_bars:
-                first_bars[record.id], args = (thread, bar), dump_record(record, origin)
+                first_bars[record.id], args = (thread, bar), dump.record(record) | _memory(record)
             timing = {**at(thread, bar.start), "dur": (bar.end - bar.start) / 1000}
             yield {"ph": "X", "name": record.title, "cat": record.kind, **timing, "args": args}
 
@@ -71,6 +73,14 @@ def _events(snapshot: Snapshot, origin: int) -> Iterator[_Event]:
             yield {**mark, **place, "args": {"message": text_of(finding)}}
     for note in snapshot.all_notes():
         yield {"ph": "i", "s": "g", "name": note, "cat": "note", "pid": 1, "tid": 0, "ts": 0}
+
+
+def _memory(record: TraceRecord) -> _Event:
+    """The record's memory in words, since Perfetto cannot look it up in the header."""
+    words = [
+        f"{'writes' if writes else 'reads'} {access}" for access, writes in accesses_of(record)
+    ]
+    return {"memory": words} if words else {}
 
 
 def _last_moment(bar: Bar) -> int:

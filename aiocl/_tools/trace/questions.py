@@ -2,10 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
 
 from aiocl._tools.order import Reason, Strength
-from aiocl._tools.trace.records import Activity, Records, TraceRecord
+from aiocl._tools.trace.records import Activity, TraceRecord
 
 _ACTIVITIES = tuple(Activity)
 
@@ -50,75 +49,3 @@ def waiting_for(record: TraceRecord, lookup: Lookup) -> list[TraceRecord]:
                 found[source] = earlier
                 frontier.append(earlier)
     return list(found.values())[1:]
-
-
-class PathStep(NamedTuple):
-    record: TraceRecord
-    is_assumed: bool
-    """Whether the path takes an assumed edge on its way here from the step before."""
-
-
-def critical_path(records: Records) -> list[TraceRecord]:
-    return [step.record for step in critical_steps(records)]
-
-
-def critical_steps(records: Records) -> list[PathStep]:
-    """The chain of dependencies with the most running time, not counting that of host waits."""
-    successors = _successors(records)
-    blockers = dict.fromkeys(successors, 0)
-    for followers in successors.values():
-        for later, _ in followers:
-            blockers[later] += 1
-    counted = {id for id, record in records.items() if record.kind != Activity.WAIT}
-
-    # Chains are compared by running time and then by their number of records, so that a marker,
-    # which takes no time, still appears in the result.
-    lengths = dict.fromkeys(successors, (0, 0))
-    previous: dict[int, tuple[int | None, bool]] = {}
-    ready = [id for id, count in blockers.items() if not count]
-    for id in ready:
-        if id in counted:
-            time, count = lengths[id]
-            lengths[id] = (time + records[id].duration, count + 1)
-        for later, is_assumed in successors[id]:
-            if lengths[id] > lengths[later]:
-                lengths[later], previous[later] = lengths[id], (id, is_assumed)
-            blockers[later] -= 1
-            if not blockers[later]:
-                ready.append(later)
-
-    path: list[PathStep] = []
-    step = max(ready, key=lengths.__getitem__, default=None)
-    while step is not None:
-        if step in counted:
-            path.append(PathStep(records[step], False))
-        step, is_assumed = previous.get(step, (None, False))
-        if is_assumed and path:
-            path[-1] = path[-1]._replace(is_assumed=True)
-    return path[::-1]
-
-
-def _successors(records: Records) -> dict[int, list[tuple[int, bool]]]:
-    """For each record, the ids that can follow it on a path, each with whether the edge is assumed.
-
-    An assumed edge from a callback leaves from its start, not its end. A path along it must not
-    include the callback's running time, or the times of callbacks that ran side by side would add
-    up. So the start of a callback is a node of its own, whose id is the negative of the callback's.
-    """
-    successors: dict[int, list[tuple[int, bool]]] = {id: [] for id in records}
-    successors |= {-id: [] for id, record in records.items() if record.kind == Activity.CALLBACK}
-    for id, record in records.items():
-        for edge in record.edges:
-            source = -edge.source if edge.reason == Reason.CALLBACK_START else edge.source
-            # A host function's running time already includes the waits inside it.
-            if edge.strength == Strength.NONE or edge.reason == Reason.INNER_WAIT:
-                continue
-            if source not in successors:
-                continue
-            is_assumed = edge.strength == Strength.ASSUMED
-            if record.kind == Activity.CALLBACK:
-                successors[source].append((-id, is_assumed))
-                if edge.reason == Reason.CALLBACK_START:
-                    continue  # One callback does not wait for the start of another.
-            successors[source].append((id, is_assumed))
-    return successors

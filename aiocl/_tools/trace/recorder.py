@@ -25,6 +25,7 @@ from aiocl._model import (
 )
 from aiocl._scheduler import Call, Command, CommandKind, QueueState, Wait
 from aiocl._tools.order import Edges, Listener, Ordering
+from aiocl._tools.trace.footprints import NO_MEMORY, Footprint, Footprints
 from aiocl._tools.trace.log import MANY_EDGE_FIELDS, Log
 from aiocl._tools.trace.records import Activity, Entry
 from aiocl._tools.view import ContextView
@@ -36,8 +37,8 @@ _COMPLETE, _RUNNING = Status.COMPLETE.value, Status.RUNNING.value
 _QUEUED, _CALLBACK, _WAIT = CommandKind.QUEUED.value, Activity.CALLBACK.value, Activity.WAIT.value
 
 
-_Begun = tuple[str, str, Site, str | None, int]
-"""The kind, name, site, detail and starting time of a call or a wait that is in progress."""
+_Begun = tuple[str, str, Site, str | None, str | None, int]
+"""The kind, name, site, detail, scope and starting time of a call or a wait in progress."""
 
 
 class Recorder(Listener):
@@ -51,6 +52,7 @@ class Recorder(Listener):
         # This is quicker, but only for an entry with few edges, and its caller must trim the log.
         self._keep_small: Callable[[Entry], None] = self.log.fields.extend
         self._ordering = Ordering(self, limit)
+        self._footprints = Footprints()
         self._begun: dict[int, _Begun] = {}
         self._call_edges: dict[int, Edges] = {}
         self._queue_names: dict[int, str] = {}
@@ -72,8 +74,9 @@ class Recorder(Listener):
         head = (id, command.kind.value, command.name, command.label, command.site[:2], queue)
         edges = tuple(self._ordering.edges_of(id))
         times = (command.queued_ns, command.submitted_ns, command.started_ns, 0)
-        status, detail = int(command.peek_status()), _detail(command.operation)
-        return (*head, detail, edges, status, *times, None, _error_text(command))
+        about = (_detail(command.operation), self._footprint(command), command.scope.name)
+        status = int(command.peek_status())
+        return (*head, *about, edges, status, *times, None, _error_text(command))
 
     def unfinished(self) -> Iterator[Entry]:
         """The oldest unfinished entries, which are kept because a hang begins with them."""
@@ -98,8 +101,11 @@ class Recorder(Listener):
         assert queue is not None
         if type(operation) is Launch:  # As in `_detail`, without the cost of a call.
             detail: object = operation[3:5] if operation[4] else operation[3]
+            footprint: Footprint = self._footprints.of_launch(operation)
+        elif operation is None:
+            detail, footprint = None, NO_MEMORY
         else:
-            detail = operation and _detail(operation)
+            detail, footprint = _detail(operation), self._footprints.of_other(operation)
         entry = (
             command.serial,
             _QUEUED,
@@ -108,6 +114,8 @@ class Recorder(Listener):
             command.site[:2],
             self._queue_names[queue.serial],
             detail,
+            footprint,
+            command.scope.name,
             previous,
             _COMPLETE,
             queued,
@@ -123,7 +131,12 @@ class Recorder(Listener):
             log.trim()
 
     def command_done(self, command: Command, edges: Edges) -> None:
-        queue, failed = command.queue, command.failure is not None
+        operation, queue, failed = command.operation, command.queue, command.failure is not None
+        if type(operation) is Launch:  # As in `next_command_done`.
+            detail: object = operation[3:5] if operation[4] else operation[3]
+            footprint: Footprint = self._footprints.of_launch(operation)
+        else:
+            detail, footprint = operation and _detail(operation), self._footprint(command)
         entry = (
             command.serial,
             command.kind.value if queue is None else _QUEUED,
@@ -131,7 +144,9 @@ class Recorder(Listener):
             command.label,
             command.site[:2],
             None if queue is None else self._queue_names[queue.serial],
-            command.operation and _detail(command.operation),
+            detail,
+            footprint,
+            command.scope.name,
             tuple(edges),
             int(command.status) if failed else _COMPLETE,
             command.queued_ns,
@@ -146,11 +161,19 @@ class Recorder(Listener):
         if len(log.fields) > log.capacity:
             log.trim()
 
+    def _footprint(self, command: Command) -> Footprint:
+        if type(command.operation) is Launch:
+            return self._footprints.of_launch(command.operation)
+        if command.queue is not None:
+            return self._footprints.of_other(command.operation)
+        # A user event stands for whatever the program did before it set it.
+        return None if command.kind is CommandKind.USER_EVENT else NO_MEMORY
+
     # Calls and waits
 
     def call_began(self, call: Call, edges: Edges) -> None:
-        name = self._name(call)
-        self._begun[call.serial] = (_CALLBACK, name, call.site[:2], call.kind.value, monotonic_ns())
+        head = (_CALLBACK, self._name(call), call.site[:2])
+        self._begun[call.serial] = (*head, call.kind.value, call.scope.name, monotonic_ns())
         self._call_edges[call.serial] = edges
 
     def _name(self, call: Call) -> str:
@@ -164,13 +187,13 @@ class Recorder(Listener):
     def wait_began(self, id: int, wait: Wait) -> None:
         queue = None if wait.queue is None else self._queue_names[wait.queue.serial]
         name = "wait" if queue is None else "finish"
-        self._begun[id] = (_WAIT, name, wait.site[:2], queue, monotonic_ns())
+        self._begun[id] = (_WAIT, name, wait.site[:2], queue, wait.scope.name, monotonic_ns())
 
     def wait_done(self, id: int, wait: Wait, edges: Edges) -> None:
         self._end(id, edges, None if wait.satisfied else "the wait was cancelled")
 
     def instant(self, id: int, name: str, edges: Edges) -> None:
-        self._begun[id] = (_WAIT, name, self.locate()[:2], None, monotonic_ns())
+        self._begun[id] = (_WAIT, name, self.locate()[:2], None, None, monotonic_ns())
         self._end(id, edges, None)
 
     def _end(self, id: int, edges: Edges, error: str | None) -> None:
@@ -181,8 +204,9 @@ class Recorder(Listener):
 def _entry(
     id: int, begun: _Begun, edges: Edges, status: int, ended: int, error: str | None
 ) -> Entry:
-    kind, name, site, detail, started = begun
-    head = (id, kind, name, None, site, None, detail, tuple(edges))
+    kind, name, site, detail, scope, started = begun
+    footprint = None if kind == _CALLBACK else NO_MEMORY
+    head = (id, kind, name, None, site, None, detail, footprint, scope, tuple(edges))
     return (*head, status, started, 0, started, ended, None, error)
 
 

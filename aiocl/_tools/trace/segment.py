@@ -49,17 +49,18 @@ class Segment:
         _WORD.pack_into(self._map, start, len(data))
         self._end = end
         if isinstance(item, tuple) and isinstance(item[EDGES_FIELD], int):
-            self._models[item[2:7]] = -start
+            self._models[item[2:EDGES_FIELD]] = -start
 
     def write_briefly(self, entry: Entry) -> bool:
         """Write an entry as a brief item, or return False if it must be written in full.
 
         The entry's edges must be a single number, the id of the previous command.
         """
-        model, start = self._models.get(entry[2:7]), self._end
+        model, start = self._models.get(entry[2:EDGES_FIELD]), self._end
         if model is None or start + _BRIEF_SIZE > self._size:
             return False
-        _pack_brief(self._map, start, model, entry[0], entry[7], entry[9], entry[11], entry[12])
+        previous, _, queued, _, started, ended, _, _ = entry[EDGES_FIELD:]
+        _pack_brief(self._map, start, model, entry[0], previous, queued, started, ended)
         self._end = start + _BRIEF_SIZE
         return True
 
@@ -87,5 +88,7 @@ def read_segment(path: Path) -> Iterator[Any]:
             if not ended:
                 return
             model = items[-length]
-            yield (id, *model[1:7], previous, model[8], queued, queued, started, ended, *model[13:])
+            _, status, *_, worker, error = model[EDGES_FIELD:]
+            times = queued, queued, started, ended
+            yield (id, *model[1:EDGES_FIELD], previous, status, *times, worker, error)
             position += _BRIEF.size

@@ -2,6 +2,9 @@
 
 Later releases must read every version: add fields freely, but never change what one means.
 In version 1 an edge is its source and its reason. Version 2 adds its strength.
+
+Many records use the same memory, so the header lists each access once, and a record's `reads` and
+`writes` are places in that list. A record without them may have touched anything.
 """
 
 import dataclasses
@@ -10,7 +13,16 @@ from typing import Any
 
 from aiocl._model import Finding, Status
 from aiocl._tools.order import Reason, Strength
-from aiocl._tools.trace.records import Activity, Records, Snapshot, TraceEdge, TraceRecord, text_of
+from aiocl._tools.trace.records import (
+    Activity,
+    Records,
+    Snapshot,
+    TraceAccess,
+    TraceEdge,
+    TraceRecord,
+    accesses_of,
+    text_of,
+)
 
 VERSION = 2
 
@@ -31,36 +43,60 @@ FIELDS: dict[str, Any] = {
     "worker": _MAYBE_TEXT,
     "detail": _MAYBE_TEXT,
     "error": _MAYBE_TEXT,
+    "scope": _MAYBE_TEXT,
 }
 _TIMES = ("queued", "submitted", "started", "ended")
+_ACCESS_FIELDS: dict[str, Any] = {
+    "memory": int,
+    "name": _TEXT,
+    "start": int,
+    "end": int,
+    "address": int | None,
+    "is_borrowed": bool,
+}
 
 
 class NewerVersion(Exception):
     pass
 
 
-def dump_header(snapshot: Snapshot, origin: int) -> dict[str, Any]:
+class Dump:
     """Times are stored relative to `origin`, since absolute ones are too large for JavaScript."""
-    return {
-        "version": VERSION,
-        "origin": str(origin),
-        "taken": snapshot.taken - origin,
-        "dropped": snapshot.dropped,
-        "findings": [
-            {"kind": found.kind, "message": text_of(found), "records": found.record_ids}
-            for found in snapshot.findings
-        ],
-        "notes": snapshot.notes,
-    }
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self.origin, _ = snapshot.span()
+        used = (one for record in snapshot.records.values() for one, _ in accesses_of(record))
+        self._places = {access: place for place, access in enumerate(dict.fromkeys(used))}
+
+    def header(self) -> dict[str, Any]:
+        snapshot = self._snapshot
+        return {
+            "version": VERSION,
+            "origin": str(self.origin),
+            "taken": snapshot.taken - self.origin,
+            "dropped": snapshot.dropped,
+            "findings": [
+                {"kind": found.kind, "message": text_of(found), "records": found.record_ids}
+                for found in snapshot.findings
+            ],
+            "notes": snapshot.notes,
+            "accesses": [_present(access, (*_ACCESS_FIELDS, "rows")) for access in self._places],
+        }
+
+    def record(self, record: TraceRecord) -> dict[str, Any]:
+        fields = _present(record, FIELDS)
+        for name in _TIMES:
+            if name in fields:
+                fields[name] -= self.origin
+        fields["edges"] = [(*edge, edge.strength) for edge in record.edges]
+        for name, accesses in _present(record, ("reads", "writes")).items():
+            fields[name] = [self._places[access] for access in accesses]
+        return fields
 
 
-def dump_record(record: TraceRecord, origin: int) -> dict[str, Any]:
-    fields = {name: value for name in FIELDS if (value := getattr(record, name)) is not None}
-    for name in _TIMES:
-        if name in fields:
-            fields[name] -= origin
-    fields["edges"] = [(*edge, edge.strength) for edge in record.edges]
-    return fields
+def _present(item: object, names: Iterable[str]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(item, name)) is not None}
 
 
 def load_snapshot(header: Any, records: Iterable[Any]) -> Snapshot:
@@ -68,7 +104,10 @@ def load_snapshot(header: Any, records: Iterable[Any]) -> Snapshot:
     if (version := _checked("the version", header["version"], int)) > VERSION:
         raise NewerVersion(version)
     origin = _checked("the origin", int(header["origin"]), int)
-    loaded = {(record := _load_record(fields, origin, version)).id: record for fields in records}
+    accesses = dict(enumerate(map(_load_access, header.get("accesses", ()))))
+    loaded = {
+        (one := _load_record(fields, origin, version, accesses)).id: one for fields in records
+    }
     if version == 1:
         loaded = {id: _with_strengths(record, loaded) for id, record in loaded.items()}
     return Snapshot(
@@ -93,10 +132,31 @@ def _checked(what: str, value: Any, allowed: type) -> Any:
     return value
 
 
-def _load_record(stored: Any, origin: int, version: int) -> TraceRecord:
-    fields = dict.fromkeys(FIELDS) | {name: stored[name] for name in FIELDS if name in stored}
-    for name, allowed in FIELDS.items():
-        _checked(f"a record's {name}", fields[name], allowed)
+def _checked_fields(owner: str, stored: Any, types: dict[str, Any]) -> dict[str, Any]:
+    fields = dict.fromkeys(types) | {name: stored[name] for name in types if name in stored}
+    for name, allowed in types.items():
+        _checked(f"{owner}'s {name}", fields[name], allowed)
+    return fields
+
+
+def _load_access(stored: Any) -> TraceAccess:
+    fields = _checked_fields("an access", stored, _ACCESS_FIELDS)
+    if "rows" in stored:
+        width, pitch = fields["rows"] = tuple(map(int, stored["rows"]))
+        if not 0 < width <= pitch:
+            raise ValueError(f"an access has rows of {width} bytes that start {pitch} apart")
+    if fields["start"] >= fields["end"]:
+        raise ValueError(f"an access starts at {fields['start']} and ends at {fields['end']}")
+    return TraceAccess(**fields)
+
+
+def _load_record(
+    stored: Any, origin: int, version: int, accesses: dict[int, TraceAccess]
+) -> TraceRecord:
+    fields = _checked_fields("a record", stored, FIELDS)
+    if "writes" in stored:
+        for name in ("reads", "writes"):
+            fields[name] = tuple(accesses[place] for place in stored[name])
     if stored["status"] > Status.QUEUED:
         raise ValueError(f"a record's status is {stored['status']}")
     times = {name: stored[name] + origin for name in _TIMES if fields[name] is not None}

@@ -7,9 +7,11 @@ from collections.abc import Iterator, Sequence
 
 from aiocl._model import printable
 from aiocl._scheduler import CommandKind
+from aiocl._tools.trace.advice import Advice
 from aiocl._tools.trace.layout import tracks
-from aiocl._tools.trace.questions import critical_path, waiting_for
+from aiocl._tools.trace.questions import waiting_for
 from aiocl._tools.trace.records import Activity, Snapshot, TraceRecord
+from aiocl._tools.trace.timing import Total, busy_time, overlap_in_words, totals
 from aiocl._tools.wording import counted, duration, table
 
 MAX_ROWS = 10
@@ -22,9 +24,20 @@ def summarise(snapshot: Snapshot) -> str:
         counted(kinds[kind], kind) for kind in (*CommandKind, *Activity) if kinds[kind]
     )
     headline = f"{counts} in {duration(last - first)}" if counts else "The trace is empty."
-    sections = (_failures, _findings, _unfinished, _queues, _slowest, _critical)
+    advice = Advice(snapshot)
+    sections = (
+        _failures(snapshot),
+        _findings(snapshot),
+        _possible_hazards(advice),
+        _unfinished(snapshot),
+        _queues(snapshot),
+        *itertools.starmap(_running_time, totals(snapshot.records).items()),
+        _critical(advice),
+        _needless(advice),
+        advice.notes,
+    )
     paragraphs = ["\n".join([headline, *snapshot.all_notes()])]
-    paragraphs += filter(None, ("\n".join(section(snapshot)) for section in sections))
+    paragraphs += filter(None, map("\n".join, sections))
     return printable("\n\n".join(paragraphs), keep="\n")
 
 
@@ -58,6 +71,12 @@ def _findings(snapshot: Snapshot) -> Iterator[str]:
         yield from _limited([textwrap.indent(text, "  ") for text in texts])
 
 
+def _possible_hazards(advice: Advice) -> Iterator[str]:
+    if advice.hazards:
+        yield "Possible hazards, judged by whole arguments (the checks can tell if they are real)"
+        yield from _limited([textwrap.indent(one.message, "  ") for one in advice.hazards])
+
+
 def _unfinished(snapshot: Snapshot) -> Iterator[str]:
     unfinished = [record for record in snapshot.records.values() if record.ended is None]
     awaited = {edge.source for record in unfinished for edge in record.edges}
@@ -79,39 +98,46 @@ def _queues(snapshot: Snapshot) -> Iterator[str]:
     rows = []
     for track in tracks(snapshot):
         if track.group == "Queues":
-            busy = reached = 0
-            for bar in track.bars:
-                busy += max(0, bar.end - max(bar.start, reached))
-                reached = max(reached, bar.end)
+            busy = busy_time((bar.start, bar.end) for bar in track.bars)
             rows.append((track.name, counted(len(track.bars), "command"), f"busy {duration(busy)}"))
     if rows:
         yield "Queues"
         yield from _limited(table(rows, "<><"))
+        if overlap := overlap_in_words(snapshot.records):
+            yield f"  {overlap}"
 
 
-def _slowest(snapshot: Snapshot) -> Iterator[str]:
-    groups: dict[tuple[str, str], list[int]] = {}
-    for record in snapshot.records.values():
-        if record.duration and record.kind != Activity.WAIT:
-            groups.setdefault((record.title, record.site), []).append(record.duration)
+def _running_time(heading: str, entries: list[Total]) -> Iterator[str]:
+    yield heading
     rows = [
-        (duration(sum(times)), f"{len(times):,}", duration(max(times)), *key)
-        for key, times in sorted(groups.items(), key=lambda item: -sum(item[1]))
+        (duration(one.time), f"{one.count:,}", duration(one.longest.duration), one.name, one.site)
+        for one in entries
     ]
-    if rows:
-        yield "Running time"
-        heading, *lines = table([("total", "count", "longest", "what", "where"), *rows], ">>><<")
-        yield heading
-        yield from _limited(lines)
+    columns = ("total", "count", "longest", "what", "where" if entries[0].site else "")
+    first, *lines = table([columns, *rows], ">>><<")
+    yield first
+    yield from _limited(lines)
 
 
-def _critical(snapshot: Snapshot) -> Iterator[str]:
-    if path := critical_path(snapshot.records):
-        total = duration(sum(record.duration for record in path))
-        yield f"Critical path: {total} in {counted(len(path), 'step')}"
+def _critical(advice: Advice) -> Iterator[str]:
+    if path := advice.path.records():
+        yield f"Critical path: {duration(advice.path.time)} in {counted(len(path), 'step')}"
         rows = []
         for (title, site), run in itertools.groupby(path, lambda step: (step.title, step.site)):
             times = [record.duration for record in run]
             repeats = f" x {len(times):,}" if len(times) > 1 else ""
             rows.append((duration(sum(times)), title + repeats, site))
         yield from _limited(table(rows, "><<"))
+
+
+def _needless(advice: Advice) -> Iterator[str]:
+    if advice.needless:
+        yield "Needless waits"
+        yield f"  {advice.verdict()}"
+        rows = [
+            (duration(best.saving), f"{1 + len(rest):,}", f"{best.later} waits for {best.earlier}")
+            for best, *rest in advice.needless
+        ]
+        first, *lines = table([("saves", "count", "what"), *rows], ">><")
+        yield first
+        yield from _limited(lines)

@@ -8,6 +8,7 @@ from time import monotonic_ns
 
 from aiocl._model import Finding, invalid, natural
 from aiocl._tools.trace import questions
+from aiocl._tools.trace.critical import CriticalPath
 from aiocl._tools.trace.recorder import Recorder
 from aiocl._tools.trace.records import (
     DEFAULT_LIMIT,
@@ -88,7 +89,26 @@ class Trace:
 
     def critical_path(self) -> list[TraceRecord]:
         """The chain of dependencies with the most running time, first to last."""
-        return questions.critical_path(self._snapshot().records)
+        return CriticalPath(self._snapshot().records).records()
+
+    def needless_waits(self) -> list[tuple[TraceRecord, TraceRecord]]:
+        """The wait-list edges that guard no memory, each as its earlier and its later command.
+
+        All of them can be dropped together: whatever conflicts in this trace stays in order.
+        """
+        from aiocl._tools.trace.needless import needless_edges
+
+        snapshot = self._snapshot()
+        return [(snapshot.records[a], snapshot.records[b]) for a, b in needless_edges(snapshot)]
+
+    def possible_hazards(self) -> list[tuple[TraceRecord, TraceRecord]]:
+        """Pairs of commands in no order, of which one may write memory that the other uses.
+
+        A kernel counts for the whole of each argument. The checks can tell what it really touched.
+        """
+        from aiocl._tools.trace.hazards import possible_hazards
+
+        return [(found.first, found.second) for found in possible_hazards(self._snapshot())]
 
     def summary(self) -> str:
         """What `aiocl trace FILE` prints."""

@@ -15,7 +15,8 @@ function hover(record, event) {
   timeline.canvas.style.cursor = record ? "pointer" : "grab";
   if (record) {
     const figure = record.status ? record.state : formatTime(record.bar.end - record.bar.start);
-    tip.textContent = `${record.title.slice(0, 300)}\n${figure} · ${record.site}`;
+    const scope = record.scope ? `\nin ${record.scope.slice(0, 300)}` : "";
+    tip.textContent = `${record.title.slice(0, 300)}\n${figure} · ${record.site}${scope}`;
     tip.style.left = `${Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 4)}px`;
     tip.style.top = `${Math.min(event.clientY + 16, innerHeight - tip.offsetHeight - 4)}px`;
   }
@@ -101,6 +102,7 @@ byId("search").addEventListener("keydown", (event) => {
 });
 
 const showAll = () => timeline.show(0, trace.span);
+const showCommands = () => timeline.frame(trace.records.filter((record) => record.kind === "command"));
 const zoomIn = () => timeline.zoom(0.5, choice.selected?.bar.start);
 const zoomOut = () => timeline.zoom(2);
 const KEYS = new Map([
@@ -123,9 +125,7 @@ addEventListener("keydown", (event) => {
 byId("zoom-in").addEventListener("click", zoomIn);
 byId("zoom-out").addEventListener("click", zoomOut);
 byId("fit").addEventListener("click", showAll);
-byId("fit-commands").addEventListener("click", () =>
-  timeline.frame(trace.records.filter((record) => record.kind === "command")),
-);
+byId("fit-commands").addEventListener("click", showCommands);
 for (const id of ["arrows", "critical"]) byId(id).addEventListener("change", () => timeline.redraw());
 timeline.scroller.addEventListener("scroll", () => timeline.redraw());
 new ResizeObserver(() => timeline.redraw()).observe(timeline.scroller);
@@ -136,4 +136,5 @@ matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
 
 fillHeader();
 fillPanel();
+showCommands(); // A build can take far longer than all the commands together.
 timeline.draw();

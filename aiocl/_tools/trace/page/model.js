@@ -17,7 +17,16 @@ const trace = (() => {
     record.before = [];
     record.after = [];
     record.findings = [];
+    record.hazards = [];
+    for (const use of ["reads", "writes"]) record[use] = record[use]?.map((place) => header.accesses[place]);
   }
+  // If there are many, those from the same two lines of the program are in one group.
+  const needless = view.needless.map((alike) =>
+    alike.map(([source, target, saving]) => {
+      return { source: index.get(source), target: index.get(target), strength: "needless", saving };
+    }),
+  );
+  const savings = new Map(needless.flat().map((wait) => [`${wait.source.id} ${wait.target.id}`, wait.saving]));
   const edges = [];
   for (const [position, target] of records.entries()) {
     let drawn = new Set(view.arrows[position]);
@@ -29,7 +38,8 @@ const trace = (() => {
     for (const [id, reason, strength] of target.edges) {
       const source = index.get(id);
       if (!source) continue;
-      const edge = { source, target, reason, strength };
+      const saving = reason === "wait list" ? savings.get(`${id} ${target.id}`) : undefined;
+      const edge = { source, target, reason, strength, saving };
       if (drawn.has(id)) edges.push(edge);
       target.before.push(edge);
       source.after.push(edge);
@@ -42,6 +52,15 @@ const trace = (() => {
   }
   const findings = header.findings.map((found) => ({ ...found, records: known(found.records) }));
   for (const found of findings) found.records.forEach((record) => record.findings.push(found));
+  const hazards = view.hazards.map(({ message, pairs }) => ({ message, pairs: pairs.map(known) }));
+  for (const [one, other] of hazards.flatMap(({ pairs }) => pairs)) {
+    one.hazards.push(other);
+    other.hazards.push(one);
+  }
+  const totals = Object.entries(view.totals).map(([heading, rows]) => {
+    const total = ([name, site, time, count, id]) => ({ name, site, time, count, longest: index.get(id) });
+    return { heading, rows: rows.map(total) };
+  });
   const critical = known(view.critical);
   for (const record of critical) record.critical = true;
   const assumedSteps = new Set(view.assumedSteps);
@@ -60,6 +79,13 @@ const trace = (() => {
     records: [...records].sort((a, b) => a.id - b.id),
     arrows: edges,
     findings,
+    hazards,
+    hazardPairs: hazards.flatMap(({ pairs }) => pairs),
+    needless,
+    needlessArrows: needless.flat(),
+    needlessVerdict: view.needlessVerdict,
+    overlap: view.overlap,
+    totals,
     critical,
     criticalArrows,
     failures: known(view.failures),
@@ -76,8 +102,10 @@ function search(text) {
   const words = text.toLowerCase().split(/\s+/).filter(Boolean);
   if (!words.length) return null;
   const matches = trace.records.filter((r) => {
-    r.text ??= [r.label, r.name, r.kind, r.site, r.queue, r.worker, r.state, r.detail, r.error]
+    r.text ??= [r.label, r.name, r.kind, r.site, r.scope, r.queue, r.worker, r.state, r.detail, r.error]
       .concat(r.findings.map((found) => found.kind))
+      .concat([...(r.reads ?? []), ...(r.writes ?? [])].map((access) => access.name))
+      .concat(r.hazards.length ? "possible hazard" : [], r.before.some(isNeedless) ? "needless wait" : [])
       .join("\n")
       .toLowerCase();
     return words.every((word) => r.text.includes(word));
@@ -95,5 +123,6 @@ function formatTime(time, resolution) {
   return `${(time / size).toFixed(Math.max(0, digits))} ${unit}`;
 }
 
+const isNeedless = (edge) => edge.saving !== undefined;
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);

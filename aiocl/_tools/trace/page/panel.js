@@ -15,12 +15,12 @@ function button(className, action, ...children) {
   return made;
 }
 
-function item(record, aside = record.site, figure) {
+function item(record, aside = record.site, figure, title = record.title) {
   figure ??= record.status ? record.state.split(" (")[0] : formatTime(record.bar.end - record.bar.start);
   return button(
     record.status < 0 ? "item failed" : "item",
     () => select(record, true),
-    element("b", "", record.title),
+    element("b", "", title),
     element("span", "faint", aside),
     element("span", "", figure),
   );
@@ -47,48 +47,72 @@ function findingBlock({ kind, message, records }) {
   return [text, ...records.map((record) => item(record))];
 }
 
+function hazardBlock({ message, pairs }) {
+  const text = element("pre", "possible", element("b", "", "possible hazard: "), message);
+  return [text, ...pairs[0].map((record) => item(record))];
+}
+
+const savingText = (saving) => (saving ? `saves ${formatTime(saving)}` : "saves no time");
+
+// A group shows the wait that saves the most, and a click selects the command that waits.
+function needlessBlock(alike) {
+  const [{ source, target, saving }] = alike;
+  return [
+    item(target, target.site + repeats(alike.length), savingText(saving)),
+    element("div", "faint below", `waits for ${source.title} (${source.site})`),
+  ];
+}
+
 function failureBlock(record) {
   return record === trace.failures[0] && record.error
     ? [element("pre", "", record.error), item(record)]
     : [item(record)];
 }
 
-// Joins records of one title and line; `key` says which may be joined.
-function grouped(records, key) {
-  const groups = new Map();
-  for (const record of records) {
-    const name = key(record);
-    if (!groups.has(name)) groups.set(name, { longest: record, count: 0, time: 0 });
-    const group = groups.get(name);
-    group.count++;
-    group.time += record.duration;
-    if (record.duration > group.longest.duration) group.longest = record;
+// Joins each run of steps that have the same title and line.
+function criticalRuns() {
+  const runs = [];
+  for (const record of trace.critical) {
+    const { title: name, site } = record;
+    if (runs.at(-1)?.name !== name || runs.at(-1).site !== site) {
+      runs.push({ name, site, longest: record, count: 0, time: 0 });
+    }
+    const run = runs.at(-1);
+    run.count++;
+    run.time += record.duration;
+    if (record.duration > run.longest.duration) run.longest = record;
   }
-  return [...groups.values()];
+  return runs;
 }
 
-function groupItem({ longest, count, time }) {
-  const repeats = count > 1 ? ` × ${count.toLocaleString("en")}` : "";
-  return item(longest, longest.site + repeats, formatTime(time));
+const repeats = (count) => (count > 1 ? ` × ${count.toLocaleString("en")}` : "");
+
+function totalItem({ name, site, longest, count, time }) {
+  return item(longest, site + repeats(count), formatTime(time), name);
+}
+
+function introduced(made, text) {
+  made?.firstChild.after(element("div", "faint", text));
+  return made;
 }
 
 function overviewPanel() {
-  const place = (record) => `${record.title}\n${record.site}`;
-  let run = 0;
-  let last = null;
-  const runOf = (record) => (place(record) === last ? run : ((last = place(record)), ++run));
-  const work = trace.records.filter((record) => record.duration && record.kind !== "wait");
   const length = trace.critical.reduce((time, record) => time + record.duration, 0);
-  const path = section("Critical path", grouped(trace.critical, runOf), groupItem);
-  path?.firstChild.after(
-    element("div", "faint", `${formatTime(length)} in ${counted(trace.critical.length, "step")}`),
-  );
   return [
     section("Failures", trace.failures, failureBlock, 5),
     section("Findings", trace.findings, findingBlock, 3),
+    introduced(
+      section("Possible hazards", trace.hazards, hazardBlock, 3),
+      "Judged by whole arguments. The checks can tell if they are real.",
+    ),
     section("Unfinished", trace.unfinished, item, 5),
-    path,
-    section("Running time", grouped(work, place).sort((a, b) => b.time - a.time), groupItem),
+    introduced(section("Needless waits", trace.needless, needlessBlock, 5), trace.needlessVerdict),
+    trace.overlap && element("section", "", element("h3", "", "Overlap"), trace.overlap),
+    introduced(
+      section("Critical path", criticalRuns(), totalItem),
+      `${formatTime(length)} in ${counted(trace.critical.length, "step")}`,
+    ),
+    ...trace.totals.map(({ heading, rows }) => section(heading, rows, totalItem)),
   ];
 }
 
@@ -97,7 +121,13 @@ function matchesPanel(matches) {
   return [section(title, matches, item, 50) ?? element("h3", "", "Nothing found")];
 }
 
-function caption({ reason, strength }) {
+function accessLine({ name, start, end }) {
+  return element("div", "access", name, element("span", "faint", ` bytes ${start} to ${end - 1}`));
+}
+
+function caption(edge) {
+  const { reason, strength, saving } = edge;
+  if (isNeedless(edge)) return `needless, ${savingText(saving)}`;
   return reason + { certain: "", assumed: " (assumed)", none: " (orders nothing)" }[strength];
 }
 
@@ -107,9 +137,11 @@ function recordPanel(record) {
   const facts = [
     ["Name", record.label && record.name],
     ["Status", record.state],
+    ["Scope", record.scope],
     ["Queue", record.queue],
     ["Worker", record.worker],
     [isCommand ? "Size" : "Detail", record.detail],
+    ["Memory", isCommand && !record.writes && "not known"],
     [isCommand ? "Enqueued at" : "Made at", record.site],
     ["In", record.line && record.file.replace(/[^/]*$/, "")],
     ["Ran for", record.duration && formatTime(record.duration)],
@@ -126,6 +158,9 @@ function recordPanel(record) {
     record.error && element("pre", "", record.error),
     element("dl", "", facts.flatMap(([name, value]) => [element("dt", "", name), element("dd", "", value)])),
     section("Findings", record.findings, findingBlock),
+    section("Possible hazards with", record.hazards, item),
+    section("Reads", record.reads ?? [], accessLine),
+    section("Writes", record.writes ?? [], accessLine),
     section("Comes after", record.before, (edge) => item(edge.source, caption(edge))),
     section("Comes before", record.after, (edge) => item(edge.target, caption(edge))),
   ];
@@ -146,8 +181,20 @@ function fillHeader() {
     element("span", "", `${counted(commands, "command")} on ${counted(queues, "queue")}`),
     badge(trace.failures, "failed", counted(trace.failures.length, "failure")),
     badge(trace.findings, "finding", counted(trace.findings.length, "finding")),
+    badge(trace.hazards, "possible", counted(trace.hazards.length, "possible hazard")),
+    badge(trace.needless, "needless", counted(trace.needlessArrows.length, "needless wait")),
     badge(trace.unfinished, "", `${trace.unfinished.length.toLocaleString("en")} unfinished`),
   ];
   byId("totals").append(...parts.filter(Boolean));
+  const marked = {
+    failed: trace.failures,
+    finding: trace.findings,
+    possible: trace.hazards,
+    needless: trace.needless,
+    unfinished: trace.unfinished,
+  };
+  for (const [key, entries] of Object.entries(marked)) {
+    document.querySelector(`.key.${key}`).parentNode.hidden = !entries.length;
+  }
   byId("notes").append(...trace.notes.map((note) => element("div", "", note)));
 }

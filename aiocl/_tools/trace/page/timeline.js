@@ -11,7 +11,7 @@ const MAX_LEVELS = 12;
 const MAX_ARROWS = 400;
 const MIN_SPAN = 100;
 const HUES = [212, 160, 262, 190, 98, 236, 48, 138];
-const DASHES = { certain: [], assumed: [5, 3], none: [1, 3] }; // for each strength of edge
+const DASHES = { certain: [], assumed: [5, 3], none: [1, 3], needless: [7, 3] }; // for each kind of arrow
 const FONT = "12px system-ui, sans-serif";
 
 class Timeline {
@@ -39,7 +39,7 @@ class Timeline {
 
   readTheme() {
     const style = getComputedStyle(document.documentElement);
-    const names = "paper shade rule ink faint accent critical failed finding idle tone".split(" ");
+    const names = "paper shade rule ink faint accent critical failed finding needless idle tone".split(" ");
     const pairs = names.map((name) => [name, style.getPropertyValue(`--${name}`).trim()]);
     const colors = (this.colors = Object.fromEntries(pairs));
     const fills = new Map();
@@ -258,6 +258,9 @@ class Timeline {
         this.drawArrow(pen, ends, this.colors.critical, 1.6, 1);
       }
     }
+    for (const ends of this.distinctArrows(trace.needlessArrows) ?? []) {
+      this.drawArrow(pen, ends, this.colors.needless, 2.2, 1);
+    }
     return plain !== null;
   }
 
@@ -302,19 +305,28 @@ class Timeline {
   }
 
   drawFindings(pen) {
-    for (const { records } of trace.findings) {
-      const marks = records.map(({ bar }) => [this.x((bar.start + bar.end) / 2), bar.y - BAR / 2]);
+    const { finding, paper } = this.colors;
+    const inView = ({ bar }) => bar.end >= this.from && bar.start <= this.to;
+    const possible = trace.hazardPairs.filter((pair) => pair.some(inView));
+    // If there are too many to read, an even sample shows where they lie.
+    const stride = Math.ceil(possible.length / MAX_ARROWS);
+    for (let i = 0; i < possible.length; i += stride) this.drawMarks(pen, possible[i], paper, finding);
+    for (const { records } of trace.findings) this.drawMarks(pen, records, finding, paper);
+  }
+
+  // Draws a diamond on each record, and a dotted line through them.
+  drawMarks(pen, records, fill, outline) {
+    const marks = records.map(({ bar }) => [this.x((bar.start + bar.end) / 2), bar.y - BAR / 2]);
+    pen.beginPath();
+    for (const [x, y] of marks) pen.lineTo(clamp(x, -2000, this.width + 2000), y);
+    stroke(pen, this.colors.finding, 1.5, [2, 3]);
+    for (const [x, y] of marks) {
       pen.beginPath();
-      for (const [x, y] of marks) pen.lineTo(clamp(x, -2000, this.width + 2000), y);
-      stroke(pen, this.colors.finding, 1.5, [2, 3]);
-      for (const [x, y] of marks) {
-        pen.beginPath();
-        for (const [dx, dy] of [[0, -6], [6, 0], [0, 6], [-6, 0]]) pen.lineTo(x + dx, y + dy);
-        pen.closePath();
-        pen.fillStyle = this.colors.finding;
-        pen.fill();
-        stroke(pen, this.colors.paper, 1);
-      }
+      for (const [dx, dy] of [[0, -6], [6, 0], [0, 6], [-6, 0]]) pen.lineTo(x + dx, y + dy);
+      pen.closePath();
+      pen.fillStyle = fill;
+      pen.fill();
+      stroke(pen, outline, 1.2);
     }
   }
 
