@@ -124,6 +124,19 @@ class Own:
             async with aiocl.open_context(aiocl.Device()) as ctx:
                 ctx.create_queue().enqueue_fill(ctx.create_buffer(x), 1)
 
+    async def scope(self):
+        def work(scope):
+            queue = scope.create_queue()
+            queue.enqueue_kernel(self.kernel, SIZE, args=[scope.create_buffer(SIZE, np.int32)])
+            queue.map(self.x)
+
+        if WAY == "plain":
+            with self.ctx.scope() as scope:
+                work(scope)
+        else:
+            async with self.ctx.scope() as scope:
+                work(scope)
+
     async def drop(self):
         await self.ctx.create_queue().read(self.ctx.create_buffer(np.zeros(1)))
 
@@ -178,6 +191,7 @@ async def attempt(user, point):
 
 async def check_that_it_works(user, point):
     assert not user.x.map_count, point.place
+    assert WAY == "pyopencl" or not user.ctx._inner, point.place
     before = await user.read()
     await user.launch()
     assert (await user.read() == before + 1).all(), point.place

@@ -51,6 +51,11 @@ def test_other_handlers_and_loops(way, raised, action):
     assert points_tried(way, action, raised, 11) > 30
 
 
+@pytest.mark.parametrize("way", ["plain", "trio", "asyncio"])
+def test_ctrl_c_in_a_scope(way):
+    assert points_tried(way, "scope", "KeyboardInterrupt", 5) > 30
+
+
 @pytest.mark.parametrize("tool", ["check", "trace"])
 def test_ctrl_c_as_a_tool_forgets_a_queue_or_an_array(tool):
     assert points_tried("plain", "drop", "KeyboardInterrupt", 1, tool) > 30
