@@ -53,8 +53,10 @@ class NumberedTasks:
     def stacks(self) -> Iterator[tuple[str, list[Site]]]:
         for task in self._host_tasks():
             name, coroutine = task.get_name(), task.get_coro()
-            # asyncio's own names, such as "Task-7", count the tasks of the whole process.
-            yield _name_of(coroutine) if name.startswith("Task-") else name, _await_stack(coroutine)
+            # asyncio's own names, such as "Task-7", count the tasks of the whole process. Python
+            # 3.13.0 gives the name "None" instead.
+            is_unnamed = name.startswith("Task-") or name == "None"
+            yield _name_of(coroutine) if is_unnamed else name, _await_stack(coroutine)
 
     def raise_in_tasks(self, error: Exception) -> None:
         """Cancel every task, and put `error` in the place of the cancellation, which it ignores."""
