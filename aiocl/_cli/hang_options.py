@@ -24,13 +24,17 @@ class ExplainHangs(Tool):
     _timer: HangTimer | None = None
 
     def context_opened(self, view: ContextView) -> None:
-        if (seconds := self.options["seconds"]) is not None:
-            from aiocl._cli.hangs import HangTimer
+        # This must not wait until the exit. Loading the module evaluates code for a named tuple,
+        # after which Python forgets a Ctrl-C, and exits with 1 instead of dying of the signal.
+        from aiocl._cli.hangs import HangTimer
 
+        if (seconds := self.options["seconds"]) is not None:
             self._timer = self._timer or HangTimer(self.process, seconds, self._hung)
             self._timer.watch(view)
 
     def interrupted(self) -> None:
+        if not self.process.open_contexts():
+            return
         from aiocl._cli.hangs import unfinished_work
 
         if work := unfinished_work(self.process):
