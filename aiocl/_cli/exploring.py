@@ -20,8 +20,10 @@ from aiocl._explore import (
     ThreadDirector,
     Verdict,
     investigate,
+    tried_without_checks,
 )
 from aiocl._run import Defaults, HostProcess, Tool, report, say
+from aiocl._run.common import CheckProgram
 from aiocl._tools import ContextView
 
 _NOTE, _LENGTH = "note", "length"
@@ -87,8 +89,12 @@ def explore(arguments: argparse.Namespace, invocation: Invocation) -> int:
     repeater = Repeater(arguments.timeout, ends_idle_waits=True)
     search = ProgramSearch(arguments.seed or 0, arguments.quirks)
 
-    def run(attempt: Attempt) -> _Run:
-        return _Run(attempt, repeater.run(_with_attempt(invocation, attempt)))
+    def run(attempt: Attempt, program: Invocation = invocation) -> _Run:
+        return _Run(attempt, repeater.run(_with_attempt(program, attempt)))
+
+    def run_unchecked(plan: Plan) -> _Run:
+        tools = {tool: how for tool, how in invocation.tools.items() if tool is not CheckProgram}
+        return run(Attempt(plan), dataclasses.replace(invocation, tools=tools))
 
     for number, attempt in enumerate(itertools.islice(search, arguments.explore), 1):
         found = run(attempt)
@@ -105,6 +111,8 @@ def explore(arguments: argparse.Namespace, invocation: Invocation) -> int:
             verdict = investigate(
                 found, lambda plan: run(Attempt(plan)), number > 1, "cl{Stage}Program"
             )
+            if CheckProgram in invocation.tools and found.outcome.returncode:
+                verdict = tried_without_checks(verdict, run_unchecked)
             _show_output(verdict.run.outcome)
             invocation.conclude(verdict.run.outcome)
             _report(verdict, arguments)

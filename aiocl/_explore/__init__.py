@@ -29,7 +29,7 @@ from aiocl._explore.search import Attempt, ProgramSearch
 from aiocl._explore.space import field_meaning
 from aiocl._explore.threads import ThreadDirector
 from aiocl._explore.trial import WrongLoopError
-from aiocl._explore.verdict import Isolation, Verdict, investigate, isolate
+from aiocl._explore.verdict import Isolation, Verdict, investigate, isolate, tried_without_checks
 
 __all__ = [
     "Attempt",
@@ -48,4 +48,5 @@ __all__ = [
     "investigate",
     "isolate",
     "replay",
+    "tried_without_checks",
 ]

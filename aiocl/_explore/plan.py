@@ -66,7 +66,7 @@ class Plan:
 
     def token(self) -> str:
         """The plan as text. It has only letters, digits and a hyphen, so it needs no quoting."""
-        check = [self.check.suppress, self.check.strict] if self.check else 0
+        check = _packed(self.check) if self.check else 0
         # Format 2 adds the loop. A run under trio keeps format 1, which every release can read.
         version, more = ("v1", []) if self.loop == "trio" else ("v2", [self.loop])
         parts = [self.fields, self.decisions, self.pinned, check, *more]
@@ -86,7 +86,7 @@ class Plan:
                 parts.append("trio")
             fields, decisions, pinned, check, loop = parts
             answers = {key: int(answer) for key, answer in decisions.items()}
-            checks = Checks(suppress=check[0], strict=check[1]) if check else None
+            checks = _unpacked(*check) if check else None
             plan = Plan(dict(fields), answers, dict(pinned), checks, loop)
         except (ValueError, TypeError, LookupError, AttributeError, zlib.error):
             plan = None
@@ -94,6 +94,15 @@ class Plan:
             raise _bad_token(token, "it is damaged or cut short")
         plan.semantics()  # This raises if the token has a field from a later release.
         return plan
+
+
+def _packed(checks: Checks) -> list[object]:
+    """`keep_going` is left out unless it is set, so that other plans keep their tokens."""
+    return [checks.suppress, checks.strict, *([True] if checks.keep_going else [])]
+
+
+def _unpacked(suppress: list[str], strict: bool, keep_going: bool = False) -> Checks:
+    return Checks(suppress=suppress, strict=strict, keep_going=keep_going)
 
 
 def _bad_token(token: object, reason: str) -> Error:

@@ -17,9 +17,10 @@ from aiocl._explore.search import Attempt, Search
 from aiocl._explore.timeout import TrialTimeout
 from aiocl._explore.trial import Scenario, Trial, summary
 from aiocl._explore.trio_trial import TrioTrial
-from aiocl._explore.verdict import investigate
+from aiocl._explore.verdict import investigate, tried_without_checks
 from aiocl._host import interpreters
 from aiocl._model import (
+    CheckError,
     Checks,
     Device,
     Error,
@@ -136,10 +137,14 @@ class _ScenarioRunner:
     def follow(self, plan: Plan) -> Trial:
         return self._trial(Attempt(plan))
 
-    def _trial(self, attempt: Attempt) -> Trial:
+    def _follow_unchecked(self, plan: Plan) -> Trial:
+        return self._trial(Attempt(plan), may_check=False)
+
+    def _trial(self, attempt: Attempt, may_check: bool = True) -> Trial:
         plan = attempt.plan
         trial = _trial_type(plan.loop)(plan, attempt.strategy(), self._timeout)
-        trial.run(self._scenario, self._devices, False if self._refuses_checks else plan.check)
+        check = plan.check if may_check and not self._refuses_checks else False
+        trial.run(self._scenario, self._devices, check)
         return trial
 
     def search(self, search: Search) -> Exploration:
@@ -153,6 +158,8 @@ class _ScenarioRunner:
 
     def _report(self, found: Trial, run: int) -> ExplorationError:
         verdict = investigate(found, self.follow, run > 1, "start_{stage}_program")
+        if found.plan.check is not None and not isinstance(found.error, CheckError):
+            verdict = tried_without_checks(verdict, self._follow_unchecked)
         cause, token = verdict.run.error, verdict.run.plan.token()
         assert cause is not None
         lines = [

@@ -1,7 +1,7 @@
 """Tests the explanation of a failure by repeating it, and says no more than the runs have shown."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic
 
 from aiocl._explore.director import inside_key
@@ -69,6 +69,26 @@ def investigate(
     its stage.
     """
     return _judge(isolate(found, follow, default_passed), build_call)
+
+
+def tried_without_checks(
+    verdict: Verdict[AnyRun], follow: Callable[[Plan], Run]
+) -> Verdict[AnyRun]:
+    """Do not blame the default semantics for a failure that the checks themselves bring about.
+
+    They spoil the memory that is not the host's to read. `follow` makes a run without them.
+    """
+    plan = verdict.run.plan
+    if not verdict.is_confirmed or plan.choices():
+        return verdict
+    if any(follow(plan).symptom == verdict.run.symptom for _ in range(REPEATS)):
+        return verdict
+    diagnosis = (
+        "fails under the checks, and not without them\n  They give the host wrong data wherever"
+        " a device may, as in the target of a read that it has not waited for."
+    )
+    counts = f"{verdict.counts.removesuffix('.')}, and in {Count(0, REPEATS)} without the checks."
+    return replace(verdict, diagnosis=diagnosis, counts=counts)
 
 
 def isolate(

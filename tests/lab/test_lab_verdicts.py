@@ -1,5 +1,6 @@
 """An explanation names the choice that matters, and is given only if repeats bear it out."""
 
+import contextlib
 import itertools
 
 import numpy as np
@@ -10,9 +11,9 @@ import aiocl
 from aiocl._explore import reduction
 
 
-def failure(scenario):
+def failure(scenario, **options):
     with pytest.raises(aiocl.ExplorationError) as caught:
-        aiocl.explore(scenario)
+        aiocl.explore(scenario, **options)
     return caught.value
 
 
@@ -36,8 +37,35 @@ def test_a_confirmed_explanation_has_its_counts():
     )
 
 
-def test_the_default_is_blamed_only_after_repeats():
-    error = failure(flaky(lambda run, flush: True))
+def test_the_default_is_not_blamed_for_what_the_checks_do():
+    async def scenario(ctx):
+        queue, array = ctx.create_queue(), np.zeros(1, np.int32)
+        read = queue.enqueue_read(ctx.create_buffer(np.full(1, 7, np.int32)), array)
+        queue.flush()
+        await trio.lowlevel.checkpoint()
+        assert array[0] == 7
+        await read
+
+    diagnosis = failure(scenario, check=True).diagnosis
+    assert diagnosis.startswith("fails under the checks, and not without them")
+    assert diagnosis.endswith("and in 0 of 5 without the checks.")
+
+
+def test_a_token_keeps_the_settings_of_the_checks():
+    async def scenario(ctx):
+        program = await ctx.build_program("kernel void k(global int *x) { x[9] = 1; }")
+        x = ctx.create_buffer([0], "i4")
+        with contextlib.suppress(aiocl.KernelFault):
+            await ctx.create_queue().enqueue_kernel(program.create_kernel("k"), 1, args=[x])
+
+    token = failure(scenario, check=aiocl.Checks(keep_going=True)).token
+    with pytest.raises(aiocl.CheckError, match="out-of-bounds"):
+        aiocl.replay(scenario, token)
+
+
+@pytest.mark.parametrize("check", [None, True])
+def test_the_default_is_blamed_only_after_repeats(check):
+    error = failure(flaky(lambda run, flush: True), check=check)
     assert error.confirmed
     assert error.diagnosis == (
         "fails under the default semantics and order\nIt failed in 10 of 10 such runs."
