@@ -30,6 +30,7 @@ from aiocl._run.common import (
     SUSPICION,
     CheckProgram,
     merged_findings,
+    remarks_in,
     standing,
 )
 
@@ -80,11 +81,9 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     def conclude(outcome: Outcome) -> None:
         findings = findings_in(outcome)
         _mention_held_objects(outcome)
-        for remark in () if findings else merged_findings(standing(outcome.reported(REMARK))):
-            say(f"this does not fail the run, since the program may expect it: {remark.message}")
         if early.shown:
             say("the program has ended, and these are all its findings\n")
-        for message in listing(findings) if findings else ():
+        for message in listing(findings) if findings else remarks_in(outcome.reported(REMARK)):
             say(message)
         if not (findings or outcome.opened_a_context):
             outcome.fail("nothing was checked: the program opened no context on aiocl")

@@ -81,8 +81,9 @@ if TYPE_CHECKING:
         Findings,
         count_of,
         finding_at,
+        findings_raised_in,
         key_of,
-        summarise,
+        note_findings,
     )
     from aiocl._model.machine import cpu_count, memory_bytes
     from aiocl._model.memory import (
@@ -130,7 +131,7 @@ else:
             "extensions": ("EXTENSIONS",),
             "findings": (
                 *("CheckError", "Finding", "Findings"),
-                *("count_of", "finding_at", "key_of", "summarise"),
+                *("count_of", "finding_at", "findings_raised_in", "key_of", "note_findings"),
             ),
             "check_settings": ("Checks", "scrutiny_of", "with_project_rules"),
             "finding_kinds": ("FindingKind",),
@@ -237,6 +238,7 @@ __all__ = [
     "drop_with",
     "entry_into_library",
     "finding_at",
+    "findings_raised_in",
     "format_site",
     "format_stack",
     "invalid",
@@ -249,6 +251,7 @@ __all__ = [
     "named_code",
     "natural",
     "next_serial",
+    "note_findings",
     "printable",
     "printable_lines",
     "release",
@@ -256,7 +259,6 @@ __all__ = [
     "scrutiny_of",
     "site_of_frames",
     "stack_of",
-    "summarise",
     "target_of",
     "with_project_rules",
     "write_json",

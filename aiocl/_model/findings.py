@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from aiocl._model.errors import Error
@@ -121,6 +121,30 @@ class CheckError(Error):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.findings,), self._state_to_pickle()
+
+
+class _FindingsNote(str):
+    findings: Sequence[Finding]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)  # A pickle must not name a private class.
+
+
+def note_findings(error: BaseException, findings: Sequence[Finding]) -> None:
+    """Add them to an exception that takes precedence over their `CheckError`."""
+    note = _FindingsNote(f"Also, {summarise(findings)}")
+    note.findings = findings
+    error.add_note(note)
+
+
+def findings_raised_in(error: BaseException) -> Iterator[Finding]:
+    """Those of a `CheckError`, and of `note_findings`, in an exception or a group of them."""
+    if isinstance(error, CheckError):
+        yield from error.findings
+    for note in getattr(error, "__notes__", ()):
+        yield from note.findings if isinstance(note, _FindingsNote) else ()
+    for member in error.exceptions if isinstance(error, BaseExceptionGroup) else ():
+        yield from findings_raised_in(member)
 
 
 @dataclasses.dataclass

@@ -14,6 +14,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 import unittest
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -210,6 +211,10 @@ def pytest_runtest_makereport(item: pytest.Item, call: Any) -> Generator[None, A
     failed = call.when == "call" and call.excinfo is not None and _FIXTURE in arguments
     if failed and not item.config.getoption("fulltrace"):
         hide_plumbing(call.excinfo)
+    if call.excinfo is not None and "aiocl._tools.checks" in sys.modules:
+        from aiocl._pytest.verdicts import pass_on_raised_findings
+
+        pass_on_raised_findings(item, call.excinfo.value)
     report = (yield).get_result()
     profile = arguments.get(PROFILE)
     if failed and isinstance(profile, str) and hasattr(report.longrepr, "addsection"):

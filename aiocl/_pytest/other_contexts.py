@@ -1,4 +1,4 @@
-"""Takes `--aiocl-check` and `--aiocl-semantics` to the contexts that the fixture does not open.
+"""Takes `--aiocl-check` to every context, and `--aiocl-semantics` to those outside the fixture.
 
 Those may be in child processes, or behind PyOpenCL, so this uses the tools of `aiocl run`.
 """
@@ -24,7 +24,7 @@ def reach_other_contexts(config: pytest.Config, checks: bool, semantics: Semanti
     if semantics is not None:
         tools[UseSemantics] = changed_fields(semantics)
     # Under `aiocl run --check`, that command's checks, suppressions and listing serve for both.
-    if checks and not any(isinstance(tool, CheckProgram) for tool in HOST_PROCESS.tools):
+    if checks and CheckProgram.in_this_process() is None:
         settings = with_project_rules(Checks(), project_folder(config))
         tools[CheckProgram] = {"suppress": settings.suppress}
     with contextlib.ExitStack() as stack:

@@ -13,6 +13,7 @@ from aiocl._host import Context, ContextBlock, open_context
 from aiocl._model import Checks, with_project_rules
 from aiocl._pytest.deferred import Fixtures
 from aiocl._pytest.reporting import project_folder, rerun_command
+from aiocl._run.common import CheckProgram
 from aiocl._scheduler import block_on
 
 
@@ -21,11 +22,10 @@ def context_for(item: pytest.Item, profile: Any) -> ContextBlock:
 
 
 def _checks_of(item: pytest.Item) -> Checks | None:
-    mark = item.get_closest_marker("aiocl_check")
-    if mark is None and not item.config.getoption("aiocl_check"):
+    """Without the mark, a context is left to the checks of the whole run, if there are any."""
+    if (mark := item.get_closest_marker("aiocl_check")) is None:
         return None
-    checks = Checks() if mark is None else Checks(**_arguments_of(mark, Checks))
-    return with_project_rules(checks, project_folder(item.config))
+    return with_project_rules(Checks(**_arguments_of(mark, Checks)), project_folder(item.config))
 
 
 class ContextTest:
@@ -84,7 +84,10 @@ class ContextTest:
         if self._item.get_closest_marker("aiocl_profiles"):
             pytest.fail("aiocl_explore chooses the semantics; drop aiocl_profiles", pytrace=False)
         config = self._item.config
-        settings = {"check": _checks_of(self._item), **_arguments_of(mark, explore, self._play)}
+        checks, of_the_run = _checks_of(self._item), CheckProgram.in_this_process()
+        if checks is None and of_the_run is not None and config.getoption("aiocl_check"):
+            checks = of_the_run.settings  # A finding must fail its own run, to be explained.
+        settings = {"check": checks, **_arguments_of(mark, explore, self._play)}
         if (token := config.getoption("aiocl_replay")) is not None:
             kept = {name: settings[name] for name in ("device", "timeout") if name in settings}
             replay(self._play, token, **kept)

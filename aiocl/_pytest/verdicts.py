@@ -1,6 +1,6 @@
 """Turns the findings of `--aiocl-check` into failed tests, a listing and an exit status."""
 
-import dataclasses
+from collections import defaultdict
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -8,18 +8,30 @@ from typing import Any
 import pytest
 
 from aiocl._model import CheckError, Finding, key_of, listing
-from aiocl._run import HOST_PROCESS, LOSS, OPENED, ReportReader, report
+from aiocl._run import LOSS, OPENED, ReportReader
 from aiocl._run.common import (
     FINDING,
     FINDINGS,
     NEWS,
+    PROVISIONAL,
     RAISED,
+    REMARK,
     SUSPICION,
     CheckProgram,
     merged_findings,
+    remarks_in,
+    standing,
 )
 
-_AFTER_THE_TESTS = "finding after the tests"
+
+def pass_on_raised_findings(item: pytest.Item, error: BaseException) -> None:
+    """Let the checks of the run list what a context's own have raised, unless that is expected."""
+    is_expected = isinstance(error, CheckError) and any(
+        CheckError in (raises if isinstance(raises, tuple) else [raises])
+        for raises in (mark.kwargs.get("raises") for mark in item.iter_markers("xfail"))
+    )
+    if not is_expected and (checks := CheckProgram.in_this_process()):
+        checks.send_raised(error, item.nodeid)
 
 
 class Verdicts:
@@ -32,7 +44,7 @@ class Verdicts:
     def __init__(self, reports: Path, lists_findings: bool) -> None:
         self._reports = ReportReader(reports)
         self._lists_findings = lists_findings
-        self._kinds: set[str] = set()
+        self._reported: defaultdict[str, list[Any]] = defaultdict(list)
         self._all: list[Any] = []
         self._ran_a_test = False
         self._closing_words: list[str] = []
@@ -43,7 +55,8 @@ class Verdicts:
             (FINDING if kind == SUSPICION and has_failed else kind, data)
             for kind, data in self._reports.read()
         ]
-        self._kinds |= {kind for kind, _ in reports}
+        for kind, data in reports:
+            self._reported[kind].append(data)
         self._all += (data for kind, data in reports if kind in FINDINGS)
         news = {key_of(Finding.from_dict(data)) for kind, data in reports if kind in NEWS}
         counted = (data for kind, data in reports if kind in FINDINGS and kind != RAISED)
@@ -51,11 +64,9 @@ class Verdicts:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
-        if call.excinfo and isinstance(raised := call.excinfo.value, CheckError):
-            for finding in raised.findings:
-                report(RAISED, dataclasses.replace(finding, tests=(item.nodeid,)).as_dict())
         has_failed = bool(call.excinfo and not call.excinfo.errisinstance(pytest.skip.Exception))
-        findings = self._new_findings(has_failed)
+        # A failure that was expected is no sign that a suspicion is true.
+        findings = self._new_findings(has_failed and not item.get_closest_marker("xfail"))
         if findings and has_failed:
             call.excinfo.value.add_note(f"Also, {CheckError(findings)}")
         elif findings:
@@ -71,21 +82,21 @@ class Verdicts:
     @pytest.hookimpl(trylast=True)  # By then the last fixtures have been torn down.
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         config = session.config
-        for tool in HOST_PROCESS.tools:
-            if isinstance(tool, CheckProgram):
-                tool.send_everything()
-        if self._new_findings() and not config.pluginmanager.has_plugin("dsession"):
-            report(_AFTER_THE_TESTS, None)
-            self._kinds.add(_AFTER_THE_TESTS)
+        if checks := CheckProgram.in_this_process():
+            checks.send_everything()
         if hasattr(config, "workerinput"):
             return
-        if self._all and self._lists_findings:
-            self._closing_words = listing(merged_findings(self._all))
+        self._new_findings()
+        findings = merged_findings([*self._all, *standing(self._reported[PROVISIONAL])])
+        if self._lists_findings:
+            remarks = remarks_in(self._reported[REMARK])
+            self._closing_words = listing(findings) if findings else remarks
         if session.exitstatus != pytest.ExitCode.OK:
             return
-        if self._kinds & {LOSS, _AFTER_THE_TESTS}:
+        # A finding fails no test if it comes after the last, or in one that is skipped or may fail.
+        if findings or self._reported[LOSS]:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
-        elif self._ran_a_test and OPENED not in self._kinds:
+        elif self._ran_a_test and not self._reported[OPENED]:
             self._closing_words = ["nothing was checked: the tests opened no context on aiocl"]
             # In `addopts` the option is a standing one, and covers runs of unrelated tests too.
             if "--aiocl-check" in config.invocation_params.args:

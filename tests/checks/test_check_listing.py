@@ -1,5 +1,6 @@
 """How the findings of a whole run are shown, by `aiocl run --check` and by the pytest plugin."""
 
+import json
 import signal
 import subprocess
 import sys
@@ -92,6 +93,64 @@ def test_findings_name_their_tests(tmp_path, command, summary):
     assert "<string>" not in output
     named = [line.partition("::")[2] for line in output.splitlines() if line.startswith("  in ")]
     assert sorted(named) == ["test_fixture", "test_one", "test_two"]
+
+
+UNFAILING = f"""{BUGS}
+import pytest
+marked, xfail = pytest.mark.aiocl_check, pytest.mark.xfail
+@xfail
+def test_xfail(aiocl_context): hazard(aiocl_context); assert 0
+def test_skip(aiocl_context): hazard(aiocl_context); pytest.skip()
+@marked
+@xfail
+def test_mark(aiocl_context): hazard(aiocl_context)
+@marked
+def test_mark_and_skip(aiocl_context): hazard(aiocl_context); pytest.skip()
+@xfail
+def test_own():
+    with aiocl.open_context(check=True) as ctx: hazard(ctx); assert 0
+@marked
+@xfail(raises=aiocl.CheckError)
+def test_expected(aiocl_context): hazard(aiocl_context)
+def test_caught():
+    with pytest.raises(aiocl.CheckError), aiocl.open_context(check=True) as ctx: hazard(ctx)
+"""
+
+
+@pytest.mark.parametrize("command", [[*RUN, *PYTEST], [*PYTEST, "--aiocl-check"]])
+def test_a_finding_fails_the_run_even_if_it_fails_no_test(tmp_path, command):
+    (tmp_path / "test_it.py").write_text(UNFAILING)
+    code, output = run(*command)
+    named = {line.partition("::")[2] for line in output.splitlines() if line.startswith("  in ")}
+    assert named == {"test_xfail", "test_skip", "test_mark", "test_mark_and_skip", "test_own"}
+    assert code == 1, output
+
+
+def test_the_plugin_keeps_to_the_commands_settings(tmp_path):
+    (tmp_path / "test_it.py").write_text(f"""{BUGS}
+def test_it(aiocl_context):
+    hazard(ctx := aiocl_context)
+    program = aiocl.block_on(ctx.build_program("kernel void k(global int *x) {{ *x += 1; }}"))
+    x = ctx.create_buffer([2**31 - 1], "i4")
+    ctx.create_queue().enqueue_kernel(program.create_kernel("k"), 1, args=[x])""")
+    options = ["--check-strict", "--suppress", "hazard", "--check-json", "out.json"]
+    _, output = run(*RUN[:-1], *options, "--", *PYTEST, "--aiocl-check")
+    findings = json.loads((tmp_path / "out.json").read_text())["findings"]
+    assert [(one["kind"], one["count"]) for one in findings] == [("signed-overflow", 1)]
+    assert "1 failed" in output
+
+
+def test_the_plugin_lists_what_a_child_held_back_when_it_stopped(tmp_path):
+    (tmp_path / "test_it.py").write_text("""import aiocl, multiprocessing, os
+def child():
+    with aiocl.open_context() as ctx:
+        aiocl.block_on(ctx.create_queue().read(ctx.create_buffer(4)))
+        os._exit(0)
+def test_it():
+    (process := multiprocessing.get_context("fork").Process(target=child)).start()
+    process.join()""")
+    code, output = run(*PYTEST, "--aiocl-check")
+    assert (code, headings(output)[0]) == (1, "uninitialized-read"), output
 
 
 @pytest.mark.parametrize("options", [[], ["-n1"]])

@@ -138,7 +138,7 @@ async def test_misspelt_check(aiocl_context): ...
     output = run_pytest(tmp_path, "--aiocl-check")
     assert list(outcomes(output).values()) == ["FAILED"] * 4
     assert "test_it.py:5: Error" in output
-    assert "test_hazard[strict] - aiocl.CheckError" in output
+    assert "test_hazard[strict] - Failed: aiocl.CheckError" in output
     assert "--aiocl-semantics=strict --aiocl-check" in output
     assert "aiocl_explore: got an unexpected keyword argument 'run'; it takes runs," in output
     assert "aiocl_check: got an unexpected keyword argument 'supress'" in output

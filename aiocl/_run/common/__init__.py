@@ -13,6 +13,7 @@ from aiocl._run.common.sending import (
     RUNNING_FINDING,
     SUSPICION,
     merged_findings,
+    remarks_in,
     standing,
 )
 
@@ -30,5 +31,6 @@ __all__ = [
     "CollectingTool",
     "UseSemantics",
     "merged_findings",
+    "remarks_in",
     "standing",
 ]

@@ -2,17 +2,34 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from aiocl._model import Checks, Finding, FindingKind, Findings, scrutiny_of
-from aiocl._run import CountedObject, Defaults, HostProcess, Misuse, Unreleased, report
+from aiocl._model import Checks, Finding, FindingKind, Findings, findings_raised_in, scrutiny_of
+from aiocl._run import (
+    FAILURE,
+    HOST_PROCESS,
+    CountedObject,
+    Defaults,
+    HostProcess,
+    Misuse,
+    Unreleased,
+    report,
+)
 from aiocl._run.common.collecting import CollectingTool
 from aiocl._run.common.handle_checks import HandleChecks
 from aiocl._run.common.refused_launches import RefusedLaunches
-from aiocl._run.common.sending import PROVISIONAL, RUNNING_FINDING, SUSPICION, Provisional, Sender
+from aiocl._run.common.sending import (
+    PROVISIONAL,
+    RAISED,
+    RUNNING_FINDING,
+    SUSPICION,
+    Provisional,
+    Sender,
+)
 
 if TYPE_CHECKING:
     from aiocl._run.common.long_launches import LongLaunches
@@ -34,17 +51,21 @@ class CheckProgram(CollectingTool):
 
     def __init__(self, options: Mapping[str, Any], process: HostProcess) -> None:
         super().__init__(options, process)
-        self._settings = Checks(**options)
+        self.settings = Checks(**options)
         # The ICD may replace `call_site` after the tools have been made.
-        self._handles = HandleChecks(lambda: process.call_site(), self._settings.strict)
+        self._handles = HandleChecks(lambda: process.call_site(), self.settings.strict)
         # These two are for the findings that belong to no context.
-        self._findings, self._sender = Findings(self._settings.suppress), Sender()
+        self._findings, self._sender = Findings(self.settings.suppress), Sender()
         self._launches = RefusedLaunches(lambda: process.call_site(), self._findings.drops)
         self._was_interrupted = False
         self._long_launches: LongLaunches | None = None
 
+    @classmethod
+    def in_this_process(cls) -> CheckProgram | None:
+        return next((tool for tool in HOST_PROCESS.tools if isinstance(tool, cls)), None)
+
     def configure(self, defaults: Defaults) -> None:
-        defaults.scrutiny = scrutiny_of(self._settings)
+        defaults.scrutiny = scrutiny_of(self.settings)
 
     def context_opened(self, view: ContextView) -> None:
         from aiocl._run.common.long_launches import LongLaunches
@@ -58,7 +79,7 @@ class CheckProgram(CollectingTool):
                 sender.send(finding)
             held_back.retract_all()
 
-        checker, sender = Checker(view, self._settings), Sender()
+        checker, sender = Checker(view, self.settings), Sender()
         held_back = Provisional(PROVISIONAL, checker.drops)
         checker.tell_of_held_back(held_back.replace)
         checker.on_finding = sender.send
@@ -110,6 +131,12 @@ class CheckProgram(CollectingTool):
         """Send what would wait for the end, for a run that ends before its process does."""
         self.collect_early()
         self._send_own()
+
+    def send_raised(self, error: BaseException, test: str) -> None:
+        """A test has ended with this exception, which may come from a context's own checks."""
+        for finding in findings_raised_in(error):
+            report(RAISED, dataclasses.replace(finding, tests=(test,)).as_dict())
+            report(FAILURE, str(finding))
 
     def _add(self, finding: Finding | None) -> None:
         if finding is not None and (news := self._findings.add(finding)):

@@ -15,7 +15,7 @@ RUNNING_FINDING = "finding of a running launch"
 REPEAT = "repeat of a finding"
 """A report that only adds to a finding's count."""
 RAISED = "raised finding"
-"""A report of a finding that has already failed a test, as a `CheckError`."""
+"""A report of a finding of a context's own checks, whose exception nothing has caught."""
 SUSPICION = "suspicion"
 """A report of what is a finding only if the program fails."""
 PROVISIONAL = "provisional findings"
@@ -76,6 +76,12 @@ class Provisional:
 def standing(reported: Iterable[Any]) -> list[Any]:
     """The data of each finding that the reports of `Provisional` have not taken back."""
     return [data for findings in dict(reported).values() for data in findings]
+
+
+def remarks_in(reported: Iterable[Any]) -> list[str]:
+    """A message for each remark that stands."""
+    opening = "this does not fail the run, since the program may expect it"
+    return [f"{opening}: {remark.message}" for remark in merged_findings(standing(reported))]
 
 
 def merged_findings(reported: Iterable[Any]) -> list[Finding]:

@@ -18,8 +18,8 @@ from aiocl._model import (
     Launch,
     Storage,
     calling_site_with_stack,
+    note_findings,
     scrutiny_of,
-    summarise,
     write_json,
 )
 from aiocl._scheduler import CallKind, Command, Probes, Route, Wait
@@ -99,7 +99,7 @@ class Checker(Finder):
         findings = self.findings()
         outcome = CheckError(findings) if findings and may_replace else error
         if findings and error is not None and outcome is error:
-            error.add_note(f"Also, {summarise(findings)}")
+            note_findings(error, findings)
         try:
             if self._settings.json is not None:
                 write_json(findings, self._settings.json)
