@@ -126,6 +126,12 @@ def _calls_in(frames: list[Frame]) -> Iterator[_Call]:
                     yield _Call(site, bool(found), run)
 
 
+def _entry_point() -> int:
+    """The address of the executable's `_start`."""
+    getauxval = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", ctypes.CDLL(None)))
+    return int(getauxval(_AT_ENTRY))
+
+
 def _shim_function() -> Callable[[object], int]:
     spec = importlib.util.find_spec("aiocl._icd.libaiocl")
     assert spec is not None
@@ -133,8 +139,6 @@ def _shim_function() -> Callable[[object], int]:
     return prototype(("aiocl_call_stack", ctypes.PyDLL(spec.origin)))
 
 
-_START: int = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", ctypes.CDLL(None)))(
-    _AT_ENTRY
-)
+_START = _entry_point()
 _sites: dict[int, Site] = {}
 _call_stack = _shim_function()  # A finaliser may be the first to ask, when nothing can be imported.
