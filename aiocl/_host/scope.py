@@ -51,7 +51,10 @@ class Scope(Maker):
         return self._context
 
     def _heir(self) -> Maker:
-        return self._outer._heir() if self._state.is_closed else self
+        maker: Maker = self
+        while isinstance(maker, Scope) and maker._state.is_closed:
+            maker = maker._outer
+        return maker
 
     # What it keeps track of
 

@@ -11,6 +11,7 @@ from aiocl._scheduler import Scheduler, ScopeState, explain_close, is_exiting
 from aiocl._tools.stall import StallTimer
 
 FIRST_REPORT_SECONDS = 3.0
+MOST_EXPLAINED = 5
 
 logger = logging.getLogger("aiocl")
 
@@ -60,8 +61,14 @@ class SlowCloses:
         timer.stop()
 
     def _report_overdue(self) -> None:
+        now, overdue = time.monotonic(), []
         for scope, close in self._closes.copy().items():
-            if (waited := time.monotonic() - close.began) >= close.next_report_after:
+            if (waited := now - close.began) >= close.next_report_after:
                 close.next_report_after = 2 * waited
-                if chains := explain_close(self._scheduler, scope):
-                    logger.warning("%s has been closing for %.0f s:\n%s", scope, waited, chains)
+                overdue.append((scope, waited))
+        # An explanation holds the lock, and thousands of scopes may be waiting for the same thing.
+        for scope, waited in overdue[:MOST_EXPLAINED]:
+            if chains := explain_close(self._scheduler, scope):
+                logger.warning("%s has been closing for %.0f s:\n%s", scope, waited, chains)
+        if others := overdue[MOST_EXPLAINED:]:
+            logger.warning("%d more scopes have been closing for long", len(others))

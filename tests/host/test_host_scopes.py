@@ -14,6 +14,7 @@ import pytest
 from host_support import ENDLESS, SCALE, UNDEFINED, Asyncio, Trio, on_both_loops, refused, until
 
 import aiocl
+from aiocl._scheduler.engine import draining
 from aiocl._tools import slow_closes
 
 OVERRUN = "kernel void overrun(global int *x) { x[get_global_id(0) + 1] = 1; }"
@@ -493,13 +494,14 @@ def test_ending_scopes_that_wait_on_each_others_user_events_do_not_hang(is_mutua
 
 
 @on_both_loops
-async def test_a_plain_block_in_a_task_says_when_it_needs_the_loop(loop):
+async def test_a_plain_block_in_a_task_says_when_it_needs_the_loop(loop, caplog):
     async with aiocl.open_context() as ctx:
         with ctx.scope() as scope:
             program = scope.start_build_program(SCALE)
         assert program.status is aiocl.BuildStatus.SUCCESS
         with pytest.raises(aiocl.HangError, match="use `async with`"), ctx.scope() as scope:
-            scope.create_queue().enqueue_marker().add_callback(lambda *_: None)
+            scope.create_queue().enqueue_marker().add_callback(boom)
+    assert "a callback raised after the scope" in caplog.text
 
 
 @pytest.mark.parametrize("outer_is_context", [True, False])
@@ -528,7 +530,85 @@ def test_scopes_are_named_by_label_or_number_and_their_blocks_used_once():
             pass
 
 
+@on_both_loops
+async def test_a_scopes_callbacks_do_not_wait_for_the_turn_of_anothers(loop):
+    caught = []
+
+    async def callback(*_):
+        with pytest.raises(ValueError, match="boom") as raised:
+            async with ctx.scope() as scope:
+                scope.create_queue().enqueue_marker().add_callback(boom)
+        caught.append(raised)
+
+    async with aiocl.open_context(semantics=aiocl.Semantics(callbacks_overlap="never")) as ctx:
+        ctx.create_queue().enqueue_marker().add_callback(callback)
+    assert caught
+
+
+@on_both_loops
+async def test_a_function_of_an_outer_scope_may_set_the_event_that_a_cousin_needs(loop):
+    gates = []
+
+    async def set_later():
+        await until(loop, lambda: gates and len(gates[0]._command.dependents or ()) == 2)
+        await loop.sleep(0.01)
+        gates[0].complete()
+
+    async def owner():
+        async with ctx.scope() as outer:
+            outer.create_queue().enqueue_function(set_later)
+            async with outer.scope() as inner:
+                gates.append(inner.create_user_event())
+                inner.create_queue().enqueue_marker(wait_for=gates)
+
+    async with aiocl.open_context() as ctx:
+        ctx.create_queue().enqueue_marker().add_callback(lambda *_: owner())
+        await until(loop, lambda: gates and gates[0]._command.scope.is_ending)
+        async with ctx.scope() as cousin:
+            own, queue = cousin.create_user_event(), cousin.create_queue()
+            queue.enqueue_marker(wait_for=gates).add_callback(lambda *_: own.complete())
+            queue.enqueue_marker(wait_for=[own])
+
+
+@pytest.mark.parametrize("has_user_event", [False, True])
+def test_a_scope_behind_a_long_chain_walks_it_only_once(has_user_event, monkeypatch):
+    steps, real = [], draining.blockers_of
+    monkeypatch.setattr(draining, "blockers_of", lambda one: steps.append(1) or real(one))
+
+    async def main():
+        async with aiocl.open_context() as ctx:
+            queue = ctx.create_queue()
+            chain = [queue.enqueue_function(asyncio.sleep, 0) for _ in range(200)]
+            async with ctx.scope() as scope:
+                last = scope.create_queue().enqueue_marker(wait_for=chain[-1:])
+                if has_user_event:
+                    (gate := scope.create_user_event()).add_callback(lambda *_: None)
+                    last.add_callback(lambda *_: gate.complete())
+
+    Asyncio.run(main)
+    assert len(steps) < 1000
+
+
+def test_a_lasting_event_keeps_few_of_the_commands_that_were_stopped_behind_it():
+    with aiocl.open_context() as ctx:
+        gate = ctx.create_user_event()
+        for _ in range(200):
+            with contextlib.suppress(ValueError), ctx.scope() as scope:
+                scope.create_queue().enqueue_marker(wait_for=[gate])
+                boom()
+        assert len(gate._command.dependents) < 32
+
+
 # Fairness
+
+
+async def test_scopes_take_turns_at_callbacks():
+    order = []
+    async with aiocl.open_context() as ctx, ctx.scope("a") as a, ctx.scope("b") as b:
+        for scope in (a, a, a, b):
+            event = scope.create_queue().enqueue_marker()
+            event.add_callback(lambda *_, label=scope.label: order.append(label))
+    assert order == ["a", "b", "a", "a"]
 
 
 def test_many_endless_launches_of_one_scope_get_one_share_of_the_workers():

@@ -5,6 +5,7 @@ same, because other scopes may keep the context busy for ever. So it follows wha
 for until it finds a *mover*, something that can get on by itself, and sleeps until that has ended.
 """
 
+import itertools
 from collections import deque
 from collections.abc import Iterable, Sequence
 
@@ -92,21 +93,24 @@ class _Search:
         self._blocks_thread = blocks_thread
         # Each search goes on where the last one stopped, or a long chain would take quadratic time.
         self._ahead: deque[Work] = deque()
+        self._passed: list[Work] = []  # What lay between the first of those and its last mover.
+        self._has_user_events = False
 
     def obstacles(self) -> Sequence[Work]:
         """A piece of the scope's work and a mover that it needs; or nothing, if none is left."""
         scheduler, scope = self._scheduler, self._scope
         scope.is_ending = True
-        while not (found := self._go_on(set())) and not scheduler.closed:
+        while not (found := self._go_on({})) and not scheduler.closed:
             if not (own := list(filter(self._matters, scope.all_work()))):
                 break
             stuck = _unfinished(own)
             _flush(scheduler, stuck)
-            self._ahead, needed = deque(own), set[Work]()
+            self._has_user_events = any(one.kind is CommandKind.USER_EVENT for one in stuck)
+            self._ahead, needed = deque(own), dict[Work, None]()
             if found := self._go_on(needed):
                 break
             # A callback of an outer scope may still set one of this scope's user events.
-            if mover := self._first_mover(self._code_of(list(scope.outwards())[1:]), set()):
+            if mover := self._first_mover(self._code_of(list(scope.outwards())[1:]), {}):
                 return own[0], mover
             # If only other scopes' user events hold the work back, those scopes will fail them.
             gates = [one for one in _unfinished(needed) if one.kind is CommandKind.USER_EVENT]
@@ -121,7 +125,7 @@ class _Search:
         return found
 
     def _is_own(self, work: Work) -> bool:
-        return self._scope in work.scope.outwards()
+        return work.scope is self._scope or self._scope in work.scope.outwards()
 
     def _matters(self, work: Work) -> bool:
         """A user event does not, unless something waits for it or is to be told of its end."""
@@ -129,13 +133,27 @@ class _Search:
             return _is_awaited(work) or work in self._scheduler.calls.registered
         return True
 
-    def _go_on(self, seen: set[Work]) -> Sequence[Work]:
+    def _go_on(self, seen: dict[Work, None]) -> Sequence[Work]:
         while self._ahead and not self._scheduler.closed:
             own = self._ahead[0]
-            if own in own.scope.work and (mover := self._first_mover([own], seen)):
+            if own in own.scope.work and (mover := self._mover_for(own, seen)):
                 return (own,) if mover is own else (own, mover)
             self._ahead.popleft()
+            self._passed.clear()
         return ()
+
+    def _mover_for(self, own: Work, seen: dict[Work, None]) -> Work | None:
+        passed = self._passed
+        while True:
+            start, known = passed.pop() if passed else own, len(seen)
+            if start in start.scope.work and (mover := self._first_mover([start], seen)):
+                newly_seen = list(itertools.islice(reversed(seen), len(seen) - known))
+                # A command needs the same commands until it ends, but a call may end its wait.
+                if all(isinstance(work, Command) for work in newly_seen[1:]):
+                    passed += reversed(newly_seen[1:])
+                return mover
+            if start is own:
+                return None
 
     def _code_of(self, scopes: Iterable[ScopeState]) -> list[Work]:
         """Their work that is the user's code or leads to some, and so could set a user event."""
@@ -148,11 +166,11 @@ class _Search:
             or work in self._scheduler.calls.registered
         ]
 
-    def _first_mover(self, starts: Iterable[Work], seen: set[Work]) -> Work | None:
+    def _first_mover(self, starts: Iterable[Work], seen: dict[Work, None]) -> Work | None:
         unvisited = list(starts)
         while unvisited:
             if (work := unvisited.pop()) not in seen:
-                seen.add(work)
+                seen[work] = None
                 if (needed := self._needed_by(work)) is None:
                     return work
                 unvisited += needed
@@ -163,6 +181,8 @@ class _Search:
         if isinstance(work, Call):
             return self._needed_by_call(work)
         assert isinstance(work, Command)
+        if not (work.done or self._has_user_events or self._is_own(work)):
+            return None  # If it is stuck, that is for its own scope to find.
         if work.done:
             calls = work.scope.heir().work if work.open_calls else ()
             return [call for call in calls if isinstance(call, Call) and call.command is work]
@@ -170,7 +190,8 @@ class _Search:
             if self._is_own(work):
                 return ()
             # Another scope's block may set its events until it ends, and after that its callbacks.
-            return self._code_of(work.scope.inwards()) if work.scope.is_ending else None
+            setters = dict.fromkeys((*work.scope.inwards(), *work.scope.outwards()))
+            return self._code_of(setters) if work.scope.is_ending else None
         if isinstance(work.operation, Call):
             return blockers_of(work) or [work.operation]
         return blockers_of(work) or None
@@ -180,7 +201,7 @@ class _Search:
             return ()
         if call.blocked_on:
             return [work for work in call.blocked_on if isinstance(work, Work)]
-        turn = self._scheduler.calls.turn
+        turn = self._scheduler.calls.turns.get(call.scope)
         waits_its_turn = not call.is_running and call.kind is not CallKind.FUNCTION
         return [turn] if waits_its_turn and turn is not None and turn.blocked_on else None
 

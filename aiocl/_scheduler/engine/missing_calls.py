@@ -19,7 +19,7 @@ def explain_calls(scheduler: Scheduler) -> list[str]:
     waits = list(scheduler.waits)
     waiting = {wait.call for wait in waits}
     running = [call for call in calls.running if call not in waiting]
-    behind = list(calls.in_turn) if calls.turn is not None else []
+    behind = [call for scope in calls.turns for call in calls.in_turn.get(scope, ())]
     registered = [call for added in calls.registered.values() for call in added]
     held_up = [
         f"the wait at {format_site(wait.site)} waits on the callbacks of {command}"

@@ -148,8 +148,7 @@ class Runners:
         calls, graph, command = self._calls, self._graph, call.command
         del calls.running[call], call.scope.work[call]
         call.wake_sleepers()
-        if calls.turn is call:
-            calls.turn = None
+        calls.end_turn(call)
         self._observers.call_finished(call, error)
         graph.garbage += (call.function, call.arguments, call.coroutine, call.variables, error)
         call.is_running = False

@@ -1,6 +1,7 @@
 """The scheduler: every change to a context's graph enters here, as a transaction."""
 
 import functools
+import logging
 import os
 from collections.abc import Callable, Sequence
 from typing import TypeVar, TypeVarTuple
@@ -44,6 +45,8 @@ from aiocl._scheduler.waiters import Waiter
 
 Given = TypeVarTuple("Given")
 Result = TypeVar("Result")
+
+logger = logging.getLogger("aiocl")
 
 _open_schedulers: set["Scheduler"] = set()
 
@@ -261,8 +264,13 @@ class Scheduler:
 
     def _keep_error(self, error: BaseException, scope: ScopeState | None = None) -> None:
         """Keep an exception of the user's code for a block to raise, and cancel that block."""
-        scope = (scope or self.root).heir()
-        if scope.stop_error is None or scope.stop_error not in (error, error.__cause__):
+        scope = scope or self.root
+        if scope.stop_error is not None and scope.stop_error in (error, error.__cause__):
+            return
+        if scope.is_closed:  # Its block could not wait for the call, and has raised a HangError.
+            message = "a callback raised after %s had ended"
+            self._afterwards.append(lambda: logger.error(message, scope, exc_info=error))
+        else:
             scope.errors.append(error)
             self._afterwards.append(scope.interrupt)
 

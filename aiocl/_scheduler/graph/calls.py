@@ -8,6 +8,7 @@ from aiocl._model import Site
 from aiocl._scheduler.graph.call import Call, CallKind, current_call
 from aiocl._scheduler.graph.choices import Choices
 from aiocl._scheduler.graph.command import Command
+from aiocl._scheduler.graph.scope_state import ScopeState
 
 # A callback can set off others inside itself. Past this depth they go to a runner instead, before
 # the stack runs out.
@@ -37,8 +38,9 @@ class Calls:
         self._delayed: deque[Call] = deque()
         self.registered: dict[Command, list[Call]] = {}
         """Callbacks whose command has yet to reach their status."""
-        self.in_turn: deque[Call] = deque()
-        """For a runner, each once the one before has returned or begun to wait."""
+        self.in_turn: dict[ScopeState, deque[Call]] = {}
+        """For a runner, each once the one before it in its scope has returned or begun to wait."""
+        self._round: deque[ScopeState] = deque()  # Those of these scopes that have no turn.
         self.at_once: deque[Call] = deque()
         """For a runner, whatever else is running."""
         self.here: deque[Call] = deque()
@@ -48,8 +50,8 @@ class Calls:
         self.dropped: deque[DroppedCall] = deque(maxlen=MAX_DROPPED)
         """The latest few, which may explain a hang."""
         self.running: dict[Call, None] = {}
-        self.turn: Call | None = None
-        """The running callback that keeps the rest of `in_turn` waiting."""
+        self.turns: dict[ScopeState, Call] = {}
+        """The running callbacks that keep the rest of their scope's `in_turn` waiting."""
         self.blocked = 0
         """How many running calls are asleep in a wait of this context."""
         self.set_off_by_user = True
@@ -111,7 +113,7 @@ class Calls:
                 self._delay(self._semantics.callback_delay, self._end_delay)
             self._delayed.append(call)
         else:
-            self.in_turn.append(call)
+            self._put_in_turn(call)
 
     def start_function(self, call: Call) -> None:
         """A host function's command has started."""
@@ -119,32 +121,41 @@ class Calls:
         self.at_once.append(call)
 
     def _end_delay(self) -> None:
-        self.in_turn.extend(self._delayed)
-        self._delayed.clear()
+        while self._delayed:
+            self._put_in_turn(self._delayed.popleft())
+
+    def _put_in_turn(self, call: Call) -> None:
+        if (scope := call.scope) not in self.in_turn:
+            self.in_turn[scope] = deque()
+            if scope not in self.turns:
+                self._round.append(scope)
+        self.in_turn[scope].append(call)
 
     def has_work(self) -> bool:
         """Whether a runner could take a call now."""
-        return bool(self.at_once or (self.in_turn and self.turn is None))
+        return bool(self.at_once or self._round)
 
     def take(self, on_thread: bool) -> Call | None:
         """A call for a runner, given `has_work`. None if the chooser lets the host go first."""
         if self.at_once:
             return self.at_once.popleft()
-        choices = self._choices
-        if (
-            on_thread
-            and choices.deterministic
-            and not choices.chooser.lets_callback_start(self.in_turn)
-        ):
+        choices, due = self._choices, self.in_turn[scope := self._round[0]]
+        if on_thread and choices.deterministic and not choices.chooser.lets_callback_start(due):
             return None
-        self.turn = choices.next_callback(self.in_turn, True)
-        return self.turn
+        if (call := choices.next_callback(due, True)) is None:
+            self._round.rotate(-1)
+            return None
+        self.turns[self._round.popleft()] = call
+        if not due:
+            del self.in_turn[scope]
+        return call
 
     def lets_wait_return(self) -> bool:
         """In a deterministic context, whether callbacks on threads have had their turn."""
         if self._semantics.callback_delay:
             return True
-        return self._choices.chooser.lets_wait_return(self.in_turn if self.turn is None else ())
+        due = [call for scope in self._round for call in self.in_turn[scope]]
+        return self._choices.chooser.lets_wait_return(due)
 
     def take_all(self, line: deque[Call]) -> list[Call]:
         taken = []
@@ -156,8 +167,14 @@ class Calls:
 
     def pass_turn(self, call: Call) -> None:
         """`call` is waiting, so the next callback can begin if the semantics allow it."""
-        if self.turn is call and self._semantics.callbacks_overlap != "never":
-            self.turn = None
+        if self._semantics.callbacks_overlap != "never":
+            self.end_turn(call)
+
+    def end_turn(self, call: Call) -> None:
+        if self.turns.get(call.scope) is call:
+            del self.turns[call.scope]
+            if call.scope in self.in_turn:
+                self._round.append(call.scope)
 
     def is_idle(self) -> bool:
         """Whether no call can make progress by itself."""

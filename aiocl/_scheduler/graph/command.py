@@ -236,8 +236,11 @@ class Command(Work):
             return None
         if failure.origin == self.serial:
             return failure.error
-        error = DependencyError(f"{self} did not run because {failure.error}", self.code)
-        error.__cause__ = failure.error
+        return self.dependency_error(failure.error)
+
+    def dependency_error(self, cause: Error) -> DependencyError:
+        error = DependencyError(f"{self} did not run because {cause}", self.code or None)
+        error.__cause__ = cause
         return error
 
     def raise_failure(self) -> None:

@@ -26,6 +26,8 @@ from aiocl._scheduler.graph.states import (
     State,
 )
 
+_FEWEST_TO_SWEEP = 32
+
 
 class Graph:
     """Commands come in through `add`, and appear in `ready` once nothing holds them back.
@@ -329,7 +331,7 @@ def _pass_on(failure: Failure, victim: Command, known: dict[ScopeState, Failure]
         victim.failure = known[scope]
         return
     victim.failure = known[scope] = own = Failure(failure.error, failure.origin, scope.unobserved)
-    own.news = victim.error() or failure.error
+    own.news = victim.dependency_error(failure.error)
     if scope.stopped_itself:
         own.observe(caused_by_user=True)
 
@@ -339,4 +341,8 @@ def _appended(commands: list[Command] | None, command: Command) -> list[Command]
     if commands is None:
         return [command]
     commands.append(command)
+    # An event that lasts for hours must not keep every command that failed while waiting on it.
+    if len(commands) >= _FEWEST_TO_SWEEP and len(commands).bit_count() == 1:
+        left = _in_graph(commands)
+        return left if 2 * len(left) <= len(commands) else commands
     return commands

@@ -1,6 +1,8 @@
 """Sleeping in an asyncio task. This is loaded only if the program has imported asyncio."""
 
 import asyncio
+import contextlib
+import sys
 from collections.abc import Awaitable, Callable
 
 from aiocl._core.signals import run_signal_handlers
@@ -34,7 +36,8 @@ class AsyncioWaiter(Waiter):
         cancellation = None
         while True:
             try:
-                await work()
+                with _shield_from_anyio() if cancellation else contextlib.nullcontext():
+                    await work()
                 break
             except asyncio.CancelledError as raised:
                 cancellation = raised
@@ -48,3 +51,9 @@ class AsyncioWaiter(Waiter):
     @staticmethod
     def actor() -> object:
         return asyncio.current_task()
+
+
+def _shield_from_anyio() -> contextlib.AbstractContextManager[object]:
+    """anyio cancels a task again at every turn of the loop, which would keep a processor busy."""
+    anyio = sys.modules.get("anyio")
+    return anyio.CancelScope(shield=True) if anyio else contextlib.nullcontext()
