@@ -22,6 +22,7 @@ from aiocl._run import FAILURE, say
 from aiocl._run.common import (
     FINDING,
     FINDINGS,
+    GARBAGE_TARGET,
     HELD,
     NEWS,
     PROVISIONAL,
@@ -85,6 +86,8 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
             say("the program has ended, and these are all its findings\n")
         for message in listing(findings) if findings else remarks_in(outcome.reported(REMARK)):
             say(message)
+        if outcome.returncode and not (findings or outcome.interrupted):
+            _mention_garbage(outcome)
         if not (findings or outcome.opened_a_context):
             outcome.fail("nothing was checked: the program opened no context on aiocl")
         if arguments.check_json:
@@ -121,6 +124,14 @@ def _mention_held_objects(outcome: Outcome) -> None:
     if held:
         parts = (f"{count} {noun}{'s' * (count > 1)}" for noun, count in held.most_common())
         say(f"still held at exit, which only --check-strict calls a leak: {', '.join(parts)}")
+
+
+def _mention_garbage(outcome: Outcome) -> None:
+    if places := list(dict.fromkeys(outcome.reported(GARBAGE_TARGET)))[:5]:
+        say(
+            "if the program passes without the checks, it may use a result before the wait: until"
+            f" then they keep garbage in the targets of the reads at {', '.join(places)}"
+        )
 
 
 class _EarlyFindings:

@@ -17,6 +17,8 @@ from aiocl._model import Error, MapFlags, MappedRange
 from aiocl._scheduler import block_on
 
 if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
     from aiocl._host.queue import Queue
 
 
@@ -45,6 +47,9 @@ class MappedMemory:
             skipped = mapping.address - address_of(memory) if isinstance(memory, np.ndarray) else 0
             dtype, shape = layout_of(element_at(memory), (0,), skipped, mapping.size)
         return view.view(dtype).reshape(shape)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.array(self.array, dtype) if copy else np.asarray(self.array, dtype)
 
     @uninterrupted
     async def __aenter__(self) -> Array:

@@ -92,6 +92,9 @@ class Buffer:
             " `await queue.read(buffer)` or `queue.map(buffer)`"
         )
 
+    def __dlpack__(self, **options: object) -> NoReturn:
+        self.__array__()
+
     @property
     def nbytes(self) -> int:
         return self._allocation.size
@@ -182,7 +185,7 @@ class Buffer:
         scheduler = self.context._scheduler
         if scheduler.observers.hear_arguments and self._start is not None:
             cast(Reference, self._start.owner).released_at = site or scheduler.locate()
-            scheduler.locked(scheduler.observers.released, self._allocation)
+            scheduler.locked(scheduler.observers.released, self._storage)
         self._start = self._numbers = None
         self._mappings = OpenMaps()
         if scheduler.semantics.destructors_run == "inside_release":

@@ -84,8 +84,8 @@ class Access(NamedTuple):
 def accesses(operation: object) -> list[Access]:
     """The memory that an operation may touch.
 
-    A kernel counts for the whole of each argument, and as writing those that are not `const`.
-    A map of fine-grained SVM touches nothing, since the host may use such memory without one.
+    A kernel counts for the whole of each argument, and as writing those that are neither `const`
+    nor READ_ONLY. A map of fine-grained SVM touches nothing, since the host may use it without one.
     """
     match operation:
         case Transfer(target, source, region):
@@ -102,15 +102,16 @@ def accesses(operation: object) -> list[Access]:
         case Launch():
             pairs = zip(operation.signature.parameters, operation.arguments, strict=True)
             return [
-                _whole(argument.storage, _may_write(parameter))
+                _whole(argument.storage, _may_write(parameter, argument.storage))
                 for parameter, argument in pairs
                 if isinstance(argument, Place) and argument.storage is not None
             ] + [_whole(storage, True) for storage in operation.reachable]
     return []
 
 
-def _may_write(parameter: DeclaredParameter) -> bool:
-    return "const" not in parameter.qualifiers and parameter.address_space.name != "CONSTANT"
+def _may_write(parameter: DeclaredParameter, storage: Storage) -> bool:
+    is_const = "const" in parameter.qualifiers or parameter.address_space.name == "CONSTANT"
+    return not (is_const or storage.allocation.flags & MemFlags.READ_ONLY)
 
 
 def _whole(storage: Storage, writes: bool) -> Access:

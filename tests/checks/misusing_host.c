@@ -92,7 +92,7 @@ static void launches_past_a_limit(void) {
     clCompileProgram(all, 0, NULL, "", 0, NULL, NULL, NULL, NULL);
     clCreateKernelsInProgram(all, 0, NULL, (cl_uint *)data); /* refused-call */
     clBuildProgram(all, 0, NULL, "", NULL, NULL);
-    RUN(clCreateKernel(all, "lost", NULL), 1 << 20); /* refused-call */
+    RUN(clCreateKernel(all, "lost", NULL), 1 << 20);
     RUN(clCreateKernel(all, "shrunk", NULL), 1 << 20);
     RUN(clCreateKernel(all, "shrunk", NULL), 1);
     RUN(clCreateKernel(all, "grown", NULL), 1);

@@ -95,6 +95,16 @@ launch(call("clCreateKernel", built, b"misspelt", 0), 1)"""
     ]
 
 
+@pytest.mark.parametrize("is_strict", [False, True])
+def test_a_launch_past_a_limit_that_never_runs_fails_only_a_strict_run(with_library, is_strict):
+    script = """built = program(b"kernel void lost() {}")
+call("clBuildProgram", built, 0, 0, 0, 0, 0)
+launch(call("clCreateKernel", built, b"lost", 0), 1 << 20)"""
+    result, findings = with_library(script, "--suppress=leak", *["--check-strict"] * is_strict)
+    assert [one["kind"] for one in findings] == ["refused-call"] * is_strict
+    assert "CL_INVALID_WORK_GROUP_SIZE at mine.py:4" in result.stderr
+
+
 def test_an_address_is_reused_only_for_its_own_kind(with_library):
     script = """import aiocl._icd.handles as handles; handles._QUARANTINE = 2
 call("clReleaseMemObject", stale := call("clCreateBuffer", context, 0, 4, 0, 0))

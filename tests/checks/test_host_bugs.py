@@ -175,3 +175,14 @@ def test_pyopencl_uses_a_map_after_its_release(pyopencl):
     """)
     assert finding["kind"] == "unmapped-access"
     assert "# use" in lines_of(finding)
+
+
+def test_a_failure_with_no_finding_gets_a_hint_about_small_targets(pyopencl):
+    result, findings = pyopencl("""
+        event = cl.enqueue_copy(queue, array[:1], x, is_blocking=False)
+        seen = array[0]
+        event.wait()
+        assert seen == 7
+    """)
+    assert findings == []
+    assert "garbage in the targets of the reads at script.py:7" in result.stderr

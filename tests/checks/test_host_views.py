@@ -417,3 +417,28 @@ def test_a_suppressed_array_is_used_in_place():
         assert r.array[0] == 2
 
     assert kinds(check(scenario, suppress="unmapped-access@test_host_views.py")) == []
+
+
+@silent
+def test_two_contexts_may_each_fill_their_half_of_an_array(r):
+    r.array = np.ones(4 * COUNT, np.int32)
+    block_on(r.run("set", x := r.lend(), count=2 * COUNT))
+
+    def inner(other):
+        other.array = r.array
+        block_on(other.queue.enqueue_fill(y := other.lend(), 4, offset=8 * COUNT))
+        block_on(other.queue.enqueue_read(y, r.array[2 * COUNT :], 8 * COUNT))
+
+    assert check(inner) == []
+    block_on(r.queue.enqueue_read(x, r.array[: 2 * COUNT]))
+    assert r.array.sum() == 14 * COUNT
+
+
+@silent
+def test_an_array_is_the_hosts_again_once_its_buffer_is_released(r):
+    gate = r.ctx.create_user_event()
+    filled = r.queue.enqueue_fill(x := r.lend(), 2, wait_for=[gate])
+    x.release()
+    gate.complete()
+    block_on(filled)
+    assert r.array.copy().size == COUNT

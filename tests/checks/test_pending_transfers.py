@@ -331,3 +331,32 @@ def test_a_transfer_looks_at_only_a_few_of_those_among_its_bytes(monkeypatch):
     assert found(scenario) == []
     assert (out == 7).all()
     assert len(looks) < 200 * count
+
+
+@pytest.mark.parametrize("by_callback", [True, False])
+def test_a_command_that_is_running_tells_of_the_end_of_those_before_it(by_callback):
+    out, go_on = np.zeros(LARGE, np.int32), threading.Event()
+
+    def scenario(ctx):
+        queue, x = sevens(ctx)
+        queue.enqueue_read(x, out)
+        later, heard = queue.enqueue_function(go_on.wait), threading.Event()
+        if by_callback:
+            later.add_callback(lambda *_: heard.set(), aiocl.Status.RUNNING)
+            heard.wait()
+        while not by_callback and later.status != aiocl.Status.RUNNING:
+            time.sleep(0.001)
+        total = out.sum()
+        go_on.set()
+        assert total == 7 * LARGE
+
+    assert found(scenario) == []
+
+
+def test_unordered_transfers_through_a_bytearray_are_a_hazard():
+    def scenario(ctx):
+        (queue, x), (other, y), raw = sevens(ctx, 4), sevens(ctx, 4), bytearray(16)
+        queue.enqueue_read(x, raw)
+        other.enqueue_write(y, raw)
+
+    assert "hazard" in kinds(found(scenario))

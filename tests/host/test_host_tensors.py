@@ -288,5 +288,10 @@ def test_asarray_of_a_buffer_says_how_to_read_it(ctx, queue):
     with pytest.raises(TypeError, match=r"`image`.* is device memory.*queue\.read") as caught:
         np.asarray(x)
     assert isinstance(caught.value, aiocl.Error)
+    with pytest.raises(TypeError, match="is device memory"):
+        np.from_dlpack(x)
+    aiocl.block_on((mapped := queue.map(x)).event)
+    assert np.asarray(mapped).ctypes.data == mapped.array.ctypes.data
+    queue.enqueue_unmap(mapped)
     with refused("INVALID_VALUE", "is device memory"):
         queue.enqueue_write(ctx.create_buffer(2, np.float32), x)

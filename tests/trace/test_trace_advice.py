@@ -422,3 +422,14 @@ def test_a_trace_with_edges_at_random_is_refused_before_it_takes_long(monkeypatc
     with pytest.raises(aiocl.Error, match="too tangled"):
         trace.needless_waits()
     assert "There is no advice, because the trace's edges are too tangled" in trace.summary()
+
+
+def test_a_read_only_buffer_is_only_read_whatever_the_parameter_says():
+    source = "kernel void copy(global int *in, global int *out) { *out = *in; }"
+    with aiocl.open_context(trace=True) as ctx:
+        kernel = aiocl.block_on(ctx.build_program(source)).create_kernel("copy")
+        shared, last = ctx.create_buffer([1], np.int32, flags=aiocl.MemFlags.READ_ONLY), []
+        for _ in range(2):
+            args = [shared, ctx.create_buffer(1, np.int32)]
+            last = [ctx.create_queue().enqueue_kernel(kernel, 1, args=args, wait_for=last)]
+    assert len(ctx.trace.needless_waits()) == 1

@@ -1,6 +1,6 @@
 """The tools that both `aiocl run` and the pytest plugin put into a program, and their base."""
 
-from aiocl._run.common.checking import HELD, CheckProgram
+from aiocl._run.common.checking import GARBAGE_TARGET, HELD, CheckProgram
 from aiocl._run.common.collecting import CollectingTool
 from aiocl._run.common.semantics import UseSemantics
 from aiocl._run.common.sending import (
@@ -20,6 +20,7 @@ from aiocl._run.common.sending import (
 __all__ = [
     "FINDING",
     "FINDINGS",
+    "GARBAGE_TARGET",
     "HELD",
     "NEWS",
     "PROVISIONAL",

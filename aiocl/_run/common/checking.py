@@ -8,7 +8,15 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from aiocl._model import Checks, Finding, FindingKind, Findings, findings_raised_in, scrutiny_of
+from aiocl._model import (
+    Checks,
+    Finding,
+    FindingKind,
+    Findings,
+    findings_raised_in,
+    format_site,
+    scrutiny_of,
+)
 from aiocl._run import (
     FAILURE,
     HOST_PROCESS,
@@ -37,6 +45,8 @@ if TYPE_CHECKING:
 
 HELD = "held at exit"
 """The kind of report that counts, by their noun, the unreleased objects that are no leak."""
+GARBAGE_TARGET = "garbage target"
+"""A report of the place of a read whose target the host could have used early, unseen."""
 
 
 class CheckProgram(CollectingTool):
@@ -56,7 +66,9 @@ class CheckProgram(CollectingTool):
         self._handles = HandleChecks(lambda: process.call_site(), self.settings.strict)
         # These two are for the findings that belong to no context.
         self._findings, self._sender = Findings(self.settings.suppress), Sender()
-        self._launches = RefusedLaunches(lambda: process.call_site(), self._findings.drops)
+        self._launches = RefusedLaunches(
+            lambda: process.call_site(), self._findings.drops, self.settings.strict
+        )
         self._was_interrupted = False
         self._long_launches: LongLaunches | None = None
 
@@ -83,6 +95,7 @@ class CheckProgram(CollectingTool):
         held_back = Provisional(PROVISIONAL, checker.drops)
         checker.tell_of_held_back(held_back.replace)
         checker.on_finding = sender.send
+        checker.tell_of_garbage(lambda site: report(GARBAGE_TARGET, format_site(site)))
         checker.tell_of_suspicions(lambda finding: report(SUSPICION, finding.as_dict()))
         self._long_launches = long_launches = self._long_launches or LongLaunches()
         long_launches.watch(view, checker, functools.partial(sender.send, kind=RUNNING_FINDING))

@@ -1,8 +1,9 @@
 """Finds the kernels that a program goes on without, after their launch was refused.
 
-A tuner tries sizes, or variants of a kernel, and takes a refusal for an answer. So a launch that is
-past a limit is a finding only while nothing suggests that: no kernel of its name has run, and no
-other has run from its place. Otherwise it gets a remark, until that kernel runs.
+A program may take a refusal for an answer, and try another size or fall back on another kernel. So
+a refused launch gets only a remark, until that kernel runs. Strict checks make one that is past a
+limit a finding, unless the program seems to be tuning: a kernel of that name has run, or another
+has run from the same place.
 """
 
 from collections.abc import Callable
@@ -21,7 +22,10 @@ class _Refusal(NamedTuple):
 
 
 class RefusedLaunches:
-    def __init__(self, call_site: Callable[[], Site], drops: Callable[[Finding], bool]) -> None:
+    def __init__(
+        self, call_site: Callable[[], Site], drops: Callable[[Finding], bool], is_strict: bool
+    ) -> None:
+        self._is_strict = is_strict
         self._call_site = call_site
         self._findings, self._remarks = Provisional(PROVISIONAL, drops), Provisional(REMARK, drops)
         self._first_launches: dict[str, Site] = {}
@@ -46,6 +50,6 @@ class RefusedLaunches:
     def _judge(self, name: str | None, refusal: _Refusal) -> None:
         places = map(stack_of, list(self._first_launches.values()))
         may_be_tuning = name in self._first_launches or stack_of(refusal.site) in places
-        is_finding = refusal.is_past_limit and not may_be_tuning
+        is_finding = self._is_strict and refusal.is_past_limit and not may_be_tuning
         self._findings.replace(name, [refusal.finding] if is_finding else [])
         self._remarks.replace(name, [] if is_finding else [refusal.finding])

@@ -14,6 +14,7 @@ from aiocl._model import (
     ErrorCode,
     Semantics,
     Site,
+    Status,
     Unmap,
     calling_site,
 )
@@ -231,6 +232,8 @@ class Scheduler:
         status = command.observe_status()
         if status <= 0:
             self.note_completion_seen(command)
+        elif status == Status.RUNNING and self.observers.hear_waits:
+            self.locked(self.observers.start_seen, command)
         return command.named_status(status)
 
     def note_completion_seen(self, command: Command) -> None:

@@ -100,12 +100,15 @@ class Observer:
     def completion_seen(self, command: Command) -> None:
         """The host asked for the status or the times of a command that has ended."""
 
+    def start_seen(self, command: Command) -> None:
+        """The host asked for the status of a command, and it was RUNNING."""
+
     # Memory
 
     def allocated(self, storage: Storage) -> None:
         """A buffer, sub-buffer or SVM allocation was made. To keep `storage` would keep it too."""
 
-    def released(self, allocation: Allocation) -> None:
+    def released(self, storage: Storage) -> None:
         """The program has released a buffer. Commands and kernels' arguments may still have it."""
 
     def freed(self, allocation: Allocation, by: Command | None) -> None:

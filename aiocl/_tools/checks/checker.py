@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from aiocl._model import (
@@ -16,6 +17,7 @@ from aiocl._model import (
     Findings,
     KernelFault,
     Launch,
+    Site,
     Storage,
     calling_site_with_stack,
     note_findings,
@@ -67,6 +69,10 @@ class Checker(Finder):
 
     def drops(self, finding: Finding) -> bool:
         return self._findings.drops(finding)
+
+    def tell_of_garbage(self, listener: Callable[[Site], None]) -> None:
+        """It gets, once each, the places of the reads whose targets have no page to close."""
+        self._commands.host.on_garbage = functools.cache(listener)
 
     def report_overdue(self) -> None:
         """Under the lock: the process ends, so what has not been waited for never will be."""
@@ -134,11 +140,14 @@ class Checker(Finder):
         if wait.blocks_thread and wait.call and wait.call.kind is not CallKind.FUNCTION:
             self._report(messages.blocked_in_callback(wait, wait.call), None)
 
+    def start_seen(self, command: Command) -> None:
+        self._commands.start_seen(command)
+
     def allocated(self, storage: Storage) -> None:
         self._commands.allocated(storage)
 
-    def released(self, allocation: Allocation) -> None:
-        self._commands.host.released(allocation)
+    def released(self, storage: Storage) -> None:
+        self._commands.host.released(storage)
 
     def freed(self, allocation: Allocation, by: Command | None) -> None:
         self._commands.freed(allocation, by)

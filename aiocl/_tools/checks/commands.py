@@ -58,7 +58,7 @@ class CommandChecks:
     def __init__(
         self, view: ContextView, report: Callable[[Finding, Clue | None], None], settings: Checks
     ) -> None:
-        self._memories = Memories()
+        self._memories = Memories(keeps_arrays=view.interprets)
         self.host = HostChecks(view, self._memories, lambda found: report(found, None), settings)
         self._steps = Steps(view, settings.strict, self._ended, Learning(self.host.learnt))
         self._sub_buffers = SubBuffers(self._steps.horizon)
@@ -86,6 +86,9 @@ class CommandChecks:
             self._expect(command)
         if self._exact:
             self.host.added(command, self._steps.edges_of(command))
+
+    def start_seen(self, command: Command) -> None:
+        self._steps.start_seen(command)
 
     def _expect(self, command: Command) -> None:
         operation = command.operation

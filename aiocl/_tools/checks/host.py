@@ -9,13 +9,13 @@ from when. Memory whose findings would be suppressed is left in place, as it is 
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Sequence
 
 from aiocl._core.host import keep_handler_first
 from aiocl._devices import address_of
 from aiocl._model import (
     UNKNOWN_SITE,
-    Allocation,
     AllocationKind,
     Checks,
     CommandType,
@@ -53,6 +53,10 @@ from aiocl._tools.view import ContextView
 COPY_LIMIT = memory_bytes() // 4
 """The most bytes of one transfer or lent array that are copied in order to check them."""
 
+# The contexts of a process share the host's memory, and one lock.
+_of_open_contexts: dict[HostChecks, None] = {}
+os.register_at_fork(after_in_child=_of_open_contexts.clear)
+
 
 class HostChecks:
     def __init__(
@@ -67,20 +71,37 @@ class HostChecks:
         self._report = report
         self._rules = Suppressions(settings.suppress)
         self._trips = Trips(view, self._explain_death)
-        self._transfers = PendingTransfers(
-            self._trips, report, view.drop_after_unlocking, COPY_LIMIT
+        self.transfers = PendingTransfers(
+            self._trips,
+            report,
+            view.drop_after_unlocking,
+            lambda: [other.transfers for other in self._others()],
+            COPY_LIMIT,
         )
         self._lent = LentArrays(report, self._at_rest)
-        self._stale = StaleArrays(report, report if settings.strict else self._suspect)
-        self._views = Views(self._trips, self._transfers, self._lent, self._stale, report)
+        self.stale = StaleArrays(report, report if settings.strict else self._suspect)
+        self._views = Views(self._trips, self.transfers, self._lent, self.stale, report)
         self.suspicions = Findings(settings.suppress)
         """What is a finding only if the program fails."""
         self.on_suspicion: Callable[[Finding], None] | None = None
+        self.on_garbage: Callable[[Site], None] | None = None
         self._in_place: set[Memory] = set()
         self._preparers = Preparers(allows_callbacks=not settings.strict)
         # Host pointers into memory that is not mapped, which stand for the device's bytes: how far
         # away those are, by whether the pointer is the target.
         self._shifts: dict[Command, dict[bool, int]] = {}
+        _of_open_contexts[self] = None
+
+    def _others(self) -> list[HostChecks]:
+        return [other for other in list(_of_open_contexts) if other is not self]
+
+    def uses_any_of(self, ranges: Ranges) -> bool:
+        return self._lent.has_any_of(ranges) or self.transfers.borrows_any_of(ranges)
+
+    def _take_from_others(self, ranges: Ranges) -> None:
+        """This context is about to use these bytes, which must not pass for a read by the host."""
+        for other in self._others():
+            other.stale.refresh(ranges)
 
     # Memory
 
@@ -90,8 +111,9 @@ class HostChecks:
             return
         if host := allocation.lent_at or allocation.copied_from:
             given = sets.between(host, host + allocation.size)
-            self._stale.refresh(given)
-            self._transfers.note_use(given, Trip(host, False, allocation.site))
+            self.stale.refresh(given)
+            self._take_from_others(given)
+            self.transfers.note_use(given, Trip(host, False, allocation.site))
         if not (allocation.lent_at or allocation.kind is AllocationKind.SVM):
             return
         memory, _ = self._memories.find(Place(storage, 0))
@@ -106,15 +128,17 @@ class HostChecks:
             self._in_place.add(memory)
             self._report(words.too_large(allocation, allocation.site, COPY_LIMIT))
 
-    def released(self, allocation: Allocation) -> None:
-        """The host may now free a lent array, and with it the evidence that it was read."""
-        if allocation.lent_at:
-            start = allocation.lent_at
-            self._stale.judge(sets.between(start, start + allocation.size))
+    def released(self, storage: Storage) -> None:
+        """The host may now move or free a lent array, and with it the evidence that it was read."""
+        if storage.allocation.lent_at and not isinstance(storage.owner, Storage):
+            memory, _ = self._memories.find(Place(storage, 0))
+            if (lent := self._lent.by_memory.get(memory)) is not None:
+                lent.is_released = True
+                self.stale.refresh(lent.ranges)
 
     def freed(self, memory: Memory) -> None:
         self._in_place.discard(memory)
-        self._stale.forget(memory, self._lent.by_memory.get(memory))
+        self.stale.forget(memory, self._lent.by_memory.get(memory))
         self._view.drop_after_unlocking(
             (self._views.by_memory.get(memory), self._lent.forget(memory))
         )
@@ -143,13 +167,14 @@ class HostChecks:
         """Whether nothing can need the present content of these stale bytes of a lent array."""
         return self._lent.is_of_one_buffer(ranges) and not (
             self._preparers.has_functions
-            or self._transfers.borrows_any_of(ranges)
+            or self.transfers.borrows_any_of(ranges)
             or self._views.changing.has_any_of(ranges)
             or self._views.writable.has_any_of(ranges)
+            or any(other.uses_any_of(ranges) for other in self._others())
         )
 
     def _at_rest(self, ranges: Ranges) -> Ranges:
-        return self._stale.touched(self._views.writable.unclaimed(self._transfers.visible(ranges)))
+        return self.stale.touched(self._views.writable.unclaimed(self.transfers.visible(ranges)))
 
     # Maps
 
@@ -203,16 +228,18 @@ class HostChecks:
         ]
         is_late = self._preparers.is_behind_a_function(command) or any(map(self._is_in_flux, sides))
         if sides and (is_late or not _is_awaited(command) or any(map(self._is_in_use, sides))):
-            self._transfers.added(command, sides, is_late)
+            self.transfers.added(command, sides, is_late)
+            if self.on_garbage and not _is_awaited(command) and any(map(_is_small_target, sides)):
+                self.on_garbage(command.site)
 
     def _is_in_flux(self, side: Borrowed) -> bool:
         """Whether the host may yet get these bytes, from a map or in a callback of a read."""
         return self._views.changing.has_any_of(side.ranges) or (
-            self._preparers.callback_may_let_go and self._transfers.hides_any_of(side.ranges)
+            self._preparers.callback_may_let_go and self.transfers.hides_any_of(side.ranges)
         )
 
     def _is_in_use(self, side: Borrowed) -> bool:
-        return self._transfers.is_in_use(side) or self._lent.has_any_of(side.ranges)
+        return self.transfers.is_in_use(side) or self._lent.has_any_of(side.ranges)
 
     def _side(
         self, command: Command, place: Place, region: tuple[int, int, int], is_target: bool
@@ -226,7 +253,8 @@ class HostChecks:
         else:
             ranges = sets.of_region(place.offset, region, place.pitches)
         start, end = sets.bounds(ranges)
-        self._stale.judge(ranges)
+        self.stale.judge(ranges)
+        self._take_from_others(ranges)
         side = Borrowed(command, place, ranges, is_target)
         if (view := self._views.at(ranges)) is None:
             if (svm := self._view.find_svm(start)) is not None and not svm.allocation.freed_at:
@@ -257,11 +285,11 @@ class HostChecks:
         )
 
     def starting(self, command: Command, route: Route) -> None:
-        for side in self._transfers.sides_of(command) if self._views.changing.ranges else ():
+        for side in self.transfers.sides_of(command) if self._views.changing.ranges else ():
             self._views.hold_ended(side.ranges)
         if self._preparers.was_let_go_by_a_callback(command):
-            self._transfers.retake_source(command)
-        for side in self._transfers.starting(command):
+            self.transfers.retake_source(command)
+        for side in self.transfers.starting(command):
             if side.copy is not None and isinstance(route.operation, Transfer):
                 _reroute(route, side.is_target, _place_of_copy(side, route.operation))
         for is_target, shift in self._shifts.pop(command, {}).items():
@@ -270,31 +298,27 @@ class HostChecks:
             _reroute(route, is_target, place._replace(offset=place.offset + shift))
 
     def ended(self, command: Command, uses: Sequence[Use]) -> None:
-        sides = self._transfers.sides_of(command)
+        sides = self.transfers.sides_of(command)
         host_side = sides[0].ranges if sides else b""
         self._lent.ended(command, uses, host_side)
-        self._stale.ended(command, uses, self._lent.by_memory, host_side)
-        if self._stale.has_unused_results:
+        self.stale.ended(command, uses, self._lent.by_memory, host_side)
+        if self.stale.has_unused_results:
             self._trips.listen()  # They may explain a crash.
-        self._transfers.ended(command)
+        self.transfers.ended(command)
         self._views.ended(command)
         self._shifts.pop(command, None)
         self._preparers.ended(command)
         if command.type is CommandType.NATIVE_KERNEL:
-            self._stale.function_ended()
+            self.stale.function_ended()
 
     def learnt(self, command: Command) -> None:
         # PyOpenCL waits for a read when its event is dropped, which may be only as Python ends.
-        if (
-            is_alone()
-            and self._transfers.is_hidden(command)
-            and self._view.locate() == UNKNOWN_SITE
-        ):
+        if is_alone() and self.transfers.is_hidden(command) and self._view.locate() == UNKNOWN_SITE:
             self._report(words.never_waited(command))
         self._lent.learnt(command)
-        self._transfers.learnt(command)
+        self.transfers.learnt(command)
         self._views.learnt(command)
-        self._stale.learnt(command, self._is_spare)
+        self.stale.learnt(command, self._is_spare)
 
     # The end
 
@@ -306,24 +330,29 @@ class HostChecks:
 
     def report_overdue(self) -> None:
         """Leaving a context's block waits for all its work. Releasing a context in C does not."""
-        for command in () if self._view.waits() else self._transfers.overdue(self.has_failed):
+        for command in () if self._view.waits() else self.transfers.overdue(self.has_failed):
             self._report(words.never_waited(command))
-        self._stale.report_overdue()
+        self.stale.report_overdue()
 
     def close(self) -> None:
         self.report_overdue()
-        self._transfers.close(has_waited=self._view.interruption is None)
+        self.transfers.close(has_waited=self._view.interruption is None)
         self._views.close()
         self._trips.close()
+        _of_open_contexts.pop(self, None)
 
     def _explain_death(self) -> None:
-        for read in () if self._view.waits() else self._transfers.unwaited():
+        for read in () if self._view.waits() else self.transfers.unwaited():
             self._report(words.crashed_before_waiting(read.command))
-        self._stale.report_overdue()
+        self.stale.report_overdue()
 
 
 def _is_awaited(command: Command) -> bool:
     return isinstance(command.operation, Transfer) and command.operation.is_awaited
+
+
+def _is_small_target(side: Borrowed) -> bool:
+    return side.is_target and side.is_checked and not any(sets.whole_pages(side.closable))
 
 
 def _root_of(storage: Storage) -> Storage:

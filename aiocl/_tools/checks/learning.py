@@ -35,6 +35,10 @@ class Learning:
         self._unknown[command.serial] = next_serial(), command, ending, edges
         return ending
 
+    def edges_of(self, command: Command) -> Edges:
+        """Those of a command that has ended, or none if the host has learnt of that."""
+        return self._unknown[command.serial][3] if command.serial in self._unknown else ()
+
     def host_follows(self, edges: Edges) -> None:
         learnt, unvisited = [], [edges]
         while unvisited and self._unknown:

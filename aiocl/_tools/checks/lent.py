@@ -37,6 +37,7 @@ class Lent:
     """The two copies, and the array if it is Python's."""
     is_raw: bool
     is_on_stack: bool
+    is_released: bool = False
     is_lost: bool = False
     """Whether the array was found to be freed."""
     missed: Ranges = b""
@@ -58,9 +59,11 @@ class LentArrays:
         return self._index.has_any_of(ranges)
 
     def is_of_one_buffer(self, ranges: Ranges) -> bool:
-        """Whether these bytes are of one buffer alone, whose array is known to be off the stack."""
+        """Whether these bytes are of one unreleased buffer alone, whose array is off the stack."""
         lent = list(itertools.islice(self._index.overlapping(ranges), 2))
-        return len(lent) == 1 and not (lent[0].is_on_stack or lent[0].is_lost)
+        return len(lent) == 1 and not (
+            lent[0].is_on_stack or lent[0].is_lost or lent[0].is_released
+        )
 
     def add(self, memory: Memory, storage: Storage) -> Lent:
         """Give a new buffer its own copy of its array."""

@@ -67,7 +67,9 @@ class Use(NamedTuple):
 
 
 class Memories:
-    def __init__(self) -> None:
+    def __init__(self, keeps_arrays: bool) -> None:
+        """`keeps_arrays` says that a transfer's array lives until the host learns of its end."""
+        self._keeps_arrays = keeps_arrays
         self._allocations: dict[Allocation, Memory] = {}
         self.raw = Memory("the host's memory")
         self._arrays: WeakTable[object, Memory] = WeakTable()
@@ -109,6 +111,9 @@ class Memories:
         if not isinstance(array, np.ndarray):
             return self.raw, address
         array = whole_array(array)
+        if self._keeps_arrays and not array.flags.owndata:
+            # Each transfer of a tensor or a bytearray makes a new array, with the same address.
+            return self.raw, address
         if array not in self._arrays:
             name = f"the host's array of {array.dtype} ({array.nbytes} bytes)"
             self._arrays[array] = Memory(name)

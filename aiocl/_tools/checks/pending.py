@@ -14,8 +14,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from aiocl._core.host import IN_PLACE, copy, first_difference, is_top_of_heap
@@ -33,9 +32,6 @@ from aiocl._tools.checks.veils import HostCopy, Veil
 _BYTES_OF_A_RECORD = 1024
 # A new transfer has to look at each that lies among its bytes, such as the columns of one matrix.
 _MOST_NEIGHBOURS = 32
-
-_of_open_contexts: dict[PendingTransfers, None] = {}
-os.register_at_fork(after_in_child=_of_open_contexts.clear)
 
 
 @dataclass(eq=False, slots=True)
@@ -67,12 +63,17 @@ class PendingTransfers:
         trips: Trips,
         report: Callable[[Finding], None],
         drop: Callable[[object], None],
+        others: Callable[[], Iterable[PendingTransfers]],
         limit: int,
     ) -> None:
-        """Past `limit` bytes of copies, the oldest that have ended are given back early."""
+        """`others` gives those of the other contexts.
+
+        Past `limit` bytes of copies, the oldest that have ended are given back early.
+        """
         self._trips = trips
         self._report = report
         self._drop = drop
+        self._others = others
         self._room = limit
         self._late: AddressIndex[Borrowed] = AddressIndex()
         self._watched: AddressIndex[Borrowed] = AddressIndex()
@@ -101,7 +102,6 @@ class PendingTransfers:
     # A command's life
 
     def added(self, command: Command, sides: Sequence[Borrowed], is_late: bool) -> None:
-        _of_open_contexts[self] = None
         self._unfinished[command] = sides
         for side in sides:
             self._thin_out(side.ranges)
@@ -194,7 +194,6 @@ class PendingTransfers:
             side.is_reported |= side.is_raw or not has_waited
             self._give_back(side, delivers=not side.is_raw)
         self._spare = None
-        _of_open_contexts.pop(self, None)
 
     # Borrowing
 
@@ -209,9 +208,7 @@ class PendingTransfers:
     def _rivals(self, side: Borrowed) -> list[PendingTransfers]:
         """The other contexts that have a transfer of these bytes, unless both only read them."""
         has = PendingTransfers.borrows_any_of if side.is_target else PendingTransfers.hides_any_of
-        return [
-            other for other in _of_open_contexts if other is not self and has(other, side.ranges)
-        ]
+        return [other for other in self._others() if has(other, side.ranges)]
 
     def _thin_out(self, ranges: Ranges) -> None:
         """If too many have ended among these bytes, give the older ones back early."""

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from aiocl._core.shadow import EMPTY, Clock, advanced, covers, join, position
-from aiocl._model import WeakTable
+from aiocl._model import Status, WeakTable
 from aiocl._scheduler import Call, CallKind, Command, QueueState, Wait
 from aiocl._tools.checks.learning import Ending, Learning
 from aiocl._tools.order import Edges, Listener, Ordering, Strength, pairs
@@ -81,6 +81,13 @@ class Steps(Listener):
         """The edges into an unfinished command."""
         return self._ordering.edges_of(command.serial)
 
+    def start_seen(self, command: Command) -> None:
+        """A command starts only after those that it follows, so the host learns of their end."""
+        if self._ordering.unfinished_command(command.serial):
+            self._learning.host_follows(self.edges_of(command))
+        else:
+            self._learning.host_follows(self._learning.edges_of(command))
+
     def expect(self, command: Command) -> None:
         """Note that a new command will look for conflicts when it ends.
 
@@ -121,6 +128,8 @@ class Steps(Listener):
         # A destructor callback tells that the commands on some memory have ended.
         if call.kind is CallKind.DESTRUCTOR:
             self._learning.host_knows_all()
+        elif call.trigger == Status.RUNNING and call.command and call.command.started_ns:
+            self.start_seen(call.command)
         self._add(call.serial, edges)
 
     def wait_done(self, id: int, wait: Wait, edges: Edges) -> None:
