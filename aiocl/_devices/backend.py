@@ -38,6 +38,9 @@ class Backend(Executor):
     def open_queue(self, device: Device, out_of_order: bool) -> object:
         """Make the backend's own queue, which it gets back as `command.queue.handle`."""
 
+    def close_queue(self, handle: object) -> None:
+        """Free a queue now, and not when it is dropped. It has no commands, and gets no more."""
+
     @abstractmethod
     def allocate(self, allocation: Allocation, host: int, parent: Storage | None) -> object:
         """Make a storage's handle, and set `allocation.address` if the host can reach it.

@@ -30,6 +30,7 @@ class Scope(Maker):
         # The program may drop memory before the block ends, so that is held only weakly.
         self._buffers: WeakTable[Buffer, None] = WeakTable()
         self._svm_storages: WeakTable[Storage, None] = WeakTable()
+        self._backend_queues: WeakTable[object, None] = WeakTable()
         self._maps: dict[MappedMemory, MappedRange] = {}
         self._observed_queues: list[QueueState[Command]] = []
         site = scheduler.locate()
@@ -59,6 +60,8 @@ class Scope(Maker):
     # What it keeps track of
 
     def _made_queue(self, queue: QueueState[Command]) -> None:
+        if queue.handle is not None:
+            self._backend_queues[queue.handle] = None
         if self._scheduler.observers.hear_waits:
             self._observed_queues.append(queue)
 
@@ -123,8 +126,12 @@ class _ScopeClosing(Closing):
         return [one._unmap_leftovers for one in scopes] + [one._let_go for one in scopes]
 
     def release(self) -> None:
-        self._own._block = None
-        self._own._outer._inner.pop(self._own, None)
+        scope = self._own
+        scope._block = None
+        scope._outer._inner.pop(scope, None)
+        # A second Ctrl-C may have left commands with a driver. The context then closes the queues.
+        for handle in () if self.scope.work else scope._backend_queues.living():
+            scope.context._backend.close_queue(handle)
 
 
 class ScopeBlock(Block[Scope]):

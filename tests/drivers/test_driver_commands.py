@@ -266,3 +266,14 @@ async def test_a_stopped_scope_does_not_wait_for_anothers_command(ctx, add, cell
     assert not held_feeder.is_set()
     held_feeder.set()
     assert (await ctx.create_queue().read(cell, wait_for=[foreign]))[0] == 5
+
+
+async def test_a_scope_gives_its_queues_and_their_threads_back(ctx, add, cell, monkeypatch):
+    monkeypatch.setattr("aiocl._devices.driver.threads.IDLE_SECONDS", 600)
+    before = set(threading.enumerate())
+    async with ctx.scope() as scope:
+        (queue := scope.create_queue()).enqueue_kernel(add, 1, args=[cell, 1])
+        (feeder,) = (one for one in set(threading.enumerate()) - before if "queue" in one.name)
+    await trio.to_thread.run_sync(feeder.join, 60)
+    assert not feeder.is_alive()
+    assert queue._state.handle._driver_object is None

@@ -280,8 +280,8 @@ def test_stopping_a_scope_spares_the_others_under_every_profile(profile):
 async def test_what_it_made_is_released_except_programs(loop, ctx, scope_of):
     gone, shared = [], ctx.create_buffer([2.0], np.float32)
     async with scope_of(ctx, "request") as scope:
-        queue, x, svm = scope.create_queue(), scope.create_buffer(256), scope.svm_alloc(4)
-        parts = [x, x.view(np.int32), x.create_sub_buffer(128, 4)]
+        queue, x, svm = scope.create_queue(), scope.create_buffer(1024), scope.svm_alloc(4)
+        parts = [x, x.view(np.int32), x.create_sub_buffer(512, 4)]
         x.add_destructor_callback(lambda: gone.append("buffer"))
         scope.add_destructor_callback(lambda: gone.append("scope"))
         kernel = (await scope.build_program(SCALE)).create_kernel("scale")
@@ -358,9 +358,8 @@ async def test_a_context_keeps_nothing_of_an_ended_scope(loop):
     async with aiocl.open_context() as ctx:
         done = ctx.create_queue().enqueue_marker()
         references = [*await request(0), *await request(1)]
-        await loop.sleep(0)
-        gc.collect()
-        assert [reference() for reference in references] == [None] * 4
+        # A driver's threads take a moment to end.
+        await until(loop, lambda: gc.collect() >= 0 and not any(one() for one in references))
         assert not ctx._source_names._numbers
 
 

@@ -49,6 +49,10 @@ class DriverBackend(Backend):
         self._queues[queue] = None
         return queue
 
+    def close_queue(self, handle: object) -> None:
+        assert isinstance(handle, DriverQueue)
+        handle.stop()
+
     def allocate(self, allocation: Allocation, host: int, parent: Storage | None) -> memory.Memory:
         context = self.context
         if allocation.kind is AllocationKind.SVM:
