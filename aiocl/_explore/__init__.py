@@ -10,7 +10,7 @@ director can also hold work back while the program's own code, the host, takes a
 
 `explore` and `replay` run an async function, the scenario. Each run is a `Trial` in an event loop
 of its own. In a `TrioTrial`, the order of tasks is decided in the same way. An `AsyncioTrial` keeps
-asyncio's order of tasks, which programs may rely on, and decides when threads are seen to end.
+asyncio's order of tasks, which programs may rely on, and decides when threads start and end.
 
 `Search` picks the plans to try. When one fails, `investigate` drops the departures that the failure
 does not need, repeats the run with and without the rest, and gives a `Verdict`. `aiocl compare`

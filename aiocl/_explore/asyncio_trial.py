@@ -7,16 +7,15 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from aiocl._explore.director import Director, Strategy
-from aiocl._explore.numbered_tasks import NumberedTasks
+from aiocl._explore.numbered_tasks import NumberedTasks, numbering_gathers
+from aiocl._explore.outside import Activity, has_other_threads
 from aiocl._explore.plan import Plan
 from aiocl._explore.stepping_loop import SteppingLoop
-from aiocl._explore.thread_calls import THREAD_NAME, ThreadCalls
+from aiocl._explore.thread_calls import ThreadCalls
 from aiocl._explore.timeout import TrialTimeout
-from aiocl._explore.trial import GRACE_SECONDS, LOOK_SECONDS, OWN_READERS, Play, Trial
+from aiocl._explore.trial import GRACE_SECONDS, LOOK_SECONDS, Play, Timer, Trial
 from aiocl._explore.virtual_loop import Given
 from aiocl._model import HangError, Site
-
-_ANYIO_THREAD = "AnyIO worker thread"
 
 
 class _TrialLoop(SteppingLoop):
@@ -28,16 +27,21 @@ class _TrialLoop(SteppingLoop):
         self.set_task_factory(self.tasks.make_task)
         self.has_hung = False
         self._has_own_executor = False
-        self._in_own_executors: set[asyncio.Future[Any]] = set()
+        self._wrapped: set[asyncio.Future[Any]] = set()
 
     def direct_threads(self, director: Director) -> None:
         self.threads = ThreadCalls(self, director)
 
     def awaits_an_executor(self) -> bool:
-        return bool(self.threads.running or self._in_own_executors)
+        return bool(self.threads.running or (self._wrapped and has_other_threads()))
 
     def create_future(self) -> asyncio.Future[Any]:
-        return self.tasks.make_future()
+        future = self.tasks.make_future()
+        # Nothing else tells a loop that one of its futures stands for that of another thread.
+        if sys._getframe(1).f_code is asyncio.wrap_future.__code__:
+            self._wrapped.add(future)
+            future.add_done_callback(self._wrapped.discard)
+        return future
 
     def set_default_executor(self, executor: Any) -> None:
         super().set_default_executor(executor)
@@ -49,10 +53,7 @@ class _TrialLoop(SteppingLoop):
         if executor is None and not self._has_own_executor:
             return self.threads.start(func, args)
         # The scenario may rely on its own executor's order, for instance if it has one worker.
-        future = super().run_in_executor(executor, func, *args)
-        self._in_own_executors.add(future)
-        future.add_done_callback(self._in_own_executors.discard)
-        return future
+        return super().run_in_executor(executor, func, *args)
 
     async def shutdown_default_executor(self, timeout: float | None = None) -> None:
         """A function whose caller was cancelled must not run on into the next trial."""
@@ -71,25 +72,28 @@ class AsyncioTrial(Trial):
         loop.on_task_step = self._count_step
         loop.set_exception_handler(self._on_stray_error)
         self._scenario: asyncio.Task[None] | None = None
-        self._anyio_limiter: Any = None
 
     def _run_loop(self, play: Play) -> None:
         try:
             # As `asyncio.run` does, this handles Ctrl-C, and cancels the tasks that are left over.
-            with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-                runner.run(self._main(play))
+            with numbering_gathers(), asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+                try:
+                    runner.run(self._main(play))
+                except SystemExit as error:  # It must be noted before the cancellation it causes.
+                    self._fail(error)
         except BaseException as error:
             self._fail(error)
         self._scenario = None
-        # asyncio reports a task's unretrieved exception when the task is freed. No collection has
-        # run since the trial began, so all its objects are still in the youngest generation.
+        # asyncio reports a task's unretrieved exception only when the task is freed.
+        if (lost := self._loop.tasks.take_lost_errors()) and self.error is None:
+            self._fail(lost[0])
+        # That leaves the futures that the scenario made by itself. No collection has run since the
+        # trial began, so they are still in the youngest generation.
         gc.collect(0)
         if self.error is None:
             self._loop.set_exception_handler(None)
 
     async def _main(self, play: Play) -> None:
-        if (anyio := sys.modules.get("anyio")) is not None:
-            self._anyio_limiter = anyio.to_thread.current_default_thread_limiter()
         self._scenario = asyncio.create_task(play(), name="scenario")
         await self._scenario
         # Ctrl-C cancels this task. That is passed on to `play`, which catches everything.
@@ -107,20 +111,21 @@ class AsyncioTrial(Trial):
 
     def _supervise(self) -> None:
         """Every task is blocked: let time pass, or else declare a hang."""
-        if self._awaits_the_outside():
-            self._loop.pass_real_time(LOOK_SECONDS)
-        elif not (self._loop.jump_to_next_timer() or self._loop.wait_for_events(GRACE_SECONDS)):
+        loop = self._loop
+        is_busy = loop.awaits_an_executor() or loop.awaits_a_descriptor()
+        activity = Activity.BUSY if is_busy else self._outside_activity()
+        if activity is Activity.BUSY:
+            loop.pass_real_time(LOOK_SECONDS)
+        elif activity is Activity.UNSETTLED or loop.wait_for_events(0):
+            return
+        elif not (loop.jump_to_next_timer() or loop.wait_for_events(GRACE_SECONDS)):
             self._give_up("every task is blocked")
 
-    def _awaits_the_outside(self) -> bool:
-        """Whether a kernel, a thread or a descriptor may yet wake a task."""
-        limiter = self._anyio_limiter
-        return bool(
-            self._has_kernel_or_thread((THREAD_NAME, _ANYIO_THREAD) if limiter else (THREAD_NAME,))
-            or (limiter and limiter.borrowed_tokens)
-            or self._loop.awaits_an_executor()
-            or self._loop.count_descriptors() > OWN_READERS
-        )
+    def _now(self) -> float:
+        return self._loop.time()
+
+    def _timers(self) -> list[Timer]:
+        return self._loop.timers()
 
     def _cancel(self, hang: HangError) -> None:
         if self._loop.has_hung or self._scenario is None or not self._scenario.cancel():

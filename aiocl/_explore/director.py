@@ -8,6 +8,7 @@ Replay tokens store these names, so their spelling is a released format. For exa
     f c1 c2 2    Which goes first of two, the oldest being command 1 and the newest command 2?
     h c1.0.0 0   Is the first COMPLETE callback of command 1 held back, for the first time?
     h x0 1       Is the end of the first `asyncio.to_thread` held back, for the second time?
+    h x0s 0      Is its start held back, for the first time?
     g c3         What seed orders the work-groups of command 3?
     i link       Do the callbacks of links run inside the calls that begin them?
 """

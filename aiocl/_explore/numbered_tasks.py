@@ -6,7 +6,8 @@ out. So these are hashed by a number that counts from the start of the run.
 """
 
 import asyncio
-import itertools
+import contextlib
+import weakref
 from collections import deque
 from collections.abc import Coroutine, Generator, Iterator
 from typing import Any
@@ -17,9 +18,11 @@ from aiocl._model import Site
 
 
 class _Numbered:
-    def __init__(self, number: int, *arguments: Any, **options: Any) -> None:
-        self._number = number  # It comes first, as asyncio puts a new task in a set.
-        super().__init__(*arguments, **options)
+    def __init__(self, *arguments: Any, loop: Any, **options: Any) -> None:
+        # The number comes first, as asyncio puts a new task in a set.
+        tasks = getattr(loop, "tasks", None)
+        self._number = tasks.enrol(self) if isinstance(tasks, NumberedTasks) else id(self)
+        super().__init__(*arguments, loop=loop, **options)  # type: ignore[call-arg]
 
     def __hash__(self) -> int:
         return self._number
@@ -33,22 +36,49 @@ class Task(_Numbered, asyncio.Task[Any]):
     pass
 
 
+_PlainGathering: Any = vars(asyncio.tasks)["_GatheringFuture"]
+
+
+class _GatheringFuture(_Numbered, _PlainGathering):  # type: ignore[misc]
+    pass
+
+
+@contextlib.contextmanager
+def numbering_gathers() -> Iterator[None]:
+    """`asyncio.gather` does not ask the loop for its future, so its class has to be replaced."""
+    names = vars(asyncio.tasks)
+    before, names["_GatheringFuture"] = names["_GatheringFuture"], _GatheringFuture
+    try:
+        yield
+    finally:
+        names["_GatheringFuture"] = before
+
+
 class NumberedTasks:
-    """Makes one loop's tasks and futures."""
+    """Makes the tasks and futures of one loop, which has this as its `tasks`."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.crashes: deque[str] = deque(maxlen=MAX_TASKS_SHOWN)
         """The latest tasks that raised, in words. Another task may still be waiting for one."""
         self._loop = loop
-        self._numbers = itertools.count()
+        self._made: list[weakref.ref[Any]] = []
+
+    def enrol(self, future: _Numbered) -> int:
+        self._made.append(weakref.ref(future))
+        return len(self._made) - 1
+
+    def take_lost_errors(self) -> list[BaseException]:
+        """The exceptions that nothing has retrieved, of the tasks and futures that still exist."""
+        alive = [one for made in self._made if (one := made()) is not None]
+        return [one.exception() for one in alive if one._log_traceback]  # noqa: SLF001
 
     def make_future(self) -> Future:
-        return Future(next(self._numbers), loop=self._loop)
+        return Future(loop=self._loop)
 
     def make_task(self, loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> Task:
         if asyncio.iscoroutine(coroutine):  # Anything else is left for asyncio to refuse.
             coroutine = _Interruptible(coroutine, self.crashes)
-        return Task(next(self._numbers), coroutine, loop=loop, **options)
+        return Task(coroutine, loop=loop, **options)
 
     def stacks(self) -> Iterator[tuple[str, list[Site]]]:
         for task in self._host_tasks():

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import concurrent.futures
+import contextlib
+import contextvars
+import signal
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -127,12 +131,26 @@ class _ScenarioRunner:
         self._refuses_checks = refuses_checks
 
     def run(self, loop: Loop, job: Callable[[], Result]) -> Result:
-        # Each trial runs its own loop. Only trio can do that on a thread that is running asyncio.
-        if trio.lowlevel.in_trio_run() or (loop == "asyncio" and current_loop() is not None):
-            with concurrent.futures.ThreadPoolExecutor(1) as executor:
-                return executor.submit(self.run, loop, job).result()
+        if (callers_loop := current_loop()) is None:
+            return self._run_here(job)
+        with _raising_on_ctrl_c():
+            # Each trial runs its own loop. Only trio can do that on a thread that runs asyncio.
+            if loop == "asyncio" or trio.lowlevel.in_trio_run():
+                return self._run_on_a_thread(job)
+            with _hiding(callers_loop):
+                return self._run_here(job)
+
+    def _run_here(self, job: Callable[[], Result]) -> Result:
         with self._timeout.running():
             return job()
+
+    def _run_on_a_thread(self, job: Callable[[], Result]) -> Result:
+        variables = contextvars.copy_context()
+        with concurrent.futures.ThreadPoolExecutor(1) as executor:
+            try:
+                return executor.submit(lambda: variables.run(self._run_here, job)).result()
+            finally:
+                self._timeout.abandon()
 
     def follow(self, plan: Plan) -> Trial:
         return self._trial(Attempt(plan))
@@ -141,6 +159,8 @@ class _ScenarioRunner:
         return self._trial(Attempt(plan), may_check=False)
 
     def _trial(self, attempt: Attempt, may_check: bool = True) -> Trial:
+        if self._timeout.is_abandoned:
+            raise KeyboardInterrupt
         plan = attempt.plan
         trial = _trial_type(plan.loop)(plan, attempt.strategy(), self._timeout)
         check = plan.check if may_check and not self._refuses_checks else False
@@ -174,6 +194,31 @@ class _ScenarioRunner:
         error.choices, error.drivers = verdict.choices, verdict.drivers
         error.__cause__ = cause
         return error
+
+
+@contextlib.contextmanager
+def _raising_on_ctrl_c() -> Iterator[None]:
+    """The caller's loop may only make a note of Ctrl-C, which it cannot act on until we return."""
+    with contextlib.ExitStack() as stack:
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and callable(before := signal.getsignal(signal.SIGINT)):
+            stack.callback(signal.signal, signal.SIGINT, before)
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        yield
+
+
+@contextlib.contextmanager
+def _hiding(asyncio_loop: Any) -> Iterator[None]:
+    """A scenario that uses asyncio by mistake must fail, and not put tasks on the caller's loop."""
+    import asyncio  # Other programs need not load it.
+
+    asyncio._set_running_loop(None)  # noqa: SLF001
+    asyncio.set_event_loop(None)
+    try:
+        yield
+    finally:
+        asyncio.set_event_loop(asyncio_loop)
+        asyncio._set_running_loop(asyncio_loop)  # noqa: SLF001
 
 
 def _trial_type(loop: Loop) -> Callable[[Plan, Strategy, TrialTimeout], Trial]:

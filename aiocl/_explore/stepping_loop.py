@@ -28,6 +28,7 @@ class SteppingLoop(VirtualLoop):
 
     def __init__(self, is_in_blocking_wait: Callable[[], bool]) -> None:
         self.is_in_callback = False
+        self.pumps = 0
         self._is_in_blocking_wait = is_in_blocking_wait
         self._is_in_host_step = False
         self._host_steps = 0
@@ -40,6 +41,10 @@ class SteppingLoop(VirtualLoop):
     def aiocl_pump(self, scheduler: Scheduler) -> "_Pump":
         """A context that is opened on this loop calls this, and then needs no background thread."""
         return _Pump(self, scheduler)
+
+    def awaits_a_descriptor(self) -> bool:
+        """The loop always reads its wakeup socket, and each context's pump a descriptor."""
+        return self.count_descriptors() > 1 + self.pumps
 
     def host_is_scheduled(self) -> bool:
         scheduled = [*self._this_turn.values(), *self._next_turn.values()]
@@ -109,12 +114,14 @@ class _Pump:
         self._loop = loop
         self._scheduler = scheduler
         loop.add_reader(scheduler.pool.fileno(), self._pump)
+        loop.pumps += 1
 
     def call_later(self, seconds: float, action: Callable[[], None]) -> None:
         self._loop.call_soon_threadsafe(self._start_timer, seconds, action)
 
     def end(self) -> None:
         self._loop.remove_reader(self._scheduler.pool.fileno())
+        self._loop.pumps -= 1
 
     def _start_timer(self, seconds: float, action: Callable[[], None]) -> None:
         self._loop.call_later(seconds, self._ring, action)

@@ -14,6 +14,7 @@ pyproject.toml has an upper bound on trio. Run tests/lab under a new release bef
 from __future__ import annotations
 
 import functools
+import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -56,6 +57,9 @@ class TaskOrder(trio.abc.Instrument):
 
     def host_tasks(self) -> list[Task]:
         return [task for task, gate in self._gates.items() if gate.name]
+
+    def timers(self) -> list[tuple[float, float]]:
+        return [gate.timer for gate in self._gates.values()]
 
     def raise_in_tasks(self, error: Exception) -> None:
         for gate in self._gates.values():
@@ -145,6 +149,8 @@ class _Gate:
         self.name = name  # It is empty for one of the scheduler's tasks.
         self.number = number
         self.is_runnable = False
+        self.timer = math.inf, 0.0
+        """The deadline of its latest wait, and when that began."""
         self._task_order = task_order
         self._kept: list[Callable[[], object]] = []
         self._is_asleep = False
@@ -171,6 +177,7 @@ class _Gate:
         self.is_runnable = False
         try:
             self._last_request = self._kept.pop()()
+            self.timer = trio.current_effective_deadline(), trio.current_time()
             return self._last_request
         finally:
             self._task_order.step_taken(self)

@@ -1,8 +1,9 @@
 """`asyncio.to_thread` in a trial: the function and the loop take turns, so that a replay is exact.
 
-The function starts at once on a real thread, and the loop stands still until it returns. A director
-then decides when the loop hears of that. A function that sleeps or blocks may be waiting for the
-loop, so the loop goes on beside it, as it does beside one that computes for long.
+A director decides when the function starts, on a real thread. The loop stands still until it
+returns, and the director then decides when the loop hears of that. A function that sleeps or blocks
+may be waiting for the loop, so the loop goes on beside it, as it does beside one that computes for
+long.
 """
 
 import asyncio
@@ -18,38 +19,42 @@ from typing import Any
 import outcome
 
 from aiocl._explore.director import TASK_WINDOW, Director
+from aiocl._explore.outside import THREAD_NAME
 from aiocl._explore.stepping_loop import SteppingLoop
 from aiocl._explore.thread_clock import ThreadClock
 from aiocl._explore.trial import LOOK_SECONDS
 from aiocl._scheduler import on_spare_thread
 
-THREAD_NAME = "aiocl to_thread"
 TURN_SECONDS = 0.2
 
 
 class _ThreadCall:
     """One call of a function on a thread."""
 
-    def __init__(self, name: str, function: Callable[..., object]) -> None:
+    def __init__(self, name: str, function: Callable[..., object], args: Sequence[object]) -> None:
         self.name = name
         self.words = f"the thread that runs `{_name_of(function)}`"
         self.ended: concurrent.futures.Future[outcome.Outcome[object]] = concurrent.futures.Future()
         self.heard: concurrent.futures.Future[object] = concurrent.futures.Future()
         self.heard.set_running_or_notify_cancel()
-
-    def take_turn(self, function: Callable[..., object], args: Sequence[object]) -> None:
-        """Start it, and wait until it returns, sleeps or has used up its turn."""
-        clock, started = ThreadClock(), threading.Event()
+        self._clock = ThreadClock()
+        self._may_start, self._has_started = threading.Event(), threading.Event()
 
         def work() -> None:
-            clock.join()
-            started.set()
+            # The scenario may block the loop until the function has run, so a hold has a limit.
+            self._may_start.wait(TURN_SECONDS)
+            self._clock.join()
+            self._has_started.set()
             self.ended.set_result(outcome.capture(function, *args))
 
         on_spare_thread(work, THREAD_NAME)
-        started.wait()
+
+    def take_turn(self) -> None:
+        """Let it start, and wait until it returns, sleeps or has used up its turn."""
+        self._may_start.set()
+        self._has_started.wait()
         while not concurrent.futures.wait([self.ended], LOOK_SECONDS).done:
-            if clock.look() > TURN_SECONDS or clock.is_at_rest():
+            if self._clock.look() > TURN_SECONDS or self._clock.is_at_rest():
                 return
 
     def tell_the_loop(self) -> None:
@@ -65,21 +70,29 @@ class ThreadCalls:
 
     def __init__(self, loop: SteppingLoop, director: Director) -> None:
         self.running = 0
-        """How many functions the loop has gone on beside."""
+        """How many functions have yet to start, or are running beside the loop."""
         self._loop = loop
         self._director = director
         self._numbers = itertools.count()
         self._ended: list[_ThreadCall] = []
 
     def start(self, function: Callable[..., object], args: Sequence[object]) -> asyncio.Future[Any]:
-        call = _ThreadCall(f"x{next(self._numbers)}", function)
-        call.take_turn(function, args)
+        call = _ThreadCall(f"x{next(self._numbers)}", function, args)
         self.running += 1
+        self._start_unless_held(call)
+        return asyncio.wrap_future(call.heard, loop=self._loop)
+
+    def _start_unless_held(self, call: _ThreadCall) -> None:
+        if self._loop.host_is_scheduled() or asyncio.current_task(self._loop):
+            words = f"{call.words} starts late, after the host has gone on"
+            if self._director.holds(f"{call.name}s", call.name, lambda: words):
+                self._loop.call_soon(self._start_unless_held, call)
+                return
+        call.take_turn()
         if call.ended.done():
             self._note_end(call)
         else:
             call.ended.add_done_callback(lambda _: self._note_end_from_thread(call))
-        return asyncio.wrap_future(call.heard, loop=self._loop)
 
     def _note_end_from_thread(self, call: _ThreadCall) -> None:
         with contextlib.suppress(RuntimeError):  # The loop has closed, because the run hung.

@@ -56,6 +56,14 @@ class ThreadClock:
         return self._now
 
 
+def seconds_if_asleep(thread: int) -> float | None:
+    """The processor time that a thread has used, or None if it is awake."""
+    try:
+        return None if _is_awake(thread) else _cpu_seconds(thread)
+    except OSError:  # It has ended.
+        return 0.0
+
+
 def _is_awake(thread: int) -> bool:
     """Whether it is running, or waiting only for a processor or a disk."""
     descriptor = os.open(f"/proc/self/task/{thread}/stat", os.O_RDONLY)

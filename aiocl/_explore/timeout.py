@@ -32,6 +32,8 @@ class TrialTimeout:
         self.seconds = seconds
         self.watched: Watched | None = None
         self.overdue: Watched | None = None
+        self.is_abandoned = False
+        """Whether the caller has stopped waiting, so that no more trials are to be made."""
         self._looked_at: Watched | None = None
         self._can_interrupt = False
 
@@ -46,6 +48,10 @@ class TrialTimeout:
             timer.start()
             stack.callback(timer.stop)
             yield
+
+    def abandon(self) -> None:
+        """From another thread: end the current trial as if it were overdue."""
+        self.is_abandoned, self.overdue = True, self.watched
 
     def _on_signal(self, *_: object) -> None:
         if self.watched is not None and self.watched is self.overdue:

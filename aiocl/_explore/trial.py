@@ -8,7 +8,6 @@ from __future__ import annotations
 import gc
 import inspect
 import os
-import threading
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
@@ -16,6 +15,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 import trio
 
 from aiocl._explore.director import Director, HostSteps, Strategy
+from aiocl._explore.outside import Activity, Outside
 from aiocl._explore.plan import Loop, Plan
 from aiocl._explore.record import Record
 from aiocl._explore.timeout import TrialTimeout
@@ -35,16 +35,18 @@ from aiocl._tools import ContextView
 
 Scenario = Callable[[Context], Awaitable[object]]
 Play = Callable[[], Coroutine[None, None, None]]
+Timer = tuple[float, float]
+"""When it is due and when it was set, by the loop's clock."""
 
 # A run has hung if its tasks take this many steps while nothing happens in the context. The first
 # limit applies while the context has unfinished work.
 MAX_STEPS_STUCK = 10_000
 MAX_STEPS = 100_000
+LONG_SLEEP_STEPS = 100  # A timer that outlasts this many steps is not what drives them.
 GRACE_SECONDS = 0.02  # All tasks must stay blocked for this long before that counts as a hang.
 LOOK_SECONDS = 0.001  # This often, a run that waits for the outside world looks at the time.
 MAX_TASKS_SHOWN = 5
 
-OWN_READERS = 2  # A loop always reads its wakeup socket, and the scheduler its descriptor.
 _FOLDERS = {
     "trio": os.path.join(os.path.dirname(trio.__file__), ""),
     "asyncio": os.path.join(os.path.dirname(os.__file__), "asyncio", ""),
@@ -73,7 +75,8 @@ class Trial(ABC):
         self._is_async = True
         self._hang: HangError | None = None
         self._last_progress = self._idle_steps = 0
-        self._earlier_threads = set(threading.enumerate())
+        self._idle_since = 0.0
+        self._outside = Outside()
 
     def run(
         self, scenario: Scenario, devices: Sequence[Device], check: bool | Checks | None
@@ -131,6 +134,14 @@ class Trial(ABC):
     def _task_stacks(self) -> Iterable[tuple[str, Sequence[Site]]]:
         """The name of each of the scenario's tasks, and where it waits, outermost frame first."""
 
+    @abstractmethod
+    def _now(self) -> float:
+        """The time on the loop's clock."""
+
+    @abstractmethod
+    def _timers(self) -> Iterable[Timer]:
+        """The sleeps and timeouts that have yet to end."""
+
     # What they share
 
     async def _play(
@@ -155,22 +166,32 @@ class Trial(ABC):
     def _is_in_blocking_wait(self) -> bool:
         return self._view is not None and any(wait.blocks_thread for wait in self._view.waits())
 
-    def _has_kernel_or_thread(self, pools: tuple[str, ...]) -> bool:
-        """Whether one may yet wake a task. Threads named like `pools` live on while idle."""
+    def _outside_activity(self) -> Activity:
+        """Whether a kernel, a thread or another context may yet wake a task."""
         if self._view and any(command.job for command in self._view.pending()):
-            return True
-        threads = set(threading.enumerate()) - self._earlier_threads
-        return any(not thread.name.startswith(("Trio thread", *pools)) for thread in threads)
+            return Activity.BUSY
+        return self._outside.look()
 
     def _count_step(self) -> None:
         if self.director.progress != self._last_progress:
             self._last_progress, self._idle_steps = self.director.progress, 0
+            self._idle_since = self._now()
         self._idle_steps += 1
-        is_stuck = self._view and self._view.has_pending()
-        if self._idle_steps % (MAX_STEPS_STUCK if is_stuck else MAX_STEPS) == 0:
+        is_stuck = self._idle_steps % MAX_STEPS_STUCK == 0 and self._is_stuck()
+        if is_stuck or self._idle_steps % MAX_STEPS == 0:
             self._give_up(f"its tasks took {self._idle_steps:,} steps in which nothing happened")
         else:
             self._give_up_if_overdue()
+
+    def _is_stuck(self) -> bool:
+        """Whether work is pending, and no long sleep will end in time to do something about it."""
+        if not (self._view and self._view.has_pending()):
+            return False
+        pace = (self._now() - self._idle_since) / self._idle_steps
+        return not any(
+            due - began > pace * LONG_SLEEP_STEPS and due < self._idle_since + pace * MAX_STEPS
+            for due, began in self._timers()
+        )
 
     def _give_up_if_overdue(self) -> bool:
         if self._timeout.overdue is not self:

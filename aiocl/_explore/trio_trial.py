@@ -7,11 +7,13 @@ import trio
 import trio.testing
 
 from aiocl._explore.director import Strategy
+from aiocl._explore.outside import Activity
 from aiocl._explore.plan import Plan
 from aiocl._explore.task_order import TaskOrder
 from aiocl._explore.timeout import TrialTimeout
-from aiocl._explore.trial import GRACE_SECONDS, LOOK_SECONDS, OWN_READERS, Play, Trial
+from aiocl._explore.trial import GRACE_SECONDS, LOOK_SECONDS, Play, Timer, Trial
 from aiocl._model import HangError, Site
+from aiocl._scheduler import current_loop, open_schedulers
 
 
 class TrioTrial(Trial):
@@ -46,8 +48,11 @@ class TrioTrial(Trial):
             await trio.testing.wait_all_tasks_blocked()
             if not task_order.is_quiet() or self._give_up_if_overdue():
                 continue
+            activity = self._outside_activity()
             statistics = trio.lowlevel.current_statistics()
-            if self._awaits_the_outside(statistics):
+            if activity is Activity.UNSETTLED or statistics.run_sync_soon_queue_size:
+                continue
+            if activity is Activity.BUSY or _awaits_a_descriptor(statistics):
                 clock.rate = 1
                 await trio.sleep(LOOK_SECONDS)
                 clock.rate = 0
@@ -59,14 +64,11 @@ class TrioTrial(Trial):
                 if task_order.is_quiet() and task_order.host_steps == steps:
                     self._give_up("every task is blocked")
 
-    def _awaits_the_outside(self, statistics: trio.lowlevel.RunStatistics) -> bool:
-        """Whether a kernel, a thread or a descriptor may yet wake a task."""
-        io = statistics.io_statistics
-        return bool(
-            self._has_kernel_or_thread(())
-            or trio.to_thread.current_default_thread_limiter().borrowed_tokens
-            or io.tasks_waiting_read + io.tasks_waiting_write > OWN_READERS
-        )
+    def _now(self) -> float:
+        return self._clock.current_time()
+
+    def _timers(self) -> list[Timer]:
+        return self._task_order.timers()
 
     def _cancel(self, hang: HangError) -> None:
         if self._scope.cancel_called:  # The tasks that are left have shielded themselves.
@@ -79,3 +81,11 @@ class TrioTrial(Trial):
     def _task_stacks(self) -> Iterator[tuple[str, Sequence[Site]]]:
         for task in self._task_order.host_tasks():
             yield task.name, [(f.f_code.co_filename, line) for f, line in task.iter_await_frames()]
+
+
+def _awaits_a_descriptor(statistics: trio.lowlevel.RunStatistics) -> bool:
+    """The loop always reads its wakeup socket, and each context's pump a descriptor."""
+    io, loop = statistics.io_statistics, current_loop()
+    adapters = (getattr(one, "adapter", None) for one in open_schedulers())
+    pumps = sum(getattr(adapter, "loop", None) is loop for adapter in adapters)
+    return bool(io.tasks_waiting_read + io.tasks_waiting_write > 1 + pumps)

@@ -43,7 +43,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
 
     def __init__(self) -> None:
         self._now = 0.0
-        self._timers: list[asyncio.TimerHandle] = []
+        self._timers: list[tuple[float, float, asyncio.TimerHandle]] = []
         self._descriptors = _Selector(self._between_turns)
         super().__init__(self._descriptors)
 
@@ -59,11 +59,15 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     ) -> asyncio.TimerHandle:
         timer = super().call_at(when, callback, *args, context=context)
         if when < math.inf:
-            heapq.heappush(self._timers, timer)
+            heapq.heappush(self._timers, (when, self._now, timer))
         # On a real clock, of two equal sleeps the one that began first also ends first, and
         # programs rely on that. asyncio would put equal deadlines in any order.
         self._advance(SECONDS_A_TIMER)
         return timer
+
+    def timers(self) -> list[tuple[float, float]]:
+        """When each is due, and when it was set."""
+        return [(due, began) for due, began, timer in self._timers if not timer.cancelled()]
 
     def count_descriptors(self) -> int:
         return len(self._descriptors.get_map())
@@ -71,7 +75,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def jump_to_next_timer(self) -> bool:
         """False if there is none."""
         if self._timers:
-            self._advance(self._timers[0].when() - self._now)
+            self._advance(self._timers[0][0] - self._now)
         return bool(self._timers)
 
     def wait_for_events(self, seconds: float) -> bool:
@@ -90,7 +94,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
 
     def _between_turns(self, has_work: bool) -> Events:
         timers = self._timers
-        while timers and (timers[0].cancelled() or timers[0].when() <= self._now):
+        while timers and (timers[0][2].cancelled() or timers[0][0] <= self._now):
             heapq.heappop(timers)
         events = self._descriptors.poll(0)
         if has_work or events:

@@ -14,7 +14,17 @@ from aiocl._host.maker import Maker
 from aiocl._host.open_maps import OpenMaps
 from aiocl._host.program import Devices
 from aiocl._host.source_names import SourceNames
-from aiocl._model import Device, Error, ErrorCode, Semantics, Storage, cpu_count, invalid, listed
+from aiocl._model import (
+    Device,
+    Error,
+    ErrorCode,
+    Semantics,
+    Storage,
+    cpu_count,
+    invalid,
+    listed,
+    next_serial,
+)
 from aiocl._scheduler import Chooser, Closing, Scheduler
 from aiocl._tools import ContextView, SlowCloses
 
@@ -43,6 +53,7 @@ class Context(Maker):
         self._aliases.update({device: device for device in own})
         scheduler = Scheduler(semantics, chooser, workers or cpu_count())
         super().__init__(scheduler, scheduler.root, own, SourceNames())
+        self._first_serial = next_serial()
         self.trace: Trace | None = None
         self.line_profile: LineProfile | None = None
         self._svm = SVMSpace(quarantines=driver is None)

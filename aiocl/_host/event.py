@@ -58,6 +58,10 @@ class Event(CommandHandle):
         status = self._command.peek_status()
         return f"<aiocl.Event {self._command}: {Status(status).name if status >= 0 else status}>"
 
+    def __hash__(self) -> int:
+        # `asyncio.wait` keeps events in sets, whose order must be the same in every replay.
+        return self._command.serial - self.context._first_serial
+
     def __await__(self) -> Generator[Any, None, None]:
         return self.wait().__await__()
 

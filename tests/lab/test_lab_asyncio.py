@@ -3,6 +3,8 @@
 import asyncio
 import concurrent.futures
 import contextlib
+import contextvars
+import gc
 import math
 import os
 import signal
@@ -173,34 +175,153 @@ def test_a_replay_is_exact():
 
 
 def test_the_order_in_which_threads_end_is_explored():
+    started = []
+
     def decode():
+        started.append("decode")
         return "decoded"
 
     def resize():
+        started.append("resize")
         return "resized"
 
     async def gathering(ctx):
-        results = []
+        results, started[:] = [], []
 
         async def collect(function):
             results.append(await asyncio.to_thread(function))
 
         await asyncio.gather(collect(decode), collect(resize))
-        assert results == ["decoded", "resized"]
+        assert results == ["decoded", "resized"] or started == ["resize", "decode"]
 
     assert failure(gathering).choices == (
         "the thread that runs `resize` ends before the thread that runs `decode`",
     )
 
 
+def test_the_order_in_which_threads_start_is_explored():
+    async def racing(ctx):
+        log = []
+        await asyncio.gather(*(asyncio.to_thread(log.append, number) for number in range(2)))
+        assert log == [0, 1]
+
+    error = failure(racing)
+    assert error.choices == (
+        "the thread that runs `append` starts late, after the host has gone on",
+    )
+    with pytest.raises(AssertionError):
+        aiocl.replay(racing, error.token)
+
+
+def test_a_thread_that_is_held_back_starts_even_if_the_loop_is_blocked():
+    async def blocking(ctx):
+        ready = threading.Event()
+        ended = asyncio.get_running_loop().run_in_executor(None, ready.set)
+        assert ready.wait(30)
+        await ended
+
+    aiocl.replay(blocking, Plan(decisions={"h x0s 0": 1}, loop="asyncio").token())
+
+
+@pytest.mark.parametrize(
+    "start",
+    [lambda ctx: ctx.create_queue().enqueue_marker(), lambda ctx: asyncio.gather(asyncio.sleep(0))],
+)
+def test_a_set_of_events_or_gathers_has_one_order_in_every_replay(start):
+    orders, kept = set(), []
+
+    async def waiting(ctx):
+        kept.append(started := [start(ctx) for _ in range(6)])  # So each gets a new address.
+        done, _ = await asyncio.wait(started)
+        orders.add(tuple(map(started.index, done)))
+
+    for _ in range(6):
+        first_run(waiting)
+    assert len(orders) == 1
+
+
+def test_a_warm_pool_is_waited_for_only_while_it_works():
+    async def using(ctx):
+        async with asyncio.timeout(600):
+            await asyncio.wrap_future(pool.submit(time.sleep, 0.03))
+            loop, done = asyncio.get_running_loop(), asyncio.Event()
+            pool.submit(lambda: (time.sleep(0.03), loop.call_soon_threadsafe(done.set)))
+            await done.wait()
+        await asyncio.sleep(3600)
+
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        assert explore(using, 1).runs == explore(using, 1).runs == 1
+
+
+async def has_its_own_limiter(ctx):
+    with anyio.fail_after(600):
+        await anyio.to_thread.run_sync(time.sleep, 0.03, limiter=anyio.CapacityLimiter(1))
+    await anyio.sleep(3600)
+
+
+async def has_an_idle_pool(ctx):
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        await anyio.sleep(3600)
+
+
+async def has_a_second_context(ctx):
+    async with aiocl.open_context() as second:
+        with anyio.fail_after(600):
+            await second.build_program("kernel void k(void) {}")
+        await anyio.sleep(3600)
+
+
+async def has_a_blocking_context(ctx):
+    with aiocl.open_context():
+        await anyio.sleep(3600)
+
+
+@pytest.mark.parametrize("loop", ["trio", "asyncio"])
+@pytest.mark.parametrize(
+    "scenario",
+    [has_its_own_limiter, has_an_idle_pool, has_a_second_context, has_a_blocking_context],
+)
+def test_the_clock_is_real_only_while_something_outside_works(scenario, loop):
+    for _ in range(2):  # The second time, the threads are there already.
+        assert aiocl.explore(scenario, 1, loop=loop).runs == 1
+
+
+@pytest.mark.parametrize("loop", ["trio", "asyncio"])
+def test_a_heartbeat_is_a_hang_only_if_no_sleep_ends_in_time(loop, monkeypatch):
+    monkeypatch.setattr(trial, "MAX_STEPS_STUCK", 200)
+
+    async def heartbeat():
+        while True:
+            await anyio.sleep(0.005)
+
+    def beating(seconds):
+        async def scenario(ctx):
+            gate = ctx.create_user_event()
+            async with anyio.create_task_group() as group:
+                group.start_soon(heartbeat)
+                await anyio.sleep(seconds)
+                gate.complete()
+                group.cancel_scope.cancel()
+
+        return scenario
+
+    token = Plan(loop=loop).token()
+    aiocl.replay(beating(3), token)
+    for seconds in (3600, math.inf):
+        with pytest.raises(aiocl.HangError, match="took 200 steps"):
+            aiocl.replay(beating(seconds), token)
+
+
 def test_a_thread_may_end_late():
     async def hasty(ctx):
-        result = asyncio.get_running_loop().run_in_executor(None, int)
+        result = asyncio.get_running_loop().run_in_executor(None, (ran := threading.Event()).set)
+        has_run = ran.is_set()
         for _ in range(5):
             await asyncio.sleep(0)
-        assert result.done()
+        assert result.done() or not has_run
 
-    assert "the thread that runs `int` ends late" in str(failure(hasty))
+    assert "the thread that runs `set` ends late" in str(failure(hasty))
 
 
 def test_threads_and_sockets_are_not_hangs():
@@ -292,7 +413,39 @@ async def has_a_bad_callback(ctx):
     await asyncio.Event().wait()
 
 
-@pytest.mark.parametrize("scenario", [forgets_a_task, has_a_bad_callback])
+KEPT = []
+
+
+async def keeps_a_task(ctx):
+    KEPT[:] = [asyncio.create_task(crash())]
+    await asyncio.sleep(1)
+
+
+async def keeps_a_gather(ctx):
+    KEPT[:] = [asyncio.gather(crash())]
+    await asyncio.sleep(1)
+
+
+async def collects_garbage(ctx):
+    cycle = [asyncio.create_task(crash())]
+    cycle.append(cycle)
+    await asyncio.sleep(1)
+    gc.collect(1)
+
+
+def test_the_exit_of_a_task_is_the_failure():
+    async def leave():
+        raise SystemExit(3)
+
+    async def exiting(ctx):
+        await asyncio.create_task(leave())
+
+    assert "SystemExit: 3" in str(failure(exiting))
+
+
+@pytest.mark.parametrize(
+    "scenario", [forgets_a_task, has_a_bad_callback, keeps_a_task, keeps_a_gather, collects_garbage]
+)
 def test_an_exception_that_asyncio_would_only_log_fails_the_run(scenario):
     with pytest.raises(ValueError, match="lost"):
         first_run(scenario)
@@ -411,6 +564,48 @@ def test_it_can_be_called_under_asyncio():
         return failure(never_set)
 
     assert "`go`" in str(asyncio.run(main()))
+
+
+def inside(outer, function):
+    async def main():
+        return function()
+
+    return anyio.run(main, backend=outer)
+
+
+@pytest.mark.parametrize("outer", ["trio", "asyncio"])
+@pytest.mark.parametrize("loop", ["trio", "asyncio"])
+def test_inside_a_loop_it_has_the_callers_variables_and_stops_at_ctrl_c(outer, loop):
+    skip_unless_on_the_main_thread()
+    variable, seen = contextvars.ContextVar("variable"), []
+
+    async def interrupted(ctx):
+        seen.append(variable.get(None))
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        while True:
+            await anyio.sleep(1)
+
+    def call():
+        variable.set("mine")
+        with pytest.raises(KeyboardInterrupt):
+            aiocl.explore(interrupted, loop=loop)
+
+    inside(outer, call)
+    assert seen == ["mine"]
+
+
+@pytest.mark.parametrize("start", [asyncio.create_task, asyncio.gather])
+def test_inside_asyncio_the_wrong_loop_is_named_and_leaves_no_task(start):
+    async def scenario(ctx):
+        with contextlib.closing(asyncio.sleep(1)) as sleep:
+            await start(sleep)
+
+    def call():
+        with pytest.raises(aiocl.Error, match='explore it with loop="asyncio"'):
+            aiocl.explore(scenario)
+        assert asyncio.all_tasks() == {asyncio.current_task()}
+
+    inside("asyncio", call)
 
 
 def test_the_token_remembers_the_loop():

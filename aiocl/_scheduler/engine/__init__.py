@@ -16,7 +16,7 @@ from aiocl._scheduler.engine.finalisers import outlast_finalisers
 from aiocl._scheduler.engine.hangs import explain, explain_close
 from aiocl._scheduler.engine.missing_calls import explain_calls
 from aiocl._scheduler.engine.runners import Pause
-from aiocl._scheduler.engine.scheduler import InheritedContextError, Scheduler
+from aiocl._scheduler.engine.scheduler import InheritedContextError, Scheduler, open_schedulers
 from aiocl._scheduler.engine.threads import on_spare_thread
 from aiocl._scheduler.engine.waits import note_wait, wait_for, wait_for_queue
 
@@ -35,6 +35,7 @@ __all__ = [
     "is_exiting",
     "note_wait",
     "on_spare_thread",
+    "open_schedulers",
     "outlast_finalisers",
     "wait_for",
     "wait_for_queue",

@@ -454,6 +454,10 @@ class Scheduler:
         self.pool.disown()
 
 
+def open_schedulers() -> list[Scheduler]:
+    return list(_open_schedulers)
+
+
 def _disown_all() -> None:
     while _open_schedulers:
         _open_schedulers.pop().disown()
