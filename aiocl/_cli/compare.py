@@ -3,12 +3,12 @@
 import argparse
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from aiocl._cli import device_options
 from aiocl._cli.advice import ReportMissingDevice, explain_missing_device
-from aiocl._cli.differences import first_difference, lines_of, unsteady_shapes
+from aiocl._cli.differences import Noise, lines_of
 from aiocl._cli.invocation import Invocation, Outcome, add_command_argument
 from aiocl._cli.repeating import Repeater, add_timeout_argument, ending, other_options
 from aiocl._cli.table import table
@@ -18,6 +18,7 @@ from aiocl._run import say
 from aiocl._run.common import UseSemantics
 
 _CANNOT_RUN = (126, 127)  # As in a shell: the program is not executable, or was not found.
+MOST_DEFAULT_RUNS = 6
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,34 +67,66 @@ def main(arguments: argparse.Namespace) -> int:
     if not reference.opened_a_context:
         explain_missing_device(reference)
         say(f"nothing to compare: the program opened no context on aiocl ({ending(reference)})")
+        if reference.timed_out:
+            say("if it is only slow to start, raise --timeout")
         return 1
     under({}).explain_overruling(reference)
-    expected = lines_of(reference)
-    unsteady = unsteady_shapes(expected, lines_of(run({}))) if expected else set()
-    rows = [["profile", "ending", "output"], [default.name, ending(reference), ""]]
-    outcomes, differing = [(default, reference)], []
-    for profile in others:
-        outcomes.append((profile, outcome := run(changed_fields(profile.semantics))))
-        difference = first_difference(expected, lines_of(outcome), unsteady)
-        rows.append([profile.name, ending(outcome), difference or "same"])
+    outcomes = [(profile, run(changed_fields(profile.semantics))) for profile in others]
+    noise = _learn_noise(lambda: run({}), reference, [outcome for _, outcome in outcomes])
+    rows, differing = [["profile", "ending", "output"], [default.name, ending(reference), ""]], []
+    for profile, outcome in outcomes:
+        difference = noise and noise.first_difference(lines_of(reference), lines_of(outcome))
+        rows.append([profile.name, ending(outcome), difference or ("same" if noise else "unknown")])
         if difference or ending(outcome) != ending(reference):
             differing.append((profile, outcome))
     print(table([row[:2] for row in rows] if arguments.status_only else rows), end="\n\n")
-    _show_hangs(outcomes)
-    if unsteady:
-        print("Numbers were ignored in lines that vary by themselves, such as times or addresses.")
+    _show_hangs([(default, reference), *outcomes])
+    _show_noise(noise)
     if not differing:
-        print("The outcome is the same under each profile.")
-        return 0
+        if reference.timed_out:
+            print("The program hung under each profile.")
+        elif noise:
+            print("The outcome is the same under each profile.")
+        return int(reference.timed_out or not noise)
     _show_differing([profile.name for profile, _ in differing], arguments)
     if not arguments.no_reduce:
         from aiocl._cli.reasons import Reasons  # It is imported late because it loads the runtime.
 
-        reasons = Reasons(run, reference, unsteady)
+        reasons = Reasons(run, reference, noise or Noise([]))
         for profile, outcome in differing:
             print(flush=True)  # What is known so far is shown before many more runs are made.
             print(reasons.explain(profile, outcome))
     return 1
+
+
+def _learn_noise(
+    run_default: Callable[[], Outcome], reference: Outcome, outcomes: Sequence[Outcome]
+) -> Noise | None:
+    """Repeat the default run while any output seems to differ. None if it kept bringing news.
+
+    These runs come after the others, so that a clock which has moved on for those does so here too.
+    """
+    runs, noise, surprises = [expected := lines_of(reference)], Noise([]), []
+    suspects = outcomes
+    for _ in range(0 if reference.timed_out else MOST_DEFAULT_RUNS - 1):
+        if not any(noise.first_difference(expected, lines_of(one)) for one in suspects):
+            return noise
+        if ending(again := run_default()) == ending(reference):
+            runs.append(lines_of(again))
+            surprises.append(bool(noise.first_difference(expected, runs[-1])))
+            noise = Noise(runs)
+        # One repeat is enough for a profile that differs in its ending anyway.
+        suspects = [one for one in outcomes if ending(one) == ending(reference)]
+    return None if sum(surprises[-3:]) > 1 else noise
+
+
+def _show_noise(noise: Noise | None) -> None:
+    if noise is None:
+        print("The output varies too much by itself to be compared.")
+    elif noise.kinds:
+        print(f"Ignored, as the default profile's own runs differ there: {', '.join(noise.kinds)}.")
+    if noise is None or not noise.is_within_lines:
+        print("To compare only how the runs end, pass --status-only.")
 
 
 def _show_hangs(outcomes: Sequence[tuple[DriverProfile, Outcome]]) -> None:

@@ -193,6 +193,7 @@ class Build:
             return notify(None if gets == "null" else program._dead_handle())  # type: ignore[arg-type]
 
         call.__qualname__ = getattr(notify, "__qualname__", repr(notify))
+        call.__module__ = getattr(notify, "__module__", "")
         return Call(CallKind.BUILD, call, (), command.site, command.scope, command)
 
 

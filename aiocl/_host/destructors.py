@@ -12,7 +12,7 @@ class Destructors:
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._calls: dict[Allocation, list[Call]] = {}
+        self._calls = scheduler.calls.destructors
         self._watched: dict[Allocation, weakref.ref[object]] = {}
 
     def watch(self, storage: Storage) -> list[Call]:

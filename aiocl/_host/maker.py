@@ -56,7 +56,6 @@ class Maker(ABC):
         self._state = state
         self._source_names = source_names
         self._inner: dict[Scope, None] = {}
-        self._own_destructors: list[Call] = []
         # Asyncio closes an async generator that is dropped, so this keeps its own block.
         self._block: object = None
 
@@ -239,12 +238,14 @@ class Maker(ABC):
         check_callable(callback, "callback")
         self._check_open()
         site = self._scheduler.locate()
-        self._own_destructors.append(Call(CallKind.DESTRUCTOR, callback, (), site, self._state))
+        call = Call(CallKind.DESTRUCTOR, callback, (), site, self._state)
+        at_close = self._scheduler.calls.at_close
+        self._scheduler.locked(lambda: at_close.setdefault(self._state, []).append(call))
 
     def _queue_own_destructors(self) -> None:
         """Under the lock."""
-        while self._own_destructors:
-            self._scheduler.make_due(self._own_destructors.pop())
+        for call in reversed(self._scheduler.calls.at_close.pop(self._state, [])):
+            self._scheduler.make_due(call)
 
     def _check_open(self) -> None:
         self._scheduler.check_open(self._state)

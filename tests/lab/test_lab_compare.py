@@ -11,8 +11,8 @@ import anyio
 import pytest
 
 import aiocl
-from aiocl._cli import main, repeating
-from aiocl._cli.differences import first_difference, unsteady_shapes
+from aiocl._cli import compare, main, repeating
+from aiocl._cli.differences import Noise
 from aiocl._cli.hangs import describe_stall
 from aiocl._cli.invocation import Invocation, Outcome
 from aiocl._cli.reasons import Reasons
@@ -20,6 +20,8 @@ from aiocl._cli.wait_reports import Patience, explain_hang, run_reporting_waits
 from aiocl._explore import Plan, verdict
 from aiocl._host import view_of
 from aiocl._model.profiles import changed_fields, load_profile
+from aiocl._run import OPENED
+from aiocl._run.common import UseSemantics
 
 
 def test_it_shows_where_the_outcome_differs(build_host, capsys):
@@ -34,22 +36,90 @@ def test_it_shows_where_the_outcome_differs(build_host, capsys):
     assert output.endswith(f"aiocl run --devices 2 --semantics nvidia -- {host} link\n")
 
 
-def test_it_ignores_numbers_only_where_they_vary_by_themselves():
-    first = ["took 1.5 ms", "sum 10"]
-    unsteady = unsteady_shapes(first, ["took 12.25 ms", "sum 10"])
-    assert first_difference(first, ["took 3 ms", "sum 10"], unsteady) == ""
-    assert first_difference(first, ["took 3 ms", "sum 11"], unsteady) == "line 2: sum 11"
-    assert first_difference(first, ["took 3 ms"], unsteady) == "ends before line 2: sum 10"
+@pytest.mark.parametrize(
+    ("runs", "alike", "unlike", "difference"),
+    [
+        (["1.5 ms|sum 1", "12.25 ms|sum 1"], "3 ms|sum 1", "3 ms|sum 2", "line 2: sum 2"),
+        (["1.5 ms|sum 1", "12.25 ms|sum 1"], "3 ms|sum 1", "3 ms", "ends before line 2: sum 1"),
+        (["42 in 7us", "42 in 9us"], "42 in 80us", "0 in 7us", "line 1: 0 in 7us"),
+        (["42 in 7 us", "42 in 9 us"], "42 in 80 us", "-42 in 7 us", "line 1: -42 in 7 us"),
+        (["took 7", "took 9"], "took 1e-05", "took nan", "line 1: took nan"),
+        (["17|42", "19|42"], "3|42", "3|41", "line 2: 41"),
+        (["t 1|t 1|t 0", "t 2|t 2|t 0"], "t 3|t 3|t 1", "t 3|t 3", "ends before line 3: t 0"),
+        (["/tmp/a1B|big", "/tmp/7cd|big"], "/tmp/123|big", "/tmp/x|small", "line 2: small"),
+        (["3fa0|big", "c2e1|big"], "77b1|big", "77b1|small", "line 2: small"),
+        (["at 10:59:58", "at 10:59:59"], "at 11:00:00", "on 11:00:00", "line 1: on 11:00:00"),
+        (["building cache|ok", "ok"], "ok", "bad", "line 1: bad"),
+        (["a|b|c", "b|a|c"], "c|b|a", "a|b|d", "line 3: d"),
+    ],
+)
+def test_it_ignores_only_what_varies_by_itself(runs, alike, unlike, difference):
+    noise, expected = Noise([run.split("|") for run in runs]), runs[0].split("|")
+    assert noise.first_difference(expected, alike.split("|")) == ""
+    assert noise.first_difference(expected, unlike.split("|")) == difference
+
+
+def outcome_of(status, output, stall=""):
+    reports = [(OPENED, []), *([("stall", [1, stall, ""])] if stall else [])]
+    return Outcome(status, reports, output.encode(), timed_out=bool(stall))
+
+
+@pytest.fixture
+def compared(monkeypatch, capsys):
+    """Compares `nvidia`, with a function of the semantics and the run's number for a process."""
+
+    def compare_with(program):
+        numbers = itertools.count()
+
+        def run(_, invocation):
+            semantics = aiocl.Semantics(**invocation.tools[UseSemantics])
+            return program(semantics, next(numbers))
+
+        monkeypatch.setattr(compare.Repeater, "run", run)
+        return main(["compare", "--semantics=nvidia", "--", "app"]), "".join(capsys.readouterr())
+
+    return compare_with
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        lambda n: f"took {n} us",
+        lambda n: f"wrote /tmp/{'x' * (n + 1)}",
+        lambda n: f"started at 10:{59 + n // 2}:00",
+        lambda n: "building cache" * (n == 0),
+    ],
+)
+def test_noise_neither_makes_a_difference_nor_hides_one(compared, noise):
+    status, text = compared(lambda s, n: outcome_of(0, f"{noise(n)}\nok".strip()))
+    assert (status, "The outcome is the same" in text) == (0, True), text
+    status, text = compared(lambda s, n: outcome_of(0, f"{noise(n)}\n{s.builds_block}".strip()))
+    assert (status, fields_in(text)) == (1, {"builds_block"}), text
+    assert "nvidia differs because of" in text
+
+
+def test_output_that_cannot_be_compared_is_neither_the_same_nor_different(compared):
+    status, text = compared(lambda s, n: outcome_of(0, "word " * (n + 1)))
+    assert status == 1
+    assert "exit 0  unknown" in text
+    assert "pass --status-only" in text
+    assert "Unlike the default" not in text
+
+
+def test_a_program_that_always_hangs_does_not_pass(compared):
+    status, text = compared(lambda s, n: outcome_of(-9, "", "it waits"))
+    assert (status, text.splitlines()[-1]) == (1, "The program hung under each profile.")
+    status, text = compared(lambda s, n: Outcome(-9, timed_out=True))
+    assert (status, "raise --timeout" in text) == (1, True)
 
 
 def reasons(program, *names):
     """`program` stands for a process: it is given the semantics, and returns status and output."""
 
     def run(fields):
-        status, output = program(aiocl.Semantics(**fields))
-        return Outcome(status, output=output.encode())
+        return outcome_of(*program(aiocl.Semantics(**fields)))
 
-    finder, profiles = Reasons(run, run({}), set()), map(load_profile, names)
+    finder, profiles = Reasons(run, run({}), Noise([])), map(load_profile, names)
     return [finder.explain(one, run(changed_fields(one.semantics))) for one in profiles]
 
 
@@ -97,7 +167,7 @@ def test_every_field_that_changes_the_output_is_named():
 
 
 def test_another_ending_counts_for_more_than_the_output():
-    (text,) = reasons(lambda s: (s.builds_block, f"{s.local_mem_size}"), "nvidia")
+    (text,) = reasons(lambda s: (s.builds_block, f"{s.local_mem_size or 0}"), "nvidia")
     assert fields_in(text) == {"builds_block"}
 
 
@@ -106,6 +176,25 @@ def test_output_that_varies_only_under_the_profile_does_not_hide_the_field(noise
     numbers = itertools.count(1)
     (text,) = reasons(lambda s: (0, f"read {noise(next(numbers) * s.needs_flush)}"), "strict")
     assert text.startswith("strict differs because of:\n  needs_flush = true")
+
+
+@pytest.mark.parametrize(
+    "fail",
+    [
+        lambda field: (-9, "", f"it waits on {field}"),
+        lambda field: (1, f"{field} failed\nbye"),
+        lambda field: (1, f"error -{len(field)}"),
+    ],
+)
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_field_is_that_of_the_failure_that_was_shown(fail, step):
+    traps = ["needs_flush", "dependent_callback"][::step]
+
+    def program(semantics):
+        sprung = [field for field in traps if field in changed_fields(semantics)]
+        return fail(sprung[0]) if sprung else (0, "error 0\nbye")
+
+    assert fields_in(*reasons(program, "rusticl")) == {traps[0]}
 
 
 def test_a_program_that_varies_by_itself_gets_no_reason():
@@ -206,6 +295,15 @@ def adds_it_late(ctx, callback):
     ctx.create_queue().enqueue_marker().add_callback(callback)
 
 
+def keeps_its_buffer(ctx, callback):
+    (buffer := ctx.create_buffer(1, "int32")).add_destructor_callback(callback)
+    return buffer
+
+
+def awaits_its_own_close(ctx, callback):
+    ctx.add_destructor_callback(callback)
+
+
 @pytest.mark.parametrize("loop", ["trio", "asyncio"])
 @pytest.mark.parametrize(
     ("begin", "fields", "words"),
@@ -215,17 +313,31 @@ def adds_it_late(ctx, callback):
         (is_refused, {}, r"build at test_lab_compare.py:\d+ was refused"),
         (forgets_its_event, {}, "callback added at .* waits on the user event `go` .*, never set"),
         (adds_it_late, {"late_callback": "at_next_wait"}, "runs only inside an OpenCL wait"),
+        (keeps_its_buffer, {}, "destructor callback added at .* until its buffer is released"),
+        (keeps_its_buffer, {"destructors_run": "at_close"}, "only when the context closes"),
+        (awaits_its_own_close, {}, "destructor callback added at .* until the context closes"),
     ],
 )
 def test_a_hang_names_the_callback_that_never_came(begin, fields, words, loop):
     async def scenario(ctx):
         called = anyio.Semaphore(0)
-        begin(ctx, lambda *_: called.release())
+        _kept = begin(ctx, lambda *_: called.release())
         await called.acquire()
 
     with pytest.raises(aiocl.HangError, match=words) as caught:
         aiocl.replay(scenario, Plan(fields, loop=loop).token())
     assert "the task `scenario` is at test_lab_compare.py" in str(caught.value)
+
+
+@pytest.mark.parametrize(("module", "name"), [("app", " `on_built`"), ("aiocl._icd.handles", "")])
+def test_a_callback_is_named_only_if_the_name_is_the_users(module, name):
+    def on_built(_):
+        shown.extend(map(str, view_of(ctx).running_calls()))
+
+    shown, on_built.__module__ = [], module
+    with aiocl.open_context() as ctx:
+        ctx.start_build_program("", notify=on_built)
+    assert shown[0].startswith(f"the build callback{name} (test_lab_compare.py:")
 
 
 def test_a_callback_that_blocks_is_shown_with_what_it_holds_up():

@@ -34,6 +34,22 @@ def explain_calls(scheduler: Scheduler) -> list[str]:
         *_few([f"{_name(call)} is due, and waits for its turn" for call in behind]),
         *_few([f"{_name(call)} runs only inside an OpenCL wait" for call in calls.at_next_wait]),
         *_few([_awaited_by(call) for call in registered]),
+        *_few(_waiting_destructors(scheduler)),
+    ]
+
+
+def _waiting_destructors(scheduler: Scheduler) -> list[str]:
+    why = "waits until its buffer is released and no longer in use"
+    if scheduler.semantics.destructors_run == "at_close":
+        why = "runs only when the context closes, under these semantics"
+    of_buffers = [call for added in scheduler.calls.destructors.values() for call in added]
+    return [
+        *(f"{_name(call)} {why}" for call in of_buffers),
+        *(
+            f"{_name(call)} waits until {scope} closes"
+            for scope, added in scheduler.calls.at_close.items()
+            for call in added
+        ),
     ]
 
 

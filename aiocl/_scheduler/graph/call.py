@@ -74,8 +74,16 @@ class Call(Work):
         """Cancels its task, once it has one. Any thread may call it."""
 
     def __str__(self) -> str:
-        name = getattr(self.function, "__qualname__", type(self.function).__name__)
-        return f"the {self.kind} `{printable(name)}` ({self.scope.locate(self.site)})"
+        named = "" if self.name is None else f" `{printable(self.name)}`"
+        return f"the {self.kind}{named} ({self.scope.locate(self.site)})"
+
+    @property
+    def name(self) -> str | None:
+        """That of its function. One of the ICD's only calls a C pointer, and so has none."""
+        if str(getattr(self.function, "__module__", "")).startswith("aiocl._icd"):
+            return None
+        name = str(getattr(self.function, "__qualname__", type(self.function).__name__))
+        return name.rpartition("<locals>.")[2]
 
     def invoke(self) -> BaseException | None:
         """Call the function, and return what it raised. An async one leaves `coroutine` set."""

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from aiocl._model import Site
+from aiocl._model import Allocation, Site
 from aiocl._scheduler.graph.call import Call, CallKind, current_call
 from aiocl._scheduler.graph.choices import Choices
 from aiocl._scheduler.graph.command import Command
@@ -38,6 +38,10 @@ class Calls:
         self._delayed: deque[Call] = deque()
         self.registered: dict[Command, list[Call]] = {}
         """Callbacks whose command has yet to reach their status."""
+        self.destructors: dict[Allocation, list[Call]] = {}
+        """Buffers' destructor callbacks that are not yet due."""
+        self.at_close: dict[ScopeState, list[Call]] = {}
+        """Those of the context and its scopes."""
         self.in_turn: dict[ScopeState, deque[Call]] = {}
         """For a runner, each once the one before it in its scope has returned or begun to wait."""
         self._round: deque[ScopeState] = deque()  # Those of these scopes that have no turn.

@@ -81,11 +81,6 @@ class JournalRecorder(Recorder, Observer):
         super().call_began(call, edges)
         self._write(self.entry(call.serial))
 
-    def _name(self, call: Call) -> str:
-        # The ICD's own functions only call a C pointer, so their names would tell the user nothing.
-        is_ours = str(getattr(call.function, "__module__", "")).startswith("aiocl._icd")
-        return call.kind.value if is_ours else super()._name(call)
-
     def wait_began(self, id: int, wait: Wait) -> None:
         super().wait_began(id, wait)
         self._write(self.entry(id))

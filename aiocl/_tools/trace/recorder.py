@@ -172,13 +172,9 @@ class Recorder(Listener):
     # Calls and waits
 
     def call_began(self, call: Call, edges: Edges) -> None:
-        head = (_CALLBACK, self._name(call), call.site[:2])
+        head = (_CALLBACK, call.name or call.kind.value, call.site[:2])
         self._begun[call.serial] = (*head, call.kind.value, call.scope.name, monotonic_ns())
         self._call_edges[call.serial] = edges
-
-    def _name(self, call: Call) -> str:
-        name = str(getattr(call.function, "__qualname__", type(call.function).__name__))
-        return name.rpartition("<locals>.")[2]
 
     def call_done(self, call: Call, error: BaseException | None) -> None:
         text = None if error is None else f"raised {error!r}"[:MAX_ERROR_LENGTH]
