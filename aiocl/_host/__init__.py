@@ -37,6 +37,7 @@ from aiocl._host.raw import (
     set_svm_argument,
     set_svm_pointer_list,
     signature_of,
+    suggested_local_size,
     unmap_address,
     unset_arguments,
 )
@@ -86,6 +87,7 @@ __all__ = [
     "set_svm_pointer_list",
     "signature_of",
     "storage_of",
+    "suggested_local_size",
     "unmap_address",
     "unset_arguments",
     "view_of",

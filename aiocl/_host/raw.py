@@ -5,6 +5,7 @@ It has addresses where Python has arrays, and a few rules that only a C program 
 
 import struct
 import weakref
+from collections.abc import Sequence
 
 from aiocl._compiler import Source
 from aiocl._devices import bytes_at
@@ -19,7 +20,15 @@ from aiocl._host.program import BuildInfo, Program
 from aiocl._host.queue import Events, Queue
 from aiocl._host.svm import check_support, live_svm_place, mark_freed, svm_place, whole_allocation
 from aiocl._host.transfers import storage_of
-from aiocl._model import Error, KernelSignature, MapFlags, MappedRange, invalid, known_flags
+from aiocl._model import (
+    Error,
+    ErrorCode,
+    KernelSignature,
+    MapFlags,
+    MappedRange,
+    invalid,
+    known_flags,
+)
 
 POINTER_SIZE = 8
 
@@ -126,6 +135,20 @@ def set_svm_pointer_list(kernel: Kernel, size: int, address: int) -> None:
         kernel._reachable = ()
     else:
         raise invalid("an empty set of SVM pointers is size 0 with NULL")
+
+
+def suggested_local_size(
+    queue: Queue, kernel: Kernel, global_size: Sequence[int], offset: Sequence[int] | None
+) -> tuple[int, ...]:
+    """As clGetKernelSuggestedLocalWorkSize: the work-group of a launch that gives no local size."""
+    if kernel.context is not queue.context:
+        raise Error(f"{kernel!r} is of another context", ErrorCode.INVALID_CONTEXT)
+    if not all(global_size):
+        raise Error(f"global_size {tuple(global_size)} has a 0", ErrorCode.INVALID_GLOBAL_WORK_SIZE)
+    launch = kernel._launch(queue.device, global_size, None, offset, None)
+    group = launch.local_size or launch.artifact.default_group(kernel.name, launch.global_size)
+    assert group is not None  # The C API offers only interpreters.
+    return group
 
 
 def unset_arguments(kernel: Kernel, buffer: Buffer) -> None:

@@ -36,6 +36,10 @@ class Artifact(ABC):
     @abstractmethod
     def binary(self) -> bytes: ...
 
+    def default_group(self, kernel: str, global_size: tuple[int, ...]) -> tuple[int, ...] | None:
+        """The local size that a launch gets if it gives none. Only the interpreter tells."""
+        return None
+
     def disassemble(self, kernel: str) -> str | None:
         """The kernel's bytecode as text, if it is the interpreter's."""
         return None

@@ -25,4 +25,6 @@ EXTENSIONS = (
     Extension("cl_khr_integer_dot_product", version=(2, 0, 0)),
     Extension("cl_khr_icd", affects_language=False),
     Extension("cl_khr_extended_versioning", affects_language=False),
+    Extension("cl_khr_device_uuid", affects_language=False),
+    Extension("cl_khr_suggested_local_work_size", affects_language=False),
 )

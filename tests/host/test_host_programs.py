@@ -282,11 +282,13 @@ async def test_an_extension_has_a_macro_exactly_when_it_is_listed_and_affects_th
     narrow = full.replace(extensions=["cl_khr_icd", "cl_khr_byte_addressable_store"])
     assert "__opencl_c_fp64" not in narrow.opencl_c_features
     source = "".join(f"#ifdef {name}\n#warning has {name}.\n#endif\n" for name in full.extensions)
+    api_only = {"cl_khr_icd", "cl_khr_extended_versioning"}
+    api_only |= {"cl_khr_device_uuid", "cl_khr_suggested_local_work_size"}
     for device in (full, narrow):
         async with aiocl.open_context(device) as ctx:
             log = (await ctx.compile_program(source)).log
         defined = {name for name in full.extensions if f"has {name}." in log}
-        assert defined == set(device.extensions) - {"cl_khr_icd", "cl_khr_extended_versioning"}
+        assert defined == set(device.extensions) - api_only
 
 
 def test_impossible_devices_are_refused():

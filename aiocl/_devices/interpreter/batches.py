@@ -74,6 +74,15 @@ def _lanes(box: Sequence[int]) -> int:
     return -(-prod(box) // CHUNK) * CHUNK
 
 
+def default_group(kernel: KernelCode, global_size: Sequence[int]) -> tuple[int, ...]:
+    """The local size of a launch that leaves it to the interpreter."""
+    most = min(max(_best_width(kernel, prod(global_size)), CHUNK), DEFAULT_GROUP)
+    chosen: list[int] = []
+    for extent in global_size:
+        chosen.append(_largest_divisor(extent, most // prod(chosen)))
+    return tuple(chosen)
+
+
 def plan_batches(
     kernel: KernelCode,
     global_size: Sequence[int],
@@ -84,13 +93,7 @@ def plan_batches(
     """Choose the form of the bytecode, and the batches. With `alone`, each is one work-group."""
     size = _triple(global_size)
     width = _best_width(kernel, prod(size))
-    if local_size is None:
-        most = min(max(width, CHUNK), DEFAULT_GROUP)
-        chosen: list[int] = []
-        for extent in size:
-            chosen.append(_largest_divisor(extent, most // prod(chosen)))
-        local_size = chosen
-    group = _triple(local_size)
+    group = _triple(local_size or default_group(kernel, global_size))
     variant, box = Variant.GENERAL, group
     if not alone:
         variant, box = _share_batches(kernel, size, group, width, local_argument_bytes)

@@ -4,6 +4,7 @@ from aiocl._compiler import Built, disassemble
 from aiocl._core.launch import Launch as LaunchJob
 from aiocl._core.machine import Watch
 from aiocl._devices.interpreter.artifact import PREFERRED_MULTIPLE, InterpreterArtifact
+from aiocl._devices.interpreter.batches import default_group
 from aiocl._devices.interpreter.faults import kernel_fault
 from aiocl._devices.interpreter.launch import Details, LoadedProgram
 from aiocl._devices.interpreter.listing import Listing
@@ -39,6 +40,9 @@ class InterpreterExecutable(InterpreterArtifact):
 
     def disassemble(self, kernel: str) -> str:
         return disassemble(self.code.kernels[kernel], self.built.source_line)
+
+    def default_group(self, kernel: str, global_size: tuple[int, ...]) -> tuple[int, ...]:
+        return default_group(self.code.kernels[kernel], global_size)
 
     def launch(self, command: Command, group_seed: int, watch: Watch | None) -> LaunchJob:
         operation: Launch = command.operation

@@ -34,7 +34,6 @@ _ABSENT: list[tuple[str, ErrorCode, str]] = [
         "CreateProgramWithIL SetProgramSpecializationConstant",
     ),
     ("changes to a queue", ErrorCode.INVALID_OPERATION, "SetCommandQueueProperty"),
-    ("OpenCL 3.1 calls", ErrorCode.INVALID_OPERATION, "GetKernelSuggestedLocalWorkSize"),
     (
         "objects shared with graphics APIs",
         ErrorCode.INVALID_OPERATION,

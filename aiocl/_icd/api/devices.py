@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+import uuid
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -28,6 +29,12 @@ from aiocl._run import HOST_PROCESS
 ALL_TYPES = 0xFFFFFFFF
 OUT_OF_ORDER, PROFILING = 1, 2
 _VECTOR_TYPES = ("CHAR", "SHORT", "INT", "LONG", "FLOAT")
+_UUID_NAMESPACE = uuid.UUID("6f1d3c52-8b0e-4a57-9d24-c3a7e5b1f908")
+# Each extension function has the parameters of an entry of the dispatch table, which serves for it.
+_EXTENSION_FUNCTIONS = {
+    "clIcdGetPlatformIDsKHR": "clGetPlatformIDs",
+    "clGetKernelSuggestedLocalWorkSizeKHR": "clGetKernelSuggestedLocalWorkSize",
+}
 
 # Denormals, infinities and NaN, rounding to nearest, and a fused multiply-add.
 _FLOATS = 1 | 2 | 4 | 32
@@ -67,6 +74,17 @@ def _driver_version(device: Device) -> str:
     return f"{release()}+compiler.{zlib.crc32(repr(settings).encode()):08x}"
 
 
+def _device_uuid(handle: DeviceHandle) -> bytes:
+    """It must be the same in every process and release, yet tell a platform's devices apart."""
+    device = handle.device
+    place = list(handle.platform.devices).index(device)
+    return uuid.uuid5(_UUID_NAMESPACE, f"device {place} {device.type:d} {device.name}").bytes
+
+
+def _driver_uuid(device: Device) -> bytes:
+    return uuid.uuid5(_UUID_NAMESPACE, f"driver {_driver_version(device)}").bytes
+
+
 def _atomics(device: Device) -> int:
     optional = (bit for name, bit in _ATOMIC_FEATURES.items() if name in device.opencl_c_features)
     return _RELAXED | _WORK_GROUP | sum(optional)
@@ -96,7 +114,7 @@ _ABSENT = """IMAGE_SUPPORT MAX_READ_IMAGE_ARGS MAX_WRITE_IMAGE_ARGS MAX_READ_WRI
     QUEUE_ON_DEVICE_MAX_SIZE MAX_ON_DEVICE_QUEUES MAX_ON_DEVICE_EVENTS MAX_NUM_SUB_GROUPS
     SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS PARENT_DEVICE PARTITION_MAX_SUB_DEVICES
     PARTITION_AFFINITY_DOMAIN HALF_FP_CONFIG PREFERRED_VECTOR_WIDTH_HALF NATIVE_VECTOR_WIDTH_HALF
-    ERROR_CORRECTION_SUPPORT"""
+    ERROR_CORRECTION_SUPPORT LUID_VALID_KHR NODE_MASK_KHR"""
 
 _FIXED: dict[str, object] = {
     **dict.fromkeys(_ABSENT.split(), 0),
@@ -105,6 +123,7 @@ _FIXED: dict[str, object] = {
     **{f"PREFERRED_{kind}_ATOMIC_ALIGNMENT": 0 for kind in ("PLATFORM", "GLOBAL", "LOCAL")},
     **{name: PLATFORM[f"PLATFORM_{name}"] for name in ("PROFILE", "VERSION", "NUMERIC_VERSION")},
     "VENDOR_ID": 0,
+    "LUID_KHR": bytes(8),  # Only Windows has these.
     "LATEST_CONFORMANCE_VERSION_PASSED": "v0000-01-01-00",
     "AVAILABLE": True,
     "COMPILER_AVAILABLE": True,
@@ -179,6 +198,8 @@ implements("clGetDeviceInfo")(
             **{f"DEVICE_{name}": _constant(value) for name, value in _FIXED.items()},
             **{f"DEVICE_{name}": _of_device(get) for name, get in _VARYING.items()},
             "DRIVER_VERSION": _of_device(_driver_version),
+            "DRIVER_UUID_KHR": _of_device(_driver_uuid),
+            "DEVICE_UUID_KHR": _device_uuid,
             "DEVICE_PLATFORM": lambda handle: handle.platform.address,
             "DEVICE_QUEUE_ON_HOST_PROPERTIES": lambda handle: (
                 PROFILING | OUT_OF_ORDER * handle.platform.out_of_order
@@ -227,7 +248,7 @@ def unload_compiler(*platform: PlatformHandle) -> None:
 
 @implements("clGetExtensionFunctionAddress", "clGetExtensionFunctionAddressForPlatform")
 def extension_function(*arguments: object) -> int:
-    """The only extension function is the one by which a loader lists the platforms."""
-    if arguments[-1] != "clIcdGetPlatformIDsKHR":
+    entry = _EXTENSION_FUNCTIONS.get(str(arguments[-1]))
+    if entry is None:
         return 0
-    return load_word(ADDRESSES.dispatch_table + 8 * list(FUNCTIONS).index("clGetPlatformIDs"))
+    return load_word(ADDRESSES.dispatch_table + 8 * list(FUNCTIONS).index(entry))

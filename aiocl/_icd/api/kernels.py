@@ -11,6 +11,7 @@ from aiocl._host import (
     set_svm_argument,
     set_svm_pointer_list,
     storage_of,
+    suggested_local_size,
 )
 from aiocl._icd.api.events import TASKS
 from aiocl._icd.dispatch import Waits, implements, info_function
@@ -106,6 +107,33 @@ def set_exec_info(handle: KernelHandle, name: int, size: int, address: int) -> N
         raise Error("no device has fine-grained system SVM")
 
 
+def _check_dimensions(dimensions: int) -> None:
+    """This must come before arrays of that length are read."""
+    if not 1 <= dimensions <= 3:
+        raise Error(f"work_dim must be 1 to 3, not {dimensions}", ErrorCode.INVALID_WORK_DIMENSION)
+
+
+@implements("clGetKernelSuggestedLocalWorkSize")
+def suggest_local_size(
+    queue: QueueHandle,
+    handle: KernelHandle,
+    dimensions: int,
+    offset: int,
+    global_size: int,
+    target: int,
+) -> None:
+    _check_dimensions(dimensions)
+    if not global_size:
+        raise Error("global_work_size is NULL", ErrorCode.INVALID_GLOBAL_WORK_SIZE)
+    group = suggested_local_size(
+        queue.queue,
+        handle.kernel,
+        load_words(global_size, dimensions),
+        load_words(offset, dimensions) if offset else None,
+    )
+    store_words(required(target, "suggested_local_work_size"), group)
+
+
 @implements("clEnqueueNDRangeKernel")
 def enqueue_kernel(
     queue: QueueHandle,
@@ -116,8 +144,7 @@ def enqueue_kernel(
     local_size: int,
     waits: Waits,
 ) -> Event:
-    if not 1 <= dimensions <= 3:  # Check before reading arrays of that length.
-        raise Error(f"work_dim must be 1 to 3, not {dimensions}", ErrorCode.INVALID_WORK_DIMENSION)
+    _check_dimensions(dimensions)
     event = queue.queue.enqueue_kernel(
         handle.kernel,
         load_words(global_size, dimensions) if global_size else (0,) * dimensions,

@@ -20,12 +20,14 @@ class Query(NamedTuple):
     """A query. Sizes, handles and bit fields are `ulong`; `versions` are (name, version) pairs."""
 
     code: int
-    layout: Literal["int", "uint", "ulong", "uint[]", "ulong[]", "text", "versions"]
+    layout: Literal["int", "uint", "ulong", "uint[]", "ulong[]", "bytes", "text", "versions"]
 
     def encode(self, value: Any) -> bytes:
         layout = self.layout
         if layout in _LETTERS:
             return struct.pack(_LETTERS[layout], value)
+        if layout == "bytes":
+            return bytes(value)
         if layout == "text":
             return os.fsencode(value) + b"\0"
         if layout == "versions":
@@ -38,6 +40,8 @@ class Query(NamedTuple):
         layout = self.layout
         if layout in _LETTERS:
             return struct.unpack(_LETTERS[layout], data)[0]
+        if layout == "bytes":
+            return data
         if layout == "text":
             return data.partition(b"\0")[0].decode(errors="replace")
         if layout == "versions":
@@ -164,6 +168,11 @@ QUERIES = {
     "DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE": Query(0x1067, "ulong"),
     "DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT": Query(0x1068, "uint"),
     "DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT": Query(0x1069, "uint"),
+    "DEVICE_UUID_KHR": Query(0x106A, "bytes"),
+    "DRIVER_UUID_KHR": Query(0x106B, "bytes"),
+    "DEVICE_LUID_VALID_KHR": Query(0x106C, "uint"),
+    "DEVICE_LUID_KHR": Query(0x106D, "bytes"),
+    "DEVICE_NODE_MASK_KHR": Query(0x106E, "uint"),
     "DEVICE_OPENCL_C_FEATURES": Query(0x106F, "versions"),
     "DEVICE_DEVICE_ENQUEUE_CAPABILITIES": Query(0x1070, "ulong"),
     "DEVICE_PIPE_SUPPORT": Query(0x1071, "uint"),
