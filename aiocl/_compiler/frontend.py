@@ -16,7 +16,7 @@ from aiocl._compiler.resolution import check_calls
 from aiocl._compiler.signatures import needs_type_information, read_signature
 from aiocl._compiler.texts import digest_of
 from aiocl._compiler.unit import Unit, by_role
-from aiocl._compiler.unsupported import notes_for, refuse_unsupported
+from aiocl._compiler.unsupported import note_on_halves, notes_for, refuse_unsupported
 from aiocl._model import KernelSignature, LanguageVersion, Scrutiny, Target
 
 CODE_FLAGS = (
@@ -46,7 +46,7 @@ LENIENT_FLAGS = (
 )
 # Clang must be told of these extensions, because they change which types it accepts. Any other
 # needs only its macro, and its name in `_pragmas`.
-EXTENSIONS_WITH_TYPES = ("cl_khr_fp64", "cl_khr_int64_")
+EXTENSIONS_WITH_TYPES = ("cl_khr_fp16", "cl_khr_fp64", "cl_khr_int64_")
 EXPANSION_CHECK_DELAY_SECONDS = 0.5
 PREPROCESSOR_MEMORY_BYTES = 768 << 20
 _FILE_NAME = re.compile(rb"[^\n;{}#]{1,4096}\.(cl|ocl|c|h)", re.IGNORECASE)
@@ -85,7 +85,8 @@ def compile_unit(
         if _FILE_NAME.fullmatch(source.data):
             log += "note: this source is the name of a file; in Python, pass a Path to read it\n"
         missed_a_file = "fatal error" in log
-        return Compiled(None, log + notes_for(log), None if missed_a_file else dependencies)
+        log += notes_for(log) + note_on_halves(log, target)
+        return Compiled(None, log, None if missed_a_file else dependencies)
 
     ir = outcome.output.decode()
     module = read_module(ir, source.name, supervisor.checkpoint)

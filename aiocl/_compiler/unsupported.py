@@ -1,10 +1,11 @@
-"""Name the optional features that aiocl lacks, when a program uses one."""
+"""Name the optional features that a device lacks, when a program uses one."""
 
 import re
 from collections.abc import Iterator
 
 from aiocl._compiler import ir
 from aiocl._compiler.errors import BuildFailure
+from aiocl._model import Target
 
 # For each feature: the names that give it away in a diagnostic, and its types in the IR.
 _FEATURES = {
@@ -20,18 +21,33 @@ _FEATURES = {
         ("Queue", "DeviceEvent"),
     ),
     "sub-groups": (r"\w*sub_group\w*", ()),
-    "half arithmetic (cl_khr_fp16)": (r"half(2|3|4|8|16)?|cl_khr_fp16|convert_half\w*", ()),
 }
+_HALF_NAMES = r"(as_)?half(2|3|4|8|16)?|cl_khr_fp16|convert_half\w*|HALF_[A-Z_10]+|M_\w+_H"
+_HALF_NOT_ENABLED = r"requires cl_khr_fp16|\bhalf[]\d[]*'( \(aka [^)]*\))?\)? is not allowed"
 
 
 def notes_for(log: str) -> str:
     """A line for each missing feature that the errors in `log` point to."""
-    errors = "\n".join(line.partition("error: ")[2] for line in log.splitlines()[:500])
+    errors = _errors_in(log)
     return "".join(
         f"note: this device does not support {feature}\n"
         for feature, (names, _) in _FEATURES.items()
         if re.search(rf"\b({names})\b", errors)
     )
+
+
+def note_on_halves(log: str, target: Target) -> str:
+    """A line that says what is lacking, if the errors in `log` are about half arithmetic."""
+    errors = _errors_in(log)
+    if not target.has_halves and re.search(rf"\b({_HALF_NAMES})\b", errors):
+        return "note: this device does not support half arithmetic (cl_khr_fp16)\n"
+    if re.search(_HALF_NOT_ENABLED, errors):
+        return "note: half arithmetic needs '#pragma OPENCL EXTENSION cl_khr_fp16 : enable'\n"
+    return ""
+
+
+def _errors_in(log: str) -> str:
+    return "\n".join(line.partition("error: ")[2] for line in log.splitlines()[:500])
 
 
 def refuse_unsupported(module: ir.Module) -> None:

@@ -14,6 +14,7 @@ class Extension:
 
 EXTENSIONS = (
     Extension("cl_khr_byte_addressable_store"),
+    Extension("cl_khr_fp16"),
     Extension("cl_khr_fp64"),
     Extension("cl_khr_global_int32_base_atomics"),
     Extension("cl_khr_global_int32_extended_atomics"),

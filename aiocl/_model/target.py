@@ -105,6 +105,10 @@ class Target:
         )
 
     @property
+    def has_halves(self) -> bool:
+        return any(row.name == "cl_khr_fp16" for row in self.extensions)
+
+    @property
     def default_version(self) -> LanguageVersion:
         """The highest 1.x version: the default of `-cl-std`, and the legacy version string's."""
         ordered = sorted(self.versions, key=lambda row: row.number)

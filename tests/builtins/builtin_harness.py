@@ -18,8 +18,11 @@ DTYPES = {
     "float": np.float32,
     "double": np.float64,
 }
-NAMES = {np.dtype(dtype): name for name, dtype in DTYPES.items()}
+WITH_HALF = DTYPES | {"half": np.float16}
+NAMES = {np.dtype(dtype): name for name, dtype in WITH_HALF.items()}
+ENABLE_HALF = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#line 1\n"
 FLOATS = ("float", "double")
+REALS = (*FLOATS, "half")
 INTEGERS = tuple(name for name in DTYPES if name not in FLOATS)
 WIDTHS = (1, 2, 3, 4, 8, 16)
 
@@ -29,7 +32,7 @@ def suffix(width):
 
 
 def signed(scalar):
-    return NAMES[np.dtype(f"i{np.dtype(DTYPES[scalar]).itemsize}")]
+    return NAMES[np.dtype(f"i{np.dtype(WITH_HALF[scalar]).itemsize}")]
 
 
 def unsigned(scalar):
@@ -39,7 +42,7 @@ def unsigned(scalar):
 async def run(source, global_size, arrays, local_size=None, options="-cl-std=CL3.0"):
     """Run the kernel `test` on copies of `arrays`, and return them as it left them."""
     async with aiocl.open_context() as ctx:
-        program = await ctx.build_program(source, options=options)
+        program = await ctx.build_program(ENABLE_HALF + source, options=options)
         queue = ctx.create_queue()
         buffers = [ctx.create_buffer(array) for array in arrays]
         kernel = program.create_kernel("test")
@@ -71,7 +74,7 @@ async def evaluate(expressions, inputs, width=1, locals_="", options="-cl-std=CL
     blank = np.zeros((len(expressions), padded), np.uint64)
     *_, out = await run(source, (padded // width,), [*arrays, blank], options=options)
     rows = zip(expressions.items(), out, strict=True)
-    return {text: row.view(DTYPES[scalar])[:count] for (text, scalar), row in rows}
+    return {text: row.view(WITH_HALF[scalar])[:count] for (text, scalar), row in rows}
 
 
 def assert_same(got, expected, label, **inputs):
@@ -86,27 +89,27 @@ def assert_same(got, expected, label, **inputs):
 
 
 def integer_edges(scalar):
-    info = np.iinfo(DTYPES[scalar])
+    info = np.iinfo(WITH_HALF[scalar])
     values = {info.min, info.min + 1, -2, -1, 0, 1, 2, info.bits, info.max // 2, info.max - 1}
-    return np.array(sorted(v for v in values | {info.max} if v >= info.min), DTYPES[scalar])
+    return np.array(sorted(v for v in values | {info.max} if v >= info.min), WITH_HALF[scalar])
 
 
 def float_edges(scalar):
-    info = np.finfo(DTYPES[scalar])
+    info = np.finfo(WITH_HALF[scalar])
     values = [0, info.smallest_subnormal, info.tiny, 0.25, 0.5, 1, 1.5, 2, 2.5, 3, 1 - info.epsneg]
     values += [1 + info.eps, 1 / info.eps + 1, 2 / info.eps, info.max, np.inf, np.nan]
-    positive = np.array(values, DTYPES[scalar])
+    positive = np.array(values, WITH_HALF[scalar])
     return np.concatenate([positive, -positive])
 
 
 def random_bits(rng, scalar, count):
-    return np.frombuffer(rng.bytes(count * np.dtype(DTYPES[scalar]).itemsize), DTYPES[scalar])
+    return np.frombuffer(rng.bytes(count * np.dtype(WITH_HALF[scalar]).itemsize), WITH_HALF[scalar])
 
 
 def random_values(rng, scalar, count):
     """Values of every size; for floats, most are where functions do something of interest."""
     anything = random_bits(rng, scalar, count)
-    if scalar not in FLOATS:
+    if scalar not in REALS:
         return anything >> rng.integers(0, 8 * anything.itemsize, count).astype(anything.dtype)
     spread = rng.uniform(-1, 1, count) * rng.choice([1e-4, 1, 1, 2, 10, 100, 750, 1e6], count)
     return np.where(rng.random(count) < 0.2, anything, spread.astype(anything.dtype))
@@ -115,7 +118,7 @@ def random_values(rng, scalar, count):
 def operands(scalars, count, seed=0):
     """One array for each type: all combinations of edge values, then `count` random ones."""
     rng = np.random.default_rng(seed)
-    edges = [float_edges(s) if s in FLOATS else integer_edges(s) for s in scalars]
+    edges = [float_edges(s) if s in REALS else integer_edges(s) for s in scalars]
     if len(scalars) > 2:
         edges = [values[:: 1 + len(values) // 16] for values in edges]
     columns = zip(*itertools.product(*edges), strict=True)

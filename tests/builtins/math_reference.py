@@ -194,6 +194,14 @@ FUNCTIONS = {
 }
 
 
+def half_error_limit(name):
+    """A half is a float's result, rounded, so it is nearer than the specification asks."""
+    if name in ("degrees", "radians"):  # These multiply by a constant that is itself a half.
+        return 2
+    limit = FUNCTIONS[name].limit
+    return limit if limit <= ROUNDED else ROUNDED + 0.01
+
+
 def ulp_errors(got, exact, inputs, orders_zeros=True):
     """The error of each result in ULP; infinite where a prescribed value was missed."""
     info = np.finfo(got.dtype)

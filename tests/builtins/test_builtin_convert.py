@@ -2,7 +2,17 @@
 
 import numpy as np
 import pytest
-from builtin_harness import DTYPES, FLOATS, WIDTHS, assert_same, evaluate, operands, run, suffix
+from builtin_harness import (
+    FLOATS,
+    REALS,
+    WIDTHS,
+    WITH_HALF,
+    assert_same,
+    evaluate,
+    operands,
+    run,
+    suffix,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -26,6 +36,8 @@ def round_to(dtype, exact, mode):
 
 def around_boundaries(scalar):
     """Edge and random values, and those beside each power of two and each tie near one."""
+    if scalar == "half":
+        return np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     (values,) = operands([scalar], 300)
     powers = np.ldexp(EXACT(1), [-150, -149, -126, -25, -24, -14, *range(65), 127, 128])
     ties = [0, *(sign * 2.0**-bits for bits in (11, 12, 24, 25, 53, 54) for sign in (-1, 1))]
@@ -41,25 +53,25 @@ def around_boundaries(scalar):
 
 
 @pytest.mark.parametrize(
-    ("source", "width"), list(zip(DTYPES, [2, 4, 3, 2, 4, 3, 2, 3, 4, 2], strict=True))
+    ("source", "width"), list(zip(WITH_HALF, [2, 4, 3, 2, 4, 3, 2, 3, 4, 2, 3], strict=True))
 )
 async def test_conversions(source, width):
     x = around_boundaries(source)
     exact = x.astype(EXACT)
     types, expected, defined = {}, {}, {}
-    for target, dtype in DTYPES.items():
+    for target, dtype in WITH_HALF.items():
         for mode, to_whole in TO_WHOLE.items():
             plain, saturating = f"convert_{target}#{mode}(x)", f"convert_{target}#_sat{mode}(x)"
             types[plain] = target
-            if target in FLOATS:
+            if target in REALS:
                 expected[plain] = round_to(dtype, exact, mode)
                 continue
             types[saturating] = target
             whole, info = to_whole(exact), np.iinfo(dtype)
             clipped = np.where(np.isnan(whole), 0, np.clip(whole, EXACT(info.min), EXACT(info.max)))
             expected[saturating] = clipped.astype(dtype)
-            expected[plain] = clipped.astype(dtype) if source in FLOATS else x.astype(dtype)
-            if source in FLOATS:
+            expected[plain] = clipped.astype(dtype) if source in REALS else x.astype(dtype)
+            if source in REALS:
                 defined[plain] = whole == clipped
     for n in (1, width):
         got = await evaluate(types, {"x": x}, n)

@@ -6,7 +6,7 @@ import subprocess
 from importlib import resources
 
 import pytest
-from builtin_harness import DTYPES, FLOATS, WIDTHS, suffix
+from builtin_harness import ENABLE_HALF, REALS, WIDTHS, WITH_HALF, suffix
 
 from aiocl._compiler import library
 from aiocl._model.target import EXTENSIONS, FEATURES
@@ -14,7 +14,7 @@ from aiocl._model.target import EXTENSIONS, FEATURES
 MODES = ("", "_rte", "_rtz", "_rtp", "_rtn")
 VECTORS = WIDTHS[1:]
 # How many types a gentype stands for.
-FLOAT, REAL, INTEGER, ANY = 6, 12, 48, 60
+FLOAT, REAL, INTEGER, ANY = 6, 18, 48, 66
 
 
 def each(names, count):
@@ -29,24 +29,25 @@ def specified_since_1_2(spaces):
         log log2 log10 log1p logb mad maxmag minmag nan nextafter pow pown powr remainder rint
         rootn round rsqrt sin sinh sinpi sqrt tan tanh tanpi tgamma trunc degrees radians sign
         isequal isnotequal isgreater isgreaterequal isless islessequal islessgreater isfinite
-        isinf isnan isnormal isordered isunordered signbit mad24 mul24""",
+        isinf isnan isnormal isordered isunordered signbit""",
         REAL,
     )
-    counts |= each("fmax fmin ldexp mix step smoothstep", REAL + 10)
+    counts |= each("fmax fmin ldexp mix step smoothstep", REAL + 15)
     counts |= each("fract frexp lgamma_r modf remquo sincos", REAL * spaces)
     reduced = "cos divide exp exp2 exp10 log log2 log10 powr recip rsqrt sin sqrt tan"
     counts |= each([p + name for p in ("half_", "native_") for name in reduced.split()], FLOAT)
     counts |= each("abs abs_diff add_sat hadd rhadd clz mad_hi mad_sat mul_hi", INTEGER)
     counts |= each("rotate sub_sat popcount", INTEGER) | each("upsample", 36)
-    counts |= each("min max clamp", ANY + 50) | each("any all", 24)
-    counts |= {"cross": 4} | each("dot distance length normalize", 8)
+    counts |= each("mad24 mul24", 12)
+    counts |= each("min max clamp", ANY + 55) | each("any all", 24)
+    counts |= {"cross": 6} | each("dot distance length normalize", 12)
     counts |= each("fast_distance fast_length fast_normalize", 4)
-    counts |= {"bitselect": ANY, "select": 2 * ANY} | each("shuffle shuffle2", 10 * 4 * 4)
-    for scalar in DTYPES:
-        variants = [s + m for s in (("",) if scalar in FLOATS else ("", "_sat")) for m in MODES]
-        counts |= each([f"convert_{scalar}{suffix(n)}{v}" for n in WIDTHS for v in variants], 10)
-    counts |= each([f"vload{n}" for n in VECTORS], 10 * (spaces + 1))
-    counts |= each([f"vstore{n}" for n in VECTORS], 10 * spaces)
+    counts |= {"bitselect": ANY, "select": 2 * ANY} | each("shuffle shuffle2", 11 * 4 * 4)
+    for scalar in WITH_HALF:
+        variants = [s + m for s in (("",) if scalar in REALS else ("", "_sat")) for m in MODES]
+        counts |= each([f"convert_{scalar}{suffix(n)}{v}" for n in WIDTHS for v in variants], 11)
+    counts |= each([f"vload{n}" for n in VECTORS], 11 * (spaces + 1))
+    counts |= each([f"vstore{n}" for n in VECTORS], 11 * spaces)
     halves = [f"_half{suffix(n)}" for n in WIDTHS] + [f"a_half{n}" for n in VECTORS]
     counts |= each([f"vload{half}" for half in halves], spaces + 1)
     counts |= each([f"vstore{half}{mode}" for half in halves for mode in MODES], 2 * spaces)
@@ -73,12 +74,12 @@ def specified_since_2_0(generic):
         counts |= {f"atomic_{name}": count, f"atomic_{name}_explicit": 2 * count}
     counts |= {"atomic_init": 6 * spaces, "atomic_work_item_fence": 1, "work_group_barrier": 2}
     counts |= each("get_enqueued_local_size get_global_linear_id get_local_linear_id", 1)
-    counts |= each("work_group_all work_group_any", 1) | {"work_group_broadcast": 18}
+    counts |= each("work_group_all work_group_any", 1) | {"work_group_broadcast": 21}
     for form in ("reduce", "scan_inclusive", "scan_exclusive"):
-        counts |= each([f"work_group_{form}_{name}" for name in ("add", "min", "max")], 6)
+        counts |= each([f"work_group_{form}_{name}" for name in ("add", "min", "max")], 7)
     counts |= each("ctz bit_reverse bitfield_insert", INTEGER)
     counts |= each("bitfield_extract_signed bitfield_extract_unsigned", INTEGER)
-    counts |= {"dot": 12, "dot_acc_sat": 4}
+    counts |= {"dot": 16, "dot_acc_sat": 4}
     for signs in ("uu_uint", "ss_int", "us_int", "su_int"):
         counts |= each([f"dot_4x8packed_{signs}", f"dot_acc_sat_4x8packed_{signs}"], 1)
     return counts | ({"get_fence": 2} if generic else {})
@@ -90,7 +91,7 @@ def clang(source, version, generic, *options):
     command = [resources.files("ziglang") / "zig", "clang", "-cc1", "-triple", "spir64"]
     command += [f"-cl-std={version}", f"-cl-ext=-all,{','.join(enabled)}", "-w", *options]
     command += ["-fdeclare-opencl-builtins", "-include", library.PRELUDE, "-x", "cl", "-"]
-    return subprocess.run(command, input=source, capture_output=True, text=True)
+    return subprocess.run(command, input=ENABLE_HALF + source, capture_output=True, text=True)
 
 
 def declared_overloads(names, version, generic):
@@ -122,7 +123,9 @@ def parameters(function_type):
 
 def signature(ir):
     """The result and parameter types in a `declare` or a `define`."""
-    types = r"<\d+ x \w+>|ptr(?: addrspace\(\d\))?|target\(.*?\)|\b(?:void|float|double|i\d+)\b"
+    types = (
+        r"<\d+ x \w+>|ptr(?: addrspace\(\d\))?|target\(.*?\)|\b(?:void|half|float|double|i\d+)\b"
+    )
     head = re.sub(r"\b(range|nofpclass|initializes)\(+[^)]*\)+", "", ir.partition("\n")[0])
     return re.findall(types, re.sub(r"@\w+", "", head))
 

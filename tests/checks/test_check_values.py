@@ -8,7 +8,8 @@ from check_support import build, found, kinds, zeros
 import aiocl
 
 # `x` is all zeros, `n` is 3, and nothing has written `fresh`.
-HEAD = """typedef struct { char c; int i; float3 v; } Padded;
+HEAD = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+typedef struct { char c; int i; float3 v; } Padded;
 typedef struct { int a, b; } Pair;
 typedef union { char small; long large; } Either;
 int halve(int v) { if (v % 2 == 0) return v / 2; }
@@ -66,6 +67,7 @@ UNSET = {
     "collective": ("int v; if (l) v = 1; out[l] = work_group_reduce_add(v);", "'v'"),
     "async-copy": ("event_t e = async_work_group_copy(out, given, 8, 0); wait_group_events(1, &e);", "'given'"),
     "built-in": ("float v; f[l] = sin(v);", "'v'"),
+    "half": ("half2 v; v.x = zero; out[l] = as_int(sqrt(v) + v);", "'v'"),
     "float-times-zero": ("float v; f[l] = v * zero;", "'v'"),
     "chosen-by-it": ("int v; out[l] = v > 0 ? x[1] : x[2] + 1;", "'v'"),
     "chosen-by-a-second-test": ("int v, r = 0; if (n && v) r = x[1]; out[l] = r;", "'v'"),
@@ -88,6 +90,10 @@ UNSPECIFIED = {
     "negative-to-unsigned": ("out[l] = (uint)(zero - 1);", "cannot hold"),
     "float-to-byte": ("out[l] = (uchar)(zero + 256);", "cannot hold"),
     "nan-to-long": ("out[l] = (long)((double)zero / zero);", "cannot hold"),
+    "half-to-byte": ("out[l] = (char)((half)zero + 128);", "cannot hold"),
+    "infinite-half": ("out[l] = convert_int_rte((half)(zero + 65520));", "cannot hold"),
+    "clamp-of-halves": ("out[l] = as_int(clamp((half2)(l), 1.0h, (half)zero));", "clamp"),
+    "smoothstep-of-halves": ("f[l] = smoothstep((half)zero, (half)zero, (half)l);", "smoothstep"),
     "convert": ("vstore2(convert_int2_rte((float2)(zero, 1e10f + zero)), l, out);", "cannot hold"),
     "no-return": ("out[l] = halve(l);", "'halve', which ends without"),
     "no-return-in-a-later-call": ("for (int i = 0; i < 2; i++) out[l] = halve(i);", "'halve'"),
@@ -103,6 +109,7 @@ UNSPECIFIED = {
 ONLY_WHEN_STRICT = {
     "min": "f[l] = min(zero / zero, 1.0f);",
     "max": "vstore2(max((float2)(1, zero / zero), 1.0f), l, f);",
+    "mix-of-halves": "f[l] = mix(0.0h, 1.0h, (half)n);",
     "mix": "f[l] = mix(0.0f, 1.0f, (float)n);",
     "member-that-is-never-used": "struct S { int used, pad; } s; s.used = 1; ((global struct S *)out)[l] = s;",
     "search-past-the-end": "if (l < n) t[l] = l; int first = INT_MAX; if (t[l]) first = l; out[l] = min(first, 1);",
@@ -126,6 +133,8 @@ HARMLESS = {
     "bytes-shifted-in": "uint v; for (int i = 0; i < 4; i++) v = (v << 8) + l; out[l] = v;",
     "padding-in-an-async-copy": "struct S { char c; int i; }; local struct S *p = (local void *)given; p[l].c = p[l].i = 1; barrier(CLK_LOCAL_MEM_FENCE); event_t e = async_work_group_copy(out, given, 16, 0); wait_group_events(1, &e);",
     "three-components-as-four": "((global float3 *)fresh)[l] = 1; ((global float4 *)out)[l] = ((global float4 *)fresh)[l];",
+    "other-half-of-a-word": "half2 v; v.y = zero; out[l] = as_uint(v * v + v) >> 16;",
+    "halves-that-fit-or-saturate": "half h = zero + 65520; out[l] = convert_int_sat(h) + convert_uchar_sat(-h) + (char)((half)zero - 128) + as_short(convert_half_rtz(n << 20));",
     "other-components": "float4 v; v.xy = 1; v = v * v + sqrt(v); f[l] = v.x + v.y;",
     "padding": "Padded p; p.c = 1; p.i = 2; p.v = 3; ((global Padded *)out)[l] = p;",
     "padding-through-memory": "Padded a[4]; a[n].c = 1; a[n].i = 2; a[n].v = 3; local Padded *p = (local Padded *)given + l; *p = a[n]; ((global Padded *)out)[l] = *p;",

@@ -36,7 +36,7 @@ def test_fewer_versions_change_the_default_and_the_refusal():
 @pytest.mark.parametrize("standard", list(TARGET.standards))
 def test_an_extension_has_a_macro_and_a_pragma_exactly_if_it_affects_the_language(standard):
     target = replace(TARGET, extensions=(*TARGET.extensions, Extension("cl_acme_magic")))
-    rows = (*target.extensions, Extension("cl_khr_fp16", affects_language=False))
+    rows = (*target.extensions, Extension("cl_khr_subgroups", affects_language=False))
     source = "".join(
         holds(f"defined({row.name}) == {int(row.affects_language)}")
         + f"#pragma OPENCL EXTENSION {row.name} : enable\n"
@@ -89,9 +89,35 @@ def test_a_device_without_optional_features():
         ("kernel void k(read_only pipe int p) {}", "pipes"),
         ("kernel void k() { get_default_queue(); }", "device-side enqueue"),
         ("kernel void k(global int *o) { *o = sub_group_reduce_add(1); }", "sub-groups"),
-        ("kernel void k(global half *o) { half h = 1; *o = h; }", "half arithmetic"),
-        ("kernel void k(global half4 *o) { *o += *o; }", "half arithmetic"),
     ],
 )
 def test_an_unsupported_feature_is_named(source, feature, standard):
     assert f"does not support {feature}" in failure(built, source, f"-cl-std={standard}")
+
+
+ENABLE_HALF = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
+NO_HALVES = replace(
+    TARGET, extensions=tuple(row for row in TARGET.extensions if row.name != "cl_khr_fp16")
+)
+SCALAR_HALVES = ["half h = 1;", "half a[2][3];", "*f = *p;", "*f = 1.5h;", "*f = (half)*f;"]
+
+
+@pytest.mark.parametrize("standard", ["CL1.2", "CL3.0"])
+@pytest.mark.parametrize("body", [*SCALAR_HALVES, "half4 v;", "*f = M_PI_H;", "convert_half(*f);"])
+def test_a_device_without_halves_names_the_extension(body, standard):
+    source = f"{ENABLE_HALF}kernel void k(global half *p, global float *f) {{ {body} }}"
+    log = failure(compiled, source, f"-cl-std={standard}", NO_HALVES)
+    assert "does not support half arithmetic (cl_khr_fp16)" in log
+
+
+def test_a_device_without_halves_stores_them_and_leaves_their_names_free():
+    source = holds("!defined(cl_khr_fp16) && !defined(HALF_MAX)") + "typedef ushort4 half4;"
+    source += "kernel void k(global half *p) { vstore_half_rtz(vload_half(0, p) / 3, 0, p); }"
+    assert built(source, "", NO_HALVES).log == ""
+
+
+@pytest.mark.parametrize("body", SCALAR_HALVES)
+def test_half_arithmetic_needs_its_pragma(body):
+    source = f"kernel void k(global half *p, global float *f) {{ {body} }}"
+    assert f"needs '{ENABLE_HALF.strip()}'" in failure(compiled, source)
+    assert built(ENABLE_HALF + source).log == ""

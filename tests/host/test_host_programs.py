@@ -293,7 +293,7 @@ async def test_an_extension_has_a_macro_exactly_when_it_is_listed_and_affects_th
 
 def test_impossible_devices_are_refused():
     for changes in (
-        {"extensions": ["cl_khr_fp16"]},
+        {"extensions": ["cl_khr_gl_sharing"]},
         {"opencl_c_features": ["__opencl_c_pipes"]},
         {"opencl_c_versions": []},
         {"opencl_c_versions": ["1.2"]},

@@ -1,4 +1,4 @@
-"""The extensions that add to the C API: suggested local sizes, and UUIDs."""
+"""The extensions that add to the C API: suggested local sizes, UUIDs and halves."""
 
 import struct
 import subprocess
@@ -80,3 +80,25 @@ def test_a_uuid_is_the_same_in_another_process_and_differs_between_devices(cl):
     command += [sys.executable, "-c", PRINT_UUIDS]
     first, second = subprocess.check_output(command, cwd=Path(__file__).parent, text=True).split()
     assert first == cl.info("DEVICE_UUID_KHR", cl.device).hex() != second
+
+
+def test_the_device_describes_its_halves(cl):
+    denormals, infinities, to_nearest, fused = 1, 2, 4, 32
+    assert "cl_khr_fp16" in cl.info("DEVICE_EXTENSIONS", cl.device).split()
+    assert (
+        cl.info("DEVICE_HALF_FP_CONFIG", cl.device) == denormals | infinities | to_nearest | fused
+    )
+    for kind in ("PREFERRED", "NATIVE"):
+        assert cl.info(f"DEVICE_{kind}_VECTOR_WIDTH_HALF", cl.device) == 1
+
+
+def test_halves_are_arguments(cl):
+    kernel = cl.kernel("""#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        kernel void k(global half3 *out, half a, half3 v) { *out = a * v; }""")
+    out = cl.buffer(8)
+    assert cl.SetKernelArg(kernel, 1, 4, struct.pack("f", 1)) == ErrorCode.INVALID_ARG_SIZE
+    values = [struct.pack("Q", out), struct.pack("e", 0.5), struct.pack("4e", 1, 2, 3, 0)]
+    for index, value in enumerate(values):
+        assert cl.SetKernelArg(kernel, index, len(value), value) == 0
+    cl.enqueue("Task", kernel)
+    assert struct.unpack("3e", cl.read(out, 6)) == (0.5, 1, 1.5)

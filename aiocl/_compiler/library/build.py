@@ -29,8 +29,9 @@ SIGNED = {8: "char", 16: "short", 32: "int", 64: "long"}
 BITS = {sign + name: bits for bits, name in SIGNED.items() for sign in ("", "u")}
 INTEGERS = tuple(BITS)
 FLOATS = ("float", "double")
-BITS |= {"float": 32, "double": 64}
-ALL = INTEGERS + FLOATS
+REALS = (*FLOATS, "half")
+BITS |= {"half": 16, "float": 32, "double": 64}
+ALL = INTEGERS + REALS
 WORDS = ("int", "uint", "long", "ulong", *FLOATS)
 WIDTHS = (1, 2, 3, 4, 8, 16)
 
@@ -42,10 +43,10 @@ def describe(scalar: str, prefix: str = "") -> Macros:
         "I": SIGNED[bits],
         "U": "u" + SIGNED[bits],
         "BITS": bits,
-        "IS_FLOAT": int(scalar in FLOATS),
+        "IS_FLOAT": int(scalar in REALS),
         "IS_SIGNED": int(signed),
     }
-    if scalar in FLOATS:
+    if scalar in REALS:
         macros |= {"LOWEST": "(-INFINITY)", "HIGHEST": "INFINITY"}
     else:
         highest = 2 ** (bits - signed) - 1
@@ -70,7 +71,9 @@ UNITS: dict[str, list[Macros]] = {
     "math.cl": instances(FLOATS),
     "math_parts.cl": instances(FLOATS),
     "math_pi.cl": instances(FLOATS),
-    "common.cl": instances(FLOATS),
+    "math_bits.cl": instances(REALS),
+    "math_half.cl": instances(["half"]),
+    "common.cl": instances(REALS),
     "geometric.cl": instances(FLOATS, (1, 2, 3, 4)),
     "relational.cl": instances(ALL),
     "shuffle.cl": instances(ALL, (2, 4, 8, 16)),
@@ -78,7 +81,7 @@ UNITS: dict[str, list[Macros]] = {
     "vload_half.cl": instances(FLOATS),
     "async_copy.cl": instances(ALL),
     "atomic.cl": instances(WORDS, (1,)),
-    "collective.cl": instances(WORDS, (1,)),
+    "collective.cl": instances((*WORDS, "half"), (1,)),
     "work_item.cl": [{}],
     "long_long.cl": [{}],
 }
@@ -105,6 +108,7 @@ CLANG_OPTIONS = (
 
 def expand(unit: str) -> str:
     lines = [f"#define CHECKED {int(unit.startswith(CHECKED))}"]
+    lines += ["#pragma OPENCL EXTENSION cl_khr_fp16 : enable"]
     lines += ['#include "prelude.h"', '#include "primitives.h"', '#include "gentype.h"']
     for macros in UNITS[unit]:
         lines += [f"#define {name} {value}" for name, value in macros.items()]
@@ -121,6 +125,8 @@ def compile_unit(unit: str) -> str:
 def split_functions(unit: str, text: str) -> Iterator[tuple[str | None, str, str, str]]:
     """Yield each function's unit, symbol, IR made to stand alone, and the symbols that it uses."""
     for function in ir.read_module(text).functions():
+        if not function.is_defined and function.name.startswith("_Z"):
+            continue  # This built-in is another unit's, and its definition must stay in the store.
         ir.make_portable(function)
         if "__aiocl_barrier" in (function.name, *function.uses):
             # Barriers on two sides of a branch must stay two, or their divergence would go unseen.

@@ -15,6 +15,8 @@ HELPER result_type SATURATE(gentype x) {
     x = MIN(x, (gentype)(TO_HIGHEST));
 #endif
     return CAST(TO_T, x);
+#elif BITS == 16  // Most integer types have limits that a half cannot hold.
+    return SATURATE(CAST(float, x));
 #else
 #if TO_IS_SIGNED
     x = IS_NAN(x) ? (gentype)0 : x;
@@ -53,23 +55,18 @@ CONVERT(_rte) { return CAST(TO_T, x); }
 #if BITS < TO_BITS || IS_FLOAT && BITS == TO_BITS
 #define DIRECTED(mode) CONVERT(mode) { return CAST(TO_T, x); }
 #elif IS_FLOAT
-#define DIRECTED(mode)                                                                          \
-    CONVERT(mode) {                                                                             \
-        floatn nearest = CAST(float, x);                                                        \
-        gentype got = ABS(CAST(T, nearest)), exact = ABS(x);                                    \
-        return AS(float, ROUND##mode(AS(int, nearest), ONE_IF(int, got > exact),                \
-                                     ONE_IF(int, got < exact), ONE_IF(int, x < 0)));            \
-    }
+#define DIRECTED(mode) CONVERT(mode) { return NARROW##mode(TO_T, TO_I, x); }
 #else
-// Rounding may carry the magnitude to 2^BITS, which has no integer to compare.
+// Rounding may carry the magnitude to 2^BITS, or a half's to infinity. No integer compares to those.
 #define DIRECTED(mode)                                                                          \
     CONVERT(mode) {                                                                             \
         result_type nearest = CAST(TO_T, x);                                                    \
         igentype carried = CAST(I, ABS(nearest) >= (TO_T)(U)-1);                                \
-        ugentype exact = AS(U, x < 0 ? -x : x);                                                 \
+        ugentype exact = AS(U, (gentype)(x < (T)0 ? -x : x));                                   \
         ugentype got = carried ? (ugentype)((U)-1) : CAST(U, ABS(nearest));                     \
-        return AS(TO_T, ROUND##mode(AS(TO_I, nearest), ONE_IF(TO_I, (got > exact) | carried),   \
-                                    ONE_IF(TO_I, got < exact), ONE_IF(TO_I, x < 0)));           \
+        VEC(TO_I) bits = ROUND##mode(AS(TO_I, nearest), ONE_IF(TO_I, (got > exact) | carried),  \
+                                     ONE_IF(TO_I, got < exact), ONE_IF(TO_I, x < (T)0));        \
+        return AS(TO_T, bits);                                                                  \
     }
 #endif
 DIRECTED(_rtz)

@@ -88,14 +88,14 @@
 #define CEIL __builtin_elementwise_ceil
 #define TRUNC __builtin_elementwise_trunc
 #define IS_NAN(x) ((x) != (x))
-#define IS_INFINITE(x) (ABS(x) == INFINITY)
-#define IS_FINITE(x) (ABS(x) < INFINITY)
+#define IS_INFINITE(x) (ABS(x) == (T)INFINITY)
+#define IS_FINITE(x) (ABS(x) < (T)INFINITY)
 #define IS_ODD(whole) (TRUNC((whole) * 0.5f) != (whole) * 0.5f)
 
 // The layout of a floating-point T.
-#define FRACTION_BITS (BITS == 32 ? 23 : 52)
-#define EXPONENT_BIAS (BITS == 32 ? 127 : 1023)
-#define SMALLEST_NORMAL ((T)(BITS == 32 ? FLT_MIN : DBL_MIN))
+#define FRACTION_BITS (BITS == 16 ? 10 : BITS == 32 ? 23 : 52)
+#define EXPONENT_BIAS (BITS == 16 ? 15 : BITS == 32 ? 127 : 1023)
+#define SMALLEST_NORMAL ((T)(BITS == 16 ? HALF_MIN : BITS == 32 ? FLT_MIN : DBL_MIN))
 
 // Directed rounding, from the bits of the nearest value. Each condition is 1 or 0: `over` and
 // `under` say that its magnitude is above or below the exact one.
@@ -105,3 +105,18 @@
 #define ROUND_rtn(bits, over, under, negative) \
     ((bits) - ((over) & ~(negative)) + ((under) & (negative)))
 #define ONE_IF(scalar, condition) (CAST(scalar, condition) & (scalar)1)
+
+// A floating-point T rounded to a narrower type, whose bits fit in `integer`.
+#define NARROW(scalar, integer, x) CAST(scalar, x)
+#define NARROW_rte NARROW
+#define NARROW_rtz(...) NARROW_DIRECTED(ROUND_rtz, __VA_ARGS__)
+#define NARROW_rtp(...) NARROW_DIRECTED(ROUND_rtp, __VA_ARGS__)
+#define NARROW_rtn(...) NARROW_DIRECTED(ROUND_rtn, __VA_ARGS__)
+#define NARROW_DIRECTED(round, scalar, integer, x)                                       \
+    ({                                                                                   \
+        VEC(scalar) nearest = CAST(scalar, x);                                           \
+        gentype got = ABS(CAST(T, nearest)), exact = ABS(x);                             \
+        VEC(integer) rounded = round(AS(integer, nearest), ONE_IF(integer, got > exact), \
+                                     ONE_IF(integer, got < exact), ONE_IF(integer, x < 0)); \
+        AS(scalar, rounded);                                                             \
+    })

@@ -82,5 +82,6 @@ ulong2 WIDE(srem)(ulong2 a, ulong2 b) {
         return (ulong2)((ulong)((double)x - high * 0x1p64), high);            \
     }                                                                         \
     ulong2 WIDE(fptosi_##T)(T x) { return negated_if(x < 0, WIDE(fptoui_##T)(x < 0 ? -x : x)); }
+FLOAT_CONVERSIONS(half)
 FLOAT_CONVERSIONS(float)
 FLOAT_CONVERSIONS(double)

@@ -38,17 +38,6 @@ BUILTIN gentype ldexp(gentype x, intn k) {
 BUILTIN gentype ldexp(gentype x, int k) { return ldexp(x, (intn)k); }
 #endif
 
-BUILTIN gentype nan(ugentype code) {
-    return AS(T, AS(U, (gentype)NAN) | (code & (((U)1 << FRACTION_BITS) - 1)));
-}
-
-BUILTIN gentype nextafter(gentype x, gentype y) {
-    igentype outward = (x < y) == (x > 0);
-    gentype next = AS(T, AS(I, x) + (outward ? (igentype)1 : (igentype)-1));
-    gentype smallest = COPYSIGN(AS(T, (igentype)1), y);
-    return IS_NAN(x) || IS_NAN(y) ? x + y : x == y ? y : x == 0 ? smallest : next;
-}
-
 BUILTIN gentype frexp(gentype x, private intn *exponent) {
     igentype ordinary = IS_FINITE(x) & (x != 0);
     gentype normal = ABS(x) < SMALLEST_NORMAL ? x * 0x1p64f : x;

@@ -47,9 +47,6 @@ PURE local void *__aiocl_scratch(void);
 enum { PRIVATE_SPACE, GLOBAL_SPACE, CONSTANT_SPACE, LOCAL_SPACE };
 PURE uint __aiocl_address_space(ulong address);
 
-PURE float __aiocl_half_to_float(uint bits);
-PURE uint __aiocl_float_to_half(float x);  // to nearest even
-
 PURE int __aiocl_mul_hi_i32(int, int);
 PURE uint __aiocl_mul_hi_u32(uint, uint);
 PURE long __aiocl_mul_hi_i64(long, long);

@@ -19,7 +19,7 @@ BUILTIN truth isfinite(gentype x) { return IS_FINITE(x); }
 BUILTIN truth isinf(gentype x) { return IS_INFINITE(x); }
 BUILTIN truth isnan(gentype x) { return IS_NAN(x); }
 BUILTIN truth isnormal(gentype x) { return IS_FINITE(x) & (ABS(x) >= SMALLEST_NORMAL); }
-BUILTIN truth signbit(gentype x) { return AS(I, x) < 0; }
+BUILTIN truth signbit(gentype x) { return AS(I, x) < (I)0; }
 #undef truth
 #endif
 

@@ -104,7 +104,9 @@ class Calls:
         width = args[0][0].bits if args else 0
         count = len(args[0][1]) if args else 0
         rows = [[nodes[i % len(nodes)] for _, nodes in args] for i in range(count)]
-        if expansion := intrinsics.ELEMENTWISE.get(name):
+        is_half = width == 16 and args[0][0].is_float
+        expansions = intrinsics.ELEMENTWISE_ON_HALVES if is_half else intrinsics.ELEMENTWISE
+        if expansion := expansions.get(name):
             return [expansion(b, width, *row) for row in rows]
         if name.endswith(".with.overflow"):
             pairs = [intrinsics.overflows(name[:4], b, width, *row) for row in rows]

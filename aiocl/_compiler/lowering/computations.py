@@ -5,9 +5,10 @@ come here, so whatever can be computed in one can be computed in the other.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from aiocl._compiler import ir
-from aiocl._compiler.lowering import intrinsics
+from aiocl._compiler.lowering import halves, intrinsics
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.conversions import compare, convert
 from aiocl._compiler.lowering.errors import UnsupportedIR
@@ -34,16 +35,18 @@ def _binary(b: Builder, operation: ir.Operation, left: Scalars, right: Scalars) 
     pairs = zip(left, right, strict=True)
     if not type_.is_float:
         return [b.integer(op, type_.bits, x, y) for x, y in pairs]
-    if type_.bits == 16:
-        raise UnsupportedIR("arithmetic on half is not supported")
-    if op == "frem":
-        return [intrinsics.math("fmod", b, type_.bits, x, y) for x, y in pairs]
-    return [b.apply(op, x, y) for x, y in pairs]
+    return [_real(op, b, type_.bits, x, y) for x, y in pairs]
+
+
+def _real(op: str, b: Builder, width: int, x: Node, y: Node) -> Node:
+    if width == 16:
+        return halves.in_float(partial(_real, op), b, width, x, y)
+    return intrinsics.math("fmod", b, width, x, y) if op == "frem" else b.apply(op, x, y)
 
 
 def _negate(b: Builder, operation: ir.Operation, nodes: Scalars) -> Scalars:
     if operation.operands[0].type.bits == 16:
-        return [b.apply("xor", node, 0x8000) for node in nodes]
+        return [b.apply("xor", node, halves.SIGN) for node in nodes]
     return [b.apply("fneg", node) for node in nodes]
 
 

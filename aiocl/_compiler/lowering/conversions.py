@@ -1,8 +1,8 @@
 """LLVM's casts and comparisons, in terms of the instruction table's."""
 
 from aiocl._compiler.ir import Type
+from aiocl._compiler.lowering import halves
 from aiocl._compiler.lowering.builder import Builder, container
-from aiocl._compiler.lowering.errors import UnsupportedIR
 from aiocl._compiler.lowering.graph import Node
 
 _RESIZES = ("zext", "sext", "trunc", "ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast")
@@ -22,16 +22,15 @@ def _convert(b: Builder, op: str, node: Node, width: int, to: int) -> Node:
     if op in _RESIZES:
         return b.resize(node, width, to, is_signed=op == "sext")
     if width == 16 and op.startswith("fp"):
-        node, width = b.apply("from_half", node), 32
+        node, width = halves.widen(b, node), 32
     if op == "fpext":
         return node if to == width else b.make(op, to, [node])
     if op.startswith("fpto"):
         kind = "u" if op == "fptoui" and to == container(to) else "i"
         return b.wrap(b.make(f"{kind}{container(to)}_from_f", container(to), [node]), to)
     if to == 16:
-        if op != "fptrunc" or width != 32:
-            raise UnsupportedIR("arithmetic on half is not supported")
-        return b.apply("to_half", node)
+        # An integer that a float has to round is too large for a half either way.
+        return halves.narrow(b, node if op == "fptrunc" else _convert(b, op, node, width, 32))
     if op == "fptrunc":
         return b.make(op, to, [node])
     if op == "sitofp":
@@ -47,7 +46,7 @@ def compare(b: Builder, predicate: str, type_: Type, x: Node, y: Node) -> Node:
     if not type_.is_float:
         return b.integer(predicate, type_.bits, x, y)
     if type_.bits == 16:
-        x, y = b.apply("from_half", x), b.apply("from_half", y)
+        x, y = halves.widen(b, x), halves.widen(b, y)
     if predicate in ("true", "false"):
         return b.constant(32, predicate == "true")
     if predicate == "one":

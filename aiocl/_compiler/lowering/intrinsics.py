@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import groupby
 
+from aiocl._compiler.lowering import halves
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.graph import Node
 from aiocl._core.bytecode import MATH
@@ -163,12 +164,21 @@ ELEMENTWISE: dict[str, Expansion] = {
     "is.constant": lambda b, width, value: b.constant(32, 0),
     "ptrmask": lambda b, width, p, mask: b.offset(p, b.apply("sub", b.apply("and", p, mask), p)),
 }
+ELEMENTWISE_ON_HALVES: dict[str, Expansion] = {
+    **ELEMENTWISE,
+    **{
+        name: partial(halves.in_float, ELEMENTWISE[name])
+        for name in (*_DIRECT, *MATH, "minimum", "maximum")
+    },
+    "fma": halves.fma,
+    "fmuladd": halves.multiply_add,
+    "fabs": halves.fabs,
+    "copysign": halves.copysign,
+}
 PRIMITIVES: dict[str, Expansion] = {
     **{f"{name}_f{width}": partial(math, name) for name in MATH for width in (32, 64)},
     **{f"rsqrt_f{width}": partial(_direct, "rsqrt") for width in (32, 64)},
     **{f"mul_hi_i{width}": partial(_direct, "smulhi") for width in (32, 64)},
     **{f"mul_hi_u{width}": partial(_direct, "umulhi") for width in (32, 64)},
-    "half_to_float": partial(_direct, "from_half"),
-    "float_to_half": partial(_direct, "to_half"),
     "address_space": lambda b, width, address: b.make("space", 32, [address]),
 }

@@ -81,6 +81,8 @@ class Rules:
             ]
         if not any(shadows):
             return None
+        if node.op == "to_half":  # The rest of its word may come to hold another half.
+            return Shadow(self.merged(shadows), 0xFFFF)
         return Shadow(self.merged(shadows), 1 if node.op in COMPARISONS else MASK[node.bits])
 
     def decided_by(self, origin: Node, shadow: Shadow | None, bits: int) -> Shadow:

@@ -3,6 +3,7 @@
 import struct
 
 from aiocl._compiler import ir
+from aiocl._compiler.lowering import halves
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.computations import Scalars
 from aiocl._compiler.lowering.graph import Node, Subject, Unspecified
@@ -34,9 +35,10 @@ def mark_undefined(
     if op in ("sdiv", "srem", "udiv", "urem"):
         cause, width = Cause.DIVISION, source.bits
         tests = [_cannot_divide(b, op[0] == "s", width, x, y) for x, y in rows]
-    elif op in ("fptosi", "fptoui") and source.bits > 16:
+    elif op in ("fptosi", "fptoui"):
         cause, width = Cause.CONVERSION, operation.type.bits
-        tests = [_does_not_fit(b, op == "fptosi", width, x) for [x] in rows]
+        reals = [halves.widen(b, x) if source.bits == 16 else x for [x] in rows]
+        tests = [_does_not_fit(b, op == "fptosi", width, x) for x in reals]
     else:
         # Only a strict build leaves the flag, which Clang gives to signed arithmetic.
         for x, y in rows if "nsw" in operation.flags and op in ("add", "sub", "mul") else ():

@@ -21,6 +21,10 @@ _CONDITION = re.compile(r"^[ \t]*#[ \t]*(?:if|elif)(?:n?def)?\b((?:\\\r?\n|.)*)"
 def read(unit: SourceUnit, toolchain: Toolchain) -> Built | None:
     """The unit as Clang compiles it, or None."""
     target = dataclasses.replace(EVERY_VERSION, api_version=api_version(toolchain.device_id))
+    if "cl_khr_fp16" not in toolchain.device.extensions:
+        # The source may then choose other types, or have a `half4` of its own.
+        others = tuple(row for row in target.extensions if row.name != "cl_khr_fp16")
+        target = dataclasses.replace(target, extensions=others)
     headers = {name: header.encode("latin-1") for name, header in unit.headers.items()}
     source = compiler.Source(unit.text.encode("latin-1"))
     try:

@@ -27,6 +27,7 @@ from aiocl._model import (
 
 _SCALARS = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 _SCALARS |= {"long": "i8", "ulong": "u8", "float": "f4", "double": "f8", "half": "f2"}
+_OPTIONAL = {"half": "cl_khr_fp16", "double": "cl_khr_fp64"}
 _WIDTHS = (1, 2, 3, 4, 8, 16)
 _NAMED_POINTER = re.compile(r"(?!void\*)(?:(?:struct|union|enum) )?\w+\*")
 _UNSUPPORTED = re.compile(r"image\w+_t|sampler_t|queue_t")
@@ -131,12 +132,13 @@ def measure(
     size, as digits in base 255 so that every work-group size stays small. For a pointer, the result
     has the built-in type that it points to, if any, and the third kernel tells the alignment.
     """
-    doubles = "cl_khr_fp64" in toolchain.device.extensions
-    known = [name for name in BUILT_IN if "half" not in name and (doubles or "double" not in name)]
+    extensions = toolchain.device.extensions
+    lacking = tuple(name for name, needed in _OPTIONAL.items() if needed not in extensions)
+    known = [name for name in BUILT_IN if not name.startswith(lacking)]
     # A macro that is defined after the kernel could hide a type's name.
     words = sorted(name.removesuffix("*").split()[-1] for name in names)
     unhidden = unit.followed_by("\n".join(f"#undef {word}" for word in words))
-    lines = []
+    lines = [] if "half" in lacking else ["#pragma OPENCL EXTENSION cl_khr_fp16 : enable"]
     for number, name in enumerate(sorted(names)):
         which = "+".join(
             f"{place}*__builtin_types_compatible_p({name.removesuffix('*')},{other})"

@@ -94,6 +94,10 @@ def _has(feature: str) -> Callable[[Device], bool]:
     return lambda device: f"__opencl_c_{feature}" in device.opencl_c_features
 
 
+def _has_halves(device: Device) -> bool:
+    return "cl_khr_fp16" in device.extensions
+
+
 def _global_variable_size(device: Device) -> int:
     return (64 << 20) * _has("program_scope_global_variables")(device)
 
@@ -113,8 +117,7 @@ _ABSENT = """IMAGE_SUPPORT MAX_READ_IMAGE_ARGS MAX_WRITE_IMAGE_ARGS MAX_READ_WRI
     DEVICE_ENQUEUE_CAPABILITIES QUEUE_ON_DEVICE_PROPERTIES QUEUE_ON_DEVICE_PREFERRED_SIZE
     QUEUE_ON_DEVICE_MAX_SIZE MAX_ON_DEVICE_QUEUES MAX_ON_DEVICE_EVENTS MAX_NUM_SUB_GROUPS
     SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS PARENT_DEVICE PARTITION_MAX_SUB_DEVICES
-    PARTITION_AFFINITY_DOMAIN HALF_FP_CONFIG PREFERRED_VECTOR_WIDTH_HALF NATIVE_VECTOR_WIDTH_HALF
-    ERROR_CORRECTION_SUPPORT LUID_VALID_KHR NODE_MASK_KHR"""
+    PARTITION_AFFINITY_DOMAIN ERROR_CORRECTION_SUPPORT LUID_VALID_KHR NODE_MASK_KHR"""
 
 _FIXED: dict[str, object] = {
     **dict.fromkeys(_ABSENT.split(), 0),
@@ -177,6 +180,9 @@ _VARYING: dict[str, Callable[[Device], object]] = {
     "OPENCL_C_NUMERIC_VERSION_KHR": lambda d: pack_version(*target_of(d).default_version.number),
     "OPENCL_C_ALL_VERSIONS": lambda d: [("OpenCL C", version) for version in d.opencl_c_versions],
     "OPENCL_C_FEATURES": lambda d: [(name, (3, 0)) for name in d.opencl_c_features],
+    "HALF_FP_CONFIG": lambda d: _FLOATS * _has_halves(d),
+    "PREFERRED_VECTOR_WIDTH_HALF": _has_halves,
+    "NATIVE_VECTOR_WIDTH_HALF": _has_halves,
     "DOUBLE_FP_CONFIG": lambda d: (_FLOATS | _DIRECTED_ROUNDING) * _has("fp64")(d),
     "PREFERRED_VECTOR_WIDTH_DOUBLE": _has("fp64"),
     "NATIVE_VECTOR_WIDTH_DOUBLE": _has("fp64"),
