@@ -7,6 +7,7 @@ from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiocl._compiler import texts
+from aiocl._compiler.capabilities import refuse_missing
 from aiocl._compiler.clang import Supervisor
 from aiocl._compiler.device_limits import check_constants, check_kernel, may_lack_local_memory
 from aiocl._compiler.errors import BuildFailure
@@ -57,9 +58,10 @@ def link(
 ) -> Built:
     """Make an executable or a library of objects and libraries, or raise BuildFailure."""
     with Supervisor(target.limits, cancel) as supervisor:
+        units = tuple(unit for built in inputs for unit in built.units)
+        refuse_missing(units, target, supervisor.checkpoint)
         if not options.creates_library:
             return _link(supervisor, inputs, options.warnings, options, scrutiny)
-        units = tuple(unit for built in inputs for unit in built.units)
         find_exports(_modules(supervisor, units))
         return Built(BinaryType.LIBRARY, units, options.warnings)
 
@@ -80,6 +82,7 @@ def build(
             compiled = _compile(supervisor, source, headers or {}, options, target, will_link=True)
         else:
             units = source.units
+            refuse_missing(units, target, supervisor.checkpoint)
             if "-cl-uniform-work-group-size" in options.switches:
                 units = tuple(replace(unit, allows_non_uniform_groups=False) for unit in units)
             compiled = replace(source, units=units, log=options.warnings)

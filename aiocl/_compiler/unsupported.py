@@ -39,7 +39,7 @@ def notes_for(log: str) -> str:
 def note_on_halves(log: str, target: Target) -> str:
     """A line that says what is lacking, if the errors in `log` are about half arithmetic."""
     errors = _errors_in(log)
-    if not target.has_halves and re.search(rf"\b({_HALF_NAMES})\b", errors):
+    if not target.has("cl_khr_fp16") and re.search(rf"\b({_HALF_NAMES})\b", errors):
         return "note: this device does not support half arithmetic (cl_khr_fp16)\n"
     if re.search(_HALF_NOT_ENABLED, errors):
         return "note: half arithmetic needs '#pragma OPENCL EXTENSION cl_khr_fp16 : enable'\n"

@@ -100,13 +100,11 @@ class Target:
 
     @property
     def has_doubles(self) -> bool:
-        return "__opencl_c_fp64" in self.features and any(
-            row.name == "cl_khr_fp64" for row in self.extensions
-        )
+        return self.has("__opencl_c_fp64") and self.has("cl_khr_fp64")
 
-    @property
-    def has_halves(self) -> bool:
-        return any(row.name == "cl_khr_fp16" for row in self.extensions)
+    def has(self, name: str) -> bool:
+        """Whether it lists an extension or a feature."""
+        return name in self.features or any(row.name == name for row in self.extensions)
 
     @property
     def default_version(self) -> LanguageVersion:

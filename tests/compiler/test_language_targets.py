@@ -1,10 +1,17 @@
+import re
 from dataclasses import replace
 
 import pytest
 from compiling import KERNEL, TARGET, built, compiled, failure
 
-from aiocl._compiler import OptionsError
+from aiocl._compiler import Options, OptionsError, link, load_binary
 from aiocl._model.target import KNOWN_VERSIONS, Extension
+
+
+def without(*names):
+    extensions = tuple(row for row in TARGET.extensions if row.name not in names)
+    features = tuple(name for name in TARGET.features if name not in names)
+    return replace(TARGET, extensions=extensions, features=features)
 
 
 def holds(condition):
@@ -96,9 +103,7 @@ def test_an_unsupported_feature_is_named(source, feature, standard):
 
 
 ENABLE_HALF = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
-NO_HALVES = replace(
-    TARGET, extensions=tuple(row for row in TARGET.extensions if row.name != "cl_khr_fp16")
-)
+NO_HALVES = without("cl_khr_fp16")
 SCALAR_HALVES = ["half h = 1;", "half a[2][3];", "*f = *p;", "*f = 1.5h;", "*f = (half)*f;"]
 
 
@@ -121,3 +126,27 @@ def test_half_arithmetic_needs_its_pragma(body):
     source = f"kernel void k(global half *p, global float *f) {{ {body} }}"
     assert f"needs '{ENABLE_HALF.strip()}'" in failure(compiled, source)
     assert built(ENABLE_HALF + source).log == ""
+
+
+@pytest.mark.parametrize(
+    ("body", "missing"),
+    [
+        ("*f = *p;", "cl_khr_fp16"),
+        ("*(global half2 *)p = 1;", "cl_khr_fp16"),
+        ("*f *= 0.1;", "cl_khr_fp64"),
+        ("*n = bit_reverse(*n);", "cl_khr_extended_bit_ops"),
+        ("*n = dot_4x8packed_ss_int(*n, *n);", "cl_khr_integer_dot_product"),
+    ],
+)
+def test_a_binary_is_refused_by_a_device_that_lacks_what_it_uses(body, missing):
+    head = "kernel void k(global half *p, global float *f, global int *n)"
+    loaded = load_binary(compiled(f"{ENABLE_HALF}{head} {{\n{body} }}", "-cl-std=CL3.0").binary)
+    expected = rf"<source>:3: error: this device does not support .* \({missing}\)\n"
+    assert re.fullmatch(expected, failure(built, loaded, "", without(missing)))
+    assert re.fullmatch(expected, failure(link, [loaded], Options(), without(missing)))
+
+
+def test_a_binary_needs_only_what_it_uses():
+    source = "kernel void k(global half *p) { vstore_half(vload_half(0, p + 1) / 3, 0, p); }"
+    loaded = load_binary(compiled(ENABLE_HALF + source).binary)
+    assert built(loaded, "", replace(TARGET, extensions=(), features=())).log == ""

@@ -53,7 +53,7 @@ from aiocl._compiler.ir.module import Contents, Function, Module, Parameter, Sym
 from aiocl._compiler.ir.names import variable_name
 from aiocl._compiler.ir.private_variables import KEEP, keep_private_accesses, remove_keeping
 from aiocl._compiler.ir.reader import Body, read_contents, read_module, read_type
-from aiocl._compiler.ir.types import BFLOAT, LABEL, VOID, Kind, Type, round_up
+from aiocl._compiler.ir.types import BFLOAT, DOUBLE, HALF, LABEL, VOID, Kind, Type, round_up
 from aiocl._compiler.ir.undefined_behaviour import define_behaviour
 from aiocl._compiler.ir.values import (
     BINARY_OPCODES,
@@ -78,7 +78,9 @@ __all__ = [
     "BINARY_OPCODES",
     "CAST_OPCODES",
     "DECLARED",
+    "DOUBLE",
     "ENDED",
+    "HALF",
     "INDEX",
     "KEEP",
     "LABEL",
