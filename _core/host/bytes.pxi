@@ -54,11 +54,10 @@ cdef struct Task:
     bint is_freed
 
 
-cdef Cursor cursor_of(keeping) except *:
-    cdef Cursor cursor
-    cdef bytes layout
-    layout, cursor.address = keeping
-    cursor.layout = <const int64_t *>PyBytes_AS_STRING(layout) if layout else NULL
+cdef Cursor cursor_of(Keeping keeping) noexcept:
+    cdef Cursor cursor = Cursor(NULL, keeping.address)
+    if keeping.layout:
+        cursor.layout = sets.first_pair(keeping.layout)
     return cursor
 
 
@@ -110,9 +109,10 @@ cdef int64_t look_for_change(
     return -1
 
 
-cdef object perform(Action action, bytes ranges, one=(b"", 0), other=(b"", 0)):
+cdef object perform(Action action, bytes ranges, Keeping one, Keeping other):
+    """Call `take_faults` first."""
     cdef Task task
-    task.ranges, task.count = <const int64_t *>PyBytes_AS_STRING(ranges), len(ranges) // 16
+    task.ranges, task.count = sets.first_pair(ranges), len(ranges) // 16
     task.action, task.one, task.other = action, cursor_of(one), cursor_of(other)
     task.found, task.is_freed = -1, False
     if task.count and (not without_crashing(work_through, &task) or task.is_freed):
@@ -120,31 +120,36 @@ cdef object perform(Action action, bytes ranges, one=(b"", 0), other=(b"", 0)):
     return None if task.found < 0 else task.found
 
 
-def copy(bytes ranges not None, target, source):
+cpdef copy(bytes ranges, Keeping target, Keeping source):
+    take_faults()
     perform(COPY, ranges, target, source)
 
 
-def update(bytes ranges not None, target, source):
+def update(bytes ranges not None, Keeping target not None, Keeping source not None):
+    take_faults()
     perform(UPDATE, ranges, target, source)
 
 
-def first_difference(bytes ranges not None, one, other):
+def first_difference(bytes ranges not None, Keeping one not None, Keeping other not None):
+    take_faults()
     return perform(COMPARE, ranges, one, other)
 
 
 def spoil(bytes ranges not None):
-    perform(SPOIL, ranges)
+    take_faults()
+    perform(SPOIL, ranges, AT_HOME, AT_HOME)
 
 
-def is_spoilt(bytes ranges not None):
-    return perform(FIND_UNSPOILT, ranges) is None
+cpdef bint is_spoilt(bytes ranges) except -1:
+    take_faults()
+    return perform(FIND_UNSPOILT, ranges, AT_HOME, AT_HOME) is None
 
 
-def tell_sanitizer(bytes ranges not None, bint is_allowed):
-    cdef const int64_t *pairs = <const int64_t *>PyBytes_AS_STRING(ranges)
-    cdef RegionFunction tell = asan_allow if is_allowed else asan_forbid
-    for i in range(len(ranges) // 16 if tell != NULL else 0):
-        tell(<char *>pairs[2 * i], pairs[2 * i + 1] - pairs[2 * i])
+cdef void tell_sanitizer(bytes ranges, RegionFunction tell) except *:
+    cdef const int64_t *pair = sets.first_pair(ranges)
+    while tell != NULL and pair < sets.after_last_pair(ranges):
+        tell(<char *>pair[0], pair[1] - pair[0])
+        pair += 2
 
 
 cdef void read_size_of_chunk(void *address) noexcept:
@@ -156,6 +161,7 @@ def is_top_of_heap(size_t address):
     cdef size_t size = address, end = <size_t>sbrk(0)
     if address % 16 or address >= end or asan_forbids != NULL:
         return False
+    take_faults()
     return without_crashing(read_size_of_chunk, &size) and address - 16 + size == end
 
 

@@ -246,10 +246,9 @@ static void prepare_to_listen(void) {
     if (at_death) at_death(tell_of_death);
 }
 
-/* Runs `work`, and returns false if it touched memory that is not there. */
+/* Runs `work`, and returns false if it touched memory that is not there. Call `take_faults` first. */
 static bool without_crashing(void (*work)(void *), void *task) {
     sigjmp_buf here;
-    take_faults();
     if (sigsetjmp(here, 0)) return way_out = NULL, false;
     copier = pthread_self(), way_out = &here;
     work(task);

@@ -1,10 +1,11 @@
 """Closes pages of the host's memory, and tells who touches them. pages.pyi documents this."""
 
-from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.exc cimport PyErr_SetFromErrno
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 from libc.string cimport memcmp, memcpy
 from posix.mman cimport PROT_NONE, PROT_READ, PROT_WRITE, mprotect
+
+from aiocl._core.ranges cimport sets
 
 cdef extern from "faults.h":
     enum:
@@ -41,7 +42,9 @@ cdef extern from "faults.h":
     void prepare_to_listen()
     bint without_crashing(void (*work)(void *) noexcept, void *task)
 
+include "keeping.pxi"
 include "bytes.pxi"
+include "veils.pxi"
 
 cdef list spare_slots = []
 cdef uint64_t guards_made = 0
@@ -73,6 +76,9 @@ cdef class Guard:
             self.slot.state, self.slot.object = LIFTED, NULL
             spare_slots.append(self.slot - guards)
             self.slot = NULL
+
+    cdef bytes pages(self):
+        return sets.between(self.slot.start, self.slot.end)
 
     @property
     def has_tripped(self):

@@ -22,8 +22,8 @@ The other files follow the kernel's calls and arguments:
     aliases.pxi         finds `restrict` and `constant` arguments that overlap others
 """
 
-from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.stdlib cimport calloc, free, realloc
+from cpython.bytes cimport PyBytes_AS_STRING
+from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 from aiocl._core.machine.state cimport *

@@ -7,7 +7,9 @@ loads only the parts that it uses. A package depends only on those in the rows b
     handlers          carry out each instruction
     machine           the registers and lanes that instructions work on
     bytecode, pool    the instruction set, in pure Python; jobs and worker threads
+    order             clocks for the order of commands, and the search for hazards
     host              closes pages of the host's memory, and tells who touches them
+    ranges            sets of bytes
     signals           holds signal handlers back while the scheduler changes its state
 
 The Cython sources are in the repository's top-level `_core`, in folders of the same names. Here are

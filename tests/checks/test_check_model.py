@@ -6,9 +6,9 @@ import pytest
 from check_support import found, zeros
 
 import aiocl
-from aiocl._core.shadow import clocks
+from aiocl._core.order import clocks, history, timeline
 from aiocl._host import view_of
-from aiocl._tools.checks import Checker, history, steps
+from aiocl._tools.checks import Checker
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -102,8 +102,8 @@ class RandomProgram:
 
 @pytest.mark.parametrize("seed", range(20))
 def test_hazards_are_exactly_the_unordered_overlaps(seed, monkeypatch):
-    for module in (history, steps):
-        monkeypatch.setattr(module, "_FIRST_SWEEP", 2)
+    for module in (history, timeline):
+        monkeypatch.setattr(module, "FIRST_SWEEP", 2)
     expected = set()
 
     def scenario(ctx):
@@ -125,5 +125,5 @@ def test_a_program_that_waits_is_checked_in_flat_memory():
             aiocl.block_on(queue.enqueue_fill(buffer, 0, 4 * index, 4))
         checker = view_of(ctx).observer(Checker)
         (memory,) = checker._commands._memories._allocations.values()
-        assert len(checker._commands._steps._points) < 1100
-        assert memory.history._writes.size < 300
+        assert len(checker._commands._steps.timeline.points) < 1100
+        assert memory.history.size < 300

@@ -9,7 +9,7 @@ import trio.testing
 from order_model import RandomProgram
 
 import aiocl
-from aiocl._tools.checks import history, steps
+from aiocl._core.order import history, timeline
 
 SEEDS = range(20)
 
@@ -61,8 +61,8 @@ def hazards_and_unordered_fills(program, findings, trace, certain_only):
 def test_conflicting_commands_are_a_hazard_exactly_if_the_trace_orders_them_neither_way(
     run, seed, monkeypatch
 ):
-    for module in (history, steps):  # So that the checks forget all that they may.
-        monkeypatch.setattr(module, "_FIRST_SWEEP", 2)
+    for module in (history, timeline):  # So that the checks forget all that they may.
+        monkeypatch.setattr(module, "FIRST_SWEEP", 2)
     hazards, unordered = hazards_and_unordered_fills(*run(seed, check=True), certain_only=False)
     assert hazards == unordered
 

@@ -16,7 +16,9 @@ LAYERS = {
     "pool": 0,
     "bytecode": 0,
     "signals": 0,
-    "host": 0,
+    "order": 1,
+    "host": 1,
+    "ranges": 0,
 }
 SUFFIXES = {".py", ".pyi", ".pyx", ".pxd", ".pxi", ".tp"}
 

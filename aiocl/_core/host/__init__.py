@@ -1,16 +1,20 @@
 """The native half of the checks on the host's own memory.
 
 A `Guard` closes whole pages. When the program touches one, a signal handler opens them again, and
-waits while a listening thread learns of the *trip* from `serve_trip`.
+waits while a listening thread learns of the *trip* from `serve_trip`. A `Veil` hides any bytes,
+with guards where it can and with garbage elsewhere.
 
 The other functions copy, compare and spoil the host's bytes, which are given as *ranges* of
-addresses, packed as in `aiocl._core.shadow`. The program may have freed that memory, so they raise
+addresses, packed as in `aiocl._core.ranges`. The program may have freed that memory, so they raise
 OSError where it would crash, and also where AddressSanitizer forbids it.
 """
 
-from aiocl._core.host.keeping import IN_PLACE, Keeping
 from aiocl._core.host.pages import (
+    IN_PLACE,
     Guard,
+    HostCopy,
+    Keeping,
+    Veil,
     copy,
     discard,
     first_difference,
@@ -22,14 +26,15 @@ from aiocl._core.host.pages import (
     spoil,
     start_listening,
     stop_listening,
-    tell_sanitizer,
     update,
 )
 
 __all__ = [
     "IN_PLACE",
     "Guard",
+    "HostCopy",
     "Keeping",
+    "Veil",
     "copy",
     "discard",
     "first_difference",
@@ -41,6 +46,5 @@ __all__ = [
     "spoil",
     "start_listening",
     "stop_listening",
-    "tell_sanitizer",
     "update",
 ]

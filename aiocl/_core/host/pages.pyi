@@ -1,7 +1,29 @@
 from collections.abc import Callable
 from typing import Any
 
-from aiocl._core.host.keeping import Keeping
+class Keeping:
+    """Where a version of some of the host's bytes is kept.
+
+    The bytes of the ranges `layout` lie packed from `address` on. With no layout, each byte lies at
+    its host address plus `address`.
+    """
+
+    def __init__(self, layout: bytes, address: int) -> None: ...
+    @property
+    def address(self) -> int: ...
+
+IN_PLACE: Keeping
+
+class HostCopy(Keeping):
+    """Room for a packed copy of some bytes."""
+
+    is_shared: bool
+
+    def __init__(self, ranges: bytes, spare: HostCopy | None = None) -> None:
+        """It takes over the memory of a `spare` that fits, as new pages are slow to touch."""
+
+    @property
+    def size(self) -> int: ...
 
 class Guard:
     """Whole pages that the host must not touch. They start closed, and a trip opens them all.
@@ -22,6 +44,17 @@ class Guard:
     def open(self, start: int, end: int) -> None: ...
     def lift(self) -> None:
         """Open all the pages, for good."""
+
+class Veil:
+    """Hides `ranges`. The whole pages in `closable` get guards, and the rest get garbage.
+
+    A page that also holds something else is never closed, since a system call on that would fail.
+    Making one raises OSError if the memory is not there.
+    """
+
+    def __init__(self, ranges: bytes, closable: bytes, subject: object) -> None: ...
+    def lift(self, restores: bool) -> bool:
+        """Returns False, and writes nothing, if the host has changed or freed the memory."""
 
 def keep_handler_first() -> None:
     """Put our handler of SIGSEGV in front of any that the program has set since."""
@@ -48,9 +81,6 @@ def spoil(ranges: bytes) -> None:
     """Fill the bytes with garbage: the same that a trip leaves."""
 
 def is_spoilt(ranges: bytes) -> bool: ...
-def tell_sanitizer(ranges: bytes, is_allowed: bool) -> None:
-    """Have AddressSanitizer, if the program has it, allow or forbid any access to the bytes."""
-
 def discard(start: int, end: int) -> None:
     """Hand whole pages back to the system. Plain memory then reads as zeros."""
 

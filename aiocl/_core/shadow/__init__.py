@@ -6,42 +6,21 @@ hold unspecified values. It compares every new access with that record. After th
 `Report` for each problem, and the bytes that the launch read and wrote, which the checks between
 commands need.
 
-Sets of bytes pass to and from Python as *ranges*: a `bytes` object of sorted, disjoint (start, end)
-pairs of 64-bit integers. `overlap` and `without` combine two such sets. A `ByteSet` keeps one from
-command to command, such as the bytes of a buffer that have been written.
-
-A `Clock` says which commands come before another. Each command needs several, so they are native.
+Sets of bytes pass to and from Python as the *ranges* of `aiocl._core.ranges`. A `ByteSet` keeps one
+from command to command, such as the bytes of a buffer that have been written.
 """
 
-from aiocl._core.shadow.clocks import EMPTY, JOINS, Clock, advanced, covers, join, position, unseen
-from aiocl._core.shadow.kernel_watch import (
-    ByteSet,
-    KernelWatch,
-    overlap,
-    pages_written_by_host,
-    poison,
-    without,
-)
+from aiocl._core.shadow.kernel_watch import ByteSet, KernelWatch, pages_written_by_host, poison
 from aiocl._core.shadow.report import Left, Problem, Report
 from aiocl._core.shadow.watched import Watched
 
 __all__ = [
-    "EMPTY",
-    "JOINS",
     "ByteSet",
-    "Clock",
     "KernelWatch",
     "Left",
     "Problem",
     "Report",
     "Watched",
-    "advanced",
-    "covers",
-    "join",
-    "overlap",
     "pages_written_by_host",
     "poison",
-    "position",
-    "unseen",
-    "without",
 ]

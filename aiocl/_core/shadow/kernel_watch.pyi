@@ -2,12 +2,6 @@ from aiocl._core.machine import Watch
 from aiocl._core.shadow.report import Left, Report
 from aiocl._core.shadow.watched import Watched
 
-def overlap(first: bytes, second: bytes) -> tuple[int, int, int] | None:
-    """The start, end and number of the bytes that are in both sets of ranges; None if none is."""
-
-def without(first: bytes, second: bytes) -> bytes:
-    """The bytes of `first` that are not in `second`."""
-
 def poison(start: int, size: int) -> None:
     """Fill new SVM with a pattern, by which to tell later whether the host has written to it."""
 

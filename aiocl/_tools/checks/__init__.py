@@ -4,8 +4,8 @@ A `Checker` observes one context and collects its findings. It works at two leve
 
 *Between commands* (`commands`), it looks for two that touch the same bytes in no guaranteed order.
 `memories` resolves what a command was given, such as a sub-buffer, to the `Memory` that holds the
-bytes. When the command ends, `steps` gives it a vector clock (`clocks`) that says which commands
-are ordered before it. The memory's `history` then names any others that touched the same bytes.
+bytes. When the command ends, `steps` gives it a vector clock that says which commands are ordered
+before it. The memory's native `History` then names any others that touched the same bytes.
 `mappings` adds the rules for memory that the host has mapped, and `sub_buffers` a strict one.
 
 *Inside a launch* (`launches`), it has the interpreter report every access to a native watch, which
@@ -18,7 +18,7 @@ An unspecified value may outlive its launch. Each memory's `contents` say which 
 a later command may still explain.
 
 *In the host's own memory* (`host`), it makes the interpreter a device with separate memory, and
-finds the host's accesses to what is not its to touch. For that, `learning` tells when the host
+finds the host's accesses to what is not its to touch. For that, `steps` tells when the host
 knows that a command has ended, and `trips` hears of each access to a closed page. `arguments`
 follows what the host sets on kernels.
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from aiocl._core.bytecode import FaultKind
 from aiocl._core.machine import Watch
+from aiocl._core.order import Conflict
 from aiocl._devices.interpreter import InterpretedLaunch
 from aiocl._model import (
     Allocation,
@@ -29,10 +30,8 @@ from aiocl._model import (
 from aiocl._scheduler import Command
 from aiocl._tools.checks import messages, ranges
 from aiocl._tools.checks.contents import Clue
-from aiocl._tools.checks.history import Conflict
 from aiocl._tools.checks.host import HostChecks
 from aiocl._tools.checks.launches import WatchedLaunch
-from aiocl._tools.checks.learning import Learning
 from aiocl._tools.checks.mappings import Mapped, Mappings
 from aiocl._tools.checks.memories import Memories, Memory, Use
 from aiocl._tools.checks.misuse import FAULT_KINDS, describe_fault
@@ -60,8 +59,9 @@ class CommandChecks:
     ) -> None:
         self._memories = Memories(keeps_arrays=view.interprets)
         self.host = HostChecks(view, self._memories, lambda found: report(found, None), settings)
-        self._steps = Steps(view, settings.strict, self._ended, Learning(self.host.learnt))
-        self._sub_buffers = SubBuffers(self._steps.horizon)
+        self._steps = Steps(view, settings.strict, self._ended, self.host.learnt)
+        self._timeline = self._steps.timeline
+        self._sub_buffers = SubBuffers(self._timeline.horizon)
         self._report = report
         self._find_svm = view.find_svm
         self._settings = settings
@@ -97,7 +97,7 @@ class CommandChecks:
         if not uses and not isinstance(operation, Launch):
             return
         work = self._work[command] = _Work(uses)
-        self._steps.expect(command)
+        self._timeline.expect(command.serial)
         if self._settings.strict:
             work.parts = parts_used(self._memories, declared)
         direct = len(uses) - len(operation.reachable if isinstance(operation, Launch) else ())
@@ -170,7 +170,8 @@ class CommandChecks:
         frees = step.command.type is CommandType.SVM_FREE
         uses = [use for use in work.uses if use.ranges and (frees or not use.memory.is_freed)]
         if uses:
-            self._steps.give_position(step)
+            assert step.command.queue is not None
+            self._timeline.give_position(step, step.command.queue.serial)
         # A pair that conflicts through both a read and a write is reported only once.
         told: set[tuple[object, Memory]] = set()
         for use in sorted(uses, key=lambda use: not use.writes):
@@ -190,7 +191,7 @@ class CommandChecks:
                 pair = (step.command, one.writes), (other.step.command, other.writes)
                 self._report(messages.sub_buffer_hazard(*pair, one.memory), None)
         for use in uses:
-            use.memory.history.add(use.ranges, use.writes, step, self._steps.horizon)
+            use.memory.history.add(use.ranges, use.writes, step, self._timeline.horizon)
         if work.mapped is not None and work.mapped.unmap is step.command:
             self._mappings.unmap_ended(work.mapped)
         elif work.mapped is not None and uses:
@@ -280,7 +281,7 @@ class CommandChecks:
 
     def _conflict(self, step: Step, work: _Work, use: Use, conflict: Conflict) -> None:
         command, other, memory = step.command, conflict.step.command, use.memory
-        is_assumed = conflict.step.ending.was_known_to(command)
+        is_assumed = 0 < conflict.step.learnt_at < command.serial
         # The host's allocator may have handed the same address from one thread to another.
         if is_assumed and memory is self._memories.raw:
             return

@@ -43,9 +43,9 @@ from aiocl._tools.checks.memories import Memories, Memory, Use
 from aiocl._tools.checks.pending import Borrowed, PendingTransfers
 from aiocl._tools.checks.preparing import Preparers
 from aiocl._tools.checks.ranges import Ranges
+from aiocl._tools.checks.stacks import is_on_own_stack
 from aiocl._tools.checks.stale import StaleArrays
 from aiocl._tools.checks.trips import Trip, Trips
-from aiocl._tools.checks.veils import is_on_own_stack
 from aiocl._tools.checks.views import View, Views
 from aiocl._tools.order import Edges
 from aiocl._tools.view import ContextView
@@ -366,7 +366,7 @@ def _place_of_copy(side: Borrowed, transfer: Transfer) -> Place:
         return side.place._replace(owner=None)  # It is packed already.
     assert side.copy is not None
     width, rows, _ = transfer.region
-    return Place(None, side.copy.keeping.address, (width, width * rows))
+    return Place(None, side.copy.address, (width, width * rows))
 
 
 def _reroute(route: Route, is_target: bool, place: Place) -> None:

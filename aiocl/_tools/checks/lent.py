@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from aiocl._core.host import IN_PLACE, Keeping, copy, first_difference, is_top_of_heap, update
-from aiocl._core.shadow import overlap, without
+from aiocl._core.ranges import overlap, without
 from aiocl._devices.interpreter import keep_with, new_block
 from aiocl._model import Allocation, Finding, Storage
 from aiocl._scheduler import Command
@@ -21,7 +21,7 @@ from aiocl._tools.checks import ranges as sets
 from aiocl._tools.checks.address_index import AddressIndex
 from aiocl._tools.checks.memories import Memory, Use
 from aiocl._tools.checks.ranges import Ranges
-from aiocl._tools.checks.veils import is_on_own_stack
+from aiocl._tools.checks.stacks import is_on_own_stack
 
 # A program that leaks its buffers can have any number of them over one array.
 _MOST_RIVALS = 16

@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from aiocl._core.shadow import overlap
+from aiocl._core.ranges import overlap
 from aiocl._devices import bytes_at
 from aiocl._model import AllocationKind, Finding, MapFlags, MappedRange, Place, RangeIndex, Site
 from aiocl._scheduler import Command

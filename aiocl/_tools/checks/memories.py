@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aiocl._core.order import History
 from aiocl._devices import address_of, whole_array
 from aiocl._model import (
     Access,
@@ -20,7 +21,6 @@ from aiocl._model import (
 )
 from aiocl._scheduler import Command
 from aiocl._tools.checks.contents import Contents
-from aiocl._tools.checks.history import History
 from aiocl._tools.checks.ranges import Ranges, of_array, of_region
 
 _FROM_HOST = MemFlags.USE_HOST_PTR | MemFlags.COPY_HOST_PTR

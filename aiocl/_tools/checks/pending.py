@@ -17,8 +17,8 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from aiocl._core.host import IN_PLACE, copy, first_difference, is_top_of_heap
-from aiocl._core.shadow import without
+from aiocl._core.host import IN_PLACE, HostCopy, Veil, copy, first_difference, is_top_of_heap
+from aiocl._core.ranges import without
 from aiocl._devices import pack
 from aiocl._model import CommandCancelled, Finding, Place, Staging
 from aiocl._scheduler import Command
@@ -27,7 +27,6 @@ from aiocl._tools.checks import ranges as sets
 from aiocl._tools.checks.address_index import AddressIndex
 from aiocl._tools.checks.ranges import Ranges
 from aiocl._tools.checks.trips import Trip, Trips
-from aiocl._tools.checks.veils import HostCopy, Veil
 
 _BYTES_OF_A_RECORD = 1024
 # A new transfer has to look at each that lies among its bytes, such as the columns of one matrix.
@@ -242,7 +241,7 @@ class PendingTransfers:
                 source.copy = shared
             else:
                 source.copy = self._new_copy(source)
-                copy(visible, source.copy.keeping, IN_PLACE)
+                copy(visible, source.copy, IN_PLACE)
         except OSError:
             source.copy = source.copy or self._new_copy(source)
             self._tell(source, words.source_freed(source.command))
@@ -250,7 +249,7 @@ class PendingTransfers:
         for read in self._hidden.overlapping(source.ranges):
             if read.copy is not None:
                 theirs = sets.common(source.ranges, self._hidden.ranges[read])
-                copy(theirs, source.copy.keeping, read.copy.keeping)
+                copy(theirs, source.copy, read.copy)
         self._watched.add(source, visible)
 
     def _copy_to_share(self, source: Borrowed, visible: Ranges) -> HostCopy | None:
@@ -258,7 +257,7 @@ class PendingTransfers:
         other = next(self._watched.overlapping(visible), None)
         if other is None or other.copy is None or not other.ranges == visible == source.ranges:
             return None
-        if first_difference(visible, other.copy.keeping, IN_PLACE) is not None:
+        if first_difference(visible, other.copy, IN_PLACE) is not None:
             return None
         other.copy.is_shared = True
         return other.copy
@@ -274,11 +273,10 @@ class PendingTransfers:
     def _hide(self, read: Borrowed, ranges: Ranges) -> None:
         if not ranges:
             return
-        self._trips.listen()
         closable = without(read.closable, without(read.ranges, ranges))
         on_trip = functools.partial(self._tripped, read)
         try:
-            read.veil = Veil(ranges, closable, functools.partial(self._trips.guard, on_trip))
+            read.veil = self._trips.veil(on_trip, ranges, closable)
         except OSError:
             self._tell(read, words.target_changed(read.command))
         else:
@@ -309,7 +307,7 @@ class PendingTransfers:
             return
         start = sets.bounds(source.ranges)[0]
         try:
-            changed = first_difference(ranges, source.copy.keeping, IN_PLACE)
+            changed = first_difference(ranges, source.copy, IN_PLACE)
         except OSError:
             self._tell(source, words.source_freed(source.command))
             return
@@ -330,7 +328,7 @@ class PendingTransfers:
         # Memory that the host has changed may hold something else by now.
         if (self._lift_veil(read, restores=data is None) or not read.is_raw) and data is not None:
             try:
-                copy(ranges, IN_PLACE, data.keeping)
+                copy(ranges, IN_PLACE, data)
             except OSError:
                 self._tell(read, words.target_changed(read.command))
 

@@ -1,4 +1,4 @@
-"""Sets of bytes, packed as the native module takes them: sorted (start, end) pairs of int64."""
+"""Sets of bytes: the native operations that every command needs, and the rarer ones."""
 
 import mmap
 import struct
@@ -7,25 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from aiocl._core.shadow import without
+from aiocl._core.ranges import between as between
+from aiocl._core.ranges import bounds as bounds
+from aiocl._core.ranges import of_region as of_region
+from aiocl._core.ranges import size as size
+from aiocl._core.ranges import whole_pages as whole_pages
+from aiocl._core.ranges import without
 
 Ranges = bytes
 PAGE = mmap.PAGESIZE
 
 _PAIR = struct.Struct("qq")
-_EVERYTHING = _PAIR.pack(0, 1 << 62)
-
-
-def between(start: int, end: int) -> Ranges:
-    return _PAIR.pack(start, end) if start < end else b""
-
-
-def of_region(start: int, region: tuple[int, int, int], pitches: tuple[int, int]) -> Ranges:
-    width, rows, slices = region
-    if rows == slices == 1:
-        return between(start, start + width)
-    starts = start + np.add.outer(np.arange(slices) * pitches[1], np.arange(rows) * pitches[0])
-    return np.stack([starts, starts + width], axis=-1).astype(np.int64).tobytes()
+_EVERYTHING = between(0, 1 << 62)
 
 
 def of_array(start: int, array: np.ndarray[Any, Any]) -> Ranges:
@@ -45,13 +38,6 @@ def of_array(start: int, array: np.ndarray[Any, Any]) -> Ranges:
     return np.stack([firsts, lasts + width], axis=-1).tobytes()
 
 
-def bounds(ranges: Ranges) -> tuple[int, int]:
-    if len(ranges) == _PAIR.size:
-        return _PAIR.unpack(ranges)
-    words = memoryview(ranges).cast("q")
-    return words[0], words[-1]
-
-
 def pairs(ranges: Ranges) -> Iterator[tuple[int, int]]:
     return _PAIR.iter_unpack(ranges)
 
@@ -68,24 +54,10 @@ def union(one: Ranges, other: Ranges) -> Ranges:
     return without(_EVERYTHING, without(without(_EVERYTHING, one), other))
 
 
-def whole_pages(ranges: Ranges) -> Iterator[tuple[int, int]]:
-    """The runs of pages that lie wholly within these addresses."""
-    for start, end in pairs(ranges):
-        if (first := start + -start % PAGE) < (last := end - end % PAGE):
-            yield first, last
-
-
 def pages_around(ranges: Ranges) -> Ranges:
     """The pages that hold any of these addresses."""
     gaps = whole_pages(without(_EVERYTHING, ranges))
     return without(_EVERYTHING, b"".join(between(*gap) for gap in gaps))
-
-
-def size(ranges: Ranges) -> int:
-    if len(ranges) <= 4 * _PAIR.size:
-        return sum(end - start for start, end in pairs(ranges))
-    words = np.frombuffer(ranges, np.int64)
-    return int(words[1::2].sum() - words[::2].sum())
 
 
 def describe(start: int, end: int, count: int) -> str:

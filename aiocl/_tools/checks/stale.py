@@ -16,7 +16,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from aiocl._core.host import IN_PLACE, first_difference
-from aiocl._core.shadow import without
+from aiocl._core.ranges import without
 from aiocl._model import Allocation, CommandType, Finding, MemFlags
 from aiocl._scheduler import Command
 from aiocl._tools.checks import host_messages as words

@@ -7,10 +7,9 @@ both are just read. That holds even if the commands touch different bytes.
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from aiocl._core.shadow import Clock
+from aiocl._core.order import Clock, Conflict, History
 from aiocl._model import Access, AllocationKind, Place
 from aiocl._tools.checks.address_index import AddressIndex
-from aiocl._tools.checks.history import Conflict, History
 from aiocl._tools.checks.memories import Memories, Memory, Use
 from aiocl._tools.checks.ranges import Ranges, between
 from aiocl._tools.checks.steps import Step

@@ -9,9 +9,10 @@ import traceback
 from collections.abc import Callable
 from typing import NamedTuple
 
-from aiocl._core.host import Guard, serve_trip, start_listening, stop_listening
+from aiocl._core.host import Guard, Veil, serve_trip, start_listening, stop_listening
 from aiocl._model import Site, site_of_frames
 from aiocl._scheduler import is_exiting
+from aiocl._tools.checks.ranges import Ranges
 from aiocl._tools.view import ContextView
 
 
@@ -35,15 +36,18 @@ class Trips:
             self.is_listening = True
             _LISTENER.add(self)
 
-    def guard(
-        self, on_trip: Callable[[Trip], None], start: int, end: int, memory: object = None
-    ) -> Guard:
+    def guard(self, on_trip: Callable[[Trip], None], start: int, end: int, memory: object) -> Guard:
         """`on_trip` is called under the lock, while the thread that tripped stands still.
 
-        The guard keeps `memory` alive. If there is none, a trip fills the pages with garbage.
+        The guard keeps `memory` alive.
         """
         self.listen()
-        return Guard(start, end, (self, on_trip), memory is None, memory)
+        return Guard(start, end, (self, on_trip), False, memory)
+
+    def veil(self, on_trip: Callable[[Trip], None], ranges: Ranges, closable: Ranges) -> Veil:
+        """Its guards call `on_trip` in the same way."""
+        self.listen()
+        return Veil(ranges, closable, (self, on_trip))
 
     def close(self) -> None:
         if self.is_listening:

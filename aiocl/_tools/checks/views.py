@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from aiocl._core.host import IN_PLACE, Guard, Keeping, first_difference, is_spoilt, spoil, update
-from aiocl._core.shadow import without
+from aiocl._core.ranges import without
 from aiocl._devices import address_of
 from aiocl._devices.interpreter import keep_with
 from aiocl._model import Allocation, Finding, MapFlags, MappedRange, Storage

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from aiocl._core.shadow import EMPTY, Clock, advanced, join
+from aiocl._core.order import EMPTY, Clock, advanced, join
 from aiocl._tools.trace.order import Order
 
 

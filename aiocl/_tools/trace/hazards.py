@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from aiocl._core.shadow import unseen
+from aiocl._core.order import unseen
 from aiocl._scheduler import CommandKind
 from aiocl._tools.order import Strength
 from aiocl._tools.trace.conflicts import Claim, conflicts

@@ -14,7 +14,7 @@ an assumed edge, it relies on what the wait at the start of that edge had learnt
 import itertools
 from collections.abc import Iterator
 
-from aiocl._core.shadow import EMPTY, Clock, covers, join, position, unseen
+from aiocl._core.order import EMPTY, Clock, covers, join, position, unseen
 from aiocl._scheduler import CommandKind
 from aiocl._tools.order import Reason, Strength
 from aiocl._tools.trace.conflicts import conflicts

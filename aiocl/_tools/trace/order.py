@@ -8,7 +8,7 @@ import functools
 import heapq
 from collections.abc import Container, Iterable
 
-from aiocl._core.shadow import EMPTY, JOINS, Clock, advanced, join, position
+from aiocl._core.order import EMPTY, JOINS, Clock, advanced, join, position
 from aiocl._model import Error
 from aiocl._tools.order import Reason, Strength
 from aiocl._tools.trace.records import Pair, Records

@@ -10,12 +10,6 @@ takes the greater position for each chain, only looks at the parts that differ.
 
 import functools
 
-from libc.stdint cimport int64_t
-
-cdef enum:
-    BITS = 4
-    FAN = 1 << BITS
-
 
 cdef class Clock:
     """A node of the trie, indexed by the bits of a chain's number from `shift` upwards.
@@ -23,12 +17,8 @@ cdef class Clock:
     A leaf has the shift 0, and `positions`. Any other node has `parts`: clocks of smaller shifts.
     """
 
-    cdef int shift
-    cdef int64_t positions[FAN]
-    cdef tuple parts
 
-
-cdef Clock NOTHING = Clock()
+NOTHING = Clock()
 EMPTY = NOTHING
 
 
@@ -38,7 +28,7 @@ cdef Clock branch(int shift, tuple parts):
     return made
 
 
-def position(Clock clock not None, int64_t chain):
+cpdef int64_t position(Clock clock, int64_t chain) except -1:
     cdef int64_t digit
     while 0 <= chain >> clock.shift < FAN:
         digit = chain >> clock.shift
