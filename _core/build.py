@@ -41,7 +41,8 @@ def _constants() -> str:
     values = {name: value for name, value in (TABLE | LAYOUT).items() if isinstance(value, int)}
     tagged = f'    const uint64_t TAGGED "{values.pop("TAGGED")}ULL"\n'
     values["GEOMETRY_ROWS"] = len(TABLE["GEOMETRY"])
-    for prefix, names in (("ATOMIC", "ATOMICS"), ("GEOMETRY", "GEOMETRY"), ("PATTERN", "PATTERNS")):
+    for names in ("ATOMICS", "EXTENTS", "GEOMETRY", "PATTERNS"):
+        prefix = names.removesuffix("S")
         values |= {f"{prefix}_{name.upper()}": i for i, name in enumerate(TABLE[names])}
     for enum in ("Storage", "Mode", "FaultKind", "Note", "Byte", "Alert"):
         prefix = enum.removesuffix("Kind").upper()

@@ -11,7 +11,8 @@ from libc.string cimport memcpy, memset
 from aiocl._core.machine.state cimport (
     CHUNK, FAULT_OUT_OF_MEMORY, GEOMETRY_ENQUEUED_LOCAL_SIZE, GEOMETRY_GLOBAL_OFFSET,
     GEOMETRY_GLOBAL_SIZE, GEOMETRY_GROUP_ID, GEOMETRY_LOCAL_SIZE, GEOMETRY_NUM_GROUPS,
-    GEOMETRY_ORIGIN, GEOMETRY_ROWS, GEOMETRY_WORK_DIM, MAX_LANES, MAX_OPERANDS, REGISTER_HEADER,
+    GEOMETRY_ORIGIN, GEOMETRY_ROWS, GEOMETRY_SUB_GROUP_SIZE, GEOMETRY_WORK_DIM, MAX_LANES,
+    MAX_OPERANDS, MAX_SUB_GROUP, REGISTER_HEADER,
     STORAGE_BUFFER, STORAGE_LOCAL, STORAGE_PRINTED, STORAGE_PRIVATE, STORAGE_VALUE,
     STORAGE_VARIABLE, STRIP, VECTOR, WINDOW, Suspended, Fault, Handler, Instruction, Machine,
     Region, Strip, Waiting, WatchHooks, activate, activate_first, count_lanes, prefetch_some, i32,
@@ -71,6 +72,7 @@ cdef class Routine:
         self.plan.batch_cost = code.fixed_cost + code.cost * (lanes // CHUNK) + 20
         self.plan.packed, self.plan.spreads = code.packed, code.spreads
         self.plan.flushes_denormals = code.flushes_denormals
+        self.plan.uses_sub_groups = code.uses_sub_groups
         self.plan.region_count = len(code.regions)
         self.plan.regions = <Region *>allocate(len(code.regions), sizeof(Region))
         for i, spec in enumerate(code.regions):
@@ -151,11 +153,16 @@ cdef class Launch(Job):
     cdef Watch watch
     cdef public object details
 
-    def __init__(self, Routine routine not None, tuple shape, offset, arguments, others):
+    def __init__(
+        self, Routine routine not None, tuple shape, int sub_group_size, offset, arguments, others
+    ):
         cdef int i
         cdef Plan *plan = &self.plan
+        if not 0 < sub_group_size <= MAX_SUB_GROUP or sub_group_size & (sub_group_size - 1):
+            raise ValueError(f"cannot run sub-groups of {sub_group_size} work-items")
         self.routine = routine
         self.plan = routine.plan
+        plan.geometry[GEOMETRY_SUB_GROUP_SIZE][0] = sub_group_size
         plan.regions = NULL
         plan.other_count = len(others)
         cdef size_t table_bytes = padded((plan.region_count + plan.other_count) * sizeof(Region))

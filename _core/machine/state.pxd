@@ -70,10 +70,11 @@ cdef struct Waiting:
 
 cdef struct Suspended:
     # Lanes that are set aside so that others can run; see handlers/polling.pxi. Their copy of the
-    # registers follows this struct in memory.
+    # registers follows this struct in memory, and then the entries of any lanes that go with them.
     Suspended *next
     const Instruction *place
     bint at_barrier
+    int waiting_count  # how many such entries there are, each a `Waiting`
     u32 mask[WORDS]
 
 cdef struct Stretch:
@@ -217,6 +218,7 @@ cdef struct Machine:
     int box[3]  # the batch's extent in work-items; lanes fill it row by row
     int groups  # how many work-groups a packed batch holds; otherwise 1
     i32 *group_of_lane
+    bint uses_sub_groups  # sub_groups.pxd says which lanes form each
 
     bint observed  # the launch is watched or counted, so no loop is spread or compacted
     WatchHooks *watch  # or NULL

@@ -47,33 +47,43 @@ cdef bint agree(Machine *m, const Instruction *ins, int count) noexcept nogil:
 
 
 cdef void expect_barrier(Tracker *t, int kind, u64 flags, u64 scope) noexcept nogil:
-    # A barrier's scope has no say over its own group.
-    t.barrier_kind, t.barrier_reaches = kind, reaches_of(flags, max(scope, <u64>WORK_GROUP_SCOPE))
+    if scope == WORK_ITEM_SCOPE or scope == SUB_GROUP_SCOPE:
+        scope = WORK_GROUP_SCOPE  # A barrier's scope has no say over its own group.
+    t.barrier_kind, t.barrier_reaches = kind, reaches_of(flags, scope)
+
+
+cdef void report_no_such_item(
+    Machine *m, const Instruction *ins, int index, u64 bound
+) noexcept nogil:
+    cdef Report *made = report_call(m, NO_SUCH_ITEM, ins, m.low, m.low)
+    if made != NULL:
+        made.argument, made.value, made.other_value = index, argument(m, ins, index, m.low), bound
+        file_report(m, made)
 
 
 cdef void check_broadcast(Machine *m, const Instruction *ins) noexcept nogil:
     cdef const u64 *size = m.geometry[GEOMETRY_LOCAL_SIZE]
     cdef u64 bound, dimensions = argument(m, ins, 3, m.low)
-    cdef Report *made
     cdef int axis
     for axis in range(<int>dimensions if agree(m, ins, 3) else 0):
         bound = group_size(m) if dimensions == 1 else size[axis]
         if argument(m, ins, axis, m.low) >= bound:
-            made = report_call(m, NO_SUCH_ITEM, ins, m.low, m.low)
-            if made != NULL:
-                made.argument, made.value = axis, argument(m, ins, axis, m.low)
-                made.other_value = bound
-                file_report(m, made)
+            report_no_such_item(m, ins, axis, bound)
 
 
 cdef inline void note_for_lane(
     Tracker *t, Machine *m, const Instruction *ins, int kind, int lane
 ) noexcept nogil:
     cdef ItemCalls *calls = &t.calls[lane]
-    cdef u64 scope, first = argument(m, ins, 0, lane)
+    cdef u64 scope, order, first = argument(m, ins, 0, lane)
     if kind == NOTE_ORDER:
         calls.order, calls.failure_order = first, argument(m, ins, 1, lane)
-        calls.is_narrow = argument(m, ins, 2, lane) < DEVICE_SCOPE
+        scope = argument(m, ins, 2, lane)
+        calls.has_sub_group_scope = scope == SUB_GROUP_SCOPE
+        calls.is_narrow = DEVICE_SCOPE > see_scope(
+            t, m, lane, scope, is_release(first),
+            is_acquire(first) or is_acquire(calls.failure_order), t.clock.tick + 1,
+        )
     elif kind == NOTE_RESULT_USED:
         calls.uses_result, calls.awaits_result = True, first
     elif kind == NOTE_DECLARED or kind == NOTE_ENDED:
@@ -82,7 +92,9 @@ cdef inline void note_for_lane(
         name_event(t, m, ins, lane, first)
     else:
         scope = argument(m, ins, 2, lane) if kind == NOTE_FENCE else legacy_scope(t)
-        record_fence(t, lane, reaches_of(first, scope), argument(m, ins, 1, lane))
+        order = argument(m, ins, 1, lane)
+        scope = see_scope(t, m, lane, scope, is_release(order), is_acquire(order), t.clock.tick)
+        record_fence(t, lane, reaches_of(first, scope), order)
 
 
 cdef void see_note(Machine *m, const Instruction *ins) noexcept nogil:
@@ -105,6 +117,10 @@ cdef void see_note(Machine *m, const Instruction *ins) noexcept nogil:
         check_broadcast(m, ins)
     elif kind == NOTE_COPY_IN or kind == NOTE_COPY_OUT:
         begin_copy(t, m, ins)
+    elif kind == NOTE_CLUSTER:
+        check_cluster(m, ins)
+    elif kind >= NOTE_SUB_GROUP_BARRIER:
+        see_sub_group_note(t, m, ins)
     elif kind == NOTE_COPIED:
         hold_copy_back(t, m)
     else:

@@ -133,6 +133,8 @@ cdef inline void see_shared_access(
         add_piece(t, calls.copy, access, size, value)
     elif access.atomic and calls.is_narrow and not span.local:
         access.stamp.place |= NARROW
+    if access.atomic and t.clock.has_sub_group_scopes:
+        t.has_sub_group_scope[ins - access.m.code] = calls.has_sub_group_scope
     if access.write and not span.may_race:
         span.may_race = True
     if info.write_only and not access.write:
@@ -148,7 +150,8 @@ cdef inline void see_shared_access(
         record_atomic(t, access, ins)
     if access.atomic:
         calls.order = calls.failure_order = RELAXED
-        calls.is_narrow = calls.uses_result = calls.awaits_result = False
+        calls.is_narrow = calls.has_sub_group_scope = False
+        calls.uses_result = calls.awaits_result = False
     elif access.write:
         t.items[lane].wrote = written_since_barrier(t, lane) | location_bit(access)
         t.items[lane].wrote_since = t.clock.barrier
@@ -182,6 +185,8 @@ cdef void begin_group(Machine *m) noexcept nogil:
     memset(t.items, 0, m.lanes * sizeof(ItemHistory))
     memset(t.ended, 0, m.lanes * m.region_count)
     t.clock.group = number % 0xFFFFFFFFU + 1
+    if m.uses_sub_groups:
+        follow_sub_groups(t, m)
     for i in range(m.region_count):
         page = t.own[i].pages
         while page != NULL:  # old cells can stay, since a stamp of another group is ignored
@@ -223,6 +228,7 @@ cdef void *open_tracker(WatchHooks *hooks, Machine *m) noexcept nogil:
         1,
         sizeof(Tracker)
         + m.lanes * (sizeof(ItemHistory) + sizeof(ItemCalls) + sizeof(u32) + m.region_count)
+        + m.lanes * (sizeof(Mate) + sizeof(SubGroupHistory)) + (m.code_end - m.code)
         + m.region_count * sizeof(Span) + (m.region_count + m.other_count) * sizeof(RegionInfo),
     )
     if t == NULL or shared.variables == NULL:
@@ -230,10 +236,13 @@ cdef void *open_tracker(WatchHooks *hooks, Machine *m) noexcept nogil:
         return NULL
     t.shared, t.items = shared, <ItemHistory *>(t + 1)
     t.calls = <ItemCalls *>(t.items + m.lanes)
-    t.own = <Span *>(t.calls + m.lanes)
+    t.mates = <Mate *>(t.calls + m.lanes)
+    t.own = <Span *>(t.mates + m.lanes)
     t.region_infos = <RegionInfo *>(t.own + m.region_count)
     m.shadows = <u32 *>(t.region_infos + m.region_count + m.other_count)
-    t.ended = <char *>(m.shadows + m.lanes)
+    t.sub_groups = <SubGroupHistory *>(m.shadows + m.lanes)
+    t.ended = <char *>(t.sub_groups + m.lanes)
+    t.has_sub_group_scope = t.ended + m.lanes * m.region_count
     describe_regions(t.own, m, 0, True)
     return t
 

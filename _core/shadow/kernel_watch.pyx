@@ -17,6 +17,7 @@ The other files follow the kernel's calls and arguments:
     alerts.pxi          receives what the kernel's own tests find, and its faults
     calls.pxi           receives the notes about built-in functions, and compares their arguments
     synchronising.pxi   applies barriers, fences and atomics to the state of order.pxi
+    sub_groups.pxi      adds the barriers and scopes of sub-groups to that, and reads their notes
     copies.pxi          holds async copies back until their wait
     spinning.pxi        finds spin locks within a group
     aliases.pxi         finds `restrict` and `constant` arguments that overlap others
@@ -64,6 +65,7 @@ include "values.pxi"
 include "rules.pxi"
 include "synchronising.pxi"
 include "calls.pxi"
+include "sub_groups.pxi"
 include "copies.pxi"
 include "spinning.pxi"
 include "aliases.pxi"

@@ -38,6 +38,7 @@ cdef enum:
     WORK_ITEM_SCOPE = 0
     WORK_GROUP_SCOPE = 1
     DEVICE_SCOPE = 2
+    SUB_GROUP_SCOPE = 4
 
 cdef struct Knowledge:
     # The channels that a work-item has seen and acquired, and the tick when it last saw them.
@@ -87,6 +88,8 @@ cdef struct Clock:
     u32 tick
     u32 fenced[REACHES]  # the tick of the last barrier that had each reach
     u32 barrier  # the tick of the last barrier of any kind
+    int sub_groups  # how many the group has, or 0 as long as they do not matter
+    bint has_sub_group_scopes  # a fence or an atomic has had such a scope
     bint touched_global  # the group has made an access to global memory that may race
     u64 wrote  # the union of the work-items' `wrote`, for all time
     u64 wrote_before_barrier
@@ -118,6 +121,11 @@ cdef inline int reaches_of(u64 flags, u64 scope) noexcept nogil:
     if flags & GLOBAL_FENCE:
         reaches |= 1 << GLOBAL_IN_GROUP | <int>(scope >= DEVICE_SCOPE) << ACROSS_GROUPS
     return reaches if scope != WORK_ITEM_SCOPE else 0
+
+
+cdef inline int within_group(int reach) noexcept nogil:
+    """The reach that covers the same memory within a group."""
+    return GLOBAL_IN_GROUP if reach == ACROSS_GROUPS else reach
 
 
 cdef inline bint is_acquire(u64 order) noexcept nogil:

@@ -134,6 +134,8 @@ cdef void explain_race(
     cdef const ItemHistory *item = &t.items[access.lane]
     cdef const Knowledge *seer = &item.knows if item.knows.seen else &t.clock.anyone
     cdef int i, reach = ACROSS_GROUPS if made.other_group else access.span.local
+    if t.clock.sub_groups and not made.other_group:
+        made.other_sub_group = not are_mates(t, &access.stamp, other)
     for i in range(1, -1, -1):
         if not made.other_group and other.tick < t.passed[i].tick:
             made.barrier, made.note = t.passed[i].instruction, t.passed[i].note

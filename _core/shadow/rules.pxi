@@ -24,6 +24,8 @@ cdef inline bint ordered_without_atomics(
     # Any work-item of the group may be the one that makes a part of an async copy.
     if lane == access.lane and (not is_copy(&access.stamp) or group_size(access.m) == 1):
         return True
+    if t.clock.sub_groups and ordered_in_sub_group(t, access, earlier):
+        return True
     return t.clock.committed and earlier.tick < t.items[lane].committed[access.span.local]
 
 
@@ -36,14 +38,20 @@ cdef inline bint races(
     cdef u64 channel = channel_of(access.span, access.offset) if was_update else 0
     if earlier.group != t.clock.group:
         return not ordered_across_groups(&t.clock, &t.items[access.lane], shared, earlier, channel)
+    if t.clock.has_sub_group_scopes and scopes_fall_short(t, access, earlier, was_update):
+        return True
     return not ordered_in_group(
         &t.clock, t.items, shared, earlier, access.lane, access.span.local, channel
     )
 
 
-cdef inline bint scopes_exclude(const Access *access, const Stamp *by) noexcept nogil:
-    """Whether two atomics are by different groups, and one of them is atomic only in its own."""
-    return (access.stamp.place | by.place) & NARROW and by.group != access.stamp.group
+cdef inline bint scopes_exclude(
+    const Tracker *t, const Access *access, const Stamp *by
+) noexcept nogil:
+    """Whether the scope of one of two atomics leaves out the other's work-item."""
+    if by.group == access.stamp.group:
+        return t.clock.has_sub_group_scopes and are_atomic_apart(t, access, by)
+    return (access.stamp.place | by.place) & NARROW
 
 
 cdef inline void remember(const Tracker *t, const Access *access, StampPair *pair) noexcept nogil:
@@ -51,13 +59,15 @@ cdef inline void remember(const Tracker *t, const Access *access, StampPair *pai
 
     The one that it displaces is kept as the other, unless it is ordered before this access, or the
     other is a better witness: one that no barrier can order, as it is from another group or from an
-    async copy that is pending.
+    async copy that is pending, or one that this sub-group's barrier cannot order.
     """
     if access.finishes and pair.other.tick == access.finishes and pair.other.group == t.clock.group:
         pair.other.group = 0
     if not ordered_without_atomics(t, access, &pair.newest) and (
         pair.newest.group != t.clock.group
-        or pair.other.group == t.clock.group and not is_pending(&pair.other)
+        or pair.other.group == t.clock.group and not is_pending(&pair.other) and not (
+            t.clock.sub_groups and are_mates(t, &access.stamp, &pair.newest)
+        )
         or ordered_without_atomics(t, access, &pair.other)
     ):
         pair.other = pair.newest
@@ -81,7 +91,7 @@ cdef inline void check_against_read(
     if ordered_without_atomics(t, access, by):
         return
     if access.atomic and instruction_of(access.m, by).operands[MODE] & MODE_ATOMIC:
-        if not scopes_exclude(access, by):
+        if not scopes_exclude(t, access, by):
             return
     elif access.atomic and not t.shared.strict:
         if is_read_for_swap(access.m, by, &access.stamp):
@@ -95,7 +105,7 @@ cdef inline void check_against_update(
 ) noexcept nogil:
     """Check an access against an earlier atomic update."""
     if access.atomic:
-        if scopes_exclude(access, by) and races(t, access, by, False):
+        if scopes_exclude(t, access, by) and races(t, access, by, False):
             report(access, RACE, by, True)
     elif races(t, access, by, True) and (t.shared.strict or not is_harmless(t, access, by)):
         report(access, RACE, by, True)
@@ -191,6 +201,7 @@ cdef inline bint is_redundant_read(
         pair = &cells.reads[i]
         if pair.other.group == 0 or pair.other.group == pair.newest.group and not (
             pair.other.group == t.clock.group and pair.other.tick == t.clock.tick
+            and not t.clock.sub_groups
         ):
             return False
     return True

@@ -21,6 +21,7 @@ cdef struct Report:
     bint write
     bint other_write
     bint other_group
+    bint other_sub_group
     bint by_copy
     bint other_by_copy
     bint other_pending
@@ -101,10 +102,11 @@ cdef struct Copies:
     bint some_lack_callers
 
 cdef struct ItemCalls:
-    # What notes have said of one work-item's calls. The first five fields are for its next atomic.
+    # What notes have said of one work-item's calls. The first six fields are for its next atomic.
     unsigned char order
     unsigned char failure_order  # if the atomic only reads
     char is_narrow
+    char has_sub_group_scope
     char uses_result
     char awaits_result
     Copy *copy  # the one whose accesses it is making, or NULL
@@ -123,10 +125,13 @@ cdef struct Tracker:
     Clock clock
     int barrier_kind  # the note that announced the next barrier, and that barrier's reaches
     int barrier_reaches
-    PassedBarrier passed[2]  # for messages: the last true barrier, and the last wait or collective
+    PassedBarrier passed[2]  # for messages: the group's last barrier, and the last of a lesser kind
     Copies copies
-    ItemHistory *items  # by lane, as is `calls`
+    ItemHistory *items  # by lane, as are `calls` and `mates`
     ItemCalls *calls
+    Mate *mates
+    SubGroupHistory *sub_groups
+    char *has_sub_group_scope  # for each instruction: whether its last atomic had that scope
     RegionInfo *region_infos  # for `Machine.regions`, followed by `Machine.others`
     Span *own  # one for each of `Machine.regions`; only local and private variables use theirs
     char *ended  # for each of those and each lane: whether the variable's function has returned

@@ -40,9 +40,23 @@ cdef inline void see_channel(
             acquire(knows, reach, channel, by.tick)
 
 
+cdef void pass_on(Knowledge *knows, const Knowledge *source, int in_group) noexcept nogil:
+    """Add what a barrier passes on, given its reaches within the group."""
+    cdef int reach
+    for reach in range(REACHES):
+        if in_group >> within_group(reach) & 1:
+            acquire(knows, reach, source.acquired[reach], source.acquired_at[reach])
+    if in_group >> GLOBAL_IN_GROUP & 1:
+        knows.seen |= source.seen
+        knows.seen_widely |= source.seen_widely
+        if source.seen_at > knows.seen_at:
+            knows.seen_at, knows.seen_by = source.seen_at, source.seen_by
+
+
 cdef void record_fence(Tracker *t, int lane, int reaches, u64 order) noexcept nogil:
     cdef Clock *clock = &t.clock
     cdef ItemHistory *item = &t.items[lane]
+    cdef Mate *mate
     cdef int reach
     for reach in range(REACHES):
         if reaches >> reach & 1 and is_release(order):
@@ -50,6 +64,9 @@ cdef void record_fence(Tracker *t, int lane, int reaches, u64 order) noexcept no
             clock.fences |= 1 << reach
             if reach == ACROSS_GROUPS:
                 item.fenced_behind = clock.fenced[GLOBAL_IN_GROUP]
+            if clock.sub_groups:
+                mate = &t.mates[lane]
+                mate.fenced_behind[reach] = mate.sub_group.fenced[within_group(reach)]
         if reaches >> reach & 1 and is_acquire(order):
             acquire_seen(&item.knows, &item.knows, reach)
             acquire_seen(&item.knows, &clock.everyone, reach)
@@ -60,20 +77,14 @@ cdef void record_barrier(Tracker *t, i64 lanes, int reaches) noexcept nogil:
     """A barrier is a release fence and an acquire fence in every work-item, and more."""
     cdef Clock *clock = &t.clock
     cdef Knowledge *anyone = &clock.anyone
-    cdef Knowledge *everyone = &clock.everyone
-    cdef int reach, in_group, lane
+    cdef int reach, lane
     advance_clock(t)
     clock.barrier, clock.wrote_before_barrier = clock.tick, clock.wrote
     for reach in range(REACHES):
         if reaches >> reach & 1:
             clock.fenced[reach] = clock.tick
             acquire_seen(anyone, anyone, reach)
-        in_group = GLOBAL_IN_GROUP if reach == ACROSS_GROUPS else reach
-        if not t.shared.strict or reaches >> in_group & 1:
-            acquire(everyone, reach, anyone.acquired[reach], anyone.acquired_at[reach])
-    if not t.shared.strict or reaches >> GLOBAL_IN_GROUP & 1:
-        everyone.seen, everyone.seen_widely = anyone.seen, anyone.seen_widely
-        everyone.seen_at = anyone.seen_at
+    pass_on(&clock.everyone, anyone, reaches if t.shared.strict else -1)
     if clock.fences and not t.shared.strict:
         for lane in range(lanes):
             for reach in range(2):
@@ -112,6 +123,20 @@ cdef void record_atomic(Tracker *t, const Access *access, const Instruction *ins
         record_release(t, access, channel, wide, reaches * is_release(order))
 
 
+cdef inline bint add_release(
+    const Clock *clock, Released *released, u64 channel, u32 covers
+) noexcept nogil:
+    """Note a release of the accesses before the tick `covers`. True if it is the first of some."""
+    cdef bint covers_more = covers > released.covers
+    if covers_more:
+        released.covered, released.covers = released.covers, covers
+        released.at, released.latest = clock.tick, 0
+    if covers:
+        released.channels |= channel
+        released.latest |= channel
+    return covers_more
+
+
 cdef void record_release(
     Tracker *t, const Access *access, u64 channel, bint wide, int by_order
 ) noexcept nogil:
@@ -119,24 +144,19 @@ cdef void record_release(
     cdef Clock *clock = &t.clock
     cdef Channels *shared = &t.shared.channels
     cdef ItemHistory *item = &t.items[access.lane]
-    cdef Released *released
     cdef u32 covers[REACHES]
     cdef u64 known = 0
-    cdef int reach, number = trailing_zeros(channel)
+    cdef int reach, number = trailing_zeros(channel), passed_on = clock.committed
+    if clock.sub_groups and t.mates[access.lane].sub_group.has_fenced:
+        passed_on |= release_for_mates(t, access, channel, wide, by_order)
     for reach in range(REACHES):
         covers[reach] = clock.tick if by_order >> reach & 1 else item.fenced[reach]
-        if covers[reach] or clock.fenced[reach] or clock.committed >> reach & 1:
+        if covers[reach] or clock.fenced[reach] or passed_on >> reach & 1:
             known |= acquired_by(clock, item, reach)
     for reach in range(2):
-        released = &item.released[reach]
-        if covers[reach] > released.covers:
-            released.covered, released.covers = released.covers, covers[reach]
-            released.at, released.latest = clock.tick, 0
+        if add_release(clock, &item.released[reach], channel, covers[reach]):
             if reach == GLOBAL_IN_GROUP and not (wide and covers[ACROSS_GROUPS] == covers[reach]):
                 clock.has_released = True
-        if covers[reach]:
-            released.channels |= channel
-            released.latest |= channel
     if known:
         clock.leads_to[number] |= known
         if acquired_by(clock, item, ACROSS_GROUPS):

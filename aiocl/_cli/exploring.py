@@ -9,6 +9,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from aiocl._cli.device_options import overruled_fields
 from aiocl._cli.invocation import Invocation, Outcome
 from aiocl._cli.repeating import Repeater, ending, other_options
 from aiocl._cli.wait_reports import Patience, explain_hang, run_reporting_waits
@@ -87,7 +88,7 @@ def replay(arguments: argparse.Namespace, invocation: Invocation) -> int:
 def explore(arguments: argparse.Namespace, invocation: Invocation) -> int:
     """The other options show the reduced failing run or, if no run fails, the last one."""
     repeater = Repeater(arguments.timeout, ends_idle_waits=True)
-    search = ProgramSearch(arguments.seed or 0, arguments.quirks)
+    search = ProgramSearch(arguments.seed or 0, arguments.quirks, overruled_fields(arguments))
 
     def run(attempt: Attempt, program: Invocation = invocation) -> _Run:
         return _Run(attempt, repeater.run(_with_attempt(program, attempt)))

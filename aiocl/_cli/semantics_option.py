@@ -2,6 +2,7 @@
 
 import argparse
 
+from aiocl._cli.device_options import overruled_fields
 from aiocl._cli.invocation import Invocation
 from aiocl._model.profiles import SHIPPED, changed_fields, load_semantics
 from aiocl._run.common import UseSemantics
@@ -17,4 +18,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     if arguments.semantics is not None:
-        invocation.tools[UseSemantics] = changed_fields(load_semantics(arguments.semantics))
+        semantics = load_semantics(arguments.semantics).replace(**overruled_fields(arguments))
+        invocation.tools[UseSemantics] = changed_fields(semantics)

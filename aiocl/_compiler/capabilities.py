@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from aiocl._compiler import ir
+from aiocl._compiler import ir, sub_groups
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.resolution import source_name
 from aiocl._compiler.unit import Unit
@@ -39,8 +39,11 @@ def _values_of(sought: ir.Type) -> Uses:
     return uses
 
 
-def _calls_of(pattern: str) -> Uses:
-    """Finds the calls of the built-in functions whose names match."""
+def _calls_of(pattern: str, parameters: str = "") -> Uses:
+    """Finds the calls of the built-in functions whose names match.
+
+    `parameters` must match the start of their mangled list of parameters.
+    """
 
     def uses(module: ir.Module) -> Iterator[tuple[ir.Symbol, int | None]]:
         called = [
@@ -48,7 +51,8 @@ def _calls_of(pattern: str) -> Uses:
             for function in module.functions()
             # Built-ins are overloadable, unlike a program's own stand-in for a missing one.
             if not function.is_defined and function.name.startswith("_Z")
-            if re.fullmatch(pattern, source_name(function.name))
+            if re.fullmatch(pattern, name := source_name(function.name))
+            if re.match(parameters, function.name.partition(name)[2])
         ]
         for function in module.functions():
             yield from (
@@ -68,6 +72,19 @@ CAPABILITIES = (
     ),
     Capability(
         "cl_khr_integer_dot_product", "integer dot products", _calls_of(r"dot_(acc_sat|4x8)\w*")
+    ),
+    *(
+        Capability(
+            name,
+            "sub-groups" if name == sub_groups.FEATURE else "this function",
+            _calls_of(pattern),
+        )
+        for name, pattern in sub_groups.FUNCTIONS.items()
+    ),
+    Capability(
+        "cl_khr_subgroup_extended_types",
+        "sub-group functions of narrow integers and vectors",
+        _calls_of(sub_groups.TYPED_FUNCTIONS, sub_groups.EXTENDED_TYPES),
     ),
 )
 

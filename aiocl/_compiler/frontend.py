@@ -16,7 +16,12 @@ from aiocl._compiler.resolution import check_calls
 from aiocl._compiler.signatures import needs_type_information, read_signature
 from aiocl._compiler.texts import digest_of
 from aiocl._compiler.unit import Unit, by_role
-from aiocl._compiler.unsupported import note_on_halves, notes_for, refuse_unsupported
+from aiocl._compiler.unsupported import (
+    note_on_halves,
+    notes_for,
+    notes_on_sub_groups,
+    refuse_unsupported,
+)
 from aiocl._model import KernelSignature, LanguageVersion, Scrutiny, Target
 
 CODE_FLAGS = (
@@ -85,7 +90,7 @@ def compile_unit(
         if _FILE_NAME.fullmatch(source.data):
             log += "note: this source is the name of a file; in Python, pass a Path to read it\n"
         missed_a_file = "fatal error" in log
-        log += notes_for(log) + note_on_halves(log, target)
+        log += notes_for(log) + note_on_halves(log, target) + notes_on_sub_groups(log, target)
         return Compiled(None, log, None if missed_a_file else dependencies)
 
     ir = outcome.output.decode()

@@ -77,7 +77,10 @@ class Linker:
         ranks = {function: rank for rank, function in enumerate(reversed(sizes))}
         discardable = _make_discardable(modules, imported, built_ins)
         flushes = any(ir.flushes_denormals(one) for module in modules for one in module.kernels())
+        uses_sub_groups = any("sub_group" in name for found in built_ins for name in found)
         for module, found in zip(modules, built_ins, strict=True):
+            if uses_sub_groups and not scrutiny:
+                ir.mark_turns(module)
             if flushes:
                 ir.flush_arguments(module, library.math_functions(found))
             _rewrite(module, exports, found, ranks, scrutiny)
@@ -101,7 +104,7 @@ class Linker:
             # second link. If that fails, the lowering refuses this text, and the build falls back
             # on unoptimised code.
             again = ir.read_module(text, checkpoint=self._supervisor.checkpoint)
-            ir.remove_keeping(again)
+            ir.remove_calls(again, ir.KEEP, ir.END_TURN)  # That link adds its own.
             with suppress(BuildFailure):
                 return Linker(self._supervisor, [again], [again]).link_once(optimise)
         return text

@@ -8,13 +8,19 @@ from aiocl._compiler.resolution import source_name
 from aiocl._compiler.unit import Unit
 
 _PLAIN_INLINE = "available_externally"
+_REQUIRED_SIZE = "intel_reqd_sub_group_size"
 
 
 def portability_warnings(supervisor: Supervisor, units: Sequence[Unit]) -> str:
-    if not any(_PLAIN_INLINE in unit.ir or ir.may_have_long_longs(unit.ir) for unit in units):
+    if not any(map(_may_need_warnings, units)):
         return ""
     modules = [ir.read_module(unit.ir, unit.name, supervisor.checkpoint) for unit in units]
-    return "".join(dict.fromkeys([*_of_inline_functions(modules), *_of_long_longs(modules)]))
+    sources = (_of_inline_functions, _of_long_longs, _of_required_sizes)
+    return "".join(dict.fromkeys(warning for source in sources for warning in source(modules)))
+
+
+def _may_need_warnings(unit: Unit) -> bool:
+    return _PLAIN_INLINE in unit.ir or _REQUIRED_SIZE in unit.ir or ir.may_have_long_longs(unit.ir)
 
 
 def _of_inline_functions(modules: Sequence[ir.Module]) -> Iterator[str]:
@@ -37,3 +43,12 @@ def _of_long_longs(modules: Sequence[ir.Module]) -> Iterator[str]:
             f"{place}: warning: OpenCL C reserves 'long long', which is 128 bits wide here and 64"
             " on some drivers; write 'long', and 'L' for 'LL'\n"
         )
+
+
+def _of_required_sizes(modules: Sequence[ir.Module]) -> Iterator[str]:
+    for kernel in (kernel for module in modules for kernel in module.kernels()):
+        if _REQUIRED_SIZE in kernel.attachments:
+            yield (
+                f"{ir.place_of(kernel)}: warning: {_REQUIRED_SIZE} is ignored, as this device lacks"
+                " cl_intel_required_subgroup_size; ask get_sub_group_size()\n"
+            )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from aiocl._compiler import ir
+from aiocl._compiler import ir, sub_groups
 from aiocl._compiler.errors import BuildFailure
 from aiocl._model import Target
 
@@ -20,7 +20,6 @@ _FEATURES = {
         r"|CLK_ENQUEUE_\w+|get_kernel_\w+|blocks support disabled",
         ("Queue", "DeviceEvent"),
     ),
-    "sub-groups": (r"\w*sub_group\w*", ()),
 }
 _HALF_NAMES = r"(as_)?half(2|3|4|8|16)?|cl_khr_fp16|convert_half\w*|HALF_[A-Z_10]+|M_\w+_H"
 _HALF_NOT_ENABLED = r"requires cl_khr_fp16|\bhalf[]\d[]*'( \(aka [^)]*\))?\)? is not allowed"
@@ -44,6 +43,19 @@ def note_on_halves(log: str, target: Target) -> str:
     if re.search(_HALF_NOT_ENABLED, errors):
         return "note: half arithmetic needs '#pragma OPENCL EXTENSION cl_khr_fp16 : enable'\n"
     return ""
+
+
+def notes_on_sub_groups(log: str, target: Target) -> str:
+    """A line for each thing that is lacking, if the errors in `log` are about sub-groups."""
+    names = set(re.findall(r"\w*sub_?group\w*", _errors_in(log)))
+    if names and not target.has(sub_groups.FEATURE):
+        return "note: this device does not support sub-groups\n"
+    patterns = sub_groups.FUNCTIONS | {"cl_khr_subgroup_extended_types": sub_groups.TYPED_FUNCTIONS}
+    return "".join(
+        f"note: this device does not support {extension}\n"
+        for extension, pattern in patterns.items()
+        if not target.has(extension) and any(re.fullmatch(pattern, name) for name in names)
+    )
 
 
 def _errors_in(log: str) -> str:

@@ -29,7 +29,7 @@ def driver_of(device: Device) -> InstalledDriver | None:
 
 
 def with_semantics(device: Device, semantics: Semantics) -> Device:
-    """An interpreter with the language versions, SVM and limits of `semantics`.
+    """An interpreter with the language versions, SVM, sub-groups and limits of `semantics`.
 
     It is `device` itself if that is a real one, or has them already.
     """
@@ -41,6 +41,8 @@ def with_semantics(device: Device, semantics: Semantics) -> Device:
     versions = semantics.opencl_c_versions
     if versions is not None and set(versions) != set(device.opencl_c_versions):
         changes["opencl_c_versions"] = versions
+    if device.sub_group_size and semantics.sub_group_size not in (None, device.sub_group_size):
+        changes["sub_group_size"] = semantics.sub_group_size
     return device.replace(**changes) if changes else device
 
 

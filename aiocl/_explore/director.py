@@ -239,6 +239,9 @@ class Director(Chooser, Observer):
                 self._note(Feature.OUT_OF_ORDER)
             if command.type is CommandType.SVM_FREE:
                 self._note(Feature.SVM_FREE)
+            launch = command.operation
+            if isinstance(launch, Launch) and launch.artifact.uses_sub_groups(command.name):
+                self._note(Feature.SUB_GROUPS)
         elif command.kind is CommandKind.BUILD:
             self._note(Feature.BUILDS)
 

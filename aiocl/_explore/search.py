@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import random
 from collections import deque
-from collections.abc import Iterator, Sequence, Set
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence, Set
+from typing import Any, NamedTuple
 
 from aiocl._explore.director import Question, QuestionKind, Strategy
 from aiocl._explore.plan import Plan
@@ -39,6 +39,8 @@ class Sampler:
         self.drivers = list(quirky_drivers().values()) if quirks else []
         self.length = 1
         """The most questions that a run has asked."""
+        self.features: set[Feature] = set()
+        """What any run has done."""
         self._root = root
         self._threads = threads
         self._random = random.Random(seed)
@@ -51,7 +53,7 @@ class Sampler:
             # Many fields rule out some orders, so a share of the runs has hardly any fields.
             fields = {"callback_timing": "any"}
         else:
-            fields = random_fields(generator, self._threads)
+            fields = random_fields(generator, self._threads, self.features)
         return Attempt(self._root.with_fields(fields), generator.getrandbits(32), self.length)
 
 
@@ -62,16 +64,18 @@ class ProgramSearch:
     one in which everything is late, and each option that matters to the program, by itself.
     """
 
-    def __init__(self, seed: int, quirks: bool) -> None:
-        self._sampler = Sampler(Plan(), seed, quirks, threads=True)
-        self._features: set[Feature] = set()
+    def __init__(self, seed: int, quirks: bool, pinned: Mapping[str, Any] | None = None) -> None:
+        self._root = root = Plan(pinned=pinned or {})
+        self._sampler = Sampler(root, seed, quirks, threads=True)
         # The run in which everything is late stands for `callback_timing`.
-        self._untried = [option for option in OPTIONS if option.field != "callback_timing"]
+        self._untried = [
+            option for option in OPTIONS if option.field not in ("callback_timing", *root.pinned)
+        ]
 
     def __iter__(self) -> Iterator[Attempt]:
         for fields in ({}, *self._sampler.drivers):
-            yield Attempt(Plan(fields))
-        yield Attempt(Plan({"callback_timing": "any"}), holds_everything=True)
+            yield Attempt(self._root.with_fields(fields))
+        yield Attempt(self._root.with_fields({"callback_timing": "any"}), holds_everything=True)
         while True:
             # No option reorders commands, so every third run is random from the start.
             yield from itertools.islice(self._single_options(), 2)
@@ -80,13 +84,13 @@ class ProgramSearch:
     def learn(self, questions: int, features: Set[Feature]) -> None:
         """Take in how many questions the last attempt was asked, and what it did."""
         self._sampler.length = max(self._sampler.length, questions)
-        self._features |= features
+        self._sampler.features |= features
 
     def _single_options(self) -> Iterator[Attempt]:
         for option in list(self._untried):
-            if (option.matters_with or Feature.CALLBACKS) in self._features:
+            if (option.matters_with or Feature.CALLBACKS) in self._sampler.features:
                 self._untried.remove(option)
-                yield Attempt(Plan({option.field: option.value}))
+                yield Attempt(self._root.with_fields({option.field: option.value}))
 
 
 class _Node(NamedTuple):
@@ -131,6 +135,7 @@ class Search:
     def learn(self, asked: Sequence[Question], features: Set[Feature]) -> None:
         """Take in what the last attempt was asked and what it did."""
         self._sampler.length = max(self._sampler.length, len(asked))
+        self._sampler.features |= features
         node = self._current
         if node is None:
             return

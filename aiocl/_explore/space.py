@@ -2,7 +2,7 @@
 
 import enum
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any, NamedTuple
 
 from aiocl._model import LIMIT_FIELDS
@@ -24,6 +24,7 @@ class Feature(enum.Enum):
     FAILED_COMMANDS = enum.auto()
     DESTRUCTORS = enum.auto()
     SVM_FREE = enum.auto()
+    SUB_GROUPS = enum.auto()
 
 
 class Option(NamedTuple):
@@ -45,6 +46,10 @@ class Option(NamedTuple):
 
 _F = Feature
 OPTIONS = (
+    *(
+        Option("sub_group_size", size, _F.SUB_GROUPS, f"sub-groups have {size} work-items", 0.2)
+        for size in (32, 8, 64, 4, 128)
+    ),
     Option("needs_flush", True, _F.COMMANDS, "commands start only once their queue is flushed"),
     Option(
         "build_callback",
@@ -204,7 +209,8 @@ _OTHER_WORDS: dict[tuple[str, object], str] = {
 _WORDS = {(option.field, option.value): option.words for option in OPTIONS} | _OTHER_WORDS
 
 # A program may ask for these and refuse a device that lacks them, so they are not explored.
-_CAPABILITIES = ("has_svm", "opencl_c_versions", "struct_pointer_versions", *LIMIT_FIELDS)
+_CAPABILITIES = {"has_svm", "opencl_c_versions", "struct_pointer_versions", *LIMIT_FIELDS}
+_CAPABILITIES |= {"sub_group_size"}  # It may be 0. OPTIONS has the sizes that are explored.
 
 
 def field_words(name: str, value: object) -> str:
@@ -218,10 +224,12 @@ def field_meaning(name: str, value: object) -> str:
     return _WORDS.get((name, value), "")
 
 
-def random_fields(generator: random.Random, threads: bool) -> dict[str, Any]:
+def random_fields(generator: random.Random, threads: bool, seen: Set[Feature]) -> dict[str, Any]:
+    """The size of sub-groups changes the devices, so it is drawn only if a kernel has used them."""
     return {
         option.field: option.value
         for option in OPTIONS
+        if option.matters_with is not Feature.SUB_GROUPS or Feature.SUB_GROUPS in seen
         if (threads or option.matters_with) and generator.random() < option.chance
     }
 

@@ -24,6 +24,7 @@ from aiocl._model import (
     Launch,
     Place,
     Storage,
+    SubGroupInfo,
     TypeQualifier,
     WorkGroupInfo,
     invalid,
@@ -106,13 +107,20 @@ class Kernel:
 
     def work_group_info(self, device: Device | None = None) -> WorkGroupInfo:
         """Limits and needs on one device, counting the `Local` arguments that are set."""
-        if device is None and len(self._by_device) > 1:
-            raise Error("the kernel has several devices: say which", ErrorCode.INVALID_DEVICE)
-        info = self._built_for(
-            self.context._own_device(device) if device else next(iter(self._by_device))
-        )[2]
+        info = self._built_for(self._chosen(device))[2]
         sizes = (size for size in self._arguments if isinstance(size, int))
         return info._replace(local_mem_size=info.local_mem_size + sum(sizes))
+
+    def sub_group_info(self, local_size: Sizes, device: Device | None = None) -> SubGroupInfo:
+        """How one device cuts a work-group of `local_size` into sub-groups."""
+        device = self._chosen(device)
+        artifact = self._built_for(device)[0]
+        group = as_sizes(local_size, "local_size", ErrorCode.INVALID_VALUE)
+        if not 1 <= len(group) <= 3 or 0 in group:
+            raise invalid(f"local_size must have 1 to 3 sizes above 0, not {group}")
+        if (info := artifact.sub_groups(self.name, group)) is None:
+            raise Error(f"{device.name!r} has no sub-groups", ErrorCode.INVALID_OPERATION)
+        return info
 
     def disassemble(self) -> str:
         """The interpreter's bytecode, under its source lines. The text is for people to read."""
@@ -205,6 +213,11 @@ class Kernel:
             unset = Refusal("has no argument", ErrorCode.INVALID_KERNEL_ARGS)
             raise self._refusal(bound.index(None), unset)
         return bound
+
+    def _chosen(self, device: Device | None) -> Device:
+        if device is None and len(self._by_device) > 1:
+            raise Error("the kernel has several devices: say which", ErrorCode.INVALID_DEVICE)
+        return self.context._own_device(device) if device else next(iter(self._by_device))
 
     def _built_for(self, device: Device) -> tuple[Artifact, KernelSignature, WorkGroupInfo]:
         try:

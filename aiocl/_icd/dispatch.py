@@ -206,7 +206,7 @@ def _wait_list(function: str, count: int, array: int) -> Waits:
 
 def _deliverer(function: Function) -> Callable[[Any, Words], int]:
     if (answer := function.position("answer")) is not None:
-        return lambda value, words: _deliver_answer(value, *words[answer:])
+        return lambda value, words: deliver_answer(value, *words[answer:])
     if (found := function.position("found")) is not None:
         return lambda handles, words: _deliver_found(handles, *words[found:])
     if (new_event := function.position("new_event")) is not None:
@@ -216,7 +216,7 @@ def _deliverer(function: Function) -> Callable[[Any, Words], int]:
     return lambda address, words: address or 0
 
 
-def _deliver_answer(value: bytes | list[bytes], capacity: int, target: int, size_out: int) -> int:
+def deliver_answer(value: bytes | list[bytes], capacity: int, target: int, size_out: int) -> int:
     """If the value is a list, `target` is an array of pointers, with room for an item at each."""
     size = len(value) * (8 if isinstance(value, list) else 1)
     if target:

@@ -40,7 +40,7 @@ from aiocl._model.errors import (
 from aiocl._model.folders import cache_folder, data_folder
 from aiocl._model.lazy import cached_property, load_on_demand
 from aiocl._model.range_index import RangeIndex
-from aiocl._model.semantics import LIMIT_FIELDS, Semantics
+from aiocl._model.semantics import LIMIT_FIELDS, SUB_GROUP_SIZES, Semantics, check_sub_group_size
 from aiocl._model.serials import next_serial
 from aiocl._model.site import (
     UNKNOWN_SITE,
@@ -69,10 +69,10 @@ from aiocl._model.version import release
 from aiocl._model.weak import WeakTable, drop_with
 
 if TYPE_CHECKING:
-    from aiocl._model.artifact import Artifact, WorkGroupInfo
+    from aiocl._model.artifact import Artifact, SubGroupInfo, WorkGroupInfo
     from aiocl._model.check_settings import Checks, scrutiny_of, with_project_rules
     from aiocl._model.device import Device, reported_parameter_size, target_of
-    from aiocl._model.extensions import EXTENSIONS
+    from aiocl._model.extensions import EXTENSIONS, SUB_GROUP_EXTENSIONS
     from aiocl._model.finding_kinds import FindingKind
     from aiocl._model.finding_reports import describe, listing, write_json
     from aiocl._model.findings import (
@@ -126,9 +126,9 @@ else:
     __getattr__ = load_on_demand(
         __name__,
         {
-            "artifact": ("Artifact", "WorkGroupInfo"),
+            "artifact": ("Artifact", "SubGroupInfo", "WorkGroupInfo"),
             "device": ("Device", "reported_parameter_size", "target_of"),
-            "extensions": ("EXTENSIONS",),
+            "extensions": ("EXTENSIONS", "SUB_GROUP_EXTENSIONS"),
             "findings": (
                 *("CheckError", "Finding", "Findings"),
                 *("count_of", "finding_at", "findings_raised_in", "key_of", "note_findings"),
@@ -160,6 +160,8 @@ __all__ = [
     "KNOWN_VERSIONS",
     "LIMIT_FIELDS",
     "POINTER",
+    "SUB_GROUP_EXTENSIONS",
+    "SUB_GROUP_SIZES",
     "UNKNOWN_SITE",
     "Access",
     "AddressSpace",
@@ -215,6 +217,7 @@ __all__ = [
     "Staging",
     "Status",
     "Storage",
+    "SubGroupInfo",
     "Suppressions",
     "Target",
     "Transfer",
@@ -229,6 +232,7 @@ __all__ = [
     "calling_site",
     "calling_site_with_stack",
     "check_callable",
+    "check_sub_group_size",
     "code_name",
     "count_of",
     "cpu_count",

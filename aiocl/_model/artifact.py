@@ -19,6 +19,14 @@ class WorkGroupInfo(NamedTuple):
     private_mem_size: int
 
 
+class SubGroupInfo(NamedTuple):
+    """How one kernel's work-groups of some size are cut into sub-groups on one device."""
+
+    max_size: int
+    """Work-items in each sub-group. Only the last may have fewer."""
+    per_work_group: int
+
+
 class Artifact(ABC):
     """The result for one device. The defaults describe one that is not ready to run."""
 
@@ -39,6 +47,14 @@ class Artifact(ABC):
     def default_group(self, kernel: str, global_size: tuple[int, ...]) -> tuple[int, ...] | None:
         """The local size that a launch gets if it gives none. Only the interpreter tells."""
         return None
+
+    def sub_groups(self, kernel: str, local_size: tuple[int, ...]) -> SubGroupInfo | None:
+        """None if it is not ready to run, or its device has no sub-groups."""
+        return None
+
+    def uses_sub_groups(self, kernel: str) -> bool:
+        """Whether their size can matter to the kernel. Only the interpreter tells."""
+        return False
 
     def disassemble(self, kernel: str) -> str | None:
         """The kernel's bytecode as text, if it is the interpreter's."""

@@ -12,8 +12,8 @@ from aiocl._model.enums import DeviceType, ErrorCode, SVMCapabilities
 from aiocl._model.errors import Error
 from aiocl._model.extensions import EXTENSIONS
 from aiocl._model.machine import cpu_count, memory_bytes
-from aiocl._model.semantics import Semantics
-from aiocl._model.target import FEATURES, VERSIONS, Limits, Target, target_with
+from aiocl._model.semantics import Semantics, check_sub_group_size
+from aiocl._model.target import FEATURES, SUB_GROUPS, VERSIONS, Limits, Target, target_with
 
 MAX_GROUP_SIZE = 1024
 MAX_LOCAL_BYTES = 1 << 20
@@ -39,6 +39,8 @@ class Device:
     max_work_group_size: int = MAX_GROUP_SIZE
     max_work_item_sizes: Sequence[int] = (MAX_GROUP_SIZE,) * 3
     non_uniform_work_groups: bool = True
+    sub_group_size: int = 16
+    """Work-items in a sub-group, or 0 if it has none. On a real device, a kernel's may differ."""
     global_mem_size: int = field(default_factory=memory_bytes)
     max_mem_alloc_size: int = field(default_factory=lambda: memory_bytes() // 2)
     max_constant_buffer_size: int = 16 << 20
@@ -103,6 +105,10 @@ class Device:
                     f"{name} must be a {kind.__name__}, not {value!r}", ErrorCode.INVALID_VALUE
                 )
             object.__setattr__(self, name, kind(value))
+        size = check_sub_group_size(self.sub_group_size)
+        features = [name for name in self.opencl_c_features if size or name != SUB_GROUPS]
+        object.__setattr__(self, "opencl_c_features", features)
+        object.__setattr__(self, "sub_group_size", size if SUB_GROUPS in features else 0)
         # Doubles have two names, and leaving out either removes the other too.
         target = target_of(self)
         object.__setattr__(self, "extensions", tuple(row.name for row in target.extensions))

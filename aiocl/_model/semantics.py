@@ -5,6 +5,7 @@ import functools
 import math
 import typing
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, Literal, Self
 
 from aiocl._model.enums import ErrorCode
@@ -22,6 +23,9 @@ LIMIT_FIELDS = (
     "max_mem_alloc_size",
 )
 """The fields of `Semantics` that lower the `Device` field of the same name."""
+
+SUB_GROUP_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
+"""The sizes that the interpreter can run. A ballot has no room for a larger one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,6 +134,8 @@ class Semantics:
     """The OpenCL C versions of the interpreter's devices; None for each device's own."""
     macros: tuple[str, ...] = ()
     """Macros defined in every program on the interpreter, as NAME or NAME=VALUE."""
+    sub_group_size: int | None = None
+    """Work-items in a sub-group of the interpreter's devices; 0 for none, None for their own."""
 
     # Limits of the interpreter's devices. Each can only lower a device's own, and None keeps it.
 
@@ -152,7 +158,9 @@ class Semantics:
         for field in dataclasses.fields(self):
             value = _frozen(getattr(self, field.name))
             object.__setattr__(self, field.name, value)
-            if value is not field.default:
+            if value is not None and field.name == "sub_group_size":
+                object.__setattr__(self, field.name, check_sub_group_size(value))
+            elif value is not field.default:
                 _check(field.name, value)
 
     def replace(self, **changes: Any) -> Self:
@@ -173,6 +181,17 @@ def _frozen(value: object) -> object:
 
 def _is_limit(value: object) -> bool:
     return type(value) is int and value > 0
+
+
+def check_sub_group_size(value: object, name: str = "sub_group_size") -> int:
+    size = int(value) if isinstance(value, Integral) and not isinstance(value, bool) else -1
+    if size in (0, *SUB_GROUP_SIZES):
+        return size
+    raise Error(
+        f"{name} must be a power of two up to {SUB_GROUP_SIZES[-1]}, or 0 for no sub-groups,"
+        f" not {value!r}",
+        ErrorCode.INVALID_VALUE,
+    )
 
 
 def _check(name: str, value: object) -> None:

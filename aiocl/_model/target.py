@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from aiocl._model.enums import ErrorCode
 from aiocl._model.errors import Error
-from aiocl._model.extensions import EXTENSIONS, Extension
+from aiocl._model.extensions import EXTENSIONS, SUB_GROUP_EXTENSIONS, Extension
 
 Macros = tuple[tuple[str, str], ...]
 
@@ -56,6 +56,8 @@ KNOWN_VERSIONS = {
 
 VERSIONS = tuple(row for row in KNOWN_VERSIONS.values() if row.number <= (3, 0))
 
+SUB_GROUPS = "__opencl_c_subgroups"
+
 FEATURES = (
     "__opencl_c_atomic_order_acq_rel",
     "__opencl_c_atomic_order_seq_cst",
@@ -67,6 +69,7 @@ FEATURES = (
     "__opencl_c_integer_dot_product_input_4x8bit",
     "__opencl_c_integer_dot_product_input_4x8bit_packed",
     "__opencl_c_program_scope_global_variables",
+    SUB_GROUPS,
     "__opencl_c_work_group_collective_functions",
 )
 
@@ -76,6 +79,7 @@ class Target:
     """The compiler's view of a device. Narrow or extend it with `dataclasses.replace`.
 
     Doubles need both `cl_khr_fp64` and `__opencl_c_fp64`: leaving out either removes both.
+    Leaving out `__opencl_c_subgroups` removes the extensions for sub-groups.
     `macros` are defined in every program, as a driver defines its own. Some drivers accept a
     struct argument that holds a pointer under fewer versions than the specification does:
     `pointer_argument_versions` lists those.
@@ -97,6 +101,9 @@ class Target:
             features = tuple(name for name in self.features if name != "__opencl_c_fp64")
             object.__setattr__(self, "extensions", extensions)
             object.__setattr__(self, "features", features)
+        if not self.has(SUB_GROUPS):
+            rows = tuple(row for row in self.extensions if row.name not in SUB_GROUP_EXTENSIONS)
+            object.__setattr__(self, "extensions", rows)
 
     @property
     def has_doubles(self) -> bool:

@@ -43,6 +43,7 @@ EXPERIMENTS: dict[str, Callable[[Subject], Fields]] = {
         commands.shared_virtual_memory,
         builds.language,
         limits.limits,
+        limits.sub_groups,
         inside.turns_of_the_loop,
     )
 }

@@ -9,6 +9,7 @@ import pytest
 from builtin_harness import ENABLE_HALF, REALS, WIDTHS, WITH_HALF, suffix
 
 from aiocl._compiler import library
+from aiocl._model import SUB_GROUP_EXTENSIONS
 from aiocl._model.target import EXTENSIONS, FEATURES
 
 MODES = ("", "_rte", "_rtz", "_rtp", "_rtn")
@@ -82,7 +83,36 @@ def specified_since_2_0(generic):
     counts |= {"dot": 16, "dot_acc_sat": 4}
     for signs in ("uu_uint", "ss_int", "us_int", "su_int"):
         counts |= each([f"dot_4x8packed_{signs}", f"dot_acc_sat_4x8packed_{signs}"], 1)
-    return counts | ({"get_fence": 2} if generic else {})
+    return counts | specified_for_sub_groups() | ({"get_fence": 2} if generic else {})
+
+
+def specified_for_sub_groups():
+    scalars, forms = 11, ("reduce", "scan_inclusive", "scan_exclusive")
+    counts = each(
+        """all any elect non_uniform_all non_uniform_any ballot inverse_ballot ballot_bit_extract
+        ballot_bit_count ballot_inclusive_scan ballot_exclusive_scan ballot_find_lsb
+        ballot_find_msb""",
+        1,
+    )
+    counts |= {"barrier": 2} | each("broadcast non_uniform_broadcast", ANY)
+    counts |= each("broadcast_first non_uniform_all_equal rotate clustered_rotate", scalars)
+    counts |= each("shuffle shuffle_xor shuffle_up shuffle_down", scalars)
+    counts |= each([f"{form}_{key}" for form in forms for key in ("add", "min", "max")], scalars)
+    for form in (*(f"non_uniform_{form}" for form in forms), "clustered_reduce"):
+        counts |= each([f"{form}_{key}" for key in ("add", "mul", "min", "max")], scalars)
+        for key in ("and", "or", "xor"):
+            counts |= {f"{form}_{key}": 8, f"{form}_logical_{key}": 1}
+    queries = [
+        "sub_group_size",
+        "max_sub_group_size",
+        "num_sub_groups",
+        "enqueued_num_sub_groups",
+        "sub_group_id",
+        "sub_group_local_id",
+    ]
+    queries += [f"sub_group_{test}_mask" for test in ("eq", "ge", "gt", "le", "lt")]
+    counts = {f"sub_group_{name}": count for name, count in counts.items()}
+    return counts | each([f"get_{query}" for query in queries], 1)
 
 
 def clang(source, version, generic, *options):
@@ -90,6 +120,7 @@ def clang(source, version, generic, *options):
     enabled = [f"+{name}" for name in names if generic or "generic" not in name]
     command = [resources.files("ziglang") / "zig", "clang", "-cc1", "-triple", "spir64"]
     command += [f"-cl-std={version}", f"-cl-ext=-all,{','.join(enabled)}", "-w", *options]
+    command += [f"-D{name}=1" for name in SUB_GROUP_EXTENSIONS]
     command += ["-fdeclare-opencl-builtins", "-include", library.PRELUDE, "-x", "cl", "-"]
     return subprocess.run(command, input=ENABLE_HALF + source, capture_output=True, text=True)
 

@@ -5,6 +5,7 @@ import pytest
 from compiling import KERNEL, TARGET, built, compiled, failure
 
 from aiocl._compiler import Options, OptionsError, link, load_binary
+from aiocl._model import SUB_GROUP_EXTENSIONS
 from aiocl._model.target import KNOWN_VERSIONS, Extension
 
 
@@ -43,7 +44,7 @@ def test_fewer_versions_change_the_default_and_the_refusal():
 @pytest.mark.parametrize("standard", list(TARGET.standards))
 def test_an_extension_has_a_macro_and_a_pragma_exactly_if_it_affects_the_language(standard):
     target = replace(TARGET, extensions=(*TARGET.extensions, Extension("cl_acme_magic")))
-    rows = (*target.extensions, Extension("cl_khr_subgroups", affects_language=False))
+    rows = (*target.extensions, Extension("cl_khr_il_program", affects_language=False))
     source = "".join(
         holds(f"defined({row.name}) == {int(row.affects_language)}")
         + f"#pragma OPENCL EXTENSION {row.name} : enable\n"
@@ -51,13 +52,13 @@ def test_an_extension_has_a_macro_and_a_pragma_exactly_if_it_affects_the_languag
     )
     log = compiled(source, f"-cl-std={standard}", target).log
     warned = {row.name for row in rows if f"'{row.name}'" in log}
-    if standard < "CL2.0":  # Clang dates these two from 2.0, though they work before it
-        warned -= {"cl_khr_extended_bit_ops", "cl_khr_integer_dot_product"}
+    if standard < "CL2.0":  # Clang dates these from 2.0, though they work before it
+        warned -= {"cl_khr_extended_bit_ops", "cl_khr_integer_dot_product", *SUB_GROUP_EXTENSIONS}
     assert warned == {row.name for row in rows if not row.affects_language}
 
 
 def test_feature_macros_are_the_listed_ones():
-    absent = ("__opencl_c_images", "__opencl_c_pipes", "__opencl_c_subgroups")
+    absent = ("__opencl_c_images", "__opencl_c_pipes")
     source = holds(" && ".join([*TARGET.features, *(f"!defined({name})" for name in absent)]))
     assert compiled(source, "-cl-std=CL3.0").log == ""
 
@@ -95,7 +96,7 @@ def test_a_device_without_optional_features():
         ("kernel void k(sampler_t s) {}", "samplers"),
         ("kernel void k(read_only pipe int p) {}", "pipes"),
         ("kernel void k() { get_default_queue(); }", "device-side enqueue"),
-        ("kernel void k(global int *o) { *o = sub_group_reduce_add(1); }", "sub-groups"),
+        ("kernel void k(global int *o) { *o = intel_sub_group_shuffle(1, 0); }", "cl_intel_subg"),
     ],
 )
 def test_an_unsupported_feature_is_named(source, feature, standard):
@@ -144,6 +145,33 @@ def test_a_binary_is_refused_by_a_device_that_lacks_what_it_uses(body, missing):
     expected = rf"<source>:3: error: this device does not support .* \({missing}\)\n"
     assert re.fullmatch(expected, failure(built, loaded, "", without(missing)))
     assert re.fullmatch(expected, failure(link, [loaded], Options(), without(missing)))
+
+
+SUB_GROUP_CALLS = {
+    "__opencl_c_subgroups": "get_max_sub_group_size()",
+    "cl_khr_subgroup_ballot": "get_sub_group_eq_mask().x",
+    "cl_khr_subgroup_clustered_reduce": "sub_group_clustered_reduce_or(*n, 2)",
+    "cl_khr_subgroup_extended_types": "sub_group_broadcast((int2)*n, 0).y",
+    "cl_khr_subgroup_non_uniform_arithmetic": "sub_group_non_uniform_reduce_mul(*n)",
+    "cl_khr_subgroup_non_uniform_vote": "sub_group_elect()",
+    "cl_khr_subgroup_rotate": "sub_group_rotate(*n, 1)",
+    "cl_khr_subgroup_shuffle": "sub_group_shuffle_xor(*n, 1)",
+    "cl_khr_subgroup_shuffle_relative": "sub_group_shuffle_up(*n, 1)",
+}
+
+
+@pytest.mark.parametrize("missing", SUB_GROUP_CALLS)
+def test_each_sub_group_function_needs_its_own_extension(missing):
+    def source(calls):
+        return f"kernel void k(global int *n) {{ *n = {' + '.join(calls)}; }}"
+
+    target, own = without(missing), source([SUB_GROUP_CALLS[missing]])
+    named = "sub-groups" if missing == "__opencl_c_subgroups" else missing
+    assert f"does not support {named}\n" in failure(compiled, own, "", target)
+    assert f"({missing})" in failure(built, load_binary(compiled(own).binary), "", target)
+    others = [call for name, call in SUB_GROUP_CALLS.items() if target.has(name)]
+    assert bool(others) == (named == missing)
+    assert built(load_binary(compiled(source(["0", *others])).binary), "", target).log == ""
 
 
 def test_a_binary_needs_only_what_it_uses():

@@ -30,7 +30,7 @@ def test_listing_devices_does_not_load_the_backend():
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     prefix = "aiocl._devices.driver."
     loaded = {name.removeprefix(prefix) for name in modules if name.startswith(prefix)}
-    assert loaded == {"api", "discovery", "info", "releases", "threads"}
+    assert loaded == {"api", "discovery", "info", "releases", "sub_groups", "threads"}
 
 
 def chosen(*arguments):

@@ -24,6 +24,7 @@ FREE_VALUES = {
     "struct_pointer_versions": [None, (), ((3, 0),), ((2, 0), (3, 0))],
     "opencl_c_versions": [None, ((1, 0), (1, 1), (1, 2), (3, 0)), ((1, 2), (2, 0), (3, 0), (3, 1))],
     "macros": [(), ("cl_khr_icd",)],
+    "sub_group_size": [None, 0, 8, 64],
     "local_mem_size": [None, 16 << 10, 2 << 20],
     "max_constant_buffer_size": [None, 64 << 10],
     "max_constant_args": [None, 4],
@@ -42,7 +43,8 @@ def drawn(seed):
 def with_real_limits(semantics):
     """A limit that is above the interpreter's own cannot be seen, so this gives the lower one."""
     device = with_semantics(aiocl.Device(), semantics)
-    return semantics.replace(**{name: getattr(device, name) for name in LIMIT_FIELDS})
+    names = (*LIMIT_FIELDS, "sub_group_size")
+    return semantics.replace(**{name: getattr(device, name) for name in names})
 
 
 def effect(semantics):

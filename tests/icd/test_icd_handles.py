@@ -123,7 +123,7 @@ def test_the_platform_and_the_device_answer_every_query(cl):
     answers = {
         name: cl.info(name, cl.platform if name.startswith("PLATFORM") else cl.device)
         for name in QUERIES
-        if name.startswith(("PLATFORM", "DEVICE", "DRIVER"))
+        if name.startswith(("PLATFORM", "DEVICE", "DRIVER")) and not name.endswith("_NV")
     }
     assert answers["DEVICE_VERSION"].startswith("OpenCL 3.0 ")
     assert answers["DEVICE_OPENCL_C_VERSION"].startswith("OpenCL C 1.2 ")

@@ -20,6 +20,7 @@ REASONS = {
     "null_link_log": "a failed link returns no program",
     "reused_host_array": "starts late",
     "status_order": "runs before the RUNNING callback",
+    "sub_group_size": "sub-groups have 32 work-items",
     "work_group_order": "the work-groups of `reset_and_count`",
 }
 

@@ -331,6 +331,15 @@ async def opencl_c_2(ctx):
     return listed, await outcome(lambda: ctx.compile_program("", "-cl-std=CL2.0"))
 
 
+@sees("sub_group_size", {None: 16, 4: 4, 0: -59})
+async def sub_group_size(ctx):
+    kernel = (await ctx.build_program("kernel void k(void) {}")).create_kernel("k")
+    try:
+        return kernel.sub_group_info(64).max_size
+    except aiocl.Error as error:
+        return error.code
+
+
 @sees("macros", {(): -15, ("cl_khr_icd", "N=2"): 0})
 async def api_only_macro(ctx):
     return await outcome(lambda: ctx.compile_program("#if cl_khr_icd + N != 3\n#error\n#endif"))

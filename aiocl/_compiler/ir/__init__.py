@@ -32,7 +32,7 @@ as it goes, so that a build can be cancelled.
 from aiocl._compiler.ir.alignment import require_alignment
 from aiocl._compiler.ir.array_indices import INDEX, array_of, describe_indices
 from aiocl._compiler.ir.denormals import flush_arguments, flush_denormals, flushes_denormals
-from aiocl._compiler.ir.editing import drop_promises, rename
+from aiocl._compiler.ir.editing import drop_promises, remove_calls, rename
 from aiocl._compiler.ir.file_names import files_in, rename_files
 from aiocl._compiler.ir.inlining import (
     drop_restrict,
@@ -48,10 +48,11 @@ from aiocl._compiler.ir.long_long import (
     may_have_long_longs,
     split_long_longs,
 )
+from aiocl._compiler.ir.loop_turns import END_TURN, mark_turns
 from aiocl._compiler.ir.metadata import DebugRecord, MetadataList, Place, Places, place_of
 from aiocl._compiler.ir.module import Contents, Function, Module, Parameter, Symbol, Variable
 from aiocl._compiler.ir.names import variable_name
-from aiocl._compiler.ir.private_variables import KEEP, keep_private_accesses, remove_keeping
+from aiocl._compiler.ir.private_variables import KEEP, keep_private_accesses
 from aiocl._compiler.ir.reader import Body, read_contents, read_module, read_type
 from aiocl._compiler.ir.types import BFLOAT, DOUBLE, HALF, LABEL, VOID, Kind, Type, round_up
 from aiocl._compiler.ir.undefined_behaviour import define_behaviour
@@ -80,6 +81,7 @@ __all__ = [
     "DECLARED",
     "DOUBLE",
     "ENDED",
+    "END_TURN",
     "HALF",
     "INDEX",
     "KEEP",
@@ -126,13 +128,14 @@ __all__ = [
     "make_internal",
     "make_portable",
     "mark_lifetimes",
+    "mark_turns",
     "may_have_long_longs",
     "place_of",
     "put_callers_first",
     "read_contents",
     "read_module",
     "read_type",
-    "remove_keeping",
+    "remove_calls",
     "rename",
     "rename_files",
     "require_alignment",

@@ -83,6 +83,15 @@ def set_blocks(function: Function, blocks: Mapping[str, Iterable[Instruction]]) 
     find_uses(function)
 
 
+def remove_calls(module: Module, *names: str) -> None:
+    """Take out the calls of these functions, which must have no result."""
+    for function in module.functions():
+        with Edit(function) as edit:
+            for name in names:
+                for position in function.uses.get(name, ()):
+                    edit.replace(position)
+
+
 def drop_promises(function: Function) -> None:
     """Take out the promises that no signed integer overflows, and that no type is punned.
 

@@ -42,14 +42,6 @@ def keep_private_accesses(module: Module) -> None:
             _keep(function, edit)
 
 
-def remove_keeping(module: Module) -> None:
-    """Undo `keep_private_accesses`, for a module that is to be optimised a second time."""
-    for function in module.functions():
-        with Edit(function) as edit:
-            for position in function.uses.get(KEEP, ()):
-                edit.replace(position)
-
-
 def _keep(function: Function, edit: Edit) -> None:
     pointees = {
         name: _Pointee(name, type_)

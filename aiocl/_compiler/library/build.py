@@ -9,6 +9,7 @@ it can import neither aiocl's native code nor its dependencies.
 
 import hashlib
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -34,6 +35,8 @@ BITS |= {"half": 16, "float": 32, "double": 64}
 ALL = INTEGERS + REALS
 WORDS = ("int", "uint", "long", "ulong", *FLOATS)
 WIDTHS = (1, 2, 3, 4, 8, 16)
+MEETING = re.compile(r"__aiocl_(barrier|sub_group_(?!size)\w+)")
+"""Matches the primitives in which work-items meet."""
 
 
 def describe(scalar: str, prefix: str = "") -> Macros:
@@ -82,6 +85,8 @@ UNITS: dict[str, list[Macros]] = {
     "async_copy.cl": instances(ALL),
     "atomic.cl": instances(WORDS, (1,)),
     "collective.cl": instances((*WORDS, "half"), (1,)),
+    "sub_group.cl": instances(["uint"], (1,)),
+    "sub_group_values.cl": instances(ALL),
     "work_item.cl": [{}],
     "long_long.cl": [{}],
 }
@@ -90,6 +95,7 @@ UNITS |= {
     CHECKED + name: UNITS[name]
     for name in (
         *("async_copy.cl", "atomic.cl", "collective.cl", "work_item.cl"),
+        *("sub_group.cl", "sub_group_values.cl"),
         *("common.cl", "integer.cl", "relational.cl", "vload_half.cl"),
     )
 }
@@ -97,7 +103,7 @@ UNITS |= {
 CLANG_OPTIONS = (
     *("clang", "-cc1", "-triple", "spir64-unknown-unknown", "-cl-std=CL3.0", "-Wall", "-Werror"),
     *("-O2", "-fwrapv", "-fwrapv-pointer", "-relaxed-aliasing", "-fno-unroll-loops"),
-    # Only the barrier is convergent, so the other primitives may move out of loops.
+    # Only the primitives that say so are convergent, so the others may move out of loops.
     *("-fno-convergent-functions", "-discard-value-names"),
     # In the interpreter a select costs less than a branch.
     *("-mllvm", "-phi-node-folding-threshold=99"),
@@ -109,6 +115,7 @@ CLANG_OPTIONS = (
 def expand(unit: str) -> str:
     lines = [f"#define CHECKED {int(unit.startswith(CHECKED))}"]
     lines += ["#pragma OPENCL EXTENSION cl_khr_fp16 : enable"]
+    lines += ["#define __opencl_c_subgroups 1"]
     lines += ['#include "prelude.h"', '#include "primitives.h"', '#include "gentype.h"']
     for macros in UNITS[unit]:
         lines += [f"#define {name} {value}" for name, value in macros.items()]
@@ -128,8 +135,8 @@ def split_functions(unit: str, text: str) -> Iterator[tuple[str | None, str, str
         if not function.is_defined and function.name.startswith("_Z"):
             continue  # This built-in is another unit's, and its definition must stay in the store.
         ir.make_portable(function)
-        if "__aiocl_barrier" in (function.name, *function.uses):
-            # Barriers on two sides of a branch must stay two, or their divergence would go unseen.
+        if any(map(MEETING.fullmatch, (function.name, *function.uses))):
+            # Calls on two sides of a branch must stay two, or other work-items would meet in them.
             function.attributes.append("nomerge")
         owner = unit if function.is_defined else None
         prefix = CHECKED if function.is_defined and unit.startswith(CHECKED) else ""

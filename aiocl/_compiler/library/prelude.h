@@ -11,6 +11,11 @@
 #define __opencl_c_named_address_space_builtins 1
 #endif
 
+// And without this, none of the core sub-group functions.
+#if defined(cl_khr_subgroups) || defined(__opencl_c_subgroups)
+#define __opencl_subgroup_builtins 1
+#endif
+
 typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned int uint;
@@ -239,6 +244,9 @@ typedef enum memory_order {
 
 typedef enum memory_scope {
     memory_scope_work_item = __OPENCL_MEMORY_SCOPE_WORK_ITEM,
+#ifdef __opencl_subgroup_builtins
+    memory_scope_sub_group = __OPENCL_MEMORY_SCOPE_SUB_GROUP,
+#endif
     memory_scope_work_group = __OPENCL_MEMORY_SCOPE_WORK_GROUP,
     memory_scope_device = __OPENCL_MEMORY_SCOPE_DEVICE,
     memory_scope_all_svm_devices = __OPENCL_MEMORY_SCOPE_ALL_SVM_DEVICES,

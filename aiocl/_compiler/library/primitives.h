@@ -13,6 +13,23 @@ PURE uint __aiocl_work_dim(void);
 
 __attribute__((convergent, noduplicate)) void __aiocl_barrier(void);
 
+// Each of these is described with its instruction, in aiocl/_core/bytecode/instructions.py.
+#define CONVERGENT __attribute__((convergent))
+PURE uint __aiocl_sub_group_size(void);
+CONVERGENT void __aiocl_sub_group_barrier(void);
+CONVERGENT uint __aiocl_sub_group_exchange32(uint value, uint id);
+CONVERGENT ulong __aiocl_sub_group_exchange64(ulong value, uint id);
+#define DECLARE_COMBINATION(name, word)                                        \
+    CONVERGENT word __aiocl_sub_group_reduce_##name(word, uint cluster_size);    \
+    CONVERGENT word __aiocl_sub_group_inclusive_##name(word, uint cluster_size); \
+    CONVERGENT word __aiocl_sub_group_exclusive_##name(word, uint cluster_size);
+#define DECLARE_FOR_WORDS(name) DECLARE_COMBINATION(name##32, uint) DECLARE_COMBINATION(name##64, ulong)
+#define DECLARE_FOR_FLOATS(name) DECLARE_COMBINATION(name##16, uint) DECLARE_FOR_WORDS(name)
+#define INTEGER_COMBINATIONS(F) F(add) F(mul) F(and) F(or) F(xor) F(umin) F(umax) F(smin) F(smax)
+#define FLOAT_COMBINATIONS(F) F(fadd) F(fmul) F(fmin) F(fmax)
+INTEGER_COMBINATIONS(DECLARE_FOR_WORDS)
+FLOAT_COMBINATIONS(DECLARE_FOR_FLOATS)
+
 // In the built-ins of a checked kernel, NOTE(fence, ...) tells the watch what the next instructions
 // are for. `Note` in aiocl/_core/bytecode/layout.py describes each.
 #if CHECKED
@@ -33,10 +50,19 @@ event_t __aiocl_note_copy_out(COPY_PARAMETERS);
 void __aiocl_note_copied(void);
 void __aiocl_note_wait(int count);
 void __aiocl_note_event(event_t);
+void __aiocl_note_cluster(uint size, uint most, uint is_constant);
+void __aiocl_note_sub_group_barrier(uint flags, uint scope);
+void __aiocl_note_sub_group_broadcast(uint id, uint size);
+void __aiocl_note_non_uniform_broadcast(uint id);
+void __aiocl_note_inverse_ballot(uint x, uint y, uint z, uint w);
+void __aiocl_note_rotate(long delta);
+
+PURE uint __aiocl_is_constant(uint);  // once all calls are inlined
 
 // Gives 0. In a checked kernel, whatever is computed from that is unspecified if `holds` is true.
 // The causes are numbered as `Cause` is, in aiocl/_core/bytecode/layout.py.
-enum { MUL24 = 6, CLAMP_LIMITS, SMOOTHSTEP, BITFIELD, MIN_MAX, MIX };
+enum { MUL24 = 6, CLAMP_LIMITS, SMOOTHSTEP, BITFIELD, NO_SUCH_LANE, INACTIVE_LANE, EMPTY_BALLOT };
+enum { MIN_MAX = 32, MIX };
 ulong __aiocl_unspecified_if(uint holds, uint cause);
 
 void __aiocl_require_alignment(ulong address, uint alignment);  // only for checked kernels

@@ -3,12 +3,20 @@
 import re
 from functools import reduce
 
-from aiocl._compiler.ir import DECLARED, ENDED, KEEP, RESULT_DECLARED, Places, Type
+from aiocl._compiler.ir import DECLARED, END_TURN, ENDED, KEEP, RESULT_DECLARED, Places, Type
 from aiocl._compiler.lowering import intrinsics
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.code import Grouping
 from aiocl._compiler.lowering.errors import UnsupportedIR
-from aiocl._compiler.lowering.graph import MASK, Access, Node, Region, Subject, Unspecified
+from aiocl._compiler.lowering.graph import (
+    MASK,
+    Access,
+    Combining,
+    Node,
+    Region,
+    Subject,
+    Unspecified,
+)
 from aiocl._compiler.lowering.notes import add_note
 from aiocl._compiler.lowering.undefined import alert, unspecified_if
 from aiocl._core.bytecode import (
@@ -57,7 +65,7 @@ class Calls:
     def expand(self, name: str, result: Type, args: list[Argument], align: int) -> list[Node]:
         if name.startswith("llvm."):
             return self._intrinsic(_TYPE_SUFFIX.sub("", name[5:]), result, args, align)
-        if name == KEEP:
+        if name in (KEEP, END_TURN):
             return []
         if name in (DECLARED, RESULT_DECLARED, ENDED):
             return self._lifetime(name, *(nodes[0] for _, nodes in args))
@@ -171,6 +179,10 @@ class Calls:
             b.function.grouping, b.function.cooperates = Grouping.IDENTITY, True
             b.make("barrier", 0, [])
             return []
+        if name.startswith("sub_group_"):
+            return self._sub_group(name.removeprefix("sub_group_"), values)
+        if name == "is_constant":
+            return [b.make(name, 32, values)]
         if name.startswith("note_"):
             return add_note(b, Note[name.removeprefix("note_").upper()], values)
         if name == "unspecified_if":
@@ -183,6 +195,21 @@ class Calls:
         if name not in intrinsics.PRIMITIVES:
             raise UnsupportedIR(f"'__aiocl_{name}' is not defined")
         return [intrinsics.PRIMITIVES[name](b, args[0][0].bits, *values)]
+
+    def _sub_group(self, name: str, values: list[Node]) -> list[Node]:
+        b, function = self.b, self.b.function
+        function.grouping = Grouping.IDENTITY
+        function.cooperates = function.uses_sub_groups = True
+        if name == "size":
+            return [b.make("trunc", 32, [b.make("query", 64, [], ("sub_group_size", 0))])]
+        if name == "barrier":
+            b.make("sub_group_barrier", 0, [])
+            return []
+        if name.startswith("exchange"):
+            return [b.make("exchange", values[0].bits, values)]
+        extent, _, operation = name.partition("_")
+        how = Combining(operation[:-2], int(operation[-2:]), extent)
+        return [b.make("combine", values[0].bits, values, how)]
 
     def _query(self, name: str, axis: Node) -> Node:
         b = self.b

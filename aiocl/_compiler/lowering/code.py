@@ -102,6 +102,7 @@ class Bytecode(NamedTuple):
     """For each, its offset and size in the block of arguments, and its region's number or -1."""
     argument_bytes: int
     flushes_denormals: bool
+    uses_sub_groups: bool
     frames: tuple[Frame, ...]
     locations: tuple[tuple[int, int], ...]
     """For each run of instructions from one frame: its start, and the frame's index."""

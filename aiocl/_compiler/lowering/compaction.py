@@ -4,11 +4,12 @@ When most lanes have left a loop, the interpreter can move the rest side by side
 fewer chunks.
 """
 
-from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
+from aiocl._compiler.lowering.graph import ACROSS_LANES, Block, Function, Loop, Node
 
 # A block is examined once for each loop around it, so this keeps deep nests from being quadratic.
 _MOST_BLOCKS = 100
 _MOST_CARRIED = 64
+_NEED_LANES_IN_PLACE = ACROSS_LANES | {"barrier", "sub_group_barrier", "note"}
 
 
 def carried_values(
@@ -19,7 +20,7 @@ def carried_values(
     if not loop.divergent or loop.polls or len(blocks) > _MOST_BLOCKS:
         return None
     nodes = [node for block in blocks for node in block.nodes]
-    if any(node.op in ("barrier", "note") for node in nodes):
+    if any(node.op in _NEED_LANES_IN_PLACE for node in nodes):
         return None
     nodes += [block.condition for block in blocks if block.condition is not None]
     used = [arg for node in nodes for arg in node.args]

@@ -14,6 +14,7 @@ from aiocl._core.bytecode import OPERATIONS, Storage
 _DISPATCH, _UNIFORM_MATH = 3, 20
 _BLOCK_COPY, _GATHER, _ROW_OF_ITS_OWN = 6, 20, 28
 _PER_CHUNK = {"math": 100, "atomic": 200, "space": 100, "survey": 4, "expand": 4, "turn": 4}
+_PER_CHUNK |= {"exchange": 20, "combine": 20}
 _SIMPLE = 2
 _USUAL_CHUNKS = 8
 _SHORT_STEP = 32

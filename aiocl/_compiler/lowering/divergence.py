@@ -13,7 +13,7 @@ from collections import defaultdict
 
 from aiocl._compiler.lowering.cfg import dominates
 from aiocl._compiler.lowering.code import Variant
-from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
+from aiocl._compiler.lowering.graph import ACROSS_LANES, Block, Function, Loop, Node
 from aiocl._compiler.lowering.loops import find_post_dominators
 
 
@@ -25,7 +25,7 @@ def varies_by_itself(node: Node, variant: Variant) -> bool:
         return name in ("global_id", "local_id") and (axis == 0 or variant != Variant.ROWS)
     if node.op in ("load", "store"):
         return node.imm.space == 0 or (node.imm.space == 3 and variant == Variant.PACKED)
-    return node.op in ("atomic", "note", "turn")
+    return node.op in ("atomic", "note", "turn") or node.op in ACROSS_LANES
 
 
 def find_varying(function: Function, variant: Variant) -> None:

@@ -12,7 +12,7 @@ from aiocl._compiler.lowering.frames import Frames
 from aiocl._compiler.lowering.graph import Block, Function, Loop, Node, Region, Subject
 from aiocl._compiler.lowering.members import find_runs
 from aiocl._compiler.lowering.registers import Registers
-from aiocl._core.bytecode import MAX_OPERANDS, OPCODES
+from aiocl._core.bytecode import EXTENTS, MAX_OPERANDS, OPCODES
 
 _HIGHEST_COST = 1 << 24
 
@@ -114,6 +114,7 @@ class _Emitter:
             ),
             argument_bytes=function.argument_bytes,
             flushes_denormals=function.flushes_denormals,
+            uses_sub_groups=function.uses_sub_groups,
             frames=frames.table(),
             locations=locations,
             subjects={at: one.subject[1:] for at, one in enumerate(lines) if one.subject},
@@ -227,8 +228,11 @@ class _Emitter:
             self.add(f"atomic{node.imm.size}", result, *args[:4], *node.imm.immediates, args[-1])
         elif op == "check":
             self.check(node)
-        elif op in ("barrier", "fence"):
+        elif op in ("barrier", "sub_group_barrier", "fence"):
             self.add(op)
+        elif op == "combine":
+            name, extent = f"{op}_{node.imm.operation}{node.imm.width}", node.imm.extent
+            self.add(name, result, *args, node.args[1].varying, EXTENTS.index(extent))
         elif op == "note":
             vectors = sum(arg.varying << position for position, arg in enumerate(node.args))
             self.add(op, node.imm, vectors, result, *args)
@@ -251,7 +255,7 @@ class _Emitter:
             self.add(op, result, *node.imm or ())
         elif op == "every":
             self.add(op, result, *args)
-        elif op in ("splat", "survey", "expand"):
+        elif op in ("splat", "survey", "expand", "exchange"):
             self.add(f"{op}{node.args[0].bits}", result, *args)
         elif op == "space":
             self.add(f"space_{_form([node])}", result, *args)

@@ -15,9 +15,13 @@ from aiocl._model import Scrutiny
 MASK = {0: 0, 32: (1 << 32) - 1, 64: (1 << 64) - 1}
 EFFECTS = frozenset(
     {"store", "atomic", "barrier", "fence", "check", "note", "alert", "give_shadow"}
+    | {"sub_group_barrier"}
 )
 SPREADING = frozenset({"spread", "enter_strip", "fold", "leave_strip"})
-PINNED = EFFECTS | SPREADING | {"load", "take_shadow", "phi", "alias", "window", "total", "turn"}
+ACROSS_LANES = frozenset({"exchange", "combine"})
+"""The operations whose result depends on the other active lanes of the sub-group."""
+PINNED = EFFECTS | SPREADING | ACROSS_LANES
+PINNED |= {"load", "take_shadow", "phi", "alias", "window", "total", "turn"}
 """The operations that must stay in their block. Any other node is *pure*: a function of its
 arguments alone, which may be moved, or merged with an equal one.
 """
@@ -125,6 +129,15 @@ class Unspecified(NamedTuple):
     """False if those bits may be padding."""
 
 
+class Combining(NamedTuple):
+    """The `imm` of a `combine`, whose arguments are the values and the size of a cluster."""
+
+    operation: str
+    width: int
+    extent: str
+    """One of `EXTENTS`."""
+
+
 class Loop:
     """A natural loop with one way in and one way back. The function itself is the outermost."""
 
@@ -218,6 +231,7 @@ class Function:
     cooperates: bool = False
     """Whether a group's work-items may wait for each other, or share local memory."""
     splits_groups: bool = False
+    uses_sub_groups: bool = False
     flushes_denormals: bool = False
     named_members: set[tuple[str, int]] = field(default_factory=set)
     """The members of structs that a checked kernel uses by their names."""

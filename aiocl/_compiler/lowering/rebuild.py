@@ -73,6 +73,10 @@ class _Rebuilder:
                     node.limit = INT32_MAX
                 elif node.op in ("load", "store", "atomic"):
                     self.restate_access(node)
+                elif node.op == "exchange":
+                    node.args, node.limit = [a.splat(arg) for arg in args], args[0].limit
+                elif node.op == "combine":
+                    node.args = [a.splat(args[0]), args[1]]
                 if not _always_passes(node):
                     self.new[node] = block.add(node)
             if block.condition is not None:
@@ -87,6 +91,8 @@ class _Rebuilder:
             return self.query(node, *node.imm)
         if node.op == "address":
             return self.address(node.imm)
+        if node.op == "is_constant":
+            return self.a.constant(32, args[0].op == "const")
         if node.op == "apart":
             return self.a.leaf("apart", 32, node.imm, 1)
         if node.op == "argument":
@@ -118,7 +124,7 @@ class _Rebuilder:
     def geometry(self, name: str, axis: int) -> Node:
         row = GEOMETRY.index(name)
         block = self.function.blocks[0] if row >= GEOMETRY.index("origin") else None
-        limit = MAX_LANES if name.endswith(("local_size", "work_dim")) else MASK[64]
+        limit = MAX_LANES if name.endswith(("local_size", "group_size", "work_dim")) else MASK[64]
         return self.a.leaf("geometry", 64, (row * 3 + axis,), limit, block)
 
     def in_split_group(self, name: str, axis: int) -> Node:

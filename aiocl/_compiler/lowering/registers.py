@@ -10,10 +10,13 @@ import heapq
 from dataclasses import dataclass
 
 from aiocl._compiler.lowering.divergence import is_capture
-from aiocl._compiler.lowering.graph import Block, Function, Node
+from aiocl._compiler.lowering.graph import ACROSS_LANES, Block, Function, Node
 from aiocl._core.bytecode import VECTOR
 
 _FOREVER = 1 << 60
+# These write some lanes of their result before they have read all lanes of their operands, so the
+# two must not share a register.
+_WRITE_EARLY = ACROSS_LANES | {"load", "atomic", "expand", "turn"}
 
 
 @dataclass(eq=False)
@@ -101,9 +104,7 @@ class Registers:
                     loop = loop.parent
             self._defined[phi] = first
         for node in block.nodes:
-            # These write some lanes of their result before they have read all lanes of their
-            # operands, so the two must not share a register.
-            place = self._defined[node] + (node.op in ("load", "atomic", "expand", "turn"))
+            place = self._defined[node] + (node.op in _WRITE_EARLY)
             for arg in node.args:
                 self._use(arg, block, place)
         for arg in block.condition.args if block.condition else ():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.comparisons import COMPARISONS
 from aiocl._compiler.lowering.folding import fold
-from aiocl._compiler.lowering.graph import MASK, Node
+from aiocl._compiler.lowering.graph import MASK, Combining, Node
 
 _MOVES = frozenset({"shl", "lshr", "ashr", "rotl", "zext", "sext", "trunc", "bswap"})
 _LOW_BYTE = 0xFF
@@ -66,6 +66,10 @@ class Rules:
         """`shadows` are those of the node's arguments, and are not all None."""
         if node.op == "select":
             return self._select(node, *shadows)
+        if node.op == "exchange":
+            return self._exchanged(node, *shadows)
+        if node.op == "combine":
+            return shadows[0] and self._combined(node, shadows[0])
         if node.op in ("and", "or") and node.args[1].op == "const" and shadows[0]:
             kept = node.args[1].imm ^ (0 if node.op == "and" else MASK[node.bits])
             return self._moved(node, shadows[0], "and", [self.b.constant(node.bits, kept)])
@@ -105,6 +109,36 @@ class Rules:
                 mask = b.select(node.args[0], *masks)
             chosen = Shadow(origin, mask)
         return self.decided_by(test.origin, chosen, node.bits) if test else chosen
+
+    def _exchanged(self, node: Node, value: Shadow | None, index: Shadow | None) -> Shadow | None:
+        """A shadow goes to another lane along with its value."""
+
+        def exchange(part: Node) -> Node:
+            return self.b.make("exchange", part.bits, [part, node.args[1]])
+
+        if value:
+            mask = exchange(value.mask) if isinstance(value.mask, Node) else value.mask
+            value = Shadow(exchange(value.origin), mask)
+        return self.decided_by(index.origin, value, node.bits) if index else value
+
+    def _combined(self, node: Node, shadow: Shadow) -> Shadow:
+        """Votes and ballots are bitwise, so a lane's unspecified bit spoils no other's."""
+        b, (values, cluster), how = self.b, node.args, node.imm
+
+        def combine(operation: str, part: Node) -> Node:
+            alike = Combining(operation, part.bits, how.extent)
+            return b.make("combine", part.bits, [part, cluster], alike)
+
+        origin = combine("umax", shadow.origin)
+        if how.operation not in ("and", "or", "xor"):
+            return Shadow(origin, (1 << how.width) - 1)
+        masks = self.mask(shadow, node.bits)
+        mask = combine("or", masks)
+        if how.operation != "xor":  # Any lane's specified bit may settle the result.
+            settling = values if how.operation == "or" else b.apply("xor", values, -1)
+            settled = combine("or", b.apply("and", settling, b.apply("xor", masks, -1)))
+            mask = b.apply("and", mask, b.apply("xor", settled, -1))
+        return self._where(mask, origin)
 
     def _moved(self, node: Node, shadow: Shadow, op: str, others: list[Node]) -> Shadow | None:
         """Do to the mask what an operation does to the value."""

@@ -18,6 +18,7 @@ from itertools import accumulate
 
 from aiocl._compiler.lowering.builder import Builder
 from aiocl._compiler.lowering.graph import (
+    ACROSS_LANES,
     EFFECTS,
     MASK,
     Block,
@@ -55,6 +56,7 @@ def _find_choices(function: Function) -> dict[Block, Block]:
 
 def _acts(block: Block) -> bool:
     has_effect = any(n.op in EFFECTS and n.op != "alert" and not is_mark(n) for n in block.nodes)
+    has_effect |= any(node.op in ACROSS_LANES for node in block.nodes)
     return has_effect or not block.successors or block.successors[0].index <= block.index
 
 

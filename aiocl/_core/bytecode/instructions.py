@@ -17,6 +17,7 @@ from typing import NamedTuple
 CHUNK = 32
 """Lanes in one word of a mask; loops run over whole chunks."""
 MAX_LANES = 1024
+MAX_SUB_GROUP = 128
 MAX_OPERANDS = 10
 NOTE_ARGUMENTS = 7
 WINDOW = 8
@@ -198,11 +199,13 @@ ATOMICS = (
 )
 GEOMETRY = (
     *("global_size", "global_offset", "enqueued_local_size", "num_groups", "work_dim"),
-    *("origin", "group_id", "local_size"),
+    *("sub_group_size", "origin", "group_id", "local_size"),
 )
 """Rows of the table that `geometry` reads; from "origin" on, they change with the batch."""
 PATTERNS = ("lane", "local_id", "group_in_batch")
 """What `pattern` gives each lane along one axis: its place in the batch or group, or its group."""
+EXTENTS = ("reduce", "inclusive", "exclusive")
+"""Whose values `combine` gives a lane: all of its cluster's, or those up to or before its own."""
 
 
 def _forms(name: str, count: int) -> tuple[str, ...]:
@@ -257,6 +260,36 @@ OPERATIONS = {
 }
 
 
+class Combination(NamedTuple):
+    """An operation by which a sub-group combines its values."""
+
+    type: str
+    expression: str
+    neutral: str
+    """The value that changes no result. It stands in for the inactive lanes."""
+
+
+def _combinations() -> Iterator[tuple[str, Combination]]:
+    neutrals = {
+        **dict.fromkeys(("add", "or", "xor", "umax"), "0"),
+        **dict.fromkeys(("and", "umin"), "~<u{0}>0"),
+        **{"mul": "1", "smin": "<i{0}>(~<u{0}>0 >> 1)", "smax": "<i{0}>~(~<u{0}>0 >> 1)"},
+        **{"fadd": "-0.0", "fmul": "1", "fmin": "NAN", "fmax": "NAN"},
+    }
+    for (name, neutral), width in itertools.product(neutrals.items(), (32, 64)):
+        operation = OPERATIONS[f"{name}{width}"]
+        yield (
+            operation.name,
+            Combination(operation.result, operation.expression, neutral.format(width)),
+        )
+    for name in ("fadd", "fmul", "fmin", "fmax"):  # Halves are rounded after each step.
+        text = f"to_half({name}32(from_half(a), from_half(b)))"
+        yield f"{name}16", Combination("u32", text, f"to_half({neutrals[name]})")
+
+
+COMBINATIONS = dict(_combinations())
+
+
 def _letters(form: str, types: tuple[str, ...]) -> str:
     return "".join(x.upper() if t.endswith("64") else x for x, t in zip(form, types, strict=True))
 
@@ -282,6 +315,12 @@ def _instructions() -> Iterator[Instruction]:
         yield Instruction(f"expand{width}", v + v)
         for name in FOLDS:  # total, values, whether the total is a vector
             yield Instruction(f"fold_{name}{width}", f"x{v}{v}i")
+        # Gives each lane the value of the lane of its sub-group whose id is the last operand.
+        yield Instruction(f"exchange{width}", f"{v}{v}v")
+    for name in COMBINATIONS:
+        # Combines the values of the active lanes in each cluster of a sub-group. The further
+        # operands are the clusters' size, whether that is a vector, and one of EXTENTS.
+        yield Instruction(f"combine_{name}", "VVxii" if name.endswith("64") else "vvxii")
     # An address is base + index * scale + displacement, with index = extend(x + bias + constant).
     # Its operands: index, bias, base, region, scale, displacement, constant, mode.
     address = "xSxiiii"
@@ -320,6 +359,7 @@ def _instructions() -> Iterator[Instruction]:
         Instruction("space_s", "sS"),
         Instruction("fence", ""),
         Instruction("barrier", ""),
+        Instruction("sub_group_barrier", ""),  # faults unless whole sub-groups are active
         # Tells the watch something. Its operands are a `Note`, a bit for each argument that is a
         # vector, the result if there is one, and the arguments, which have 64 bits.
         Instruction("note", "iix" + "x" * NOTE_ARGUMENTS),

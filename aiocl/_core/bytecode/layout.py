@@ -92,9 +92,12 @@ class Cause(IntEnum):
     CLAMP = 7
     SMOOTHSTEP = 8
     BITFIELD = 9
+    NO_SUCH_LANE = 10  # a sub-group local id that is past the end of the sub-group
+    INACTIVE_LANE = 11
+    EMPTY_BALLOT = 12
     # These count only in a strict check, since devices mostly agree on the value.
-    MIN_MAX = 10
-    MIX = 11
+    MIN_MAX = 32
+    MIX = 33
 
 
 class Alert(IntEnum):
@@ -137,6 +140,13 @@ class Note(IntEnum):
     EVENT = 13  # one that is in the list of that wait
     DECLARED = 14  # the private variable with this address and size has no value yet
     ENDED = 15  # its function returns
+    CLUSTER = 16  # the size that a clustered function of a sub-group is given
+    # The watch reads the rest for each sub-group by itself.
+    SUB_GROUP_BARRIER = 32
+    SUB_GROUP_BROADCAST = 33
+    NON_UNIFORM_BROADCAST = 34
+    INVERSE_BALLOT = 35
+    ROTATE = 36
 
 
 class FaultKind(IntEnum):
@@ -151,6 +161,7 @@ class FaultKind(IntEnum):
     UNREACHABLE = 7
     BARRIER = 8  # only a part of a work-group reached it
     OUT_OF_MEMORY = 9
+    SUB_GROUP = 10  # only a part of a sub-group reached a function that all of it must reach
 
 
 PRINT_CAPACITY = 64 << 20

@@ -20,6 +20,7 @@ class Launch(Job):
         self,
         routine: Routine,
         shape: tuple[_Triple, _Triple, _Triple],
+        sub_group_size: int,
         offset: Sequence[int],
         arguments: Sequence[bytes | tuple[int, _Region | None] | int],
         others: Sequence[_Region],

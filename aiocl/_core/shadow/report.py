@@ -36,6 +36,8 @@ class Problem(enum.IntEnum):
     """An atomic write ends the spinning of the other work-item, which is in the same group."""
     ALIASED = 17
     """The bytes are also used through `other_region`, and one of the two must be exclusive."""
+    BAD_CLUSTER = 18
+    """A cluster's size is `value`, and may be up to `other_value`. It is constant if `argument`."""
 
 
 Left = tuple[int, bytes, int, tuple[int, int, int]]
@@ -63,6 +65,8 @@ class Report(TypedDict):
     other_write: bool
     other_group: bool
     """Whether the two work-items are in different work-groups."""
+    other_sub_group: bool
+    """Whether they are in different sub-groups of one, in a kernel to which that matters."""
     by_copy: bool
     """Whether an async copy made the access. `item` is then the first of its group."""
     other_by_copy: bool

@@ -5,7 +5,7 @@ makes almost none. The modules come in four layers, and none imports from a high
 
 At the bottom, `api` calls the C API through ctypes. `threads` keeps track of who may wait inside a
 driver, `releases` gives dropped objects back on a thread, and `info` knows each driver's version
-and quirks.
+and quirks. `sub_groups` asks about those.
 
 Next come the driver's objects: its `memory`, each `kernel`, and the `context`, which has a `clock`
 for each device and a `heartbeat` for each remote one.
@@ -31,6 +31,7 @@ from aiocl._devices.driver.discovery import (
     list_ids,
 )
 from aiocl._devices.driver.info import check_version, svm_capabilities
+from aiocl._devices.driver.sub_groups import sub_groups_of
 
 __all__ = [
     "ALL_TYPES",
@@ -43,6 +44,7 @@ __all__ = [
     "list_ids",
     "loader",
     "query",
+    "sub_groups_of",
     "svm_capabilities",
     "words",
 ]

@@ -20,6 +20,7 @@ from aiocl._compiler import Interface, InvalidBinary
 from aiocl._devices.driver.api import DriverObject, loader, query
 from aiocl._devices.driver.kernel import DriverKernel
 from aiocl._devices.driver.sources import SourceUnit
+from aiocl._devices.driver.sub_groups import sub_groups_of
 from aiocl._devices.driver.toolchain import Toolchain
 from aiocl._devices.driver.units import UnitRecord
 from aiocl._model import (
@@ -30,6 +31,7 @@ from aiocl._model import (
     IRAddressSpace,
     KernelSignature,
     ParameterKind,
+    SubGroupInfo,
     WorkGroupInfo,
     cached_property,
 )
@@ -73,7 +75,8 @@ class LoadedBinary(Artifact):
 class BuiltProgram(Artifact):
     """The result of a compile, link or build. An executable has kernels.
 
-    It asks the driver everything at once, on the build's thread, so that no later query can block.
+    It asks the driver all that it can at once, on the build's thread, so that later queries do not
+    block. Only the answers about sub-groups depend on an argument, and must wait for it.
     """
 
     def __init__(
@@ -101,6 +104,7 @@ class BuiltProgram(Artifact):
         self.native = b"".join(parts) or toolchain.binary(program)
         self._part_sizes = [len(part) for part in parts]
         self._device_name = toolchain.device.name
+        self._device_id = toolchain.device_id
         self._program = program
         self.work_groups = {
             name: _info(toolchain, kernel) for name, kernel in self.kernel_objects.items()
@@ -108,6 +112,10 @@ class BuiltProgram(Artifact):
 
     def program_for(self, toolchain: Toolchain) -> DriverObject:
         return self._program
+
+    def sub_groups(self, kernel: str, local_size: tuple[int, ...]) -> SubGroupInfo | None:
+        held = self.kernel_objects[kernel].driver_object  # A launch may replace it meanwhile.
+        return sub_groups_of(held.value, self._device_id, local_size)
 
     @cached_property
     def binary(self) -> bytes:

@@ -9,6 +9,7 @@ from typing import Any
 from aiocl._devices.backend import Backend
 from aiocl._devices.driver.api import loader, query
 from aiocl._devices.driver.info import DriverInfo, check_version, svm_capabilities, version_in
+from aiocl._devices.driver.sub_groups import nominal_sub_group_size
 from aiocl._devices.driver.threads import slow_calls
 from aiocl._devices.installed import InstalledDevice
 from aiocl._model import Device, DeviceType, Error, ErrorCode
@@ -100,6 +101,7 @@ def _describe(driver: Driver, identifier: int) -> Device:
         max_work_group_size=ask("MAX_WORK_GROUP_SIZE"),
         max_work_item_sizes=ask("MAX_WORK_ITEM_SIZES"),
         non_uniform_work_groups=bool(ask("NON_UNIFORM_WORK_GROUP_SUPPORT", highest >= (2, 0))),
+        sub_group_size=nominal_sub_group_size(identifier),
         global_mem_size=ask("GLOBAL_MEM_SIZE"),
         max_mem_alloc_size=ask("MAX_MEM_ALLOC_SIZE"),
         max_constant_buffer_size=ask("MAX_CONSTANT_BUFFER_SIZE"),

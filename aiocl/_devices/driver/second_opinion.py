@@ -13,7 +13,7 @@ from aiocl._compiler import BuildFailure, Built, Interface
 from aiocl._devices.driver.info import api_version
 from aiocl._devices.driver.sources import EVERY_VERSION, SourceUnit, parse_options
 from aiocl._devices.driver.toolchain import Toolchain
-from aiocl._model import Stage
+from aiocl._model import SUB_GROUP_EXTENSIONS, Stage
 
 _CONDITION = re.compile(r"^[ \t]*#[ \t]*(?:if|elif)(?:n?def)?\b((?:\\\r?\n|.)*)", re.M)
 
@@ -21,10 +21,15 @@ _CONDITION = re.compile(r"^[ \t]*#[ \t]*(?:if|elif)(?:n?def)?\b((?:\\\r?\n|.)*)"
 def read(unit: SourceUnit, toolchain: Toolchain) -> Built | None:
     """The unit as Clang compiles it, or None."""
     target = dataclasses.replace(EVERY_VERSION, api_version=api_version(toolchain.device_id))
-    if "cl_khr_fp16" not in toolchain.device.extensions:
-        # The source may then choose other types, or have a `half4` of its own.
-        others = tuple(row for row in target.extensions if row.name != "cl_khr_fp16")
-        target = dataclasses.replace(target, extensions=others)
+    # Without one of these, the source may choose other types, or have a `half4` or a
+    # `sub_group_shuffle` of its own.
+    lacked = {"cl_khr_fp16", *SUB_GROUP_EXTENSIONS}.difference(toolchain.device.extensions)
+    lacked |= set() if toolchain.device.sub_group_size else {"__opencl_c_subgroups"}
+    target = dataclasses.replace(
+        target,
+        extensions=tuple(row for row in target.extensions if row.name not in lacked),
+        features=tuple(name for name in target.features if name not in lacked),
+    )
     headers = {name: header.encode("latin-1") for name, header in unit.headers.items()}
     source = compiler.Source(unit.text.encode("latin-1"))
     try:

@@ -1,6 +1,8 @@
 """A linked program: it makes launches, and turns their faults into what the user reads."""
 
-from aiocl._compiler import Built, disassemble
+import math
+
+from aiocl._compiler import Built, Variant, disassemble
 from aiocl._core.launch import Launch as LaunchJob
 from aiocl._core.machine import Watch
 from aiocl._devices.interpreter.artifact import PREFERRED_MULTIPLE, InterpreterArtifact
@@ -15,6 +17,7 @@ from aiocl._model import (
     KernelFault,
     Launch,
     Place,
+    SubGroupInfo,
     WorkGroupInfo,
     format_site,
 )
@@ -28,7 +31,8 @@ class InterpreterExecutable(InterpreterArtifact):
         self.code = built.executable.code
         self.kernels = built.executable.kernels
         self.global_bytes = self.code.global_bytes
-        self.program = LoadedProgram(self.code)
+        self.program = LoadedProgram(self.code, device.sub_group_size or 1)
+        self._sub_group_size = device.sub_group_size
         most = device.max_work_group_size
         multiple = min(PREFERRED_MULTIPLE, most)
         self.work_groups = {
@@ -43,6 +47,13 @@ class InterpreterExecutable(InterpreterArtifact):
 
     def default_group(self, kernel: str, global_size: tuple[int, ...]) -> tuple[int, ...]:
         return default_group(self.code.kernels[kernel], global_size)
+
+    def sub_groups(self, kernel: str, local_size: tuple[int, ...]) -> SubGroupInfo | None:
+        size, items = self._sub_group_size, math.prod(local_size)
+        return SubGroupInfo(min(size, items), -(-items // size)) if size else None
+
+    def uses_sub_groups(self, kernel: str) -> bool:
+        return self.code.kernels[kernel].variants[Variant.GENERAL].uses_sub_groups
 
     def launch(self, command: Command, group_seed: int, watch: Watch | None) -> LaunchJob:
         operation: Launch = command.operation

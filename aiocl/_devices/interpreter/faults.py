@@ -21,6 +21,10 @@ from aiocl._scheduler import Command
 
 NEAR_BYTES = 128
 FindSVM = Callable[[int], Storage | None]
+_MEETINGS = {
+    FaultKind.BARRIER: ("a barrier", "a group"),
+    FaultKind.SUB_GROUP: ("a sub-group function", "a sub-group"),
+}
 
 
 class Fault(NamedTuple):
@@ -78,8 +82,9 @@ def read_fault(
         text = "indexed an array out of bounds"
         text += f", at {signed(address, 64)}" if size and length else ""
         text += f": {array} has {_elements(length)}" if length else f": {array}" if name else ""
-    elif kind == FaultKind.BARRIER:
-        text = f"reached a barrier with only {size} of a group's {address} work-items"
+    elif kind in _MEETINGS:
+        function, group = _MEETINGS[kind]
+        text = f"reached {function} with only {size} of {group}'s {address} work-items"
         detail = f"that one {'reached' if size * 2 < address else 'did not reach'} it"
     elif kind == FaultKind.UNREACHABLE:
         text = "reached code whose behaviour is undefined, or a trap"

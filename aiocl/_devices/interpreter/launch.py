@@ -31,8 +31,9 @@ class Details(NamedTuple):
 
 
 class LoadedProgram:
-    def __init__(self, code: ProgramCode) -> None:
+    def __init__(self, code: ProgramCode, sub_group_size: int = 1) -> None:
         self._code = code
+        self._sub_group_size = sub_group_size
         self._routines: dict[tuple[str, Variant, int], Routine] = {}
         self._plans: dict[
             tuple[str, _Sizes, _Sizes | None, int, bool],
@@ -70,7 +71,7 @@ class LoadedProgram:
         key = kernel, global_size, local_size, local_bytes, group_seed != 0 or watch is not None
         routine, shape, details, prints = self._plans.get(key) or self._plan(*key)
         others = sorted([*reachable, *self._variables]) if reachable else self._variables
-        launch = Launch(routine, shape, offset, arguments, others)
+        launch = Launch(routine, shape, self._sub_group_size, offset, arguments, others)
         if prints:
             printed = PrintBuffer(self._code.kernels[kernel], self._string_at)
             launch.print_into(printed.region)

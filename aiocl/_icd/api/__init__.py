@@ -10,6 +10,7 @@ from aiocl._icd.api import (
     programs,
     queues,
     references,
+    sub_groups,
     svm,
 )
 
@@ -23,5 +24,6 @@ __all__ = [
     "programs",
     "queues",
     "references",
+    "sub_groups",
     "svm",
 ]

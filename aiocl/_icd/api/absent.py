@@ -24,7 +24,6 @@ _ABSENT: list[tuple[str, ErrorCode, str]] = [
     ("pipes", ErrorCode.INVALID_OPERATION, "CreatePipe"),
     ("pipes", ErrorCode.INVALID_MEM_OBJECT, "GetPipeInfo"),
     ("sub-devices", ErrorCode.INVALID_VALUE, "CreateSubDevices CreateSubDevicesEXT"),
-    ("sub-groups", ErrorCode.INVALID_OPERATION, "GetKernelSubGroupInfo GetKernelSubGroupInfoKHR"),
     ("on-device queues", ErrorCode.INVALID_OPERATION, "SetDefaultDeviceCommandQueue"),
     ("built-in kernels", ErrorCode.INVALID_VALUE, "CreateProgramWithBuiltInKernels"),
     ("clean-up kernels", ErrorCode.INVALID_OPERATION, "SetProgramReleaseCallback"),

@@ -34,6 +34,7 @@ _UUID_NAMESPACE = uuid.UUID("6f1d3c52-8b0e-4a57-9d24-c3a7e5b1f908")
 _EXTENSION_FUNCTIONS = {
     "clIcdGetPlatformIDsKHR": "clGetPlatformIDs",
     "clGetKernelSuggestedLocalWorkSizeKHR": "clGetKernelSuggestedLocalWorkSize",
+    "clGetKernelSubGroupInfoKHR": "clGetKernelSubGroupInfoKHR",
 }
 
 # Denormals, infinities and NaN, rounding to nearest, and a fused multiply-add.
@@ -115,8 +116,8 @@ _ABSENT = """IMAGE_SUPPORT MAX_READ_IMAGE_ARGS MAX_WRITE_IMAGE_ARGS MAX_READ_WRI
     IMAGE_MAX_BUFFER_SIZE IMAGE_MAX_ARRAY_SIZE IMAGE_PITCH_ALIGNMENT IMAGE_BASE_ADDRESS_ALIGNMENT
     MAX_SAMPLERS PIPE_SUPPORT MAX_PIPE_ARGS PIPE_MAX_ACTIVE_RESERVATIONS PIPE_MAX_PACKET_SIZE
     DEVICE_ENQUEUE_CAPABILITIES QUEUE_ON_DEVICE_PROPERTIES QUEUE_ON_DEVICE_PREFERRED_SIZE
-    QUEUE_ON_DEVICE_MAX_SIZE MAX_ON_DEVICE_QUEUES MAX_ON_DEVICE_EVENTS MAX_NUM_SUB_GROUPS
-    SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS PARENT_DEVICE PARTITION_MAX_SUB_DEVICES
+    QUEUE_ON_DEVICE_MAX_SIZE MAX_ON_DEVICE_QUEUES MAX_ON_DEVICE_EVENTS
+    PARENT_DEVICE PARTITION_MAX_SUB_DEVICES
     PARTITION_AFFINITY_DOMAIN ERROR_CORRECTION_SUPPORT LUID_VALID_KHR NODE_MASK_KHR"""
 
 _FIXED: dict[str, object] = {
@@ -166,6 +167,10 @@ _VARYING: dict[str, Callable[[Device], object]] = {
     "MAX_WORK_GROUP_SIZE": lambda d: d.max_work_group_size,
     "PREFERRED_WORK_GROUP_SIZE_MULTIPLE": _preferred_multiple,
     "NON_UNIFORM_WORK_GROUP_SUPPORT": lambda d: d.non_uniform_work_groups,
+    "MAX_NUM_SUB_GROUPS": lambda d: (
+        d.sub_group_size and -(-d.max_work_group_size // d.sub_group_size)
+    ),
+    "SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS": lambda d: "cl_khr_subgroups" in d.extensions,
     "GLOBAL_MEM_SIZE": lambda d: d.global_mem_size,
     "MAX_MEM_ALLOC_SIZE": lambda d: d.max_mem_alloc_size,
     "MAX_CONSTANT_BUFFER_SIZE": lambda d: d.max_constant_buffer_size,

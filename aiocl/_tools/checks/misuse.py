@@ -15,6 +15,7 @@ FAULT_KINDS = {
     FaultKind.READ_ONLY: FindingKind.READ_ONLY_WRITE,
     FaultKind.MISALIGNED: FindingKind.MISALIGNED,
     FaultKind.BARRIER: FindingKind.BARRIER_DIVERGENCE,
+    FaultKind.SUB_GROUP: FindingKind.BARRIER_DIVERGENCE,
     FaultKind.UNREACHABLE: FindingKind.UNREACHABLE,
 }
 """The faults that a launch can go on after."""

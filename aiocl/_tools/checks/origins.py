@@ -25,6 +25,9 @@ _CAUSES = {
     Cause.CLAMP: "clamp with a minimum above its maximum",
     Cause.SMOOTHSTEP: "smoothstep of a NaN, or with edges that are not in order",
     Cause.BITFIELD: "a bit field that does not lie within its integer",
+    Cause.NO_SUCH_LANE: "a sub-group function that names a work-item outside its sub-group",
+    Cause.INACTIVE_LANE: "a shuffle or a broadcast from a work-item that did not make the call",
+    Cause.EMPTY_BALLOT: "the search for a bit in a ballot that has none",
     Cause.MIN_MAX: "min or max of a NaN; fmin and fmax would ignore it",
     Cause.MIX: "mix with a weight outside 0 to 1",
 }

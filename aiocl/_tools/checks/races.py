@@ -48,6 +48,8 @@ def _deed(item: list[int], writes: bool, by_copy: bool) -> str:
 
 def _remedy(report: Report, ran: InterpretedLaunch) -> str:
     flag = "CLK_LOCAL_MEM_FENCE" if is_local(report, ran) else "CLK_GLOBAL_MEM_FENCE"
+    if report["narrow"] and not report["other_group"]:
+        return "they are in different sub-groups, so both atomics need memory_scope_work_group"
     if report["narrow"]:
         return "they are in different work-groups, so both atomics need memory_scope_device"
     if report["other_group"]:
@@ -62,8 +64,15 @@ def _remedy(report: Report, ran: InterpretedLaunch) -> str:
             text = f"the wait_group_events at {place} orders only its copies: add barrier({flag})"
         elif report["note"] == Note.COLLECTIVE:
             text = f"the work-group function at {place} orders no memory: add barrier({flag})"
-        else:
+        elif report["note"] != Note.SUB_GROUP_BARRIER:
             text = f"the barrier between them lacks {flag}, at {place}"
+        elif report["other_sub_group"]:
+            text = (
+                f"they are in different sub-groups, which the sub_group_barrier at {place} does not"
+                f" order: use barrier({flag})"
+            )
+        else:
+            text = f"the sub_group_barrier at {place} lacks {flag}"
     if report["atomic"] < 0:
         return text
     if report["has_acquired"]:
@@ -71,6 +80,7 @@ def _remedy(report: Report, ran: InterpretedLaunch) -> str:
     else:
         lack = "an acquire: an order of its own or a fence after it"
     reach = ", with memory_scope_device" if report["other_group"] else ""
+    reach += ", with a scope beyond the sub-group" if report["other_sub_group"] else ""
     place = format_site(ran.location(report["atomic"]))
     return f"{text}\n  to order them, the atomic at {place} needs {lack}{reach}"
 
