@@ -30,32 +30,34 @@ cdef struct Transfer:
     int64_t pattern_size  # 0 for a copy
 
 
-cdef void copy_piece(Transfer *task, int64_t start, int64_t end) noexcept nogil:
-    cdef int64_t line = start // task.size, column = start % task.size, row, plane, count
-    while start < end:
-        plane, row = line // task.rows, line % task.rows
-        count = min(task.size - column, end - start)
-        memmove(
-            task.target + plane * task.target_pitches[1] + row * task.target_pitches[0] + column,
-            task.source + plane * task.source_pitches[1] + row * task.source_pitches[0] + column,
-            count,
-        )
-        start += count
-        line += 1
-        column = 0
-
-
-cdef void fill_piece(Transfer *task, int64_t start, int64_t end) noexcept nogil:
+cdef void fill(char *target, const char *pattern, int64_t block, int64_t size) noexcept nogil:
     """Write the pattern once, then copy what is already filled, in blocks that double."""
-    cdef char *target = task.target + start
-    cdef int64_t count, block = task.pattern_size, filled = block
-    memcpy(target, task.source, block)
-    while filled < end - start:
-        count = min(block, end - start - filled)
+    cdef int64_t count, filled = block
+    memcpy(target, pattern, block)
+    while filled < size:
+        count = min(block, size - filled)
         memcpy(target + filled, target, count)
         filled += count
         if filled <= 16384:  # beyond this, the block would not stay in the first-level cache
             block = filled
+
+
+cdef void write_piece(Transfer *task, int64_t start, int64_t end) noexcept nogil:
+    cdef int64_t line = start // task.size, column = start % task.size, row, plane, count
+    cdef char *target
+    cdef const char *source
+    while start < end:
+        plane, row = line // task.rows, line % task.rows
+        count = min(task.size - column, end - start)
+        target = task.target + plane * task.target_pitches[1] + row * task.target_pitches[0]
+        source = task.source + plane * task.source_pitches[1] + row * task.source_pitches[0]
+        if task.pattern_size:
+            fill(target + column, source, task.pattern_size, count)
+        else:
+            memmove(target + column, source + column, count)
+        start += count
+        line += 1
+        column = 0
 
 
 cdef bint advance(Strand *strand, int64_t budget) noexcept nogil:
@@ -68,15 +70,16 @@ cdef bint advance(Strand *strand, int64_t budget) noexcept nogil:
         if atomic_load(&strand.work.stop):
             strand.work.stopped = True
             return True
-        if task.pattern_size:
-            fill_piece(task, start, min(start + task.piece, task.total))
-        else:
-            copy_piece(task, start, min(start + task.piece, task.total))
+        write_piece(task, start, min(start + task.piece, task.total))
         if start + task.piece >= task.total:
             return True
         budget -= PIECE_BYTES // BYTES_PER_NS
         if budget <= 0:
             return False
+
+
+cdef inline int64_t piece_for(int64_t row_bytes) noexcept:
+    return min(<int64_t>PIECE_BYTES, row_bytes * (PIECE_BYTES // ROW_COST))
 
 
 cdef class TransferJob(Job):
@@ -108,13 +111,21 @@ cdef class Copy(TransferJob):
         self.task.rows = rows
         self.task.target_pitches = target_pitches
         self.task.source_pitches = source_pitches
-        self.plan(rows * slices, min(<int64_t>PIECE_BYTES, size * (PIECE_BYTES // ROW_COST)))
+        self.plan(rows * slices, piece_for(size))
 
 
 cdef class Fill(TransferJob):
     cdef bytes pattern
 
-    def __init__(self, uintptr_t target, bytes pattern not None, int64_t size):
+    def __init__(
+        self,
+        uintptr_t target,
+        bytes pattern not None,
+        int64_t size,
+        int64_t rows=1,
+        int64_t slices=1,
+        pitches=(0, 0),
+    ):
         cdef int64_t width = len(pattern)
         if width == 0 or size % width:
             raise ValueError(f"{size} bytes are no multiple of a {width}-byte pattern")
@@ -123,4 +134,6 @@ cdef class Fill(TransferJob):
         self.task.source = pattern
         self.task.size = size
         self.task.pattern_size = width
-        self.plan(1, max(width, PIECE_BYTES // width * width))
+        self.task.rows = rows
+        self.task.target_pitches = pitches
+        self.plan(rows * slices, max(width, piece_for(size) // width * width))

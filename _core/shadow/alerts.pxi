@@ -22,6 +22,7 @@ cdef bint see_alert(Machine *m, const Instruction *ins, bint varies) noexcept no
         made = begin_keyed_report(m, ALERTED, key, &by, &by)
         if made != NULL:
             made.argument, made.origin = kind, test >> ORIGIN_SHIFT
+            made.value = values[lane if ins.operands[3] else 0]
             file_report(m, made)
     return True
 

@@ -97,10 +97,25 @@ cdef inline void note_for_lane(
         record_fence(t, lane, reaches_of(first, scope), order)
 
 
+cdef void see_image_fences(Tracker *t, Machine *m, const Instruction *ins) noexcept nogil:
+    """The note is of a fence or a barrier, whose first argument is its flags."""
+    cdef int lane, kind = ins.operands[KIND]
+    if not (ins.operands[VECTORS] & 1 or argument(m, ins, 0, m.low) & IMAGE_FENCE):
+        return
+    advance_clock(t)
+    for lane in range(m.low, m.high):
+        if is_active(m, lane) and argument(m, ins, 0, lane) & IMAGE_FENCE:
+            t.items[lane].image_fenced = t.clock.tick
+            if kind == NOTE_BARRIER or kind == NOTE_LEGACY_BARRIER:
+                t.clock.image_barrier = t.clock.tick
+
+
 cdef void see_note(Machine *m, const Instruction *ins) noexcept nogil:
     cdef Tracker *t = <Tracker *>m.watch_state
     cdef int lane, kind = ins.operands[KIND]
     cdef u64 first = argument(m, ins, 0, m.low)
+    if kind <= NOTE_LEGACY_FENCE or kind == NOTE_SUB_GROUP_BARRIER:
+        see_image_fences(t, m, ins)
     if kind == NOTE_BARRIER:
         agree(m, ins, 2)
         expect_barrier(t, kind, first, argument(m, ins, 1, m.low))

@@ -31,6 +31,7 @@ cdef enum:
     LOCAL_FENCE = 1
     GLOBAL_FENCE = 2
     BOTH_FENCES = 3
+    IMAGE_FENCE = 4
     RELAXED = 0
     ACQUIRE = 2
     RELEASE = 3
@@ -64,6 +65,7 @@ cdef struct ItemHistory:
     u32 fenced[REACHES]  # the tick of its last release fence
     u32 fenced_behind  # the last barrier for global memory before its last fence across groups
     u32 committed[2]  # `fenced`, as it was at the last barrier
+    u32 image_fenced  # the tick of its last fence or barrier for images
     Knowledge knows
     Released released[2]
 
@@ -87,6 +89,7 @@ cdef struct Clock:
     u32 group  # its number, counted from 1
     u32 tick
     u32 fenced[REACHES]  # the tick of the last barrier that had each reach
+    u32 image_barrier  # and of the last one for images
     u32 barrier  # the tick of the last barrier of any kind
     int sub_groups  # how many the group has, or 0 as long as they do not matter
     bint has_sub_group_scopes  # a fence or an atomic has had such a scope

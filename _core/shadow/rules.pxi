@@ -24,6 +24,8 @@ cdef inline bint ordered_without_atomics(
     # Any work-item of the group may be the one that makes a part of an async copy.
     if lane == access.lane and (not is_copy(&access.stamp) or group_size(access.m) == 1):
         return True
+    if earlier.tick < t.clock.image_barrier and is_to_image(access.m, earlier):
+        return True
     if t.clock.sub_groups and ordered_in_sub_group(t, access, earlier):
         return True
     return t.clock.committed and earlier.tick < t.items[lane].committed[access.span.local]
@@ -140,10 +142,22 @@ cdef bint reads_back(const Tracker *t, const Access *access, const Stamp *writer
     return writer.place & SAME_VALUE and wrote & location_bit(access)
 
 
+cdef inline bint is_unfenced(
+    const Tracker *t, const Access *access, const Stamp *writer
+) noexcept nogil:
+    """A device may read pixels through a cache that only an image fence brings up to date."""
+    return (
+        writer.group == t.clock.group and is_to_image(access.m, writer)
+        and writer.tick >= t.items[writer.place & LANE_MASK].image_fenced
+    )
+
+
 cdef inline void check_read(Tracker *t, const Access *access, Cells *cells, i64 i) noexcept nogil:
     cdef const Stamp *writer = &cells.writes[i].by if cells.writes != NULL else NULL
     if writer != NULL and races(t, access, writer, False) and not reads_back(t, access, writer):
         report(access, RACE, writer, True)
+    elif writer != NULL and is_unfenced(t, access, writer):
+        report(access, UNFENCED, writer, True)
     if cells.updates != NULL:
         check_against_update(t, access, &cells.updates[i].newest)
         check_against_update(t, access, &cells.updates[i].other)

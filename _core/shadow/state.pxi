@@ -171,6 +171,10 @@ cdef inline int region_number(const Machine *m, const Region *region) noexcept n
     return m.region_count + (region - m.others)
 
 
+cdef inline bint is_to_image(const Machine *m, const Stamp *by) noexcept nogil:
+    return instruction_of(m, by).operands[MODE] & MODE_PIXEL
+
+
 cdef inline bint is_update(const Instruction *ins) noexcept nogil:
     return ins.run == UPDATE4 or ins.run == UPDATE8
 

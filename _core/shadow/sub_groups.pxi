@@ -179,6 +179,7 @@ cdef void note_for_sub_group(Tracker *t, Machine *m, const Instruction *ins) noe
     cdef int kind = ins.operands[KIND]
     cdef u64 first = argument(m, ins, 0, m.low), second = argument(m, ins, 1, m.low)
     if kind == NOTE_SUB_GROUP_BARRIER:
+        first |= GLOBAL_FENCE if first & IMAGE_FENCE else 0  # Pixels are global memory too.
         # Flags that differ are reported, so the races that would follow from them need not be.
         record_sub_group_barrier(t, m, ins, first if agree(m, ins, 2) else <u64>BOTH_FENCES, second)
     elif kind == NOTE_INVERSE_BALLOT:

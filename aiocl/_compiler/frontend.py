@@ -5,6 +5,7 @@ import resource
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from aiocl._compiler.capabilities import refuse_missing_types
 from aiocl._compiler.clang import Outcome, Supervisor, mebibytes
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.includes import CompileFiles, Dependencies
@@ -20,9 +21,9 @@ from aiocl._compiler.unsupported import (
     note_on_halves,
     notes_for,
     notes_on_sub_groups,
-    refuse_unsupported,
+    refuse_aliases,
 )
-from aiocl._model import KernelSignature, LanguageVersion, Scrutiny, Target
+from aiocl._model import IMAGES, KernelSignature, LanguageVersion, Scrutiny, Target
 
 CODE_FLAGS = (
     # -O2 with no passes, because at -O0 Clang drops the bodies of plain inline functions.
@@ -51,7 +52,7 @@ LENIENT_FLAGS = (
 )
 # Clang must be told of these extensions, because they change which types it accepts. Any other
 # needs only its macro, and its name in `_pragmas`.
-EXTENSIONS_WITH_TYPES = ("cl_khr_fp16", "cl_khr_fp64", "cl_khr_int64_")
+EXTENSIONS_WITH_TYPES = ("cl_khr_fp16", "cl_khr_fp64", "cl_khr_int64_", "cl_khr_3d_image_writes")
 EXPANSION_CHECK_DELAY_SECONDS = 0.5
 PREPROCESSOR_MEMORY_BYTES = 768 << 20
 _FILE_NAME = re.compile(rb"[^\n;{}#]{1,4096}\.(cl|ocl|c|h)", re.IGNORECASE)
@@ -90,12 +91,15 @@ def compile_unit(
         if _FILE_NAME.fullmatch(source.data):
             log += "note: this source is the name of a file; in Python, pass a Path to read it\n"
         missed_a_file = "fatal error" in log
-        log += notes_for(log) + note_on_halves(log, target) + notes_on_sub_groups(log, target)
+        log += (
+            notes_for(log, target) + note_on_halves(log, target) + notes_on_sub_groups(log, target)
+        )
         return Compiled(None, log, None if missed_a_file else dependencies)
 
     ir = outcome.output.decode()
     module = read_module(ir, source.name, supervisor.checkpoint)
-    refuse_unsupported(module)
+    refuse_aliases(module)
+    refuse_missing_types(module, target)
     check_calls([module], {}, supervisor.limits)
     if needs_type_information(module):
         typed = supervisor.finish(
@@ -181,7 +185,7 @@ def _language_flags(version: LanguageVersion, target: Target) -> list[str]:
     return [
         f"-cl-std={version.clang_standard}",
         f"-cl-ext=-all{enabled}",
-        "-U__IMAGE_SUPPORT__",
+        *["-U__IMAGE_SUPPORT__"] * (not target.has(IMAGES)),
         *(flag for name, value in macros.items() for flag in (f"-U{name}", f"-D{name}={value}")),
         *("-fdeclare-opencl-builtins", "-include", str(PRELUDE), "-ferror-limit", "20"),
     ]

@@ -93,7 +93,8 @@ class Linker:
         for name in discardable:
             # LLVM links a discardable function only if the first module already names it.
             modules[0].declare(name, ir.VOID, ())
-        self._paths = [supervisor.write(ir.write_module(module)) for module in modules]
+        texts = (ir.with_plain_handles(ir.write_module(module)) for module in modules)
+        self._paths = [supervisor.write(text) for text in texts]
         self._bitcode: list[str] | None = None
 
     def link(self, optimise: bool) -> str:

@@ -21,7 +21,7 @@ from aiocl._compiler.ir import (
     type_in_memory,
 )
 from aiocl._compiler.unsupported import notes_for
-from aiocl._model import Limits
+from aiocl._model import Limits, Target
 
 Exports = Mapping[str, Symbol]
 MAX_ERRORS = 50
@@ -231,4 +231,4 @@ def _member_shape(type_: Type) -> object:
 def _refuse(errors: list[str]) -> None:
     if errors:
         log = "".join(f"{error}\n" for error in list(dict.fromkeys(errors))[:MAX_ERRORS])
-        raise BuildFailure(log + notes_for(log))
+        raise BuildFailure(log + notes_for(log, Target()))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -26,6 +27,7 @@ _CODES = {
     **{"half": "f2", "float": "f4", "double": "f8"},
 }
 _BASE_TYPE = re.compile(r"(\w+)(?: __attribute__\(\(ext_vector_type\((\d+)\)\)\))?\*?")
+_HANDLES = {"spirv.Image": ParameterKind.IMAGE, "spirv.Sampler": ParameterKind.SAMPLER}
 _ENCODINGS = {"DW_ATE_float": "f", "DW_ATE_signed": "i", "DW_ATE_signed_char": "i"}
 
 
@@ -92,11 +94,19 @@ def _hinted_type(hint: ir.MetadataList) -> str:
 def _parameters(kernel: ir.Function) -> Iterator[DeclaredParameter]:
     columns = [
         _attached(kernel, f"kernel_arg_{column}").texts
-        for column in ("name", "type", "base_type", "type_qual")
+        for column in ("name", "type", "base_type", "type_qual", "access_qual")
     ]
     spaces = map(IRAddressSpace, _attached(kernel, "kernel_arg_addr_space").numbers)
     rows = zip(kernel.parameters, spaces, *columns, strict=True)
-    for position, (parameter, space, name, type_name, base_type, qualifiers) in enumerate(rows):
+    for position, (parameter, space, name, type_name, base_type, words, access) in enumerate(rows):
+        qualifiers = tuple(words.split())
+        if (kind := _HANDLES.get(parameter.type.name)) and parameter.type.kind is ir.Kind.HANDLE:
+            declared = DeclaredParameter(
+                name, type_name, kind, space, qualifiers, POINTER_BYTES, None
+            )
+            is_image = kind is ParameterKind.IMAGE
+            yield replace(declared, access=access, image_type=base_type) if is_image else declared
+            continue
         base = _BASE_TYPE.fullmatch(base_type)
         layout: Layout | None
         width = 1
@@ -122,9 +132,7 @@ def _parameters(kernel: ir.Function) -> Iterator[DeclaredParameter]:
             kind = ParameterKind.SCALAR if width == 1 else ParameterKind.VECTOR
             code = _CODES[base[1] if base and base[1] in _CODES else element]
             size, layout = int(code[1:]) * _padded(width), _vector(code, width)
-        yield DeclaredParameter(
-            name, type_name, kind, space, tuple(qualifiers.split()), size, layout, width
-        )
+        yield DeclaredParameter(name, type_name, kind, space, qualifiers, size, layout, width)
 
 
 def _plain_pointer(base_type: str) -> str:

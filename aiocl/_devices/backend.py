@@ -8,7 +8,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from aiocl._compiler import Source
-from aiocl._model import Allocation, Artifact, Device, Stage, Storage
+from aiocl._model import (
+    Allocation,
+    Artifact,
+    Device,
+    ImageFormat,
+    ImageType,
+    MemFlags,
+    Stage,
+    Storage,
+)
 from aiocl._scheduler import Executor
 
 
@@ -47,6 +56,10 @@ class Backend(Executor):
 
         `host` is the address that the flags say to use or copy. For SVM, it is the alignment.
         """
+
+    @abstractmethod
+    def image_formats(self, type: ImageType, access: MemFlags) -> Sequence[ImageFormat]:
+        """The formats that some device has. `access` says what kernels may do. It must be quick."""
 
     @abstractmethod
     def check_options(self, stage: Stage, options: str, devices: Sequence[Device]) -> None:

@@ -15,6 +15,8 @@ from aiocl._host.arguments import Local
 from aiocl._host.arrays import RawMemory
 from aiocl._host.context import Context, view_of
 from aiocl._host.event import Event, Profile, UserEvent
+from aiocl._host.image_rules import devices_with_images
+from aiocl._host.images import Image, ImagePart
 from aiocl._host.kernel import Kernel, Parameter
 from aiocl._host.mapping import MappedMemory
 from aiocl._host.memory import Buffer
@@ -23,12 +25,13 @@ from aiocl._host.program import BuildInfo, Program
 from aiocl._host.program_errors import BuildError, CompileError, LinkError, ProgramError
 from aiocl._host.queue import Queue
 from aiocl._host.raw import (
+    allocation_of,
     argument_error,
     check_argument_index,
     create_raw_buffer,
+    create_raw_image,
     create_raw_program,
     free_address,
-    host_address,
     is_dead_handle,
     is_svm_address,
     mapped_address,
@@ -55,6 +58,8 @@ __all__ = [
     "Context",
     "ContextBlock",
     "Event",
+    "Image",
+    "ImagePart",
     "Kernel",
     "LinkError",
     "Local",
@@ -68,14 +73,16 @@ __all__ = [
     "Rect",
     "Scope",
     "UserEvent",
+    "allocation_of",
     "argument_error",
     "check_argument_index",
     "create_raw_buffer",
+    "create_raw_image",
     "create_raw_program",
     "devices",
+    "devices_with_images",
     "find_devices",
     "free_address",
-    "host_address",
     "interpreters",
     "is_dead_handle",
     "is_svm_address",

@@ -20,10 +20,21 @@ from aiocl._host.elements import (
     is_native,
     struct_mismatch,
 )
-from aiocl._host.memory import Buffer
+from aiocl._host.images import Image, ImagePart
+from aiocl._host.memory import Buffer, MemoryObject
 from aiocl._host.svm import SVM, element_at, svm_place
 from aiocl._host.tensors import array_of_tensor, is_tensor
-from aiocl._model import Argument, DeclaredParameter, Error, ErrorCode, Place, natural
+from aiocl._model import (
+    Argument,
+    ChannelOrder,
+    DeclaredParameter,
+    Error,
+    ErrorCode,
+    MemFlags,
+    Place,
+    Sampler,
+    natural,
+)
 
 if TYPE_CHECKING:
     from aiocl._host.context import Context
@@ -33,6 +44,13 @@ Binder = Callable[[Any], Argument]
 NULL = Place(None, 0)
 _FORMATS = {"i1": "b", "u1": "B", "i2": "h", "u2": "H", "i4": "i", "u4": "I", "i8": "q", "u8": "Q"}
 _FORMATS |= {"f2": "e", "f4": "f", "f8": "d"}
+# For each access qualifier: the flags that its image must not have, and the list of formats that it
+# must be in, if that can be shorter than the list for its flags.
+_ACCESSES = {
+    "read_only": (MemFlags.WRITE_ONLY, None),
+    "write_only": (MemFlags.READ_ONLY, None),
+    "read_write": (MemFlags.READ_ONLY | MemFlags.WRITE_ONLY, MemFlags.KERNEL_READ_AND_WRITE),
+}
 
 
 @dataclass(frozen=True)
@@ -56,6 +74,10 @@ def binder(context: Context, parameter: DeclaredParameter) -> Binder:
         return _pointer_binder(context, parameter.dtype, parameter.alignment)
     if parameter.kind == "local":
         return _bind_local
+    if parameter.kind == "image":
+        return _image_binder(context, parameter)
+    if parameter.kind == "sampler":
+        return _bind_sampler
     assert parameter.dtype is not None
     if parameter.kind == "struct":
         return _struct_binder(parameter.dtype)
@@ -70,7 +92,7 @@ def _kind_of(value: object) -> str:
 
 def _is_host_tensor(value: object) -> bool:
     # Buffers and SVM have NumPy's protocols too, but as arguments they stand for pointers.
-    return not isinstance(value, Buffer | SVM) and is_tensor(value)
+    return not isinstance(value, MemoryObject | SVM) and is_tensor(value)
 
 
 def _elements_of(tensor: object) -> Array:
@@ -142,7 +164,7 @@ def _place_in_svm(context: Context, value: object) -> Place:
     except Error as error:
         raise Refusal("was given SVM of another context", error.code) from None
     if place is None:
-        is_array = isinstance(value, np.ndarray) or is_tensor(value)
+        is_array = isinstance(value, np.ndarray) or _is_host_tensor(value)
         hint = "; copy it with create_buffer" if is_array else ""
         raise Refusal(
             f"takes a Buffer, a pointer into SVM or None, not {_kind_of(value)}{hint}",
@@ -154,6 +176,42 @@ def _place_in_svm(context: Context, value: object) -> Place:
             " in native byte order"
         )
     return place
+
+
+def _image_binder(context: Context, parameter: DeclaredParameter) -> Binder:
+    forbidden, asked = _ACCESSES[parameter.access]
+
+    def bind(value: Any) -> Argument:
+        if not isinstance(value, Image):
+            hint = "; only a queue's commands take a part" * isinstance(value, ImagePart)
+            hint += "; make one with create_image" * isinstance(value, Buffer | np.ndarray)
+            raise Refusal(
+                f"takes an Image, not {_kind_of(value)}{hint}", ErrorCode.INVALID_MEM_OBJECT
+            )
+        if value.context is not context:
+            raise Refusal("was given an image of another context", ErrorCode.INVALID_CONTEXT)
+        if value._start is None:
+            raise Refusal("was given a released image", ErrorCode.INVALID_MEM_OBJECT)
+        depth = "_depth" * (value.format.order is ChannelOrder.DEPTH)
+        given = f"{value.type.name.lower()}{depth}_t"
+        if parameter.image_type not in (given, ""):
+            raise Refusal(f"was given {value._allocation}, which is an {given}")
+        if clash := value.flags & forbidden:
+            raise Refusal(f"is {parameter.access}, but {value._allocation} is {clash.name}")
+        if asked and value.format not in context.image_formats(value.type, asked):
+            raise Refusal(
+                f"is {parameter.access}, which no device allows for {value.format}",
+                ErrorCode.IMAGE_FORMAT_NOT_SUPPORTED,
+            )
+        return value._start
+
+    return bind
+
+
+def _bind_sampler(value: Any) -> Argument:
+    if not isinstance(value, Sampler):
+        raise Refusal(f"takes an aiocl.Sampler, not {_kind_of(value)}", ErrorCode.INVALID_SAMPLER)
+    return value
 
 
 def _bind_local(value: Any) -> Argument:

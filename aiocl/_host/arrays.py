@@ -36,6 +36,8 @@ class RawMemory(NamedTuple):
     nbytes: int = 2**63
     is_awaited: bool = False
     """Whether the caller waits for the transfer before it returns to the program."""
+    pitches: tuple[int, int] = (0, 0)
+    """The row pitch and the slice pitch that were given for an image's pixels."""
 
 
 def memory_of(data: Any, in_place: bool = False) -> Array | None:

@@ -11,9 +11,11 @@ import numpy as np
 
 from aiocl._devices import driver_of
 from aiocl._host.arguments import Refusal, binder
+from aiocl._host.image_rules import check_parameter_counts, check_usable
 from aiocl._host.svm import SVMPointer, check_support, describe_pointer, svm_place
 from aiocl._host.work_sizes import Geometry, Sizes, as_sizes, checked_geometry, is_plain
 from aiocl._model import (
+    AccessQualifier,
     AddressSpace,
     Argument,
     Artifact,
@@ -51,6 +53,7 @@ class Parameter:
     """Bytes of the value; 8 for a pointer."""
     dtype: np.dtype[Any] | None
     """The layout of a value, padding and all, or of the numbers that a pointer points to."""
+    access: AccessQualifier
 
 
 class Kernel:
@@ -75,6 +78,7 @@ class Kernel:
             for i, parameter in enumerate(parameters)
             if parameter.address_space.name == "CONSTANT"
         ]
+        self._has_images = any(parameter.kind in ("image", "sampler") for parameter in parameters)
         self._reachable: tuple[Storage, ...] = ()
         self._last_geometry: tuple[object, Geometry] = (None, ((), (), None))
         self._several_devices = len(self.context.devices) > 1
@@ -92,6 +96,7 @@ class Kernel:
                 TypeQualifier(sum(TypeQualifier[name.upper()] for name in parameter.qualifiers)),
                 parameter.size,
                 parameter.dtype,
+                AccessQualifier[parameter.access.upper() or "NONE"],
             )
             for parameter in self._signature.parameters
         )
@@ -245,7 +250,7 @@ class Kernel:
             raise Error("args is a list, in the parameters' order", ErrorCode.INVALID_KERNEL_ARGS)
         else:
             bound = self._bind_all(listed(args, "args", ErrorCode.INVALID_KERNEL_ARGS))
-        if self._locals or self._constants or self._several_devices:
+        if self._locals or self._constants or self._has_images or self._several_devices:
             self._check_memory(device, info, bound)
         asked = (device, as_sizes(global_size, "global_size", _BAD_GLOBAL_SIZE), local_size, offset)
         if offset is None and (local_size is None or is_plain(local_size)):
@@ -265,6 +270,8 @@ class Kernel:
                 f" device's max_constant_args of {device.max_constant_args}",
                 ErrorCode.OUT_OF_RESOURCES,
             )
+        if self._has_images and driver_of(device) is None:
+            check_parameter_counts(self._signature, device)
         local_bytes = info.local_mem_size
         for index, argument in enumerate(bound):
             problem, code = None, ErrorCode.OUT_OF_RESOURCES
@@ -277,7 +284,9 @@ class Kernel:
                     )
             elif isinstance(argument, Place) and argument.storage is not None:
                 allocation, most = argument.storage.allocation, device.max_constant_buffer_size
-                if index in self._constants and allocation.size > most:
+                if allocation.image is not None:
+                    check_usable(device, allocation.image)
+                elif index in self._constants and allocation.size > most:
                     problem = (
                         f"was given {allocation.size} bytes of constants, past the device's"
                         f" max_constant_buffer_size of {most}"

@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from aiocl._host.build import Notify, SourceLike, read_source
 from aiocl._host.event import Event, UserEvent, commands_of
-from aiocl._host.memory import Buffer, create_buffer
+from aiocl._host.images import Image, create_image
+from aiocl._host.memory import (
+    ACCESS,
+    HOST_ACCESS,
+    HOST_POINTER,
+    Buffer,
+    MemoryObject,
+    create_buffer,
+)
 from aiocl._host.program import Devices, Headers, Options, Program, begin_link, load_program
 from aiocl._host.queue import Queue
 from aiocl._host.source_names import SourceNames
@@ -18,10 +26,15 @@ from aiocl._model import (
     Device,
     Error,
     ErrorCode,
+    ImageFormat,
+    ImageType,
     MappedRange,
     MemFlags,
     Storage,
+    at_most_one,
     check_callable,
+    known_flags,
+    member_of,
 )
 from aiocl._scheduler import (
     Call,
@@ -112,6 +125,36 @@ class Maker(ABC):
         With `copy=False`, the buffer is the array's own memory.
         """
         return create_buffer(self, data, dtype, flags, copy, label)
+
+    def create_image(
+        self,
+        data: Any,
+        dtype: DTypeLike | None = None,
+        *,
+        type: ImageType | None = None,
+        format: ImageFormat | None = None,
+        normalized: bool = False,
+        flags: int = MemFlags.NONE,
+        copy: bool = True,
+        label: str | None = None,
+    ) -> Image:
+        """An image with an array's pixels, in a buffer's memory, or unwritten for a shape tuple.
+
+        The shape and the dtype decide its `type` and `format`, unless those are given. With
+        `normalized`, a kernel reads integers as floats from 0 to 1, or from -1 if they are signed.
+        """
+        return create_image(self, data, dtype, type, format, normalized, flags, copy, label)
+
+    def image_formats(
+        self, type: ImageType = ImageType.IMAGE2D, flags: int = MemFlags.READ_WRITE
+    ) -> list[ImageFormat]:
+        """The formats that some device has, for images of that type and with those flags."""
+        access = ACCESS | MemFlags.KERNEL_READ_AND_WRITE
+        bits = known_flags(flags, access | HOST_ACCESS | HOST_POINTER)
+        at_most_one(bits, ACCESS)
+        self._scheduler.check_open()
+        asked = member_of(ImageType, type), bits & access or MemFlags.READ_WRITE
+        return list(self.context._backend.image_formats(*asked))
 
     def svm_alloc(
         self,
@@ -266,7 +309,7 @@ class Maker(ABC):
     def _made_queue(self, queue: QueueState[Command]) -> None:
         return None
 
-    def _made_buffer(self, buffer: Buffer) -> None:
+    def _made_memory(self, memory: MemoryObject) -> None:
         return None
 
     def _made_svm(self, storage: Storage) -> None:

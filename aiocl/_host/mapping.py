@@ -11,9 +11,10 @@ from aiocl._core.signals import run_signal_handlers, uninterrupted
 from aiocl._devices import address_of, bytes_at
 from aiocl._host.elements import Array, layout_of
 from aiocl._host.event import Event
+from aiocl._host.images import ImagePart
 from aiocl._host.memory import Buffer
 from aiocl._host.svm import SVM, element_at
-from aiocl._model import Error, MapFlags, MappedRange
+from aiocl._model import Error, MapFlags, MappedRange, span_of
 from aiocl._scheduler import block_on
 
 if TYPE_CHECKING:
@@ -40,7 +41,12 @@ class MappedMemory:
         if mapping is None or not command.done:
             raise Error("the memory is not mapped" + (" yet" if mapping else " any more"))
         writable = mapping.flags != MapFlags.READ
-        view = bytes_at(mapping.address, mapping.size, mapping.storage, writable)
+        size = span_of(mapping.region, mapping.pitches)
+        view = bytes_at(mapping.address, size, mapping.storage, writable)
+        if isinstance(memory, ImagePart):
+            (width, rows, slices), (row, plane) = mapping.region, mapping.pitches
+            view = np.ndarray((slices, rows, width), np.uint8, view, strides=(plane, row, 1))
+            return view.view(memory.image.dtype).reshape(memory.shape)
         if isinstance(memory, Buffer | SVM):
             dtype, shape = layout_of(memory.dtype, memory.shape, mapping.offset, mapping.size)
         else:

@@ -2,13 +2,14 @@
 
 from collections import OrderedDict
 
+from aiocl._core.ranges import of_region, overlap
 from aiocl._model import MapFlags, MappedRange, RangeIndex
 
 MAP_WRITES = MapFlags.WRITE | MapFlags.WRITE_INVALIDATE_REGION
 
 
 class OpenMaps:
-    """Those of one buffer, or of all a context's SVM. Use it under the scheduler's lock."""
+    """Those of a buffer, an image, or all a context's SVM. Use it under the scheduler's lock."""
 
     __slots__ = ("_by_start", "_written", "count")
 
@@ -44,7 +45,19 @@ class OpenMaps:
 
     def any_writes_to(self, mapping: MappedRange) -> bool:
         """Whether part of the range of `mapping` is mapped for writing."""
-        return any(self._written.overlapping(*_range_of(mapping)))
+        near = self._written.overlapping(*_range_of(mapping))
+        if mapping.rows is None:
+            return any(near)
+        # The rows of two parts of an image can interleave without touching.
+        others = (other for alike in self._by_start.values() for other in alike)
+        return any(near) and any(
+            other.flags & MAP_WRITES and overlap(_bytes_of(other), _bytes_of(mapping))
+            for other in others
+        )
+
+
+def _bytes_of(mapping: MappedRange) -> bytes:
+    return of_region(mapping.offset, mapping.region, mapping.place.pitches)
 
 
 def _pointer_of(mapping: MappedRange) -> int:

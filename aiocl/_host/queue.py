@@ -9,12 +9,14 @@ import numpy as np
 
 from aiocl._core.signals import uninterrupted
 from aiocl._devices import InTurn
-from aiocl._host import svm, transfers
+from aiocl._host import image_transfers, svm, transfers
 from aiocl._host.elements import Array, layout_of
 from aiocl._host.event import Event, commands_of
+from aiocl._host.image_transfers import Pixels, part_of
+from aiocl._host.images import Image, ImagePart
 from aiocl._host.kernel import Kernel
 from aiocl._host.mapping import MappedMemory
-from aiocl._host.memory import Buffer, check_range
+from aiocl._host.memory import Buffer, MemoryObject, check_range
 from aiocl._host.open_maps import OpenMaps
 from aiocl._host.print_capture import new_capture
 from aiocl._host.svm import SVMPointer
@@ -65,7 +67,8 @@ _READ_WRITE = MapFlags.READ | MapFlags.WRITE
 class Queue:
     """Commands for one device. Offsets and sizes are in bytes, and targets come before sources.
 
-    Host arrays are used when the command runs, not when it is enqueued.
+    Host arrays are used when the command runs, not when it is enqueued. Where a command takes a
+    buffer, it takes an image too, and a part of that image in place of an offset and a size.
     """
 
     def __init__(
@@ -170,11 +173,11 @@ class Queue:
         """Wait for all commands so far, and raise a failure among them not yet observed."""
         await wait_for_queue(self._scheduler, self._state)
 
-    # Buffers
+    # Buffers and images
 
     async def read(
         self,
-        buffer: Buffer,
+        buffer: Buffer | Pixels,
         offset: int = 0,
         size: int | None = None,
         *,
@@ -182,16 +185,20 @@ class Queue:
         label: str | None = None,
     ) -> Array:
         """The buffer's content, or part of it, as a new array."""
-        offset, size = check_range(transfers.storage_of(self, buffer).allocation, offset, size)
-        dtype, shape = layout_of(buffer.dtype, buffer.shape, offset, size)
+        if isinstance(buffer, Pixels):
+            buffer = part_of(buffer, offset, size)
+            dtype, shape = buffer.image.dtype, buffer.shape
+        else:
+            offset, size = check_range(transfers.storage_of(self, buffer).allocation, offset, size)
+            dtype, shape = layout_of(buffer.dtype, buffer.shape, offset, size)
         array = np.empty(shape, dtype)
-        transfer = self._read_into(array, buffer, offset)._replace(is_awaited=True)
-        await self._enqueue(CommandType.READ_BUFFER, transfer, wait_for, label)
+        kind, transfer = self._read_into(array, buffer, offset)
+        await self._enqueue(kind, transfer._replace(is_awaited=True), wait_for, label)
         return array
 
     def enqueue_read(
         self,
-        buffer: Buffer,
+        buffer: Buffer | Pixels,
         out: Any,
         offset: int = 0,
         *,
@@ -199,31 +206,37 @@ class Queue:
         label: str | None = None,
     ) -> Event:
         """Fill the array `out` from the buffer."""
-        transfer = self._read_into(out, buffer, offset)
-        return self._enqueue(CommandType.READ_BUFFER, transfer, wait_for, label)
+        return self._enqueue(*self._read_into(out, buffer, offset), wait_for, label)
 
-    def _read_into(self, out: Any, buffer: Buffer, offset: int) -> Transfer:
+    def _read_into(
+        self, out: Any, buffer: Buffer | Pixels, offset: int
+    ) -> tuple[CommandType, Transfer]:
+        if isinstance(buffer, Pixels):
+            return CommandType.READ_IMAGE, image_transfers.read(self, part_of(buffer, offset), out)
         source = buffer_side(self, buffer, NO_HOST_READ)
         target = host_side(out, True, buffer.dtype)
-        return transfers.linear(target, 0, source, offset, target.room)
+        return CommandType.READ_BUFFER, transfers.linear(target, 0, source, offset, target.room)
 
     def enqueue_write(
         self,
-        buffer: Buffer,
+        buffer: Buffer | Pixels,
         data: Any,
         offset: int = 0,
         *,
         wait_for: Events = None,
         label: str | None = None,
     ) -> Event:
+        if isinstance(buffer, Pixels):
+            transfer = image_transfers.write(self, part_of(buffer, offset), data)
+            return self._enqueue(CommandType.WRITE_IMAGE, transfer, wait_for, label)
         target = buffer_side(self, buffer, NO_HOST_WRITE)
         transfer = transfers.linear(target, offset, host_side(data, False, buffer.dtype), 0, None)
         return self._enqueue(CommandType.WRITE_BUFFER, transfer, wait_for, label)
 
     def enqueue_copy(
         self,
-        target: Buffer,
-        source: Buffer,
+        target: Buffer | Pixels,
+        source: Buffer | Pixels,
         size: int | None = None,
         *,
         target_offset: int = 0,
@@ -231,14 +244,17 @@ class Queue:
         wait_for: Events = None,
         label: str | None = None,
     ) -> Event:
-        """Copy `size` bytes, by default all the rest of `source`."""
+        """Copy `size` bytes, by default all the rest of `source`; or all of an image's pixels."""
+        if isinstance(target, Pixels) or isinstance(source, Pixels):
+            copy = image_transfers.copy(self, target, source, size, target_offset, source_offset)
+            return self._enqueue(*copy, wait_for, label)
         into, out_of = buffer_side(self, target), buffer_side(self, source)
         transfer = transfers.linear(into, target_offset, out_of, source_offset, size)
         return self._enqueue(CommandType.COPY_BUFFER, transfer, wait_for, label)
 
     def enqueue_fill(
         self,
-        buffer: Buffer,
+        buffer: Buffer | Pixels,
         pattern: Any,
         offset: int = 0,
         size: int | None = None,
@@ -246,7 +262,13 @@ class Queue:
         wait_for: Events = None,
         label: str | None = None,
     ) -> Event:
-        """Repeat `pattern`: one or more of the buffer's elements, or bytes."""
+        """Repeat `pattern`: one or more of the buffer's elements, or bytes.
+
+        For an image it is a colour, as a kernel would write it: one number, or four.
+        """
+        if isinstance(buffer, Pixels):
+            colouring = image_transfers.fill(self, part_of(buffer, offset, size), pattern)
+            return self._enqueue(CommandType.FILL_IMAGE, colouring, wait_for, label)
         fill = transfers.fill(buffer_side(self, buffer), pattern, offset, size)
         return self._enqueue(CommandType.FILL_BUFFER, fill, wait_for, label)
 
@@ -278,22 +300,27 @@ class Queue:
 
     def enqueue_migrate(
         self,
-        buffers: Iterable[Buffer],
+        buffers: Iterable[Buffer | Image],
         flags: int = MigrationFlags.NONE,
         *,
         wait_for: Events = None,
         label: str | None = None,
     ) -> Event:
         """Move buffers to this queue's device, or to the host, ahead of their use."""
-        sides = [buffer_side(self, buffer) for buffer in listed(buffers, "buffers")]
-        ranges = [(side.place, side.room) for side in sides]
+        storages = [
+            transfers.usable_storage(self, one)
+            if isinstance(one, Image)
+            else transfers.storage_of(self, one)
+            for one in listed(buffers, "buffers")
+        ]
+        ranges = [(Place(storage, 0), storage.allocation.size) for storage in storages]
         return self._migrate(CommandType.MIGRATE_MEM_OBJECTS, ranges, flags, wait_for, label)
 
-    # Maps, of buffers and of SVM
+    # Maps, of buffers, images and SVM
 
     def map(
         self,
-        memory: Buffer | SVMPointer,
+        memory: Buffer | Pixels | SVMPointer,
         flags: int = _READ_WRITE,
         offset: int = 0,
         size: int | None = None,
@@ -302,11 +329,14 @@ class Queue:
         label: str | None = None,
     ) -> MappedMemory:
         """Enqueue a map. Use the result in `async with`, or pass it to `enqueue_unmap` later."""
-        is_buffer = isinstance(memory, Buffer)
-        if not is_buffer:
-            self._check_svm()
-        mapping = transfers.mapping(self, memory, flags, offset, size)
-        kind = CommandType.MAP_BUFFER if is_buffer else CommandType.SVM_MAP
+        if isinstance(memory, Pixels):
+            memory = part_of(memory, offset, size)
+            kind, mapping = CommandType.MAP_IMAGE, image_transfers.mapping(self, memory, flags)
+        else:
+            kind = CommandType.MAP_BUFFER if isinstance(memory, Buffer) else CommandType.SVM_MAP
+            if kind is CommandType.SVM_MAP:
+                self._check_svm()
+            mapping = transfers.mapping(self, memory, flags, offset, size)
         opened: list[MappedMemory] = []
 
         @uninterrupted
@@ -479,7 +509,9 @@ class Queue:
         return self._enqueue(kind, operation, wait_for, label)
 
     def _mappings_of(self, memory: object) -> OpenMaps:
-        return memory._mappings if isinstance(memory, Buffer) else self.context._svm_mappings
+        if isinstance(memory, ImagePart):
+            memory = memory.image
+        return memory._mappings if isinstance(memory, MemoryObject) else self.context._svm_mappings
 
     def _unmap(
         self,

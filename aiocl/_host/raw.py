@@ -13,16 +13,20 @@ from aiocl._host.arguments import NULL, Refusal
 from aiocl._host.context import Context
 from aiocl._host.elements import BYTE
 from aiocl._host.event import Event
+from aiocl._host.image_rules import devices_with_images, image_storage, storage_over
+from aiocl._host.images import Image
 from aiocl._host.kernel import Kernel
 from aiocl._host.mapping import MappedMemory
-from aiocl._host.memory import ACCESS, HOST_ACCESS, HOST_POINTER, Buffer, buffer_storage
+from aiocl._host.memory import ACCESS, HOST_ACCESS, HOST_POINTER, Buffer, MemoryObject, new_storage
 from aiocl._host.program import BuildInfo, Program
 from aiocl._host.queue import Events, Queue
 from aiocl._host.svm import check_support, live_svm_place, mark_freed, svm_place, whole_allocation
-from aiocl._host.transfers import storage_of
+from aiocl._host.transfers import usable_storage
 from aiocl._model import (
+    Allocation,
     Error,
     ErrorCode,
+    ImageLayout,
     KernelSignature,
     MapFlags,
     MappedRange,
@@ -38,12 +42,27 @@ POINTER_SIZE = 8
 def create_raw_buffer(context: Context, flags: int, size: int, host: int) -> Buffer:
     """As clCreateBuffer."""
     bits = known_flags(flags, ACCESS | HOST_ACCESS | HOST_POINTER)
-    return Buffer(context, buffer_storage(context, bits, size, host, None, None), BYTE, (size,))
+    return Buffer(context, new_storage(context, bits, size, host, None, None), BYTE, (size,))
 
 
-def host_address(buffer: Buffer) -> int:
-    """The address of the host's memory that the buffer was made over, or 0."""
-    return buffer._allocation.lent_at
+def create_raw_image(
+    context: Context, flags: int, layout: ImageLayout, host: int, parent: MemoryObject | None
+) -> Image:
+    """As clCreateImage. `layout` has the row pitch and the slice pitch that were given."""
+    devices_with_images(context)
+    if parent is None:
+        bits = known_flags(flags, ACCESS | HOST_ACCESS | HOST_POINTER)
+        return Image(context, image_storage(context, layout, bits, host, None, None))
+    if parent.context is not context:
+        raise Error(f"{parent._allocation} is of another context", ErrorCode.INVALID_CONTEXT)
+    if host:
+        raise Error("an image that shares memory takes no host_ptr", ErrorCode.INVALID_HOST_PTR)
+    storage = storage_over(context, parent._storage, layout, flags, None)
+    return Image(context, storage, parent=parent)
+
+
+def allocation_of(memory: MemoryObject) -> Allocation:
+    return memory._allocation
 
 
 def mapped_address(mapped: MappedMemory) -> int:
@@ -51,12 +70,14 @@ def mapped_address(mapped: MappedMemory) -> int:
     return mapped._mapping.address
 
 
-def unmap_address(queue: Queue, buffer: Buffer | None, address: int, wait_for: Events) -> Event:
+def unmap_address(
+    queue: Queue, buffer: MemoryObject | None, address: int, wait_for: Events
+) -> Event:
     """As clEnqueueUnmapMemObject or, with no buffer, clEnqueueSVMUnmap."""
     if buffer is None:
         queue._check_svm()
     else:
-        storage_of(queue, buffer)
+        usable_storage(queue, buffer)
     open_maps = queue._mappings_of(buffer)
     if mapping := queue._scheduler.locked(open_maps.newest_at, address):
         return queue._unmap(open_maps, mapping, wait_for, None)
@@ -151,7 +172,7 @@ def suggested_local_size(
     return group
 
 
-def unset_arguments(kernel: Kernel, buffer: Buffer) -> None:
+def unset_arguments(kernel: Kernel, buffer: MemoryObject) -> None:
     """Clear the arguments that are `buffer`, so that the kernel does not keep it alive."""
     for index, argument in enumerate(kernel._arguments):
         if argument is buffer._start:

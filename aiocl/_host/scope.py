@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from aiocl._host.block import Block
 from aiocl._host.maker import Maker
 from aiocl._host.mapping import MappedMemory
-from aiocl._host.memory import Buffer
+from aiocl._host.memory import MemoryObject
 from aiocl._host.queue import Queue
 from aiocl._host.svm import mark_freed
 from aiocl._model import MappedRange, Storage, WeakTable, printable
@@ -28,7 +28,7 @@ class Scope(Maker):
         self._outer = outer
         self.label = label
         # The program may drop memory before the block ends, so that is held only weakly.
-        self._buffers: WeakTable[Buffer, None] = WeakTable()
+        self._memories: WeakTable[MemoryObject, None] = WeakTable()
         self._svm_storages: WeakTable[Storage, None] = WeakTable()
         self._backend_queues: WeakTable[object, None] = WeakTable()
         self._maps: dict[MappedMemory, MappedRange] = {}
@@ -65,8 +65,8 @@ class Scope(Maker):
         if self._scheduler.observers.hear_waits:
             self._observed_queues.append(queue)
 
-    def _made_buffer(self, buffer: Buffer) -> None:
-        self._buffers[buffer] = None
+    def _made_memory(self, memory: MemoryObject) -> None:
+        self._memories[memory] = None
 
     def _made_svm(self, storage: Storage) -> None:
         self._svm_storages[storage] = None
@@ -96,9 +96,9 @@ class Scope(Maker):
     def _let_go(self) -> None:
         scheduler = self._scheduler
         self._note_queues_finished()
-        for buffer in self._buffers.living():
-            if buffer._start is not None:
-                buffer._release(self._state.site)
+        for memory in self._memories.living():
+            if memory._start is not None:
+                memory._release(self._state.site)
         for storage in self._svm_storages.living():
             scheduler.locked(mark_freed, self.context, storage, self._state.site)
         scheduler.collect()  # This makes the destructor callbacks of the buffers due.

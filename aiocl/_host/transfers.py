@@ -18,7 +18,7 @@ from aiocl._host.arrays import (
     packed,
 )
 from aiocl._host.elements import BYTE, Array, DType, conflict, in_native_order, struct_mismatch
-from aiocl._host.memory import Buffer, check_range
+from aiocl._host.memory import Buffer, MemoryObject, check_range
 from aiocl._host.open_maps import MAP_WRITES
 from aiocl._host.svm import SVM, check_live, check_unbroken, element_at, live_svm_place, svm_place
 from aiocl._host.tensors import is_tensor
@@ -38,6 +38,7 @@ from aiocl._model import (
     known_flags,
     listed,
     natural,
+    span_of,
 )
 
 if TYPE_CHECKING:
@@ -73,8 +74,13 @@ def storage_of(queue: Queue, buffer: Buffer, forbidden: int = 0) -> Storage:
     """The memory of a buffer that `queue` may use and whose flags have none of `forbidden`."""
     if not isinstance(buffer, Buffer):
         raise Error(f"expected a Buffer, not {type(buffer).__name__}", ErrorCode.INVALID_MEM_OBJECT)
-    allocation = buffer._allocation
-    if buffer.context is not queue.context:
+    return usable_storage(queue, buffer, forbidden)
+
+
+def usable_storage(queue: Queue, memory: MemoryObject, forbidden: int = 0) -> Storage:
+    """As `storage_of`, for an image too."""
+    allocation = memory._allocation
+    if memory.context is not queue.context:
         raise Error(f"{allocation} is of another context", ErrorCode.INVALID_CONTEXT)
     if allocation.offset % queue.device.buffer_alignment:
         raise Error(
@@ -83,7 +89,7 @@ def storage_of(queue: Queue, buffer: Buffer, forbidden: int = 0) -> Storage:
         )
     if int(allocation.flags) & int(forbidden):
         raise Error(f"{allocation} is {(allocation.flags & forbidden).name}")
-    return buffer._storage
+    return memory._storage
 
 
 def buffer_side(queue: Queue, buffer: Buffer, forbidden: int = 0) -> Side:
@@ -173,12 +179,12 @@ def linear(
     source_offset = natural(source_offset, "offset")
     size = max(source.room - source_offset, 0) if size is None else natural(size, "size")
     transfer = Transfer(
-        _within(target, natural(target_offset, "offset"), size),
-        _within(source, source_offset, size),
+        within(target, natural(target_offset, "offset"), size),
+        within(source, source_offset, size),
         (size, 1, 1),
         target.is_awaited or source.is_awaited,
     )
-    _refuse_overlap(transfer)
+    refuse_overlap(transfer)
     return transfer
 
 
@@ -197,7 +203,7 @@ def rectangular(
     into, out_of = transfer.target, transfer.source
     if into.storage is out_of.storage is not None and into.pitches != out_of.pitches:
         raise invalid("a copy within one buffer must have the same pitches on both sides")
-    _refuse_overlap(transfer)
+    refuse_overlap(transfer)
     return transfer
 
 
@@ -210,19 +216,28 @@ def fill(target: Side, pattern: Any, offset: int, size: int | None) -> Fill:
     data = packed(elements).tobytes()
     offset = natural(offset, "offset")
     size = max(target.room - offset, 0) if size is None else natural(size, "size")
-    place = _within(target, offset, size)
+    place = within(target, offset, size)
     if place.offset % len(data) or size % len(data):
         raise invalid(f"a fill's offset and size must be multiples of {len(data)}, as its pattern")
     return Fill(place, data, size)
 
 
-def mapping(queue: Queue, memory: Any, flags: int, offset: int, size: int | None) -> MappedRange:
+def map_flags(flags: int) -> MapFlags:
     bits = known_flags(flags, MapFlags.READ | MAP_WRITES)
     at_most_one(bits, MapFlags.READ | MapFlags.WRITE_INVALIDATE_REGION)
     at_most_one(bits, MAP_WRITES)
+    return bits
+
+
+def forbidding(flags: MapFlags) -> int:
+    """The flags of memory that cannot be mapped in that way."""
+    return NO_HOST_READ * bool(flags & MapFlags.READ) | NO_HOST_WRITE * bool(flags & MAP_WRITES)
+
+
+def mapping(queue: Queue, memory: Any, flags: int, offset: int, size: int | None) -> MappedRange:
+    bits = map_flags(flags)
     if isinstance(memory, Buffer):
-        forbidden = NO_HOST_READ if bits & MapFlags.READ else 0
-        storage = storage_of(queue, memory, forbidden | (NO_HOST_WRITE if bits & MAP_WRITES else 0))
+        storage = storage_of(queue, memory, forbidding(bits))
     else:
         storage, start = live_svm_place(queue.context, memory)
         check_unbroken(memory)
@@ -235,13 +250,19 @@ def mapping(queue: Queue, memory: Any, flags: int, offset: int, size: int | None
         raise invalid("cannot map 0 bytes")
     address = allocation.address and allocation.address + offset
     mapped = MappedRange(storage, offset, size, bits, address)
-    is_exclusive = isinstance(memory, Buffer) and bits & MAP_WRITES
-    if is_exclusive and queue._scheduler.locked(memory._mappings.any_writes_to, mapped):
-        raise Error(f"part of that range of {allocation} is already mapped for writing")
+    if isinstance(memory, Buffer):
+        refuse_second_writer(queue, memory, mapped)
     return mapped
 
 
-def _within(side: Side, offset: int, size: int) -> Place:
+def refuse_second_writer(queue: Queue, memory: MemoryObject, mapped: MappedRange) -> None:
+    if mapped.flags & MAP_WRITES and queue._scheduler.locked(
+        memory._mappings.any_writes_to, mapped
+    ):
+        raise Error(f"part of that range of {memory._allocation} is already mapped for writing")
+
+
+def within(side: Side, offset: int, size: int) -> Place:
     if offset + size > side.room:
         raise invalid(f"{size} bytes at offset {offset} do not fit in {side.name}")
     return side.place._replace(offset=side.place.offset + offset) if offset else side.place
@@ -269,28 +290,26 @@ def _rect_within(side: Side, rect: Rect, region: Triple) -> Place:
             f" and at least {rows * row}"
         )
     x, y, z = _triple(rect.origin, "origin", 0)
-    place = _within(side, x + y * row + z * plane, _span(region, (row, plane)))
+    place = within(side, x + y * row + z * plane, span_of(region, (row, plane)))
     return place._replace(pitches=(row, plane))
 
 
-def _span(region: Triple, pitches: tuple[int, int]) -> int:
-    return region[0] + (region[1] - 1) * pitches[0] + (region[2] - 1) * pitches[1]
-
-
 def _position(place: Place) -> tuple[object, int]:
-    """The memory that a place is in, with sub-buffers seen through, and the offset there."""
+    """The memory that a place is in, with every parent seen through, and the offset there."""
     if place.storage is None:
         return None, place.offset
-    allocation = place.storage.allocation
-    return allocation.parent or allocation, allocation.offset + place.offset
+    allocation, offset = place.storage.allocation, place.offset
+    while allocation.parent is not None:
+        allocation, offset = allocation.parent, offset + allocation.offset
+    return allocation, offset
 
 
-def _refuse_overlap(transfer: Transfer) -> None:
+def refuse_overlap(transfer: Transfer) -> None:
     target, source, region, _ = transfer
     (home, to), (other_home, start) = _position(target), _position(source)
     if home is not other_home:
         return
-    if not -_span(region, target.pitches) < to - start < _span(region, source.pitches):
+    if not -span_of(region, target.pitches) < to - start < span_of(region, source.pitches):
         return
     if region[1:] != (1, 1):
         # Rows can interleave without touching: look at the source rows around each target row.

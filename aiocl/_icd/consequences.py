@@ -25,6 +25,7 @@ _POINTERS_AT = {
     **dict.fromkeys(("clSVMFree", "clEnqueueSVMMemFill", "clEnqueueSVMUnmap"), (1,)),
     **dict.fromkeys(("clEnqueueReadBuffer", "clEnqueueWriteBuffer"), (5,)),
     **dict.fromkeys(("clEnqueueReadBufferRect", "clEnqueueWriteBufferRect"), (10,)),
+    **dict.fromkeys(("clEnqueueReadImage", "clEnqueueWriteImage"), (7,)),
     "clEnqueueUnmapMemObject": (2,),
     "clEnqueueSVMMemcpy": (2, 3),
     "clEnqueueSVMMap": (3,),
@@ -48,6 +49,8 @@ def remember(function: Function, words: Sequence[int], kernel: KernelHandle | No
         _left_handles.update([(kind, 0), (kind, load_word(words[at]))])
     if (at := _SIZE_OF_RESULT_AT.get(function.name)) is not None:
         _missing_sizes.add(min(words[at], _FARTHEST_FROM_NULL))
+    elif function.name == "clEnqueueMapImage":
+        _missing_sizes.add(0)
     if kernel is not None and function.name.startswith("clSetKernelArg"):
         kernel.had_argument_refused = True
 

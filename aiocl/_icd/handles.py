@@ -19,7 +19,7 @@ from aiocl._run import Unreleased
 _QUARANTINE = 1 << 16  # An address is reused only after this many others of its kind.
 _BLOCK = 1 << 10  # Addresses are allocated this many at a time.
 _RELEASES = {"queue": "clReleaseCommandQueue", "mem": "clReleaseMemObject", "svm": "clSVMFree"}
-_NOUNS = {"queue": "command queue", "mem": "buffer", "svm": "SVM allocation"}
+_NOUNS = {"queue": "command queue", "svm": "SVM allocation"}
 
 
 class BadHandle(Error):
@@ -188,8 +188,11 @@ class Handle:
         self._holds -= 1
         self._destroy_if_unused()
 
-    def describe(self) -> str:
+    def noun(self) -> str:
         return _NOUNS.get(self.kind, self.kind)
+
+    def describe(self) -> str:
+        return self.noun()
 
     def identity(self) -> object:
         """What tells it from others of its kind, if a program may well keep one of each."""
@@ -197,14 +200,13 @@ class Handle:
 
     def as_unreleased(self) -> Unreleased:
         release = _RELEASES.get(self.kind, f"clRelease{self.kind.title()}")
-        noun = _NOUNS.get(self.kind, self.kind)
         return Unreleased(
             self.address,
             self.describe(),
             self.references,
             release,
             self.kernel_name,
-            noun,
+            self.noun(),
             self.identity(),
         )
 

@@ -29,9 +29,9 @@ _MISTAKES = {
     *(ErrorCode.INVALID_KERNEL_ARGS, ErrorCode.INVALID_WORK_DIMENSION),
     *(ErrorCode.INVALID_GLOBAL_OFFSET, ErrorCode.INVALID_EVENT_WAIT_LIST, ErrorCode.INVALID_EVENT),
     *(ErrorCode.INVALID_CONTEXT, ErrorCode.INVALID_MEM_OBJECT, ErrorCode.MEM_COPY_OVERLAP),
-    ErrorCode.INVALID_VALUE,
+    *(ErrorCode.INVALID_VALUE, ErrorCode.INVALID_SAMPLER, ErrorCode.IMAGE_FORMAT_MISMATCH),
 }
-_HOST_ACCESSES = ("clEnqueueReadBuffer", "clEnqueueWriteBuffer", "clEnqueueMapBuffer")
+_HOST_ACCESSES = ("clEnqueueRead", "clEnqueueWrite", "clEnqueueMap")
 _NO_FAULT_OF_THE_CALL = (CommandError, InheritedContextError)
 _LAUNCHES = ("clEnqueueNDRangeKernel", "clEnqueueTask")
 _LIMITS = {
@@ -72,8 +72,10 @@ def _is_wrong(function: Function, words: Sequence[int], error: Error) -> bool:
         return False
     if isinstance(error, BadHandle):  # Clean-up code often releases what it never made.
         return bool(error.address) or not name.startswith(("clRelease", "clRetain"))
-    if name.startswith("clCreateBuffer"):
-        return code in (ErrorCode.INVALID_VALUE, ErrorCode.INVALID_HOST_PTR) and _contradicts(words)
+    if name.startswith(("clCreateBuffer", "clCreateImage")):
+        flags, host = words[2 if name.endswith("Properties") else 1], words[-2]
+        is_about_those = code in (ErrorCode.INVALID_VALUE, ErrorCode.INVALID_HOST_PTR)
+        return is_about_those and _contradicts(flags, host)
     if name.startswith("clCreateCommandQueue"):
         return code == ErrorCode.INVALID_DEVICE
     if name.startswith("clCreateKernel") and code == ErrorCode.INVALID_PROGRAM_EXECUTABLE:
@@ -91,9 +93,8 @@ def _is_wrong(function: Function, words: Sequence[int], error: Error) -> bool:
     return code in _MISTAKES and name.startswith(_PLAIN_CALLS)
 
 
-def _contradicts(words: Sequence[int]) -> bool:
-    """Whether a new buffer's flags exclude each other, or disagree with its host pointer."""
-    flags, _, host, _ = words[-4:]
+def _contradicts(flags: int, host: int) -> bool:
+    """Whether new memory's flags exclude each other, or disagree with its host pointer."""
     needs_host = flags & (MemFlags.USE_HOST_PTR | MemFlags.COPY_HOST_PTR).value
     has_clash = any((flags & group.value).bit_count() > 1 for group in _EXCLUSIVE_FLAGS)
     return has_clash or bool(needs_host) != bool(host)

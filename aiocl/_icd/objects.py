@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from aiocl._host import (
     Buffer,
     Event,
+    Image,
     Kernel,
     Program,
     Queue,
@@ -14,7 +15,7 @@ from aiocl._host import (
 )
 from aiocl._icd.handles import Handle
 from aiocl._icd.sessions import Session
-from aiocl._model import Device, ErrorCode, MemFlags
+from aiocl._model import Device, Error, ErrorCode, MemFlags, Sampler
 
 Properties = dict[int, int] | None
 
@@ -69,22 +70,40 @@ class QueueHandle(Handle, kind="queue", invalid=ErrorCode.INVALID_COMMAND_QUEUE)
 class MemHandle(Handle, kind="mem", invalid=ErrorCode.INVALID_MEM_OBJECT):
     def __init__(
         self,
-        buffer: Buffer,
+        memory: Buffer | Image,
         context: ContextHandle,
         flags: int,
         properties: Properties = None,
         parent: "MemHandle | None" = None,
     ) -> None:
-        self.buffer = buffer
+        self.memory = memory
+        self.is_image = isinstance(memory, Image)
         self.context = context
         self.properties = properties
         self.flags = flags
         self.parent = parent
         self.has_destructors = False
+        self.given_pitches = 0, 0
+        """The row pitch and the slice pitch that an image was made with."""
         super().__init__(parent or context)
 
+    @property
+    def buffer(self) -> Buffer:
+        if isinstance(self.memory, Buffer):
+            return self.memory
+        raise Error(f"the {self.describe()} is not a buffer", ErrorCode.INVALID_MEM_OBJECT)
+
+    @property
+    def image(self) -> Image:
+        if isinstance(self.memory, Image):
+            return self.memory
+        raise Error(f"the {self.describe()} is not an image", ErrorCode.INVALID_MEM_OBJECT)
+
+    def noun(self) -> str:
+        return "image" if self.is_image else "buffer"
+
     def describe(self) -> str:
-        return f"buffer of {self.buffer.nbytes} bytes"
+        return f"{self.noun()} of {self.memory.nbytes} bytes"
 
     def released(self) -> None:
         if self.flags & MemFlags.USE_HOST_PTR:
@@ -95,8 +114,8 @@ class MemHandle(Handle, kind="mem", invalid=ErrorCode.INVALID_MEM_OBJECT):
         # destructor callbacks, so if it has any, the kernels let go of it.
         if self.has_destructors:
             for kernel in list(KernelHandle.live.values()):
-                unset_arguments(kernel.kernel, self.buffer)
-        self.buffer.release()
+                unset_arguments(kernel.kernel, self.memory)
+        self.memory.release()
 
 
 class SVMHandle(Handle, kind="svm", invalid=ErrorCode.INVALID_VALUE):
@@ -134,7 +153,7 @@ class KernelHandle(Handle, kind="kernel", invalid=ErrorCode.INVALID_KERNEL):
         self.parameters = signature_of(kernel).parameters
         self.had_argument_refused = False
         self.buffers: dict[int, int] = {}
-        """The address of the handle that each pointer argument was set to, by its index."""
+        """The address of the handle that each pointer or image was set to, by its index."""
         super().__init__(program)
 
     def describe(self) -> str:
@@ -157,4 +176,11 @@ class EventHandle(Handle, kind="event", invalid=ErrorCode.INVALID_EVENT):
 
 
 class SamplerHandle(Handle, kind="sampler", invalid=ErrorCode.INVALID_SAMPLER):
-    """No sampler is ever made, so every sampler handle is refused as invalid."""
+    def __init__(self, sampler: Sampler, context: ContextHandle, properties: Properties) -> None:
+        self.sampler = sampler
+        self.context = context
+        self.properties = properties
+        super().__init__(context)
+
+    def identity(self) -> object:
+        return self.sampler

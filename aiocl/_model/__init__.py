@@ -12,6 +12,7 @@ are loaded only where they are needed: `capi`, the tables of the C API, and `pro
 from typing import TYPE_CHECKING
 
 from aiocl._model.enums import (
+    AccessQualifier,
     AddressSpace,
     BinaryType,
     BuildStatus,
@@ -63,6 +64,7 @@ from aiocl._model.validation import (
     invalid,
     known_flags,
     listed,
+    member_of,
     natural,
 )
 from aiocl._model.version import release
@@ -71,7 +73,7 @@ from aiocl._model.weak import WeakTable, drop_with
 if TYPE_CHECKING:
     from aiocl._model.artifact import Artifact, SubGroupInfo, WorkGroupInfo
     from aiocl._model.check_settings import Checks, scrutiny_of, with_project_rules
-    from aiocl._model.device import Device, reported_parameter_size, target_of
+    from aiocl._model.device import IMAGE_LIMITS, Device, reported_parameter_size, target_of
     from aiocl._model.extensions import EXTENSIONS, SUB_GROUP_EXTENSIONS
     from aiocl._model.finding_kinds import FindingKind
     from aiocl._model.finding_reports import describe, listing, write_json
@@ -84,6 +86,17 @@ if TYPE_CHECKING:
         findings_raised_in,
         key_of,
         note_findings,
+    )
+    from aiocl._model.images import (
+        AddressingMode,
+        ChannelOrder,
+        ChannelType,
+        FilterMode,
+        ImageFormat,
+        ImageLayout,
+        ImageType,
+        Sampler,
+        span_of,
     )
     from aiocl._model.machine import cpu_count, memory_bytes
     from aiocl._model.memory import (
@@ -100,6 +113,7 @@ if TYPE_CHECKING:
         Access,
         Argument,
         Fill,
+        FillImage,
         Free,
         Launch,
         Map,
@@ -108,6 +122,7 @@ if TYPE_CHECKING:
         Transfer,
         Unmap,
         accesses,
+        image_in,
     )
     from aiocl._model.sarif import write_sarif
     from aiocl._model.signature import (
@@ -119,7 +134,7 @@ if TYPE_CHECKING:
         ParameterKind,
     )
     from aiocl._model.suppressions import Suppressions
-    from aiocl._model.target import KNOWN_VERSIONS, LanguageVersion, Limits, Target
+    from aiocl._model.target import IMAGES, KNOWN_VERSIONS, LanguageVersion, Limits, Target
 else:
     # Defining classes takes time. The `aiocl` command starts with few of these, and a context
     # without checks needs no findings.
@@ -127,7 +142,7 @@ else:
         __name__,
         {
             "artifact": ("Artifact", "SubGroupInfo", "WorkGroupInfo"),
-            "device": ("Device", "reported_parameter_size", "target_of"),
+            "device": ("IMAGE_LIMITS", "Device", "reported_parameter_size", "target_of"),
             "extensions": ("EXTENSIONS", "SUB_GROUP_EXTENSIONS"),
             "findings": (
                 *("CheckError", "Finding", "Findings"),
@@ -136,6 +151,10 @@ else:
             "check_settings": ("Checks", "scrutiny_of", "with_project_rules"),
             "finding_kinds": ("FindingKind",),
             "finding_reports": ("describe", "listing", "write_json"),
+            "images": (
+                *("AddressingMode", "ChannelOrder", "ChannelType", "FilterMode", "ImageFormat"),
+                *("ImageLayout", "ImageType", "Sampler", "span_of"),
+            ),
             "sarif": ("write_sarif",),
             "suppressions": ("Suppressions",),
             "machine": ("cpu_count", "memory_bytes"),
@@ -144,19 +163,21 @@ else:
                 *("Staging", "Storage"),
             ),
             "operations": (
-                *("Fill", "Free", "Launch", "Map", "Migrate", "Transfer", "Unmap"),
-                *("Access", "Argument", "PrintCapture", "accesses"),
+                *("Fill", "FillImage", "Free", "Launch", "Map", "Migrate", "Transfer", "Unmap"),
+                *("Access", "Argument", "PrintCapture", "accesses", "image_in"),
             ),
             "signature": (
                 *("DeclaredParameter", "KernelSignature", "ParameterKind"),
                 *("POINTER", "IRAddressSpace", "Layout"),
             ),
-            "target": ("KNOWN_VERSIONS", "LanguageVersion", "Limits", "Target"),
+            "target": ("IMAGES", "KNOWN_VERSIONS", "LanguageVersion", "Limits", "Target"),
         },
     )
 
 __all__ = [
     "EXTENSIONS",
+    "IMAGES",
+    "IMAGE_LIMITS",
     "KNOWN_VERSIONS",
     "LIMIT_FIELDS",
     "POINTER",
@@ -164,13 +185,17 @@ __all__ = [
     "SUB_GROUP_SIZES",
     "UNKNOWN_SITE",
     "Access",
+    "AccessQualifier",
     "AddressSpace",
+    "AddressingMode",
     "Allocation",
     "AllocationKind",
     "Argument",
     "Artifact",
     "BinaryType",
     "BuildStatus",
+    "ChannelOrder",
+    "ChannelType",
     "CheckError",
     "Checks",
     "CommandCancelled",
@@ -183,12 +208,17 @@ __all__ = [
     "Error",
     "ErrorCode",
     "Fill",
+    "FillImage",
+    "FilterMode",
     "Finding",
     "FindingKind",
     "Findings",
     "Free",
     "HangError",
     "IRAddressSpace",
+    "ImageFormat",
+    "ImageLayout",
+    "ImageType",
     "KernelFault",
     "KernelSignature",
     "LanguageVersion",
@@ -208,6 +238,7 @@ __all__ = [
     "RangeIndex",
     "Reference",
     "SVMCapabilities",
+    "Sampler",
     "Scrutiny",
     "Semantics",
     "Site",
@@ -245,12 +276,14 @@ __all__ = [
     "findings_raised_in",
     "format_site",
     "format_stack",
+    "image_in",
     "invalid",
     "key_of",
     "known_flags",
     "listed",
     "listing",
     "load_on_demand",
+    "member_of",
     "memory_bytes",
     "named_code",
     "natural",
@@ -262,6 +295,7 @@ __all__ = [
     "reported_parameter_size",
     "scrutiny_of",
     "site_of_frames",
+    "span_of",
     "stack_of",
     "target_of",
     "with_project_rules",

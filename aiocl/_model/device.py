@@ -13,7 +13,7 @@ from aiocl._model.errors import Error
 from aiocl._model.extensions import EXTENSIONS
 from aiocl._model.machine import cpu_count, memory_bytes
 from aiocl._model.semantics import Semantics, check_sub_group_size
-from aiocl._model.target import FEATURES, SUB_GROUPS, VERSIONS, Limits, Target, target_with
+from aiocl._model.target import FEATURES, IMAGES, SUB_GROUPS, VERSIONS, Limits, Target, target_with
 
 MAX_GROUP_SIZE = 1024
 MAX_LOCAL_BYTES = 1 << 20
@@ -21,6 +21,17 @@ _AMPLE_PARAMETER_BYTES = 1 << 30
 _UNLIMITED = (
     *("compute_units", "global_mem_size", "max_mem_alloc_size"),
     *("max_constant_buffer_size", "max_constant_args", "max_parameter_size"),
+)
+_MOST_PIXELS = 1 << 30  # The built-ins clamp coordinates to this.
+IMAGE_LIMITS = (
+    *("image_max_array_size", "image_max_buffer_size"),
+    *("image_pitch_alignment", "image_base_address_alignment"),
+    *("max_read_image_args", "max_write_image_args", "max_read_write_image_args", "max_samplers"),
+)
+"""The fields that have the names of their queries in the C API."""
+_LISTS = (
+    *("opencl_c_features", "extensions"),
+    *("max_work_item_sizes", "image2d_max_size", "image3d_max_size"),
 )
 _TYPES = {"name": str, "vendor": str, "type": DeviceType, "svm_capabilities": SVMCapabilities}
 
@@ -54,6 +65,19 @@ class Device:
         | SVMCapabilities.FINE_GRAIN_BUFFER
         | SVMCapabilities.ATOMICS
     )
+    image_support: bool = True
+    image2d_max_size: Sequence[int] = (16384,) * 2
+    image3d_max_size: Sequence[int] = (2048,) * 3
+    image_max_array_size: int = 2048
+    image_max_buffer_size: int = 1 << 27
+    image_pitch_alignment: int = 32
+    """Pixels that the rows of a 2D image from a buffer must be a multiple of apart."""
+    image_base_address_alignment: int = 32
+    """Pixels that the address of such a buffer's host memory must be a multiple of."""
+    max_read_image_args: int = 128
+    max_write_image_args: int = 64
+    max_read_write_image_args: int = 64
+    max_samplers: int = 16
     _is_interpreter: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -62,7 +86,7 @@ class Device:
         except (TypeError, ValueError):
             raise Error("versions are pairs, such as (1, 2)", ErrorCode.INVALID_VALUE) from None
         object.__setattr__(self, "opencl_c_versions", tuple(versions))
-        for name in ("opencl_c_features", "extensions", "max_work_item_sizes"):
+        for name in _LISTS:
             items = getattr(self, name)
             if isinstance(items, str) or not isinstance(items, Iterable):
                 raise Error(f"{name} must be a list, not {items!r}", ErrorCode.INVALID_VALUE)
@@ -88,12 +112,17 @@ class Device:
     def _check_limits(self) -> None:
         """Refuse what the interpreter cannot do."""
         sizes = self.max_work_item_sizes
+        if (len(self.image2d_max_size), len(self.image3d_max_size)) != (2, 3):
+            raise Error("image2d_max_size has 2 sizes, image3d_max_size 3", ErrorCode.INVALID_VALUE)
         for name, value, most in (
             ("max_work_group_size", self.max_work_group_size, MAX_GROUP_SIZE),
             *(("max_work_item_sizes", size, MAX_GROUP_SIZE) for size in sizes),
             ("the length of max_work_item_sizes", len(sizes), 3),
             ("local_mem_size", self.local_mem_size, MAX_LOCAL_BYTES),
             ("buffer_alignment", self.buffer_alignment, 4096),
+            *(("image2d_max_size", size, _MOST_PIXELS) for size in self.image2d_max_size),
+            *(("image3d_max_size", size, _MOST_PIXELS) for size in self.image3d_max_size),
+            *((name, getattr(self, name), _MOST_PIXELS) for name in IMAGE_LIMITS),
             *((name, getattr(self, name), 2**63) for name in _UNLIMITED),
         ):
             if not (isinstance(value, Integral) and 1 <= int(value) <= most):
@@ -106,10 +135,12 @@ class Device:
                 )
             object.__setattr__(self, name, kind(value))
         size = check_sub_group_size(self.sub_group_size)
-        features = [name for name in self.opencl_c_features if size or name != SUB_GROUPS]
+        is_wanted = {SUB_GROUPS: size, IMAGES: self.image_support}
+        features = [name for name in self.opencl_c_features if is_wanted.get(name, True)]
+        object.__setattr__(self, "image_support", IMAGES in features)
         object.__setattr__(self, "opencl_c_features", features)
         object.__setattr__(self, "sub_group_size", size if SUB_GROUPS in features else 0)
-        # Doubles have two names, and leaving out either removes the other too.
+        # Leaving out one name can remove others too.
         target = target_of(self)
         object.__setattr__(self, "extensions", tuple(row.name for row in target.extensions))
         object.__setattr__(self, "opencl_c_features", target.features)

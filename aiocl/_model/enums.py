@@ -89,7 +89,13 @@ class CommandType(IntEnum):
     READ_BUFFER = 0x11F3
     WRITE_BUFFER = 0x11F4
     COPY_BUFFER = 0x11F5
+    READ_IMAGE = 0x11F6
+    WRITE_IMAGE = 0x11F7
+    COPY_IMAGE = 0x11F8
+    COPY_IMAGE_TO_BUFFER = 0x11F9
+    COPY_BUFFER_TO_IMAGE = 0x11FA
     MAP_BUFFER = 0x11FB
+    MAP_IMAGE = 0x11FC
     UNMAP_MEM_OBJECT = 0x11FD
     MARKER = 0x11FE
     READ_BUFFER_RECT = 0x1201
@@ -99,6 +105,7 @@ class CommandType(IntEnum):
     BARRIER = 0x1205
     MIGRATE_MEM_OBJECTS = 0x1206
     FILL_BUFFER = 0x1207
+    FILL_IMAGE = 0x1208
     SVM_FREE = 0x1209
     SVM_MEMCPY = 0x120A
     SVM_MEMFILL = 0x120B
@@ -152,6 +159,15 @@ class AddressSpace(IntEnum):
     PRIVATE = 0x119E
 
 
+class AccessQualifier(IntEnum):
+    """What a kernel may do with an image parameter; `NONE` for any other."""
+
+    READ_ONLY = 0x11A0
+    WRITE_ONLY = 0x11A1
+    READ_WRITE = 0x11A2
+    NONE = 0x11A3
+
+
 class TypeQualifier(IntFlag):
     """The qualifiers of a pointer parameter."""
 
@@ -182,7 +198,7 @@ class SVMCapabilities(IntFlag):
 
 
 class MemFlags(IntFlag):
-    """Who may access a buffer or an SVM allocation, and where its memory comes from."""
+    """Who may access a buffer, an image or an SVM allocation, and where its memory comes from."""
 
     NONE = 0
     READ_WRITE = 1 << 0
@@ -196,6 +212,8 @@ class MemFlags(IntFlag):
     HOST_NO_ACCESS = 1 << 9
     SVM_FINE_GRAIN_BUFFER = 1 << 10
     SVM_ATOMICS = 1 << 11
+    KERNEL_READ_AND_WRITE = 1 << 12
+    """Asks `image_formats` for those of `read_write` images. No memory has this flag."""
 
 
 class MapFlags(IntFlag):

@@ -1,24 +1,28 @@
 """Memory as the scheduler, the backends and the observers see it.
 
-A buffer or an SVM allocation is two objects. Its `Storage` keeps the memory alive, and its
-`Allocation` only describes it, so that a tool can remember memory without delaying its release.
+A buffer, an image or an SVM allocation is two objects. Its `Storage` keeps the memory alive, and
+its `Allocation` only describes it, so that a tool can remember memory without delaying its release.
 """
 
 from __future__ import annotations
 
 import enum
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aiocl._model.enums import MapFlags, MemFlags
 from aiocl._model.serials import next_serial
 from aiocl._model.site import Site, format_site
 from aiocl._model.text import printable
 
+if TYPE_CHECKING:
+    from aiocl._model.images import ImageLayout
+
 
 class AllocationKind(enum.StrEnum):
     BUFFER = "buffer"
     SUB_BUFFER = "sub-buffer"
+    IMAGE = "image"
     SVM = "SVM allocation"
 
 
@@ -32,6 +36,7 @@ class Allocation:
     label: str | None
     site: Site
     parent: Allocation | None = None
+    """What a sub-buffer is a part of, or an image was made from."""
     offset: int = 0
     """Where a sub-buffer starts in its parent."""
     address: int = 0
@@ -44,11 +49,13 @@ class Allocation:
     """The address of the host's memory that the program lent to a buffer, or 0."""
     freed_at: Site | None = None
     """Where in the program an SVM allocation was freed."""
+    image: ImageLayout | None = None
     serial: int = field(default_factory=next_serial)
 
     def __str__(self) -> str:
         named = f" `{printable(self.label)}`" if self.label else ""
-        return f"the {self.kind}{named} made at {format_site(self.site)} ({self.size} bytes)"
+        size = self.image or f"{self.size} bytes"
+        return f"the {self.kind}{named} made at {format_site(self.site)} ({size})"
 
 
 @dataclass(eq=False, slots=True, weakref_slot=True)
@@ -78,7 +85,7 @@ class Storage:
     def home(self) -> tuple[Allocation, int]:
         """The allocation that holds these bytes, and where in it they start.
 
-        That is another one for a sub-buffer, and for a buffer that uses SVM in place.
+        That is another one for whatever has a parent, and for a buffer that uses SVM in place.
         """
         storage, start = self, 0
         while isinstance(owner := storage.owner, Storage):
@@ -118,12 +125,28 @@ class Place(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class MappedRange:
-    """One mapped range. A driver sets `address` when it maps, and the checks may change it."""
+    """One mapped range. A driver sets `address` when it maps, and the checks may change it.
+
+    The part of an image that is mapped has gaps between its rows, and `size` counts those too.
+    """
 
     storage: Storage
     offset: int
     size: int
     flags: MapFlags
     address: int
+    rows: tuple[int, int, int] | None = None
+    """For an image: the bytes in a row, the rows, and the slices."""
+    pitches: tuple[int, int] = (0, 0)
+    """Those of the rows at `address`. A driver may choose others than the image has."""
     is_open_in_driver: bool = False
     """Whether a driver has been given its map, and not yet its unmap."""
+
+    @property
+    def place(self) -> Place:
+        image = self.storage.allocation.image
+        return Place(self.storage, self.offset, image.pitches if image else (0, 0))
+
+    @property
+    def region(self) -> tuple[int, int, int]:
+        return self.rows or (self.size, 1, 1)

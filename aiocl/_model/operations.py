@@ -11,11 +11,13 @@ from typing import NamedTuple
 
 from aiocl._model.artifact import Artifact
 from aiocl._model.enums import MemFlags, MigrationFlags
+from aiocl._model.images import ImageLayout, Sampler
 from aiocl._model.memory import MappedRange, Place, Storage
 from aiocl._model.signature import DeclaredParameter, KernelSignature
 
-Argument = bytes | Place | int
-"""A value's bytes, a pointer (NULL is `Place(None, 0)`), or a size of local memory."""
+Argument = bytes | Place | int | Sampler
+"""A value's bytes, an image or a pointer (NULL is `Place(None, 0)`), a size of local memory, or a
+sampler."""
 
 
 @dataclass(eq=False, slots=True)
@@ -54,6 +56,15 @@ class Fill(NamedTuple):
     size: int
 
 
+class FillImage(NamedTuple):
+    target: Place
+    region: tuple[int, int, int]
+    colour: bytes
+    """Four floats or integers, as `clEnqueueFillImage` takes them."""
+    pixel: bytes
+    """That colour in the image's format."""
+
+
 class Map(NamedTuple):
     mapping: MappedRange
 
@@ -81,22 +92,30 @@ class Access(NamedTuple):
     writes: bool
 
 
+def image_in(argument: Argument) -> ImageLayout | None:
+    """The image that an argument is, or that a place is in."""
+    storage = argument.storage if isinstance(argument, Place) else None
+    return storage.allocation.image if storage else None
+
+
 def accesses(operation: object) -> list[Access]:
     """The memory that an operation may touch.
 
-    A kernel counts for the whole of each argument, and as writing those that are neither `const`
-    nor READ_ONLY. A map of fine-grained SVM touches nothing, since the host may use it without one.
+    A kernel counts for the whole of each argument, and as writing those that are not `const`,
+    `read_only` or READ_ONLY. A map of fine-grained SVM touches nothing, since the host may use it
+    without one.
     """
     match operation:
         case Transfer(target, source, region):
             return [Access(source, region, False), Access(target, region, True)]
         case Fill(target, _, size):
             return [Access(target, (size, 1, 1), True)]
+        case FillImage(target, region):
+            return [Access(target, region, True)]
         case Map(mapping) | Unmap(mapping):
             if mapping.storage.allocation.flags & MemFlags.SVM_FINE_GRAIN_BUFFER:
                 return []
-            place = Place(mapping.storage, mapping.offset)
-            return [Access(place, (mapping.size, 1, 1), mapping.flags != mapping.flags.READ)]
+            return [Access(mapping.place, mapping.region, mapping.flags != mapping.flags.READ)]
         case Free(storages):
             return [_whole(storage, True) for storage in storages]
         case Launch():
@@ -111,7 +130,8 @@ def accesses(operation: object) -> list[Access]:
 
 def _may_write(parameter: DeclaredParameter, storage: Storage) -> bool:
     is_const = "const" in parameter.qualifiers or parameter.address_space.name == "CONSTANT"
-    return not (is_const or storage.allocation.flags & MemFlags.READ_ONLY)
+    is_read_only = parameter.access == "read_only" or storage.allocation.flags & MemFlags.READ_ONLY
+    return not (is_const or is_read_only)
 
 
 def _whole(storage: Storage, writes: bool) -> Access:

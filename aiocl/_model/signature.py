@@ -32,6 +32,8 @@ class ParameterKind(enum.StrEnum):
     STRUCT = "struct"  # or a union
     POINTER = "pointer"  # to global or constant memory
     LOCAL = "local"
+    IMAGE = "image"
+    SAMPLER = "sampler"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class DeclaredParameter:
     vector's declared number of components, and 1 for every other kind. `layout` describes the
     value or, for a pointer, the scalar or vector that it points to (None for anything else).
     `alignment` is what an installed driver's code assumes of the address that a pointer is given.
+    An image has its `access` qualifier, and as `image_type` its type's name, through any typedef.
     """
 
     name: str
@@ -53,6 +56,8 @@ class DeclaredParameter:
     layout: Layout | None
     width: int = 1
     alignment: int = 1
+    access: str = ""  # "read_only", "write_only" or "read_write"
+    image_type: str = ""
 
     @cached_property
     def dtype(self) -> np.dtype[Any] | None:

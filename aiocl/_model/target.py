@@ -56,30 +56,43 @@ KNOWN_VERSIONS = {
 
 VERSIONS = tuple(row for row in KNOWN_VERSIONS.values() if row.number <= (3, 0))
 
+IMAGES = "__opencl_c_images"
 SUB_GROUPS = "__opencl_c_subgroups"
 
 FEATURES = (
+    "__opencl_c_3d_image_writes",
     "__opencl_c_atomic_order_acq_rel",
     "__opencl_c_atomic_order_seq_cst",
     "__opencl_c_atomic_scope_all_devices",
     "__opencl_c_atomic_scope_device",
     "__opencl_c_fp64",
     "__opencl_c_generic_address_space",
+    IMAGES,
     "__opencl_c_int64",
     "__opencl_c_integer_dot_product_input_4x8bit",
     "__opencl_c_integer_dot_product_input_4x8bit_packed",
     "__opencl_c_program_scope_global_variables",
+    "__opencl_c_read_write_images",
     SUB_GROUPS,
     "__opencl_c_work_group_collective_functions",
 )
+_DOUBLES = ("cl_khr_fp64", "__opencl_c_fp64")
+_3D_WRITES = ("cl_khr_3d_image_writes", "__opencl_c_3d_image_writes")
+_OF_IMAGES = ("__opencl_c_read_write_images", "cl_khr_depth_images", "cl_khr_image2d_from_buffer")
+# What a device must also list, in order to keep an extension or a feature.
+_NEEDS = {
+    **dict.fromkeys(_DOUBLES, _DOUBLES),
+    **dict.fromkeys(_3D_WRITES, (*_3D_WRITES, IMAGES)),
+    **dict.fromkeys(_OF_IMAGES, (IMAGES,)),
+    **dict.fromkeys(SUB_GROUP_EXTENSIONS, (SUB_GROUPS,)),
+}
 
 
 @dataclass(frozen=True)
 class Target:
     """The compiler's view of a device. Narrow or extend it with `dataclasses.replace`.
 
-    Doubles need both `cl_khr_fp64` and `__opencl_c_fp64`: leaving out either removes both.
-    Leaving out `__opencl_c_subgroups` removes the extensions for sub-groups.
+    Leaving out an extension or a feature also removes those that need it, or are its other name.
     `macros` are defined in every program, as a driver defines its own. Some drivers accept a
     struct argument that holds a pointer under fewer versions than the specification does:
     `pointer_argument_versions` lists those.
@@ -96,18 +109,10 @@ class Target:
     def __post_init__(self) -> None:
         if not self.versions:
             raise ValueError("a device must list at least one OpenCL C version")
-        if not self.has_doubles:
-            extensions = tuple(row for row in self.extensions if row.name != "cl_khr_fp64")
-            features = tuple(name for name in self.features if name != "__opencl_c_fp64")
-            object.__setattr__(self, "extensions", extensions)
-            object.__setattr__(self, "features", features)
-        if not self.has(SUB_GROUPS):
-            rows = tuple(row for row in self.extensions if row.name not in SUB_GROUP_EXTENSIONS)
-            object.__setattr__(self, "extensions", rows)
-
-    @property
-    def has_doubles(self) -> bool:
-        return self.has("__opencl_c_fp64") and self.has("cl_khr_fp64")
+        lost = {name for name, needed in _NEEDS.items() if not all(map(self.has, needed))}
+        extensions = tuple(row for row in self.extensions if row.name not in lost)
+        object.__setattr__(self, "extensions", extensions)
+        object.__setattr__(self, "features", tuple(n for n in self.features if n not in lost))
 
     def has(self, name: str) -> bool:
         """Whether it lists an extension or a feature."""

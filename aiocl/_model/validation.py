@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable
-from enum import IntFlag
+from enum import IntEnum, IntFlag
 from typing import Any, TypeVar
 
 from aiocl._model.enums import ErrorCode
@@ -10,6 +10,7 @@ from aiocl._model.errors import Error
 
 Flags = TypeVar("Flags", bound=IntFlag)
 Item = TypeVar("Item")
+Member = TypeVar("Member", bound=IntEnum)
 
 
 def invalid(message: str) -> Error:
@@ -32,6 +33,14 @@ def known_flags(value: Any, allowed: Flags, name: str = "flags") -> Flags:
     if bits & ~int(allowed):
         raise invalid(f"{name} may hold only {allowed.name}, not {bits:#x}")
     return type(allowed)(bits)
+
+
+def member_of(kind: type[Member], value: Any, code: int = ErrorCode.INVALID_VALUE) -> Member:
+    try:
+        return kind(value)
+    except ValueError:
+        shown = f"{value:#x}" if type(value) is int else repr(value)
+        raise Error(f"{shown} is not a member of {kind.__name__}", code) from None
 
 
 def at_most_one(flags: IntFlag, group: IntFlag) -> None:

@@ -8,7 +8,7 @@ from importlib import resources
 import pytest
 from builtin_harness import ENABLE_HALF, REALS, WIDTHS, WITH_HALF, suffix
 
-from aiocl._compiler import library
+from aiocl._compiler import ir, library
 from aiocl._model import SUB_GROUP_EXTENSIONS
 from aiocl._model.target import EXTENSIONS, FEATURES
 
@@ -152,12 +152,12 @@ def parameters(function_type):
     ]
 
 
-def signature(ir):
+def signature(text):
     """The result and parameter types in a `declare` or a `define`."""
     types = (
         r"<\d+ x \w+>|ptr(?: addrspace\(\d\))?|target\(.*?\)|\b(?:void|half|float|double|i\d+)\b"
     )
-    head = re.sub(r"\b(range|nofpclass|initializes)\(+[^)]*\)+", "", ir.partition("\n")[0])
+    head = re.sub(r"\b(range|nofpclass|initializes)\(+[^)]*\)+", "", text.partition("\n")[0])
     return re.findall(types, re.sub(r"@\w+", "", head))
 
 
@@ -186,10 +186,38 @@ def test_every_overload_resolves(version, generic):
     resolved = library.resolve(used)
     assert not used.keys() - resolved.keys()
     assert not {symbol for symbol, types in used.items() if signature(resolved[symbol]) != types}
-    undefined = {symbol for symbol, ir in resolved.items() if ir.startswith("declare")}
+    undefined = {symbol for symbol, text in resolved.items() if text.startswith("declare")}
     assert all(symbol.startswith(("llvm.", "__aiocl_")) for symbol in undefined)
 
 
 def test_a_link_gets_only_what_it_uses():
     resolved = library.resolve(["_Z3sinf", "printf", "users_own"])
     assert resolved.keys() == {"_Z3sinf", "__aiocl_sin_f32"}
+
+
+def test_every_overload_for_images_resolves():
+    names = [f"{verb}_image{end}" for verb in ("read", "write") for end in ("f", "h", "i", "ui")]
+    queries = (
+        "width",
+        "height",
+        "depth",
+        "dim",
+        "array_size",
+        "channel_order",
+        "channel_data_type",
+    )
+    overloads = declared_overloads(names + [f"get_image_{one}" for one in queries], "CL3.0", True)
+    source = "".join(
+        f"void f{name}{number}({', '.join(f'{type} p{i}' for i, type in enumerate(types))})"
+        f"{{ {name}({', '.join(f'p{i}' for i in range(len(types)))}); }}\n"
+        for name, candidates in overloads.items()
+        for number, types in enumerate(candidates)
+    )
+    result = clang(source, "CL3.0", True, "-O0", "-emit-llvm", "-o", "-")
+    assert result.returncode == 0, result.stderr[:2000]
+    plain = ir.with_plain_handles(result.stdout.encode()).decode()
+    used = {m[1]: signature(m[0]) for m in re.finditer(r"^declare .*?@(\w+)\(.*", plain, re.M)}
+    assert len(used) == sum(map(len, overloads.values())) > 250
+    for is_checked in (False, True):
+        resolved = library.resolve(used, is_checked)
+        assert {symbol: signature(resolved.get(symbol, "")) for symbol in used} == used

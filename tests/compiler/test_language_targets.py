@@ -25,7 +25,7 @@ def holds(condition):
 )
 def test_version_macros(options, number):
     condition = f"__OPENCL_C_VERSION__ == {number} && __OPENCL_VERSION__ == 300"
-    assert compiled(holds(f"{condition} && !defined(__IMAGE_SUPPORT__)"), options).log == ""
+    assert compiled(holds(f"{condition} && __IMAGE_SUPPORT__"), options).log == ""
 
 
 def test_a_version_newer_than_the_api_is_one_more_row():
@@ -54,11 +54,13 @@ def test_an_extension_has_a_macro_and_a_pragma_exactly_if_it_affects_the_languag
     warned = {row.name for row in rows if f"'{row.name}'" in log}
     if standard < "CL2.0":  # Clang dates these from 2.0, though they work before it
         warned -= {"cl_khr_extended_bit_ops", "cl_khr_integer_dot_product", *SUB_GROUP_EXTENSIONS}
+    if standard < "CL1.2":
+        warned -= {"cl_khr_depth_images", "cl_khr_image2d_from_buffer"}
     assert warned == {row.name for row in rows if not row.affects_language}
 
 
 def test_feature_macros_are_the_listed_ones():
-    absent = ("__opencl_c_images", "__opencl_c_pipes")
+    absent = ("__opencl_c_device_enqueue", "__opencl_c_pipes")
     source = holds(" && ".join([*TARGET.features, *(f"!defined({name})" for name in absent)]))
     assert compiled(source, "-cl-std=CL3.0").log == ""
 
@@ -92,8 +94,6 @@ def test_a_device_without_optional_features():
 @pytest.mark.parametrize(
     ("source", "feature"),
     [
-        ("kernel void k(read_only image2d_t a) { read_imagef(a, (int2)0); }", "images"),
-        ("kernel void k(sampler_t s) {}", "samplers"),
         ("kernel void k(read_only pipe int p) {}", "pipes"),
         ("kernel void k() { get_default_queue(); }", "device-side enqueue"),
         ("kernel void k(global int *o) { *o = intel_sub_group_shuffle(1, 0); }", "cl_intel_subg"),
@@ -101,6 +101,31 @@ def test_a_device_without_optional_features():
 )
 def test_an_unsupported_feature_is_named(source, feature, standard):
     assert f"does not support {feature}" in failure(built, source, f"-cl-std={standard}")
+
+
+IMAGE_PARAMETERS = [
+    ("read_only image2d_t", "__opencl_c_images"),
+    ("sampler_t", "__opencl_c_images"),
+    ("read_only image2d_array_depth_t", "cl_khr_depth_images"),
+    ("write_only image3d_t", "cl_khr_3d_image_writes"),
+    ("read_write image1d_t", "__opencl_c_read_write_images"),
+]
+
+
+@pytest.mark.parametrize("standard", ["CL2.0", "CL3.0"])
+@pytest.mark.parametrize(("parameter", "missing"), IMAGE_PARAMETERS)
+def test_each_kind_of_image_needs_its_own_feature(parameter, missing, standard):
+    def source(*types):
+        return f"kernel void k({', '.join(f'{type} p{i}' for i, type in enumerate(types))}) {{}}"
+
+    target, options = without(missing), f"-cl-std={standard}"
+    assert missing in failure(compiled, source(parameter), options, target)
+    loaded = load_binary(compiled(source(parameter), options).binary)
+    assert f"({missing})" in failure(built, loaded, "", target)
+    others = [type for type, name in IMAGE_PARAMETERS if target.has(name)]
+    assert bool(others) == (missing != "__opencl_c_images")
+    macro = holds(f"defined(__IMAGE_SUPPORT__) == {int(bool(others))}")
+    assert built(macro + source("int", *others), options, target).log == ""
 
 
 ENABLE_HALF = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"

@@ -41,7 +41,7 @@ def run(source, *args, **options):
 
 def fault_of(launch):
     listing = Listing(launch.details.code, lambda *place: None)
-    return launch.fault and read_fault(launch.fault, listing, ())
+    return launch.fault and read_fault(launch.fault, listing, (), ())
 
 
 def instructions_of(launch):

@@ -74,6 +74,7 @@ def test_the_lists_name_tests_that_exist():
         "blocking",
         "data",
         "events",
+        "images",
         "includes",
         "kernels",
         "memory",

@@ -15,6 +15,8 @@ INFO_FUNCTIONS = {
     "CONTEXT": "GetContextInfo",
     "QUEUE": "GetCommandQueueInfo",
     "MEM": "GetMemObjectInfo",
+    "IMAGE": "GetImageInfo",
+    "SAMPLER": "GetSamplerInfo",
     "PROGRAM_BUILD": "GetProgramBuildInfo",
     "PROGRAM_BINARY_TYPE": "GetProgramBuildInfo",
     "PROGRAM": "GetProgramInfo",
@@ -32,6 +34,7 @@ RELEASES = {
     "program": "ReleaseProgram",
     "kernel": "ReleaseKernel",
     "event": "ReleaseEvent",
+    "sampler": "ReleaseSampler",
 }
 
 

@@ -31,6 +31,7 @@ def one_of_each(cl):
         "program": cl.info("KERNEL_PROGRAM", kernel),
         "kernel": kernel,
         "event": cl.new("CreateUserEvent", cl.context),
+        "sampler": cl.new("CreateSampler", cl.context, 0, 0x1130, 0x1140),
     }
 
 
@@ -170,11 +171,7 @@ def test_properties_are_checked_and_given_back(cl):
 
 
 def test_absent_features_answer_as_specified(cl):
-    count = C.c_uint(9)
-    assert cl.GetSupportedImageFormats(cl.context, 1, 0x10F1, 0, None, C.byref(count)) == 0
-    assert cl.GetSupportedImageFormats(cl.context, 1, 0x10F1, 0, None, None) == count.value == 0
     refused = ErrorCode.INVALID_OPERATION
     assert cl.SetDefaultDeviceCommandQueue(cl.context, cl.device, None) == refused
     assert cl.attempt("CreatePipe", cl.context, 0, 4, 4, None) == (None, refused)
-    assert cl.attempt("CreateSampler", cl.context, 0, 0, 0) == (None, refused)
     assert cl.GetPipeInfo(cl.buffer(), 0x1120, 0, None, None) == ErrorCode.INVALID_MEM_OBJECT

@@ -6,7 +6,7 @@ from pathlib import Path
 import aiocl
 
 # NumPy takes any object for an array, unless this method of it raises.
-REFUSALS = ["Buffer.__array__"]
+REFUSALS = ["MemoryObject.__array__"]
 
 
 def only_raises(method):

@@ -34,6 +34,7 @@ from aiocl._compiler.ir.array_indices import INDEX, array_of, describe_indices
 from aiocl._compiler.ir.denormals import flush_arguments, flush_denormals, flushes_denormals
 from aiocl._compiler.ir.editing import drop_promises, remove_calls, rename
 from aiocl._compiler.ir.file_names import files_in, rename_files
+from aiocl._compiler.ir.handles import with_plain_handles
 from aiocl._compiler.ir.inlining import (
     drop_restrict,
     inline_everything,
@@ -143,6 +144,7 @@ __all__ = [
     "split_long_longs",
     "type_in_memory",
     "variable_name",
+    "with_plain_handles",
     "write_function",
     "write_module",
     "write_type",

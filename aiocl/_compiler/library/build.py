@@ -67,6 +67,22 @@ def instances(scalars: Sequence[str], widths: Sequence[int] = WIDTHS) -> list[Ma
     ]
 
 
+def images() -> list[Macros]:
+    types = ("1d", "1d_array", "1d_buffer", "2d", "2d_array", "2d_depth", "2d_array_depth", "3d")
+    return [
+        {
+            "NAME": f"ocl_image{name}_{access}",
+            "ACCESS": access.upper(),
+            "DIMENSIONS": name[0],
+            "AXES": int(name[0]) + ("array" in name),
+            "IS_DEPTH": int("depth" in name),
+            "IS_BUFFER": int("buffer" in name),
+        }
+        for name in types
+        for access in ("ro", "wo", "rw")
+    ]
+
+
 UNITS: dict[str, list[Macros]] = {
     "convert.cl": [source | describe(to, "TO_") for source in instances(ALL) for to in ALL],
     "integer.cl": instances(INTEGERS),
@@ -87,6 +103,7 @@ UNITS: dict[str, list[Macros]] = {
     "collective.cl": instances((*WORDS, "half"), (1,)),
     "sub_group.cl": instances(["uint"], (1,)),
     "sub_group_values.cl": instances(ALL),
+    "image.cl": images(),
     "work_item.cl": [{}],
     "long_long.cl": [{}],
 }
@@ -95,7 +112,7 @@ UNITS |= {
     CHECKED + name: UNITS[name]
     for name in (
         *("async_copy.cl", "atomic.cl", "collective.cl", "work_item.cl"),
-        *("sub_group.cl", "sub_group_values.cl"),
+        *("image.cl", "sub_group.cl", "sub_group_values.cl"),
         *("common.cl", "integer.cl", "relational.cl", "vload_half.cl"),
     )
 }

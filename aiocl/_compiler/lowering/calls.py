@@ -190,6 +190,13 @@ class Calls:
         if name == "require_alignment":  # The checks see the address of an unused load too.
             b.load(values[0], 8, Access(0, _GENERIC_SPACE, is_checked=True, align=values[1].imm))
             return []
+        if name == "image_pixels":
+            return values
+        if name == "image_field":
+            return [b.make(name, 32, values[:1], values[1].imm)]
+        if name == "image_alert":
+            alert(b, values[0], Subject(Alert.IMAGE), values[1])
+            return []
         if name == "scratch":
             return [b.make("address", 64, [], self._scratch)]
         if name not in intrinsics.PRIMITIVES:

@@ -226,6 +226,8 @@ class Function:
     blocks: list[Block] = field(default_factory=list)
     parameters: list[tuple[int, int, Region | None]] = field(default_factory=list)
     argument_bytes: int = 0
+    descriptions: dict[Region, int] = field(default_factory=dict)
+    """For each image, where in the block of arguments its `ImageDescription` is."""
     prints: list[tuple[PrintArgument, ...]] = field(default_factory=list)
     grouping: Grouping = Grouping.UNSEEN
     cooperates: bool = False

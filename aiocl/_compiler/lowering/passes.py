@@ -10,6 +10,7 @@ from aiocl._compiler.lowering.divergence import find_varying
 from aiocl._compiler.lowering.emit import emit
 from aiocl._compiler.lowering.errors import LoweringError
 from aiocl._compiler.lowering.graph import Function
+from aiocl._compiler.lowering.images import read_image_fields
 from aiocl._compiler.lowering.inductions import split_inductions
 from aiocl._compiler.lowering.irreducible import make_reducible
 from aiocl._compiler.lowering.loops import order_blocks
@@ -105,6 +106,7 @@ def _prepare(kernel: KernelIR) -> Function:
     cfg.merge_chains(function)
     function.remove_dead_nodes()
     promote_private_variables(function)
+    read_image_fields(function)
     make_reducible(function)
     fuse_retries(function)
     if function.scrutiny:

@@ -8,7 +8,7 @@ from collections import defaultdict
 
 from aiocl._compiler.lowering.code import Grouping
 from aiocl._compiler.lowering.graph import Function, Node, Region
-from aiocl._core.bytecode import Storage
+from aiocl._core.bytecode import Mode, Storage
 
 _UNKNOWN = Region(Storage.BUFFER, "")
 _SHARED_SPACES = (1, 2, 3)
@@ -33,6 +33,8 @@ def attach_regions(function: Function) -> None:
     numbers = _number_origins(function, origins)
     for node in accesses:
         regions, access = origins[node.args[0]], node.imm
+        if function.scrutiny and not regions.isdisjoint(function.descriptions):
+            access = access._replace(mode=access.mode | Mode.PIXEL)
         for region in regions:
             if region.storage == Storage.PRIVATE:
                 region.unit = max(region.unit, access.size)

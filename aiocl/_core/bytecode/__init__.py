@@ -8,6 +8,13 @@ faults and unspecified values are described.
 This package is pure Python, so the child process that lowers a large kernel loads no native code.
 """
 
+from aiocl._core.bytecode.images import (
+    IMAGE_FIELDS,
+    Encoding,
+    ImageDescription,
+    ImageDetails,
+    ImageProblem,
+)
 from aiocl._core.bytecode.instructions import (
     ATOMICS,
     CHUNK,
@@ -69,6 +76,7 @@ __all__ = [
     "FROM_READ",
     "FUSED_PAIRS",
     "GEOMETRY",
+    "IMAGE_FIELDS",
     "INSTRUCTIONS",
     "MATH",
     "MAX_LANES",
@@ -89,7 +97,11 @@ __all__ = [
     "Alert",
     "Byte",
     "Cause",
+    "Encoding",
     "FaultKind",
+    "ImageDescription",
+    "ImageDetails",
+    "ImageProblem",
     "Mode",
     "Note",
     "Storage",

@@ -43,6 +43,7 @@ class Mode(IntFlag):
     UNUSED = 64  # nothing uses the value that is loaded, so only its address matters
     HAS_SHADOW = 128  # a `give_shadow` came before; otherwise the value that is stored is specified
     BEFORE_SWAP = 256  # a load that a compare-and-swap of the same region may follow
+    PIXEL = 512  # the access is to an image
 
 
 ALIGNMENT_SHIFT = 12
@@ -112,6 +113,7 @@ class Alert(IntEnum):
     OVERFLOW = 5
     INDEX = 6  # of an array; the instruction's other operand is that index
     ENDED = 7  # the variable that is accessed belongs to a function that has returned
+    IMAGE = 8  # the test is an `ImageProblem` in an origin's place; the other operand has details
 
 
 FAR_BIT = 62

@@ -18,6 +18,14 @@ class Copy(Job):
     ) -> None: ...
 
 class Fill(Job):
-    """Repeats `pattern` over `size` bytes, a multiple of its length."""
+    """Repeats `pattern` over `size` bytes, a multiple of its length, in each row as for `Copy`."""
 
-    def __init__(self, target: int, pattern: bytes, size: int) -> None: ...
+    def __init__(
+        self,
+        target: int,
+        pattern: bytes,
+        size: int,
+        rows: int = 1,
+        slices: int = 1,
+        pitches: tuple[int, int] = (0, 0),
+    ) -> None: ...

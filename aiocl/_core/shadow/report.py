@@ -13,7 +13,10 @@ class Problem(enum.IntEnum):
     WRITE_ONLY = 3
     """A read of a write-only buffer."""
     ALERTED = 5
-    """The `Alert` in `argument` is true. If it is about an unspecified value, that has `origin`."""
+    """The `Alert` in `argument` is true. If it is about an unspecified value, that has `origin`.
+
+    `value` is the alert's other operand.
+    """
     FAULTED = 6
     """The launch went on after its `fault`."""
     MISALIGNED = 7
@@ -38,6 +41,8 @@ class Problem(enum.IntEnum):
     """The bytes are also used through `other_region`, and one of the two must be exclusive."""
     BAD_CLUSTER = 18
     """A cluster's size is `value`, and may be up to `other_value`. It is constant if `argument`."""
+    UNFENCED = 19
+    """A read of a pixel whose writer, in the same group, has had no image fence since."""
 
 
 Left = tuple[int, bytes, int, tuple[int, int, int]]

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Awaitable, Callable, Sequence
 
 from aiocl._devices.backend import Backend, BuildRequest
-from aiocl._devices.driver import building, memory
+from aiocl._devices.driver import building, images, memory
 from aiocl._devices.driver.artifact import unpack
 from aiocl._devices.driver.commands import does_nothing
 from aiocl._devices.driver.context import DriverContext
@@ -23,7 +23,18 @@ from aiocl._devices.driver.sources import parse_options
 from aiocl._devices.driver.submission import Submission, Submissions
 from aiocl._devices.driver.threads import program_has_ended
 from aiocl._devices.driver.toolchain import Toolchain
-from aiocl._model import Allocation, AllocationKind, Artifact, Device, Stage, Storage, WeakTable
+from aiocl._model import (
+    Allocation,
+    AllocationKind,
+    Artifact,
+    Device,
+    ImageFormat,
+    ImageType,
+    MemFlags,
+    Stage,
+    Storage,
+    WeakTable,
+)
 from aiocl._scheduler import DONE, WILL_REPORT, Command, Scheduler, Started, at_last_exit, is_alone
 
 _open_backends: set["DriverBackend"] = set()
@@ -40,6 +51,7 @@ class DriverBackend(Backend):
         self._monitor = FailureMonitor(self.context, self._submissions)
         self._queue_type = PolledQueue if self.polls else DriverQueue
         self._queues: WeakTable[DriverQueue, None] = WeakTable()
+        self._formats: dict[tuple[ImageType, MemFlags], Sequence[ImageFormat]] = {}
         _open_backends.add(self)
 
     def open_queue(self, device: Device, out_of_order: bool) -> DriverQueue:
@@ -58,6 +70,12 @@ class DriverBackend(Backend):
         if allocation.kind is AllocationKind.SVM:
             return memory.allocate_svm(context.driver_object, allocation, host)
         return memory.BufferMemory(context.driver_object, allocation, host, context.uploader)
+
+    def image_formats(self, type: ImageType, access: MemFlags) -> Sequence[ImageFormat]:
+        if (type, access) not in self._formats:
+            context = self.context.driver_object.value
+            self._formats[type, access] = images.query_formats(context, type, access)
+        return self._formats[type, access]
 
     def close(self) -> None:
         _open_backends.discard(self)

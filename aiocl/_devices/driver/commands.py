@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from time import monotonic_ns
 from typing import Any, cast
 
+from aiocl._devices.driver import images
 from aiocl._devices.driver.api import DriverObject, create, loader, query, words
 from aiocl._devices.driver.artifact import BuiltProgram
 from aiocl._devices.driver.info import api_version
@@ -20,6 +21,7 @@ from aiocl._model import (
     CommandType,
     ErrorCode,
     Fill,
+    FillImage,
     Free,
     Launch,
     Map,
@@ -32,6 +34,7 @@ from aiocl._model import (
     Storage,
     Transfer,
     Unmap,
+    image_in,
 )
 from aiocl._scheduler import Command
 
@@ -40,6 +43,10 @@ _RECTANGULAR = (
     CommandType.READ_BUFFER_RECT,
     CommandType.WRITE_BUFFER_RECT,
     CommandType.COPY_BUFFER_RECT,
+)
+_OF_PIXELS = (
+    *(CommandType.READ_IMAGE, CommandType.WRITE_IMAGE, CommandType.COPY_IMAGE),
+    *(CommandType.COPY_IMAGE_TO_BUFFER, CommandType.COPY_BUFFER_TO_IMAGE),
 )
 _ON_HOST = int(MemFlags.USE_HOST_PTR | MemFlags.ALLOC_HOST_PTR)
 
@@ -97,6 +104,8 @@ def enqueue(command: Command, queue: int, device: int, events: EventArguments) -
             code = cl.clEnqueueFillBuffer(
                 queue, _buffer(target), pattern, len(pattern), target.offset, size, *events
             )
+    elif isinstance(operation, FillImage):
+        code = images.enqueue_fill(operation, _buffer(operation.target), queue, events)
     elif isinstance(operation, Map | Unmap):
         code = _map(operation, queue, events)
     else:
@@ -132,7 +141,8 @@ def _launch(launch: Launch, queue: int, device: int, events: EventArguments) -> 
 
 
 def _stays_on_device(allocation: Allocation) -> bool:
-    return allocation.kind is AllocationKind.BUFFER and not int(allocation.flags) & _ON_HOST
+    is_whole = allocation.kind is not AllocationKind.SVM and allocation.parent is None
+    return is_whole and not int(allocation.flags) & _ON_HOST
 
 
 def _forget_residence(storage: Storage) -> None:
@@ -151,13 +161,13 @@ def _transfer(
             cl.clEnqueueSVMMemcpy,
             (0, address_at(target), address_at(source), size),
         )
+    elif kind in _OF_PIXELS:
+        function, arguments = images.transfer_call(transfer, _buffer(target), _buffer(source))
     elif target.storage and source.storage:
         buffers = _buffer(source), _buffer(target)
         function, arguments = cl.clEnqueueCopyBuffer, (*buffers, source.offset, target.offset, size)
         if kind in _RECTANGULAR:
-            function = cl.clEnqueueCopyBufferRect
-            origins = _origin(source), _origin(target)
-            arguments = (*buffers, *origins, words(region), *source.pitches, *target.pitches)
+            function, arguments = _rectangle_call(transfer, _buffer(target), _buffer(source))
     else:
         reads = target.storage is None
         inside, host = (source, target) if reads else (target, source)
@@ -168,7 +178,8 @@ def _transfer(
             shape = (_origin(inside), words((0, 0, 0)), words(region))
             arguments = (_buffer(inside), 0, *shape, *inside.pitches, *host.pitches, host.offset)
     code: int = function(queue, *arguments, *events)
-    if code == ErrorCode.MEM_COPY_OVERLAP and kind is CommandType.COPY_BUFFER_RECT:
+    is_rectangular = kind in (CommandType.COPY_BUFFER_RECT, CommandType.COPY_IMAGE)
+    if code == ErrorCode.MEM_COPY_OVERLAP and is_rectangular:
         return _copy_through_spare(transfer, queue, events)
     return code
 
@@ -179,14 +190,22 @@ def _copy_through_spare(transfer: Transfer, queue: int, events: EventArguments) 
     context = query(cl.clGetCommandQueueInfo, "QUEUE_CONTEXT", queue)
     value = create(cl.clCreateBuffer, "allocate a copy", context, 0, math.prod(region), None)
     spare = DriverObject(value, cl.clReleaseMemObject, size=math.prod(region))
-    zero, taken = words((0, 0, 0)), words([0])
-    there = (_buffer(source), spare.value, _origin(source), zero, words(region), *source.pitches)
-    code: int = cl.clEnqueueCopyBufferRect(queue, *there, 0, 0, *events[:2], taken)
+    packed, taken = Place(None, 0, (region[0], region[0] * region[1])), words([0])
+    copy = images.transfer_call if image_in(source) else _rectangle_call
+    function, there = copy(Transfer(packed, source, region), spare.value, _buffer(source))
+    code: int = function(queue, *there, *events[:2], taken)
     if not code:
-        back = (spare.value, _buffer(target), zero, _origin(target), words(region), 0, 0)
-        code = cl.clEnqueueCopyBufferRect(queue, *back, *target.pitches, 1, taken, events[2])
+        function, back = copy(Transfer(target, packed, region), _buffer(target), spare.value)
+        code = function(queue, *back, 1, taken, events[2])
         cl.clReleaseEvent(taken[0])
     return code
+
+
+def _rectangle_call(copy: Transfer, target: int, source: int) -> tuple[Any, tuple[object, ...]]:
+    """As `images.transfer_call`, for a copy between buffers."""
+    to, out_of, region, _ = copy
+    shape = _origin(out_of), _origin(to), words(region), *out_of.pitches, *to.pitches
+    return loader().clEnqueueCopyBufferRect, (source, target, *shape)
 
 
 def _origin(place: Place) -> Any:
@@ -205,6 +224,8 @@ def _map(operation: Map | Unmap, queue: int, events: EventArguments) -> int:
     code: int
     if isinstance(operation, Map) and is_svm:
         code = cl.clEnqueueSVMMap(queue, 0, flags, mapping.address, mapping.size, *events)
+    elif isinstance(operation, Map) and mapping.rows is not None:
+        code = images.enqueue_map(mapping, flags, buffer, queue, events)
     elif isinstance(operation, Map):
         result = ctypes.c_int32()
         address = cl.clEnqueueMapBuffer(

@@ -12,7 +12,7 @@ from aiocl._devices.driver.info import DriverInfo, check_version, svm_capabiliti
 from aiocl._devices.driver.sub_groups import nominal_sub_group_size
 from aiocl._devices.driver.threads import slow_calls
 from aiocl._devices.installed import InstalledDevice
-from aiocl._model import Device, DeviceType, Error, ErrorCode
+from aiocl._model import IMAGE_LIMITS, Device, DeviceType, Error, ErrorCode
 from aiocl._scheduler import Scheduler
 
 ALL_TYPES = 0xFFFFFFFF
@@ -110,6 +110,10 @@ def _describe(driver: Driver, identifier: int) -> Device:
         local_mem_size=ask("LOCAL_MEM_SIZE"),
         buffer_alignment=max(ask("MEM_BASE_ADDR_ALIGN") // 8, 1),
         svm_capabilities=svm_capabilities(identifier),
+        image_support=bool(ask("IMAGE_SUPPORT")),
+        image2d_max_size=[ask(f"IMAGE2D_MAX_{axis}", 0) for axis in ("WIDTH", "HEIGHT")],
+        image3d_max_size=[ask(f"IMAGE3D_MAX_{axis}", 0) for axis in ("WIDTH", "HEIGHT", "DEPTH")],
+        **{name: ask(name.upper(), 0) for name in IMAGE_LIMITS},
         driver=driver,
     )
 

@@ -4,9 +4,10 @@ import ctypes
 import threading
 
 from aiocl._devices.driver.api import DriverObject, check, create, loader, query, words
+from aiocl._devices.driver.images import create_sampler
 from aiocl._devices.driver.memory import buffer_of
 from aiocl._devices.host_memory import address_at
-from aiocl._model import AllocationKind, Argument, Launch, Place
+from aiocl._model import AllocationKind, Argument, Launch, Place, Sampler
 
 _SVM_POINTERS = 0x11B6
 _POINTER_BYTES = ctypes.sizeof(ctypes.c_void_p)
@@ -21,6 +22,7 @@ class DriverKernel:
         """Whether the call that enqueued its last launch returned at once."""
         self._program = program
         self._name = name
+        self._samplers: dict[Sampler, DriverObject] = {}
         self._renew()
 
     def _renew(self) -> None:
@@ -60,6 +62,11 @@ class DriverKernel:
                 code = cl.clSetKernelArg(kernel, index, len(argument), argument)
             elif isinstance(argument, int):
                 code = cl.clSetKernelArg(kernel, index, argument, None)
+            elif isinstance(argument, Sampler):
+                if argument not in self._samplers:
+                    self._samplers[argument] = create_sampler(self._program, argument)
+                sampler = words([self._samplers[argument].value])
+                code = cl.clSetKernelArg(kernel, index, _POINTER_BYTES, sampler)
             elif _is_svm(argument):
                 self._svm_parameters.add(index)
                 self.has_seen_svm = True

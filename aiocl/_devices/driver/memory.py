@@ -1,9 +1,10 @@
-"""A driver's buffers and SVM allocations."""
+"""A driver's buffers, images and SVM allocations."""
 
 import functools
 import threading
 
 from aiocl._devices.driver.api import DriverObject, check, create, loader, words
+from aiocl._devices.driver.images import create_image
 from aiocl._devices.driver.threads import slow_calls
 from aiocl._devices.host_memory import address_of, bytes_at
 from aiocl._model import Allocation, AllocationKind, MemFlags, Storage
@@ -50,9 +51,8 @@ class Memory:
 
 
 class BufferMemory(Memory):
-    """Creating a buffer may block, so it is left to the feeder that hands over its first command.
-
-    Until then, this keeps a copy of any initial content.
+    """A buffer or an image. Creating one may block, so that is left to the feeder that hands over
+    its first command. Until then, this keeps a copy of any initial content.
     """
 
     __slots__ = ("_content", "_context", "_creating", "_host", "_uploader")
@@ -79,6 +79,9 @@ class BufferMemory(Memory):
     def _create(self, storage: Storage) -> DriverObject:
         cl, allocation, context = loader(), storage.allocation, self._context
         size, flags, doing = allocation.size, allocation.flags, f"allocate {allocation}"
+        if allocation.image is not None and allocation.parent is None:
+            value = create_image(context.value, allocation, flags, self._host, 0)
+            return DriverObject(value, cl.clReleaseMemObject, (context, storage.loan), size)
         if self._uploader is not None and self._content is not None:
             value = create(cl.clCreateBuffer, doing, context.value, flags & _UPLOADABLE, size, None)
             buffer = DriverObject(value, cl.clReleaseMemObject, context, size)
@@ -91,7 +94,10 @@ class BufferMemory(Memory):
         whole: BufferMemory = storage.owner.handle
         parent = whole.ensure_created(storage.owner)
         region, own = words((allocation.offset, size)), flags & _ACCESS
-        value = create(cl.clCreateSubBuffer, doing, parent.value, own, _REGION, region)
+        if allocation.image is not None:
+            value = create_image(context.value, allocation, own, 0, parent.value)
+        else:
+            value = create(cl.clCreateSubBuffer, doing, parent.value, own, _REGION, region)
         return DriverObject(value, cl.clReleaseMemObject, parent)
 
 

@@ -15,8 +15,8 @@ from aiocl._devices.driver.api import DriverObject, loader, query
 from aiocl._devices.driver.kernel import DriverKernel
 from aiocl._devices.driver.sources import PADDING, SourceUnit
 from aiocl._devices.driver.toolchain import Toolchain
-from aiocl._model import AddressSpace as SpaceCode
 from aiocl._model import (
+    AccessQualifier,
     DeclaredParameter,
     IRAddressSpace,
     KernelSignature,
@@ -24,13 +24,14 @@ from aiocl._model import (
     ParameterKind,
     TypeQualifier,
 )
+from aiocl._model import AddressSpace as SpaceCode
 
 _SCALARS = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 _SCALARS |= {"long": "i8", "ulong": "u8", "float": "f4", "double": "f8", "half": "f2"}
 _OPTIONAL = {"half": "cl_khr_fp16", "double": "cl_khr_fp64"}
 _WIDTHS = (1, 2, 3, 4, 8, 16)
 _NAMED_POINTER = re.compile(r"(?!void\*)(?:(?:struct|union|enum) )?\w+\*")
-_UNSUPPORTED = re.compile(r"image\w+_t|sampler_t|queue_t")
+_IMAGE = re.compile(r"\bimage[123]d\w*_t\b")
 
 
 class ValueType(NamedTuple):
@@ -62,31 +63,39 @@ class Declared(NamedTuple):
     type_name: str
     space: IRAddressSpace
     qualifiers: tuple[str, ...]
+    access: str
+    """Only an image has one."""
 
 
 def declared_parameters(name: str, kernel: DriverKernel) -> list[Declared]:
     cl, handle = loader(), kernel.driver_object.value
     parameters = []
     for index in range(query(cl.clGetKernelInfo, "KERNEL_NUM_ARGS", handle)):
-        own_name, type_name, space, bits = (
+        own_name, type_name, space, bits, access = (
             query(cl.clGetKernelArgInfo, f"KERNEL_ARG_{what}", handle, index)
-            for what in ("NAME", "TYPE_NAME", "ADDRESS_QUALIFIER", "TYPE_QUALIFIER")
+            for what in (
+                "NAME",
+                "TYPE_NAME",
+                "ADDRESS_QUALIFIER",
+                "TYPE_QUALIFIER",
+                "ACCESS_QUALIFIER",
+            )
         )
         if own_name == PADDING:
             continue
-        if _UNSUPPORTED.fullmatch(type_name):
+        if type_name == "queue_t":
             raise BuildFailure(f"error: kernel '{name}' takes {type_name}, which aiocl cannot pass")
         qualifiers = tuple(str(one.name).lower() for one in TypeQualifier if one & bits)
-        parameters.append(
-            Declared(own_name, type_name, IRAddressSpace[SpaceCode(space).name], qualifiers)
-        )
+        space = IRAddressSpace[SpaceCode(space).name]
+        access = "" if access == AccessQualifier.NONE else AccessQualifier(access).name.lower()
+        parameters.append(Declared(own_name, type_name, space, qualifiers, access))
     return parameters
 
 
 def declared_in(signature: KernelSignature) -> list[Declared]:
     """As `declared_parameters`, by Clang's account."""
     return [
-        Declared(one.name, one.type_name, one.address_space, one.qualifiers)
+        Declared(one.name, one.type_name, one.address_space, one.qualifiers, one.access)
         for one in signature.parameters
         if one.name != PADDING
     ]
@@ -98,7 +107,7 @@ def types_in(signature: KernelSignature, parameters: Iterable[Declared]) -> dict
     return {
         names[one.name]: ValueType(one.kind, one.size, one.layout, one.width, one.alignment)
         for one in signature.parameters
-        if one.name in names and one.kind is not ParameterKind.LOCAL
+        if one.name in names and one.kind not in (ParameterKind.LOCAL, ParameterKind.IMAGE)
     }
 
 
@@ -107,6 +116,7 @@ def unknown_types(parameters: Iterable[Declared]) -> set[str]:
     names = {
         one.type_name
         for one in parameters
+        if not one.access
         if one.space is IRAddressSpace.PRIVATE
         or (one.space is not IRAddressSpace.LOCAL and _NAMED_POINTER.fullmatch(one.type_name))
     }
@@ -115,6 +125,8 @@ def unknown_types(parameters: Iterable[Declared]) -> set[str]:
 
 def _built_in_named(name: str) -> ValueType | None:
     """The built-in type of this name, or the one that a pointer points to, even in rows."""
+    if name == "sampler_t":
+        return ValueType(ParameterKind.SAMPLER, 8, None)
     plain = re.sub(r"__(?:global|constant|local) |const |volatile |\[\d*\]", "", name)
     return BUILT_IN.get(re.sub(r"(?:atomic_)?(\w+)\*", r"\1", plain.replace("unsigned ", "u")))
 
@@ -216,7 +228,11 @@ def signature_of(
 
 
 def _parameter(declared: Declared, types: Mapping[str, ValueType]) -> DeclaredParameter:
-    name, type_name, space, qualifiers = declared
+    name, type_name, space, qualifiers, access = declared
+    if access:  # A typedef hides its type, which the driver is then left to check.
+        image_type = found[0] if (found := _IMAGE.search(type_name)) else ""
+        declaration = name, type_name, ParameterKind.IMAGE, IRAddressSpace.GLOBAL, qualifiers
+        return DeclaredParameter(*declaration, 8, None, access=access, image_type=image_type)
     if space is IRAddressSpace.PRIVATE:
         kind, size, layout, width, _ = _built_in_named(type_name) or types[type_name]
         return DeclaredParameter(name, type_name, kind, space, qualifiers, size, layout, width)

@@ -12,6 +12,7 @@ from aiocl._core.pool import Job
 from aiocl._devices.backend import Backend, BuildRequest
 from aiocl._devices.host_memory import bytes_at, data_at
 from aiocl._devices.interpreter.artifact import InterpreterArtifact
+from aiocl._devices.interpreter.image_formats import check_addressable, formats_of
 from aiocl._devices.interpreter.memory import ALIGNMENT, HostMemory, new_block
 from aiocl._devices.interpreter.printer import Printer
 from aiocl._devices.staging import pack
@@ -22,6 +23,9 @@ from aiocl._model import (
     Device,
     Error,
     Fill,
+    FillImage,
+    ImageFormat,
+    ImageType,
     Launch,
     MemFlags,
     Stage,
@@ -65,6 +69,8 @@ class InterpreterBackend(Backend):
         return None
 
     def allocate(self, allocation: Allocation, host: int, parent: Storage | None) -> HostMemory:
+        if allocation.image is not None:
+            check_addressable(allocation)
         if parent is not None:
             allocation.address = parent.allocation.address + allocation.offset
             allocation.shift = parent.allocation.shift
@@ -78,6 +84,10 @@ class InterpreterBackend(Backend):
             content = bytes_at(allocation.address, allocation.size, None)
             content[:] = bytes_at(host, allocation.size, None)
         return HostMemory(block)
+
+    def image_formats(self, type: ImageType, access: MemFlags) -> Sequence[ImageFormat]:
+        lists = (formats_of(device, type, access) for device in self._targets)
+        return list(dict.fromkeys(format for formats in lists for format in formats))
 
     def check_options(self, stage: Stage, options: str, devices: Sequence[Device]) -> None:
         targets = [self._targets[device] for device in devices]
@@ -135,6 +145,9 @@ class InterpreterBackend(Backend):
             return self._transfer(command, operation)
         if type(operation) is Fill and operation.size:
             return pool.Fill(data_at(operation.target), operation.pattern, operation.size)
+        if type(operation) is FillImage:
+            target, (width, rows, slices), _, pixel = operation
+            return pool.Fill(data_at(target), pixel, width, rows, slices, target.pitches)
         return DONE  # The rest have nothing to do. In a checked context, the checks carry out maps.
 
     def _transfer(self, command: Command, transfer: Transfer) -> Job | Started:

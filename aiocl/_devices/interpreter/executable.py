@@ -1,6 +1,7 @@
 """A linked program: it makes launches, and turns their faults into what the user reads."""
 
 import math
+from typing import Any
 
 from aiocl._compiler import Built, Variant, disassemble
 from aiocl._core.launch import Launch as LaunchJob
@@ -8,6 +9,7 @@ from aiocl._core.machine import Watch
 from aiocl._devices.interpreter.artifact import PREFERRED_MULTIPLE, InterpreterArtifact
 from aiocl._devices.interpreter.batches import default_group
 from aiocl._devices.interpreter.faults import kernel_fault
+from aiocl._devices.interpreter.image_arguments import add_images
 from aiocl._devices.interpreter.launch import Details, LoadedProgram
 from aiocl._devices.interpreter.listing import Listing
 from aiocl._devices.interpreter.memory import pointer_to, regions_of
@@ -33,6 +35,11 @@ class InterpreterExecutable(InterpreterArtifact):
         self.global_bytes = self.code.global_bytes
         self.program = LoadedProgram(self.code, device.sub_group_size or 1)
         self._sub_group_size = device.sub_group_size
+        self._with_images = {
+            name
+            for name, kernel in self.kernels.items()
+            if any(parameter.kind in ("image", "sampler") for parameter in kernel.parameters)
+        }
         most = device.max_work_group_size
         multiple = min(PREFERRED_MULTIPLE, most)
         self.work_groups = {
@@ -58,12 +65,17 @@ class InterpreterExecutable(InterpreterArtifact):
     def launch(self, command: Command, group_seed: int, watch: Watch | None) -> LaunchJob:
         operation: Launch = command.operation
         _, _, offset, global_size, local_size, arguments, reachable, _ = operation
+        values: list[Any] = [
+            pointer_to(one) if isinstance(one, Place) else one for one in arguments
+        ]
+        if command.name in self._with_images:
+            add_images(values, arguments, watch is not None)
         return self.program.launch(
             command.name,
             offset,
             global_size,
             local_size,
-            [pointer_to(value) if isinstance(value, Place) else value for value in arguments],
+            values,
             regions_of(reachable) if reachable else (),
             group_seed,
             watch,

@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from aiocl._compiler import signed
-from aiocl._core.bytecode import FaultKind
+from aiocl._core.bytecode import FaultKind, ImageDetails
 from aiocl._devices.interpreter.listing import Listing
 from aiocl._model import (
+    Argument,
     DeclaredParameter,
     KernelFault,
     Launch,
@@ -50,7 +51,7 @@ def kernel_fault(
 ) -> KernelFault:
     """`fields` are those that `Launch.fault` gives."""
     launch: Launch = command.operation
-    fault = read_fault(fields, listing, launch.signature.parameters)
+    fault = read_fault(fields, listing, launch.signature.parameters, launch.arguments)
     lines = [
         f"kernel '{command.name}' {fault.description}{_about_svm(launch, fault, find_svm)}",
         *listing.quote(fault.frame),
@@ -69,11 +70,17 @@ def _way_through_libraries(command: Command) -> str:
 
 
 def read_fault(
-    fields: Mapping[str, Any], listing: Listing, parameters: Sequence[DeclaredParameter]
+    fields: Mapping[str, Any],
+    listing: Listing,
+    parameters: Sequence[DeclaredParameter],
+    arguments: Sequence[Argument],
 ) -> Fault:
     kind, frame = FaultKind(fields["kind"]), listing.code.frame_of(fields["instruction"])
     address, size, detail = fields["address"], fields["size"], ""
-    if is_access := kind <= FaultKind.MISALIGNED:
+    is_access = kind <= FaultKind.MISALIGNED
+    if kind == FaultKind.OUT_OF_BOUNDS and (text := _outside_image(fields, listing, arguments)):
+        is_access = False  # The address only says which coordinate it was.
+    elif is_access:
         text = _bad_access(kind, fields, listing)
         detail = _element(fields, listing, parameters) if kind == FaultKind.OUT_OF_BOUNDS else ""
     elif kind == FaultKind.ARRAY_INDEX:
@@ -92,6 +99,16 @@ def read_fault(
         text = "could not get the private and local memory for a work-group"
     x, y, z = fields["global_id"]
     return Fault(kind, text, frame, (x, y, z), address * is_access, detail)
+
+
+def _outside_image(
+    fields: Mapping[str, Any], listing: Listing, arguments: Sequence[Argument]
+) -> str:
+    if (image := listing.image_of(fields["region"], arguments)) is None:
+        return ""
+    _, axis, index = ImageDetails.unpack(fields["address"] - fields["start"])
+    name = listing.region_name(fields["region"])
+    return f"wrote outside the image {name} ({image}), at {image.type.axes[axis]} = {index}"
 
 
 def _bad_access(kind: FaultKind, fields: Mapping[str, Any], listing: Listing) -> str:

@@ -2,11 +2,11 @@
 
 import re
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from aiocl._compiler import Bytecode, Frame
-from aiocl._model import Site, format_site
+from aiocl._model import Argument, ImageLayout, Site, format_site, image_in
 
 _MOST_CALLS_SHOWN = 16
 
@@ -43,6 +43,11 @@ class Listing:
         """False if the frame's line is known, and lacks the name."""
         text = self._source_line(*self.code.frames[frame][:3])
         return bool(name) and (text is None or self.as_written(name, frame) in text)
+
+    def image_of(self, region: int, arguments: Sequence[Argument]) -> ImageLayout | None:
+        """The image that a launch with these arguments has in that region, if it is one."""
+        pairs = zip(self.code.parameters, arguments, strict=False)
+        return next((image_in(given) for (_, _, number), given in pairs if number == region), None)
 
     def region_name(self, region: int) -> str:
         """In quotes, or else a phrase for memory that has no name in the source."""

@@ -4,23 +4,12 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from aiocl._icd.dispatch import implements
-from aiocl._icd.handles import Handle
-from aiocl._icd.memory import store_optional_int32
 from aiocl._model import Error, ErrorCode
 from aiocl._model.capi import FUNCTIONS
 
 _SHARING = ("GL", "D3D", "DX9")
 
 _ABSENT: list[tuple[str, ErrorCode, str]] = [
-    (
-        "images",
-        ErrorCode.INVALID_OPERATION,
-        """CreateImage CreateImage2D CreateImage3D CreateImageWithProperties EnqueueReadImage
-        EnqueueWriteImage EnqueueCopyImage EnqueueCopyImageToBuffer EnqueueCopyBufferToImage
-        EnqueueFillImage EnqueueMapImage CreateSampler CreateSamplerWithProperties""",
-    ),
-    ("images", ErrorCode.INVALID_MEM_OBJECT, "GetImageInfo"),
-    ("samplers", ErrorCode.INVALID_SAMPLER, "GetSamplerInfo"),
     ("pipes", ErrorCode.INVALID_OPERATION, "CreatePipe"),
     ("pipes", ErrorCode.INVALID_MEM_OBJECT, "GetPipeInfo"),
     ("sub-devices", ErrorCode.INVALID_VALUE, "CreateSubDevices CreateSubDevicesEXT"),
@@ -50,12 +39,3 @@ def _refuser(feature: str, code: ErrorCode) -> Callable[..., NoReturn]:
 
 for _feature, _code, _names in _ABSENT:
     implements(*(f"cl{name}" for name in _names.split()))(_refuser(_feature, _code))
-
-
-@implements("clGetSupportedImageFormats")
-def image_formats(
-    context: Handle, flags: int, kind: int, capacity: int, formats: int, count: int
-) -> None:
-    if formats and not capacity:
-        raise Error("there is a list of formats but no room in it", ErrorCode.INVALID_VALUE)
-    store_optional_int32(count, 0)

@@ -1,4 +1,4 @@
-"""Buffers and the commands on them."""
+"""Buffers and the commands on them, with the calls that take an image just as well."""
 
 from typing import Any
 
@@ -7,8 +7,8 @@ from aiocl._host import (
     Event,
     RawMemory,
     Rect,
+    allocation_of,
     create_raw_buffer,
-    host_address,
     is_svm_address,
     mapped_address,
     unmap_address,
@@ -50,7 +50,7 @@ def create_sub_buffer(parent: MemHandle, flags: int, kind: int, region: int) -> 
 @implements("clSetMemObjectDestructorCallback")
 def add_destructor(mem: MemHandle, callback: Callback) -> None:
     function, address = callback.required("object"), mem.address
-    mem.buffer.add_destructor_callback(lambda: function(address))
+    mem.memory.add_destructor_callback(lambda: function(address))
     mem.has_destructors = True
 
 
@@ -172,29 +172,29 @@ def map_buffer(
 
 @implements("clEnqueueUnmapMemObject")
 def unmap(queue: QueueHandle, mem: MemHandle, address: int, waits: Waits) -> Event:
-    return unmap_address(queue.queue, mem.buffer, address, waits)
+    return unmap_address(queue.queue, mem.memory, address, waits)
 
 
 @implements("clEnqueueMigrateMemObjects")
 def migrate(queue: QueueHandle, mems: list[MemHandle], flags: int, waits: Waits) -> Event:
-    return queue.queue.enqueue_migrate([mem.buffer for mem in mems], flags, wait_for=waits)
+    return queue.queue.enqueue_migrate([mem.memory for mem in mems], flags, wait_for=waits)
 
 
 implements("clGetMemObjectInfo")(
     info_function(
         {
             "MEM_REFERENCE_COUNT": MemHandle.reference_count,
-            "MEM_TYPE": lambda mem: _BUFFER,
+            "MEM_TYPE": lambda mem: mem.image.type if mem.is_image else _BUFFER,
             "MEM_FLAGS": lambda mem: mem.flags,
-            "MEM_SIZE": lambda mem: mem.buffer.nbytes,
-            "MEM_HOST_PTR": lambda mem: host_address(mem.buffer),
-            "MEM_MAP_COUNT": lambda mem: mem.buffer.map_count,
+            "MEM_SIZE": lambda mem: allocation_of(mem.memory).size,
+            "MEM_HOST_PTR": lambda mem: allocation_of(mem.memory).lent_at,
+            "MEM_MAP_COUNT": lambda mem: mem.memory.map_count,
             "MEM_CONTEXT": lambda mem: mem.context.lend(),
             "MEM_ASSOCIATED_MEMOBJECT": lambda mem: mem.parent.lend() if mem.parent else 0,
-            "MEM_OFFSET": lambda mem: mem.buffer.offset,
+            "MEM_OFFSET": lambda mem: allocation_of(mem.memory).offset,
             "MEM_PROPERTIES": lambda mem: flatten_properties(mem.properties),
             "MEM_USES_SVM_POINTER": lambda mem: is_svm_address(
-                mem.buffer.context, host_address(mem.buffer)
+                mem.memory.context, allocation_of(mem.memory).lent_at
             ),
         }
     )

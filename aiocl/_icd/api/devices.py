@@ -15,6 +15,8 @@ from aiocl._icd.memory import load_word, required, store_words
 from aiocl._icd.objects import DeviceHandle, PlatformHandle
 from aiocl._model import (
     EXTENSIONS,
+    IMAGE_LIMITS,
+    IMAGES,
     Device,
     DeviceType,
     Error,
@@ -111,10 +113,24 @@ def _of_device(get: Callable[[Device], object]) -> Callable[[DeviceHandle], obje
     return lambda handle: get(handle.device)
 
 
-_ABSENT = """IMAGE_SUPPORT MAX_READ_IMAGE_ARGS MAX_WRITE_IMAGE_ARGS MAX_READ_WRITE_IMAGE_ARGS
-    IMAGE2D_MAX_WIDTH IMAGE2D_MAX_HEIGHT IMAGE3D_MAX_WIDTH IMAGE3D_MAX_HEIGHT IMAGE3D_MAX_DEPTH
-    IMAGE_MAX_BUFFER_SIZE IMAGE_MAX_ARRAY_SIZE IMAGE_PITCH_ALIGNMENT IMAGE_BASE_ADDRESS_ALIGNMENT
-    MAX_SAMPLERS PIPE_SUPPORT MAX_PIPE_ARGS PIPE_MAX_ACTIVE_RESERVATIONS PIPE_MAX_PACKET_SIZE
+def _image_limit(field: str, axis: int | None = None) -> Callable[[Device], int]:
+    """Each is 0 on a device that lacks what it limits."""
+
+    def get(device: Device) -> int:
+        listed = (*device.opencl_c_features, *device.extensions)
+        value: int = getattr(device, field) if axis is None else getattr(device, field)[axis]
+        return value if _LIMITED.get(field, IMAGES) in listed else 0
+
+    return get
+
+
+_LIMITED = {
+    "image_pitch_alignment": "cl_khr_image2d_from_buffer",
+    "image_base_address_alignment": "cl_khr_image2d_from_buffer",
+    "max_read_write_image_args": "__opencl_c_read_write_images",
+}
+_AXES = ("WIDTH", "HEIGHT", "DEPTH")
+_ABSENT = """PIPE_SUPPORT MAX_PIPE_ARGS PIPE_MAX_ACTIVE_RESERVATIONS PIPE_MAX_PACKET_SIZE
     DEVICE_ENQUEUE_CAPABILITIES QUEUE_ON_DEVICE_PROPERTIES QUEUE_ON_DEVICE_PREFERRED_SIZE
     QUEUE_ON_DEVICE_MAX_SIZE MAX_ON_DEVICE_QUEUES MAX_ON_DEVICE_EVENTS
     PARENT_DEVICE PARTITION_MAX_SUB_DEVICES
@@ -178,6 +194,10 @@ _VARYING: dict[str, Callable[[Device], object]] = {
     "MAX_PARAMETER_SIZE": reported_parameter_size,
     "LOCAL_MEM_SIZE": lambda d: d.local_mem_size,
     "MEM_BASE_ADDR_ALIGN": lambda d: 8 * d.buffer_alignment,
+    "IMAGE_SUPPORT": lambda d: d.image_support,
+    **{f"IMAGE2D_MAX_{_AXES[axis]}": _image_limit("image2d_max_size", axis) for axis in range(2)},
+    **{f"IMAGE3D_MAX_{_AXES[axis]}": _image_limit("image3d_max_size", axis) for axis in range(3)},
+    **{field.upper(): _image_limit(field) for field in IMAGE_LIMITS},
     "SVM_CAPABILITIES": lambda d: d.svm_capabilities,
     "EXTENSIONS": lambda d: " ".join(d.extensions),
     "EXTENSIONS_WITH_VERSION": lambda d: [(e.name, e.version) for e in target_of(d).extensions],

@@ -23,13 +23,19 @@ from aiocl._icd.memory import (
     store_optional_int32,
     store_words,
 )
-from aiocl._icd.objects import DeviceHandle, KernelHandle, MemHandle, ProgramHandle, QueueHandle
+from aiocl._icd.objects import (
+    DeviceHandle,
+    KernelHandle,
+    MemHandle,
+    ProgramHandle,
+    QueueHandle,
+    SamplerHandle,
+)
 from aiocl._icd.process import PROCESS
 from aiocl._model import Error, ErrorCode, Place, invalid
 from aiocl._model.capi import QUERIES, callback_type
 
 _SVM_POINTERS, _SVM_FINE_GRAIN_SYSTEM = 0x11B6, 0x11B7
-_ACCESS_NONE = 0x11A3
 
 
 @implements("clCreateKernel")
@@ -79,13 +85,17 @@ def set_argument(handle: KernelHandle, index: int, size: int, address: int) -> N
         raise argument_error(kernel, index, reason, ErrorCode.INVALID_ARG_SIZE)
     elif parameter.kind == "pointer":
         mem = address and load_word(address)
-        value = MemHandle.given_to("clSetKernelArg", mem).buffer if mem else None
-    elif address:
-        value = load_bytes(address, size)
-    else:
+        value = MemHandle.given_to("clSetKernelArg", mem).memory if mem else None
+    elif not address:
         raise argument_error(kernel, index, "takes a value, not NULL", ErrorCode.INVALID_ARG_VALUE)
+    elif parameter.kind == "image":
+        value = MemHandle.given_to("clSetKernelArg", mem := load_word(address)).memory
+    elif parameter.kind == "sampler":
+        value = SamplerHandle.given_to("clSetKernelArg", load_word(address)).sampler
+    else:
+        value = load_bytes(address, size)
     kernel.set_arg(index, value)
-    if parameter.kind == "pointer":
+    if mem or parameter.kind == "pointer":
         handle.buffers[index] = mem
 
 
@@ -215,7 +225,7 @@ implements("clGetKernelInfo")(
 _parameter_info = info_function(
     {
         "KERNEL_ARG_ADDRESS_QUALIFIER": lambda parameter: parameter.address_space,
-        "KERNEL_ARG_ACCESS_QUALIFIER": lambda parameter: _ACCESS_NONE,
+        "KERNEL_ARG_ACCESS_QUALIFIER": lambda parameter: parameter.access,
         "KERNEL_ARG_TYPE_NAME": lambda parameter: parameter.type_name,
         "KERNEL_ARG_TYPE_QUALIFIER": lambda parameter: parameter.qualifiers,
         "KERNEL_ARG_NAME": lambda parameter: parameter.name,

@@ -75,8 +75,8 @@ def _watched(memory: Memory, allocation: Allocation, may_write: bool, number: in
 
 
 def _exclusive(launch: Launch) -> bytes:
-    """Which regions are `restrict` or `constant` arguments. Arguments have the first regions."""
-    in_registers = (ParameterKind.SCALAR, ParameterKind.VECTOR)
+    """Which regions are arguments that make a `promise_of`. Arguments have the first regions."""
+    in_registers = (ParameterKind.SCALAR, ParameterKind.VECTOR, ParameterKind.SAMPLER)
     parameters = [p for p in launch.signature.parameters if p.kind not in in_registers]
     return bytes(bool(promise_of(parameter)) for parameter in parameters)
 

@@ -42,6 +42,19 @@ class Memory:
         self.writes += 1
         self.contents.mark_specified(ranges)
 
+    def describe(self, start: int, end: int, count: int) -> str:
+        """Name `count` bytes, of which the first is at `start` and the last before `end`."""
+        image = self.allocation.image if self.allocation else None
+        if image is None and count == 1:
+            part = f"byte {start}"
+        elif image is None:
+            part = f"{'' if count == end - start else f'{count} of '}bytes {start} to {end - 1}"
+        elif (first := image.pixel_at(start)) == (last := image.pixel_at(end - 1)):
+            part = f"pixel {first}"
+        else:
+            part = f"{-(-count // image.format.pixel_bytes)} of the pixels {first} to {last}"
+        return f"{part} of {self.name}"
+
     @property
     def is_svm(self) -> bool:
         return self.allocation is not None and self.allocation.kind is AllocationKind.SVM

@@ -7,7 +7,7 @@ from aiocl._scheduler import Call, Command, Wait
 from aiocl._tools.checks import ranges
 from aiocl._tools.checks.memories import Memory, Use
 
-_MAPS = {CommandType.MAP_BUFFER, CommandType.SVM_MAP}
+_MAPS = {CommandType.MAP_BUFFER, CommandType.MAP_IMAGE, CommandType.SVM_MAP}
 _UNMAPS = {CommandType.UNMAP_MEM_OBJECT, CommandType.SVM_UNMAP}
 
 
@@ -75,7 +75,7 @@ def hazard(
     lines = [
         f"{_named(second)} {_verb(second, second_writes)} memory that {_named(first)}"
         f" {_verb(first, first_writes)}, and nothing orders them",
-        f"{ranges.describe(*shared)} of {memory.name}",
+        memory.describe(*shared),
         f"they are {queues}: {_wait_for(first, second)}",
     ]
     if is_assumed:
@@ -129,8 +129,8 @@ def freed_too_soon(command: Command, memory: Memory, freed_at: Site) -> Finding:
 
 
 def copied_unwritten(command: Command, memory: Memory, read: ranges.Ranges) -> Finding:
-    start, end = ranges.bounds(read)
-    line = f"{command} reads bytes {start} to {end - 1} of {memory.name}, which nothing has written"
+    where = memory.describe(*ranges.bounds(read), ranges.size(read))
+    line = f"{command} reads {where}, which nothing has written"
     return about(FindingKind.UNINITIALIZED_READ, [line], [command.site], [command])
 
 

@@ -5,6 +5,7 @@ from aiocl._core.shadow import Problem, Report
 from aiocl._devices.interpreter import InterpretedLaunch
 from aiocl._model import Finding, FindingKind, KernelFault
 from aiocl._scheduler import Command
+from aiocl._tools.checks.images import misuse_of_image
 from aiocl._tools.checks.messages import about, by_item
 
 FAULT_KINDS = {
@@ -65,6 +66,8 @@ def _words(ran: InterpretedLaunch, report: Report, where: str) -> tuple[str, ...
                 f"{access} as {read}, after it was written as {written}",
                 "a compiler may take the two to be different memory: use as_type or a union",
             )
+    if report["argument"] == Alert.IMAGE:
+        return misuse_of_image(ran.command.operation, report)
     name, _ = ran.listing.code.subjects[report["instruction"]]
     if report["argument"] == Alert.OVERFLOW:
         return FindingKind.SIGNED_OVERFLOW, f"overflows a signed integer in {_OPERATIONS[name]}"

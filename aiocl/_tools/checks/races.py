@@ -5,9 +5,9 @@ from aiocl._core.shadow import Problem, Report
 from aiocl._devices.interpreter import InterpretedLaunch
 from aiocl._model import DeclaredParameter, Finding, FindingKind, IRAddressSpace, format_site
 from aiocl._tools.checks.messages import about, by_item, indented
-from aiocl._tools.checks.places import is_local
+from aiocl._tools.checks.places import image_of, is_local
 
-PAIR_PROBLEMS = frozenset({Problem.RACE, Problem.SPIN_LOCK, Problem.ALIASED})
+PAIR_PROBLEMS = frozenset({Problem.RACE, Problem.UNFENCED, Problem.SPIN_LOCK, Problem.ALIASED})
 
 
 def describe_pair(ran: InterpretedLaunch, report: Report, where: str) -> Finding:
@@ -23,6 +23,12 @@ def describe_pair(ran: InterpretedLaunch, report: Report, where: str) -> Finding
         copies = report["by_copy"] + report["other_by_copy"]
         who = ("two work-items", "a work-item and an async copy", "two async copies")[copies]
         heading = f"{who} of kernel '{command.name}' race on {where}"
+    elif report["problem"] == Problem.UNFENCED:
+        kind = FindingKind.DATA_RACE
+        heading = f"kernel '{command.name}' reads {where}, and may not see its earlier write"
+        is_own = report["item"] == report["other_item"]
+        remedy = "atomic_work_item_fence" if is_own else "barrier"
+        remedy = f"no {remedy} with CLK_IMAGE_MEM_FENCE lies between them"
     else:
         kind, other = FindingKind.SPIN_LOCK, f"work-item {tuple(report['other_item'])} spins"
         heading = f"a work-item of kernel '{command.name}' waits for its own group to write {where}"
@@ -48,6 +54,7 @@ def _deed(item: list[int], writes: bool, by_copy: bool) -> str:
 
 def _remedy(report: Report, ran: InterpretedLaunch) -> str:
     flag = "CLK_LOCAL_MEM_FENCE" if is_local(report, ran) else "CLK_GLOBAL_MEM_FENCE"
+    flag = "CLK_IMAGE_MEM_FENCE" if image_of(report, ran) else flag
     if report["narrow"] and not report["other_group"]:
         return "they are in different sub-groups, so both atomics need memory_scope_work_group"
     if report["narrow"]:
@@ -110,4 +117,6 @@ def promise_of(parameter: DeclaredParameter) -> str:
     """The word, if any, by which a parameter promises to share no written bytes with another."""
     if parameter.address_space is IRAddressSpace.CONSTANT:
         return "constant"
+    if parameter.access == "read_only":
+        return parameter.access
     return "restrict" if "restrict" in parameter.qualifiers else ""

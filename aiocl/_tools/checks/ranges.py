@@ -58,9 +58,3 @@ def pages_around(ranges: Ranges) -> Ranges:
     """The pages that hold any of these addresses."""
     gaps = whole_pages(without(_EVERYTHING, ranges))
     return without(_EVERYTHING, b"".join(between(*gap) for gap in gaps))
-
-
-def describe(start: int, end: int, count: int) -> str:
-    if count == 1:
-        return f"byte {start}"
-    return f"{'' if count == end - start else f'{count} of '}bytes {start} to {end - 1}"

@@ -51,7 +51,8 @@ class Results:
         if memory.allocation is not None:
             self._unread[memory] = None
             if self._strict:
-                self._writers[memory] = command, _widest_padding(command.operation)
+                padding = 0 if memory.allocation.image else _widest_padding(command.operation)
+                self._writers[memory] = command, padding
 
     def copied(self, command: Command, source: Use, target: Use) -> None:
         """Copying memory that is only partly specified is no bug, unless it goes to the host."""
@@ -134,6 +135,8 @@ def left_in(memory: Memory, leftover: Leftover) -> Finding:
 
 def _all_of(memory: Memory) -> ranges.Ranges:
     assert memory.allocation is not None
+    if image := memory.allocation.image:  # Nothing writes the gaps between its rows.
+        return ranges.of_region(0, image.in_bytes(image.size), image.pitches)
     return ranges.between(0, memory.allocation.size)
 
 
@@ -149,7 +152,7 @@ def _widest_padding(launch: Launch) -> int:
 
 
 def _where(found: ranges.Ranges, memory: Memory) -> str:
-    return f"{ranges.describe(*ranges.bounds(found), ranges.size(found))} of {memory.name}"
+    return memory.describe(*ranges.bounds(found), ranges.size(found))
 
 
 def _result(store: Store, memory: Memory, found: ranges.Ranges, reader: Command | None) -> Finding:

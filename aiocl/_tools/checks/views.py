@@ -150,7 +150,8 @@ class Views:
 
     def map_added(self, view: View, command: Command, mapping: MappedRange, offset: int) -> None:
         mapping.address = start = view.start + offset
-        mapped = HostMap(view, command, sets.between(start, start + mapping.size), mapping.flags)
+        ranges = sets.of_region(start, mapping.region, mapping.pitches)
+        mapped = HostMap(view, command, ranges, mapping.flags)
         view.maps[id(mapping)] = self._pending[command] = mapped
         self.changing.add(mapped, mapped.ranges)
 

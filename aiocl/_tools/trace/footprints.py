@@ -27,6 +27,7 @@ from aiocl._model import (
     WeakTable,
     accesses,
     next_serial,
+    span_of,
 )
 from aiocl._scheduler import Call
 
@@ -122,19 +123,15 @@ class Footprints:
             # A map lends the host a window on a buffer, and a transfer can take that as its array.
             located = memory, name, start, address or mapping.address, is_borrowed or not address
             reads = not mapping.flags & MapFlags.WRITE_INVALIDATE_REGION
-            uses.append((located, mapping.size, None, reads, access.writes))
+            uses.append((located, *_extent(access), reads, access.writes))
         return _packed(uses)
 
     def _use(self, access: Access, reads: bool) -> tuple[Any, ...]:
-        place, (size, rows, slices), writes = access
+        place, _, writes = access
         if type(place.owner) is Staging:
             low, high = _bounds(place.owner.array)
             return self._in_array(place.owner.array, low), high - low, None, reads, writes
-        if rows == slices == 1:
-            return self._locate(place), size, None, reads, writes
-        row_pitch, slice_pitch = place.pitches
-        span = size + (rows - 1) * row_pitch + (slices - 1) * slice_pitch
-        return self._locate(place), span, (size, row_pitch), reads, writes
+        return self._locate(place), *_extent(access), reads, writes
 
     def _locate(self, place: Place) -> _Located:
         storage, offset = place.storage, place.offset
@@ -166,6 +163,14 @@ class Footprints:
         return self._programs[artifact]
 
 
+def _extent(access: Access) -> tuple[int, tuple[int, int] | None]:
+    """The bytes from its first to its last and, if it has rows, their width and their pitch."""
+    (size, rows, slices), pitches = access.region, access.place.pitches
+    if rows == slices == 1:
+        return size, None
+    return span_of(access.region, pitches), (size, pitches[0])
+
+
 def _packed(uses: list[tuple[Any, ...]]) -> bytes:
     return marshal.dumps(uses, 2)  # Later versions spend time on finding repeated objects.
 
@@ -174,7 +179,7 @@ def _name(home: Allocation, part: Allocation) -> str | tuple[Any, ...]:
     """The label of what the command was given, or of its parent, or else its kind and site."""
     if label := part.label or home.label:
         return str(label)
-    return home.kind is _SVM, home.site[:2]
+    return home.kind.value, home.site[:2]
 
 
 def _bounds(array: _Array) -> tuple[int, int]:

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from time import monotonic_ns
 
 from aiocl._model import (
     ErrorCode,
     Fill,
+    FillImage,
     Launch,
     Map,
     Site,
@@ -210,13 +212,13 @@ def _detail(operation: object) -> object:
     """A launch's global size, paired with its local size if it has one; or the bytes moved."""
     if type(operation) is Launch:
         return operation[3:5] if operation[4] else operation[3]
-    if type(operation) is Transfer:
+    if type(operation) is Transfer or type(operation) is FillImage:
         size, rows, slices = operation.region
         return int(size * rows * slices)
     if type(operation) is Fill:
         return int(operation.size)
     if type(operation) is Map or type(operation) is Unmap:
-        return int(operation.mapping.size)
+        return math.prod(operation.mapping.region)
     return None
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-from aiocl._model import AllocationKind, CommandType, Finding, Status, format_site, named_code
+from aiocl._model import CommandType, Finding, Status, format_site, named_code
 from aiocl._scheduler import CommandKind
 from aiocl._tools.order import Reason, Strength, pairs
 
@@ -254,8 +254,7 @@ def _reads_and_writes(footprint: bytes | None) -> tuple[Accesses, Accesses]:
     for located, size, rows, reads, writes in marshal.loads(footprint) if footprint else ():
         memory, name, start, address, is_borrowed = located
         if not isinstance(name, str):
-            is_svm, site = name
-            kind = AllocationKind.SVM if is_svm else AllocationKind.BUFFER
+            kind, site = name
             name = f"{kind} made at {format_site(site)}"
         access = TraceAccess(memory, name, start, start + size, address or None, is_borrowed, rows)
         if size and reads:
