@@ -198,7 +198,7 @@ def _image_binder(context: Context, parameter: DeclaredParameter) -> Binder:
             raise Refusal(f"was given {value._allocation}, which is an {given}")
         if clash := value.flags & forbidden:
             raise Refusal(f"is {parameter.access}, but {value._allocation} is {clash.name}")
-        if asked and value.format not in context.image_formats(value.type, asked):
+        if asked and value.format not in context._image_formats(value.type, asked):
             raise Refusal(
                 f"is {parameter.access}, which no device allows for {value.format}",
                 ErrorCode.IMAGE_FORMAT_NOT_SUPPORTED,

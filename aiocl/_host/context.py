@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +18,9 @@ from aiocl._model import (
     Device,
     Error,
     ErrorCode,
+    ImageFormat,
+    ImageType,
+    MemFlags,
     Semantics,
     Storage,
     cpu_count,
@@ -58,6 +61,7 @@ class Context(Maker):
         self.line_profile: LineProfile | None = None
         self._svm = SVMSpace(quarantines=driver is None)
         self._svm_mappings = OpenMaps()
+        self._known_formats: dict[tuple[ImageType, MemFlags], Collection[ImageFormat]] = {}
         self._destructors = Destructors(scheduler)
         self._slow_closes = SlowCloses(scheduler)
         self._backend: Backend
@@ -116,6 +120,13 @@ class Context(Maker):
         if not chosen:
             raise invalid("the list of devices is empty")
         return chosen
+
+    def _image_formats(self, type: ImageType, access: MemFlags) -> Collection[ImageFormat]:
+        if (type, access) not in self._known_formats:
+            self._scheduler.check_open()
+            formats = self._backend.image_formats(type, access)
+            self._known_formats[type, access] = dict.fromkeys(formats)
+        return self._known_formats[type, access]
 
     def _find_svm(self, address: int) -> Storage | None:
         return self._scheduler.locked(self._svm.find, address)

@@ -138,8 +138,8 @@ def _check_supported(context: Context, layout: ImageLayout, flags: MemFlags) -> 
     if all(problems):
         raise Error(problems[0], ErrorCode.INVALID_IMAGE_SIZE)
     access = flags & ACCESS or MemFlags.READ_WRITE
-    if access.bit_count() == 1 and layout.format not in context.image_formats(layout.type, access):
-        is_readable = layout.format in context.image_formats(layout.type, MemFlags.READ_ONLY)
+    if access.bit_count() == 1 and layout.format not in context._image_formats(layout.type, access):
+        is_readable = layout.format in context._image_formats(layout.type, MemFlags.READ_ONLY)
         raise Error(
             f"no device of this context has a {access.name} {layout.type.name} of {layout.format}"
             + ("; it can be READ_ONLY" if is_readable else ""),

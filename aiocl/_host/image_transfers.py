@@ -42,7 +42,9 @@ def part_of(pixels: Pixels, offset: int = 0, size: int | None = None) -> ImagePa
     """`offset` and `size` are what the command takes for a buffer, and must not be given."""
     if offset or size is not None:
         raise invalid("an image has no offset or size in bytes: name a part, as in image[2:5, :]")
-    return pixels[()] if isinstance(pixels, Image) else pixels
+    if isinstance(pixels, ImagePart):
+        return pixels
+    return ImagePart(pixels, (0, 0, 0), pixels._layout.size, pixels.shape)
 
 
 def read(queue: Queue, part: ImagePart, out: Any) -> Transfer:

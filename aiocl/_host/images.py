@@ -6,6 +6,7 @@ a kernel reads at `(int2)(x, y)`. A last axis holds the channels, unless there i
 
 from __future__ import annotations
 
+import functools
 import operator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -208,7 +209,7 @@ def _layout_of(
             ErrorCode.INVALID_IMAGE_DESCRIPTOR,
         )
     elements = shape[axes] if shape[axes:] else 1
-    format = format or _format_of(element, elements, normalized)
+    format = format or _format_of(element, elements, bool(normalized))
     if (element, elements) != (np.dtype(format.element), format.elements):
         raise Error(
             f"a pixel of {format} is {format.elements} of {np.dtype(format.element)},"
@@ -219,6 +220,7 @@ def _layout_of(
     return ImageLayout(type or _TYPES[axes], format, (x, y, z), (0, 0))
 
 
+@functools.lru_cache(64)
 def _format_of(element: DType, channels: int, normalized: bool) -> ImageFormat:
     code = ErrorCode.INVALID_IMAGE_FORMAT_DESCRIPTOR
     if channels not in _ORDERS:
@@ -230,7 +232,7 @@ def _format_of(element: DType, channels: int, normalized: bool) -> ImageFormat:
     for type in ChannelType:
         if not type.name.startswith(("UNORM_SHORT", "UNORM_INT_")):  # Those are packed.
             format = ImageFormat(_ORDERS[channels], type)
-            if element == format.element and format.is_normalized == bool(normalized):
+            if element == format.element and format.is_normalized == normalized:
                 return format
     held = "8 or 16 bits" if normalized else "8 to 32 bits, float16 or float32"
     kind = "a normalized channel" if normalized else "a channel"

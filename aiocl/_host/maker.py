@@ -152,9 +152,8 @@ class Maker(ABC):
         access = ACCESS | MemFlags.KERNEL_READ_AND_WRITE
         bits = known_flags(flags, access | HOST_ACCESS | HOST_POINTER)
         at_most_one(bits, ACCESS)
-        self._scheduler.check_open()
         asked = member_of(ImageType, type), bits & access or MemFlags.READ_WRITE
-        return list(self.context._backend.image_formats(*asked))
+        return list(self.context._image_formats(*asked))
 
     def svm_alloc(
         self,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from aiocl._model.enums import ErrorCode
 from aiocl._model.errors import Error
+from aiocl._model.lazy import cached_property
 from aiocl._model.validation import invalid, member_of
 
 Triple = tuple[int, int, int]
@@ -25,7 +26,7 @@ class ImageType(IntEnum):
     IMAGE1D_ARRAY = 0x10F5
     IMAGE1D_BUFFER = 0x10F6
 
-    @property
+    @cached_property
     def axes(self) -> tuple[str, ...]:
         """What an origin's coordinates are called, from the one that changes fastest in memory."""
         return ("x", "y", "z")[: int(self.name[5])] + ("layer",) * self.name.endswith("ARRAY")
@@ -176,7 +177,7 @@ class ImageFormat:
         """What ends the names of the built-ins that suit it, such as `read_imageui`."""
         return {"SIGNED": "i", "UNSIGNED": "ui"}.get(self.type.name.partition("_")[0], "f")
 
-    @property
+    @cached_property
     def element(self) -> str:
         """NumPy's code for what an array of such pixels holds: a channel, or a packed pixel."""
         if self.is_packed:
@@ -188,11 +189,11 @@ class ImageFormat:
         """How many of those a pixel has."""
         return 1 if self.is_packed else len(self._stored)
 
-    @property
+    @cached_property
     def pixel_bytes(self) -> int:
         return int(self.element[1]) * self.elements
 
-    @property
+    @cached_property
     def written_fields(self) -> tuple[Field | None, ...]:
         """Where a write puts red, green, blue and alpha. None is for a channel that it drops."""
         if self.is_packed:

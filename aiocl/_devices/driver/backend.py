@@ -51,7 +51,6 @@ class DriverBackend(Backend):
         self._monitor = FailureMonitor(self.context, self._submissions)
         self._queue_type = PolledQueue if self.polls else DriverQueue
         self._queues: WeakTable[DriverQueue, None] = WeakTable()
-        self._formats: dict[tuple[ImageType, MemFlags], Sequence[ImageFormat]] = {}
         _open_backends.add(self)
 
     def open_queue(self, device: Device, out_of_order: bool) -> DriverQueue:
@@ -72,10 +71,7 @@ class DriverBackend(Backend):
         return memory.BufferMemory(context.driver_object, allocation, host, context.uploader)
 
     def image_formats(self, type: ImageType, access: MemFlags) -> Sequence[ImageFormat]:
-        if (type, access) not in self._formats:
-            context = self.context.driver_object.value
-            self._formats[type, access] = images.query_formats(context, type, access)
-        return self._formats[type, access]
+        return images.query_formats(self.context.driver_object.value, type, access)
 
     def close(self) -> None:
         _open_backends.discard(self)

@@ -87,7 +87,7 @@ class InterpreterBackend(Backend):
 
     def image_formats(self, type: ImageType, access: MemFlags) -> Sequence[ImageFormat]:
         lists = (formats_of(device, type, access) for device in self._targets)
-        return list(dict.fromkeys(format for formats in lists for format in formats))
+        return [format for formats in lists for format in formats]
 
     def check_options(self, stage: Stage, options: str, devices: Sequence[Device]) -> None:
         targets = [self._targets[device] for device in devices]

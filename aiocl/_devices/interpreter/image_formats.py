@@ -1,6 +1,5 @@
 """The images that the interpreter can hold."""
 
-import functools
 from collections.abc import Sequence
 
 from aiocl._model import (
@@ -45,7 +44,6 @@ def formats_of(device: Device, type: ImageType, access: MemFlags) -> Sequence[Im
     return _formats(is_flat and "cl_khr_depth_images" in device.extensions, is_read_only)
 
 
-@functools.cache
 def _formats(with_depth: bool, with_srgb: bool) -> Sequence[ImageFormat]:
     formats = [ImageFormat(order, type) for order, types in _TYPES.items() for type in types]
     return [
