@@ -23,6 +23,7 @@ SUITES = {
     "The twelve kernels": "workloads.py",
     "Other shapes": "more_workloads.py",
     "The hardest shapes": "hard_workloads.py",
+    "Optional features": "feature_workloads.py",
 }
 LATENCIES = ("first_result_ms", "round_trip_us", "chain_us")
 IDENTIFY = (

@@ -65,11 +65,16 @@ cdef inline int sub_group_of(const Machine *m, int lane) noexcept nogil:
     return (row * size[0] + lane % m.box[0]) // full_sub_group_size(m)
 
 
-cdef inline bint fills_blocks(const Machine *m, int size) noexcept nogil:
-    """Whether the active lanes are whole blocks of `size` neighbours, none of which spans two
+cdef inline bint lies_in_blocks(const Machine *m, int size) noexcept nogil:
+    """Whether the batch can be cut into blocks of `size` neighbours, none of which spans two
     sub-groups. The size is a power of two, and no more than a sub-group's.
     """
-    return m.dense and not (m.low | m.high | group_size(m)) & (size - 1) and lanes_are_in_order(m)
+    return not group_size(m) & (size - 1) and lanes_are_in_order(m)
+
+
+cdef inline bint fills_blocks(const Machine *m, int size) noexcept nogil:
+    """Whether, in addition, the active lanes are whole blocks with no gap between them."""
+    return m.dense and not (m.low | m.high) & (size - 1) and lies_in_blocks(m, size)
 
 
 cdef inline void add_sub_group(u32 *mask, const SubGroup *sub_group) noexcept nogil:

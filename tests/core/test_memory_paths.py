@@ -91,3 +91,22 @@ def test_rows_of_odd_groups_move_whole(local, dtype):
     expected[:, :width] = (rows + 2 * rows[..., :1] + 3 * rows[..., ::-1]).reshape(height, -1)
     expected[0, :2] = 0
     assert np.array_equal(out, expected)
+
+
+@pytest.mark.parametrize("dtype", ["u2", "u4"])
+def test_lanes_that_walk_along_rows_read_ahead_but_not_past_the_end(dtype):
+    source = f"""kernel void k(global {KINDS[dtype]} *x, global uint *out, int n) {{
+        int i = get_global_id(0);
+        uint hash = 0;
+        for (int j = 0; j < n; j++) hash = (hash ^ hash >> 7) * 31 + x[i * n + j];
+        out[i] = hash;
+    }}"""
+    x = np.random.default_rng(0).integers(0, 1 << 16, (300, 37)).astype(dtype)
+    out, expected = np.zeros((2, 300), np.uint32)
+    for column in x.T:
+        expected = (expected ^ expected >> 7) * 31 + column
+    arguments = (300,), None, x, out, np.int32(37)
+    assert f"load{x.itemsize}_ahead" in instructions_of(start(source, *arguments))
+    assert run(source, *arguments) is None
+    assert np.array_equal(out, expected)
+    assert run(source, (300,), None, x.ravel()[:-1], out, np.int32(37)).global_id == (299, 0, 0)

@@ -113,6 +113,8 @@ class Algebra:
             return self.low_half(value, _SEARCH_DEPTH)
         if op == "sext" and value.limit <= INT32_MAX:
             return self.make("zext", 64, [value])
+        if (op, value.op) == ("from_half", "to_half"):
+            return self.make("round_half", 32, value.args)
         # Only signed 32-bit integers become floats in one SIMD instruction.
         is_slow = op in _TO_FLOAT and (value.bits == 64 or op[-1] == "u")
         if is_slow and value.limit <= INT32_MAX:

@@ -219,7 +219,9 @@ class _Emitter:
         args = [self.registers[arg] for arg in node.args]
         result = self.registers[node] if node.bits else 0
         if op == "load" and node.args[-1].op == "window":
-            self.add("load4_ahead", result, *args[:4], *node.imm.immediates, args[-1])
+            self.add(
+                f"load{node.imm.size}_ahead", result, *args[:4], *node.imm.immediates, args[-1]
+            )
         elif op in ("load", "store"):
             name = f"{op}{node.imm.size}_{_form([node])}"
             self.add(name, args[4] if op == "store" else result, *args[:4], *node.imm.immediates)

@@ -79,6 +79,8 @@ def _lower_kernel(kernel: KernelIR) -> KernelCode:
         if function.grouping == Grouping.IDENTITY:
             if not any(block.loop.polls for block in function.blocks):
                 others.append(Variant.PACKED)
+            if function.uses_sub_groups:  # In a row, their ids are the same for every batch.
+                others.append(Variant.ROWS)
         elif any(
             n.op == "query" and n.imm[0].endswith("_id") and n.imm[1] for n in function.nodes()
         ):

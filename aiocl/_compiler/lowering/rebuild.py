@@ -113,6 +113,8 @@ class _Rebuilder:
             uniform = self.in_split_group(name, axis)
         elif name == "local_id":
             uniform = a.constant(64, 0)
+        elif name == "local_size" and axis and self.variant == Variant.ROWS:
+            uniform = a.constant(64, 1)
         else:
             uniform = self.geometry("origin" if name == "global_id" else name, axis)
         if not varies_by_itself(node, self.variant):

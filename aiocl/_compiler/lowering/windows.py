@@ -1,11 +1,11 @@
-"""Finds loads with which each lane walks along an array of its own, a word for each turn of a loop.
+"""Finds loads with which each lane walks along an array of its own, a value in each turn of a loop.
 
 One such load gathers from as many cache lines as there are lanes. With a *window* it reads eight
 words for each lane at once, and hands them out over the next turns.
 """
 
 from aiocl._compiler.lowering.graph import EFFECTS, Function, Loop, Node, signed
-from aiocl._core.bytecode import WINDOW, Mode, Storage
+from aiocl._core.bytecode import WINDOW, WINDOW_SIZES, Mode, Storage
 
 _MOST_IN_A_LOOP = 4  # each takes the room of eight registers
 
@@ -33,8 +33,8 @@ def add_windows(function: Function) -> None:
 
 
 def _walks(load: Node) -> bool:
-    """Whether the load reads the next word of a known region in each turn."""
-    return load.imm.size == step_of(load) == 4 and load.args[3].op == "const"
+    """Whether the load reads the next value of a known region in each turn."""
+    return load.imm.size == step_of(load) in WINDOW_SIZES and load.args[3].op == "const"
 
 
 def step_of(access: Node) -> int | None:

@@ -36,6 +36,7 @@ from aiocl._core.bytecode.instructions import (
     TESTS,
     VECTOR,
     WINDOW,
+    WINDOW_SIZES,
 )
 from aiocl._core.bytecode.layout import (
     ACCESS_TYPES,
@@ -94,6 +95,7 @@ __all__ = [
     "TYPE_SHIFT",
     "VECTOR",
     "WINDOW",
+    "WINDOW_SIZES",
     "Alert",
     "Byte",
     "Cause",

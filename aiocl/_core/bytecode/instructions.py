@@ -21,7 +21,9 @@ MAX_SUB_GROUP = 128
 MAX_OPERANDS = 10
 NOTE_ARGUMENTS = 7
 WINDOW = 8
-"""Words that `load4_ahead` reads for each lane at a time."""
+"""Words that a load such as `load4_ahead` reads for each lane at a time."""
+WINDOW_SIZES = (2, 4)
+"""The sizes of value, in bytes, that have such a load."""
 STRIP = 384
 """Turns of a spread loop that run at a time."""
 VECTOR = 1 << 30
@@ -130,6 +132,7 @@ _CONVERSIONS = (
     ("masked_bytes", "u64", "u32", "bits_to_bytes(<u32>a) | bits_to_bytes(<u32>(a >> 32)) << 4"),
     ("from_half", "u32", "f32", "from_half(a)"),
     ("to_half", "f32", "u32", "to_half(a)"),
+    ("round_half", "f32", "f32", "from_half(to_half(a))"),
     *((f"f32_from_{t[0]}", t, "f32", "<f32>a") for t in ("i32", "u32", "i64", "u64")),
     *((f"f64_from_{t[0]}", t, "f64", "<f64>a") for t in ("i32", "i64", "u64")),
     ("f64_from_u", "u32", "f64", "widen_u32(a)"),
@@ -346,7 +349,7 @@ def _instructions() -> Iterator[Instruction]:
         Instruction("store_members", "ii"),
         # A window holds the words that `load4_ahead` has read for later turns. `window` empties it.
         Instruction("window", "W"),
-        Instruction("load4_ahead", f"vv{address}W"),
+        *(Instruction(f"load{size}_ahead", f"vv{address}W") for size in WINDOW_SIZES),
         Instruction("argument", "Sii"),  # reads the kernel argument with this offset and size
         Instruction("geometry", "Si"),  # reads a size or an id; see GEOMETRY
         Instruction("region_start", "Si"),

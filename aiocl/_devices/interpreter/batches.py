@@ -97,7 +97,7 @@ def plan_batches(
     variant, box = Variant.GENERAL, group
     if not alone:
         variant, box = _share_batches(kernel, size, group, width, local_argument_bytes)
-    if Variant.ROWS in kernel.variants and box[1:] == (1, 1):
+    if variant == Variant.GENERAL and Variant.ROWS in kernel.variants and box[1:] == (1, 1):
         variant = Variant.ROWS
     return Batching(variant, _lanes(box), (size, group, box))
 
