@@ -130,7 +130,7 @@ def update(bytes ranges not None, Keeping target not None, Keeping source not No
     perform(UPDATE, ranges, target, source)
 
 
-def first_difference(bytes ranges not None, Keeping one not None, Keeping other not None):
+cpdef first_difference(bytes ranges, Keeping one, Keeping other):
     take_faults()
     return perform(COMPARE, ranges, one, other)
 
@@ -156,7 +156,7 @@ cdef void read_size_of_chunk(void *address) noexcept:
     (<size_t *>address)[0] = ((<size_t **>address)[0] - 1)[0] & ~<size_t>7
 
 
-def is_top_of_heap(size_t address):
+cpdef bint is_top_of_heap(size_t address) except -1:
     # glibc keeps a block's size in the word before it, and counts from two words before it.
     cdef size_t size = address, end = <size_t>sbrk(0)
     if address % 16 or address >= end or asan_forbids != NULL:

@@ -57,16 +57,21 @@ static volatile pthread_t copier;
 /* As an int it is -678491. As a float, or twice as a double, it is a NaN. */
 static const union { uint32_t word; unsigned char bytes[4]; } GARBAGE = {0xFFF5A5A5};
 
+/* The compiler turns a loop over this many words into a few vector instructions. */
+enum { RUN = 16 };
+
 static void fill_with_garbage(uintptr_t start, uintptr_t end) {
     for (; start < end && start % 4; start++) *(unsigned char *)start = GARBAGE.bytes[start % 4];
-    for (; start + 4 <= end; start += 4) *(uint32_t *)start = GARBAGE.word;
+    for (; start + 4 * RUN <= end; start += 4 * RUN)
+        for (int i = 0; i < RUN; i++) ((uint32_t *)start)[i] = GARBAGE.word;
     for (; start < end; start++) *(unsigned char *)start = GARBAGE.bytes[start % 4];
 }
 
 static bool is_garbage(uintptr_t start, uintptr_t end) {
     uint32_t wrong = 0;
     for (; start < end && start % 4; start++) wrong |= *(unsigned char *)start ^ GARBAGE.bytes[start % 4];
-    for (; start + 4 <= end; start += 4) wrong |= *(uint32_t *)start ^ GARBAGE.word;
+    for (; start + 4 * RUN <= end; start += 4 * RUN)
+        for (int i = 0; i < RUN; i++) wrong |= ((uint32_t *)start)[i] ^ GARBAGE.word;
     for (; start < end; start++) wrong |= *(unsigned char *)start ^ GARBAGE.bytes[start % 4];
     return !wrong;
 }

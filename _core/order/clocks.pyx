@@ -8,9 +8,12 @@ A clock is an immutable trie. So clocks share the parts in which they agree, and
 takes the greater position for each chain, only looks at the parts that differ.
 """
 
+cimport cython
+
 import functools
 
 
+@cython.no_gc  # It holds only older clocks, so it is never part of a circle.
 cdef class Clock:
     """A node of the trie, indexed by the bits of a chain's number from `shift` upwards.
 

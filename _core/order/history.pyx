@@ -14,6 +14,16 @@ MOST_OF_ONE_FOOTPRINT = 16
 FIRST_SWEEP = 256
 
 
+cdef class Use:
+    cdef readonly object memory
+    cdef readonly bytes ranges
+    cdef readonly bint writes, has_atomics
+
+    def __init__(self, memory, bytes ranges not None, bint writes, bint has_atomics=False):
+        self.memory, self.ranges = memory, ranges
+        self.writes, self.has_atomics = writes, has_atomics
+
+
 cdef class Conflict:
     cdef readonly Step step
     cdef readonly bint writes
@@ -124,16 +134,39 @@ cdef class History:
     def size(self):
         return self.reads.size + self.writes.size
 
-    def conflicts(self, bytes ranges not None, bint writes, Clock clock not None):
+    cpdef list conflicts(self, bytes ranges, bint writes, Clock clock):
         cdef list found = []
         self.writes.find(ranges, clock, True, found)
         if writes:
             self.reads.find(ranges, clock, False, found)
         return found
 
-    def add(self, bytes ranges not None, bint writes, Step step not None, horizon):
+    cpdef add(self, bytes ranges, bint writes, Step step, horizon):
         (self.writes if writes else self.reads).add(ranges, step)
         if self.reads.size + self.writes.size > self.next_sweep:
             self.reads.forget(horizon())
             self.writes.forget(horizon())
             self.next_sweep = 2 * self.size + FIRST_SWEEP
+
+
+def record_uses(timeline, Step step not None, queue, uses):
+    cdef Use use
+    cdef Conflict conflict
+    cdef History history
+    cdef bint writes
+    made = [use for use in uses if use.ranges]
+    if not made:
+        return {}
+    timeline.give_position(step, queue)
+    found = {}
+    for writes in (True, False):
+        for use in made:
+            if use.writes == writes:
+                history = use.memory.history
+                for conflict in history.conflicts(use.ranges, writes, step.clock):
+                    found.setdefault((conflict.step, use.memory), (use, conflict))
+    horizon = timeline.horizon
+    for use in made:
+        history = use.memory.history
+        history.add(use.ranges, use.writes, step, horizon)
+    return found

@@ -10,6 +10,7 @@ loads only the parts that it uses. A package depends only on those in the rows b
     order             clocks for the order of commands, and the search for hazards
     host              closes pages of the host's memory, and tells who touches them
     ranges            sets of bytes
+    stacks            recognises the Python stacks that calls come from
     signals           holds signal handlers back while the scheduler changes its state
 
 The Cython sources are in the repository's top-level `_core`, in folders of the same names. Here are

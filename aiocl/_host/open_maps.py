@@ -2,8 +2,8 @@
 
 from collections import OrderedDict
 
-from aiocl._core.ranges import of_region, overlap
-from aiocl._model import MapFlags, MappedRange, RangeIndex
+from aiocl._core.ranges import RangeIndex, of_region, overlap
+from aiocl._model import MapFlags, MappedRange
 
 MAP_WRITES = MapFlags.WRITE | MapFlags.WRITE_INVALIDATE_REGION
 

@@ -40,7 +40,6 @@ from aiocl._model.errors import (
 )
 from aiocl._model.folders import cache_folder, data_folder
 from aiocl._model.lazy import cached_property, load_on_demand
-from aiocl._model.range_index import RangeIndex
 from aiocl._model.semantics import LIMIT_FIELDS, SUB_GROUP_SIZES, Semantics, check_sub_group_size
 from aiocl._model.serials import next_serial
 from aiocl._model.site import (
@@ -235,7 +234,6 @@ __all__ = [
     "ParameterKind",
     "Place",
     "PrintCapture",
-    "RangeIndex",
     "Reference",
     "SVMCapabilities",
     "Sampler",

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from types import FrameType
 from typing import Self
 
+from aiocl._core.stacks import StackMemo
 from aiocl._model.text import printable
 
 Site = tuple[str, int]
@@ -33,6 +34,7 @@ _INSTALLED = (
     os.path.expanduser("~/.local/bin/"),
 )
 _MOST_REMEMBERED = 4096
+_TEST_VARIABLE = "PYTEST_CURRENT_TEST"
 
 # These say whose a file is. They are plain numbers, because every command compares them.
 _PLUMBING, _LIBRARY, _USER = range(3)
@@ -75,7 +77,7 @@ def stack_of(site: Site) -> Stack:
 def current_test() -> str:
     """The id of the pytest test that is running, here or in a parent process, or ""."""
     # The variable ends with the phase, as in "test_x.py::test_y (call)".
-    return os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
+    return os.environ.get(_TEST_VARIABLE, "").rpartition(" (")[0]
 
 
 def _is_users_command() -> bool:
@@ -111,9 +113,14 @@ def calling_site() -> Site:
     return (file, frame.f_lineno) if owner == _USER else site_of_frames(_frames_from(frame))
 
 
-def calling_site_with_stack() -> Site:
-    """As `calling_site`, but slower, since it always has the stack and the test."""
-    return site_of_frames(_frames_from(sys._getframe(1)))
+def _site_of_this_stack() -> Site:
+    return site_of_frames(_frames_from(sys._getframe(0)))
+
+
+calling_site_with_stack = StackMemo(
+    _site_of_this_stack, _OWNERS, _USER, 1 + MOST_CALLERS, _TEST_VARIABLE, _MOST_REMEMBERED
+).ask
+"""As `calling_site`, but it always has the stack and the test."""
 
 
 def entry_into_library() -> FrameType | None:

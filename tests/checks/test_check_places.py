@@ -13,7 +13,7 @@ import pytest
 from check_support import found, kinds
 
 import aiocl
-from aiocl._model import Findings, finding_at, site_of_frames, stack_of
+from aiocl._model import Findings, calling_site_with_stack, finding_at, site_of_frames, stack_of
 
 LIBRARY = """import aiocl
 def fill(ctx, x):
@@ -29,6 +29,8 @@ def overrun(ctx):
     program = aiocl.block_on(ctx.build_program("kernel void k(global int *x) { x[9] = 1; }"))
     x = ctx.create_buffer(1, "i4")
     ctx.create_queue().enqueue_kernel(program.create_kernel("k"), (1,), args=[x])
+def deep(depth, function):
+    return deep(depth - 1, function) if depth else function()
 """
 
 
@@ -105,6 +107,33 @@ SCRIPT, MINE = (f"{sysconfig.get_path('scripts')}/tool", 5), ("/home/me/mine.py"
 def test_site_of_frames(frames, site, stack):
     made = site_of_frames(frames)
     assert (made, hash(made), list(stack_of(made))) == (site, hash(site), stack)
+
+
+def test_a_remembered_site_is_that_of_the_very_same_stack_and_test(monkeypatch):
+    def twice():
+        return calling_site_with_stack()
+
+    def caller():
+        first = twice()
+        return first, twice()
+
+    seen = []
+    for test in ("a", "a", "b"):
+        monkeypatch.setenv("PYTEST_CURRENT_TEST", f"{test} (call)")
+        seen += caller()
+    assert set(seen) == {line_of(twice)}
+    assert [stack_of(site)[1][1] - line_of(caller)[1] for site in seen] == [0, 1] * 3
+    assert [site.test for site in seen] == list("aaaabb")
+
+
+@pytest.mark.parametrize("depth", [1, 127, 128, 300])
+def test_a_site_is_found_behind_any_number_of_a_librarys_frames(library, depth):
+    def calls():
+        first = library.deep(depth, calling_site_with_stack)
+        return first, library.deep(depth, calling_site_with_stack)
+
+    file, line = line_of(calls)
+    assert calls() == ((file, line), (file, line + 1))
 
 
 def test_a_finding_that_recurs_gathers_its_tests(monkeypatch):

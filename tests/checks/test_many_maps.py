@@ -10,8 +10,8 @@ from check_support import found, kinds, zeros
 
 import aiocl
 from aiocl import MapFlags
+from aiocl._core.ranges import RangeIndex
 from aiocl._host import mapped_address, unmap_address
-from aiocl._model import RangeIndex
 
 
 def test_an_index_finds_exactly_the_ranges_that_overlap():

@@ -10,7 +10,8 @@ from check_support import found, kinds, marked
 
 import aiocl
 from aiocl import block_on
-from aiocl._tools.checks import address_index, host
+from aiocl._host import view_of
+from aiocl._tools.checks import Checker, host
 
 LARGE = 1 << 16
 
@@ -317,20 +318,19 @@ def test_two_contexts_pass_an_array_on(is_ordered):
     assert kinds(found(scenario)) == ([] if is_ordered else ["pending-transfer"])
 
 
-def test_a_transfer_looks_at_only_a_few_of_those_among_its_bytes(monkeypatch):
-    looks, real = [], address_index.overlap
-    monkeypatch.setattr(address_index, "overlap", lambda *a: looks.append(1) or real(*a))
+def test_a_transfer_looks_at_only_a_few_of_those_among_its_bytes():
     count, out = 600, np.zeros((4, 600), np.int32)
 
     def scenario(ctx):
         queue, x = sevens(ctx, out.size)
+        transfers = view_of(ctx).observer(Checker)._commands.host.transfers
         for column in range(count):
             rect = aiocl.Rect((4 * column, 0, 0), 4 * count)
             queue.enqueue_copy_rect(out, x, (4, 4, 1), target_rect=rect, source_rect=rect)
+            assert 0 < len(transfers.hidden.ranges) <= 64
 
     assert found(scenario) == []
     assert (out == 7).all()
-    assert len(looks) < 200 * count
 
 
 @pytest.mark.parametrize("by_callback", [True, False])

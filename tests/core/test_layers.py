@@ -19,6 +19,7 @@ LAYERS = {
     "order": 1,
     "host": 1,
     "ranges": 0,
+    "stacks": 0,
 }
 SUFFIXES = {".py", ".pyi", ".pyx", ".pxd", ".pxi", ".tp"}
 
@@ -41,7 +42,10 @@ def test_a_package_uses_only_those_below_it(package):
     [
         ("import aiocl._core", set()),
         ("import aiocl._core.bytecode", {"bytecode"}),
-        ("import aiocl\nwith aiocl.open_context(aiocl.Device()): pass", {"pool", "signals"}),
+        (
+            "import aiocl\nwith aiocl.open_context(aiocl.Device()): pass",
+            {"pool", "ranges", "signals", "stacks"},
+        ),
     ],
     ids=["the package", "bytecode", "a context"],
 )

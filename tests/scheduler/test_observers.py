@@ -4,6 +4,7 @@ import itertools
 import threading
 
 import pytest
+import trio
 
 import aiocl
 from aiocl._host import view_of
@@ -30,6 +31,43 @@ def test_an_observer_that_keeps_the_short_cut_still_hears_of_every_command():
         gate.complete()
         assert view_of(ctx).observer(Ends) is ends
     assert ends.labels == ["at once", "gate", "linked"]
+
+
+@pytest.mark.parametrize("size", [16, 4 << 20], ids=["ends at once", "goes to the pool"])
+def test_an_observer_of_every_step_hears_of_a_command_once_and_before_it_starts(size):
+    class Steps(Observer):
+        def command_added(self, command, wait_for, after_all):
+            log.append("added")
+
+        def transfer_starting(self, command, route):
+            log.append("starting")
+
+        def command_ended(self, command):
+            log.append(command.status)
+
+    log = []
+    with aiocl.open_context() as ctx:
+        view_of(ctx).observe(Steps())
+        ctx.create_queue().enqueue_fill(ctx.create_buffer(size, "u1"), 1)
+    assert log == ["added", "starting", aiocl.Status.COMPLETE]
+
+
+async def test_a_wait_that_needs_no_sleep_is_heard_with_its_site_even_if_cancelled():
+    class Waits(Observer):
+        def wait_finished(self, wait):
+            log.append((wait.satisfied, wait.site))
+
+    async def wait_for(event):
+        await event
+
+    log, site = [], (__file__, wait_for.__code__.co_firstlineno + 1)
+    async with aiocl.open_context() as ctx:
+        event = ctx.create_queue().enqueue_marker()
+        view_of(ctx).observe(Waits())
+        with trio.move_on_after(0):
+            await wait_for(event)
+        await wait_for(event)
+        assert log == [(False, site), (True, site)]
 
 
 def test_hooks_that_nothing_overrides_stay_off():

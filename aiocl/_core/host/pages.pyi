@@ -14,17 +14,6 @@ class Keeping:
 
 IN_PLACE: Keeping
 
-class HostCopy(Keeping):
-    """Room for a packed copy of some bytes."""
-
-    is_shared: bool
-
-    def __init__(self, ranges: bytes, spare: HostCopy | None = None) -> None:
-        """It takes over the memory of a `spare` that fits, as new pages are slow to touch."""
-
-    @property
-    def size(self) -> int: ...
-
 class Guard:
     """Whole pages that the host must not touch. They start closed, and a trip opens them all.
 
@@ -44,17 +33,6 @@ class Guard:
     def open(self, start: int, end: int) -> None: ...
     def lift(self) -> None:
         """Open all the pages, for good."""
-
-class Veil:
-    """Hides `ranges`. The whole pages in `closable` get guards, and the rest get garbage.
-
-    A page that also holds something else is never closed, since a system call on that would fail.
-    Making one raises OSError if the memory is not there.
-    """
-
-    def __init__(self, ranges: bytes, closable: bytes, subject: object) -> None: ...
-    def lift(self, restores: bool) -> bool:
-        """Returns False, and writes nothing, if the host has changed or freed the memory."""
 
 def keep_handler_first() -> None:
     """Put our handler of SIGSEGV in front of any that the program has set since."""

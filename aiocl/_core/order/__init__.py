@@ -11,7 +11,7 @@ All of that happens for every checked command, which is why it is native.
 """
 
 from aiocl._core.order.clocks import EMPTY, JOINS, Clock, advanced, covers, join, position, unseen
-from aiocl._core.order.history import Conflict, History
+from aiocl._core.order.history import Conflict, History, Use, record_uses
 from aiocl._core.order.timeline import Learning, Step, Timeline
 
 __all__ = [
@@ -23,9 +23,11 @@ __all__ = [
     "Learning",
     "Step",
     "Timeline",
+    "Use",
     "advanced",
     "covers",
     "join",
     "position",
+    "record_uses",
     "unseen",
 ]

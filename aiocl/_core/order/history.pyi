@@ -1,11 +1,29 @@
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, Protocol, TypeVar
 
 from aiocl._core.order.clocks import Clock
-from aiocl._core.order.timeline import Step
+from aiocl._core.order.timeline import Step, Timeline
+
+class _HasHistory(Protocol):
+    history: History
+
+_Memory = TypeVar("_Memory", bound=_HasHistory)
 
 FIRST_SWEEP: int
 """The `size` at which a new history first drops old steps."""
+
+class Use(Generic[_Memory]):
+    """Bytes that one command reads or writes."""
+
+    memory: _Memory
+    ranges: bytes
+    writes: bool
+    has_atomics: bool
+    """Whether the command used an atomic on that memory."""
+
+    def __init__(
+        self, memory: _Memory, ranges: bytes, writes: bool, has_atomics: bool = False
+    ) -> None: ...
 
 class Conflict:
     @property
@@ -30,3 +48,11 @@ class History:
         self, ranges: bytes, writes: bool, step: Step[Any], horizon: Callable[[], Clock]
     ) -> None:
         """The step must have a position. Those that `horizon` has seen are dropped in time."""
+
+def record_uses(
+    timeline: Timeline, step: Step[Any], queue: int, uses: Iterable[Use[_Memory]]
+) -> dict[tuple[Step[Any], _Memory], tuple[Use[_Memory], Conflict]]:
+    """Give a new step a position if it has touched any bytes, and add it to those histories.
+
+    Returns one conflict for each earlier step and memory: that of a write, if there is a choice.
+    """

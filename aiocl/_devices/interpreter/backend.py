@@ -138,20 +138,27 @@ class InterpreterBackend(Backend):
             if probes.counts_instructions:
                 job.count_instructions()
             return job
-        if self._observers.hear_transfers and type(operation) in (Transfer, Fill):
-            self._observers.transfer_starting(command, route := Route(command.operation))
-            operation = route.operation
         if type(operation) is Transfer:
             return self._transfer(command, operation)
-        if type(operation) is Fill and operation.size:
-            return pool.Fill(data_at(operation.target), operation.pattern, operation.size)
+        if type(operation) is Fill:
+            return self._fill(command, operation)
         if type(operation) is FillImage:
             target, (width, rows, slices), _, pixel = operation
             return pool.Fill(data_at(target), pixel, width, rows, slices, target.pitches)
         return DONE  # The rest have nothing to do. In a checked context, the checks carry out maps.
 
+    def _fill(self, command: Command, fill: Fill) -> Job | Started:
+        target = fill.target
+        if self._observers.hear_transfers:
+            self._observers.transfer_starting(command, route := Route(target, None))
+            target = route.target
+        return pool.Fill(data_at(target), fill.pattern, fill.size) if fill.size else DONE
+
     def _transfer(self, command: Command, transfer: Transfer) -> Job | Started:
         target, source, region, _ = transfer
+        if self._observers.hear_transfers:
+            self._observers.transfer_starting(command, route := Route(target, source))
+            target, source = route.target, route.source or source
         if not region[0]:
             return DONE
         job = pool.Copy(data_at(target), data_at(source), *region, target.pitches, source.pitches)

@@ -86,9 +86,7 @@ class Dispatcher:
         if outcome is DONE:
             graph.ran_at_once(command, after_all)
         else:
-            graph.add(command, (), after_all)
-            graph.ready.remove(command)
-            graph.begin(command)
+            graph.add_started(command, after_all)
             self._follow_up(command, outcome)
 
     def advance(self) -> None:

@@ -165,6 +165,8 @@ class Scheduler:
             if is_stopped and type(command.operation) is not Unmap:
                 self._turn_away(command)
         else:
+            if self.observers.sees_every_step:
+                self.observers.command_added(command, (), after_all)
             dispatcher.start_unlinked(command, after_all)
 
     @transaction

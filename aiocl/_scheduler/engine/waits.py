@@ -43,13 +43,23 @@ async def wait_for(
     It raises no command's failure, because the caller decides which ones count as observed.
     """
     kind = waiter_type()
-    if queue is None and not (scheduler.observers.hear_waits or scheduler.calls.at_next_wait):
+    is_observed = scheduler.observers.hear_waits
+    # Exploration uses every wait as a chance to let callbacks run.
+    is_explored = is_observed and scheduler.choices.deterministic
+    if queue is None and not (is_explored or scheduler.calls.at_next_wait):
         for command in commands:
             # A command is released after its callbacks are made due, so this needs no lock.
             if command.state is not RELEASED or command.open_calls:
                 break
         else:
-            await kind.checkpoint()
+            satisfied = False
+            try:
+                await kind.checkpoint()
+                satisfied = True
+            finally:
+                if is_observed:
+                    locate = scheduler.locate
+                    note_wait(scheduler, commands, None, locate, kind.blocks_thread, satisfied)
             return
     await _wait(scheduler, kind, commands, queue, covers_callbacks)
 
@@ -64,8 +74,8 @@ async def _wait(
 ) -> None:
     calls, semantics = scheduler.calls, scheduler.semantics
     is_observed = scheduler.observers.hear_waits
-    scope = queue.scope if queue else commands[0].scope if commands else scheduler.root
-    wait = Wait(commands, queue, scheduler.locate(), scope, kind.blocks_thread)
+    site = scheduler.locate()  # Another thread may ask for it, to explain a hang.
+    wait = Wait(commands, queue, lambda: site, scheduler.root, kind.blocks_thread)
     blocks_loop = wait.blocks_thread and current_loop() is not None
     # A callback that waited for callbacks could be waiting for itself. A blocked loop runs none.
     covers_callbacks &= wait.call is None and not is_alone()
@@ -121,12 +131,17 @@ async def wait_until_idle(scheduler: Scheduler) -> None:
 
 @transaction
 def note_wait(
-    scheduler: Scheduler, commands: Sequence[Command], queue: QueueState[Command] | None, site: Site
+    scheduler: Scheduler,
+    commands: Sequence[Command],
+    queue: QueueState[Command] | None,
+    locate: Callable[[], Site],
+    blocks_thread: bool = False,
+    satisfied: bool = True,
 ) -> None:
-    """Tell the observers of a wait that the current task has made by other means, and is over."""
-    wait = Wait(commands, queue, site, queue.scope if queue else commands[0].scope, False)
+    """Tell the observers of a wait that is over: it needed no sleep, or was made by other means."""
+    wait = Wait(commands, queue, locate, scheduler.root, blocks_thread)
     scheduler.observers.wait_started(wait)
-    wait.satisfied = not (queue and queue.pending)
+    wait.satisfied = satisfied and not (queue and queue.pending)
     scheduler.observers.wait_finished(wait)
 
 

@@ -80,9 +80,12 @@ class Graph:
 
     def add(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
         """Add a command of a queue. `after_all` puts it behind everything in that queue."""
+        self._register(command, wait_for, after_all)
+        self._link(command, wait_for, after_all)
+
+    def _link(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
         queue = command.queue
         assert queue is not None
-        self._register(command, wait_for, after_all)
         cause = None
         if self._queue_after_failure != "usable":
             cause = queue.failed_before(after_all, self._queue_after_failure == "unusable")
@@ -112,16 +115,25 @@ class Graph:
         """A build waits for nothing, so it need not pass through `ready` to be started."""
         self._register(command, (), False)
 
-    def _register(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
+    def _register(
+        self, command: Command, wait_for: Sequence[Command], after_all: bool, is_news: bool = True
+    ) -> None:
         self.pending[command] = command.scope.work[command] = None
-        if self._observers.hear_commands:
+        if self._observers.hear_commands and is_news:
             self._observers.command_added(command, wait_for, after_all)
 
+    def flush(self, queue: QueueState[Command]) -> None:
+        unflushed, queue.unflushed = queue.unflushed, []
+        for command in unflushed:
+            self._unblock(command, False)
+
+    # The short cut, on which a command runs before it is added
+
     def is_free_to_start(self, command: Command) -> bool:
-        """Whether a new command with no wait list would start next, unseen by anything."""
+        """Whether a new command with no wait list would start next, with its statuses unseen."""
         queue = command.queue
         assert queue is not None
-        watched = self._observers.sees_every_step
+        watched = self._observers.need_every_status
         return self._starts_promptly and not (
             queue.pending or queue.failed or self.ready or watched or command.on_end
         )
@@ -131,14 +143,19 @@ class Graph:
         command.ended_ns = command.ended_ns or monotonic_ns()
         self._move(command, RELEASED)
         if self._observers.hear_commands:
-            self._observers.ran_at_once(command, after_all)
+            if self._observers.sees_every_step:
+                self._observers.command_ended(command)
+            else:
+                self._observers.ran_at_once(command, after_all)
         # The caller still holds the operation's memory, so this runs no destructor.
         command.operation = command.job = None
 
-    def flush(self, queue: QueueState[Command]) -> None:
-        unflushed, queue.unflushed = queue.unflushed, []
-        for command in unflushed:
-            self._unblock(command, False)
+    def add_started(self, command: Command, after_all: bool) -> None:
+        """A command that was free to start has not completed at once."""
+        self._register(command, (), after_all, is_news=not self._observers.sees_every_step)
+        self._link(command, (), after_all)
+        self.ready.remove(command)
+        self.begin(command)
 
     # Running
 

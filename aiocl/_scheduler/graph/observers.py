@@ -14,7 +14,7 @@ from aiocl._scheduler.graph.wait import Wait
 
 if TYPE_CHECKING:
     from aiocl._core.machine import Watch
-    from aiocl._model import Argument, Fill, Finding, Launch, Storage, Transfer
+    from aiocl._model import Argument, Finding, Launch, Place, Storage
 
 
 @dataclass(slots=True)
@@ -28,9 +28,10 @@ class Probes:
 
 @dataclass(slots=True)
 class Route:
-    """What the interpreter does for a transfer or a fill. An observer may put other places in."""
+    """The places that the interpreter uses for a transfer or a fill. An observer may set others."""
 
-    operation: Transfer | Fill
+    target: Place
+    source: Place | None
 
 
 class Observer:
@@ -42,7 +43,7 @@ class Observer:
     """
 
     sees_every_step = True
-    """Set this to False to keep the scheduler's short cut for small commands: see `ran_at_once`."""
+    """Set this to False if it may hear of a small command only afterwards: see `ran_at_once`."""
 
     scrutiny = Scrutiny.PLAIN
     """Raise this to have kernels built for checking. The highest among the observers counts."""
@@ -153,6 +154,7 @@ class Observers(Observer):
         self.members: list[Observer] = []
         self.hear_commands = self.hear_statuses = self.hear_launches = False
         self.hear_waits = self.hear_memory = self.hear_transfers = self.hear_arguments = False
+        self.need_every_status = False
 
     def add(self, observer: Observer) -> None:
         self.members.append(observer)
@@ -163,6 +165,7 @@ class Observers(Observer):
                 setattr(self, name, self._call_each(hooks, _HOOKS[name]))
         self.hear_commands = self.sees_every_step or bool(self._hooks("ran_at_once"))
         self.hear_statuses = bool(self._hooks("status_changed"))
+        self.need_every_status = self.hear_statuses and self.sees_every_step
         self.hear_launches = bool(self._hooks("launch_starting"))
         self.hear_transfers = bool(self._hooks("transfer_starting"))
         self.hear_arguments = bool(self._hooks("argument_set"))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 
 from aiocl._model import (
     Allocation,
@@ -24,8 +24,7 @@ from aiocl._model import (
     scrutiny_of,
     write_json,
 )
-from aiocl._scheduler import CallKind, Command, Probes, Route, Wait
-from aiocl._tools.checks import messages
+from aiocl._scheduler import Command, Probes, Route
 from aiocl._tools.checks.arguments import KernelArguments
 from aiocl._tools.checks.commands import CommandChecks
 from aiocl._tools.checks.contents import Clue
@@ -35,6 +34,8 @@ from aiocl._tools.view import ContextView, Finder
 
 class Checker(Finder):
     """Checks a context from the moment it is made. The context must not have been used yet."""
+
+    sees_every_step = True  # Its `Ordering` must pass each command on before that starts.
 
     def __init__(self, view: ContextView, settings: Checks) -> None:
         self.scrutiny = scrutiny_of(settings)
@@ -120,9 +121,6 @@ class Checker(Finder):
         if outcome is not None and outcome is not error:
             raise outcome from error
 
-    def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
-        self._commands.added(command)
-
     def launch_starting(self, command: Command, probes: Probes) -> None:
         probes.watch = self._commands.watch_for(command)
 
@@ -135,10 +133,6 @@ class Checker(Finder):
     def arguments_used(self, kernel: object, command: Command, launch: Launch) -> None:
         for finding in self._arguments.used(kernel, command, launch):
             self._report(finding, None)
-
-    def wait_started(self, wait: Wait) -> None:
-        if wait.blocks_thread and wait.call and wait.call.kind is not CallKind.FUNCTION:
-            self._report(messages.blocked_in_callback(wait, wait.call), None)
 
     def start_seen(self, command: Command) -> None:
         self._commands.start_seen(command)

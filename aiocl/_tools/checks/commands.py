@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from aiocl._core.bytecode import FaultKind
 from aiocl._core.machine import Watch
-from aiocl._core.order import Conflict
+from aiocl._core.order import Conflict, record_uses
 from aiocl._devices.interpreter import InterpretedLaunch
 from aiocl._model import (
     Allocation,
@@ -27,7 +27,7 @@ from aiocl._model import (
     WeakTable,
     accesses,
 )
-from aiocl._scheduler import Command
+from aiocl._scheduler import Call, CallKind, Command, Wait
 from aiocl._tools.checks import messages, ranges
 from aiocl._tools.checks.contents import Clue
 from aiocl._tools.checks.host import HostChecks
@@ -39,6 +39,7 @@ from aiocl._tools.checks.results import Results, clue_of
 from aiocl._tools.checks.steps import Step, Steps
 from aiocl._tools.checks.sub_buffers import PartUse, SubBuffers, parts_used
 from aiocl._tools.checks.watch_reports import WatchReports
+from aiocl._tools.order import Edges
 from aiocl._tools.view import ContextView
 
 
@@ -48,6 +49,7 @@ class _Work:
 
     # These are the uses that its arguments allow, and once it has ended, those that it made.
     uses: Sequence[Use]
+    has_svm: bool
     mapped: Mapped | None = None
     lost_svm: bool = False
     parts: Sequence[PartUse] = ()
@@ -59,7 +61,7 @@ class CommandChecks:
     ) -> None:
         self._memories = Memories(keeps_arrays=view.interprets)
         self.host = HostChecks(view, self._memories, lambda found: report(found, None), settings)
-        self._steps = Steps(view, settings.strict, self._ended, self.host.learnt)
+        self._steps = Steps(view, settings.strict, self, self.host.learnt)
         self._timeline = self._steps.timeline
         self._sub_buffers = SubBuffers(self._timeline.horizon)
         self._report = report
@@ -81,38 +83,48 @@ class CommandChecks:
             if storage.allocation.kind is AllocationKind.SVM:
                 self._memories.add_new_svm(storage.allocation)
 
-    def added(self, command: Command) -> None:
+    def added(self, command: Command, edges: Edges) -> None:
         if command.queue is not None:
             self._expect(command)
         if self._exact:
-            self.host.added(command, self._steps.edges_of(command))
+            self.host.added(command, edges)
 
     def start_seen(self, command: Command) -> None:
         self._steps.start_seen(command)
 
+    def waits_in(self, call: Call, wait: Wait) -> None:
+        if wait.blocks_thread and call.kind is not CallKind.FUNCTION:
+            self._report(messages.blocked_in_callback(wait, call), None)
+
     def _expect(self, command: Command) -> None:
         operation = command.operation
-        declared = accesses(operation)
-        uses = [self._memories.use(access) for access in declared]
+        uses, has_svm = self._memories.uses(operation), False
         if not uses and not isinstance(operation, Launch):
             return
-        work = self._work[command] = _Work(uses)
+        for use in uses:
+            has_svm |= use.memory.is_svm
+        work = self._work[command] = _Work(uses, has_svm)
         self._timeline.expect(command.serial)
         if self._settings.strict:
-            work.parts = parts_used(self._memories, declared)
-        direct = len(uses) - len(operation.reachable if isinstance(operation, Launch) else ())
-        for number, (memory, *_) in reversed(list(enumerate(uses))):
-            if memory.is_freed and number < direct:
-                self._lose_svm(command, memory)
-            elif memory.is_svm:
-                memory.needed_by[command] = number < direct
-        if isinstance(operation, Map):
+            work.parts = parts_used(self._memories, accesses(operation))
+        if has_svm:
+            self._need_svm(command, uses)
+        if type(operation) is Map:
             work.mapped = self._mappings.map_added(command, operation.mapping)
-        elif isinstance(operation, Unmap):
+        elif type(operation) is Unmap:
             work.mapped = self._mappings.unmap_added(command, operation.mapping)
             finding = work.mapped and self._mappings.host_write(work.mapped, operation.mapping)
             if finding and not self._is_being_written(uses[0].memory):
                 self._report(finding, None)
+
+    def _need_svm(self, command: Command, uses: Sequence[Use]) -> None:
+        operation = command.operation
+        direct = len(uses) - len(operation.reachable if isinstance(operation, Launch) else ())
+        for number, use in reversed(list(enumerate(uses))):
+            if use.memory.is_freed and number < direct:
+                self._lose_svm(command, use.memory)
+            elif use.memory.is_svm:
+                use.memory.needed_by[command] = number < direct
 
     def watch_for(self, command: Command) -> Watch:
         work, settings = self._work[command], self._settings
@@ -132,17 +144,19 @@ class CommandChecks:
                 yield from (finding for finding, _ in seen.unspecified_uses())
                 yield from (describe_fault(command, *one) for one in seen.faults(self._find_svm))
 
-    def _ended(self, step: Step) -> None:
-        if (work := self._work.get(step.command)) is not None:
-            self._note_accesses(step.command, work)
-            del self._work[step.command]
+    def ended(self, step: Step) -> None:
+        command = step.command
+        if (work := self._work.get(command)) is not None:
+            self._note_accesses(command, work)
+            del self._work[command]
             self._find_conflicts(step, work)
-            self.on_change(use.memory for use in work.uses)
-        self.host.ended(step.command, work.uses if work and work.mapped is None else ())
+            if self.results.has_seen_leftovers:
+                self.on_change(use.memory for use in work.uses)
+        self.host.ended(command, work.uses if work and work.mapped is None else ())
 
     def _note_accesses(self, command: Command, work: _Work) -> None:
         """Replace the uses that the command declared by those that it made."""
-        for use in work.uses:
+        for use in work.uses if work.has_svm else ():
             use.memory.needed_by.pop(command, None)
         operation, launch = command.operation, self.running.pop(command, None)
         if launch is not None and (ran := InterpretedLaunch.of(command)) is not None:
@@ -150,7 +164,8 @@ class CommandChecks:
         elif command.failure is not None:
             work.uses = ()
         elif isinstance(operation, Transfer):
-            self.results.copied(command, *work.uses)
+            source, target = work.uses
+            self.results.copied(command, source, target)
         elif isinstance(operation, Map | Unmap):
             self._mapped(command, operation, work)
         else:
@@ -167,35 +182,42 @@ class CommandChecks:
             self._mappings.map_completed(work.mapped, operation.mapping)
 
     def _find_conflicts(self, step: Step, work: _Work) -> None:
-        frees = step.command.type is CommandType.SVM_FREE
-        uses = [use for use in work.uses if use.ranges and (frees or not use.memory.is_freed)]
-        if uses:
-            assert step.command.queue is not None
-            self._timeline.give_position(step, step.command.queue.serial)
-        # A pair that conflicts through both a read and a write is reported only once.
-        told: set[tuple[object, Memory]] = set()
+        command, uses = step.command, work.uses
+        frees = work.has_svm and command.type is CommandType.SVM_FREE
+        if work.has_svm and not frees:
+            uses = [use for use in uses if not use.memory.is_freed]
+        assert command.queue is not None
+        if conflicts := record_uses(self._timeline, step, command.queue.serial, uses):
+            for use, conflict in conflicts.values():
+                self._conflict(step, work, use, conflict)
+        if work.mapped is None and self._mappings.has_any and not frees:
+            self._find_intrusions(step, uses)
+        if work.parts:
+            self._find_conflicts_of_parts(step, work, uses, conflicts)
+        if work.mapped is not None and work.mapped.unmap is command:
+            self._mappings.unmap_ended(work.mapped)
+        elif work.mapped is not None and any(use.ranges for use in uses):
+            self._mappings.map_took_effect(work.mapped, step)
+
+    def _find_intrusions(self, step: Step, uses: Sequence[Use]) -> None:
+        """A map that forbids both a read and a write is reported only once, for the write."""
+        told: set[tuple[Command, Memory]] = set()
         for use in sorted(uses, key=lambda use: not use.writes):
-            for conflict in use.memory.history.conflicts(use.ranges, use.writes, step.clock):
-                if (conflict.step, use.memory) not in told:
-                    told.add((conflict.step, use.memory))
-                    self._conflict(step, work, use, conflict)
-            if work.mapped is None and not frees:
-                for mapper in self._mappings.intruded_on(step, use):
-                    if (mapper, use.memory) not in told:
-                        told.add((mapper, use.memory))
-                        self._report(messages.used_while_mapped(step.command, use, mapper), None)
-        for one, other in self._sub_buffers.conflicts(step, work.parts, uses) if work.parts else ():
+            for mapper in self._mappings.intruded_on(step, use) if use.ranges else ():
+                if (mapper, use.memory) not in told:
+                    told.add((mapper, use.memory))
+                    self._report(messages.used_while_mapped(step.command, use, mapper), None)
+
+    def _find_conflicts_of_parts(
+        self, step: Step, work: _Work, uses: Sequence[Use], known: Iterable[tuple[Step, Memory]]
+    ) -> None:
+        told, made = set(known), [use for use in uses if use.ranges]
+        for one, other in self._sub_buffers.conflicts(step, work.parts, made):
             is_explained = work.mapped is not None and work.mapped.spans(other.step)
             if (other.step, one.memory) not in told and not is_explained:
                 told.add((other.step, one.memory))
                 pair = (step.command, one.writes), (other.step.command, other.writes)
                 self._report(messages.sub_buffer_hazard(*pair, one.memory), None)
-        for use in uses:
-            use.memory.history.add(use.ranges, use.writes, step, self._timeline.horizon)
-        if work.mapped is not None and work.mapped.unmap is step.command:
-            self._mappings.unmap_ended(work.mapped)
-        elif work.mapped is not None and uses:
-            self._mappings.map_took_effect(work.mapped, step)
 
     def freed(self, allocation: Allocation, free: Command | None) -> None:
         if (memory := self._memories.forget(allocation)) is None:

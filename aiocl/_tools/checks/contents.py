@@ -42,6 +42,10 @@ class Store:
     item: tuple[int, ...]
 
 
+Unspecified = list[tuple[Ranges, Store | None]]
+"""Bytes that were given unspecified values, each with its store unless they count as unwritten."""
+
+
 @dataclass(slots=True)
 class Leftover:
     """The bytes that still hold the values of one origin."""

@@ -8,11 +8,10 @@ from when. Memory whose findings would be suppressed is left in place, as it is 
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Callable, Sequence
 
-from aiocl._core.host import keep_handler_first
+from aiocl._core.host import Borrowed, keep_handler_first
 from aiocl._devices import address_of
 from aiocl._model import (
     UNKNOWN_SITE,
@@ -40,7 +39,7 @@ from aiocl._tools.checks import host_messages as words
 from aiocl._tools.checks import ranges as sets
 from aiocl._tools.checks.lent import LentArrays
 from aiocl._tools.checks.memories import Memories, Memory, Use
-from aiocl._tools.checks.pending import Borrowed, PendingTransfers
+from aiocl._tools.checks.pending import PendingTransfers, Side
 from aiocl._tools.checks.preparing import Preparers
 from aiocl._tools.checks.ranges import Ranges
 from aiocl._tools.checks.stacks import is_on_own_stack
@@ -54,7 +53,7 @@ COPY_LIMIT = memory_bytes() // 4
 """The most bytes of one transfer or lent array that are copied in order to check them."""
 
 # The contexts of a process share the host's memory, and one lock.
-_of_open_contexts: dict[HostChecks, None] = {}
+_of_open_contexts: dict[HostChecks, PendingTransfers] = {}
 os.register_at_fork(after_in_child=_of_open_contexts.clear)
 
 
@@ -70,12 +69,13 @@ class HostChecks:
         self._memories = memories
         self._report = report
         self._rules = Suppressions(settings.suppress)
+        self._may_suppress_transfers = self._rules.cover(FindingKind.PENDING_TRANSFER, ())
         self._trips = Trips(view, self._explain_death)
         self.transfers = PendingTransfers(
             self._trips,
             report,
             view.drop_after_unlocking,
-            lambda: [other.transfers for other in self._others()],
+            _of_open_contexts.values(),
             COPY_LIMIT,
         )
         self._lent = LentArrays(report, self._at_rest)
@@ -90,7 +90,10 @@ class HostChecks:
         # Host pointers into memory that is not mapped, which stand for the device's bytes: how far
         # away those are, by whether the pointer is the target.
         self._shifts: dict[Command, dict[bool, int]] = {}
-        _of_open_contexts[self] = None
+        # Most programs never lend an array, map memory or use SVM. Until one does, `lent`, `stale`
+        # and `views` are empty, and commands need not ask them anything.
+        self._shares_memory = False
+        _of_open_contexts[self] = self.transfers
 
     def _others(self) -> list[HostChecks]:
         return [other for other in list(_of_open_contexts) if other is not self]
@@ -116,6 +119,7 @@ class HostChecks:
             self.transfers.note_use(given, Trip(host, False, allocation.site))
         if not (allocation.lent_at or allocation.kind is AllocationKind.SVM):
             return
+        self._shares_memory = True
         memory, _ = self._memories.find(Place(storage, 0))
         if memory.is_fine_grained or self._stays_shared(allocation.site):
             self._in_place.add(memory)
@@ -186,6 +190,7 @@ class HostChecks:
         return self._views.has_changed(self._views.by_memory[memory], mapping)
 
     def _map_added(self, command: Command, mapping: MappedRange) -> None:
+        self._shares_memory = True
         memory, offset = self._memories.find(Place(mapping.storage, mapping.offset))
         view = self._views.by_memory.get(memory)
         if view is None and memory not in self._in_place and not memory.is_freed:
@@ -208,96 +213,122 @@ class HostChecks:
         self._preparers.added(command, edges)
         if self._trips.is_listening:
             keep_handler_first()
+        if self._shares_memory:
             self._views.close_tripped()
-        match operation := command.operation:
-            case Transfer(target, source, region):
-                self._borrow(command, region, (source, False), (target, True))
-            case Fill(target, _, size):
-                self._borrow(command, (size, 1, 1), (target, True))
-            case Map() | Unmap():
-                added = self._map_added if isinstance(operation, Map) else self._unmap_added
-                added(command, operation.mapping)
+        operation = command.operation
+        if type(operation) is Transfer:
+            self._transfer_added(command, operation)
+        elif type(operation) is Fill and operation.target.storage is None:
+            if side := self._side(command, operation.target, (operation.size, 1, 1), True):
+                side.is_checked = False
+                self.transfers.added(command, [side], True)
+        elif type(operation) is Map:
+            self._map_added(command, operation.mapping)
+        elif type(operation) is Unmap:
+            self._unmap_added(command, operation.mapping)
 
-    def _borrow(
-        self, command: Command, region: tuple[int, int, int], *places: tuple[Place, bool]
-    ) -> None:
-        sides = [
-            side
-            for place, is_target in places
-            if place.storage is None and (side := self._side(command, place, region, is_target))
-        ]
-        is_late = self._preparers.is_behind_a_function(command) or any(map(self._is_in_flux, sides))
-        if sides and (is_late or not _is_awaited(command) or any(map(self._is_in_use, sides))):
+    def _transfer_added(self, command: Command, transfer: Transfer) -> None:
+        source, target, region = transfer.source, transfer.target, transfer.region
+        sides = []
+        if source.storage is None and (side := self._side(command, source, region, False)):
+            sides.append(side)
+        if target.storage is None and (side := self._side(command, target, region, True)):
+            sides.append(side)
+        if not sides:
+            return
+        if self._may_suppress_transfers and self._is_suppressed(command):
+            for side in sides:
+                side.is_checked = False
+        is_late = (self._shares_memory or self._preparers.may_prepare) and (
+            self._preparers.is_behind_a_function(command) or any(map(self._is_in_flux, sides))
+        )
+        if not transfer.is_awaited:
             self.transfers.added(command, sides, is_late)
-            if self.on_garbage and not _is_awaited(command) and any(map(_is_small_target, sides)):
+            if sides[-1].is_only_spoilt and self.on_garbage is not None:
                 self.on_garbage(command.site)
+        elif is_late or any(map(self._is_in_use, sides)):
+            self.transfers.added(command, sides, is_late)
 
-    def _is_in_flux(self, side: Borrowed) -> bool:
+    def _is_in_flux(self, side: Side) -> bool:
         """Whether the host may yet get these bytes, from a map or in a callback of a read."""
         return self._views.changing.has_any_of(side.ranges) or (
-            self._preparers.callback_may_let_go and self.transfers.hides_any_of(side.ranges)
+            self._preparers.callback_may_let_go and self.transfers.hidden.has_any_of(side.ranges)
         )
 
-    def _is_in_use(self, side: Borrowed) -> bool:
+    def _is_in_use(self, side: Side) -> bool:
         return self.transfers.is_in_use(side) or self._lent.has_any_of(side.ranges)
 
     def _side(
         self, command: Command, place: Place, region: tuple[int, int, int], is_target: bool
-    ) -> Borrowed | None:
+    ) -> Side | None:
         """None if the place is not the host's own memory."""
-        size = math.prod(region)
+        size = region[0] * region[1] * region[2]
         if not size:
             return None
-        if isinstance(staging := place.owner, Staging):
-            ranges = sets.of_array(address_of(staging.array), staging.array)
+        if isinstance(owner := place.owner, Staging):
+            ranges = sets.of_array(address_of(owner.array), owner.array)
+            side = Borrowed(command, place, ranges, is_target, False)
+            side.is_staged, side.is_checked = True, size >= owner.array.nbytes
         else:
             ranges = sets.of_region(place.offset, region, place.pitches)
-        start, end = sets.bounds(ranges)
-        self.stale.judge(ranges)
-        self._take_from_others(ranges)
-        side = Borrowed(command, place, ranges, is_target)
-        if (view := self._views.at(ranges)) is None:
-            if (svm := self._view.find_svm(start)) is not None and not svm.allocation.freed_at:
-                return None  # Kernels use these very bytes.
-        elif not self._views.is_mapped(view, ranges):
-            if view.memory.is_svm and not view.memory.is_freed and not isinstance(staging, Staging):
-                self._shifts.setdefault(command, {})[is_target] = view.device.address
-                return None
-            self._views.open_unmapped(view, Trip(start, is_target, command.site))
-        if is_target and not is_on_own_stack(start):
-            # The rest of a view's last page holds nothing else.
-            is_last = view is not None and end == view.start + view.allocation.size
-            side.closable = sets.union(
-                ranges, sets.between(end, end + is_last * (-end % sets.PAGE))
-            )
-        side.is_checked = self._can_check(side, size)
+            side = Borrowed(command, place, ranges, is_target, owner is None)
+        if is_target and not is_on_own_stack(place.offset):
+            side.closable = ranges
+        if len(_of_open_contexts) > 1:
+            self._take_from_others(ranges)
+        if self._shares_memory and not self._claim_for_host(side):
+            return None
+        if size > COPY_LIMIT:
+            side.is_checked = False
+            if not (isinstance(command.operation, Transfer) and command.operation.is_awaited):
+                self._report(words.too_large(command, command.site, COPY_LIMIT))
         return side
 
-    def _can_check(self, side: Borrowed, size: int) -> bool:
-        command, owner = side.command, side.place.owner
-        if size > COPY_LIMIT and not _is_awaited(command):
-            self._report(words.too_large(command, command.site, COPY_LIMIT))
-        return (
-            size <= COPY_LIMIT
-            and isinstance(command.operation, Transfer)
-            and not (isinstance(owner, Staging) and size < owner.array.nbytes)
-            and not self._rules.match(FindingKind.PENDING_TRANSFER, (), [command.site])
-        )
+    def _is_suppressed(self, transfer: Command) -> bool:
+        return self._rules.match(FindingKind.PENDING_TRANSFER, (), [transfer.site])
+
+    def _claim_for_host(self, side: Side) -> bool:
+        """Prepare any lent array or view that it is in. False if the bytes are the device's."""
+        command, ranges = side.command, side.ranges
+        start, end = sets.bounds(ranges)
+        self.stale.judge(ranges)
+        if (view := self._views.at(ranges)) is None:
+            svm = self._view.find_svm(start)
+            return svm is None or bool(svm.allocation.freed_at)  # Kernels use SVM's very bytes.
+        if not self._views.is_mapped(view, ranges):
+            if view.memory.is_svm and not view.memory.is_freed and not side.is_staged:
+                self._shifts.setdefault(command, {})[side.is_target] = view.device.address
+                return False
+            self._views.open_unmapped(view, Trip(start, side.is_target, command.site))
+        if side.closable and end == view.start + view.allocation.size:
+            # The rest of a view's last page holds nothing else.
+            side.closable = sets.union(ranges, sets.between(end, end + -end % sets.PAGE))
+        return True
 
     def starting(self, command: Command, route: Route) -> None:
         for side in self.transfers.sides_of(command) if self._views.changing.ranges else ():
             self._views.hold_ended(side.ranges)
-        if self._preparers.was_let_go_by_a_callback(command):
+        if self._preparers.may_prepare and self._preparers.was_let_go_by_a_callback(command):
             self.transfers.retake_source(command)
         for side in self.transfers.starting(command):
-            if side.copy is not None and isinstance(route.operation, Transfer):
-                _reroute(route, side.is_target, _place_of_copy(side, route.operation))
-        for is_target, shift in self._shifts.pop(command, {}).items():
-            place = route.operation[not is_target]
-            assert isinstance(place, Place)
-            _reroute(route, is_target, place._replace(offset=place.offset + shift))
+            if side.copy is not None and side.is_target:
+                route.target = _place_of_copy(side)
+            elif side.copy is not None:
+                route.source = _place_of_copy(side)
+        if command in self._shifts:
+            shifts = self._shifts.pop(command)
+            route.target = _shifted(route.target, shifts.get(True, 0))
+            route.source = route.source and _shifted(route.source, shifts.get(False, 0))
 
     def ended(self, command: Command, uses: Sequence[Use]) -> None:
+        if self._shares_memory:
+            self._ended_among_shared(command, uses)
+        else:
+            self.transfers.ended(command)
+        if self._preparers.may_prepare:
+            self._preparers.ended(command)
+
+    def _ended_among_shared(self, command: Command, uses: Sequence[Use]) -> None:
         sides = self.transfers.sides_of(command)
         host_side = sides[0].ranges if sides else b""
         self._lent.ended(command, uses, host_side)
@@ -307,7 +338,6 @@ class HostChecks:
         self.transfers.ended(command)
         self._views.ended(command)
         self._shifts.pop(command, None)
-        self._preparers.ended(command)
         if command.type is CommandType.NATIVE_KERNEL:
             self.stale.function_ended()
 
@@ -315,10 +345,12 @@ class HostChecks:
         # PyOpenCL waits for a read when its event is dropped, which may be only as Python ends.
         if is_alone() and self.transfers.is_hidden(command) and self._view.locate() == UNKNOWN_SITE:
             self._report(words.never_waited(command))
-        self._lent.learnt(command)
+        if self._shares_memory:
+            self._lent.learnt(command)
         self.transfers.learnt(command)
-        self._views.learnt(command)
-        self.stale.learnt(command, self._is_spare)
+        if self._shares_memory:
+            self._views.learnt(command)
+            self.stale.learnt(command, self._is_spare)
 
     # The end
 
@@ -347,30 +379,19 @@ class HostChecks:
         self.stale.report_overdue()
 
 
-def _is_awaited(command: Command) -> bool:
-    return isinstance(command.operation, Transfer) and command.operation.is_awaited
-
-
-def _is_small_target(side: Borrowed) -> bool:
-    return side.is_target and side.is_checked and not any(sets.whole_pages(side.closable))
-
-
 def _root_of(storage: Storage) -> Storage:
     while isinstance(storage.owner, Storage):
         storage = storage.owner
     return storage
 
 
-def _place_of_copy(side: Borrowed, transfer: Transfer) -> Place:
-    if isinstance(side.place.owner, Staging):
+def _place_of_copy(side: Side) -> Place:
+    if side.is_staged:
         return side.place._replace(owner=None)  # It is packed already.
     assert side.copy is not None
-    width, rows, _ = transfer.region
+    width, rows, _ = side.command.operation.region
     return Place(None, side.copy.address, (width, width * rows))
 
 
-def _reroute(route: Route, is_target: bool, place: Place) -> None:
-    if is_target:
-        route.operation = route.operation._replace(target=place)
-    elif isinstance(route.operation, Transfer):
-        route.operation = route.operation._replace(source=place)
+def _shifted(place: Place, shift: int) -> Place:
+    return place._replace(offset=place.offset + shift)

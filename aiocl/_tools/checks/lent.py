@@ -12,13 +12,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from aiocl._core.host import IN_PLACE, Keeping, copy, first_difference, is_top_of_heap, update
-from aiocl._core.ranges import overlap, without
+from aiocl._core.ranges import AddressIndex, overlap, without
 from aiocl._devices.interpreter import keep_with, new_block
 from aiocl._model import Allocation, Finding, Storage
 from aiocl._scheduler import Command
 from aiocl._tools.checks import host_messages as words
 from aiocl._tools.checks import ranges as sets
-from aiocl._tools.checks.address_index import AddressIndex
 from aiocl._tools.checks.memories import Memory, Use
 from aiocl._tools.checks.ranges import Ranges
 from aiocl._tools.checks.stacks import is_on_own_stack

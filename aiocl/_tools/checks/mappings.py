@@ -8,9 +8,9 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from aiocl._core.ranges import overlap
+from aiocl._core.ranges import RangeIndex, overlap
 from aiocl._devices import bytes_at
-from aiocl._model import AllocationKind, Finding, MapFlags, MappedRange, Place, RangeIndex, Site
+from aiocl._model import AllocationKind, Finding, MapFlags, MappedRange, Place, Site
 from aiocl._scheduler import Command
 from aiocl._tools.checks import messages
 from aiocl._tools.checks.host import HostChecks
@@ -94,6 +94,8 @@ class Mappings:
         self._host = host
         self._memories = memories
         self._by_memory: dict[Memory, _MapsOfMemory] = {}
+        self.has_any = False
+        """Whether anything has ever been mapped."""
 
     def map_added(self, command: Command, mapping: MappedRange) -> Mapped:
         memory, start = self._memories.find(Place(mapping.storage, 0))
@@ -103,6 +105,7 @@ class Mappings:
         mapped = Mapped(memory, forbidden, mapping.flags != MapFlags.READ, command)
         if (maps := self._by_memory.get(memory)) is None:
             maps = self._by_memory[memory] = _MapsOfMemory()
+        self.has_any = True
         maps.awaiting_unmap[id(mapping)] = mapped
         maps.writable_count += mapped.writable
         return mapped

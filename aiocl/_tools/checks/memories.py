@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 
-from aiocl._core.order import History
+from aiocl._core import order
 from aiocl._devices import address_of, whole_array
 from aiocl._model import (
-    Access,
     Allocation,
     AllocationKind,
     MemFlags,
     Place,
     Staging,
+    Transfer,
     WeakTable,
+    accesses,
 )
 from aiocl._scheduler import Command
 from aiocl._tools.checks.contents import Contents
@@ -33,10 +34,14 @@ class Memory:
     name: object
     allocation: Allocation | None = None
     contents: Contents = field(default_factory=lambda: Contents(0, is_specified=True))
-    history: History = field(default_factory=History)
+    history: order.History = field(default_factory=order.History)
     writes: int = 0  # how many commands have written to it
     # These are the unfinished commands that use this SVM, each with whether it names it directly.
     needed_by: dict[Command, bool] = field(default_factory=dict)
+    is_svm: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.is_svm = self.allocation is not None and self.allocation.kind is AllocationKind.SVM
 
     def mark_written(self, ranges: Ranges) -> None:
         self.writes += 1
@@ -56,27 +61,17 @@ class Memory:
         return f"{part} of {self.name}"
 
     @property
-    def is_svm(self) -> bool:
-        return self.allocation is not None and self.allocation.kind is AllocationKind.SVM
-
-    @property
     def is_fine_grained(self) -> bool:
         flags = self.allocation.flags if self.allocation else 0
         return bool(flags & MemFlags.SVM_FINE_GRAIN_BUFFER)
 
     @property
     def is_freed(self) -> bool:
+        """Only SVM can be freed while something still names it."""
         return self.allocation is not None and self.allocation.freed_at is not None
 
 
-class Use(NamedTuple):
-    """Bytes that one command reads or writes."""
-
-    memory: Memory
-    ranges: Ranges
-    writes: bool
-    has_atomics: bool = False
-    """Whether the command used an atomic on that memory."""
+Use: TypeAlias = "order.Use[Memory]"
 
 
 class Memories:
@@ -85,17 +80,30 @@ class Memories:
         self._keeps_arrays = keeps_arrays
         self._allocations: dict[Allocation, Memory] = {}
         self.raw = Memory("the host's memory")
-        self._arrays: WeakTable[object, Memory] = WeakTable()
+        # Each array has its address here, since asking NumPy for that is slow.
+        self._arrays: WeakTable[object, tuple[Memory, int] | None] = WeakTable()
 
-    def use(self, access: Access) -> Use:
-        if isinstance(staging := access.place.owner, Staging):
-            return self._use_of_staged(staging, math.prod(access.region))
-        memory, start = self.find(access.place)
-        return Use(memory, of_region(start, access.region, access.place.pitches), access.writes)
+    def uses(self, operation: object) -> list[Use]:
+        """Those of its `accesses`. For a transfer, that is the source's and then the target's."""
+        if type(operation) is Transfer:  # It is so quick that making each `Access` would show.
+            region = operation.region
+            return [
+                self._use(operation.source, region, False),
+                self._use(operation.target, region, True),
+            ]
+        return [self._use(one.place, one.region, one.writes) for one in accesses(operation)]
+
+    def _use(self, place: Place, region: tuple[int, int, int], writes: bool) -> Use:
+        if isinstance(staging := place.owner, Staging):
+            return self._use_of_staged(staging, math.prod(region))
+        memory, start = self.find(place)
+        return order.Use(memory, of_region(start, region, place.pitches), writes)
 
     def find(self, place: Place) -> tuple[Memory, int]:
         if place.storage is None:
             return self._of_host(place.owner, place.offset)
+        if (memory := self._allocations.get(place.storage.allocation)) is not None:
+            return memory, place.offset  # Only an allocation that holds its own bytes is there.
         allocation, start = place.storage.home()
         return self._allocations.get(allocation) or self._add(allocation), start + place.offset
 
@@ -110,7 +118,7 @@ class Memories:
         """A read of the array itself. If only part of it is sent, the read is left unchecked."""
         array = staging.array
         memory, start = self._of_host(array, address_of(array))
-        return Use(memory, of_array(start, array) if 0 < size == array.nbytes else b"", False)
+        return order.Use(memory, of_array(start, array) if 0 < size == array.nbytes else b"", False)
 
     def _add(self, allocation: Allocation) -> Memory:
         # aiocl cannot see the host's stores to SVM, so without poison it counts as written.
@@ -121,13 +129,18 @@ class Memories:
         return memory
 
     def _of_host(self, array: object, address: int) -> tuple[Memory, int]:
+        memory, start = self._arrays.get(array, None) or self._find_array(array)
+        return memory, address - start
+
+    def _find_array(self, array: object) -> tuple[Memory, int]:
+        """The memory that a view or a new array is in, and the address at which that starts."""
         if not isinstance(array, np.ndarray):
-            return self.raw, address
+            return self.raw, 0
         array = whole_array(array)
         if self._keeps_arrays and not array.flags.owndata:
             # Each transfer of a tensor or a bytearray makes a new array, with the same address.
-            return self.raw, address
-        if array not in self._arrays:
+            return self.raw, 0
+        if (known := self._arrays.get(array, None)) is None:
             name = f"the host's array of {array.dtype} ({array.nbytes} bytes)"
-            self._arrays[array] = Memory(name)
-        return self._arrays[array], address - address_of(array)
+            known = self._arrays[array] = Memory(name), address_of(array)
+        return known

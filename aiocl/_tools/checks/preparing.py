@@ -9,6 +9,8 @@ from aiocl._model import CommandType, next_serial
 from aiocl._scheduler import Command, current_call
 from aiocl._tools.order import Edges
 
+_USER, _FUNCTION = CommandType.USER, CommandType.NATIVE_KERNEL
+
 
 class Preparers:
     def __init__(self, allows_callbacks: bool) -> None:
@@ -18,13 +20,18 @@ class Preparers:
         self._behind_functions: set[int] = set()
         # For an unfinished command, when a callback last set a user event that comes before it.
         self._let_go_at: dict[Command, int] = {}
+        self.may_prepare = False
+        """While this is False, it holds no command, and so answers no to everything."""
 
     def added(self, command: Command, edges: Edges) -> None:
         behind = self._behind_functions
-        if command.type is CommandType.USER:
+        if command.type is _USER:
             self._user_events.add(command)
-        elif command.type is CommandType.NATIVE_KERNEL or not behind.isdisjoint(edges[::2]):
+        elif command.type is _FUNCTION or (behind and not behind.isdisjoint(edges[::2])):
             behind.add(command.serial)
+        else:
+            return
+        self.may_prepare = True
 
     def ended(self, command: Command) -> None:
         self._behind_functions.discard(command.serial)
@@ -37,6 +44,7 @@ class Preparers:
             for later in (*(command.dependents or ()), *(command.followers or ())):
                 if not later.done and later.serial < let_go_at:
                     self._let_go_at[later] = max(let_go_at, self._let_go_at.get(later, 0))
+        self.may_prepare = bool(self._user_events or self._behind_functions or self._let_go_at)
 
     def is_behind_a_function(self, command: Command) -> bool:
         return command.serial in self._behind_functions

@@ -14,7 +14,7 @@ import numpy as np
 from aiocl._model import Finding, FindingKind, Launch, MemFlags, ParameterKind
 from aiocl._scheduler import Command
 from aiocl._tools.checks import messages, ranges
-from aiocl._tools.checks.contents import Clue, Leftover, Origin, Store
+from aiocl._tools.checks.contents import Clue, Leftover, Origin, Store, Unspecified
 from aiocl._tools.checks.memories import Memory, Use
 from aiocl._tools.checks.origins import describe_use
 
@@ -28,6 +28,8 @@ class Results:
         self._strict = strict
         self.reported: set[Origin] = set()
         """The origins that have a finding for some use, and so need none for the results."""
+        self.has_seen_leftovers = False
+        """Until a kernel leaves an unspecified value in memory, none can be a result."""
         # For each memory that a kernel has written: the last such launch, and its widest padding.
         self._writers: dict[Memory, tuple[Command, int]] = {}
         self._unread: dict[Memory, None] = {}
@@ -37,14 +39,13 @@ class Results:
         for leftover in memory.contents.leftovers.values():
             leftover.is_unread = False
 
-    def kernel_wrote(
-        self, command: Command, use: Use, unspecified: list[tuple[ranges.Ranges, Store | None]]
-    ) -> None:
+    def kernel_wrote(self, command: Command, use: Use, unspecified: Unspecified) -> None:
         memory = use.memory
         memory.mark_written(use.ranges)
         for where, store in unspecified:
             if memory.allocation is not None and not memory.is_fine_grained:
                 memory.contents.mark_unspecified(where, store)
+                self.has_seen_leftovers |= store is not None
             elif store is not None and store.origin not in self.reported:
                 # No command need come between this and the next read of such memory.
                 self._report(_result(store, memory, where, None), store.origin.clue)
@@ -55,10 +56,19 @@ class Results:
                 self._writers[memory] = command, padding
 
     def copied(self, command: Command, source: Use, target: Use) -> None:
+        is_specified = source.memory.contents.specified is None
+        moves = () if is_specified else self._follow_unspecified(command, source, target)
+        self.read(source.memory)
+        target.memory.mark_written(target.ranges)
+        for where, store in moves:
+            target.memory.contents.mark_unspecified(where, store)
+            self._unread[target.memory] = None
+
+    def _follow_unspecified(self, command: Command, source: Use, target: Use) -> Unspecified:
         """Copying memory that is only partly specified is no bug, unless it goes to the host."""
         contents, read, written = source.memory.contents, source.ranges, target.ranges
         contents.notice_host_writes(read)
-        moves: list[tuple[ranges.Ranges, Store | None]] = []
+        moves: Unspecified = []
         if read and ranges.size(contents.unwritten(read)) == ranges.size(read):
             finding = messages.copied_unwritten(command, source.memory, read)
             self._report(finding, clue_of(command, source.memory))
@@ -68,11 +78,7 @@ class Results:
             moves.append((contents.specified.lacks(read, written), None))
             for leftover in contents.leftovers.values():
                 moves.append((leftover.bytes.among(read, written), leftover.store))
-        self.read(source.memory)
-        target.memory.mark_written(written)
-        for where, store in moves:
-            target.memory.contents.mark_unspecified(where, store)
-            self._unread[target.memory] = None
+        return moves
 
     def host_read(self, command: Command, use: Use) -> None:
         for finding, clue in self._faults_in(use.memory, use.ranges, command):

@@ -16,12 +16,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from aiocl._core.host import IN_PLACE, first_difference
-from aiocl._core.ranges import without
+from aiocl._core.ranges import AddressIndex, without
 from aiocl._model import Allocation, CommandType, Finding, MemFlags
 from aiocl._scheduler import Command
 from aiocl._tools.checks import host_messages as words
 from aiocl._tools.checks import ranges as sets
-from aiocl._tools.checks.address_index import AddressIndex
 from aiocl._tools.checks.blank_pages import BlankPages
 from aiocl._tools.checks.lent import Lent
 from aiocl._tools.checks.memories import Memory, Use

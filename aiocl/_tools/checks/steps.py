@@ -6,7 +6,7 @@ start of a callback.
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 from aiocl._core import order
 from aiocl._model import Status, drop_with, next_serial
@@ -20,8 +20,16 @@ _CERTAIN = (Strength.CERTAIN.value,)
 _CERTAIN_OR_ASSUMED = (*_CERTAIN, Strength.ASSUMED.value)
 
 
+class Follower(Protocol):
+    """What `Steps` tells of the program."""
+
+    def added(self, command: Command, edges: Edges) -> None: ...
+    def ended(self, step: Step) -> None: ...
+    def waits_in(self, call: Call, wait: Wait) -> None: ...
+
+
 class Steps(Listener):
-    """Passes each command to `on_step` when it ends, and to `on_learnt` when the host knows that.
+    """Tells `follower` of each command, and calls `on_learnt` when the host knows of its end.
 
     Only certain edges count as order if it is `strict`. Otherwise assumed ones do too, or a program
     that signals by its own means would get false alarms. The host always learns by both kinds,
@@ -32,10 +40,10 @@ class Steps(Listener):
         self,
         view: ContextView,
         strict: bool,
-        on_step: Callable[[Step], None],
+        follower: Follower,
         on_learnt: Callable[[Command], None],
     ) -> None:
-        self._on_step = on_step
+        self._follower = follower
         self._ordering = ordering = Ordering(self)
         self._learning = order.Learning(_CERTAIN_OR_ASSUMED, on_learnt, next_serial)
         strengths = _CERTAIN if strict else _CERTAIN_OR_ASSUMED
@@ -48,14 +56,10 @@ class Steps(Listener):
         """A clock that has seen all that comes before this thread's or task's next action."""
         return self.timeline.clock_after(self._ordering.edges_now())
 
-    def edges_of(self, command: Command) -> Edges:
-        """The edges into an unfinished command."""
-        return self._ordering.edges_of(command.serial)
-
     def start_seen(self, command: Command) -> None:
         """A command starts only after those that it follows, so the host learns of their end."""
         if self._ordering.unfinished_command(command.serial):
-            self._learning.host_follows(self.edges_of(command))
+            self._learning.host_follows(self._ordering.edges_of(command.serial))
         else:
             self._learning.host_follows(self._learning.edges_of(command.serial))
 
@@ -64,10 +68,13 @@ class Steps(Listener):
     def queue_found(self, queue: QueueState[Command]) -> None:
         drop_with(queue, self.timeline.last_chains, queue.serial)
 
+    def command_began(self, command: Command, edges: Edges) -> None:
+        self._follower.added(command, edges)
+
     def command_done(self, command: Command, edges: Edges) -> None:
         step = self.timeline.add_step(command.serial, edges, command)
         self._learning.ended(step)
-        self._on_step(step)
+        self._follower.ended(step)
         self.timeline.finish_step(step)
 
     def call_began(self, call: Call, edges: Edges) -> None:
@@ -77,6 +84,10 @@ class Steps(Listener):
         elif call.trigger == Status.RUNNING and call.command and call.command.started_ns:
             self.start_seen(call.command)
         self._add(call.serial, edges)
+
+    def wait_began(self, id: int, wait: Wait) -> None:
+        if wait.call is not None:
+            self._follower.waits_in(wait.call, wait)
 
     def wait_done(self, id: int, wait: Wait, edges: Edges) -> None:
         self._add(id, edges)

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from aiocl._core.order import Clock, Conflict, History
+from aiocl._core.ranges import AddressIndex
 from aiocl._model import Access, AllocationKind, Place
-from aiocl._tools.checks.address_index import AddressIndex
 from aiocl._tools.checks.memories import Memories, Memory, Use
 from aiocl._tools.checks.ranges import Ranges, between
 from aiocl._tools.checks.steps import Step

@@ -9,10 +9,9 @@ import traceback
 from collections.abc import Callable
 from typing import NamedTuple
 
-from aiocl._core.host import Guard, Veil, serve_trip, start_listening, stop_listening
+from aiocl._core.host import Guard, serve_trip, start_listening, stop_listening
 from aiocl._model import Site, site_of_frames
 from aiocl._scheduler import is_exiting
-from aiocl._tools.checks.ranges import Ranges
 from aiocl._tools.view import ContextView
 
 
@@ -24,7 +23,7 @@ class Trip(NamedTuple):
 
 
 class Trips:
-    """Makes one context's guards. `on_death` is called if a crash is about to end the process."""
+    """Serves one context's guards. `on_death` is called if a crash is about to end the process."""
 
     def __init__(self, view: ContextView, on_death: Callable[[], None]) -> None:
         self._view = view
@@ -36,18 +35,14 @@ class Trips:
             self.is_listening = True
             _LISTENER.add(self)
 
+    def subject(self, on_trip: Callable[[Trip], None]) -> object:
+        """For a guard. `on_trip` is called under the lock, while the thread that tripped waits."""
+        return self, on_trip
+
     def guard(self, on_trip: Callable[[Trip], None], start: int, end: int, memory: object) -> Guard:
-        """`on_trip` is called under the lock, while the thread that tripped stands still.
-
-        The guard keeps `memory` alive.
-        """
+        """The guard keeps `memory` alive."""
         self.listen()
-        return Guard(start, end, (self, on_trip), False, memory)
-
-    def veil(self, on_trip: Callable[[Trip], None], ranges: Ranges, closable: Ranges) -> Veil:
-        """Its guards call `on_trip` in the same way."""
-        self.listen()
-        return Veil(ranges, closable, (self, on_trip))
+        return Guard(start, end, self.subject(on_trip), False, memory)
 
     def close(self) -> None:
         if self.is_listening:

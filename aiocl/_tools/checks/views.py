@@ -19,14 +19,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from aiocl._core.host import IN_PLACE, Guard, Keeping, first_difference, is_spoilt, spoil, update
-from aiocl._core.ranges import without
+from aiocl._core.ranges import AddressIndex, without
 from aiocl._devices import address_of
 from aiocl._devices.interpreter import keep_with
 from aiocl._model import Allocation, Finding, MapFlags, MappedRange, Storage
 from aiocl._scheduler import Command
 from aiocl._tools.checks import host_messages as words
 from aiocl._tools.checks import ranges as sets
-from aiocl._tools.checks.address_index import AddressIndex
 from aiocl._tools.checks.lent import Lent, LentArrays
 from aiocl._tools.checks.memories import Memory
 from aiocl._tools.checks.pending import PendingTransfers

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from aiocl._core import order
 from aiocl._core.bytecode import FIRM, FROM_CODE, FROM_EARLIER, MOST_ORIGINS, FaultKind
 from aiocl._core.shadow import Left, Problem, Report
 from aiocl._devices.interpreter import InterpretedLaunch
@@ -15,7 +16,7 @@ from aiocl._model import (
     key_of,
 )
 from aiocl._tools.checks import origins
-from aiocl._tools.checks.contents import Origin, Store
+from aiocl._tools.checks.contents import Origin, Store, Unspecified
 from aiocl._tools.checks.group_calls import CALL_PROBLEMS, describe_call
 from aiocl._tools.checks.launches import WatchedLaunch
 from aiocl._tools.checks.memories import Memory, Use
@@ -23,11 +24,7 @@ from aiocl._tools.checks.messages import about, by_item
 from aiocl._tools.checks.misuse import describe_misuse
 from aiocl._tools.checks.places import describe_place, is_local
 from aiocl._tools.checks.races import PAIR_PROBLEMS, describe_pair
-from aiocl._tools.checks.ranges import Ranges
 from aiocl._tools.checks.results import clue_of
-
-Unspecified = list[tuple[Ranges, Store | None]]
-"""Bytes that were given unspecified values, each with its store unless they may be padding."""
 
 
 class WatchReports:
@@ -47,12 +44,16 @@ class WatchReports:
         for index, memory in enumerate(self._launch.memories):
             read, written, unspecified, atomics = self._launch.watch.footprint(index)
             stores = self._stores(unspecified)
-            yield Use(memory, read, False, atomics), Use(memory, written, True, atomics), stores
+            yield (
+                order.Use(memory, read, False, atomics),
+                order.Use(memory, written, True, atomics),
+                stores,
+            )
         for region, address, read, written, unspecified in self._launch.watch.variables():
             name = f"the program-scope variable {self._ran.listing.region_name(region)}"
             memory = variables.get(address) or variables.setdefault(address, Memory(name))
             stores = self._stores(unspecified)
-            yield Use(memory, read, False), Use(memory, written, True), stores
+            yield order.Use(memory, read, False), order.Use(memory, written, True), stores
 
     def faults(
         self, find_svm: Callable[[int], Storage | None]

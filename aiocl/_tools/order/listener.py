@@ -14,6 +14,9 @@ class Listener:
     def queue_found(self, queue: QueueState[Command]) -> None:
         """A queue is being used for the first time."""
 
+    def command_began(self, command: Command, edges: Edges) -> None:
+        """It was made, with these edges so far. `Observer.ran_at_once` leaves this out."""
+
     def command_done(self, command: Command, edges: Edges) -> None:
         """A command, user event or build has ended."""
 

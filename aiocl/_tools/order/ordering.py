@@ -121,15 +121,17 @@ class Ordering(Observer):
             self._listener.command_done(command, self._enqueue(command, queue, [], after_all))
 
     def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
-        if command.queue is None:
-            self._commands[command.serial] = (command, list(self.edges_now()), (), ())
-            return
-        queue = self._queues.get(command.queue.serial) or self._add_queue(command.queue)
         edges: list[Any] = []
-        for earlier in wait_for:
-            edges += (earlier.serial, WAIT_LIST)
-        self._enqueue(command, queue, edges, after_all)
-        self._commands[command.serial] = (command, edges, queue.own, queue.shared)
+        if (state := command.queue) is None:
+            edges += self.edges_now()
+            self._commands[command.serial] = (command, edges, (), ())
+        else:
+            queue = self._queues.get(state.serial) or self._add_queue(state)
+            for earlier in wait_for:
+                edges += (earlier.serial, WAIT_LIST)
+            self._enqueue(command, queue, edges, after_all)
+            self._commands[command.serial] = (command, edges, queue.own, queue.shared)
+        self._listener.command_began(command, edges)
 
     def command_ended(self, command: Command) -> None:
         _, edges, own, shared = self._commands.pop(command.serial)

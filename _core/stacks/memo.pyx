@@ -1,0 +1,53 @@
+"""Remembers an answer for each Python stack that it is asked from. memo.pyi documents this."""
+
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.object cimport PyObject
+from libc.stdlib cimport getenv
+
+cdef extern from "Python.h":
+    PyObject *PyEval_GetFrame "(PyObject *)PyEval_GetFrame"()
+    object PyFrame_GetCode "(PyObject *)PyFrame_GetCode"(void *frame)
+    int PyFrame_GetLasti(void *frame)
+
+cdef enum:
+    DEEPEST = 128  # A stack with more frames that count is not remembered.
+
+cdef struct Position:
+    void *code
+    Py_ssize_t instruction
+
+
+cdef class StackMemo:
+    cdef object answer, kinds, last_kind
+    cdef Py_ssize_t most_of_last_kind, most_stacks
+    cdef bytes variable
+    cdef dict known
+
+    def __init__(self, answer, kinds, last_kind, most_of_last_kind, variable, most_stacks):
+        self.answer, self.kinds, self.last_kind = answer, kinds, last_kind
+        self.most_of_last_kind, self.most_stacks = most_of_last_kind, most_stacks
+        self.variable, self.known = variable.encode(), {}
+
+    def ask(self):
+        cdef Position[DEEPEST] positions
+        cdef Py_ssize_t wanted = self.most_of_last_kind
+        cdef list codes = []
+        frame = None if PyEval_GetFrame() == NULL else <object>PyEval_GetFrame()
+        while frame is not None and wanted:
+            code = PyFrame_GetCode(<void *>frame)
+            if kind := self.kinds[code.co_filename]:
+                if len(codes) == DEEPEST:
+                    return self.answer()
+                positions[len(codes)] = Position(<void *>code, PyFrame_GetLasti(<void *>frame))
+                codes.append(code)
+                wanted -= kind == self.last_kind
+            frame = frame.f_back
+        cdef const char *setting = getenv(self.variable)
+        stack = PyBytes_FromStringAndSize(<char *>positions, len(codes) * sizeof(Position))
+        key = stack if setting == NULL else (stack, <bytes>setting)
+        if (entry := self.known.get(key)) is None:
+            if len(self.known) >= self.most_stacks:
+                self.known.clear()
+            # The entry holds the code objects, so that no others can get their addresses.
+            entry = self.known[key] = self.answer(), codes
+        return (<tuple>entry)[0]
