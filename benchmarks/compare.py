@@ -19,11 +19,12 @@ from pathlib import Path
 from statistics import geometric_mean
 
 HERE = Path(__file__).parent
+FEATURES = "feature_workloads.py"
 SUITES = {
     "The twelve kernels": "workloads.py",
     "Other shapes": "more_workloads.py",
     "The hardest shapes": "hard_workloads.py",
-    "Optional features": "feature_workloads.py",
+    "Optional features": FEATURES,
 }
 LATENCIES = ("first_result_ms", "round_trip_us", "chain_us")
 IDENTIFY = (
@@ -153,7 +154,9 @@ def main() -> None:
         everyone = [Implementation("aiocl", api="aiocl"), *peers]
         suites = {}
         for title, workloads in SUITES.items():
-            suites[title] = time_kernels(everyone, workloads, options.rounds)
+            # Oclgrind has neither half nor sub-groups.
+            able = [each for each in everyone if not (each.is_slow and workloads == FEATURES)]
+            suites[title] = time_kernels(able, workloads, options.rounds)
             print_table(f"{title}, ms", suites[title], with_mean=True)
         print_table("Host side", time_latencies(everyone, options.rounds), with_mean=False)
     if options.chart:

@@ -59,7 +59,7 @@ class Backend(Executor):
 
     @abstractmethod
     def image_formats(self, type: ImageType, access: MemFlags) -> Sequence[ImageFormat]:
-        """The formats that some device has. `access` says what kernels may do. It must be quick."""
+        """The formats that some device has. `access` is one flag. It must be quick."""
 
     @abstractmethod
     def check_options(self, stage: Stage, options: str, devices: Sequence[Device]) -> None:

@@ -149,11 +149,11 @@ class Maker(ABC):
         self, type: ImageType = ImageType.IMAGE2D, flags: int = MemFlags.READ_WRITE
     ) -> list[ImageFormat]:
         """The formats that some device has, for images of that type and with those flags."""
-        access = ACCESS | MemFlags.KERNEL_READ_AND_WRITE
-        bits = known_flags(flags, access | HOST_ACCESS | HOST_POINTER)
+        both = MemFlags.KERNEL_READ_AND_WRITE
+        bits = known_flags(flags, both | ACCESS | HOST_ACCESS | HOST_POINTER)
         at_most_one(bits, ACCESS)
-        asked = member_of(ImageType, type), bits & access or MemFlags.READ_WRITE
-        return list(self.context._image_formats(*asked))
+        access = bits & both or bits & ACCESS or MemFlags.READ_WRITE
+        return list(self.context._image_formats(member_of(ImageType, type), access))
 
     def svm_alloc(
         self,

@@ -53,21 +53,17 @@ def test_an_observer_of_every_step_hears_of_a_command_once_and_before_it_starts(
 
 
 async def test_a_wait_that_needs_no_sleep_is_heard_with_its_site_even_if_cancelled():
-    class Waits(Observer):
-        def wait_finished(self, wait):
-            log.append((wait.satisfied, wait.site))
-
     async def wait_for(event):
         await event
 
-    log, site = [], (__file__, wait_for.__code__.co_firstlineno + 1)
-    async with aiocl.open_context() as ctx:
+    async with aiocl.open_context(trace=True) as ctx:
         event = ctx.create_queue().enqueue_marker()
-        view_of(ctx).observe(Waits())
         with trio.move_on_after(0):
             await wait_for(event)
         await wait_for(event)
-        assert log == [(False, site), (True, site)]
+    line = wait_for.__code__.co_firstlineno + 1
+    waits = [(one.error, one.file, one.line) for one in ctx.trace.records if one.name == "wait"]
+    assert waits == [("the wait was cancelled", __file__, line), (None, __file__, line)]
 
 
 def test_hooks_that_nothing_overrides_stay_off():

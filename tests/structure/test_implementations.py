@@ -5,9 +5,6 @@ from pathlib import Path
 
 import aiocl
 
-# NumPy takes any object for an array, unless this method of it raises.
-REFUSALS = ["MemoryObject.__array__"]
-
 
 def only_raises(method):
     body = method.body[1:] if ast.get_docstring(method) else method.body
@@ -28,4 +25,4 @@ def test_no_method_only_raises():
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
     }
     assert "Builder.start" in methods
-    assert [name for name, method in methods.items() if only_raises(method)] == REFUSALS
+    assert [name for name, method in methods.items() if only_raises(method)] == []

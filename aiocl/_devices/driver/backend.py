@@ -10,7 +10,7 @@ import threading
 from collections.abc import Awaitable, Callable, Sequence
 
 from aiocl._devices.backend import Backend, BuildRequest
-from aiocl._devices.driver import building, images, memory
+from aiocl._devices.driver import building, memory
 from aiocl._devices.driver.artifact import unpack
 from aiocl._devices.driver.commands import does_nothing
 from aiocl._devices.driver.context import DriverContext
@@ -71,7 +71,7 @@ class DriverBackend(Backend):
         return memory.BufferMemory(context.driver_object, allocation, host, context.uploader)
 
     def image_formats(self, type: ImageType, access: MemFlags) -> Sequence[ImageFormat]:
-        return images.query_formats(self.context.driver_object.value, type, access)
+        return self.context.image_formats.of(type, access)
 
     def close(self) -> None:
         _open_backends.discard(self)

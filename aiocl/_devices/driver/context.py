@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from aiocl._devices.driver.api import DriverObject, create, loader, query, words
 from aiocl._devices.driver.clock import DeviceClock
 from aiocl._devices.driver.heartbeat import Heartbeat
+from aiocl._devices.driver.images import Formats
 from aiocl._devices.driver.info import DriverInfo
 from aiocl._devices.driver.memory import Uploader
 from aiocl._devices.driver.releases import releaser
@@ -31,6 +32,7 @@ class DriverContext:
             device: query(cl.clGetDeviceInfo, "DEVICE_QUEUE_ON_HOST_PROPERTIES", identifier)
             for device, identifier in zip(devices, ids, strict=True)
         }
+        self.image_formats = Formats(value, any(device.image_support for device in devices))
         self.clocks = {device: DeviceClock() for device in devices}
         remote = devices if driver.may_be_remote else ()
         self._heartbeats = {device: Heartbeat(driver.ids[device]) for device in remote}

@@ -110,7 +110,7 @@ def _describe(driver: Driver, identifier: int) -> Device:
         local_mem_size=ask("LOCAL_MEM_SIZE"),
         buffer_alignment=max(ask("MEM_BASE_ADDR_ALIGN") // 8, 1),
         svm_capabilities=svm_capabilities(identifier),
-        image_support=bool(ask("IMAGE_SUPPORT")),
+        image_support=bool(ask("IMAGE_SUPPORT", 0)),
         image2d_max_size=[ask(f"IMAGE2D_MAX_{axis}", 0) for axis in ("WIDTH", "HEIGHT")],
         image3d_max_size=[ask(f"IMAGE3D_MAX_{axis}", 0) for axis in ("WIDTH", "HEIGHT", "DEPTH")],
         **{name: ask(name.upper(), 0) for name in IMAGE_LIMITS},

@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 from aiocl._devices.driver.api import DriverObject, check, create, loader, query, words
@@ -14,6 +15,7 @@ from aiocl._model import (
     ImageLayout,
     ImageType,
     MappedRange,
+    MemFlags,
     Place,
     Sampler,
     Transfer,
@@ -22,20 +24,37 @@ from aiocl._model import (
 from aiocl._model.capi import IMAGE_DESCRIPTOR, IMAGE_FORMAT
 
 _Pitches = tuple[int, int]
+_ACCESSES = (
+    MemFlags.READ_ONLY,
+    MemFlags.WRITE_ONLY,
+    MemFlags.READ_WRITE,
+    MemFlags.KERNEL_READ_AND_WRITE,
+)
 
 
-def query_formats(context: int, type: ImageType, access: int) -> Sequence[ImageFormat]:
+class Formats:
+    """A context's formats. All are asked for at first, since a loop must not call the driver."""
+
+    def __init__(self, context: int, has_images: bool) -> None:
+        asked = product(ImageType, _ACCESSES) if has_images else ()
+        self._answers = {question: _query_formats(context, *question) for question in asked}
+
+    def of(self, type: ImageType, access: MemFlags) -> Sequence[ImageFormat]:
+        formats = []
+        for pair in IMAGE_FORMAT.iter_unpack(self._answers.get((type, access), b"")):
+            with suppress(Error):  # It is a vendor's own.
+                formats.append(ImageFormat(*pair))
+        return formats
+
+
+def _query_formats(context: int, type: ImageType, access: int) -> bytes:
     ask, count = loader().clGetSupportedImageFormats, ctypes.c_uint32()
     # A driver refuses the flag for `read_write` images if it is older than those.
     if ask(context, access, type, 0, None, ctypes.byref(count)) or not count.value:
-        return ()
+        return b""
     answer = ctypes.create_string_buffer(IMAGE_FORMAT.size * count.value)
     check(ask(context, access, type, count.value, answer, None), "list its image formats")
-    formats = []
-    for pair in IMAGE_FORMAT.iter_unpack(answer.raw):
-        with suppress(Error):  # It is a vendor's own.
-            formats.append(ImageFormat(*pair))
-    return formats
+    return answer.raw
 
 
 def create_image(context: int, allocation: Allocation, flags: int, host: int, parent: int) -> int:
