@@ -269,11 +269,16 @@ class Maker(ABC):
 
     # Callbacks
 
-    def add_error_callback(self, callback: Callable[[Error], object]) -> None:
-        """Call `callback(error)` with the first cause of each failure that was not asked for."""
+    def add_error_callback(
+        self, callback: Callable[[Error], object], *, observes: bool = True
+    ) -> None:
+        """Call `callback(error)` with the first cause of each failure that was not asked for.
+
+        Without `observes`, a wait or the end of the block still raises the failure.
+        """
         check_callable(callback, "callback")
         self._check_open()
-        self._state.error_callbacks.append((callback, self._scheduler.locate()))
+        self._state.error_callbacks.append((callback, self._scheduler.locate(), observes))
 
     def add_destructor_callback(self, callback: Callable[[], object]) -> None:
         """Call `callback()` when the block ends; the last added goes first."""

@@ -86,9 +86,11 @@ def test_a_fault_is_printed_and_reaches_the_contexts_callback(cl, capfd):
     kernel = cl.kernel("kernel void k(global int *p) { p[64] = 1; }")
     cl.SetKernelArg(kernel, 0, 8, words(cl.buffer(256)))
     task = cl.enqueue("Task", kernel)
+    cl.Flush(cl.queue)
+    assert b"past the end" in cl.called()
+    assert cl.Finish(cl.queue) == ErrorCode.OUT_OF_RESOURCES  # The callback has not hidden it.
     assert cl.WaitForEvents(1, words(task)) == WAIT_FAILED
     assert "past the end" in capfd.readouterr().err
-    assert b"past the end" in cl.called()
     assert cl.info("EVENT_COMMAND_TYPE", task) == CommandType.TASK
 
 

@@ -149,4 +149,4 @@ def test_samplers_and_their_parameters(cl):
     assert cl.SetKernelArg(kernel, 0, 8, words(sampler)) == 0
     assert cl.SetKernelArg(kernel, 0, 4, words(sampler)) == ErrorCode.INVALID_ARG_SIZE
     assert cl.SetKernelArg(kernel, 0, 8, words(0x12)) == ErrorCode.INVALID_SAMPLER
-    assert cl.SetKernelArg(kernel, 0, 8, None) == ErrorCode.INVALID_ARG_VALUE
+    assert cl.SetKernelArg(kernel, 0, 8, None) == ErrorCode.INVALID_SAMPLER

@@ -24,8 +24,9 @@ def create_context(address: int, devices: list[DeviceHandle], on_error: Callback
     notify = on_error.optional("context_error")
     session = Session([handle.device for handle in dict.fromkeys(devices)])
     if notify is not None:
+        # If this observed the failure, its thread would race to hide that from `clFinish`.
         session.context.add_error_callback(
-            lambda error: notify(str(error).encode(errors="replace"), None, 0)
+            lambda error: notify(str(error).encode(errors="replace"), None, 0), observes=False
         )
     return ContextHandle(session, properties)
 

@@ -87,7 +87,9 @@ def set_argument(handle: KernelHandle, index: int, size: int, address: int) -> N
         mem = address and load_word(address)
         value = MemHandle.given_to("clSetKernelArg", mem).memory if mem else None
     elif not address:
-        raise argument_error(kernel, index, "takes a value, not NULL", ErrorCode.INVALID_ARG_VALUE)
+        is_sampler = parameter.kind == "sampler"  # The Khronos suite expects this code for it.
+        code = ErrorCode.INVALID_SAMPLER if is_sampler else ErrorCode.INVALID_ARG_VALUE
+        raise argument_error(kernel, index, "takes a value, not NULL", code)
     elif parameter.kind == "image":
         value = MemHandle.given_to("clSetKernelArg", mem := load_word(address)).memory
     elif parameter.kind == "sampler":

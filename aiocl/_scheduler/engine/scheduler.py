@@ -261,10 +261,10 @@ class Scheduler:
         if isinstance(failure.error, CommandError):
             self.observers.failure_began(failure.error)
             for scope in where.outwards():
-                for function, site in scope.error_callbacks:
+                for function, site, observes in scope.error_callbacks:
                     call = Call(CallKind.ERROR, function, (failure.error,), site, scope)
                     # An outer scope that logs failures must not hide them from their own block.
-                    call.reveals = failure if scope is where else None
+                    call.reveals = failure if observes and scope is where else None
                     self.calls.make_due(call)
 
     def _keep_error(self, error: BaseException, scope: ScopeState | None = None) -> None:

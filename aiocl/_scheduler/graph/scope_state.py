@@ -58,7 +58,8 @@ class ScopeState:
         self.unobserved: dict[Failure, None] = {}
         self.errors: list[BaseException] = []
         """What its callbacks have raised."""
-        self.error_callbacks: list[tuple[Callable[[Error], object], Site]] = []
+        self.error_callbacks: list[tuple[Callable[[Error], object], Site, bool]] = []
+        """Each has the place that added it, and whether a call of it observes the failure."""
         self.interrupt: Callable[[], object] = _nothing
         """Cancels its block, if there is one to cancel. Any thread may call it."""
 
