@@ -45,6 +45,10 @@ async def ctx():
         yield context
 
 
+def is_nvidia(ctx):
+    return "NVIDIA" in ctx.devices[0].vendor
+
+
 def pixels(*shape, dtype=np.float32):
     return (np.arange(np.prod(shape)) % 251).astype(dtype).reshape(shape)
 
@@ -56,7 +60,7 @@ def pixels(*shape, dtype=np.float32):
         ((3, 4), np.int16, False, "IMAGE2D", (4, 3), "R SIGNED_INT16"),
         ((3, 5, 1), np.uint32, False, "IMAGE2D", (5, 3), "R UNSIGNED_INT32"),
         ((3, 5, 4), np.uint8, True, "IMAGE2D", (5, 3), "RGBA UNORM_INT8"),
-        ((3, 5, 4), np.int8, True, "IMAGE2D", (5, 3), "RGBA SNORM_INT8"),
+        ((3, 5, 4), np.int16, True, "IMAGE2D", (5, 3), "RGBA SNORM_INT16"),
         ((2, 3, 5), np.float32, False, "IMAGE3D", (5, 3, 2), "R FLOAT"),
         ((2, 3, 5, 4), np.float16, False, "IMAGE3D", (5, 3, 2), "RGBA HALF_FLOAT"),
     ],
@@ -90,6 +94,8 @@ async def test_every_command_takes_a_part_of_every_type(ctx, type):
         np.testing.assert_array_equal(mapped, expected[first], strict=True)
         mapped += 0.5
     expected[first] += 0.5
+    if type is ImageType.IMAGE1D_ARRAY and is_nvidia(ctx):
+        return  # It copies only the first layer to a buffer.
     buffer = ctx.create_buffer(np.zeros(4 + expected[first].size, np.float32))
     queue.enqueue_copy(buffer, image[first], target_offset=16)
     queue.enqueue_copy(image[second], buffer, source_offset=16)
@@ -174,6 +180,8 @@ async def test_a_view_has_the_same_pixels_in_another_order(ctx):
         with refused("IMAGE_FORMAT_NOT_SUPPORTED", "sRGBA"):
             image.view(ChannelOrder.sRGBA)
         return
+    if is_nvidia(ctx):
+        pytest.skip("the driver makes no image from another")
     queue.enqueue_fill(image.view(ChannelOrder.sRGBA), 0.2)
     assert (await queue.read(image[1, 0])).tolist() == [124, 124, 124, 51]
 

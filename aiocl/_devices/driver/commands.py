@@ -23,12 +23,14 @@ from aiocl._model import (
     Fill,
     FillImage,
     Free,
+    ImageType,
     Launch,
     Map,
     MapFlags,
     MemFlags,
     Migrate,
     Place,
+    Sampler,
     Stage,
     Staging,
     Storage,
@@ -78,6 +80,8 @@ def cannot_block(operation: object, device: int) -> bool:
             memory: Memory = storage.handle
             if memory.resident_on != device:
                 return False
+        elif type(argument) is Sampler and argument not in kernel.samplers:
+            return False
     return True
 
 
@@ -161,6 +165,8 @@ def _transfer(
             cl.clEnqueueSVMMemcpy,
             (0, address_at(target), address_at(source), size),
         )
+    elif _is_within_an_array(transfer):  # NVIDIA's driver would copy the wrong layers.
+        return _copy_through_spare(transfer, queue, events)
     elif kind in _OF_PIXELS:
         function, arguments = images.transfer_call(transfer, _buffer(target), _buffer(source))
     elif target.storage and source.storage:
@@ -179,13 +185,17 @@ def _transfer(
             arguments = (_buffer(inside), 0, *shape, *inside.pitches, *host.pitches, host.offset)
     code: int = function(queue, *arguments, *events)
     is_rectangular = kind in (CommandType.COPY_BUFFER_RECT, CommandType.COPY_IMAGE)
-    if code == ErrorCode.MEM_COPY_OVERLAP and is_rectangular:
+    if code == ErrorCode.MEM_COPY_OVERLAP and is_rectangular:  # Its rows only interleave.
         return _copy_through_spare(transfer, queue, events)
     return code
 
 
+def _is_within_an_array(copy: Transfer) -> bool:
+    layout = image_in(copy.target) if copy.target.storage is copy.source.storage else None
+    return layout is not None and layout.type is ImageType.IMAGE2D_ARRAY
+
+
 def _copy_through_spare(transfer: Transfer, queue: int, events: EventArguments) -> int:
-    """Copy by way of a spare buffer. A driver may take rows that only interleave for an overlap."""
     cl, (target, source, region, _) = loader(), transfer
     context = query(cl.clGetCommandQueueInfo, "QUEUE_CONTEXT", queue)
     value = create(cl.clCreateBuffer, "allocate a copy", context, 0, math.prod(region), None)

@@ -22,7 +22,7 @@ class DriverKernel:
         """Whether the call that enqueued its last launch returned at once."""
         self._program = program
         self._name = name
-        self._samplers: dict[Sampler, DriverObject] = {}
+        self.samplers: dict[Sampler, DriverObject] = {}
         self._renew()
 
     def _renew(self) -> None:
@@ -63,9 +63,9 @@ class DriverKernel:
             elif isinstance(argument, int):
                 code = cl.clSetKernelArg(kernel, index, argument, None)
             elif isinstance(argument, Sampler):
-                if argument not in self._samplers:
-                    self._samplers[argument] = create_sampler(self._program, argument)
-                sampler = words([self._samplers[argument].value])
+                if argument not in self.samplers:
+                    self.samplers[argument] = create_sampler(self._program, argument)
+                sampler = words([self.samplers[argument].value])
                 code = cl.clSetKernelArg(kernel, index, _POINTER_BYTES, sampler)
             elif _is_svm(argument):
                 self._svm_parameters.add(index)
