@@ -42,6 +42,7 @@ cdef class Borrowed:
 
     @property
     def is_only_spoilt(self):
+        # Here and in `hide`, `without` also joins the rows that touch, which can make whole pages.
         return self.is_target and self.is_checked and not whole_pages(without(self.closable, b""))
 
 

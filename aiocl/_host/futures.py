@@ -63,7 +63,7 @@ class DoneCallbacks:
         if self._has_waited and not tasks and self._scheduler.observers.hear_waits:
             # A wait is certain to come only before what the same task does next, so the task that
             # `asyncio.wait` returns to needs one of its own. Strict checks would find a hazard.
-            note_wait(self._scheduler, (self._command,), None, self._scheduler.locate)
+            note_wait(self._scheduler, (self._command,), None, self._scheduler.locate())
         return len(tasks)
 
     async def _wait(self) -> None:

@@ -108,7 +108,7 @@ class Scope(Maker):
         """To the checks and the trace, the end of the block is a `finish` of each of its queues."""
         queues, self._observed_queues = self._observed_queues, []
         for queue in queues:
-            note_wait(self._scheduler, (), queue, lambda: self._state.site)
+            note_wait(self._scheduler, (), queue, self._state.site)
 
 
 class _ScopeClosing(Closing):

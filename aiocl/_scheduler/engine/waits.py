@@ -52,14 +52,14 @@ async def wait_for(
             if command.state is not RELEASED or command.open_calls:
                 break
         else:
-            satisfied = False
+            # Once a cancellation has been thrown in, the stack may lack the user's frames.
+            site, satisfied = scheduler.locate() if is_observed else None, False
             try:
                 await kind.checkpoint()
                 satisfied = True
             finally:
-                if is_observed:
-                    locate = scheduler.locate
-                    note_wait(scheduler, commands, None, locate, kind.blocks_thread, satisfied)
+                if site is not None:
+                    note_wait(scheduler, commands, None, site, kind.blocks_thread, satisfied)
             return
     await _wait(scheduler, kind, commands, queue, covers_callbacks)
 
@@ -74,8 +74,7 @@ async def _wait(
 ) -> None:
     calls, semantics = scheduler.calls, scheduler.semantics
     is_observed = scheduler.observers.hear_waits
-    site = scheduler.locate()  # Another thread may ask for it, to explain a hang.
-    wait = Wait(commands, queue, lambda: site, scheduler.root, kind.blocks_thread)
+    wait = Wait(commands, queue, scheduler.locate(), scheduler.root, kind.blocks_thread)
     blocks_loop = wait.blocks_thread and current_loop() is not None
     # A callback that waited for callbacks could be waiting for itself. A blocked loop runs none.
     covers_callbacks &= wait.call is None and not is_alone()
@@ -134,12 +133,12 @@ def note_wait(
     scheduler: Scheduler,
     commands: Sequence[Command],
     queue: QueueState[Command] | None,
-    locate: Callable[[], Site],
+    site: Site,
     blocks_thread: bool = False,
     satisfied: bool = True,
 ) -> None:
     """Tell the observers of a wait that is over: it needed no sleep, or was made by other means."""
-    wait = Wait(commands, queue, locate, scheduler.root, blocks_thread)
+    wait = Wait(commands, queue, site, scheduler.root, blocks_thread)
     scheduler.observers.wait_started(wait)
     wait.satisfied = satisfied and not (queue and queue.pending)
     scheduler.observers.wait_finished(wait)

@@ -1,6 +1,6 @@
 """The record of one wait by the program."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from aiocl._model import Site
 from aiocl._scheduler.graph.call import current_call
@@ -12,19 +12,19 @@ from aiocl._scheduler.graph.scope_state import ScopeState
 class Wait:
     """A wait for some commands or, with a `queue`, for all that was enqueued there before it."""
 
-    __slots__ = ("_locate", "blocks_thread", "call", "commands", "queue", "satisfied", "scope")
+    __slots__ = ("blocks_thread", "call", "commands", "queue", "satisfied", "scope", "site")
 
     def __init__(
         self,
         commands: Sequence[Command],
         queue: QueueState[Command] | None,
-        locate: Callable[[], Site],
+        site: Site,
         root: ScopeState,
         blocks_thread: bool,
     ) -> None:
         self.commands = commands
         self.queue = queue
-        self._locate = locate
+        self.site = site
         self.scope = queue.scope if queue else commands[0].scope if commands else root
         """The scope of its queue, or of its first command, or else the context's own."""
         self.blocks_thread = blocks_thread
@@ -32,8 +32,3 @@ class Wait:
         """The callback or host function that is waiting, if any."""
         self.satisfied = False
         """Set once the commands have ended. It stays false if the wait is cancelled."""
-
-    @property
-    def site(self) -> Site:
-        """Ask in a hook or during the wait, as one that needs no sleep looks it up only then."""
-        return self._locate()
