@@ -10,6 +10,7 @@ from aiocl._core.host.pages cimport (
     deliver,
     first_difference,
     is_top_of_heap,
+    keep_handler_first,
     room_for,
     veil_over,
 )
@@ -103,6 +104,7 @@ cdef class Borrower:
             elif self.late.take(side):
                 for other in self.rivals(side):
                     other.lend_to_another_context(side)
+                keep_handler_first()
                 self.borrow(side)
             if side.is_checked and side.is_target:
                 self.give_copy(side)
@@ -234,10 +236,10 @@ cdef class Borrower:
         if not self.has_hidden:
             self.has_hidden = True
             self.begin_hiding()
+            keep_handler_first()
         cdef bytes closable = without(read.closable, without(read.ranges, ranges))
-        subject = self.subject_of(read) if whole_pages(closable) else None
         try:
-            read.veil = veil_over(ranges, closable, subject)
+            read.veil = veil_over(ranges, closable, (self.trips, self.tripped, read))
         except OSError:
             self.target_changed(read)
         else:

@@ -29,6 +29,7 @@ cdef enum Action:
 
 cdef enum:
     BLOCK = 4096  # `UPDATE` and `COMPARE` look at this many bytes at a time
+    FEWEST_SHARED_BYTES = 2 << 20  # For less, starting a second thread does not pay.
 
 # These exist only in a program that was built with AddressSanitizer.
 ctypedef void *(*RegionFunction)(const char *start, size_t size) noexcept
@@ -109,13 +110,28 @@ cdef int64_t look_for_change(
     return -1
 
 
+cdef bint work_in_halves(Task *task) noexcept:
+    """Use two threads for one long range, as a plain transfer does. False if memory is missing."""
+    cdef int64_t start = task.ranges[0], end = task.ranges[1]
+    cdef int64_t[3] borders = [start, (start + end) // 2, end]
+    cdef Task first = task[0], second = task[0]
+    first.ranges, second.ranges = borders, borders + 1
+    cdef bint is_there = both_without_crashing(work_through, &first, &second)
+    task.found = first.found if first.found >= 0 else second.found
+    return is_there and not (first.is_freed or second.is_freed)
+
+
 cdef object perform(Action action, bytes ranges, Keeping one, Keeping other):
     """Call `take_faults` first."""
     cdef Task task
     task.ranges, task.count = sets.first_pair(ranges), len(ranges) // 16
     task.action, task.one, task.other = action, cursor_of(one), cursor_of(other)
     task.found, task.is_freed = -1, False
-    if task.count and (not without_crashing(work_through, &task) or task.is_freed):
+    if task.count == 1 and task.ranges[1] - task.ranges[0] >= FEWEST_SHARED_BYTES:
+        task.is_freed = not work_in_halves(&task)
+    elif task.count:
+        task.is_freed = not without_crashing(work_through, &task) or task.is_freed
+    if task.is_freed:
         raise OSError(EFAULT, os.strerror(EFAULT))
     return None if task.found < 0 else task.found
 

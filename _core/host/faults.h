@@ -51,8 +51,11 @@ static _Atomic int trip_state;
 static sem_t news;
 static _Atomic pid_t listener; /* the process in which a thread listens; a fork has none */
 
-static sigjmp_buf *volatile way_out; /* set while one of our own copies runs, on `copier` */
-static volatile pthread_t copier;
+/* The threads that make our own copies: the one with the GIL, and one that may help it. */
+static struct copier {
+    sigjmp_buf *volatile way_out; /* set while it copies */
+    volatile pthread_t thread;
+} copiers[2];
 
 /* As an int it is -678491. As a float, or twice as a double, it is a NaN. */
 static const union { uint32_t word; unsigned char bytes[4]; } GARBAGE = {0xFFF5A5A5};
@@ -183,8 +186,10 @@ static bool is_closed_by_program(const struct sigaction *earlier, const siginfo_
 }
 
 static void on_fault(struct sigaction *earlier, int number, siginfo_t *info, void *context) {
-    bool is_our_copy = info->si_code > 0 && way_out && pthread_equal(copier, pthread_self());
-    if (is_our_copy && !is_closed_by_program(earlier, info)) siglongjmp(*way_out, 1);
+    for (struct copier *one = copiers; one < copiers + 2 && info->si_code > 0; one++) {
+        bool is_our_copy = one->way_out && pthread_equal(one->thread, pthread_self());
+        if (is_our_copy && !is_closed_by_program(earlier, info)) siglongjmp(*one->way_out, 1);
+    }
     int error = errno;
     bool is_ours = info->si_code == SEGV_ACCERR && open_guard_at((uintptr_t)info->si_addr, context);
     errno = error;
@@ -251,11 +256,41 @@ static void prepare_to_listen(void) {
     if (at_death) at_death(tell_of_death);
 }
 
+/* Copying */
+
+struct errand {
+    struct copier *copier;
+    void (*work)(void *), *task;
+};
+
+/* Returns NULL if the work touched memory that is not there. */
+static void *run_errand(void *argument) {
+    struct errand *errand = argument;
+    sigjmp_buf here;
+    if (sigsetjmp(here, 0)) return errand->copier->way_out = NULL;
+    errand->copier->thread = pthread_self(), errand->copier->way_out = &here;
+    errand->work(errand->task);
+    errand->copier->way_out = NULL;
+    return errand;
+}
+
 /* Runs `work`, and returns false if it touched memory that is not there. Call `take_faults` first. */
 static bool without_crashing(void (*work)(void *), void *task) {
-    sigjmp_buf here;
-    if (sigsetjmp(here, 0)) return way_out = NULL, false;
-    copier = pthread_self(), way_out = &here;
-    work(task);
-    return way_out = NULL, true;
+    return run_errand(&(struct errand){copiers, work, task});
+}
+
+/* The same for two tasks at once. */
+static bool both_without_crashing(void (*work)(void *), void *first, void *second) {
+    struct errand errand = {copiers + 1, work, second};
+    pthread_t helper;
+    sigset_t others, before;
+    void *result;
+    sigfillset(&others), sigdelset(&others, SIGSEGV); /* The program's signals are not for it. */
+    pthread_sigmask(SIG_SETMASK, &others, &before);
+    int error = pthread_create(&helper, NULL, run_errand, &errand);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    bool is_there = without_crashing(work, first);
+    if (error) return is_there && without_crashing(work, second);
+    pthread_join(helper, &result);
+    return is_there && result;
 }

@@ -29,3 +29,4 @@ cdef deliver(bytes ranges, HostCopy data)
 cpdef copy(bytes ranges, Keeping target, Keeping source)
 cpdef first_difference(bytes ranges, Keeping one, Keeping other)
 cpdef bint is_top_of_heap(size_t address) except -1
+cpdef keep_handler_first()

@@ -41,6 +41,7 @@ cdef extern from "faults.h":
     void take_faults()
     void prepare_to_listen()
     bint without_crashing(void (*work)(void *) noexcept, void *task)
+    bint both_without_crashing(void (*work)(void *) noexcept, void *first, void *second)
 
 include "keeping.pxi"
 include "bytes.pxi"
@@ -66,7 +67,8 @@ cdef class Guard:
         self.subject, self.memory, self.slot = subject, memory, guards + <int>spare_slots.pop()
         self.slot.start, self.slot.end, self.slot.spoils = start, end, spoils
         self.slot.serial, self.slot.object, self.slot.state = guards_made, <void *>self, IN_FORCE
-        self.close(start, end)
+        self.slot.trips = 0
+        protect(start, end, PROT_NONE)
 
     def __dealloc__(self):
         self.give_up_slot()
@@ -108,7 +110,7 @@ cdef int protect(uintptr_t start, uintptr_t end, int rights) except -1:
     return 0
 
 
-def keep_handler_first():
+cpdef keep_handler_first():
     take_faults()
 
 

@@ -36,7 +36,7 @@ cdef Veil veil_over(bytes ranges, bytes closable, subject):
     """Hide `ranges`. The whole pages in `closable` get guards, and the rest get garbage.
 
     A page that also holds something else is never closed, since a system call on that would fail.
-    This raises OSError if the memory is not there.
+    This raises OSError if the memory is not there. Our handler must be the first already.
     """
     cdef Veil veil = Veil.__new__(Veil)
     veil.guards, veil.spoilt = [], ranges
@@ -49,7 +49,6 @@ cdef Veil veil_over(bytes ranges, bytes closable, subject):
         closed = b"".join([(<Guard>guard).pages() for guard in veil.guards])
         veil.spoilt = sets.without(ranges, closed)
     veil.before = room_for(veil.spoilt, None)
-    take_faults()
     try:
         perform(COPY, veil.spoilt, veil.before, AT_HOME)
         perform(SPOIL, veil.spoilt, AT_HOME, AT_HOME)

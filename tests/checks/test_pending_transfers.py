@@ -1,5 +1,7 @@
 """The host's memory, while a transfer has it."""
 
+import ctypes
+import mmap
 import os
 import threading
 import time
@@ -10,6 +12,8 @@ from check_support import found, kinds, marked
 
 import aiocl
 from aiocl import block_on
+from aiocl._core.host import spoil
+from aiocl._core.ranges import between
 from aiocl._host import view_of
 from aiocl._tools.checks import Checker, host
 
@@ -109,6 +113,31 @@ def test_a_source_that_changes(step, is_held_back):
 
     (finding,) = found(scenario)
     assert (finding.kind, marked(finding)) == ("pending-transfer", ["write"])
+
+
+@pytest.mark.parametrize("at", [5, (3 << 20) // 2, (3 << 20) - 1])
+def test_a_change_is_found_in_either_half_of_a_source_that_two_threads_compare(at):
+    source = np.ones(3 << 20, np.uint8)
+
+    def scenario(ctx):
+        queue, x = ctx.create_queue(), ctx.create_buffer(source.shape, np.uint8)
+        event = queue.enqueue_write(x, source)
+        source[at] = 2
+        block_on(event)
+        assert (block_on(queue.read(x)) == 1).all()
+
+    (finding,) = found(scenario)
+    assert f"byte {at};" in finding.message
+
+
+@pytest.mark.parametrize("half", [0, 1])
+def test_missing_memory_in_either_half_is_no_crash(half):
+    size, pages = 4 << 20, mmap.mmap(-1, 4 << 20)
+    start = np.frombuffer(pages, np.uint8).ctypes.data
+    hole = ctypes.c_size_t(start + half * size // 2 + mmap.PAGESIZE)
+    assert ctypes.CDLL(None).munmap(hole, mmap.PAGESIZE) == 0
+    with pytest.raises(OSError, match="Bad address"):
+        spoil(between(start, start + size))
 
 
 def test_a_source_that_changes_before_a_read_takes_its_place():

@@ -82,7 +82,9 @@ class Borrower(ABC, Generic[_Command, _Place]):
     # A command's life
     def added(
         self, command: _Command, sides: list[Borrowed[_Command, _Place]], is_late: bool
-    ) -> None: ...
+    ) -> None:
+        """Once anything has been hidden, call `keep_handler_first` before this."""
+
     def retake_source(self, command: _Command) -> None:
         """Accept what the host has done to the source of a write that is about to start."""
 
@@ -123,6 +125,8 @@ class Borrower(ABC, Generic[_Command, _Place]):
     def begin_hiding(self) -> None:
         """This comes once, before the first veil."""
 
+    trips: Any
+
     @abstractmethod
-    def subject_of(self, read: Borrowed[_Command, _Place]) -> object:
-        """The subject for the guards of its veil."""
+    def tripped(self, read: Borrowed[_Command, _Place], trip: Any) -> None:
+        """The guards of a read's veil have the subject `(trips, tripped, read)`."""

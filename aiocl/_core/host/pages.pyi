@@ -17,7 +17,8 @@ IN_PLACE: Keeping
 class Guard:
     """Whole pages that the host must not touch. They start closed, and a trip opens them all.
 
-    It raises OSError if the pages cannot be closed, or if there are too many guards.
+    It raises OSError if the pages cannot be closed, or if there are too many guards. Call
+    `keep_handler_first` before making one.
     """
 
     def __init__(

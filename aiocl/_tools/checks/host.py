@@ -244,7 +244,7 @@ class HostChecks:
         )
         if not transfer.is_awaited:
             self.transfers.added(command, sides, is_late)
-            if sides[-1].is_only_spoilt and self.on_garbage is not None:
+            if self.on_garbage is not None and sides[-1].is_only_spoilt:
                 self.on_garbage(command.site)
         elif is_late or any(map(self._is_in_use, sides)):
             self.transfers.added(command, sides, is_late)

@@ -6,7 +6,6 @@ means when the host has touched that memory, or never asks for it back.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Collection
 from typing import TypeAlias
 
@@ -31,7 +30,7 @@ class PendingTransfers(host.Borrower[Command, Place]):
         limit: int,
     ) -> None:
         super().__init__(everywhere, drop, limit)
-        self._trips = trips
+        self.trips = trips
         self._report = report
 
     def visible(self, ranges: Ranges) -> Ranges:
@@ -42,7 +41,7 @@ class PendingTransfers(host.Borrower[Command, Place]):
     def note_use(self, ranges: Ranges, trip: Trip) -> None:
         """A call of the host's reads these bytes."""
         for read in self.hidden.overlapping(ranges):
-            self._tripped(read, trip._replace(address=bounds(read.ranges)[0]))
+            self.tripped(read, trip._replace(address=bounds(read.ranges)[0]))
 
     def unwaited(self) -> list[Side]:
         """The reads whose targets are still hidden, and have no finding yet."""
@@ -94,12 +93,9 @@ class PendingTransfers(host.Borrower[Command, Place]):
         pack(source.place.owner, source.command)
 
     def begin_hiding(self) -> None:
-        self._trips.listen()
+        self.trips.listen()
 
-    def subject_of(self, read: Side) -> object:
-        return self._trips.subject(functools.partial(self._tripped, read))
-
-    def _tripped(self, read: Side, trip: Trip) -> None:
+    def tripped(self, read: Side, trip: Trip) -> None:
         offset = trip.address - bounds(read.ranges)[0]
         self._tell(read, words.early_use(read.command, offset, trip))
 

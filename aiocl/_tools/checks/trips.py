@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 import threading
@@ -9,7 +10,7 @@ import traceback
 from collections.abc import Callable
 from typing import NamedTuple
 
-from aiocl._core.host import Guard, serve_trip, start_listening, stop_listening
+from aiocl._core.host import Guard, keep_handler_first, serve_trip, start_listening, stop_listening
 from aiocl._model import Site, site_of_frames
 from aiocl._scheduler import is_exiting
 from aiocl._tools.view import ContextView
@@ -35,14 +36,14 @@ class Trips:
             self.is_listening = True
             _LISTENER.add(self)
 
-    def subject(self, on_trip: Callable[[Trip], None]) -> object:
-        """For a guard. `on_trip` is called under the lock, while the thread that tripped waits."""
-        return self, on_trip
-
     def guard(self, on_trip: Callable[[Trip], None], start: int, end: int, memory: object) -> Guard:
-        """The guard keeps `memory` alive."""
+        """`on_trip` is called under the lock, while the thread that tripped waits.
+
+        The guard keeps `memory` alive.
+        """
         self.listen()
-        return Guard(start, end, self.subject(on_trip), False, memory)
+        keep_handler_first()
+        return Guard(start, end, (self, on_trip), False, memory)
 
     def close(self) -> None:
         if self.is_listening:
@@ -61,6 +62,10 @@ class Trips:
         frame = sys._current_frames().get(thread)
         frames = traceback.walk_stack(frame) if frame else ()
         return site_of_frames((one.f_code.co_filename, line or 0) for one, line in frames)
+
+
+_Subject = tuple[Trips, Callable[..., None], *tuple[object, ...]]
+"""Whose a guard is, and the function to call with these arguments and then the trip."""
 
 
 class _Listener:
@@ -100,7 +105,7 @@ class _Listener:
 
     def _answer(
         self,
-        subject: tuple[Trips, Callable[[Trip], None]] | None,
+        subject: _Subject | None,
         address: int,
         writes: bool | None,
         thread: int,
@@ -110,8 +115,9 @@ class _Listener:
             for user in list(self._users):
                 user.tell_of_death()
         else:
-            user, on_trip = subject
-            user.tell(on_trip, Trip(address, writes, user.locate(thread, return_addresses)))
+            user, on_trip, *arguments = subject
+            trip = Trip(address, writes, user.locate(thread, return_addresses))
+            user.tell(functools.partial(on_trip, *arguments), trip)
 
 
 _LISTENER = _Listener()
