@@ -19,12 +19,11 @@ from pathlib import Path
 from statistics import geometric_mean
 
 HERE = Path(__file__).parent
-FEATURES = "feature_workloads.py"
 SUITES = {
     "The twelve kernels": "workloads.py",
     "Other shapes": "more_workloads.py",
     "The hardest shapes": "hard_workloads.py",
-    "Optional features": FEATURES,
+    "Optional features": "feature_workloads.py",
 }
 LATENCIES = ("first_result_ms", "round_trip_us", "chain_us")
 IDENTIFY = (
@@ -107,18 +106,22 @@ def time_latencies(implementations: list[Implementation], rounds: int) -> Times:
     return times
 
 
+def ratios_to(peer: str, times: Times) -> dict[str, float]:
+    return {row: by["aiocl"] / by[peer] for row, by in times.items() if peer in by}
+
+
 def print_table(title: str, times: Times, with_mean: bool) -> None:
-    names = list(next(iter(times.values())))
-    ratios = {row: [by["aiocl"] / by[name] for name in names[1:]] for row, by in times.items()}
-    header = [title, *names, *(f"aiocl / {name}" for name in names[1:])]
+    """A peer that lacks what a kernel needs gets empty cells."""
+    names = list(dict.fromkeys(name for by_name in times.values() for name in by_name))
+    ratios = {peer: ratios_to(peer, times) for peer in names[1:]}
+    header = [title, *names, *(f"aiocl / {peer}" for peer in ratios)]
     rows = [header, ["---"] * len(header)]
     for row, by_name in times.items():
-        values = [f"{value:,.1f}" for value in by_name.values()]
-        rows.append([f"`{row}`", *values, *(f"{ratio:.2g}" for ratio in ratios[row])])
+        values = [f"{by_name[name]:,.1f}" if name in by_name else "" for name in names]
+        values += [f"{by_row[row]:.2g}" if row in by_row else "" for by_row in ratios.values()]
+        rows.append([f"`{row}`", *values])
     if with_mean:
-        means = [
-            f"**{geometric_mean(column):.2g}**" for column in zip(*ratios.values(), strict=True)
-        ]
+        means = [f"**{geometric_mean(by_row.values()):.2g}**" for by_row in ratios.values()]
         rows.append(["**Geometric mean**", *[""] * len(names), *means])
     print("", *(f"| {' | '.join(row)} |" for row in rows), sep="\n", flush=True)
 
@@ -129,9 +132,11 @@ def draw_chart(suites: dict[str, Times], peers: list[str], path: Path) -> None:
     plt.rcParams["svg.fonttype"] = "none"
     figure, panels = plt.subplots(1, len(suites), figsize=(12, 4.5), layout="constrained")
     for panel, (title, times) in zip(panels, suites.items(), strict=True):
-        kernels = sorted(times, key=lambda k: -times[k]["aiocl"] / times[k][peers[0]])
         for peer, marker in zip(peers, "osD^v", strict=False):
-            ratios = [times[k]["aiocl"] / times[k][peer] for k in kernels]
+            # The first peer's order becomes that of the axis.
+            kernels, ratios = zip(
+                *sorted(ratios_to(peer, times).items(), key=lambda pair: -pair[1]), strict=True
+            )
             panel.plot(ratios, kernels, marker, label=f"against {peer}")
         panel.axvline(1, color="grey")
         panel.set(title=title, xlabel="aiocl's time / the peer's (left is faster)")
@@ -154,9 +159,7 @@ def main() -> None:
         everyone = [Implementation("aiocl", api="aiocl"), *peers]
         suites = {}
         for title, workloads in SUITES.items():
-            # Oclgrind has neither half nor sub-groups.
-            able = [each for each in everyone if not (each.is_slow and workloads == FEATURES)]
-            suites[title] = time_kernels(able, workloads, options.rounds)
+            suites[title] = time_kernels(everyone, workloads, options.rounds)
             print_table(f"{title}, ms", suites[title], with_mean=True)
         print_table("Host side", time_latencies(everyone, options.rounds), with_mean=False)
     if options.chart:

@@ -11,7 +11,8 @@ from workloads import Workload, f32, i32, integers, uniform
 def half_dot(scale: int) -> Workload:
     n, width = 2**14 // scale, 256
     rows, x = uniform(n, width).astype(np.float16), uniform(width).astype(np.float16)
-    return Workload([i32(width), rows, x], (rows * x).sum(axis=1, dtype=f32), (n,), None, n)
+    sums = (rows * x).sum(axis=1, dtype=f32)
+    return Workload([i32(width), rows, x], sums, (n,), None, n, needs="cl_khr_fp16")
 
 
 def resize(scale: int) -> Workload:
@@ -32,8 +33,15 @@ def _stretch(rows: np.ndarray, count: int) -> np.ndarray:
 
 def sub_group_sum(scale: int) -> Workload:
     n = 2**22 // scale
+    x = integers(1000, n, i32)
+    sums = x.reshape(-1, 256).sum(axis=1, dtype=i32)
+    return Workload([x], sums, (n,), (256,), n, needs="subgroup")
+
+
+def two_stage_sum(scale: int) -> Workload:
+    n = 2**22 // scale
     x = uniform(n)
-    return Workload([x], x.reshape(-1, 256).sum(axis=1), (n,), (256,), n)
+    return Workload([x], x.reshape(-1, 256).sum(axis=1), (n,), (256,), n, needs="subgroup")
 
 
 KERNELS = Path(__file__).parent / "feature_kernels"

@@ -11,7 +11,13 @@ import pyopencl as cl
 import aiocl
 
 # A target of 16 KiB is about the smallest that has whole pages, which the checks then close.
-SIZES = {"4 KiB": 4 << 10, "16 KiB": 16 << 10, "1 MiB": 1 << 20, "4 MiB": 4 << 20, "64 MiB": 64 << 20}
+SIZES = {
+    "4 KiB": 4 << 10,
+    "16 KiB": 16 << 10,
+    "1 MiB": 1 << 20,
+    "4 MiB": 4 << 20,
+    "64 MiB": 64 << 20,
+}
 SECONDS = 0.3
 
 

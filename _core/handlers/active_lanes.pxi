@@ -18,18 +18,28 @@ for byte in range(256):
 
 cdef i64 list_active(Machine *m) noexcept nogil:
     """Fill `m.active`, unless it is up to date, and return its length."""
-    cdef i64 run, j, count = 0
+    cdef i64 word, run, j, count = 0
+    cdef u32 rest
     cdef u16 lanes[RUN]
     cdef u8 bits
-    if not m.active_count:
-        for run in range(m.first // RUN, m.end // RUN):
+    if m.active_count:
+        return m.active_count
+    for word in range(<u64>m.first // CHUNK, <u64>m.end // CHUNK):
+        rest = m.mask[word]
+        if count_bits(rest) <= 2:
+            for j in range(2):  # Writing too many does no harm, and needs no branch.
+                m.active[count] = word * CHUNK + lowest_bit(rest | 0x80000000U)
+                count += rest != 0
+                rest &= rest - 1
+            continue
+        for run in range(word * (CHUNK // RUN), (word + 1) * (CHUNK // RUN)):
             bits = (<u8 *>m.mask)[run]
             for j in range(RUN):
                 lanes[j] = SET_BITS[bits][j] + <u16>(run * RUN)
             memcpy(m.active + count, lanes, sizeof(lanes))
             count += count_bits(bits)
-        m.active_count = count
-    return m.active_count
+    m.active_count = count
+    return count
 
 
 cdef inline bint is_sparse(Machine *m) noexcept nogil:

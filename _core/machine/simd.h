@@ -15,12 +15,17 @@ static const uint32_t aiocl_lane_bit[32] __attribute__((unused)) = {
     AIOCL_BITS(0),  AIOCL_BITS(4),  AIOCL_BITS(8),  AIOCL_BITS(12),
     AIOCL_BITS(16), AIOCL_BITS(20), AIOCL_BITS(24), AIOCL_BITS(28)};
 
+static const uint32_t aiocl_no_lanes[32] __attribute__((unused)) = {0};
+
 /* The sign bits of 32 lanes, as a mask word. */
 static inline uint32_t aiocl_sign_bits(const int32_t *lanes) {
     uint32_t bits = 0;
 #if defined(__AVX2__)
-    for (int i = 0; i < 32; i += 8)
-        bits |= (uint32_t)_mm256_movemask_ps(_mm256_loadu_ps((const float *)lanes + i)) << i;
+    const __m256i_u *runs = (const __m256i_u *)lanes; /* Packing keeps the signs, but not the order. */
+    __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(runs[0], runs[1]),
+                                       _mm256_packs_epi32(runs[2], runs[3]));
+    __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    bits = _mm256_movemask_epi8(_mm256_permutevar8x32_epi32(bytes, order));
 #elif defined(__SSE2__)
     for (int i = 0; i < 32; i += 4)
         bits |= (uint32_t)_mm_movemask_ps(_mm_loadu_ps((const float *)lanes + i)) << i;

@@ -1,6 +1,6 @@
 // A sum for each work-group, in two stages: every sub-group adds up its own values, and then the
 // first adds up those sums.
-kernel void sub_group_sum(global const float *x, global float *out) {
+kernel void two_stage_sum(global const float *x, global float *out) {
     local float part[256];
     float sum = sub_group_reduce_add(x[get_global_id(0)]);
     if (get_sub_group_local_id() == 0) part[get_sub_group_id()] = sum;
