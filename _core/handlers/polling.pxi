@@ -10,7 +10,7 @@
 
 from libc.stdlib cimport free, malloc
 
-from aiocl._core.machine.sub_groups cimport mask_of_active_sub_groups
+from aiocl._core.machine.sub_groups cimport *
 
 cdef enum:
     POLLS_BEFORE_SUSPENDING = 8

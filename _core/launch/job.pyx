@@ -249,6 +249,9 @@ cdef class Launch(Job):
     def shuffle(self, u64 step, u64 start):
         self.plan.shuffle_step, self.plan.shuffle_start = step, start
 
+    def part_sub_groups(self):
+        self.plan.parts_sub_groups = True
+
     def attach(self, Watch watch not None):
         self.watch = watch
         self.plan.watch = &watch.hooks

@@ -20,6 +20,7 @@ cdef struct Plan:
     bint spreads  # the code has a spread loop
     bint flushes_denormals
     bint uses_sub_groups
+    bint parts_sub_groups
 
     Region *regions  # `Machine.regions`, followed by `Machine.others`
     int region_count
@@ -115,7 +116,7 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
     m.others = plan.regions + plan.region_count
     m.code, m.code_end = plan.code, plan.code + plan.instruction_count
     m.arguments, m.stop, m.watch = plan.arguments, stop, plan.watch
-    m.uses_sub_groups = plan.uses_sub_groups
+    m.uses_sub_groups, m.parts_sub_groups = plan.uses_sub_groups, plan.parts_sub_groups
     m.observed = plan.watch != NULL or plan.counts != NULL
     memcpy(m.geometry, plan.geometry, sizeof(m.geometry))
     memcpy(m.box, plan.box, sizeof(m.box))

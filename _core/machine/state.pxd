@@ -32,6 +32,7 @@ cdef extern from "simd.h" nogil:
     u32 sign_bits "aiocl_sign_bits"(const i32 *chunk)
     void copy_block "aiocl_copy"(void *, const void *, int size)  # 16, or a multiple of 32
     const u32 *LANE_BIT "aiocl_lane_bit"
+    const u32 *NO_LANES "aiocl_no_lanes"
 
 include "prefetch_queue.pxi"
 
@@ -219,6 +220,7 @@ cdef struct Machine:
     int groups  # how many work-groups a packed batch holds; otherwise 1
     i32 *group_of_lane
     bint uses_sub_groups  # sub_groups.pxd says which lanes form each
+    bint parts_sub_groups  # they run one at a time, between the work-group's barriers
 
     bint observed  # the launch is watched or counted, so no loop is spread or compacted
     WatchHooks *watch  # or NULL
@@ -354,25 +356,30 @@ cdef inline void activate(Machine *m) noexcept nogil:
     m.active_count = 0
 
 
-cdef inline void park(Machine *m, const Instruction *place, const u32 *mask) noexcept nogil:
-    """Make the lanes of `mask` wait at `place`, along with any that wait there already."""
-    cdef int word, i, at = m.waiting_count
-    cdef Waiting *entry
+cdef inline Waiting *waiting_at(Machine *m, const Instruction *place) noexcept nogil:
+    """The entry of the lanes that wait at `place`. If it is new, the caller must add some."""
+    cdef int i, at = m.waiting_count
     while at and m.waiting[at - 1].place < place:
         at -= 1
     if at and m.waiting[at - 1].place == place:
-        entry = m.waiting[at - 1]
-        for word in range(m.words):
-            entry.mask[word] |= mask[word]
-        return
-    entry = m.waiting[m.waiting_count]
+        return m.waiting[at - 1]
+    cdef Waiting *entry = m.waiting[m.waiting_count]
     for i in range(m.waiting_count, at, -1):
         m.waiting[i] = m.waiting[i - 1]
     m.waiting[at] = entry
     m.waiting_count += 1
     entry.place = place
-    memcpy(entry.mask, mask, sizeof(entry.mask))
+    copy_block(entry.mask, NO_LANES, sizeof(entry.mask))
     m.next_waiting = m.waiting[m.waiting_count - 1].place
+    return entry
+
+
+cdef inline void park(Machine *m, const Instruction *place, const u32 *mask) noexcept nogil:
+    """Make the lanes of `mask` wait at `place`, along with any that wait there already."""
+    cdef Waiting *entry = waiting_at(m, place)
+    cdef int word
+    for word in range(m.words):
+        entry.mask[word] |= mask[word]
 
 
 cdef inline const Instruction *resume_earliest(Machine *m) noexcept nogil:

@@ -48,7 +48,7 @@ cdef bint agree(Machine *m, const Instruction *ins, int count) noexcept nogil:
 
 cdef void expect_barrier(Tracker *t, int kind, u64 flags, u64 scope) noexcept nogil:
     if scope == WORK_ITEM_SCOPE or scope == SUB_GROUP_SCOPE:
-        scope = WORK_GROUP_SCOPE  # A barrier's scope has no say over its own group.
+        flags, scope = flags & LOCAL_FENCE, WORK_GROUP_SCOPE  # Local memory ignores the scope.
     t.barrier_kind, t.barrier_reaches = kind, reaches_of(flags, scope)
 
 
@@ -97,16 +97,37 @@ cdef inline void note_for_lane(
         record_fence(t, lane, reaches_of(first, scope), order)
 
 
+cdef inline bint fences_images(
+    const Tracker *t, Machine *m, const Instruction *ins, int lane
+) noexcept nogil:
+    """Whether a lane's fence or barrier lets it read the pixels that it has written."""
+    cdef int kind = ins.operands[KIND]
+    if not argument(m, ins, 0, lane) & IMAGE_FENCE:
+        return False
+    if kind != NOTE_FENCE and kind != NOTE_LEGACY_FENCE:
+        return True
+    cdef u64 order = argument(m, ins, 1, lane)
+    if t.shared.strict:  # The specification allows only this one form.
+        return (
+            kind == NOTE_FENCE and order == ACQ_REL and argument(m, ins, 2, lane) == WORK_ITEM_SCOPE
+        )
+    return is_acquire(order) and is_release(order)
+
+
 cdef void see_image_fences(Tracker *t, Machine *m, const Instruction *ins) noexcept nogil:
     """The note is of a fence or a barrier, whose first argument is its flags."""
     cdef int lane, kind = ins.operands[KIND]
     if not (ins.operands[VECTORS] & 1 or argument(m, ins, 0, m.low) & IMAGE_FENCE):
         return
+    cdef bint covers_group = kind == NOTE_LEGACY_BARRIER or (
+        kind == NOTE_BARRIER
+        and argument(m, ins, 1, m.low) not in (WORK_ITEM_SCOPE, SUB_GROUP_SCOPE)
+    )
     advance_clock(t)
     for lane in range(m.low, m.high):
-        if is_active(m, lane) and argument(m, ins, 0, lane) & IMAGE_FENCE:
+        if is_active(m, lane) and fences_images(t, m, ins, lane):
             t.items[lane].image_fenced = t.clock.tick
-            if kind == NOTE_BARRIER or kind == NOTE_LEGACY_BARRIER:
+            if covers_group:
                 t.clock.image_barrier = t.clock.tick
 
 
@@ -118,6 +139,11 @@ cdef void see_note(Machine *m, const Instruction *ins) noexcept nogil:
         see_image_fences(t, m, ins)
     if kind == NOTE_BARRIER:
         agree(m, ins, 2)
+        if argument(m, ins, 1, m.low) == SUB_GROUP_SCOPE:  # It orders global memory only that far.
+            if not t.clock.sub_groups:
+                follow_sub_groups(t, m)
+            see_sub_group_note(t, m, ins)
+            kind = NOTE_SUB_GROUP_BARRIER
         expect_barrier(t, kind, first, argument(m, ins, 1, m.low))
     elif kind == NOTE_LEGACY_BARRIER:
         # Flags that differ are reported, so the races that would follow from them need not be.

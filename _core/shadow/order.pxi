@@ -35,6 +35,7 @@ cdef enum:
     RELAXED = 0
     ACQUIRE = 2
     RELEASE = 3
+    ACQ_REL = 4
     SEQ_CST = 5
     WORK_ITEM_SCOPE = 0
     WORK_GROUP_SCOPE = 1

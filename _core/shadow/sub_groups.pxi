@@ -97,6 +97,8 @@ cdef void record_sub_group_barrier(
 ) noexcept nogil:
     """The active lanes are those of one sub-group."""
     cdef SubGroupHistory *history = t.mates[m.low].sub_group
+    if scope == WORK_ITEM_SCOPE:
+        flags &= LOCAL_FENCE  # Local memory ignores the scope.
     cdef int lane, reach, in_group = reaches_of(flags, WORK_GROUP_SCOPE)
     cdef bint is_wider = scope != SUB_GROUP_SCOPE and scope != WORK_ITEM_SCOPE
     advance_clock(t)
@@ -178,7 +180,7 @@ cdef void check_cluster(Machine *m, const Instruction *ins) noexcept nogil:
 cdef void note_for_sub_group(Tracker *t, Machine *m, const Instruction *ins) noexcept nogil:
     cdef int kind = ins.operands[KIND]
     cdef u64 first = argument(m, ins, 0, m.low), second = argument(m, ins, 1, m.low)
-    if kind == NOTE_SUB_GROUP_BARRIER:
+    if kind == NOTE_SUB_GROUP_BARRIER or kind == NOTE_BARRIER:
         first |= GLOBAL_FENCE if first & IMAGE_FENCE else 0  # Pixels are global memory too.
         # Flags that differ are reported, so the races that would follow from them need not be.
         record_sub_group_barrier(t, m, ins, first if agree(m, ins, 2) else <u64>BOTH_FENCES, second)

@@ -10,6 +10,8 @@ from aiocl._model import IMAGES, Target
 _FEATURES = (
     (IMAGES, "images", r"image[123]d\w*_t|(read|write)_image(f|i|ui|h)|get_image_\w+|" + IMAGES),
     (IMAGES, "samplers", r"sampler_t"),
+    ("cl_khr_depth_images", "depth images (cl_khr_depth_images)", r"image2d(_array)?_depth_t"),
+    ("__opencl_c_read_write_images", "read_write images", r"__read_write"),
     ("__opencl_c_pipes", "pipes", r"pipe|\w*(read|write)_pipe|get_pipe_\w+|reserve_id_t"),
     (
         "__opencl_c_device_enqueue",
@@ -24,7 +26,8 @@ _HALF_NOT_ENABLED = r"requires cl_khr_fp16|\bhalf[]\d[]*'( \(aka [^)]*\))?\)? is
 
 def notes_for(log: str, target: Target) -> str:
     """A line for each missing feature that the errors in `log` point to."""
-    errors = _errors_in(log)
+    # A call that has no overload for an argument names its type only in a note.
+    errors = "\n".join([_errors_in(log), *re.findall(r"no known conversion from '(.*?)'", log)])
     return "".join(
         f"note: this device does not support {words}\n"
         for feature, words, names in _FEATURES

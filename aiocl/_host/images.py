@@ -242,16 +242,15 @@ def _format_of(element: DType, channels: int, normalized: bool) -> ImageFormat:
 def _run_of(key: int | slice, length: int) -> range:
     """The pixels that a key names. Unlike NumPy, this does not cut a slice down to fit."""
 
-    def position(value: int | None, unsaid: int) -> int:
-        is_from_end = isinstance(value, int | np.integer) and -length <= value < 0
-        return (
-            unsaid
-            if value is None
-            else natural(value + length if is_from_end else value, "an index")
-        )
+    def position(value: int | None) -> int:
+        if isinstance(value, int | np.integer) and value < 0:
+            if value < -length:
+                raise invalid(f"the index {value} is outside an axis of {length} pixels")
+            return int(value) + length
+        return natural(value, "an index")
 
     if not isinstance(key, slice):
-        return range(start := position(key, length), start + 1)
+        return range(start := position(key), start + 1)
     if key.step not in (None, 1):
         raise invalid(f"a part of an image has no step, such as {key.step}")
-    return range(position(key.start, 0), position(key.stop, length))
+    return range(position(key.start or 0), length if key.stop is None else position(key.stop))

@@ -49,6 +49,13 @@ def run(body, source=lambda ctx: ctx.create_image(ZEROS), **settings):
         ("*out = READ(EDGE | LINEAR, at);", "image-misuse", "CLK_FILTER_LINEAR"),
         ("*out = READ(EDGE | NEAREST | 1, at);", "image-misuse", "integer coordinates"),
         ("*out = READ(CLK_ADDRESS_REPEAT | NEAREST, centre);", "image-misuse", "normalized"),
+        ("*out = READ(CLK_ADDRESS_CLAMP | 8 | NEAREST | 1, centre);", "image-misuse", "no sampler"),
+        ("*out = READ(EDGE | NEAREST | LINEAR, centre);", "image-misuse", "one filter"),
+        (
+            "write_imagef(both, at, 1); read_mem_fence(4); *out = read_imagef(both, at);",
+            "data-race",
+            "IMAGE_MEM",
+        ),
         ("*out = as_float4(read_imageui(in, at));", "image-misuse", "use read_imagef"),
         ("*out = convert_float4(read_imageh(in, at));", "image-misuse", "as halves"),
         ("write_imagei(both, at, 1);", "image-misuse", "'both' (8 x 4, RGBA FLOAT) as signed"),
@@ -85,6 +92,20 @@ def test_a_kernels_misuse(body, kind, words):
 )
 def test_valid_code(body):
     assert run(body, strict=True) == []
+
+
+def test_a_strict_check_takes_only_the_specified_image_fence():
+    body = "write_imagef(both, at, 1); %s; *out = read_imagef(both, at);"
+    assert run(body % "mem_fence(CLK_IMAGE_MEM_FENCE)") == run(body % "FENCE", strict=True) == []
+    [finding] = run(body % "mem_fence(CLK_IMAGE_MEM_FENCE)", strict=True)
+    assert finding.kind == "data-race"
+
+
+def test_an_image_barrier_for_a_sub_group_orders_that_alone():
+    body = """write_imagef(both, at, 1); work_group_barrier(4, memory_scope_sub_group);
+        *out = read_imagef(both, (int2)(at.x, at.y ^ %d));"""
+    assert run(body % 1) == []
+    assert [finding.kind for finding in run(body % 2)] == ["data-race"]
 
 
 def test_integers_cannot_be_filtered():

@@ -54,6 +54,7 @@ VALID = {
     "one atomic for a sub-group": """int count = sub_group_reduce_add(1), at;
         if (sub_group_elect()) at = atomic_add(y, count); x[sub_group_broadcast_first(at) + s] = g;""",
     "atomics in a sub-group": f"{CLEAR} atomic_fetch_add_explicit(flags + id, 1, memory_order_relaxed, memory_scope_sub_group);",
+    "narrow barrier of the work-group": "t[l] = y[g] = g; work_group_barrier(3, memory_scope_sub_group); x[g] = t[l ^ 16] + y[g ^ 1];",
     "hand-over": hand_over("memory_scope_work_group"),
     "clusters": "x[g] = sub_group_clustered_reduce_add(g, 16) + sub_group_clustered_rotate(g, 1, 2);",
 }  # fmt: skip
@@ -62,6 +63,8 @@ VALID = {
 @pytest.mark.parametrize("name", VALID)
 def test_valid_code_has_no_finding(name):
     assert run(VALID[name], aiocl.Checks(strict=True)) == []
+    one_at_a_time = aiocl.Semantics(sub_group_size=16)
+    assert run(VALID[name], aiocl.Checks(strict=True), semantics=one_at_a_time) == []
 
 
 def test_a_smaller_last_sub_group_has_no_finding():
@@ -76,9 +79,11 @@ WRONG = {
     "a call in each branch": ("if (s < 8) x[g] = sub_group_any(1); else x[g] = sub_group_any(1);", "barrier-divergence", "only 8 of"),
     "lockstep without a barrier": ("t[l] = g; x[g] = t[l ^ 1];", RACE, "no barrier(CLK_LOCAL_MEM_FENCE)"),
     "reduction as a barrier": ("t[l] = g; int v = sub_group_reduce_add(1); x[g] = v + t[l ^ 1];", RACE, "no barrier"),
-    "other sub-group": (f"t[l] = g; {LOCAL} x[g] = t[l ^ 16];", RACE, "different sub-groups, which the sub_group_barrier at"),
+    "other sub-group": (f"t[l] = g; {LOCAL} x[g] = t[l ^ 16];", RACE, "different sub-groups, and the barrier at"),
     "other sub-group, in global memory": (f"y[g] = g; {GLOBAL} x[g] = y[g ^ 16];", RACE, "use barrier(CLK_GLOBAL_MEM_FENCE)"),
     "one reader in another sub-group": (f"t[l] = 0; {ALL} if (l == 3 || l > 47) x[g] = t[0]; {LOCAL} if (l == 63) t[0] = 1;", RACE, "different sub-groups"),
+    "barrier of too narrow a scope": ("y[g] = g; work_group_barrier(2, memory_scope_sub_group); x[g] = y[g ^ 16];", RACE, "orders each sub-group alone"),
+    "barrier with a work-item's scope": ("y[g] = g; sub_group_barrier(2, memory_scope_work_item); x[g] = y[g ^ 1];", RACE, "race on"),
     "wrong flag": (f"t[l] = g; {GLOBAL} x[g] = t[l ^ 1];", RACE, "lacks CLK_LOCAL_MEM_FENCE"),
     "atomics of too narrow a scope": (f"{CLEAR} atomic_fetch_add_explicit(flags, 1, memory_order_relaxed, memory_scope_sub_group);", RACE, "need memory_scope_work_group"),
     "hand-over of too narrow a scope": (hand_over("memory_scope_sub_group"), RACE, "different sub-groups"),

@@ -32,6 +32,24 @@ async def test_a_device_without_images_refuses_them():
 
 
 @pytest.mark.parametrize(
+    ("missing", "declaration", "words"),
+    [
+        ("cl_khr_depth_images", "read_only image2d_depth_t", "depth images"),
+        ("__opencl_c_read_write_images", "read_write image2d_t", "read_write images"),
+    ],
+)
+async def test_a_build_error_names_the_part_that_is_missing(missing, declaration, words):
+    device = Device(
+        extensions=[name for name in Device().extensions if name != missing],
+        opencl_c_features=[name for name in Device().opencl_c_features if name != missing],
+    )
+    source = f"kernel void k({declaration} image) {{ read_imagef(image, (int2)0); }}"
+    async with aiocl.open_context(device) as ctx:
+        with refused("BUILD_PROGRAM_FAILURE", f"does not support {words}"):
+            await ctx.build_program(source, "-cl-std=CL2.0")
+
+
+@pytest.mark.parametrize(
     ("field", "limit", "type", "largest", "too_large"),
     [
         ("image2d_max_size", (8, 6), ImageType.IMAGE2D, (6, 8), (7, 8)),

@@ -232,6 +232,8 @@ async def test_a_bad_command_is_refused(ctx):
     sealed = ctx.create_image(pixels(4, 6, 4), flags=MemFlags.HOST_NO_ACCESS)
     for code, words, attempt in [
         ("INVALID_VALUE", "not within", lambda: image[2:5]),
+        ("INVALID_VALUE", "-5 is outside an axis of 4", lambda: image[-5]),
+        ("INVALID_VALUE", "an index must be", lambda: image[None]),
         ("INVALID_VALUE", "is empty", lambda: image[2:2]),
         ("INVALID_VALUE", "no step", lambda: image[::2]),
         ("INVALID_VALUE", "whole pixels", lambda: image[0, 0, 0]),

@@ -128,3 +128,22 @@ def test_a_program_is_explored_with_other_sizes_if_it_uses_sub_groups(features, 
 def test_the_option_keeps_exploration_from_varying_the_size():
     status, output = run("--explore=3", "--sub-group-size=16")
     assert (status, "no failure in 3 runs" in output) == (0, True), output
+
+
+@pytest.mark.parametrize(("size", "is_right"), [(4, False), (16, False), (32, True), (64, True)])
+async def test_a_size_that_is_tried_runs_sub_groups_one_at_a_time(size, is_right):
+    source = """kernel void k(global int *out) {
+        local int t[128], totals[4];
+        int i = get_local_id(0);
+        t[i] = i;
+        for (int d = 16; d; d /= 2) {
+            sub_group_barrier(CLK_LOCAL_MEM_FENCE);
+            if (i % 32 < d) t[i] += t[i + d];
+        }
+        if (i % 32 == 0) totals[i / 32] = t[i];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[i] = work_group_reduce_add(i < 4 ? totals[i] : 0);
+    }"""
+    async with aiocl.open_context(semantics=aiocl.Semantics(sub_group_size=size)) as ctx:
+        program = await ctx.build_program(source, "-cl-std=CL3.0")
+        assert (await size_seen(ctx, program) == sum(range(128))) == is_right

@@ -46,8 +46,8 @@ IMAGE : ulong{JOIN(some_, NAME)};
 READS(int, 0, )
 #endif
 #if ACCESS == RO && !IS_BUFFER
-READS(int, sampler | IS_SAMPLER, Sampler sampler, )
-READS(float, sampler | IS_SAMPLER, Sampler sampler, )
+READS(int, sampling(image, sampler), Sampler sampler, )
+READS(float, sampling(image, sampler), Sampler sampler, )
 #endif
 
 #define WRITE(suffix, type, use, channels)                                             \

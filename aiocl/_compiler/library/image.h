@@ -25,7 +25,7 @@ enum {
 enum { UNORM, SRGB, SNORM, HALF, FLOAT, SIGNED, UNSIGNED };
 enum {
     OUTSIDE = 1, OUTSIDE_UNSAMPLED, NOT_FINITE, INTEGER_COORDINATES, REPEAT_UNNORMALIZED,
-    INTEGERS_FILTERED, AS_FLOATS, AS_HALVES, AS_SIGNED, AS_UNSIGNED,
+    INTEGERS_FILTERED, AS_FLOATS, AS_HALVES, AS_SIGNED, AS_UNSIGNED, BAD_SAMPLER,
 };
 
 #define FIELD(field) __aiocl_image_field(image, field)
@@ -53,6 +53,13 @@ HELPER void check_suits(Image image, uint use) {
                  : use == AS_HALVES ? encoding <= HALF
                                     : encoding == (use == AS_SIGNED ? SIGNED : UNSIGNED);
     complain(!holds, use, image, 0, 0);
+}
+
+// A sampler's bits, marked as those of one. Only a constant in the source can have wrong ones.
+HELPER uint sampling(Image image, uint sampler) {
+    bool has_two_modes = ADDRESSING(sampler) > CLK_ADDRESS_MIRRORED_REPEAT;
+    complain(has_two_modes || sampler >= (CLK_FILTER_NEAREST | CLK_FILTER_LINEAR), BAD_SAMPLER, image, 0, sampler);
+    return sampler | IS_SAMPLER;
 }
 
 // Channels as they are stored

@@ -17,6 +17,7 @@ __attribute__((convergent, noduplicate)) void __aiocl_barrier(void);
 #define CONVERGENT __attribute__((convergent))
 PURE uint __aiocl_sub_group_size(void);
 CONVERGENT void __aiocl_sub_group_barrier(void);
+CONVERGENT void __aiocl_sub_group_part(void);  // Lets a launch run its sub-groups one at a time.
 CONVERGENT uint __aiocl_sub_group_exchange32(uint value, uint id);
 CONVERGENT ulong __aiocl_sub_group_exchange64(ulong value, uint id);
 #define DECLARE_COMBINATION(name, word)                                        \

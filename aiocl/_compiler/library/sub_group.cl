@@ -13,6 +13,7 @@ BUILTIN uint get_sub_group_local_id(void) { return own_id(); }
 BUILTIN void sub_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
     NOTE(sub_group_barrier, flags, scope);
     TOGETHER();
+    __aiocl_sub_group_part();
     if (scope == memory_scope_device || scope == memory_scope_all_devices)
         __atomic_thread_fence(__ATOMIC_SEQ_CST);
 }

@@ -61,6 +61,7 @@ class Calls:
         self.b, self._places = builder, places
         self._scratch = Region(Storage.LOCAL, "", 8 * MAX_LANES + 64)
         self._printed = Region(Storage.PRINTED, "")
+        self._parts_sub_groups = False
 
     def expand(self, name: str, result: Type, args: list[Argument], align: int) -> list[Node]:
         if name.startswith("llvm."):
@@ -211,6 +212,12 @@ class Calls:
             return [b.make("trunc", 32, [b.make("query", 64, [], ("sub_group_size", 0))])]
         if name == "barrier":
             b.make("sub_group_barrier", 0, [])
+            return []
+        if name == "part":
+            # They part at the start, or else all would have made their writes before any barrier.
+            if not self._parts_sub_groups:
+                function.blocks[0].add(Node("sub_group_part", 0, [], None, function.line))
+            self._parts_sub_groups = True
             return []
         if name.startswith("exchange"):
             return [b.make("exchange", values[0].bits, values)]

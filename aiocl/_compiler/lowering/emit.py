@@ -36,6 +36,10 @@ def _form(nodes: list[Node]) -> str:
     return "".join("v" if node.varying else "s" for node in nodes)
 
 
+def _only_leaves(block: Block) -> bool:
+    return not (block.nodes or block.successors or block.trap)
+
+
 def _stream_bytes(function: Function) -> int:
     scales = {
         node.args[3]: node.imm.immediates[0]
@@ -151,7 +155,7 @@ class _Emitter:
                 self.branch(test.imm, test.args, *(self.labels[target] for target in targets))
             elif block.trap:
                 self.add("trap", 0, 0, block.trap.kind, about=block.trap)
-            elif not targets:
+            elif not targets or _only_leaves(targets[0]):
                 self.add("leave")
             elif block.successors[0].index <= block.index:
                 self.jump_back(block.loop, self.labels[targets[0]])
@@ -230,7 +234,7 @@ class _Emitter:
             self.add(f"atomic{node.imm.size}", result, *args[:4], *node.imm.immediates, args[-1])
         elif op == "check":
             self.check(node)
-        elif op in ("barrier", "sub_group_barrier", "fence"):
+        elif op in ("barrier", "sub_group_barrier", "sub_group_part", "fence"):
             self.add(op)
         elif op == "combine":
             name, extent = f"{op}_{node.imm.operation}{node.imm.width}", node.imm.extent

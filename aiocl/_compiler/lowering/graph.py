@@ -15,7 +15,7 @@ from aiocl._model import Scrutiny
 MASK = {0: 0, 32: (1 << 32) - 1, 64: (1 << 64) - 1}
 EFFECTS = frozenset(
     {"store", "atomic", "barrier", "fence", "check", "note", "alert", "give_shadow"}
-    | {"sub_group_barrier"}
+    | {"sub_group_barrier", "sub_group_part"}
 )
 SPREADING = frozenset({"spread", "enter_strip", "fold", "leave_strip"})
 ACROSS_LANES = frozenset({"exchange", "combine"})

@@ -61,6 +61,7 @@ class ImageProblem(IntEnum):
     AS_HALVES = 8
     AS_SIGNED = 9
     AS_UNSIGNED = 10
+    BAD_SAMPLER = 11
 
 
 class ImageDetails(NamedTuple):

@@ -363,6 +363,8 @@ def _instructions() -> Iterator[Instruction]:
         Instruction("fence", ""),
         Instruction("barrier", ""),
         Instruction("sub_group_barrier", ""),  # faults unless whole sub-groups are active
+        # If the launch asks for that, the first active sub-group goes on alone.
+        Instruction("sub_group_part", ""),
         # Tells the watch something. Its operands are a `Note`, a bit for each argument that is a
         # vector, the result if there is one, and the arguments, which have 64 bits.
         Instruction("note", "iix" + "x" * NOTE_ARGUMENTS),

@@ -35,6 +35,8 @@ class Launch(Job):
         """Give `printf` the memory for its records."""
     def shuffle(self, step: int, start: int) -> None:
         """Run batch `(n * step + start) % batch_count` as the nth."""
+    def part_sub_groups(self) -> None:
+        """Run sub-groups one at a time, if the kernel has a barrier for them. Do not pack it."""
     def attach(self, watch: Watch) -> None: ...
     def count_instructions(self) -> None: ...
     @property

@@ -62,6 +62,8 @@ class InterpreterBackend(Backend):
         self._observers = scheduler.observers
         self._report = scheduler.report
         self._svm = svm
+        # Running in lockstep is quicker, but would hide from whoever tries a size that it matters.
+        self._parts_sub_groups = scheduler.semantics.sub_group_size is not None
         self._targets = {device: target_of(device, scheduler.semantics) for device in devices}
         self.printer = Printer(scheduler)
 
@@ -121,7 +123,7 @@ class InterpreterBackend(Backend):
         # Loading the interpreter takes a while, which the event loop's thread cannot spare.
         from aiocl._devices.interpreter.executable import InterpreterExecutable
 
-        return InterpreterExecutable(built, device)
+        return InterpreterExecutable(built, device, self._parts_sub_groups)
 
     def load(self, binary: bytes, device: Device) -> InterpreterArtifact:
         return InterpreterArtifact(compiler.load_binary(binary))

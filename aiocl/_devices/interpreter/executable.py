@@ -27,13 +27,13 @@ from aiocl._scheduler import Command
 
 
 class InterpreterExecutable(InterpreterArtifact):
-    def __init__(self, built: Built, device: Device) -> None:
+    def __init__(self, built: Built, device: Device, parts_sub_groups: bool) -> None:
         super().__init__(built)
         assert built.executable is not None
         self.code = built.executable.code
         self.kernels = built.executable.kernels
         self.global_bytes = self.code.global_bytes
-        self.program = LoadedProgram(self.code, device.sub_group_size or 1)
+        self.program = LoadedProgram(self.code, device.sub_group_size or 1, parts_sub_groups)
         self._sub_group_size = device.sub_group_size
         self._with_images = {
             name

@@ -31,9 +31,16 @@ class Details(NamedTuple):
 
 
 class LoadedProgram:
-    def __init__(self, code: ProgramCode, sub_group_size: int = 1) -> None:
+    def __init__(
+        self, code: ProgramCode, sub_group_size: int = 1, parts_sub_groups: bool = False
+    ) -> None:
         self._code = code
         self._sub_group_size = sub_group_size
+        self._parted = {
+            name
+            for name, kernel in code.kernels.items()
+            if parts_sub_groups and kernel.variants[Variant.GENERAL].uses_sub_groups
+        }
         self._routines: dict[tuple[str, Variant, int], Routine] = {}
         self._plans: dict[
             tuple[str, _Sizes, _Sizes | None, int, bool],
@@ -79,6 +86,8 @@ class LoadedProgram:
         launch.details = details
         if group_seed and 1 < launch.batch_count < 1 << 31:
             launch.shuffle(*_permutation(launch.batch_count, group_seed))
+        if kernel in self._parted:
+            launch.part_sub_groups()
         if watch is not None:
             launch.attach(watch)
         return launch
@@ -91,8 +100,8 @@ class LoadedProgram:
         local_bytes: int,
         alone: bool,
     ) -> tuple[Routine, tuple[Triple, Triple, Triple], Details, bool]:
-        kernel = self._code.kernels[name]
-        variant, lanes, shape = plan_batches(kernel, global_size, local_size, local_bytes, alone)
+        kernel, unpacked = self._code.kernels[name], alone or name in self._parted
+        variant, lanes, shape = plan_batches(kernel, global_size, local_size, local_bytes, unpacked)
         code = kernel.variants[variant]
         if (name, variant, lanes) not in self._routines:
             self._routines[name, variant, lanes] = Routine(code, lanes, self._variables)

@@ -14,6 +14,10 @@ _TAKEN_FOR = {
 }
 # For each, what the kernel does and what would be right.
 _SAMPLINGS = {
+    ImageProblem.BAD_SAMPLER: (
+        "with a constant that is no sampler",
+        "a sampler has one addressing mode and one filter, and no other bits",
+    ),
     ImageProblem.INTEGER_COORDINATES: (
         "at integer coordinates, with a sampler that is only for floats",
         "such a sampler may not have CLK_NORMALIZED_COORDS_TRUE, CLK_FILTER_LINEAR or a mode that"

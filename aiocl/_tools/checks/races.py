@@ -75,8 +75,8 @@ def _remedy(report: Report, ran: InterpretedLaunch) -> str:
             text = f"the barrier between them lacks {flag}, at {place}"
         elif report["other_sub_group"]:
             text = (
-                f"they are in different sub-groups, which the sub_group_barrier at {place} does not"
-                f" order: use barrier({flag})"
+                f"they are in different sub-groups, and the barrier at {place} orders each"
+                f" sub-group alone: use barrier({flag})"
             )
         else:
             text = f"the sub_group_barrier at {place} lacks {flag}"
