@@ -44,8 +44,9 @@ def _constants() -> str:
     for names in ("ATOMICS", "EXTENTS", "GEOMETRY", "PATTERNS"):
         prefix = names.removesuffix("S")
         values |= {f"{prefix}_{name.upper()}": i for i, name in enumerate(TABLE[names])}
-    for enum in ("Storage", "Mode", "FaultKind", "Note", "Byte", "Alert"):
-        prefix = enum.removesuffix("Kind").upper()
+    del values["UNSET"]  # It does not fit a C enum, and only Python needs it.
+    for enum in ("Storage", "Mode", "FaultKind", "Note", "Byte", "Alert", "Tap", "Reason"):
+        prefix = {"FaultKind": "FAULT", "Reason": "STOP"}.get(enum, enum.upper())
         values |= {f"{prefix}_{member.name}": member.value for member in LAYOUT[enum]}
     members = "".join(f"    {name} = {value}\n" for name, value in values.items())
     return f"cdef enum:\n{members}\ncdef extern from *:\n{tagged}"

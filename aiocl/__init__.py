@@ -63,6 +63,8 @@ if TYPE_CHECKING:
         ImageFormat,
         ImageType,
         KernelFault,
+        KernelFrame,
+        KernelVariable,
         MapFlags,
         MemFlags,
         MigrationFlags,
@@ -76,6 +78,7 @@ if TYPE_CHECKING:
     )
     from aiocl._model.profiles import load_semantics, profile_names
     from aiocl._scheduler import block_on
+    from aiocl._tools.debug import Coverage, Debugging, FirstNaN, FollowedItem, FollowedLine, Write
     from aiocl._tools.line_profile import LineProfile
     from aiocl._tools.trace import Trace, TraceAccess, TraceEdge, TraceRecord
 
@@ -98,6 +101,8 @@ __all__ = [
     "CommandType",
     "CompileError",
     "Context",
+    "Coverage",
+    "Debugging",
     "DependencyError",
     "Device",
     "DeviceType",
@@ -109,6 +114,9 @@ __all__ = [
     "Faults",
     "FilterMode",
     "Finding",
+    "FirstNaN",
+    "FollowedItem",
+    "FollowedLine",
     "HangError",
     "Image",
     "ImageFormat",
@@ -116,6 +124,8 @@ __all__ = [
     "ImageType",
     "Kernel",
     "KernelFault",
+    "KernelFrame",
+    "KernelVariable",
     "LineProfile",
     "LinkError",
     "Local",
@@ -142,6 +152,7 @@ __all__ = [
     "TypeQualifier",
     "UserEvent",
     "WorkGroupInfo",
+    "Write",
     "block_on",
     "devices",
     "explore",
@@ -164,6 +175,7 @@ _PACKAGES = {
     ),
     "_model.profiles": ("load_semantics", "profile_names"),
     "_scheduler": ("block_on",),
+    "_tools.debug": ("Coverage", "Debugging", "FirstNaN", "FollowedItem", "FollowedLine", "Write"),
     "_tools.line_profile": ("LineProfile",),
     "_tools.trace": ("Trace", "TraceAccess", "TraceEdge", "TraceRecord"),
 }

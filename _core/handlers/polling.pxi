@@ -16,10 +16,6 @@ cdef enum:
     POLLS_BEFORE_SUSPENDING = 8
 
 
-cdef inline Waiting *waiting_of(const Machine *m, Suspended *part) noexcept nogil:
-    return <Waiting *>(<char *>(part + 1) + m.register_bytes)
-
-
 cdef bint others_can_run(Machine *m) noexcept nogil:
     """Whether any lanes would be left to run, if the active ones were suspended."""
     cdef u32 kept_together[WORDS]

@@ -8,6 +8,7 @@ from cpython.bytes cimport PyBytes_AS_STRING
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
+from aiocl._core.machine.snapshots cimport Snapshot, snapshot_for_python, take_snapshot
 from aiocl._core.machine.state cimport (
     CHUNK, FAULT_OUT_OF_MEMORY, GEOMETRY_ENQUEUED_LOCAL_SIZE, GEOMETRY_GLOBAL_OFFSET,
     GEOMETRY_GLOBAL_SIZE, GEOMETRY_GROUP_ID, GEOMETRY_LOCAL_SIZE, GEOMETRY_NUM_GROUPS,
@@ -16,9 +17,9 @@ from aiocl._core.machine.state cimport (
     STORAGE_BUFFER, STORAGE_LOCAL, STORAGE_PRINTED, STORAGE_PRIVATE, STORAGE_VALUE,
     STORAGE_VARIABLE, STRIP, VECTOR, WINDOW, Suspended, Fault, Handler, Instruction, Machine,
     Region, Strip, Waiting, WatchHooks, activate, activate_first, count_lanes, prefetch_some, i32,
-    i64, u64,
+    i64, u64, STOP_FAULT, STOP_GROUP_ENDED, Slot, TapHooks,
 )
-from aiocl._core.machine.watch cimport Watch
+from aiocl._core.machine.watch cimport Listener, Watch
 from aiocl._core.pool.workers cimport Job, Strand
 from aiocl._core.system cimport (
     FE_DFL_ENV, atomic_add, atomic_exchange, atomic_load, fesetenv, flush_denormals,
@@ -88,7 +89,21 @@ cdef class Routine:
 
     def __dealloc__(self):
         free(<void *>self.plan.code)
+        free(<void *>self.plan.slots)
         free(self.plan.regions)
+
+    cdef i64 place_slots(self, symbols, i64 stride) except -1:
+        """Returns how many vector registers they take."""
+        cdef bytes sizes = symbols.slot_sizes
+        cdef Slot *slots = <Slot *>allocate(len(sizes), sizeof(Slot))
+        cdef i64 i, count = 0
+        self.plan.slots, self.plan.slot_count = slots, len(sizes)
+        self.plan.keeps_variables = symbols.keeps_variables
+        for i in range(len(sizes)):
+            slots[i] = Slot(self.plan.register_bytes + count * stride, sizes[i] == 8)
+            count += 1 + slots[i].is_wide
+        self.plan.slot_bytes = count * stride
+        return count
 
     cdef int link(self, code) except -1:
         """Turn opcodes into handlers, and registers and jump targets into offsets in bytes.
@@ -108,7 +123,8 @@ cdef class Routine:
         cdef Instruction *linked = <Instruction *>allocate(count, sizeof(Instruction))
         self.plan.code, self.plan.instruction_count = linked, count
         self.plan.register_bytes = first_vector + vectors * stride
-        if self.plan.register_bytes >= 1LL << 31:
+        vectors += self.place_slots(code.symbols, stride)
+        if self.plan.register_bytes + self.plan.slot_bytes >= 1LL << 31:
             raise MemoryError("the kernel's live values need more than 2 GiB for a work-group")
         for i in range(count):
             opcode = words[i * (MAX_OPERANDS + 1)]
@@ -151,6 +167,7 @@ cdef class Launch(Job):
     cdef Plan plan
     cdef Routine routine
     cdef Watch watch
+    cdef readonly Listener listener
     cdef public object details
 
     def __init__(
@@ -181,6 +198,7 @@ cdef class Launch(Job):
         close_runner(&self.first)
         free(self.plan.regions)
         free(self.plan.counts)
+        free(self.plan.values_at_fault)
 
     cdef int bind(self, arguments) except -1:
         """Copy the arguments into the plan, and give each pointer's region its place and size."""
@@ -256,6 +274,11 @@ cdef class Launch(Job):
         self.watch = watch
         self.plan.watch = &watch.hooks
 
+    def listen(self, Listener listener not None):
+        self.listener, self.plan.taps = listener, listener.hooks
+        if listener.hooks.may_stop:  # Groups take turns then, and never on the caller's thread.
+            self.work.width, self.work.least_cost = 1, 1LL << 61
+
     def count_instructions(self):
         if self.plan.counts == NULL:
             self.plan.counts = <i64 *>allocate(self.plan.instruction_count, sizeof(i64))
@@ -276,4 +299,6 @@ cdef class Launch(Job):
 
     @property
     def fault(self):
-        return self.plan.fault if self.plan.faulted else None
+        if not self.plan.faulted:
+            return None
+        return dict(self.plan.fault, values=snapshot_for_python(self.plan.values_at_fault))

@@ -14,6 +14,10 @@ cdef struct Plan:
     const u64 *constants  # the values of the first scalar registers
     int constant_count
     i64 register_bytes
+    i64 slot_bytes  # these follow the registers
+    const Slot *slots
+    int slot_count
+    bint keeps_variables
     int waiting_limit  # at how many different instructions lanes could wait
     i64 batch_cost  # rough nanoseconds for a batch, apart from further turns of its loops
     bint packed  # a batch holds several work-groups, each with its own local memory
@@ -37,14 +41,16 @@ cdef struct Plan:
     u64 shuffle_start
 
     WatchHooks *watch
+    TapHooks *taps
     i64 *counts  # how many work-items have run each instruction, or NULL if that is not wanted
     int position  # the instruction at which some strand last paused
     int faulted  # set by the first strand to fault, whose fault is the one kept
     Fault fault
+    Snapshot *values_at_fault
 
 cdef struct Runner:
     # A strand's state: its machine, and the batches that it has claimed and not yet begun.
-    Machine machine
+    Machine machine  # must come first
     i64 next_batch
     i64 end_batch
 
@@ -76,7 +82,7 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
     cdef i64 size = (
         sizeof(Runner) + entries * (sizeof(Waiting) + sizeof(Waiting *))
         + plan.region_count * sizeof(Region) + start.words * CHUNK * sizeof(i32)
-        + 64 + padded(plan.register_bytes) + plan.spreads * padded(sizeof(Strip))
+        + 64 + padded(plan.register_bytes + plan.slot_bytes) + plan.spreads * padded(sizeof(Strip))
     )
     for i in range(plan.region_count):
         size += storage_bytes(&plan.regions[i], &start)
@@ -93,7 +99,7 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
     m.group_of_lane = <i32 *>(m.regions + plan.region_count)
     m.registers = <char *>padded(<i64>(m.group_of_lane + m.words * CHUNK))
     memcpy(m.registers, plan.constants, plan.constant_count * sizeof(u64))
-    cdef char *free_space = m.registers + padded(plan.register_bytes)
+    cdef char *free_space = m.registers + padded(plan.register_bytes + plan.slot_bytes)
     if plan.spreads:
         # A `fold` may read past the last register, so the strip comes right after the registers.
         m.strip = <Strip *>free_space
@@ -117,7 +123,9 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
     m.code, m.code_end = plan.code, plan.code + plan.instruction_count
     m.arguments, m.stop, m.watch = plan.arguments, stop, plan.watch
     m.uses_sub_groups, m.parts_sub_groups = plan.uses_sub_groups, plan.parts_sub_groups
-    m.observed = plan.watch != NULL or plan.counts != NULL
+    m.keeps_variables, m.slots, m.slot_count = plan.keeps_variables, plan.slots, plan.slot_count
+    m.taps = plan.taps
+    m.observed = plan.watch != NULL or plan.taps != NULL or plan.counts != NULL
     memcpy(m.geometry, plan.geometry, sizeof(m.geometry))
     memcpy(m.box, plan.box, sizeof(m.box))
     if m.watch != NULL:
@@ -215,8 +223,13 @@ cdef void execute(Runner *runner, Plan *plan, const Instruction *ins) noexcept n
 
 cdef bint end_with_fault(Strand *strand, const Fault *fault) noexcept nogil:
     cdef Plan *plan = <Plan *>strand.work.task
+    cdef Machine *m = <Machine *>strand.state
     if not atomic_exchange(&plan.faulted, 1):
         plan.fault = fault[0]
+        if m != NULL:
+            plan.values_at_fault = take_snapshot(m, fault.lane)
+        if m != NULL and m.taps != NULL:
+            m.taps.stop(m, STOP_FAULT, fault.instruction, fault.lane)
     atomic_exchange(&strand.work.stop, 1)
     strand.work.stopped = True
     close_runner(strand)
@@ -268,5 +281,7 @@ cdef bint advance(Strand *strand, i64 budget) noexcept nogil:
             execute(runner, plan, m.code + plan.entry)
         if m.fault.kind:
             return end_with_fault(strand, &m.fault)
+        if m.taps != NULL and m.paused_at == NULL:
+            m.taps.stop(m, STOP_GROUP_ENDED, plan.entry, 0)
     close_runner(strand)
     return True

@@ -136,6 +136,7 @@ cdef struct Window:
 cdef struct Fault:
     int kind  # one of the FAULT_ constants, or 0 for no fault
     int instruction
+    int lane  # an active one: the work-item's own, unless the fault is that it is elsewhere
     int region  # an index into `Machine.regions` followed by `Machine.others`, or ANY_REGION
     int size  # of the access or the array index; for a barrier, how many work-items reached it
     int write
@@ -161,6 +162,18 @@ cdef struct WatchHooks:
     bint (*alert)(Machine *, const Instruction *, bint varies) noexcept nogil
     bint (*fault)(Machine *) noexcept nogil
     void (*close)(Machine *) noexcept nogil
+
+cdef struct TapHooks:
+    # The functions through which a `Listener` hears of a launch, on the thread that runs it.
+    void (*see)(Machine *, const Instruction *tap) noexcept nogil
+    void (*stop)(Machine *, int reason, int instruction, int lane) noexcept nogil
+    bint may_stop  # `stop` may wait for a user
+
+cdef struct Slot:
+    # A vector register with a copy of a variable, which only reports and prompts read. Slots lie
+    # beyond `Machine.register_bytes`, so that suspended lanes share them with the others.
+    i32 offset
+    bint is_wide
 
 cdef struct Machine:
     # `mask` says which lanes are active. They all lie in [low, high), and [first, end) is that
@@ -221,6 +234,11 @@ cdef struct Machine:
     i32 *group_of_lane
     bint uses_sub_groups  # sub_groups.pxd says which lanes form each
     bint parts_sub_groups  # they run one at a time, between the work-group's barriers
+
+    bint keeps_variables
+    const Slot *slots
+    int slot_count
+    TapHooks *taps  # or NULL
 
     bint observed  # the launch is watched or counted, so no loop is spread or compacted
     WatchHooks *watch  # or NULL
@@ -319,12 +337,50 @@ cdef inline void global_id(Machine *m, i64 lane, u64 *result) noexcept nogil:
     result[2] = m.geometry[GEOMETRY_ORIGIN][2] + lane // m.box[0] // m.box[1]
 
 
+cdef inline int lane_of(const Machine *m, const u64 *item) noexcept nogil:
+    """The lane of a work-item in a batch that is one work-group, or -1 if it is not there."""
+    cdef u64 place
+    cdef int axis, lane = 0
+    for axis in range(2, -1, -1):
+        place = item[axis] - m.geometry[GEOMETRY_ORIGIN][axis]
+        if place >= m.geometry[GEOMETRY_LOCAL_SIZE][axis]:
+            return -1
+        lane = lane * m.box[axis] + place
+    return lane
+
+
+cdef inline u64 group_number(const Machine *m) noexcept nogil:
+    cdef u64 number = 0
+    cdef int i
+    for i in range(2, -1, -1):
+        number = number * m.geometry[GEOMETRY_NUM_GROUPS][i] + m.geometry[GEOMETRY_GROUP_ID][i]
+    return number
+
+
+cdef inline char *private_row(Machine *m, const Region *region, u64 offset) noexcept nogil:
+    """Where lane 0 keeps the byte at `offset`; each further lane is one unit on."""
+    cdef u64 within = offset & (region.unit - 1)
+    return region.data + (offset - within) * (m.words * CHUNK) + within
+
+
+cdef inline char *locate(Machine *m, const Region *region, i64 lane, u64 address) noexcept nogil:
+    """Where the byte that a lane knows by `address` really is."""
+    if region.storage == STORAGE_PRIVATE:
+        return private_row(m, region, address - region.start) + m.original_lane[lane] * region.unit
+    return region.data + (address - region.start) + m.group_of_lane[lane] * region.group_stride
+
+
+cdef inline Waiting *waiting_of(const Machine *m, const Suspended *part) noexcept nogil:
+    return <Waiting *>(<char *>(part + 1) + m.register_bytes)
+
+
 cdef inline const Instruction *fail(
     Machine *m, const Instruction *ins, i64 lane, int kind
 ) noexcept nogil:
     """Record a fault of one lane. Returns NULL, which stops the machine."""
     m.fault.kind = kind
     m.fault.instruction = ins - m.code
+    m.fault.lane = lane if is_active(m, lane) else m.low
     global_id(m, lane, m.fault.global_id)
     return NULL
 

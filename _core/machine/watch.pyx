@@ -1,9 +1,13 @@
-"""The base class of what can observe a launch's memory accesses.
+"""The base classes of what can observe a launch: its memory accesses, and its taps.
 
-It lies between `launch`, which calls the hooks, and `shadow`, which implements them, so that
-neither imports the other.
+They lie between `launch`, which calls the hooks, and `shadow` and `taps`, which implement them, so
+that none of those imports another.
 """
 
 
 cdef class Watch:
+    pass
+
+
+cdef class Listener:
     pass

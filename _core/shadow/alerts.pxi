@@ -31,7 +31,7 @@ cdef bint see_fault(Machine *m) noexcept nogil:
     """Turn the machine's fault into a report, if the launch is to go on after one of its kind."""
     cdef LaunchState *shared = (<Tracker *>m.watch_state).shared
     cdef Fault *fault = &m.fault
-    cdef Stamp by = stamp_of(m, m.code + fault.instruction, 0)
+    cdef Stamp by = stamp_of(m, m.code + fault.instruction, fault.lane)
     cdef Report *made = NULL
     # After a bad index, the kernel moves the element's address far away. That is no second fault.
     cdef bint is_moved = (fault.address + (<u64>1 << FAR_BIT - 2)) >> FAR_BIT - 1 == 2

@@ -173,10 +173,8 @@ cdef void begin_group(Machine *m) noexcept nogil:
     """Start the clock again, and mark all local and private memory as unwritten."""
     cdef Tracker *t = <Tracker *>m.watch_state
     cdef Page *page
-    cdef u64 number = 0
+    cdef u64 number = group_number(m)
     cdef int i
-    for i in range(2, -1, -1):
-        number = number * m.geometry[GEOMETRY_NUM_GROUPS][i] + m.geometry[GEOMETRY_GROUP_ID][i]
     finish_copies(t, m, True)  # those that the last group left
     t.copies.events, t.copies.some_lack_callers = 0, False
     memset(&t.clock, 0, sizeof(Clock))

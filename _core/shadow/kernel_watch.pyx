@@ -27,6 +27,7 @@ from cpython.bytes cimport PyBytes_AS_STRING
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
+from aiocl._core.machine.snapshots cimport Snapshot, snapshot_for_python, take_snapshot
 from aiocl._core.machine.state cimport *
 from aiocl._core.machine.watch cimport Watch
 from aiocl._core.system cimport atomic_add, atomic_exchange
@@ -136,6 +137,7 @@ cdef class KernelWatch(Watch):
             free(shared.channels.groups[i])
         for i in range(SLOTS if shared.report_count or shared.remark_count else 0):
             free(shared.reports[i])
+            free(shared.snapshots[i])
         for i in range(shared.exclusive_count):
             clear_span(&shared.aliases[i])
         free(shared.aliases)
@@ -169,5 +171,6 @@ cdef class KernelWatch(Watch):
         found = {}
         for i in range(SLOTS if self.shared.report_count or self.shared.remark_count else 0):
             if self.shared.reports[i] != NULL:
-                found[i] = self.shared.reports[i][0]
+                values = snapshot_for_python(self.shared.snapshots[i])
+                found[i] = dict(self.shared.reports[i][0], values=values)
         return found

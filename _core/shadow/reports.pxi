@@ -25,12 +25,16 @@ cdef inline int slot_of(LaunchState *shared, Problem problem, u64 key) noexcept 
     return slot
 
 
+cdef inline bint is_remark(Problem problem) noexcept nogil:
+    return problem == UNWRITTEN or problem == LEFT
+
+
 cdef inline int *room_for(LaunchState *shared, Problem problem) noexcept nogil:
     """The count that a report adds to, or NULL if that is at its limit.
 
     Remarks have a count of their own, so that they cannot crowd out the bugs.
     """
-    if problem == UNWRITTEN:
+    if is_remark(problem):
         return &shared.remark_count if shared.remark_count < MOST_REMARKS else NULL
     return &shared.report_count if shared.report_count < MOST_REPORTS else NULL
 
@@ -46,6 +50,9 @@ cdef Report *new_report(
     if made != NULL:
         made.problem, made.key = problem, key
         made.instruction, made.earlier = own.place >> LANE_BITS, other.place >> LANE_BITS
+        made.lane = own.place & LANE_MASK
+        if is_copy(own) or problem in (UNWRITTEN, NEVER_WAITED, CALLERS_DIFFER):
+            made.lane = -1
         made.region = made.span = made.barrier = made.atomic = -1
         item_of(shared, own, made.item)
         item_of(shared, other, made.other_item)
@@ -73,16 +80,26 @@ cdef inline Report *begin_report(
 cdef int file_report(Machine *m, Report *made) noexcept nogil:
     """Returns the slot of the report with that key, which another strand may have filed, or -1."""
     cdef LaunchState *shared = (<Tracker *>m.watch_state).shared
+    cdef Snapshot *values = NULL
+    if made.lane >= 0 and is_active(m, made.lane):
+        values = take_snapshot(m, made.lane)
     spin_lock(&shared.lock)
     cdef int slot = slot_of(shared, made.problem, made.key)
     cdef int *count = room_for(shared, made.problem)
-    if shared.reports[slot] == NULL and count != NULL:
+    cdef bint is_new = shared.reports[slot] == NULL and count != NULL
+    if is_new:
         count[0] += 1
+        shared.snapshots[slot] = values
         publish(&shared.reports[slot], made)
     else:
         free(made)
+        free(values)
         slot = -1 if shared.reports[slot] == NULL else slot
     spin_unlock(&shared.lock)
+    cdef int reason
+    if is_new and m.taps != NULL and made.problem != UNWRITTEN:
+        reason = STOP_LEFT if made.problem == LEFT else STOP_REPORT
+        m.taps.stop(m, reason, made.instruction, made.lane if values != NULL else m.low)
     return slot
 
 

@@ -13,6 +13,7 @@ cdef struct Report:
     Problem problem
     u64 key
     int instruction
+    int lane  # whose variables to show, or -1 if they have changed since
     int earlier
     int region
     int span
@@ -60,6 +61,7 @@ cdef struct LaunchState:
     int report_count
     int remark_count
     Report *reports[SLOTS]  # a hash table, by the problem and the key
+    Snapshot *snapshots[SLOTS]  # for each report, or NULL
 
 cdef struct RegionInfo:
     # What a strand knows of one region.

@@ -134,7 +134,10 @@ cdef inline void follow_value(
         if access.write:
             shadow = shadow_after_update(access, ins)
     if access.write and (shadow >> ORIGIN_SHIFT or page.origins != NULL):
-        store_shadow(t, access, shadow | firmness(t, access, mode, shadow), page, offset, size)
+        shadow |= firmness(t, access, mode, shadow)
+        store_shadow(t, access, shadow, page, offset, size)
+        if shadow >> ORIGIN_SHIFT & FIRM and access.region.storage < STORAGE_LOCAL:
+            report(access, LEFT, &access.stamp, False)
     if t.shared.strict:
         check_type(t, access, mode >> TYPE_SHIFT & 15, page, offset % PAGE, size)
 

@@ -9,6 +9,7 @@ import argparse
 
 from aiocl._cli import (
     check_options,
+    debug_options,
     device_options,
     explore_option,
     fault_option,
@@ -25,6 +26,7 @@ from aiocl._cli.invocation import Invocation, add_command_argument, exit_like
 OPTIONS = (
     device_options,
     check_options,
+    debug_options,
     semantics_option,
     explore_option,
     fault_option,

@@ -37,12 +37,18 @@ from aiocl._model import load_on_demand
 
 if TYPE_CHECKING:
     from aiocl._compiler.interface import Interface, check_interfaces, interface_of
+    from aiocl._compiler.ir import Coverable
     from aiocl._compiler.lowering import (
         Bytecode,
         Frame,
         Grouping,
         KernelCode,
+        Point,
         ProgramCode,
+        SourceType,
+        SourceVariable,
+        Symbols,
+        TypeKind,
         Variant,
         disassemble,
         initial_bytes,
@@ -61,8 +67,10 @@ else:
             "interface": ("Interface", "check_interfaces", "interface_of"),
             "lowering": (
                 *("Bytecode", "Frame", "Grouping", "KernelCode", "ProgramCode", "Variant"),
+                *("Point", "SourceType", "SourceVariable", "Symbols", "TypeKind"),
                 *("disassemble", "initial_bytes", "signed"),
             ),
+            "ir": ("Coverable",),
             "mentions": ("Mention", "mentions_in", "with_plain_lines"),
             "reach": ("File", "Reach"),
             "pipeline": ("build", "compile_source", "link"),
@@ -76,6 +84,7 @@ __all__ = [
     "BuildFailure",
     "Built",
     "Bytecode",
+    "Coverable",
     "Executable",
     "File",
     "Frame",
@@ -86,10 +95,15 @@ __all__ = [
     "Mention",
     "Options",
     "OptionsError",
+    "Point",
     "PrintFormat",
     "ProgramCode",
     "Reach",
     "Source",
+    "SourceType",
+    "SourceVariable",
+    "Symbols",
+    "TypeKind",
     "Variant",
     "build",
     "check_interfaces",

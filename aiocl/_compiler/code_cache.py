@@ -86,4 +86,5 @@ def _with_files(entry: _Entry, files: list[str]) -> ProgramCode:
             moved = (one._replace(file=names.get(one.file, one.file)) for one in code.frames)
             variants[variant] = code._replace(frames=tuple(moved))
         kernels[name] = kernel._replace(variants=variants)
-    return entry.code._replace(kernels=kernels)
+    coverable = (one._replace(file=names.get(one.file, one.file)) for one in entry.code.coverable)
+    return entry.code._replace(kernels=kernels, coverable=tuple(coverable))

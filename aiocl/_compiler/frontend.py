@@ -37,13 +37,10 @@ CODE_FLAGS = (
     # This marks each declaration, for ir/lifetimes.py. A larger variable is refused anyway.
     *("-ftrivial-auto-var-init=zero", f"-ftrivial-auto-var-init-max-size={1 << 20}"),
 )
-# A checked compile keeps a variable that its function returns apart from the result. A strict one
-# also has Clang give the type of each access, by which it finds punning.
-SCRUTINY_FLAGS = {
-    Scrutiny.PLAIN: ("-relaxed-aliasing",),
-    Scrutiny.CHECKED: ("-fno-elide-constructors", "-relaxed-aliasing"),
-    Scrutiny.STRICT: ("-fno-elide-constructors", "-no-struct-path-tbaa", "-no-pointer-tbaa"),
-}
+# A strict compile has Clang give the type of each access, by which the checks find punning.
+STRICT_FLAGS = ("-no-struct-path-tbaa", "-no-pointer-tbaa")
+# The second keeps a variable that its function returns apart from the result.
+VARIABLE_FLAGS = ("-debug-info-kind=limited", "-fno-elide-constructors")
 # Errors in this Clang, but warnings in the older ones that GPU drivers are built on.
 LENIENT_FLAGS = (
     "-Wno-error=implicit-int",
@@ -101,7 +98,7 @@ def compile_unit(
     refuse_aliases(module)
     refuse_missing_types(module, target)
     check_calls([module], {}, supervisor.limits)
-    if needs_type_information(module):
+    if needs_type_information(module) and not options.names_variables:
         typed = supervisor.finish(
             supervisor.start([*arguments, *CODE_FLAGS, "-debug-info-kind=limited"])
         )
@@ -127,7 +124,7 @@ def _run_with_expansion_limit(
     Clang has no limit for that. So if the compile is slow, a second Clang runs only the
     preprocessor, with limits on its output and its memory.
     """
-    compiler = supervisor.start([*arguments, *CODE_FLAGS, "-debug-info-kind=line-tables-only"])
+    compiler = supervisor.start([*arguments, *CODE_FLAGS])
     if will_link:
         supervisor.start_clang_early()
     supervisor.wait(compiler, seconds=EXPANSION_CHECK_DELAY_SECONDS)
@@ -198,7 +195,8 @@ def _user_flags(options: Options) -> list[str]:
         # This one would complain of the extensions that Clang is not told of.
         "-Wno-pedantic-core-features",
         *(switch for switch in sorted(options.switches) if COMPILE_SWITCHES[switch]),
-        *SCRUTINY_FLAGS[options.scrutiny],
+        *(STRICT_FLAGS if options.scrutiny is Scrutiny.STRICT else ["-relaxed-aliasing"]),
+        *(VARIABLE_FLAGS if options.names_variables else ["-debug-info-kind=line-tables-only"]),
         *["-fdenormal-fp-math=preserve-sign"] * options.flushes_denormals,
         *(f"-D{definition}" for definition in options.defines),
     ]

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from aiocl._compiler import ir
 from aiocl._compiler.errors import BuildFailure
-from aiocl._compiler.resolution import KERNEL_BODY_PREFIX, find_exports, shape_of, source_name
+from aiocl._compiler.ir import KERNEL_BODY_PREFIX
+from aiocl._compiler.resolution import find_exports, shape_of, source_name
 from aiocl._compiler.unit import Unit
 from aiocl._model import KernelSignature, ParameterKind
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, deque
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from aiocl._compiler import ir, library
@@ -15,8 +15,9 @@ from aiocl._compiler.resolution import (
     check_resolved,
     definition_of,
     find_exports,
+    source_name,
 )
-from aiocl._model import Scrutiny, cpu_count
+from aiocl._model import PLAIN_FORM, Form, Scrutiny, cpu_count
 
 # Only Clang's driver turns the vectorisers on, and we bypass it, so they stay off. -fno-builtin
 # keeps loops from becoming calls of memset and memcpy.
@@ -41,11 +42,14 @@ class Linker:
         supervisor: Supervisor,
         modules: Sequence[ir.Module],
         required: Collection[ir.Module],
-        scrutiny: Scrutiny = Scrutiny.PLAIN,
+        form: Form = PLAIN_FORM,
+        text_at: Callable[[str, int], str | None] = lambda file, line: None,
     ) -> None:
         self._supervisor = supervisor
-        self.scrutiny = scrutiny
+        scrutiny = form.scrutiny
+        self.coverable: list[ir.Coverable] = []
         for module in modules:
+            ir.mark_variables(module, form.keeps_variables)
             ir.split_long_longs(module)
         exports = find_exports(modules)
         sizes = check_calls(modules, exports, supervisor.limits)
@@ -61,7 +65,7 @@ class Linker:
             for symbol in module.symbols.values()
             if module in required or symbol.is_kernel
         ]
-        check_resolved(roots, exports, {name for found in built_ins for name in found})
+        check_resolved(roots, exports, {ir.VARIABLE}.union(*built_ins))
         imported = {
             defined
             for module in modules
@@ -83,7 +87,12 @@ class Linker:
                 ir.mark_turns(module)
             if flushes:
                 ir.flush_arguments(module, library.math_functions(found))
-            _rewrite(module, exports, found, ranks, scrutiny)
+            _set_names(module, exports)
+            ir.describe_indices(module, bool(scrutiny))
+            if form.taps:
+                names = {name: source_name(name) for name in found}
+                self.coverable += ir.mark_points(module, form.taps, names, text_at)
+            _rewrite(module, found, ranks, scrutiny)
         if not self.order_matters:
             # Linking keeps each module's functions together, so callers' modules go first too.
             last = {
@@ -180,14 +189,7 @@ def _make_discardable(
     return [function.name for function in functions]
 
 
-def _rewrite(
-    module: ir.Module,
-    exports: Exports,
-    built_ins: Mapping[str, str],
-    ranks: Mapping[ir.Function, int],
-    scrutiny: Scrutiny,
-) -> None:
-    """Prepare the module for Clang to link, and define its built-ins."""
+def _set_names(module: ir.Module, exports: Exports) -> None:
     used = {name for symbol in module.symbols.values() for name in symbol.uses}
     for name, symbol in list(module.symbols.items()):
         defined = definition_of(symbol, exports)
@@ -199,9 +201,17 @@ def _rewrite(
             ir.rename(symbol, defined.name)
         elif _has_reserved_name(symbol):
             ir.rename(symbol, f".{name}")
+
+
+def _rewrite(
+    module: ir.Module,
+    built_ins: Mapping[str, str],
+    ranks: Mapping[ir.Function, int],
+    scrutiny: Scrutiny,
+) -> None:
+    """Prepare the module for Clang to link, and define its built-ins."""
     for function in module.functions() if scrutiny is not Scrutiny.STRICT else ():
         ir.drop_promises(function)
-    ir.describe_indices(module, bool(scrutiny))
     ir.mark_lifetimes(module, bool(scrutiny))
     if scrutiny:
         ir.require_alignment(module)

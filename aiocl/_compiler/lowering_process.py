@@ -12,7 +12,7 @@ from pathlib import Path
 from aiocl._compiler.clang import Supervisor
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.lowering import LoweringError, ProgramCode, UnsupportedIR, lower
-from aiocl._model import Scrutiny
+from aiocl._model import Form, Scrutiny, Taps
 
 MOST_CHARACTERS_IN_PROCESS = 150_000
 _CHILD = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import serve; serve()"
@@ -20,17 +20,17 @@ _CHILD = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import serv
 _DONE, _UNSUPPORTED, _REFUSED = b"D", b"U", b"R"
 
 
-def lower_without_stalling(supervisor: Supervisor, ir: str, scrutiny: Scrutiny) -> ProgramCode:
+def lower_without_stalling(supervisor: Supervisor, ir: str, form: Form) -> ProgramCode:
     has_python = sys.executable and not getattr(sys, "frozen", False)
     if len(ir) > MOST_CHARACTERS_IN_PROCESS and has_python:
-        return _lower_in_child(supervisor, ir, scrutiny)
-    return lower(ir, supervisor.checkpoint, scrutiny)
+        return _lower_in_child(supervisor, ir, form)
+    return lower(ir, supervisor.checkpoint, form)
 
 
-def _lower_in_child(supervisor: Supervisor, ir: str, scrutiny: Scrutiny) -> ProgramCode:
+def _lower_in_child(supervisor: Supervisor, ir: str, form: Form) -> ProgramCode:
     root = str(Path(__file__).parents[2])
     command = [sys.executable, "-S", "-P", "-c", _CHILD, root, supervisor.write(ir.encode())]
-    command.append(scrutiny.name)
+    command += str(int(form.scrutiny)), str(int(form.taps))
     outcome = supervisor.finish(supervisor.start_program(command))
     if not outcome.succeeded:
         raise BuildFailure(f"error: the lowering failed, which is a bug in aiocl:\n{outcome.log}")
@@ -45,7 +45,8 @@ def serve() -> None:
     gc.disable()
     try:
         text = Path(sys.argv[2]).read_bytes().decode()
-        output = _DONE + lower(text, scrutiny=Scrutiny[sys.argv[3]]).to_bytes()
+        form = Form(Scrutiny(int(sys.argv[3])), Taps(int(sys.argv[4])))
+        output = _DONE + lower(text, form=form).to_bytes()
     except (UnsupportedIR, LoweringError) as error:
         kind = _UNSUPPORTED if isinstance(error, UnsupportedIR) else _REFUSED
         output = kind + str(error).encode(errors="replace")

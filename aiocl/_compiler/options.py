@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from aiocl._compiler.errors import OptionsError
-from aiocl._model import LanguageVersion, Scrutiny, Stage, Target
+from aiocl._model import LanguageVersion, Scrutiny, Stage, Tapping, Target
 
 MAX_OPTIONS_CHARACTERS = 1 << 18
 
@@ -82,6 +82,7 @@ class Options:
     warning_options: tuple[str, ...] = ()
     foreign: tuple[str, ...] = ()
     scrutiny: Scrutiny = Scrutiny.PLAIN
+    names_variables: bool = False
 
     @property
     def creates_library(self) -> bool:
@@ -102,7 +103,7 @@ class Options:
             return ""
         return "".join(f"warning: ignoring the vendor option '{name}'\n" for name in self.foreign)
 
-    def with_scrutiny(self, scrutiny: Scrutiny) -> "Options":
+    def for_tools(self, scrutiny: Scrutiny, tapping: Tapping) -> "Options":
         """A checked compile adds Clang's warnings of unset variables, which are never errors.
 
         A program that asks for those itself gets them as it would without the checks.
@@ -110,7 +111,8 @@ class Options:
         warnings = self.warning_options
         if scrutiny and _ASKS_FOR_UNINITIALIZED.isdisjoint(warnings):
             warnings = ("-Wuninitialized", "-Wno-error=uninitialized", *warnings)
-        return replace(self, warning_options=warnings, scrutiny=scrutiny)
+        names = bool(scrutiny or tapping.taps)
+        return replace(self, warning_options=warnings, scrutiny=scrutiny, names_variables=names)
 
     def version_for(self, target: Target) -> LanguageVersion | None:
         if self.standard is None:

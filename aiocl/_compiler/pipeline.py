@@ -19,7 +19,7 @@ from aiocl._compiler.program import Built, Executable, Source
 from aiocl._compiler.resolution import find_exports
 from aiocl._compiler.unit import Unit
 from aiocl._compiler.unit_cache import compile_cached
-from aiocl._model import BinaryType, Scrutiny, Stage, Target
+from aiocl._model import NO_TAPPING, PLAIN_FORM, BinaryType, Form, Scrutiny, Stage, Tapping, Target
 
 if TYPE_CHECKING:
     from aiocl._compiler.lowering import ProgramCode
@@ -29,7 +29,7 @@ class _Settings(NamedTuple):
     """What decides the code of some units, besides themselves."""
 
     optimise: bool
-    scrutiny: Scrutiny
+    form: Form
     flushes_denormals: bool
 
 
@@ -40,10 +40,11 @@ def compile_source(
     *,
     headers: Mapping[str, bytes] | None = None,
     scrutiny: Scrutiny = Scrutiny.PLAIN,
+    tapping: Tapping = NO_TAPPING,
     cancel: threading.Event | None = None,
 ) -> Built:
     """Make a compiled object, or raise BuildFailure."""
-    options = options.with_scrutiny(scrutiny)
+    options = options.for_tools(scrutiny, tapping)
     with Supervisor(target.limits, cancel) as supervisor:
         return _compile(supervisor, source, headers or {}, options, target, will_link=False)
 
@@ -54,6 +55,7 @@ def link(
     target: Target,
     *,
     scrutiny: Scrutiny = Scrutiny.PLAIN,
+    tapping: Tapping = NO_TAPPING,
     cancel: threading.Event | None = None,
 ) -> Built:
     """Make an executable or a library of objects and libraries, or raise BuildFailure."""
@@ -61,7 +63,7 @@ def link(
         units = tuple(unit for built in inputs for unit in built.units)
         refuse_missing(units, target, supervisor.checkpoint)
         if not options.creates_library:
-            return _link(supervisor, inputs, options.warnings, options, scrutiny)
+            return _link(supervisor, inputs, options.warnings, options, scrutiny, tapping)
         find_exports(_modules(supervisor, units))
         return Built(BinaryType.LIBRARY, units, options.warnings)
 
@@ -73,10 +75,11 @@ def build(
     *,
     headers: Mapping[str, bytes] | None = None,
     scrutiny: Scrutiny = Scrutiny.PLAIN,
+    tapping: Tapping = NO_TAPPING,
     cancel: threading.Event | None = None,
 ) -> Built:
     """Make an executable of a source or of a loaded binary, or raise BuildFailure."""
-    options = options.with_scrutiny(scrutiny)
+    options = options.for_tools(scrutiny, tapping)
     with Supervisor(target.limits, cancel) as supervisor:
         if isinstance(source, Source):
             compiled = _compile(supervisor, source, headers or {}, options, target, will_link=True)
@@ -86,19 +89,17 @@ def build(
             if "-cl-uniform-work-group-size" in options.switches:
                 units = tuple(replace(unit, allows_non_uniform_groups=False) for unit in units)
             compiled = replace(source, units=units, log=options.warnings)
-        return _link(supervisor, [compiled], compiled.log, options, scrutiny)
+        return _link(supervisor, [compiled], compiled.log, options, scrutiny, tapping)
 
 
-def linked_ir(
-    text: str, options: str = "", optimise: bool = True, scrutiny: Scrutiny = Scrutiny.PLAIN
-) -> str:
+def linked_ir(text: str, options: str = "", optimise: bool = True, form: Form = PLAIN_FORM) -> str:
     """The IR that the lowering is given for a source: for tests and benchmarks of the lowering."""
     target = Target()
     parsed = parse_options(options, Stage.BUILD, [target])
     with Supervisor(target.limits, None) as supervisor:
         compiled = _compile(supervisor, Source(text.encode()), {}, parsed, target, will_link=True)
         modules = _modules(supervisor, compiled.units)
-        return Linker(supervisor, modules, modules, scrutiny).link(optimise and not scrutiny)
+        return Linker(supervisor, modules, modules, form).link(optimise and form.is_plain)
 
 
 def _modules(supervisor: Supervisor, units: Sequence[Unit]) -> list[Module]:
@@ -126,7 +127,12 @@ def _with_texts(unit: Unit) -> Unit:
 
 
 def _link(
-    supervisor: Supervisor, inputs: Sequence[Built], log: str, options: Options, scrutiny: Scrutiny
+    supervisor: Supervisor,
+    inputs: Sequence[Built],
+    log: str,
+    options: Options,
+    scrutiny: Scrutiny,
+    tapping: Tapping,
 ) -> Built:
     units = tuple(_with_texts(unit) for built in inputs for unit in built.units)
     # An executable's libraries may hold unused functions that nothing resolves.
@@ -143,7 +149,7 @@ def _link(
     if scrutiny and "-w" not in options.switches:
         log += portability_warnings(supervisor, units)
     try:
-        settings = _Settings(optimise and not scrutiny, scrutiny, options.flushes_denormals)
+        settings = _Settings(optimise and not scrutiny, Form(scrutiny), options.flushes_denormals)
         code = _code(supervisor, units, required, settings)
         local_bytes = {name: code.kernels[name].local_bytes for name in kernels}
         if scrutiny and any(
@@ -151,14 +157,18 @@ def _link(
             for name, kernel in kernels.items()
         ):
             # The optimiser can remove a variable, and the checks must not change what fits.
-            settings = settings._replace(optimise=optimise, scrutiny=Scrutiny.PLAIN)
-            plain = _code(supervisor, units, required, settings)
+            unchecked = settings._replace(optimise=optimise, form=PLAIN_FORM)
+            plain = _code(supervisor, units, required, unchecked)
             local_bytes = {name: plain.kernels[name].local_bytes for name in kernels}
         for name, kernel in kernels.items():
             check_kernel(kernel, local_bytes[name], supervisor.limits)
+        tapped = None
+        if taps := tapping.taps_for(kernels):
+            settings = settings._replace(optimise=False, form=Form(scrutiny, taps))
+            tapped = _code(supervisor, units, required, settings)
     except BuildFailure as failure:
         raise BuildFailure(log + failure.log) from None
-    return Built(BinaryType.EXECUTABLE, units, log, Executable(kernels, code, local_bytes))
+    return Built(BinaryType.EXECUTABLE, units, log, Executable(kernels, code, local_bytes, tapped))
 
 
 def _code(
@@ -171,8 +181,9 @@ def _code(
     from aiocl._compiler import code_cache
     from aiocl._compiler.lowering import LoweringError, UnsupportedIR
     from aiocl._compiler.lowering_process import lower_without_stalling
+    from aiocl._compiler.source_lines import SourceLines
 
-    optimise, scrutiny, flushes_denormals = settings
+    optimise, form, flushes_denormals = settings
     request = (units, list(compress(units, required)), (settings, supervisor.limits))
     if (code := code_cache.find(*request)) is not None:
         return code
@@ -181,16 +192,18 @@ def _code(
     check_constants(modules, supervisor.limits)
     for module in modules if flushes_denormals else ():
         flush_denormals(module)
-    linker = Linker(supervisor, modules, set(compress(modules, required)), scrutiny)
+    needed = set(compress(modules, required))
+    linker = Linker(supervisor, modules, needed, form, SourceLines(units).find)
     try:
         try:
-            code = lower_without_stalling(supervisor, linker.link(optimise), scrutiny)
+            code = lower_without_stalling(supervisor, linker.link(optimise), form)
         except UnsupportedIR:
             if not (optimise and linker.can_optimise):
                 raise
-            code = lower_without_stalling(supervisor, linker.link(optimise=False), scrutiny)
+            code = lower_without_stalling(supervisor, linker.link(optimise=False), form)
     except (LoweringError, UnsupportedIR) as error:
         text = str(error)
         raise BuildFailure(text if "error: " in text else f"error: {text}") from error
+    code = code._replace(coverable=tuple(dict.fromkeys(linker.coverable)))
     code_cache.keep(*request, linker.order_matters, code)
     return code

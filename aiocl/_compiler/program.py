@@ -51,6 +51,8 @@ class Executable:
     code: "ProgramCode"
     local_bytes: Mapping[str, int]
     """What each kernel's variables count against the device's local memory."""
+    tapped: "ProgramCode | None" = None
+    """The same kernels in the form for debugging, if a tool has asked about one of them."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,10 @@ class Built:
     def source_line(self, file: str, line: int, function: str = "") -> str | None:
         """The text of a line that a fault names, or None if that is unknown or ambiguous."""
         return self._lines.find(file, line, function)
+
+    def origin_of(self, file: str, line: int) -> tuple[str, int] | None:
+        """The whole text that a line is in, and its number there, whatever `#line` calls it."""
+        return self._lines.origin(file, line)
 
     @cached_property
     def _lines(self) -> "SourceLines":

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.ir import (
+    KERNEL_BODY_PREFIX,
     Body,
     Function,
     Kind,
@@ -25,8 +26,6 @@ from aiocl._model import Limits, Target
 
 Exports = Mapping[str, Symbol]
 MAX_ERRORS = 50
-KERNEL_BODY_PREFIX = "__clang_ocl_kern_imp_"
-"""Clang puts a kernel's code in an ordinary function of this prefix, for other code to call."""
 _INLINE, _WEAK, _STRONG = range(3)
 
 

@@ -68,7 +68,7 @@ def _compile(
     target: Target,
     will_link: bool,
 ) -> Compiled:
-    given = options.text, options.scrutiny
+    given = options.text, options.scrutiny, options.names_variables
     description = ("unit", replace(source, data=b""), list(headers), given, target)
     key = cache.make_key(description, source.data, *headers.values())
     compiled = recent.get(key) or _stored(key)

@@ -4,6 +4,7 @@ Each package below is an interface of its own, and this one imports none of them
 loads only the parts that it uses. A package depends only on those in the rows below its own.
 
     launch, shadow    run a kernel's bytecode; watch its memory accesses for bugs
+    taps              beside those two: records what a kernel that is built for debugging tells
     handlers          carry out each instruction
     machine           the registers and lanes that instructions work on
     bytecode, pool    the instruction set, in pure Python; jobs and worker threads

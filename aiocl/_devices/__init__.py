@@ -11,7 +11,7 @@ packs a strided array at the moment when a write of it runs.
 """
 
 from aiocl._devices.backend import Backend, BuildRequest
-from aiocl._devices.host_memory import address_of, bytes_at, data_at, whole_array
+from aiocl._devices.host_memory import address_at, address_of, bytes_at, data_at, whole_array
 from aiocl._devices.installed import driver_of, with_semantics
 from aiocl._devices.staging import InTurn, pack
 from aiocl._devices.svm_space import SVMSpace
@@ -21,6 +21,7 @@ __all__ = [
     "BuildRequest",
     "InTurn",
     "SVMSpace",
+    "address_at",
     "address_of",
     "bytes_at",
     "data_at",

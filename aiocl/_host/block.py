@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, ExitStack
 from types import TracebackType
 from typing import Generic, TypeVar
 
@@ -23,8 +23,8 @@ class Block(ABC, Generic[Opened]):
     def __init__(self, call: str) -> None:
         self._call = call
         self._is_used = False
-        self._concluding: Callable[[BaseException | None], AbstractContextManager[object]]
-        self._concluding = nullcontext
+        # Each wraps the exit from the block, and is given what the block's body has raised.
+        self._conclusions: list[Callable[[BaseException | None], AbstractContextManager[None]]] = []
 
     @abstractmethod
     def _open(self) -> Opened: ...
@@ -34,6 +34,12 @@ class Block(ABC, Generic[Opened]):
 
     async def _open_in_task(self) -> Opened:
         return self._open()
+
+    def _concluding(self, error: BaseException | None) -> ExitStack:
+        stack = ExitStack()
+        for conclusion in reversed(self._conclusions):
+            stack.enter_context(conclusion(error))
+        return stack
 
     def _claim(self) -> None:
         if self._is_used:

@@ -33,6 +33,7 @@ from aiocl._tools import ContextView, SlowCloses
 
 if TYPE_CHECKING:
     from aiocl._model import Finding
+    from aiocl._tools.debug import Debugging
     from aiocl._tools.line_profile import LineProfile
     from aiocl._tools.trace import Trace
 
@@ -59,6 +60,7 @@ class Context(Maker):
         self._first_serial = next_serial()
         self.trace: Trace | None = None
         self.line_profile: LineProfile | None = None
+        self.debug: Debugging | None = None
         self._svm = SVMSpace(quarantines=driver is None)
         self._svm_mappings = OpenMaps()
         self._known_formats: dict[tuple[ImageType, MemFlags], Collection[ImageFormat]] = {}

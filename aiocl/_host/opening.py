@@ -19,6 +19,7 @@ from aiocl._run import HOST_PROCESS
 from aiocl._scheduler import Chooser, Closing, waiter_type
 
 if TYPE_CHECKING:
+    from aiocl._host.debug_options import DebugOptions
     from aiocl._model import Checks
     from aiocl._model.profiles import SemanticsLike
 
@@ -58,6 +59,7 @@ class ContextBlock(Block[Context]):
         self,
         make: Callable[[], Context],
         checks: Checks | None,
+        debug_options: DebugOptions | None,
         trace_file: Path | None,
         own: frozenset[str],
         is_slow: bool,
@@ -66,6 +68,7 @@ class ContextBlock(Block[Context]):
         self._make = make
         self._is_slow = is_slow  # Loading a driver and making its context can take a second each.
         self._checks = checks
+        self._debug_options = debug_options
         self._trace_file = trace_file
         self._own = own  # These arguments overrule the options of `aiocl run`.
 
@@ -74,7 +77,10 @@ class ContextBlock(Block[Context]):
         if self._checks is not None:
             from aiocl._tools.checks import Checker
 
-            self._concluding = Checker(context._view, self._checks).concluding
+            self._conclusions.append(Checker(context._view, self._checks).concluding)
+        if options := self._debug_options:
+            context.debug = options.start(context._view)
+            self._conclusions.append(options.concluding)
         HOST_PROCESS.context_opened(context._view, self._own)
         return context
 
@@ -105,6 +111,11 @@ def open_context(
     trace_limit: int | None = None,
     line_profile: bool | None = None,
     save_sources: str | os.PathLike[str] | None = None,
+    follow: str | Sequence[str] | None = None,
+    watch: str | Sequence[str] | None = None,
+    first_nan: bool = False,
+    coverage: bool | str | os.PathLike[str] = False,
+    debug: bool | str | Sequence[str] = False,
 ) -> ContextBlock:
     """Open a context on the devices given or named in part.
 
@@ -119,6 +130,10 @@ def open_context(
     With `check`, leaving the block raises CheckError if the checks have found a bug.
     `save_sources` is a folder that gets a file for each source text, which messages then name.
 
+    The last five debug kernels, and leave their results in `Context.debug`. `follow` names
+    work-items, as "blur:17,3" does, and `watch` names elements, as "blur:out[17]" does. A path as
+    `coverage` also saves it there. `debug` opens a prompt, or gives the commands for one.
+
     Under `aiocl run`, the command's options stand in for the arguments that are left at None.
     """
     wanted = _wanted(device)
@@ -129,11 +144,17 @@ def open_context(
     behaviour, checks = _behaviour(semantics), _checks(check)
     most_records, trace_file = _tracing(trace, trace_limit)
     sources = source_folder(save_sources) or HOST_PROCESS.defaults.source_folder
+    debug_options = None
+    if follow is not None or watch is not None or first_nan or coverage or debug:
+        from aiocl._host.debug_options import DebugOptions
+
+        debug_options = DebugOptions(follow, watch, first_nan, coverage, debug)
 
     def make() -> Context:
         chosen = [one if isinstance(one, Device) else one() for one in wanted]
-        if line_profile and driver_of(chosen[0]) is not None:
-            message = f"only the interpreter counts instructions, not {chosen[0].name!r}"
+        if (line_profile or debug_options) and driver_of(chosen[0]) is not None:
+            deed = "counts instructions" if line_profile else "debugs kernels"
+            message = f"only the interpreter {deed}, not {chosen[0].name!r}"
             raise Error(message, ErrorCode.INVALID_DEVICE)
         context = Context(chosen, behaviour, Chooser(int(seed or 0)), workers)
         context._source_names.folder = sources
@@ -155,9 +176,10 @@ def open_context(
         # A program's own recording and the command's do not disturb each other.
         "trace": trace is False,
         "line_profile": line_profile is False,
+        "debug": bool(debug),
     }
     own = frozenset(name for name, is_own in overrules.items() if is_own)
-    return ContextBlock(make, checks, trace_file, own, is_slow=needs_driver)
+    return ContextBlock(make, checks, debug_options, trace_file, own, is_slow=needs_driver)
 
 
 def _behaviour(semantics: SemanticsLike | None) -> Semantics:

@@ -56,6 +56,7 @@ from aiocl._model.site import (
     site_of_frames,
     stack_of,
 )
+from aiocl._model.tapping import NO_TAPPING, PLAIN_FORM, Form, Tapping, Taps
 from aiocl._model.text import printable, printable_lines
 from aiocl._model.validation import (
     at_most_one,
@@ -72,6 +73,7 @@ from aiocl._model.weak import WeakTable, drop_with
 if TYPE_CHECKING:
     from aiocl._model.artifact import Artifact, SubGroupInfo, WorkGroupInfo
     from aiocl._model.check_settings import Checks, scrutiny_of, with_project_rules
+    from aiocl._model.debug_requests import FollowRequest, WatchRequest, parse_requests
     from aiocl._model.device import IMAGE_LIMITS, Device, reported_parameter_size, target_of
     from aiocl._model.extensions import EXTENSIONS, SUB_GROUP_EXTENSIONS
     from aiocl._model.finding_kinds import FindingKind
@@ -97,6 +99,7 @@ if TYPE_CHECKING:
         Sampler,
         span_of,
     )
+    from aiocl._model.kernel_values import KernelFrame, KernelVariable, describe_frames
     from aiocl._model.machine import cpu_count, memory_bytes
     from aiocl._model.memory import (
         Allocation,
@@ -154,6 +157,8 @@ else:
                 *("AddressingMode", "ChannelOrder", "ChannelType", "FilterMode", "ImageFormat"),
                 *("ImageLayout", "ImageType", "Sampler", "span_of"),
             ),
+            "kernel_values": ("KernelFrame", "KernelVariable", "describe_frames"),
+            "debug_requests": ("FollowRequest", "WatchRequest", "parse_requests"),
             "sarif": ("write_sarif",),
             "suppressions": ("Suppressions",),
             "machine": ("cpu_count", "memory_bytes"),
@@ -179,6 +184,8 @@ __all__ = [
     "IMAGE_LIMITS",
     "KNOWN_VERSIONS",
     "LIMIT_FIELDS",
+    "NO_TAPPING",
+    "PLAIN_FORM",
     "POINTER",
     "SUB_GROUP_EXTENSIONS",
     "SUB_GROUP_SIZES",
@@ -212,6 +219,8 @@ __all__ = [
     "Finding",
     "FindingKind",
     "Findings",
+    "FollowRequest",
+    "Form",
     "Free",
     "HangError",
     "IRAddressSpace",
@@ -219,7 +228,9 @@ __all__ = [
     "ImageLayout",
     "ImageType",
     "KernelFault",
+    "KernelFrame",
     "KernelSignature",
+    "KernelVariable",
     "LanguageVersion",
     "Launch",
     "Layout",
@@ -248,10 +259,13 @@ __all__ = [
     "Storage",
     "SubGroupInfo",
     "Suppressions",
+    "Tapping",
+    "Taps",
     "Target",
     "Transfer",
     "TypeQualifier",
     "Unmap",
+    "WatchRequest",
     "WeakTable",
     "WorkGroupInfo",
     "accesses",
@@ -268,6 +282,7 @@ __all__ = [
     "current_test",
     "data_folder",
     "describe",
+    "describe_frames",
     "drop_with",
     "entry_into_library",
     "finding_at",
@@ -287,6 +302,7 @@ __all__ = [
     "natural",
     "next_serial",
     "note_findings",
+    "parse_requests",
     "printable",
     "printable_lines",
     "release",

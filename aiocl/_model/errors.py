@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aiocl._model.enums import ErrorCode
 from aiocl._model.text import printable_lines
+
+if TYPE_CHECKING:
+    from aiocl._model.kernel_values import KernelFrame
 
 
 class Error(Exception):
@@ -62,6 +65,8 @@ class KernelFault(CommandError):
     line: int = 0
     global_id: tuple[int, ...] = ()
     address: int = 0
+    frames: tuple[KernelFrame, ...] = ()
+    """In a checked run, the variables of each call that leads to the fault, innermost first."""
 
 
 class CommandCancelled(CommandError):

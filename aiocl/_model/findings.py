@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from aiocl._model.errors import Error
 from aiocl._model.finding_kinds import FindingKind
+from aiocl._model.kernel_values import KernelFrame
 from aiocl._model.site import Site, Stack, format_stack, stack_of
 from aiocl._model.suppressions import Suppressions
 from aiocl._model.text import printable_lines
@@ -32,6 +33,8 @@ class Finding:
     """The ids of the pytest tests in which it was seen."""
     scopes: tuple[str, ...] = ()
     """The names of the scopes of the commands involved, in the first occurrence."""
+    frames: tuple[KernelFrame, ...] = dataclasses.field(default=(), repr=False)
+    """For a bug in a kernel, the variables of each call that leads there, innermost first."""
 
     def __str__(self) -> str:
         lines = [f"{self.kind}: {self.message}"]
@@ -47,6 +50,7 @@ class Finding:
             "stacks": list(map(_stack_as_list, self.stacks)),
             "tests": list(self.tests),
             "scopes": list(self.scopes),
+            "frames": [frame.as_dict() for frame in self.frames],
         }
         return {
             "kind": self.kind,
@@ -67,6 +71,7 @@ class Finding:
             stacks=tuple(map(_stack_from_list, data.get("stacks", ()))),
             tests=tuple(data.get("tests", ())),
             scopes=tuple(data.get("scopes", ())),
+            frames=tuple(map(KernelFrame.from_dict, data.get("frames", ()))),
         )
 
 

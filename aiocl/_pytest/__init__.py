@@ -63,14 +63,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--aiocl-runs", type=int, metavar="N", help="the runs of each test marked aiocl_explore"
     )
     group.addoption("--aiocl-check", action="store_true", help="check every context")
+    group.addoption(
+        "--aiocl-coverage",
+        metavar="FILE",
+        help="write the lines and branches of kernels that ran there, for lcov",
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
     for name, description in _MARKS.items():
         config.addinivalue_line("markers", name + description)
     profile, token = config.getoption("aiocl_semantics"), config.getoption("aiocl_replay")
-    checks = config.getoption("aiocl_check")
-    if checks or profile is not None or token is not None:
+    checks, coverage = config.getoption("aiocl_check"), config.getoption("aiocl_coverage")
+    if checks or coverage or profile is not None or token is not None:
         import aiocl
         from aiocl._explore import Plan
         from aiocl._pytest.other_contexts import reach_other_contexts
@@ -79,8 +84,10 @@ def pytest_configure(config: pytest.Config) -> None:
             semantics = None if profile is None else aiocl.load_semantics(profile)
             if token is not None:
                 Plan.from_token(token)
-            reach_other_contexts(config, checks, semantics)
-        except aiocl.Error as error:
+            if tracefile := config.invocation_params.dir / coverage if coverage else None:
+                tracefile.open("a").close()  # This refuses a bad path before the tests run.
+            reach_other_contexts(config, checks, semantics, tracefile)
+        except (aiocl.Error, OSError) as error:
             raise pytest.UsageError(str(error)) from None
 
 

@@ -1,6 +1,6 @@
-"""Takes `--aiocl-check` to every context, and `--aiocl-semantics` to those outside the fixture.
+"""Takes the plugin's options to every context, and not only to that of the fixture.
 
-Those may be in child processes, or behind PyOpenCL, so this uses the tools of `aiocl run`.
+The others may be in child processes, or behind PyOpenCL, so this uses the tools of `aiocl run`.
 """
 
 import contextlib
@@ -12,13 +12,16 @@ import pytest
 
 from aiocl._model import Checks, Semantics, with_project_rules
 from aiocl._model.profiles import changed_fields
+from aiocl._pytest.coverage import KernelCoverage, is_counted_already
 from aiocl._pytest.reporting import project_folder
 from aiocl._pytest.verdicts import Verdicts
 from aiocl._run import HOST_PROCESS, Tool
-from aiocl._run.common import CheckProgram, UseSemantics
+from aiocl._run.common import CheckProgram, CoverKernels, UseSemantics
 
 
-def reach_other_contexts(config: pytest.Config, checks: bool, semantics: Semantics | None) -> None:
+def reach_other_contexts(
+    config: pytest.Config, checks: bool, semantics: Semantics | None, tracefile: Path | None
+) -> None:
     """Load the tools, until pytest ends."""
     tools: dict[type[Tool], dict[str, Any]] = {}
     if semantics is not None:
@@ -27,9 +30,13 @@ def reach_other_contexts(config: pytest.Config, checks: bool, semantics: Semanti
     if checks and CheckProgram.in_this_process() is None:
         settings = with_project_rules(Checks(), project_folder(config))
         tools[CheckProgram] = {"suppress": settings.suppress}
+    if tracefile is not None and not is_counted_already():
+        tools[CoverKernels] = {"coverage": True}
     with contextlib.ExitStack() as stack:
         reports = Path(stack.enter_context(tempfile.NamedTemporaryFile(prefix="aiocl-")).name)
         stack.enter_context(HOST_PROCESS.with_tools(tools, reports))
         config.add_cleanup(stack.pop_all().close)
     if checks:
         config.pluginmanager.register(Verdicts(reports, lists_findings=CheckProgram in tools))
+    if tracefile is not None:
+        config.pluginmanager.register(KernelCoverage(reports, tracefile))

@@ -41,6 +41,8 @@ class Defaults:
     semantics: Semantics | None = None
     source_folder: Path | None = None
     scrutiny: Scrutiny | None = None
+    names_variables: bool = False
+    """Whether some tool needs the names, which a binary from a plain run lacks."""
 
 
 class NewKernel(Protocol):

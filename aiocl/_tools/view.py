@@ -48,6 +48,10 @@ class Finder(Observer, ABC):
     def findings(self) -> list[Finding]:
         """Those so far. Call it under the lock, or once the context has closed."""
 
+    @abstractmethod
+    def early_findings(self) -> list[Finding]:
+        """Those of the running launches, which join `findings` only as each launch ends."""
+
 
 class ContextView:
     """What a tool may see of a context, and do to it. Any thread may use it."""

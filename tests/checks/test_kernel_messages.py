@@ -36,7 +36,11 @@ def test_a_fault_has_its_call_stack_and_its_element(check):
         "    in 'sum', called at <source>:5   x[1] = sum(x, n);",
     ]
     assert lines[4].startswith("  work-item (0, 0, 0)")
-    assert lines[5:] == ["  the index is 16, and 'x' has 16 elements"]
+    assert lines[5] == "  the index is 16, and 'x' has 16 elements"
+    assert (
+        lines[6:8]
+        == ["  values in 'at':", "    global const float *f = &x[0]; int i = 16;"] * check
+    )
 
 
 def test_a_long_call_stack_shows_its_two_ends():

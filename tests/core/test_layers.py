@@ -11,6 +11,7 @@ ROOT = Path(__file__).parents[2]
 LAYERS = {
     "launch": 3,
     "shadow": 3,
+    "taps": 3,
     "handlers": 2,
     "machine": 1,
     "pool": 0,

@@ -26,7 +26,9 @@ HERE = Path(__file__).parent
 COMMON = (HERE / "common.h").read_text()
 CHECKED = "-DCHECKED"
 """The mode that runs under the checks, which must find nothing."""
-MODES = ("", "-cl-opt-disable", CHECKED)
+TAPPED = "-DTAPPED"
+"""The mode that runs under the tools for debugging, which must change nothing."""
+MODES = ("", "-cl-opt-disable", CHECKED, TAPPED, f"{CHECKED} {TAPPED}")
 N, SALT = 23, 0x9E3779B9
 # The sanitiser stops any kernel that the generator wrongly took to be well defined.
 HOST_FLAGS = (
@@ -82,7 +84,9 @@ def run_on_host(case):
 async def run_on_aiocl(case, mode, rename):
     inputs = make_inputs(case.seed)
     options = f"-w -cl-std={case.standard} -cl-fp32-correctly-rounded-divide-sqrt {mode}"
-    async with aiocl.open_context(check=mode == CHECKED) as ctx:
+    item = ",".join(map(str, case.offset))
+    tools = {"follow": f"{rename('test')}:{item}", "first_nan": True, "coverage": True}
+    async with aiocl.open_context(check=CHECKED in mode, **tools if TAPPED in mode else {}) as ctx:
         source = rename(COMMON + "#line 1\n" + case.source)
         kernel = (await ctx.build_program(source, options=options)).create_kernel(rename("test"))
         queue = ctx.create_queue()

@@ -125,19 +125,6 @@ cdef inline u64 address_of(Machine *m, const Instruction *ins, i64 lane) noexcep
     )
 
 
-cdef inline char *private_row(Machine *m, const Region *region, u64 offset) noexcept nogil:
-    """Where lane 0 keeps the byte at `offset`; each further lane is one unit on."""
-    cdef u64 within = offset & (region.unit - 1)
-    return region.data + (offset - within) * (m.words * CHUNK) + within
-
-
-cdef inline char *locate(Machine *m, const Region *region, i64 lane, u64 address) noexcept nogil:
-    """Where the byte that a lane knows by `address` really is."""
-    if region.storage == STORAGE_PRIVATE:
-        return private_row(m, region, address - region.start) + m.original_lane[lane] * region.unit
-    return region.data + (address - region.start) + m.group_of_lane[lane] * region.group_stride
-
-
 cdef inline bint is_split(const Region *region, u64 address, int size) noexcept nogil:
     """Whether a private value crosses the end of a unit, so that its bytes are not adjacent."""
     return (

@@ -26,11 +26,12 @@ as it goes, so that a build can be cancelled.
     Reading      reader (a module), parser (one line), metadata, spelling (names and numbers), names
     Writing      writer, editing, file_names
     Rewrites     long_long, array_indices, lifetimes, undefined_behaviour, private_variables,
-                 alignment, denormals, inlining
+                 alignment, denormals, inlining, declarations, points
 """
 
 from aiocl._compiler.ir.alignment import require_alignment
 from aiocl._compiler.ir.array_indices import INDEX, array_of, describe_indices
+from aiocl._compiler.ir.declarations import DESCRIPTION, VARIABLE, mark_variables
 from aiocl._compiler.ir.denormals import flush_arguments, flush_denormals, flushes_denormals
 from aiocl._compiler.ir.editing import drop_promises, remove_calls, rename
 from aiocl._compiler.ir.file_names import files_in, rename_files
@@ -52,9 +53,18 @@ from aiocl._compiler.ir.long_long import (
 from aiocl._compiler.ir.loop_turns import END_TURN, mark_turns
 from aiocl._compiler.ir.metadata import DebugRecord, MetadataList, Place, Places, place_of
 from aiocl._compiler.ir.module import Contents, Function, Module, Parameter, Symbol, Variable
-from aiocl._compiler.ir.names import variable_name
+from aiocl._compiler.ir.names import KERNEL_BODY_PREFIX, variable_name
+from aiocl._compiler.ir.points import (
+    BRANCH,
+    ENTER,
+    RESULT,
+    STEP,
+    Coverable,
+    mark_points,
+    operation_of,
+)
 from aiocl._compiler.ir.private_variables import KEEP, keep_private_accesses
-from aiocl._compiler.ir.reader import Body, read_contents, read_module, read_type
+from aiocl._compiler.ir.reader import Body, read_attachments, read_contents, read_module, read_type
 from aiocl._compiler.ir.types import BFLOAT, DOUBLE, HALF, LABEL, VOID, Kind, Type, round_up
 from aiocl._compiler.ir.undefined_behaviour import define_behaviour
 from aiocl._compiler.ir.values import (
@@ -78,22 +88,30 @@ from aiocl._compiler.ir.writer import write_function, write_module, write_type
 __all__ = [
     "BFLOAT",
     "BINARY_OPCODES",
+    "BRANCH",
     "CAST_OPCODES",
     "DECLARED",
+    "DESCRIPTION",
     "DOUBLE",
     "ENDED",
     "END_TURN",
+    "ENTER",
     "HALF",
     "INDEX",
     "KEEP",
+    "KERNEL_BODY_PREFIX",
     "LABEL",
+    "RESULT",
     "RESULT_DECLARED",
+    "STEP",
+    "VARIABLE",
     "VOID",
     "Aggregate",
     "Attachments",
     "Blank",
     "Body",
     "Contents",
+    "Coverable",
     "DebugRecord",
     "Expression",
     "Function",
@@ -129,10 +147,14 @@ __all__ = [
     "make_internal",
     "make_portable",
     "mark_lifetimes",
+    "mark_points",
     "mark_turns",
+    "mark_variables",
     "may_have_long_longs",
+    "operation_of",
     "place_of",
     "put_callers_first",
+    "read_attachments",
     "read_contents",
     "read_module",
     "read_type",

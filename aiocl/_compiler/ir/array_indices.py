@@ -70,7 +70,7 @@ def _describe(
 ) -> None:
     body, (branch_at, trap_at, _, *following) = edit.body, positions
     branch = body[branch_at]
-    if branch.operation.opcode != "br" or len(branch.operation.operands) != 3:
+    if branch.operation.opcode != "br" or "nosanitize" not in branch.attachments:
         return  # The program has called the trap itself.
     is_good, onward, _ = branch.operation.operands
     if isinstance(is_good, Number) and is_good.bits:
@@ -90,7 +90,9 @@ def _describe(
     edit.replace(
         branch_at,
         Instruction(distance.name, call, place | described),
-        Instruction("", Operation("br", (onward,)), place),
+        Instruction(
+            "", Operation("br", (onward,)), place | {"nosanitize": branch.attachments["nosanitize"]}
+        ),
     )
     if access.operation.opcode == "getelementptr":
         element = Local(access.operation.operands[0].type, edit.new_name())

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import count
 
+from aiocl._compiler.ir.metadata import DebugRecord
 from aiocl._compiler.ir.module import Contents, Function, Module, Symbol, Variable
 from aiocl._compiler.ir.reader import (
     LINES_PER_STEP,
@@ -108,6 +109,16 @@ def add_metadata(module: Module, text: str, number: int) -> str:
     """Add a list of these two, for `MetadataList` to read, and return the reference to it."""
     reference = f"!{len(module.unread_metadata)}"
     module.unread_metadata.append(f"{reference} = !{{!{write_text(text)}, i64 {number}}}")
+    return reference
+
+
+def add_location(module: Module, function: str) -> str:
+    """Add a location at the line of a function's name, and return the reference to it."""
+    reference, line = (
+        f"!{len(module.unread_metadata)}",
+        DebugRecord(module, function).number("line"),
+    )
+    module.unread_metadata.append(f"{reference} = !DILocation(line: {line}, scope: {function})")
     return reference
 
 

@@ -7,6 +7,7 @@ no value yet. A call of `ENDED` says that its function returns.
 """
 
 from aiocl._compiler.ir import types
+from aiocl._compiler.ir.declarations import VARIABLE
 from aiocl._compiler.ir.editing import Edit
 from aiocl._compiler.ir.module import Function, Module, Parameter
 from aiocl._compiler.ir.reader import Body
@@ -80,7 +81,7 @@ def _escaping(body: Body, variables: dict[str, types.Type]) -> set[str]:
         name: type_ for name, type_ in variables.items() if type_.kind is not types.Kind.POINTER
     }
     for _, (result, operation, _) in body.involving_pointers(numbers) if variables else ():
-        for index, operand in enumerate(operation.operands):
+        for index, operand in enumerate(operation.operands if operation.callee != VARIABLE else ()):
             if type(operand) is not Local or operand.name not in owners:
                 continue
             if operation.opcode in ("getelementptr", "addrspacecast"):

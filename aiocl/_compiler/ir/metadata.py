@@ -112,12 +112,20 @@ class Places:
         caller = record.reference("inlinedAt") if "inlinedAt" in record else ""
         # A kernel only calls a twin of the same name, which has its code.
         if caller and "inlinedAt" not in (outer := DebugRecord(self._module, caller)):
-            caller = "" if self._function_of(outer) == self._function_of(record) else caller
-        return self._function_of(record), caller
+            caller = "" if self.function_of(outer) == self.function_of(record) else caller
+        return self.function_of(record), caller
 
-    def _function_of(self, record: DebugRecord) -> str:
-        if "name" in record:
-            return record.text("name")
+    def scope_of(self, reference: str) -> tuple[str, str]:
+        """The block or function that a place is in, and the call that has inlined it, if any."""
+        record = self._with_line(reference) if reference else None
+        if record is None or "name" in record:
+            return "", ""
+        return record.reference("scope"), record.keyword("inlinedAt")
+
+    def function_of(self, record: DebugRecord) -> str:
+        """The name of the function that a location or a scope is in, or ""."""
+        if "name" in record or "scope" not in record:
+            return record.text("name") if "name" in record else ""
         scope = record.reference("scope")
         if scope not in self._functions:
             while "name" not in record and "scope" in record:

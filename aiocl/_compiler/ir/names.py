@@ -4,6 +4,8 @@ import re
 
 from aiocl._compiler.ir.values import Global, Local
 
+KERNEL_BODY_PREFIX = "__clang_ocl_kern_imp_"
+"""Clang puts a kernel's code in a function of this name, which the kernel and other code call."""
 _TEMPORARY = re.compile(r"(agg\.|ref\.tmp|retval\d*(\.|$)|byval-temp)")
 
 

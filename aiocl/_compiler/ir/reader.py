@@ -199,6 +199,11 @@ def read_type(variable: Variable) -> Type:
     return Parser(variable.module.structs, text).type()
 
 
+def read_attachments(variable: Variable) -> Attachments:
+    """As `read_contents` gives them, but without parsing the initialiser."""
+    return _read_attachments(_split_attachments(variable.unread_contents)[2])
+
+
 def read_contents(variable: Variable) -> Contents:
     text, _, attachments = _split_attachments(variable.unread_contents)
     parser = Parser(variable.module.structs, text)

@@ -11,7 +11,8 @@ lists change the graph in place, and `emit` writes it out. docs/architecture.md 
 The result is a `ProgramCode`, which is plain data and can be cached. It holds the program's
 variables and a `KernelCode` for each kernel, which has `Bytecode` for one or two `Variant`s.
 `initial_bytes` gives a variable's first contents once the variables have addresses, and
-`disassemble` shows the bytecode as text.
+`disassemble` shows the bytecode as text. The `Symbols` of a checked kernel, or of one that is built
+for debugging, say where its variables are and what its taps mean.
 
 A program that cannot run here raises `LoweringError`. Its subclass `UnsupportedIR` means that the
 optimiser may have caused the trouble, so that unoptimised IR is worth a try.
@@ -30,6 +31,7 @@ from aiocl._compiler.lowering.disassembly import disassemble
 from aiocl._compiler.lowering.errors import LoweringError, UnsupportedIR
 from aiocl._compiler.lowering.graph import signed
 from aiocl._compiler.lowering.passes import lower
+from aiocl._compiler.lowering.symbols import Point, SourceType, SourceVariable, Symbols, TypeKind
 from aiocl._compiler.lowering.variables import initial_bytes
 
 __all__ = [
@@ -38,8 +40,13 @@ __all__ = [
     "Grouping",
     "KernelCode",
     "LoweringError",
+    "Point",
     "PrintArgument",
     "ProgramCode",
+    "SourceType",
+    "SourceVariable",
+    "Symbols",
+    "TypeKind",
     "UnsupportedIR",
     "Variant",
     "disassemble",

@@ -6,6 +6,8 @@ from bisect import bisect_right
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from aiocl._compiler.ir import Coverable
+from aiocl._compiler.lowering.symbols import Symbols
 from aiocl._core.bytecode import MAX_OPERANDS
 
 WORDS_PER_INSTRUCTION = MAX_OPERANDS + 1
@@ -54,6 +56,8 @@ class Frame(NamedTuple):
     function: str
     caller: int
     """The index of the frame that calls `function`, or -1 in the kernel itself."""
+    scope: int = -1
+    """A position in `Symbols.scopes`, if the code keeps its variables."""
 
 
 class Variant(IntEnum):
@@ -110,6 +114,7 @@ class Bytecode(NamedTuple):
     """For a trap or an alert, by its instruction: the variable's name, and the array's length."""
     origins: tuple[tuple[int, str, int], ...]
     """For each source of unspecified values: its `Cause`, the variable's name, and its frame."""
+    symbols: Symbols
 
     def frame_of(self, instruction: int) -> int:
         run = bisect_right(self.locations, instruction, key=lambda location: location[0])
@@ -149,6 +154,8 @@ class KernelCode(NamedTuple):
 class ProgramCode(NamedTuple):
     kernels: dict[str, KernelCode]
     variables: tuple[Variable, ...]
+    coverable: tuple[Coverable, ...] = ()
+    """If it has taps for lines: all of those, even in functions that no kernel calls."""
 
     @property
     def global_bytes(self) -> int:
@@ -159,15 +166,18 @@ class ProgramCode(NamedTuple):
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "ProgramCode":
-        stored_kernels, variables = marshal.loads(data)
+        stored_kernels, variables, coverable = marshal.loads(data)
         kernels = {name: KernelCode(*fields) for name, fields in stored_kernels.items()}
         for kernel in kernels.values():
             for variant, fields in kernel.variants.items():
                 code = Bytecode(*fields)
                 regions = tuple(RegionSpec(*region) for region in code.regions)
                 frames = tuple(Frame(*frame) for frame in code.frames)
-                kernel.variants[variant] = code._replace(regions=regions, frames=frames)
-        return cls(kernels, tuple(Variable(*fields) for fields in variables))
+                symbols = Symbols.from_tuples(code.symbols)
+                code = code._replace(regions=regions, frames=frames, symbols=symbols)
+                kernel.variants[variant] = code
+        variables, coverable = map(Variable._make, variables), map(Coverable._make, coverable)
+        return cls(kernels, tuple(variables), tuple(coverable))
 
 
 def _plain(value: object) -> object:

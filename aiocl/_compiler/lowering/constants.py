@@ -4,7 +4,7 @@ from aiocl._compiler import ir
 from aiocl._compiler.lowering.builder import Builder, container
 from aiocl._compiler.lowering.computations import COMPUTATIONS, Scalars, require_supported
 from aiocl._compiler.lowering.errors import UnsupportedIR
-from aiocl._compiler.lowering.graph import Node
+from aiocl._compiler.lowering.graph import Node, Region
 from aiocl._compiler.lowering.regions import region_of
 from aiocl._core.bytecode import Storage
 from aiocl._model import Scrutiny
@@ -28,6 +28,7 @@ class Constants:
     def __init__(
         self, module: ir.Module, numbers: dict[ir.Variable, int], builder: Builder
     ) -> None:
+        self.regions: dict[ir.Variable, Region] = {}
         self._module, self._numbers, self._b = module, numbers, builder
         self._addresses: dict[str, Node] = {}
 
@@ -67,4 +68,5 @@ class Constants:
         region = region_of(storage, name, type_, align, self._b.function)
         if storage is Storage.VARIABLE:
             region.writable, region.reference = symbol.is_writable, self._numbers[symbol]
+        self.regions[symbol] = region
         return self._b.make("address", 64, [], region)

@@ -25,7 +25,7 @@ def varies_by_itself(node: Node, variant: Variant) -> bool:
         return name in ("global_id", "local_id") and (axis == 0 or variant != Variant.ROWS)
     if node.op in ("load", "store"):
         return node.imm.space == 0 or (node.imm.space == 3 and variant == Variant.PACKED)
-    return node.op in ("atomic", "note", "turn") or node.op in ACROSS_LANES
+    return node.op in ("atomic", "note", "turn", "kept") or node.op in ACROSS_LANES
 
 
 def find_varying(function: Function, variant: Variant) -> None:

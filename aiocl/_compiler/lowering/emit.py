@@ -2,6 +2,7 @@
 
 from array import array
 from collections import Counter, defaultdict
+from itertools import accumulate
 from typing import NamedTuple
 
 from aiocl._compiler import ir
@@ -10,9 +11,11 @@ from aiocl._compiler.lowering.compaction import carried_values
 from aiocl._compiler.lowering.costs import estimate_costs
 from aiocl._compiler.lowering.frames import Frames
 from aiocl._compiler.lowering.graph import Block, Function, Loop, Node, Region, Subject
+from aiocl._compiler.lowering.keeping import Keeping
 from aiocl._compiler.lowering.members import find_runs
 from aiocl._compiler.lowering.registers import Registers
-from aiocl._core.bytecode import EXTENTS, MAX_OPERANDS, OPCODES
+from aiocl._compiler.lowering.symbols import Point
+from aiocl._core.bytecode import EXTENTS, MAX_OPERANDS, OPCODES, VECTOR
 
 _HIGHEST_COST = 1 << 24
 
@@ -36,6 +39,10 @@ def _form(nodes: list[Node]) -> str:
     return "".join("v" if node.varying else "s" for node in nodes)
 
 
+def _vectors(nodes: list[Node]) -> int:
+    return sum(node.varying << position for position, node in enumerate(nodes))
+
+
 def _only_leaves(block: Block) -> bool:
     return not (block.nodes or block.successors or block.trap)
 
@@ -57,13 +64,20 @@ def _region_spec(region: Region, frames: Frames) -> RegionSpec:
     )
 
 
-def emit(function: Function, prologue: Block, packed: bool, places: ir.Places) -> Bytecode:
-    return _Emitter(function, prologue).run(packed, Frames(places, function.name, function.line))
+def emit(
+    function: Function, prologue: Block, packed: bool, places: ir.Places, keeping: Keeping
+) -> Bytecode:
+    scopes = keeping.scopes if keeping.is_wanted else None
+    frames = Frames(places, function.name, function.line, scopes)
+    return _Emitter(function, prologue, frames).run(packed, keeping)
 
 
 class _Emitter:
-    def __init__(self, function: Function, prologue: Block) -> None:
-        self.function, self.prologue = function, prologue
+    def __init__(self, function: Function, prologue: Block, frames: Frames) -> None:
+        self.function, self.prologue, self.frames = function, prologue, frames
+        self.points: dict[Point, int] = {}
+        # The slots follow the last vector register, which is not known until the end.
+        self.slots: dict[int, _Label] = defaultdict(_Label)
         self.registers = Registers(function, prologue)
         # The interpreter always runs the earliest instruction at which lanes wait. So traps come
         # first, and a lane that reaches one faults at once.
@@ -82,14 +96,17 @@ class _Emitter:
     def add(self, name: str, *operands: "int | _Label", about: Subject | None = None) -> None:
         self.lines.append(_Line(name, list(operands), self.source, about))
 
-    def run(self, packed: bool, frames: Frames) -> Bytecode:
-        function, start = self.function, _Label()
+    def run(self, packed: bool, keeping: Keeping) -> Bytecode:
+        function, frames, start = self.function, self.frames, _Label()
         self.lines.append(start)
         for node in self.prologue.nodes:
             self.node(node)
         self.add("leave")
         self.blocks()
         lines = self.place_labels()
+        registers = accumulate((size // 4 for size in keeping.slot_sizes), initial=0)
+        for slot, register in enumerate(registers):
+            self.slots[slot].index = VECTOR + self.registers.vectors + register
         locations = _locations(lines, frames)
         regions = tuple(_region_spec(region, frames) for region in function.regions)
         origins = tuple(
@@ -123,6 +140,7 @@ class _Emitter:
             locations=locations,
             subjects={at: one.subject[1:] for at, one in enumerate(lines) if one.subject},
             origins=origins,
+            symbols=keeping.symbols(function.regions, tuple(self.points)),
         )
 
     def blocks(self) -> None:
@@ -240,11 +258,18 @@ class _Emitter:
             name, extent = f"{op}_{node.imm.operation}{node.imm.width}", node.imm.extent
             self.add(name, result, *args, node.args[1].varying, EXTENTS.index(extent))
         elif op == "note":
-            vectors = sum(arg.varying << position for position, arg in enumerate(node.args))
-            self.add(op, node.imm, vectors, result, *args)
+            self.add(op, node.imm, _vectors(node.args), result, *args)
         elif op == "alert":
             name, value = f"alert_{_form(node.args[:1])}", node.args[1]
             self.add(name, args[0], node.imm.kind, args[1], value.varying, about=node.imm)
+        elif op == "keep":
+            self.add(f"blend{node.args[0].bits}_{_form(node.args)}", self.slots[node.imm[0]], *args)
+        elif op == "kept":
+            self.add(f"copy{node.bits}_v", result, self.slots[node.imm])
+        elif op == "tap":
+            point = node.imm._replace(frame=max(self.frames.number(self.source), 0))
+            number = self.points.setdefault(point, len(self.points))
+            self.add(op, *args, number, point.kind, point.size, _vectors(node.args))
         elif op == "give_shadow":
             self.add(f"{op}_{_form(node.args)}", *args)
         elif op == "take_shadow":

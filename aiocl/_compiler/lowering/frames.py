@@ -2,13 +2,14 @@
 
 from aiocl._compiler import ir
 from aiocl._compiler.lowering.code import Frame
+from aiocl._compiler.lowering.scopes import Scopes
 
 
 class Frames:
     """Each frame refers to its caller's, so the table grows no faster than the code."""
 
-    def __init__(self, places: ir.Places, kernel: str, line: str) -> None:
-        self._places = places
+    def __init__(self, places: ir.Places, kernel: str, line: str, scopes: Scopes | None) -> None:
+        self._places, self._scopes = places, scopes
         self._numbers = {Frame(*(places.find(line) or ("<unknown>", 0)), kernel, -1): 0}
         self._by_reference: dict[str, int] = {}
 
@@ -21,7 +22,9 @@ class Frames:
             reference = caller
         number = self._by_reference.get(reference, -1)
         for reference, place, function in reversed(chain):
-            number = self._numbers.setdefault(Frame(*place, function, number), len(self._numbers))
+            scope = self._scopes.number(reference) if self._scopes else -1
+            frame = Frame(*place, function, number, scope)
+            number = self._numbers.setdefault(frame, len(self._numbers))
             self._by_reference[reference] = number
         return number
 

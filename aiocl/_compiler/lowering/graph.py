@@ -20,8 +20,10 @@ EFFECTS = frozenset(
 SPREADING = frozenset({"spread", "enter_strip", "fold", "leave_strip"})
 ACROSS_LANES = frozenset({"exchange", "combine"})
 """The operations whose result depends on the other active lanes of the sub-group."""
-PINNED = EFFECTS | SPREADING | ACROSS_LANES
-PINNED |= {"load", "take_shadow", "phi", "alias", "window", "total", "turn"}
+OBSERVERS = frozenset({"keep", "tap", "declare"})
+"""The operations that only tell a tool something. They must not change what the checks find."""
+PINNED = EFFECTS | SPREADING | ACROSS_LANES | OBSERVERS
+PINNED |= {"load", "take_shadow", "phi", "alias", "window", "total", "turn", "kept"}
 """The operations that must stay in their block. Any other node is *pure*: a function of its
 arguments alone, which may be moved, or merged with an equal one.
 """
@@ -94,6 +96,9 @@ class Access(NamedTuple):
     """An index into `ACCESS_TYPES`."""
     mode: int = 0
     """Those flags of `Mode` that are for the checks."""
+    is_float: bool = False
+    is_implicit: bool = False
+    """Whether it only zeroes a new variable. Only the tools for debugging need these two."""
 
     @property
     def is_kept(self) -> bool:
@@ -278,6 +283,10 @@ class Function:
     def conditions(self) -> list[Node]:
         return [block.condition for block in self.blocks if block.condition is not None]
 
+    def needed_nodes(self) -> set[Node]:
+        """Those that would be alive without the observers."""
+        return with_sources([*self.conditions(), *filter(_acts, self.nodes())])
+
     def remove_dead_nodes(self) -> None:
         live = with_sources([*self.conditions(), *filter(has_effect, self.nodes())])
         for block in self.blocks:
@@ -302,4 +311,8 @@ def is_atomic_read(node: Node) -> bool:
 
 
 def has_effect(node: Node) -> bool:
+    return node.op in OBSERVERS or _acts(node)
+
+
+def _acts(node: Node) -> bool:
     return node.op in EFFECTS or node.op in SPREADING or (node.op == "load" and node.imm.is_kept)

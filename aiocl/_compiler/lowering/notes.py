@@ -101,13 +101,15 @@ def _may_be_in(access: Node, regions: set[int]) -> bool:
 
 
 def _used_values(function: Function) -> set[Node]:
-    return {arg for node in function.nodes() for arg in node.args}.union(function.conditions())
+    return {arg for node in function.needed_nodes() for arg in node.args}.union(
+        function.conditions()
+    )
 
 
 def _informative_values(function: Function) -> set[Node]:
     """The values that have a part in a test or in a read, or that the kernel keeps for later."""
     roots = function.conditions()
-    for node in function.nodes():
+    for node in function.needed_nodes():
         if node.op in ("load", "atomic") or node.op in COMPARISONS:
             roots += node.args
         elif node.op == "store" and node.imm.space != _GLOBAL_SPACE:

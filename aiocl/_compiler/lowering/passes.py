@@ -13,6 +13,7 @@ from aiocl._compiler.lowering.graph import Function
 from aiocl._compiler.lowering.images import read_image_fields
 from aiocl._compiler.lowering.inductions import split_inductions
 from aiocl._compiler.lowering.irreducible import make_reducible
+from aiocl._compiler.lowering.keeping import Keeping
 from aiocl._compiler.lowering.loops import order_blocks
 from aiocl._compiler.lowering.members import bring_members_together
 from aiocl._compiler.lowering.notes import (
@@ -33,7 +34,7 @@ from aiocl._compiler.lowering.translate import KernelIR, translate
 from aiocl._compiler.lowering.variables import lay_out_variables
 from aiocl._compiler.lowering.windows import add_windows
 from aiocl._core.bytecode import Storage
-from aiocl._model import Scrutiny
+from aiocl._model import PLAIN_FORM, Form
 
 MAX_PRIVATE_BYTES = 512 << 10
 MAX_VARIABLE_BYTES = 4 << 30
@@ -43,14 +44,14 @@ _MOST_PRIVATE_BYTES_IN_WHOLE_GROUPS = 4 << 10
 
 
 def lower(
-    text: str, checkpoint: Callable[[], None] = lambda: None, scrutiny: Scrutiny = Scrutiny.PLAIN
+    text: str, checkpoint: Callable[[], None] = lambda: None, form: Form = PLAIN_FORM
 ) -> ProgramCode:
     """Lower the IR of a linked module. `checkpoint` is called often, and raises to cancel."""
     module = ir.read_module(text, checkpoint=checkpoint)
     variables, places = number_variables(module), ir.Places(module)
     _check_variable_sizes(variables)
     kernels = {
-        kernel.name: _lower_kernel(KernelIR(kernel, variables, places, scrutiny))
+        kernel.name: _lower_kernel(KernelIR(kernel, variables, places, form))
         for kernel in module.kernels()
     }
     return ProgramCode(kernels, tuple(lay_out_variables(module, variables)))
@@ -66,7 +67,7 @@ def _check_variable_sizes(variables: Iterable[ir.Variable]) -> None:
 
 
 def _lower_kernel(kernel: KernelIR) -> KernelCode:
-    function = _prepare(kernel)
+    function, keeping = _prepare(kernel)
     private_bytes = _bytes_in(function, Storage.PRIVATE)
     if private_bytes > MAX_PRIVATE_BYTES:
         raise LoweringError(
@@ -75,7 +76,7 @@ def _lower_kernel(kernel: KernelIR) -> KernelCode:
         )
     others = []
     is_small = sum(map(len, kernel.blocks.values())) <= _MOST_INSTRUCTIONS_TO_SPECIALISE
-    if is_small and not kernel.scrutiny:
+    if is_small and kernel.form.is_plain:
         if function.grouping == Grouping.IDENTITY:
             if not any(block.loop.polls for block in function.blocks):
                 others.append(Variant.PACKED)
@@ -85,9 +86,10 @@ def _lower_kernel(kernel: KernelIR) -> KernelCode:
             n.op == "query" and n.imm[0].endswith("_id") and n.imm[1] for n in function.nodes()
         ):
             others.append(Variant.ROWS)
-    variants: dict[int, Bytecode] = {Variant.GENERAL: _finish(kernel, function, Variant.GENERAL)}
+    general = _finish(kernel, function, keeping, Variant.GENERAL)
+    variants: dict[int, Bytecode] = {Variant.GENERAL: general}
     for variant in others:
-        variants[variant] = _finish(kernel, _prepare(kernel), variant)
+        variants[variant] = _finish(kernel, *_prepare(kernel), variant)
     return KernelCode(
         function.name,
         variants,
@@ -99,22 +101,23 @@ def _lower_kernel(kernel: KernelIR) -> KernelCode:
     )
 
 
-def _prepare(kernel: KernelIR) -> Function:
+def _prepare(kernel: KernelIR) -> tuple[Function, Keeping]:
     """The passes that do not depend on which values are uniform."""
-    function = translate(kernel)
+    keeping = Keeping(kernel.function.module, kernel.places, kernel.form.keeps_variables)
+    function = translate(kernel, keeping)
     cfg.number_blocks(function)
     cfg.turn_traps_into_checks(function)
     cfg.remove_trivial_phis(function)
     cfg.merge_chains(function)
     function.remove_dead_nodes()
-    promote_private_variables(function)
+    promote_private_variables(function, keeping)
     read_image_fields(function)
     make_reducible(function)
     fuse_retries(function)
     if function.scrutiny:
         join_short_circuits(function)
-    attach_regions(function)
-    if not function.scrutiny:
+    attach_regions(function, keeping)
+    if kernel.form.is_plain:
         spread_loops(function)
     order_blocks(function)
     is_large = _bytes_in(function, Storage.PRIVATE) > _MOST_PRIVATE_BYTES_IN_WHOLE_GROUPS
@@ -124,21 +127,23 @@ def _prepare(kernel: KernelIR) -> Function:
         mark_loads_before_swaps(function)
         note_used_atomics(function)
         add_shadows(function)
-    return function
+    return function, keeping
 
 
 def _bytes_in(function: Function, storage: Storage) -> int:
     return sum(region.size for region in function.regions if region.storage == storage)
 
 
-def _finish(kernel: KernelIR, function: Function, variant: Variant) -> Bytecode:
+def _finish(kernel: KernelIR, function: Function, keeping: Keeping, variant: Variant) -> Bytecode:
     find_varying(function, variant)
     split_inductions(function)
     algebra = rebuild(function, variant)
-    if not function.scrutiny:  # The watch sees each lane's access by itself.
+    if keeping.is_wanted:
+        keeping.drop_unseen(function)
+    if kernel.form.is_plain:  # The watch sees each lane's access by itself.
         add_windows(function)
         bring_members_together(function)
     select_instructions(function, algebra)
     schedule(function, algebra.prologue)
     fit_strips(function)
-    return emit(function, algebra.prologue, variant == Variant.PACKED, kernel.places)
+    return emit(function, algebra.prologue, variant == Variant.PACKED, kernel.places, keeping)

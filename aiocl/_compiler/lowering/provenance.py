@@ -8,6 +8,7 @@ from collections import defaultdict
 
 from aiocl._compiler.lowering.code import Grouping
 from aiocl._compiler.lowering.graph import Function, Node, Region
+from aiocl._compiler.lowering.keeping import Keeping
 from aiocl._core.bytecode import Mode, Storage
 
 _UNKNOWN = Region(Storage.BUFFER, "")
@@ -22,13 +23,18 @@ def _pointer_inputs(node: Node) -> list[Node]:
     return node.args if node.op == "phi" else node.args[1:] if node.op == "select" else []
 
 
-def attach_regions(function: Function) -> None:
+def attach_regions(function: Function, keeping: Keeping) -> None:
     accesses = [node for node in function.nodes() if node.op in ("load", "store", "atomic")]
     for node in function.nodes():
         if node.op == "address":
             function.region_number(node.imm)
     if any(region.storage == Storage.LOCAL for region in function.regions):
         function.grouping, function.cooperates = Grouping.IDENTITY, True
+    keeps = [node for node in function.nodes() if node.op == "keep" and node.args[0].bits == 64]
+    keeps = [keep for keep in keeps if keep.args[0].op != "const"]
+    origins = _find_origins([keep.args[0] for keep in keeps])
+    for keep in keeps:
+        keeping.may_point_into(keep.imm[1], origins[keep.args[0]])
     origins = _find_origins([node.args[0] for node in accesses])
     numbers = _number_origins(function, origins)
     for node in accesses:

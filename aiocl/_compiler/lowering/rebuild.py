@@ -39,7 +39,7 @@ def rebuild(function: Function, variant: Variant) -> Algebra:
 
 
 def _always_passes(node: Node) -> bool:
-    if node.op not in ("check", "alert") or node.args[0].op != "const":
+    if node.op not in ("check", "alert", "tap") or node.args[0].op != "const":
         return False
     return bool(node.args[0].imm != node.imm[1]) if node.op == "check" else not node.args[0].imm
 

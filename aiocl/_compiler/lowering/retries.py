@@ -6,18 +6,20 @@ in step, only one of them would succeed in each turn.
 
 from aiocl._compiler.lowering import cfg
 from aiocl._compiler.lowering.counters import is_invariant, next_value
-from aiocl._compiler.lowering.graph import PINNED, Block, Function, Node
+from aiocl._compiler.lowering.graph import OBSERVERS, PINNED, Block, Function, Node
 from aiocl._core.bytecode import COMMUTATIVE, FLOAT_ATOMICS
 
 
 def fuse_retries(function: Function) -> None:
-    fused = [_fuse(block) for block in function.blocks if block in block.successors]
+    loops = [block for block in function.blocks if block in block.successors]
+    needed = function.needed_nodes() if loops else set()
+    fused = [_fuse(loop, needed) for loop in loops]
     if any(fused):
         function.apply_replacements()
         cfg.number_blocks(function)
 
 
-def _fuse(loop: Block) -> bool:
+def _fuse(loop: Block, needed: set[Node]) -> bool:
     swap = next((node for node in loop.nodes if node.op == "atomic"), None)
     if swap is None or swap.imm.operation != "cmpxchg":
         return False
@@ -25,9 +27,11 @@ def _fuse(loop: Block) -> bool:
     operands = [arg for arg in updated.args if arg is not seen]
     changing = {seen, swap}
     for node in loop.nodes:
-        if not changing.isdisjoint(node.args):
+        # All observers follow the swap, so that they keep their order.
+        if node.op in OBSERVERS or not changing.isdisjoint(node.args):
             changing.add(node)
-    others = [n for n in (*loop.phis, *loop.nodes) if n.op in PINNED and n not in (seen, swap)]
+    pinned = (node for node in (*loop.phis, *loop.nodes) if node.op in PINNED and node in needed)
+    others = [node for node in pinned if node not in (seen, swap)]
     if not (
         _retries_from_current_value(loop, seen, swap)
         and _ends_on_success(loop, swap, seen)

@@ -1,20 +1,23 @@
 """Turns a kernel's instructions into the graph, with vectors and structs split into scalars."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 from aiocl._compiler import ir
 from aiocl._compiler.lowering.builder import Builder, container
-from aiocl._compiler.lowering.calls import HINTS, Calls
+from aiocl._compiler.lowering.calls import HINTS, Argument, Calls
 from aiocl._compiler.lowering.cfg import reverse_postorder
 from aiocl._compiler.lowering.computations import COMPUTATIONS, Scalars, require_supported
 from aiocl._compiler.lowering.constants import Constants
 from aiocl._compiler.lowering.errors import UnsupportedIR
 from aiocl._compiler.lowering.graph import EFFECTS, Access, Block, Function, Node, Subject
+from aiocl._compiler.lowering.keeping import Keeping
 from aiocl._compiler.lowering.parameters import read_parameters
 from aiocl._compiler.lowering.regions import find_named_members, region_of
+from aiocl._compiler.lowering.taps import MARKS, tap_mark, tap_result, tap_stores
 from aiocl._compiler.lowering.undefined import Types, mark_undefined
 from aiocl._core.bytecode import ATOMICS, FaultKind, Storage
-from aiocl._model import Scrutiny
+from aiocl._model import Form, Taps
 
 
 class KernelIR:
@@ -25,10 +28,10 @@ class KernelIR:
         kernel: ir.Function,
         variables: dict[ir.Variable, int],
         places: ir.Places,
-        scrutiny: Scrutiny,
+        form: Form,
     ) -> None:
         self.function, self.variables, self.places = kernel, variables, places
-        self.scrutiny = scrutiny
+        self.form = form
         self.body = ir.Body(kernel, most_remembered=4096)  # a second variant then parses nothing
         self.blocks = self.body.blocks()
 
@@ -37,17 +40,17 @@ class KernelIR:
         return [_name(operand) for operand in operands if operand.type is ir.LABEL]
 
 
-def translate(kernel: KernelIR) -> Function:
-    return _Translator(kernel).run()
+def translate(kernel: KernelIR, keeping: Keeping) -> Function:
+    return _Translator(kernel, keeping).run()
 
 
 class _Translator:
-    def __init__(self, kernel: KernelIR) -> None:
-        self.kernel, source = kernel, kernel.function
+    def __init__(self, kernel: KernelIR, keeping: Keeping) -> None:
+        self.kernel, self.keeping, source = kernel, keeping, kernel.function
         line = source.attachments.get("dbg", "")
-        self.function = Function(source.name, line, source.module.checkpoint, kernel.scrutiny)
+        self.function = Function(source.name, line, source.module.checkpoint, kernel.form.scrutiny)
         self.function.flushes_denormals = ir.flushes_denormals(source)
-        if kernel.scrutiny and source.module.structs:
+        if kernel.form.scrutiny and source.module.structs:
             self.function.named_members = find_named_members(kernel.body)
         self.b = Builder(self.function, Block())
         self.function.blocks.append(self.b.block)
@@ -60,6 +63,7 @@ class _Translator:
         """Those of the instruction that is being translated."""
         self.values: dict[str, Scalars] = {}
         self._last_vector: tuple[Node, ir.Type, Scalars] | None = None
+        self._undeclared = _variables_by_location(kernel)
         self.starts: dict[str, Block] = {}
         self.phis: list[tuple[Scalars, ir.Operation]] = []
         self.handlers: dict[str, Callable[[ir.Operation], Scalars | None]] = {
@@ -94,6 +98,11 @@ class _Translator:
                 self._instruction(*kernel.body[position])
             pieces[label] = self.function.blocks[first:]
         self._complete_phis(pieces)
+        for variable, region in self.constants.regions.items() if self.keeping.is_wanted else ():
+            if description := ir.read_attachments(variable).get("dbg"):
+                self.keeping.declare(region, description)
+        if kernel.form.taps & Taps.STORES:
+            tap_stores(self.function)
         return self.function
 
     def _scalars(self, value: ir.Value) -> Scalars:
@@ -104,6 +113,11 @@ class _Translator:
         if location and location != b.line and self.kernel.places.find(location):
             b.line = location
         self.attachments = attachments
+        for address in self._undeclared.pop(location, ()) if self._undeclared else ():
+            # A report shows all the variables of its own line, so none may keep an old value.
+            if (known := self.values.get(address)) and known[0].op == "address":
+                b.make("declare", 0, [], known[0].imm)
+        first = len(b.block.nodes)
         if compute := COMPUTATIONS.get(opcode):
             operands = list(map(self._scalars, operation.operands))
             self.values[name] = compute(b, operation, *operands)
@@ -115,6 +129,9 @@ class _Translator:
             raise UnsupportedIR(f"the instruction '{opcode}' is not supported")
         elif (result := self.handlers[opcode](operation)) is not None:
             self.values[name] = result
+        for node in b.block.nodes[first:] if "annotation" in attachments else ():
+            if node.op == "store":
+                node.imm = node.imm._replace(is_implicit=True)
 
     def _phi(self, operation: ir.Operation) -> Scalars:
         self.b.block.line = self.b.line
@@ -193,7 +210,11 @@ class _Translator:
             raise UnsupportedIR("vectors of single bits cannot be kept in memory")
         flags = operation.flags
         access = Access(
-            0, operation.operands[-1].type.space, "volatile" in flags, "atomic" in flags
+            0,
+            operation.operands[-1].type.space,
+            "volatile" in flags,
+            "atomic" in flags,
+            is_float=type_.is_float,
         )
         if not self.function.scrutiny:
             return access
@@ -262,11 +283,23 @@ class _Translator:
             if value.type.kind is ir.Kind.POINTER
         ]
         args = [(value.type, self._scalars(value)) for value in values]
+        if name in MARKS or name in (ir.RESULT, ir.VARIABLE):
+            self._observe(name, args)
+            return []
         result = require_supported(operation.type)
         if name in (ir.INDEX, "llvm.ubsantrap"):
             array = ir.array_of(self.kernel.function.module, self.attachments)
             return self.calls.check_index(*array, [nodes[0] for _, nodes in args])
         return self.calls.expand(name, result, args, min(aligns, default=1))
+
+    def _observe(self, mark: str, args: list[Argument]) -> None:
+        if mark in MARKS:
+            tap_mark(self.b, mark, args)
+        elif mark == ir.RESULT:
+            operation = ir.operation_of(self.kernel.function.module, self.attachments)
+            tap_result(self.b, self.keeping, operation, args)
+        elif (address := args[0][1][0]).op == "address":
+            self.keeping.declare(address.imm, self.attachments[ir.DESCRIPTION], self.b.line)
 
     def _unreachable(self, operation: ir.Operation) -> None:
         if not self.b.block.trap:
@@ -302,6 +335,17 @@ class _Translator:
             b.branch(b.apply("eq", value, constant), target, rest)
             b.block = rest
         b.block.successors = [default]
+
+
+def _variables_by_location(kernel: KernelIR) -> dict[str | None, list[str]]:
+    """The names of their addresses. Arguments are left out, since they are never unset."""
+    found: dict[str | None, list[str]] = defaultdict(list)
+    for position in kernel.function.uses.get(ir.VARIABLE, ()):
+        _, operation, attachments = kernel.body[position]
+        record = ir.DebugRecord(kernel.function.module, attachments[ir.DESCRIPTION])
+        if "arg" not in record and isinstance(address := operation.operands[1], ir.Local):
+            found[attachments["dbg"]].append(address.name)
+    return found
 
 
 def _name(label: ir.Value) -> str:

@@ -368,6 +368,9 @@ def _instructions() -> Iterator[Instruction]:
         # Tells the watch something. Its operands are a `Note`, a bit for each argument that is a
         # vector, the result if there is one, and the arguments, which have 64 bits.
         Instruction("note", "iix" + "x" * NOTE_ARGUMENTS),
+        # Tells a listener something. Its operands are a test, an address, a value, the number of
+        # a point, a `Tap`, the value's size, and a bit for each register that is a vector.
+        Instruction("tap", "xxxiiii"),
         Instruction("jump", "t"),
         # The jump back at the end of a loop. It charges the job's budget for the turn: a fixed
         # cost, and a cost for each chunk.

@@ -19,6 +19,15 @@ def tagged_start(region: int) -> int:
     return TAGGED + (region << 32) + (1 << 31)
 
 
+FIRST_KEPT = 1 << 23
+"""A variable that lives in registers has the address of a region from this number on. Only the
+copies that are kept for reports ever hold such an address."""
+UNSET = 0xFFB5A5A5
+"""Each word of a slot holds this from a variable's declaration until its first value."""
+SNAPSHOT_BYTES = 256
+"""How much of a variable in memory a report can show."""
+
+
 class Storage(IntEnum):
     """Where a region's bytes are."""
 
@@ -149,6 +158,27 @@ class Note(IntEnum):
     NON_UNIFORM_BROADCAST = 34
     INVERSE_BALLOT = 35
     ROTATE = 36
+
+
+class Tap(IntEnum):
+    """What a `tap` instruction says of the active lanes in which its test is not 0."""
+
+    STEP = 1  # they begin a line
+    CALL = 2  # they have entered a function, whose arguments are set
+    ARM = 3  # they take one way of a branch
+    STORE = 4  # they have stored a value, or assigned it to a variable in registers
+    NAN = 5  # a result is NaN; the test is 2 if no operand was, and otherwise 1
+
+
+class Reason(IntEnum):
+    """Why a launch has stopped for a prompt."""
+
+    POINT = 1
+    INTERRUPTED = 2
+    FAULT = 3
+    REPORT = 4  # The watch has made one, which may be a finding.
+    LEFT = 5  # It has stored an unspecified value, which is a finding only if that is used.
+    GROUP_ENDED = 6
 
 
 class FaultKind(IntEnum):

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from aiocl._core.machine import Watch
+from aiocl._core.machine import Listener, Watch
 from aiocl._core.pool import Job
 
 _Region = tuple[int, int, bool, int]  # address, size, whether it is writable, shift
@@ -38,6 +38,9 @@ class Launch(Job):
     def part_sub_groups(self) -> None:
         """Run sub-groups one at a time, if the kernel has a barrier for them. Do not pack it."""
     def attach(self, watch: Watch) -> None: ...
+    def listen(self, listener: Listener) -> None: ...
+    @property
+    def listener(self) -> Listener | None: ...
     def count_instructions(self) -> None: ...
     @property
     def batch_count(self) -> int: ...
@@ -49,4 +52,7 @@ class Launch(Job):
         """An instruction that the launch was at lately."""
     @property
     def fault(self) -> dict[str, Any] | None:
-        """The first fault, if there was one, with the fields of `Fault` in machine/state.pxd."""
+        """The first fault, if there was one, with the fields of `Fault` in machine/state.pxd.
+
+        Its `values` are a snapshot's work-item and data, or None.
+        """

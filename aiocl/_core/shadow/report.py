@@ -12,6 +12,8 @@ class Problem(enum.IntEnum):
     """A remark: the first read by an instruction of bytes of a region that nothing has written."""
     WRITE_ONLY = 3
     """A read of a write-only buffer."""
+    LEFT = 4
+    """A remark: the first store of an unspecified value to global memory by an instruction."""
     ALERTED = 5
     """The `Alert` in `argument` is true. If it is about an unspecified value, that has `origin`.
 
@@ -95,6 +97,8 @@ class Report(TypedDict):
     origin: int
     fault: dict[str, Any]
     """As `Launch.fault` gives it."""
+    values: tuple[tuple[int, int, int], bytes] | None
+    """A snapshot of the work-item's variables: its global id, and the data."""
     item: list[int]
     """The work-item's global id."""
     other_item: list[int]

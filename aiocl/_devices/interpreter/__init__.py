@@ -12,20 +12,62 @@ imports them on its own thread.
 
 The backend's `printer` writes a launch's output on another thread, before the command ends.
 
-Tools read what a launch did through `InterpretedLaunch`. The checks keep the device's bytes apart
-from the host's, in memory that they make with `new_block` and `keep_with` a storage.
+Tools read what a launch did through `InterpretedLaunch`, and see a program as an
+`InterpretedProgram`. `LaunchValues` finds a launch's variables, which `source_values` decodes. The
+checks keep the device's bytes apart from the host's, in memory that they make with `new_block` and
+`keep_with` a storage.
 """
+
+from typing import TYPE_CHECKING
 
 from aiocl._devices.interpreter.artifact import DEFAULT_GROUP, PREFERRED_MULTIPLE
 from aiocl._devices.interpreter.backend import InterpreterBackend
-from aiocl._devices.interpreter.inspection import InterpretedLaunch
+from aiocl._devices.interpreter.inspection import InterpretedLaunch, InterpretedProgram
 from aiocl._devices.interpreter.memory import keep_with, new_block
+from aiocl._model import load_on_demand
+
+if TYPE_CHECKING:
+    from aiocl._devices.interpreter.listing import Listing
+    from aiocl._devices.interpreter.source_values import (
+        RAW,
+        UNSET_TEXT,
+        Part,
+        element_of,
+        member_named,
+        number_in,
+        parts_between,
+    )
+    from aiocl._devices.interpreter.values import LaunchValues, Span, spans_of
+else:
+    __getattr__ = load_on_demand(
+        __name__,
+        {
+            "listing": ("Listing",),
+            "source_values": (
+                *("RAW", "UNSET_TEXT", "Part"),
+                *("element_of", "member_named", "number_in", "parts_between"),
+            ),
+            "values": ("LaunchValues", "Span", "spans_of"),
+        },
+    )
 
 __all__ = [
     "DEFAULT_GROUP",
     "PREFERRED_MULTIPLE",
+    "RAW",
+    "UNSET_TEXT",
     "InterpretedLaunch",
+    "InterpretedProgram",
     "InterpreterBackend",
+    "LaunchValues",
+    "Listing",
+    "Part",
+    "Span",
+    "element_of",
     "keep_with",
+    "member_named",
     "new_block",
+    "number_in",
+    "parts_between",
+    "spans_of",
 ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from aiocl import _compiler as compiler
 from aiocl._core import pool
@@ -61,6 +61,7 @@ class InterpreterBackend(Backend):
         self._choices = scheduler.choices
         self._observers = scheduler.observers
         self._report = scheduler.report
+        self._locked = scheduler.locked
         self._svm = svm
         # Running in lockstep is quicker, but would hide from whoever tries a size that it matters.
         self._parts_sub_groups = scheduler.semantics.sub_group_size is not None
@@ -101,29 +102,24 @@ class InterpreterBackend(Backend):
         target, source, headers = self._targets[device], request.source, request.headers
         options = compiler.parse_options(request.options, request.stage, [])
         inputs = [unit.built for unit in request.inputs if isinstance(unit, InterpreterArtifact)]
-        scrutiny = self._observers.scrutiny
+        scrutiny, tapping = self._observers.scrutiny, self._observers.tapping
+        rest: dict[str, Any] = {"scrutiny": scrutiny, "tapping": tapping, "cancel": cancel}
         if request.stage is Stage.LINK:
-            built = compiler.link(inputs, options, target, scrutiny=scrutiny, cancel=cancel)
+            built = compiler.link(inputs, options, target, **rest)
         elif request.stage is Stage.COMPILE:
             assert source is not None
-            built = compiler.compile_source(
-                source, options, target, headers=headers, scrutiny=scrutiny, cancel=cancel
-            )
+            built = compiler.compile_source(source, options, target, headers=headers, **rest)
         else:
-            built = compiler.build(
-                source or inputs[0],
-                options,
-                target,
-                headers=headers,
-                scrutiny=scrutiny,
-                cancel=cancel,
-            )
+            built = compiler.build(source or inputs[0], options, target, headers=headers, **rest)
         if built.executable is None:
             return InterpreterArtifact(built)
         # Loading the interpreter takes a while, which the event loop's thread cannot spare.
         from aiocl._devices.interpreter.executable import InterpreterExecutable
 
-        return InterpreterExecutable(built, device, self._parts_sub_groups)
+        executable = InterpreterExecutable(built, device, self._parts_sub_groups)
+        if tapping.taps:
+            self._locked(self._observers.program_built, executable)
+        return executable
 
     def load(self, binary: bytes, device: Device) -> InterpreterArtifact:
         return InterpreterArtifact(compiler.load_binary(binary))
@@ -136,10 +132,7 @@ class InterpreterBackend(Backend):
                 self._observers.launch_starting(command, probes := Probes())
             seed = self._choices.group_seed(command)
             executable = cast("InterpreterExecutable", operation.artifact)
-            job = executable.launch(command, seed, probes.watch)
-            if probes.counts_instructions:
-                job.count_instructions()
-            return job
+            return executable.launch(command, seed, probes)
         if type(operation) is Transfer:
             return self._transfer(command, operation)
         if type(operation) is Fill:

@@ -5,7 +5,6 @@ from typing import Any
 
 from aiocl._compiler import Built, Variant, disassemble
 from aiocl._core.launch import Launch as LaunchJob
-from aiocl._core.machine import Watch
 from aiocl._devices.interpreter.artifact import PREFERRED_MULTIPLE, InterpreterArtifact
 from aiocl._devices.interpreter.batches import default_group
 from aiocl._devices.interpreter.faults import kernel_fault
@@ -13,6 +12,7 @@ from aiocl._devices.interpreter.image_arguments import add_images
 from aiocl._devices.interpreter.launch import Details, LoadedProgram
 from aiocl._devices.interpreter.listing import Listing
 from aiocl._devices.interpreter.memory import pointer_to, regions_of
+from aiocl._devices.interpreter.values import LaunchValues
 from aiocl._devices.svm_space import SVMSpace
 from aiocl._model import (
     Device,
@@ -23,7 +23,7 @@ from aiocl._model import (
     WorkGroupInfo,
     format_site,
 )
-from aiocl._scheduler import Command
+from aiocl._scheduler import Command, Probes
 
 
 class InterpreterExecutable(InterpreterArtifact):
@@ -33,7 +33,12 @@ class InterpreterExecutable(InterpreterArtifact):
         self.code = built.executable.code
         self.kernels = built.executable.kernels
         self.global_bytes = self.code.global_bytes
-        self.program = LoadedProgram(self.code, device.sub_group_size or 1, parts_sub_groups)
+        rest = device.sub_group_size or 1, parts_sub_groups
+        tapped = built.executable.tapped
+        self.tapped = tapped and LoadedProgram(tapped, *rest)
+        # The two forms cannot share variables that kernels write to, so then one must serve all.
+        has_one_form = self.tapped and self.tapped.code.global_bytes
+        self.program = (has_one_form and self.tapped) or LoadedProgram(self.code, *rest)
         self._sub_group_size = device.sub_group_size
         self._with_images = {
             name
@@ -62,15 +67,18 @@ class InterpreterExecutable(InterpreterArtifact):
     def uses_sub_groups(self, kernel: str) -> bool:
         return self.code.kernels[kernel].variants[Variant.GENERAL].uses_sub_groups
 
-    def launch(self, command: Command, group_seed: int, watch: Watch | None) -> LaunchJob:
+    def launch(self, command: Command, group_seed: int, probes: Probes) -> LaunchJob:
         operation: Launch = command.operation
         _, _, offset, global_size, local_size, arguments, reachable, _ = operation
         values: list[Any] = [
             pointer_to(one) if isinstance(one, Place) else one for one in arguments
         ]
         if command.name in self._with_images:
-            add_images(values, arguments, watch is not None)
-        return self.program.launch(
+            add_images(values, arguments, probes.watch is not None)
+        program = self.program if probes.listener is None else self.tapped or self.program
+        if program is self.tapped:  # Its own choice could differ, and change the results.
+            local_size = local_size or self.default_group(command.name, global_size)
+        job = program.launch(
             command.name,
             offset,
             global_size,
@@ -78,8 +86,12 @@ class InterpreterExecutable(InterpreterArtifact):
             values,
             regions_of(reachable) if reachable else (),
             group_seed,
-            watch,
+            probes.watch,
+            probes.listener,
         )
+        if probes.counts_instructions:
+            job.count_instructions()
+        return job
 
     def position(self, command: Command) -> str:
         return format_site(self.program.position(_job_of(command)))
@@ -88,13 +100,16 @@ class InterpreterExecutable(InterpreterArtifact):
         details: Details = _job_of(command).details
         return Listing(details.code, self.built.source_line)
 
+    def launch_values(self, command: Command) -> LaunchValues:
+        details: Details = _job_of(command).details
+        return LaunchValues(details.code, command.operation, details.variables)
+
     def fault(self, command: Command, svm: SVMSpace) -> KernelFault | None:
         fields = _job_of(command).fault
-        return (
-            None
-            if fields is None
-            else kernel_fault(command, fields, self.listing(command), svm.find)
-        )
+        if fields is None:
+            return None
+        listing, values = self.listing(command), self.launch_values(command)
+        return kernel_fault(command, fields, listing, values, svm.find)
 
 
 def _job_of(command: Command) -> LaunchJob:

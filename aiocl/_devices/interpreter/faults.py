@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from aiocl._compiler import signed
 from aiocl._core.bytecode import FaultKind, ImageDetails
 from aiocl._devices.interpreter.listing import Listing
+from aiocl._devices.interpreter.values import LaunchValues
 from aiocl._model import (
     Argument,
     DeclaredParameter,
@@ -14,6 +15,7 @@ from aiocl._model import (
     ParameterKind,
     Place,
     Storage,
+    describe_frames,
     format_site,
     format_stack,
     stack_of,
@@ -47,20 +49,26 @@ def _elements(count: int) -> str:
 
 
 def kernel_fault(
-    command: Command, fields: Mapping[str, Any], listing: Listing, find_svm: FindSVM
+    command: Command,
+    fields: Mapping[str, Any],
+    listing: Listing,
+    values: LaunchValues,
+    find_svm: FindSVM,
 ) -> KernelFault:
     """`fields` are those that `Launch.fault` gives."""
     launch: Launch = command.operation
     fault = read_fault(fields, listing, launch.signature.parameters, launch.arguments)
+    frames = values.frames(fault.frame, fields["values"])
     lines = [
         f"kernel '{command.name}' {fault.description}{_about_svm(launch, fault, find_svm)}",
         *listing.quote(fault.frame),
         f"work-item {fault.global_id}, enqueued at {command.place}",
         *filter(None, [fault.detail, _way_through_libraries(command)]),
+        *describe_frames(frames, fault.global_id),
     ]
     error = KernelFault("\n  ".join(lines))
     error.kernel, (error.file, error.line) = command.name, listing.site(fault.frame)
-    error.global_id, error.address = fault.global_id, fault.address
+    error.global_id, error.address, error.frames = fault.global_id, fault.address, frames
     return error
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from aiocl._compiler import Bytecode, ProgramCode, Variant, initial_bytes
 from aiocl._core.launch import Launch, Routine
-from aiocl._core.machine import Watch
+from aiocl._core.machine import Listener, Watch
 from aiocl._devices.interpreter.batches import Triple, plan_batches
 from aiocl._devices.interpreter.memory import Pointer, Region
 from aiocl._devices.interpreter.printed import PrintBuffer
@@ -27,6 +27,7 @@ class Details(NamedTuple):
     code: Bytecode
     memory: object
     """The program's variables, which must outlive the launch."""
+    variables: Sequence[Region]
     printed: PrintBuffer | None = None
 
 
@@ -34,7 +35,7 @@ class LoadedProgram:
     def __init__(
         self, code: ProgramCode, sub_group_size: int = 1, parts_sub_groups: bool = False
     ) -> None:
-        self._code = code
+        self.code = code
         self._sub_group_size = sub_group_size
         self._parted = {
             name
@@ -47,13 +48,13 @@ class LoadedProgram:
             tuple[Routine, tuple[Triple, Triple, Triple], Details, bool],
         ] = {}
         self._memory = np.zeros(sum(v.size + v.align + _GAP for v in code.variables), np.uint8)
-        self._variables: list[Region] = []
+        self.variables: list[Region] = []
         address = self._origin = self._memory.ctypes.data
         for variable in code.variables:
             address += -address % variable.align
-            self._variables.append(Region(address, variable.size, variable.writable))
+            self.variables.append(Region(address, variable.size, variable.writable))
             address += variable.size + _GAP
-        addresses = [region.address for region in self._variables]
+        addresses = [region.address for region in self.variables]
         for variable, address in zip(code.variables, addresses, strict=True):
             memory = self._memory[address - self._origin :].data
             for offset, data in initial_bytes(variable, addresses):
@@ -69,18 +70,20 @@ class LoadedProgram:
         reachable: Sequence[Region] = (),
         group_seed: int = 0,
         watch: Watch | None = None,
+        listener: Listener | None = None,
     ) -> Launch:
         """Arguments are a value's bytes, a pointer, or a size of local memory. The sizes are valid.
 
         A `group_seed` other than 0 shuffles the work-groups.
         """
         local_bytes = sum([size for size in arguments if type(size) is int])
-        key = kernel, global_size, local_size, local_bytes, group_seed != 0 or watch is not None
+        alone = group_seed != 0 or watch is not None or listener is not None
+        key = kernel, global_size, local_size, local_bytes, alone
         routine, shape, details, prints = self._plans.get(key) or self._plan(*key)
-        others = sorted([*reachable, *self._variables]) if reachable else self._variables
+        others = sorted([*reachable, *self.variables]) if reachable else self.variables
         launch = Launch(routine, shape, self._sub_group_size, offset, arguments, others)
         if prints:
-            printed = PrintBuffer(self._code.kernels[kernel], self._string_at)
+            printed = PrintBuffer(self.code.kernels[kernel], self._string_at)
             launch.print_into(printed.region)
             details = details._replace(printed=printed)
         launch.details = details
@@ -90,6 +93,8 @@ class LoadedProgram:
             launch.part_sub_groups()
         if watch is not None:
             launch.attach(watch)
+        if listener is not None:
+            launch.listen(listener)
         return launch
 
     def _plan(
@@ -100,15 +105,15 @@ class LoadedProgram:
         local_bytes: int,
         alone: bool,
     ) -> tuple[Routine, tuple[Triple, Triple, Triple], Details, bool]:
-        kernel, unpacked = self._code.kernels[name], alone or name in self._parted
+        kernel, unpacked = self.code.kernels[name], alone or name in self._parted
         variant, lanes, shape = plan_batches(kernel, global_size, local_size, local_bytes, unpacked)
         code = kernel.variants[variant]
         if (name, variant, lanes) not in self._routines:
-            self._routines[name, variant, lanes] = Routine(code, lanes, self._variables)
+            self._routines[name, variant, lanes] = Routine(code, lanes, self.variables)
         if len(self._plans) >= _MOST_PLANS:
             self._plans.clear()
         routine = self._routines[name, variant, lanes]
-        plan = routine, shape, Details(code, self._memory), bool(kernel.prints)
+        plan = routine, shape, Details(code, self._memory, self.variables), bool(kernel.prints)
         self._plans[name, global_size, local_size, local_bytes, alone] = plan
         return plan
 
@@ -128,7 +133,7 @@ class LoadedProgram:
         return dict(totals)
 
     def _string_at(self, address: int) -> bytes:
-        for start, size, *_ in self._variables:
+        for start, size, *_ in self.variables:
             if start <= address < start + size:
                 data = self._memory[address - self._origin : start + size - self._origin]
                 return data.tobytes().partition(b"\0")[0]

@@ -71,8 +71,9 @@ def _preferred_multiple(device: Device) -> int:
 
 def _driver_version(device: Device) -> str:
     """Programs cache binaries by this, so it changes with whatever changes a build's outcome."""
-    settings = target_of(device, HOST_PROCESS.defaults.semantics), HOST_PROCESS.defaults.scrutiny
-    if settings == (target_of(Device()), None):
+    defaults = HOST_PROCESS.defaults
+    settings = target_of(device, defaults.semantics), defaults.scrutiny, defaults.names_variables
+    if settings == (target_of(Device()), None, False):
         return release()
     return f"{release()}+compiler.{zlib.crc32(repr(settings).encode()):08x}"
 

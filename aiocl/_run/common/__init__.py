@@ -2,6 +2,7 @@
 
 from aiocl._run.common.checking import GARBAGE_TARGET, HELD, CheckProgram
 from aiocl._run.common.collecting import CollectingTool
+from aiocl._run.common.debugging import DEBUGGING, CoverKernels, DebugKernels, save_coverage
 from aiocl._run.common.semantics import UseSemantics
 from aiocl._run.common.sending import (
     FINDING,
@@ -18,6 +19,7 @@ from aiocl._run.common.sending import (
 )
 
 __all__ = [
+    "DEBUGGING",
     "FINDING",
     "FINDINGS",
     "GARBAGE_TARGET",
@@ -30,8 +32,11 @@ __all__ = [
     "SUSPICION",
     "CheckProgram",
     "CollectingTool",
+    "CoverKernels",
+    "DebugKernels",
     "UseSemantics",
     "merged_findings",
     "remarks_in",
+    "save_coverage",
     "standing",
 ]

@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from aiocl._model import Allocation, CommandError, Scrutiny
+from aiocl._model import NO_TAPPING, Allocation, Artifact, CommandError, Scrutiny
 from aiocl._scheduler.graph.call import Call
 from aiocl._scheduler.graph.command import Command
 from aiocl._scheduler.graph.wait import Wait
 
 if TYPE_CHECKING:
-    from aiocl._core.machine import Watch
+    from aiocl._core.machine import Listener, Watch
     from aiocl._model import Argument, Finding, Launch, Place, Storage
 
 
@@ -23,6 +23,8 @@ class Probes:
 
     watch: Watch | None = None
     """Native code that is to see each memory access."""
+    listener: Listener | None = None
+    """Native code that is to hear the taps. The kernel then runs in its form for debugging."""
     counts_instructions: bool = False
 
 
@@ -47,6 +49,9 @@ class Observer:
 
     scrutiny = Scrutiny.PLAIN
     """Raise this to have kernels built for checking. The highest among the observers counts."""
+
+    tapping = NO_TAPPING
+    """Set this to have programs built for debugging as well. The observers' wishes add up."""
 
     # Commands of every kind
 
@@ -83,6 +88,9 @@ class Observer:
 
     def build_refused(self) -> None:
         """A compile, link or build that was given a callback could not begin."""
+
+    def program_built(self, artifact: Artifact) -> None:
+        """The interpreter has made an executable. This comes only if an observer has `tapping`."""
 
     # The program's own code
 
@@ -160,6 +168,7 @@ class Observers(Observer):
         self.members.append(observer)
         self.sees_every_step |= observer.sees_every_step
         self.scrutiny = max(self.scrutiny, observer.scrutiny)
+        self.tapping |= observer.tapping
         for name in _HOOKS:
             if hooks := self._hooks(name):
                 setattr(self, name, self._call_each(hooks, _HOOKS[name]))

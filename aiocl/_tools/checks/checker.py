@@ -84,7 +84,6 @@ class Checker(Finder):
         return [command.serial for command in list(self._commands.running)]
 
     def early_findings(self) -> list[Finding]:
-        """Those of the running launches, which join `findings` only as each launch ends."""
         found = self._commands.findings_of_running()
         return [one for one in found if not self.drops(one)]
 

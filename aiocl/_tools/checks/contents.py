@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from aiocl._core.shadow import ByteSet, pages_written_by_host, poison
-from aiocl._model import Allocation, FindingKind, Site
+from aiocl._model import Allocation, FindingKind, KernelFrame, Site
 from aiocl._scheduler import Command
 from aiocl._tools.checks.ranges import Ranges, between, bounds
 
@@ -40,6 +40,7 @@ class Store:
     site: Site
     quote: list[str]
     item: tuple[int, ...]
+    frames: Callable[[], tuple[KernelFrame, ...]]
 
 
 Unspecified = list[tuple[Ranges, Store | None]]

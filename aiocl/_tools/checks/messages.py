@@ -1,8 +1,19 @@
 """The findings about commands, in words."""
 
-from collections.abc import Iterable
+import dataclasses
+from collections.abc import Iterable, Sequence
 
-from aiocl._model import CommandType, Finding, FindingKind, Site, finding_at, format_site, printable
+from aiocl._model import (
+    CommandType,
+    Finding,
+    FindingKind,
+    KernelFrame,
+    Site,
+    describe_frames,
+    finding_at,
+    format_site,
+    printable,
+)
 from aiocl._scheduler import Call, Command, Wait
 from aiocl._tools.checks import ranges
 from aiocl._tools.checks.memories import Memory, Use
@@ -25,6 +36,12 @@ def about(
         record_ids=(command.serial for command in commands),
         scopes=filter(None, (command.scope.name for command in commands)),
     )
+
+
+def with_values(finding: Finding, frames: tuple[KernelFrame, ...], item: Sequence[int]) -> Finding:
+    """`item` is the work-item that the message is about."""
+    message = "\n  ".join([finding.message, *describe_frames(frames, item)])
+    return dataclasses.replace(finding, message=message, frames=frames)
 
 
 def indented(lines: Iterable[str]) -> list[str]:

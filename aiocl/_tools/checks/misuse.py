@@ -1,5 +1,7 @@
 """Puts into words the problems that one instruction of one work-item makes by itself."""
 
+import dataclasses
+
 from aiocl._core.bytecode import ACCESS_TYPES, Alert, FaultKind
 from aiocl._core.shadow import Problem, Report
 from aiocl._devices.interpreter import InterpretedLaunch
@@ -24,7 +26,8 @@ _OPERATIONS = {"add": "an addition", "sub": "a subtraction", "mul": "a multiplic
 
 
 def describe_fault(command: Command, kind: FaultKind, fault: KernelFault) -> Finding:
-    return about(FAULT_KINDS[kind], [str(fault)], [(fault.file, fault.line)], [command])
+    finding = about(FAULT_KINDS[kind], [str(fault)], [(fault.file, fault.line)], [command])
+    return dataclasses.replace(finding, frames=fault.frames)
 
 
 def describe_misuse(ran: InterpretedLaunch, report: Report, where: str) -> Finding:

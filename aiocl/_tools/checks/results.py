@@ -169,7 +169,9 @@ def _result(store: Store, memory: Memory, found: ranges.Ranges, reader: Command 
     ]
     ending = messages.by_item(store.item, command)
     ending += f"; {reader} gives it to the host" if reader else ""
-    return describe_use(store.origin, use, ending, [store.site], [command, *filter(None, [reader])])
+    users = [command, *filter(None, [reader])]
+    finding = describe_use(store.origin, use, ending, [store.site], users)
+    return messages.with_values(finding, store.frames(), store.item)
 
 
 def _partial(

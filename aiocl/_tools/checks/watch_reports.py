@@ -20,7 +20,7 @@ from aiocl._tools.checks.contents import Origin, Store, Unspecified
 from aiocl._tools.checks.group_calls import CALL_PROBLEMS, describe_call
 from aiocl._tools.checks.launches import WatchedLaunch
 from aiocl._tools.checks.memories import Memory, Use
-from aiocl._tools.checks.messages import about, by_item
+from aiocl._tools.checks.messages import about, by_item, with_values
 from aiocl._tools.checks.misuse import describe_misuse
 from aiocl._tools.checks.places import describe_place, is_local
 from aiocl._tools.checks.races import PAIR_PROBLEMS, describe_pair
@@ -64,6 +64,7 @@ class WatchReports:
             fault, site = report["fault"], self._ran.location(report["instruction"])
             if report["problem"] == Problem.FAULTED and (fault["kind"], site) not in seen:
                 seen.add((fault["kind"], site))
+                fault = fault | {"values": report["values"]}
                 yield FaultKind(fault["kind"]), self._ran.describe_fault(fault, find_svm)
 
     def unspecified_uses(self) -> Iterator[tuple[Finding, Origin]]:
@@ -77,16 +78,17 @@ class WatchReports:
                 use = [f"kernel '{ran.command.name}' {deed} an unspecified value"]
                 use += ran.quote(at)
                 ending, site = by_item(report["item"], ran.command), ran.location(at)
-                yield origins.describe_use(origin, use, ending, [site], [ran.command]), origin
+                finding = origins.describe_use(origin, use, ending, [site], [ran.command])
+                yield self._with_values(finding, report), origin
 
     def other_findings(self) -> Iterator[Finding]:
         seen = set()
         for report in self._reports:
-            apart = report["problem"] in (Problem.UNWRITTEN, Problem.FAULTED)
+            apart = report["problem"] in (Problem.UNWRITTEN, Problem.LEFT, Problem.FAULTED)
             finding = None if apart or _is_use(report) else self._describe(report)
             if finding and (key := key_of(finding)) not in seen:
                 seen.add(key)
-                yield finding
+                yield self._with_values(finding, report)
         if self._launch.watch.incomplete:
             command = self._ran.command
             line = (
@@ -100,6 +102,12 @@ class WatchReports:
             return describe_call(self._ran, report)
         describe = describe_pair if report["problem"] in PAIR_PROBLEMS else describe_misuse
         return describe(self._ran, report, describe_place(report, self._ran, self._memory(report)))
+
+    def _with_values(self, finding: Finding, report: Report) -> Finding:
+        frames = self._ran.frames(report["instruction"], report["values"])
+        # A finding about two work-items must say whose values it shows.
+        is_pair = report["problem"] in (*PAIR_PROBLEMS, Problem.ARGUMENTS_DIFFER)
+        return with_values(finding, frames(), () if is_pair else report["item"])
 
     def _memory(self, report: Report) -> Memory | None:
         return self._launch.memories[report["span"]] if report["span"] >= 0 else None
@@ -124,11 +132,14 @@ class WatchReports:
     def _stores(self, left: list[Left]) -> Unspecified:
         ran = self._ran
         found: Unspecified = []
+        remarks = (report for report in self._reports if report["problem"] == Problem.LEFT)
+        values = {remark["instruction"]: remark["values"] for remark in remarks}
         for code, where, at, item in sorted(left):
             if not code & FIRM:
                 found.append((where, None))
             elif origin := self._origin(code):
-                store = Store(origin, ran.command, ran.location(at), ran.quote(at), item)
+                frames = ran.frames(at, values.get(at))
+                store = Store(origin, ran.command, ran.location(at), ran.quote(at), item, frames)
                 found.append((where, store))
         return found
 

@@ -85,7 +85,7 @@ class Profiler(Observer):
         counts = self.launches[command.serial] = launch.line_counts()
         if len(self.launches) > REMEMBERED_LAUNCHES:
             self.launches.popitem(last=False)
-        key = command.name, launch.program_digest()
+        key = command.name, launch.program.digest
         kernel = self.kernels.setdefault(key, KernelCounts(*key))
         kernel.launches += 1
         kernel.lines.update(counts)

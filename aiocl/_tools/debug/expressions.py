@@ -1,0 +1,302 @@
+"""Evaluates an expression of C for many work-items at once, without changing anything."""
+
+from __future__ import annotations
+
+import copy
+import operator
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from pycparser import c_ast, c_generator, c_parser
+
+from aiocl._compiler import Frame, SourceType, TypeKind
+from aiocl._devices.interpreter import UNSET_TEXT, Part
+from aiocl._model import KernelVariable
+from aiocl._tools.debug.elements import NO_NAMES, NotFound, inside
+from aiocl._tools.debug.group import NO_MEMORY, Array, Group
+from aiocl._tools.debug.searches import some_of
+
+Expression = Any
+"""A node of pycparser's tree."""
+_SCALARS = {
+    **{"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"},
+    **{"long": "i8", "ulong": "u8", "size_t": "u8", "half": "f2", "float": "f4", "double": "f8"},
+}
+_TYPEDEFS = "typedef int uchar, ushort, uint, ulong, size_t, half;"
+_CODES: dict[int, str] = {TypeKind.SIGNED: "i", TypeKind.FLOAT: "f"}
+_KINDS = {"i": TypeKind.SIGNED, "u": TypeKind.UNSIGNED, "f": TypeKind.FLOAT}
+_COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
+_ON_INTEGERS = {"&": "and_", "|": "or_", "^": "xor", "<<": "lshift", ">>": "rshift"}
+_ON_NUMBERS = {"+": "add", "-": "sub", "*": "mul", "/": "truediv"}
+_FUNCTIONS: dict[str, np.ufunc] = {
+    **{"isnan": np.isnan, "isinf": np.isinf, "isfinite": np.isfinite, "sqrt": np.sqrt},
+    **{"abs": np.abs, "fabs": np.abs, "min": np.minimum, "max": np.maximum},
+}
+_QUERIES = ("global_id", "local_id", "group_id", "global_size", "local_size", "num_groups")
+_LONGEST, _MOST_BYTES_SHOWN = 1000, 1 << 16
+
+
+def parse(text: str) -> Expression:
+    if not text or len(text) > _LONGEST or re.search(r"[;{}#]", text):
+        raise NotFound("give one expression, such as in[i] * 2")
+    try:
+        unit = c_parser.CParser().parse(f"{_TYPEDEFS} int value = ({text});")
+    except (c_parser.ParseError, RecursionError):
+        raise NotFound(f"cannot read the expression {text}") from None
+    return unit.ext[-1].init
+
+
+def _spelled(node: Expression) -> str:
+    return str(c_generator.CGenerator().visit(node))
+
+
+class Operand(NamedTuple):
+    """For each work-item: a value, or else the address of one."""
+
+    type: int
+    numbers: Array
+    is_place: bool = False
+    variable: int = -1
+
+
+class Evaluator:
+    """Evaluates in one frame. A work-item for which that fails gets a word in `problems`."""
+
+    def __init__(self, group: Group, lanes: Array, frame: Frame) -> None:
+        self._group, self._lanes, self._frame = group, lanes, frame
+        self.values = copy.copy(group.inspection.values)
+        self.values.types = self._types = list(self.values.types)
+        self._counts = np.ones(len(lanes), bool)  # false on the side of `&&` that C would skip
+        self.problems = np.full(len(lanes), "", object)
+
+    def holds(self, node: Expression) -> Array:
+        return np.asarray((self.numbers(node) != 0) & (self.problems == ""))
+
+    def shown(self, node: Expression, most: int) -> list[KernelVariable]:
+        return self._shown(self.evaluate(node), _spelled(node), most)
+
+    def elements(self, whole: Expression, indices: Array, most: int) -> list[str]:
+        """The text of one element for each lane."""
+        return [one.text for one in self._shown(self._indexed(whole, indices), "", most)]
+
+    def _shown(self, operand: Operand, name: str, most: int) -> list[KernelVariable]:
+        size = self._types[operand.type].size
+        if operand.is_place:
+            rows = self._group.read(self._lanes, operand.numbers, min(size, _MOST_BYTES_SHOWN))
+            self._fail((rows == NO_MEMORY).any(1), "<no such memory>")
+        else:
+            rows = np.ascontiguousarray(operand.numbers).view(np.uint8).reshape(-1, size)
+        shown = []
+        for problem, row in zip(self.problems, rows.tolist(), strict=True):
+            if problem:
+                shown.append(KernelVariable(name, self._types[operand.type].name, problem))
+            elif operand.variable >= 0:
+                shown.append(self.values.variable(operand.variable, row, most))
+            else:
+                shown.append(self.values.value_of(Part(name, operand.type, 0, size), row, most))
+        return shown
+
+    def numbers(self, node: Expression) -> Array:
+        return self._loaded(self.evaluate(node), node).numbers
+
+    def evaluate(self, node: Expression) -> Operand:
+        handlers: dict[type, Callable[[Expression], Operand]] = {
+            c_ast.ID: self._name,
+            c_ast.Constant: self._constant,
+            c_ast.ArrayRef: self._element,
+            c_ast.StructRef: self._member,
+            c_ast.UnaryOp: self._unary,
+            c_ast.BinaryOp: self._binary,
+            c_ast.TernaryOp: self._choice,
+            c_ast.Cast: self._cast,
+            c_ast.FuncCall: self._call,
+        }
+        if isinstance(node, c_ast.Assignment):
+            raise NotFound("the prompt changes nothing; to compare, use ==")
+        with np.errstate(all="ignore"):
+            return handlers.get(type(node), _refuse)(node)
+
+    # Values and types
+
+    def _fail(self, where: Any, problem: str) -> None:
+        self.problems[where & self._counts & (self.problems == "")] = problem
+
+    def _add_type(self, type_: SourceType) -> int:
+        self._types.append(type_)
+        return len(self._types) - 1
+
+    def _number(self, numbers: Any, code: Any = None) -> Operand:
+        array = np.broadcast_to(np.asarray(numbers), self._lanes.shape)
+        array = array.astype(code or ("i4" if array.dtype == bool else array.dtype))
+        name = next(name for name, known in _SCALARS.items() if array.dtype == known)
+        return Operand(
+            self._add_type(SourceType(name, _KINDS[array.dtype.kind], array.itemsize)), array
+        )
+
+    def _pointer(self, element: int, addresses: Array) -> Operand:
+        name = f"{self._types[element].name} *"
+        return Operand(self._add_type(SourceType(name, TypeKind.POINTER, 8, element)), addresses)
+
+    def _loaded(self, operand: Operand, node: Expression) -> Operand:
+        type_ = self._types[operand.type]
+        if type_.kind == TypeKind.ARRAY:
+            return self._pointer(type_.element, operand.numbers)
+        if type_.kind > TypeKind.POINTER or type_.size not in (1, 2, 4, 8):
+            raise NotFound(f"{_spelled(node)} is a {type_.name}, and a number is needed there")
+        if not operand.is_place:
+            return operand
+        rows = self._group.read(self._lanes, operand.numbers, type_.size)
+        self._fail((rows == NO_MEMORY).any(1), "<no such memory>")
+        self._fail((rows < 0).any(1), UNSET_TEXT)
+        code = f"{_CODES.get(type_.kind, 'u')}{type_.size}"
+        return Operand(operand.type, rows.astype(np.uint8).view(code)[:, 0])
+
+    def _moved(self, element: int, addresses: Array, count: Array) -> Array:
+        if count.dtype.kind == "f":
+            raise NotFound("an index must be an integer")
+        steps = count.astype(np.int64) * self._types[element].size
+        return np.add(addresses, steps.astype(np.uint64))
+
+    def _only_where(self, test: Array, node: Expression) -> Array:
+        before, self._counts = self._counts, self._counts & test
+        numbers = self.numbers(node)
+        self._counts = before
+        return numbers
+
+    # Each kind of expression
+
+    def _name(self, node: Expression) -> Operand:
+        visible = self.values.visible(self._frame, with_constants=True)
+        if (number := visible.get(node.name)) is not None:
+            part = self.values.variables[number].part
+            return Operand(part.type, np.full(len(self._lanes), part.address, "u8"), True, number)
+        constants = {"true": 1, "false": 0, "NULL": 0, "INFINITY": np.inf, "NAN": np.nan}
+        constants |= {label: value for type_ in self._types for value, label in type_.labels}
+        if node.name in constants:
+            return self._number(constants[node.name])
+        if not self.values.variables and self.values.arguments:
+            raise NotFound(NO_NAMES)
+        raise NotFound(f"there is no variable '{node.name}' here; there are {some_of(visible)}")
+
+    def _constant(self, node: Expression) -> Operand:
+        text = node.value.lower()
+        if "int" in node.type and (found := re.fullmatch(r"(0x[\da-f]+|\d+)([ul]*)", text)):
+            value = int(found[1], 16 if "x" in text else 8 if text[0] == "0" else 10) % (1 << 64)
+            is_long = "l" in found[2] or value >> (32 if "u" in found[2] else 31)
+            kind = "u" if "u" in found[2] or value >> 63 else "i"
+            return self._number(value, f"{kind}{8 if is_long else 4}")
+        if node.type in ("float", "double"):
+            real = (float.fromhex if "x" in text else float)(text.removesuffix("f"))
+            return self._number(real, _SCALARS[node.type])
+        return (
+            self._number(ord(node.value[1]), "i4") if re.fullmatch("'.'", text) else _refuse(node)
+        )
+
+    def _element(self, node: Expression) -> Operand:
+        return self._indexed(node.name, self.numbers(node.subscript))
+
+    def _indexed(self, node: Expression, index: Array) -> Operand:
+        whole = self.evaluate(node)
+        type_ = self._types[whole.type]
+        if type_.element < 0:
+            raise NotFound(f"{_spelled(node)} is a {type_.name}, which has no elements")
+        if type_.kind == TypeKind.POINTER:
+            whole = self._loaded(whole, node)
+        elif type_.length:
+            self._fail((index < 0) | (index >= type_.length), "<no such element>")
+        places = self._moved(type_.element, whole.numbers, index)
+        if type_.kind == TypeKind.POINTER:  # Past the end of one buffer there may be another.
+            self._fail(self._group.leaves_its_memory(whole.numbers, places), "<no such memory>")
+        return Operand(type_.element, places, True)
+
+    def _target(self, node: Expression) -> Operand:
+        return self._indexed(node, np.zeros(len(self._lanes), int))
+
+    def _member(self, node: Expression) -> Operand:
+        whole = self._target(node.name) if node.type == "->" else self.evaluate(node.name)
+        part = inside(self.values, Part(_spelled(node.name), whole.type, 0, 0), node.field.name)
+        return Operand(part.type, whole.numbers + np.uint64(part.address), True)
+
+    def _unary(self, node: Expression) -> Operand:
+        if node.op == "*":
+            return self._target(node.expr)
+        if node.op == "&":
+            whole = self.evaluate(node.expr)
+            return self._pointer(whole.type, whole.numbers) if whole.is_place else _refuse(node)
+        if node.op not in ("!", "-", "+", "~"):
+            return _refuse(node)
+        [numbers] = _converted(self.numbers(node.expr))
+        if node.op == "~":
+            return _refuse(node) if numbers.dtype.kind == "f" else self._number(~numbers)
+        return self._number(
+            numbers == 0 if node.op == "!" else -numbers if node.op == "-" else numbers
+        )
+
+    def _binary(self, node: Expression) -> Operand:
+        op, left = node.op, self._loaded(self.evaluate(node.left), node.left)
+        if op in ("&&", "||"):
+            first = left.numbers != 0
+            second = self._only_where(first if op == "&&" else ~first, node.right) != 0
+            return self._number(first & second if op == "&&" else first | second)
+        right = self._loaded(self.evaluate(node.right), node.right)
+        if op == "+" and self._types[right.type].kind == TypeKind.POINTER:
+            left, right = right, left
+        if (type_ := self._types[left.type]).kind == TypeKind.POINTER and op in "+-":
+            if self._types[right.type].kind == TypeKind.POINTER:
+                distance = (left.numbers - right.numbers).astype(np.int64)
+                return self._number(distance // (self._types[type_.element].size or 1))
+            count = right.numbers if op == "+" else -_converted(right.numbers, np.array(0))[0]
+            return Operand(left.type, self._moved(type_.element, left.numbers, count))
+        a, b = _converted(left.numbers, right.numbers)
+        if op in ("/", "%") and a.dtype.kind != "f":
+            self._fail(b == 0, "<division by zero>")
+            rest = np.fmod(a, b)  # C rounds towards zero.
+            return self._number(rest if op == "%" else (a - rest) // b)
+        names = _COMPARISONS | _ON_NUMBERS | ({} if a.dtype.kind == "f" else _ON_INTEGERS)
+        return self._number(getattr(operator, names[op])(a, b)) if op in names else _refuse(node)
+
+    def _choice(self, node: Expression) -> Operand:
+        test = self.numbers(node.cond) != 0
+        sides = self._only_where(test, node.iftrue), self._only_where(~test, node.iffalse)
+        return self._number(np.where(test, *_converted(*sides)))
+
+    def _cast(self, node: Expression) -> Operand:
+        name = re.sub(r"^unsigned$", "uint", _spelled(node.to_type)).replace("unsigned ", "u")
+        if name not in _SCALARS:
+            raise NotFound(f"the prompt can cast only to {some_of(_SCALARS)}")
+        return self._number(self.numbers(node.expr), _SCALARS[name])
+
+    def _call(self, node: Expression) -> Operand:
+        name, given = _spelled(node.name), node.args.exprs if node.args else []
+        if name in _FUNCTIONS and len(given) == _FUNCTIONS[name].nin:
+            return self._number(_FUNCTIONS[name](*_converted(*map(self.numbers, given))))
+        if (query := name.removeprefix("get_")) not in _QUERIES or len(given) != 1:
+            known = some_of([*(f"get_{query}" for query in _QUERIES), *_FUNCTIONS])
+            raise NotFound(f"cannot work out {_spelled(node)}; the prompt has {known}")
+        axes: Any = self._group.local_ids(self._lanes)
+        if query == "global_id":
+            axes = [
+                at.astype("u8") + np.uint64(start)
+                for at, start in zip(axes, self._group.geometry("origin"), strict=True)
+            ]
+        elif query != "local_id":
+            axes = self._group.geometry(query)
+        axis = self.numbers(given[0])
+        self._fail((axis < 0) | (axis > 2), "<no such dimension>")
+        return self._number(np.choose(axis.astype(int), axes, mode="clip"), "u8")
+
+
+def _refuse(node: Expression) -> Operand:
+    raise NotFound(f"the prompt cannot work out {_spelled(node)}")
+
+
+def _converted(*operands: Array) -> list[Array]:
+    """C's usual arithmetic conversions, which differ from NumPy's."""
+    types = [
+        one.dtype if one.dtype.kind == "f" or one.itemsize >= 4 else np.dtype("i4")
+        for one in operands
+    ]
+    common = max(types, key=lambda type_: (type_.kind == "f", type_.itemsize, type_.kind == "u"))
+    return [operand.astype(common) for operand in operands]

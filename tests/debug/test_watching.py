@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+from debug_support import debugged, launch
+
+import aiocl
+
+KERNELS = """kernel void k(global int *out) {
+    int i = get_global_id(0);
+    out[i] = 10 * i;
+}
+kernel void reverse(global int *data) {
+    data[3 - get_global_id(0)] += 1;
+}"""
+
+
+def story(writes):
+    return [(write.value, write.by.split()[0].strip("`")) for write in writes]
+
+
+@pytest.mark.parametrize("check", [False, True])
+def test_kernels_transfers_and_the_host_all_count(check):
+    with aiocl.open_context(watch="k:out[2]", check=check) as ctx:
+        queue, x = ctx.create_queue(), ctx.create_buffer(np.arange(4, dtype=np.int32))
+        other = ctx.create_buffer(np.full(4, 6, np.int32))
+        queue.enqueue_fill(x, 7)
+        aiocl.block_on(queue.enqueue_write(x, np.full(4, 7, np.int32)))
+        launch(ctx, KERNELS, args=[x], name="reverse")
+        launch(ctx, KERNELS, args=[x])
+        launch(ctx, KERNELS, args=[x], name="reverse")
+        launch(ctx, KERNELS, args=[other], name="reverse")
+        queue.enqueue_write(x, np.array([1, 1], np.int32))
+        queue.enqueue_copy(x, other)
+        with queue.map(x) as array:
+            array[2] = 99
+    writes = ctx.debug.writes
+    assert story(writes) == [
+        *[(2, "the"), (7, "fill_buffer"), (7, "write_buffer"), (8, "reverse")],
+        *[(20, "launch"), (21, "launch"), (7, "copy_buffer"), (99, "the")],
+    ]
+    stores = [(w.name, w.kernel, w.launch, w.line, w.global_id) for w in writes if w.kernel]
+    assert stores == [("out[2]", "k", 1, 3, (2, 0, 0)), ("out[2]", "reverse", 2, 6, (1, 0, 0))]
+    assert "out[2] = 20   at <source>:3, by work-item (2, 0, 0) in launch 1" in str(writes)
+    assert writes._repr_html_().count("<tr>") == 9
+
+
+def test_the_hosts_stores_to_shared_memory_are_noticed():
+    flags = aiocl.MemFlags.READ_WRITE | aiocl.MemFlags.SVM_FINE_GRAIN_BUFFER
+    with aiocl.open_context(watch="reverse:data[1]") as ctx:
+        memory = ctx.svm_alloc(8, np.int32, flags=flags)
+        for value in (5, 50):
+            memory.array[3] = value
+            launch(ctx, KERNELS, args=[memory.array[2:]], name="reverse")
+    assert story(ctx.debug.writes) == [(5, "the"), (6, "launch"), (50, "the"), (51, "launch")]
+
+
+def test_a_write_through_a_sub_buffer_or_a_rectangle_counts():
+    with aiocl.open_context(watch="k:out[33]") as ctx:
+        queue, x = ctx.create_queue(), ctx.create_buffer(64, np.int32)
+        launch(ctx, KERNELS, args=[x])
+        launch(ctx, KERNELS, args=[x.create_sub_buffer(128, 128)], name="reverse")
+        for column in (0, 1):  # Only the second has element 33.
+            rect = aiocl.Rect((4 * column, 0, 0), 32)
+            queue.enqueue_copy_rect(x, np.arange(8, dtype=np.int32), (4, 8, 1), target_rect=rect)
+    assert [write.value for write in ctx.debug.writes] == [1, 4]
+
+
+PARTS = """typedef struct { char c; float2 at; } P;
+void set(private int *p) { *p += 5; }
+kernel void k(global P *cells, local int *scratch) {
+    local int tile[2][2];
+    int i = get_global_id(0), own = i;
+    P p = {i, (float2)(i, 7)};
+    cells[i] = p;
+    cells[i].at.x = -1;
+    tile[i / 2][i % 2] = scratch[i] = 3 * i;
+    if (i == 1) set(&own);
+}"""
+
+
+@pytest.mark.parametrize(
+    ("element", "expected"),
+    [
+        ("cells[2]", ["cells[2] = {c = 2, at = (2.0, 7.0)}", "cells[2].at.x = -1.0"]),
+        ("cells[2].at.y", ["cells[2].at.y = 7.0"]),
+        ("tile[1][0]", ["tile[1][0] = 6"]),
+        ("scratch[3]", ["scratch[3] = 9"]),
+        ("own", ["own = 0", "own = 1", "own = 2", "own = 3", "own = 6"]),
+    ],
+)
+def test_members_and_variables(element, expected):
+    writes = debugged(PARTS, 4, 4, args=[bytes(64), aiocl.Local(16)], watch=f"k:{element}").writes
+    assert [f"{write.name} = {write.text}" for write in writes if write.kernel] == expected
+
+
+@pytest.mark.parametrize(
+    ("element", "message"),
+    [
+        ("nope[0]", "no variable 'nope'; it has cells, scratch, i, own, p, tile"),
+        ("cells[4]", "'cells' has no element 4; its indices are 0 to 3"),
+        ("cells", r"name an element, such as cells\[0\]"),
+        ("cells[0].d", "no member 'd'; it has c, at"),
+        ("cells[0].at.z", "no member 'z'; it has x, y"),
+        ("tile[0][2]", "its indices are 0 to 1"),
+        ("cells[i]", "give a kernel and an element"),
+    ],
+)
+def test_what_does_not_exist_is_an_error(element, message):
+    with pytest.raises(aiocl.Error, match=message):
+        debugged(PARTS, args=[bytes(64), aiocl.Local(16)], watch=f"k:{element}")
+
+
+@pytest.mark.parametrize(("items", "launches"), [(600, 1), (700, 1), (5000, 1), (250, 5)])
+def test_many_writes_keep_their_two_ends(items, launches):
+    with aiocl.open_context(watch="k:x[0]", workers=1) as ctx:
+        x = ctx.create_buffer(1, np.int32)
+        for _ in range(launches):
+            launch(ctx, "kernel void k(global int *x) { atomic_inc(x); }", items, args=[x])
+    total, writes = items * launches, ctx.debug.writes
+    assert [write.value for write in writes] == [*range(1, 501), *range(total - 99, total + 1)]
+    assert writes.notes == [f"{total - 600:,} writes left out, after the first 500"] * (total > 600)
+
+
+@pytest.mark.parametrize("check", [False, True])
+def test_a_loop_that_adds_floats_atomically(check):
+    source = """kernel void k(volatile global float *x) {
+        int old, new;
+        do {
+            old = as_int(*x), new = as_int(as_float(old) + 0.5f);
+        } while (atomic_cmpxchg((volatile global int *)x, old, new) != old);
+    }"""
+    writes = debugged(source, watch="k:x[0]", check=check).writes
+    assert [write.value for write in writes if write.kernel] == [0.5, 1, 1.5, 2]
