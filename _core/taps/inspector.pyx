@@ -25,6 +25,7 @@ cdef enum:
     KIND = 4
     SIZE = 5
     VECTORS = 6  # a bit for each of the first three that is a vector
+    CONTINUES = 7  # a store is a later piece of the one before
 
 include "logs.pxi"
 
@@ -45,6 +46,7 @@ cdef struct State:
     u64 *watched  # the start and the end of each range
     int watched_count
     bint wants_nans
+    int is_closed
     FirstNaN nans[2]  # one that was passed on, and one that was made
     const char *stops  # for each point, whether to stop there
     PyObject *owner
@@ -70,8 +72,9 @@ cdef i64 count_concerned(Machine *m, const Instruction *ins) noexcept nogil:
     cdef i64 lane, count = 0
     if not ins.operands[VECTORS] & 1:
         return count_lanes(m, m.mask) if test_of(m, ins, m.low) else 0
+    cdef const u32 *tests = <u32 *>operand(m, ins, TEST)
     for lane in range(m.low, m.high):
-        count += test_of(m, ins, lane) != 0
+        count += (tests[lane] != 0) & is_active(m, lane)
     return count
 
 
@@ -89,28 +92,31 @@ cdef inline void follow(State *state, Machine *m, const Instruction *ins) noexce
         lane = lane_of(m, state.followed[i].item)
         if lane >= 0 and test_of(m, ins, lane):
             append(state.followed + i, record_of(m, ins, lane))
-            state.followed[i].steps += ins.operands[KIND] != TAP_STORE
+            state.followed[i].wholes += ins.operands[KIND] != TAP_STORE
 
 
-cdef inline bint is_watched(const State *state, u64 start, u64 size) noexcept nogil:
+cdef inline const u64 *watched_range(const State *state, u64 start, u64 size) noexcept nogil:
     cdef int i
     for i in range(state.watched_count):
         if start < state.watched[2 * i + 1] and state.watched[2 * i] < start + size:
-            return True
-    return False
+            return state.watched + 2 * i
+    return NULL
 
 
 cdef void watch(State *state, Machine *m, const Instruction *ins) noexcept nogil:
     cdef u64 start, size = ins.operands[SIZE]
+    cdef const u64 *watched
     cdef int lane
     cdef bint is_uniform = not ins.operands[VECTORS] >> ADDRESS & 1
-    if is_uniform and not is_watched(state, lane_value(m, ins, ADDRESS, True, 0), size):
+    if is_uniform and watched_range(state, lane_value(m, ins, ADDRESS, True, 0), size) == NULL:
         return
     for lane in range(m.low, m.high):
         start = lane_value(m, ins, ADDRESS, True, lane)
-        if is_watched(state, start, size) and test_of(m, ins, lane):
+        watched = watched_range(state, start, size)
+        if watched != NULL and test_of(m, ins, lane):
             pthread_mutex_lock(&state.lock)
             append(&state.writes, record_of(m, ins, lane))
+            state.writes.wholes += not ins.operands[CONTINUES] or start <= watched[0]
             pthread_mutex_unlock(&state.lock)
 
 
@@ -119,16 +125,19 @@ cdef void look_for_nans(State *state, Machine *m, const Instruction *ins) noexce
     cdef FirstNaN *first
     cdef u64 group = group_number(m) + 1
     cdef u32 test, some = 0
-    cdef int lane
-    for lane in range(m.low, m.high):
-        some |= lane_value(m, ins, TEST, False, lane)
+    cdef const u32 *tests = <u32 *>operand(m, ins, TEST)
+    cdef i64 lane, is_vector = ins.operands[VECTORS] & 1
+    if 0 < state.nans[1].group <= group:
+        return
+    for lane in range(m.low * is_vector, m.high if is_vector else 1):
+        some |= tests[lane]
     for lane in range(m.low, m.high if some else 0):
         test = test_of(m, ins, lane)
         first = state.nans + (test > 1)
         if not test or 0 < first.group <= group:
             continue
         pthread_mutex_lock(&state.lock)
-        if not 0 < first.group <= group:
+        if not (0 < first.group <= group or atomic_load(&state.is_closed)):
             free(first.snapshot)
             first[0] = FirstNaN(group, ins.operands[POINT], take_snapshot(m, lane))
         pthread_mutex_unlock(&state.lock)
@@ -137,6 +146,8 @@ cdef void look_for_nans(State *state, Machine *m, const Instruction *ins) noexce
 cdef void see_tap(Machine *m, const Instruction *ins) noexcept nogil:
     cdef State *state = <State *>m.taps
     cdef int point = ins.operands[POINT], kind = ins.operands[KIND]
+    if atomic_load(&state.is_closed):
+        return
     if kind == TAP_NAN:
         if state.wants_nans:
             look_for_nans(state, m, ins)
@@ -223,6 +234,11 @@ cdef class Inspector(Listener):
 
     # What was recorded
 
+    def close(self):
+        atomic_exchange(&self.state.is_closed, 1)
+        pthread_mutex_lock(&self.state.lock)  # This waits for a record that is being made.
+        pthread_mutex_unlock(&self.state.lock)
+
     def counts(self):
         cdef int count = self.state.point_count if self.state.counts != NULL else 0
         return [self.state.counts[i] for i in range(count)]
@@ -230,10 +246,10 @@ cdef class Inspector(Listener):
     def followed(self, int number):
         if not 0 <= number < self.state.followed_count:
             raise IndexError(number)
-        return (*read_log(self.state.followed + number), self.state.followed[number].steps)
+        return (*read_log(self.state.followed + number), self.state.followed[number].wholes)
 
     def writes(self):
-        return (*read_log(&self.state.writes), self.state.writes.count)
+        return (*read_log(&self.state.writes), self.state.writes.wholes)
 
     def first_nan(self, bint was_made):
         cdef const FirstNaN *first = self.state.nans + was_made

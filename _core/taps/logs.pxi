@@ -10,7 +10,7 @@ cdef struct Log:
     Record *records
     i64 room
     i64 count  # of all that were appended
-    i64 steps  # how many of those began a line
+    i64 wholes  # how many of those began a line or, in a log of writes, a write
     u64 item[3]  # the work-item that it follows
 
 

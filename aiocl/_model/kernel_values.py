@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 _WIDTH = 100
+_AT_EACH_END = 30  # Generated code can have thousands of variables in one function.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,7 +69,10 @@ def describe_frames(frames: Sequence[KernelFrame], named: Sequence[int]) -> Iter
         if frame.variables:
             whose = "" if frame.global_id == tuple(named) else f", for work-item {frame.global_id}"
             yield f"values in '{frame.function}'{whose}:"
-            yield from _filled([variable.declaration for variable in frame.variables])
+            declarations = [variable.declaration for variable in frame.variables]
+            if (spare := len(declarations) - 2 * _AT_EACH_END) > 1:
+                declarations[_AT_EACH_END:-_AT_EACH_END] = [f"... {spare:,} more variables"]
+            yield from _filled(declarations)
 
 
 def _filled(declarations: Sequence[str]) -> Iterator[str]:

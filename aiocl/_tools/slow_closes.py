@@ -35,7 +35,8 @@ class SlowCloses:
     def watching(self, scope: ScopeState) -> Iterator[None]:
         scheduler = self._scheduler
         # Exploration reports a hang itself, and a Python that is exiting has no threads to give.
-        if scheduler.choices.deterministic or is_exiting() or not scheduler.locked(scope.all_work):
+        is_quiet = scheduler.choices.deterministic or scheduler.observers.is_interactive
+        if is_quiet or is_exiting() or not scheduler.locked(scope.all_work):
             yield
             return
         try:

@@ -95,6 +95,21 @@ def test_a_line_is_counted_for_the_file_that_it_came_from(saved, given, tmp_path
     assert coverage.lines == {str(path): LINES}
 
 
+def test_the_copy_in_a_build_folder_is_passed_over(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("cmake-build-debug", "src"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "k.cl").write_text(SOURCE)
+    assert list(debugged(SOURCE, coverage=True).coverage.lines) == [str(tmp_path / "src/k.cl")]
+
+
+def test_a_case_that_only_breaks_is_a_way_of_its_own():
+    source = """kernel void k(global int *x) {
+        switch (get_global_id(0)) { case 1: break; case 9: break; case 0: x[0] = 1; } }"""
+    [branches] = debugged(source, coverage=True).coverage.branches.values()
+    assert branches == {2: [[1, 0, 1, 2]]}
+
+
 def test_a_generated_source_is_saved_under_a_name_that_follows_from_it(tmp_path):
     for name, others in [("a", []), ("b", ["kernel void k(global int *x) {}"])]:
         with aiocl.open_context(coverage=tmp_path / f"{name}.info") as ctx:

@@ -90,6 +90,15 @@ def test_ctrl_c_breaks_into_a_running_kernel(tmp_path):
         assert terminal.process.wait(120) == 1
 
 
+def test_a_launch_that_never_ends_still_gives_its_results(tmp_path):
+    (tmp_path / "spin.cl").write_text(SPIN)
+    tools = "--follow=spin:0", "--watch=spin:turns", "--coverage=k.info", "--hang-after=2"
+    result = run(tmp_path, *tools, "--", sys.executable, "-c", SPINNING)
+    assert result.returncode == 124
+    for text in ("-> turns = 7\n", "lines left out", "turns = 7   at spin.cl:4", "4 of 4"):
+        assert text in result.stderr
+
+
 def test_the_program_runs_on_at_the_end_of_the_input(tmp_path):
     shutil.copytree(EXAMPLES / "debugging", tmp_path / "elsewhere")
     (tmp_path / "here").mkdir()

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from debug_support import debugged, launch
@@ -67,6 +69,23 @@ def test_a_struct_argument_is_shown_on_its_functions_line():
         x[0] = add(4, q); }"""
     [item] = debugged(source, 1, follow="k:0").followed
     assert story(item)[1:] == [(4,), (2, "n = 4", "p = {a = 1, b = 2}"), (4, "x[0] = 7")]
+
+
+def test_memory_that_only_a_stored_pointer_leads_to():
+    source = """kernel void k(global int *global *x) {
+        global int *p = *x + 1;
+        *p = 7; }"""
+    with aiocl.open_context(follow="k:0", debug=["break 3", "continue", "print p[1]"]) as ctx:
+        target = ctx.svm_alloc(4, np.int32)
+        target.array[:] = 5
+        kernel = aiocl.block_on(ctx.build_program(source, "-cl-std=CL2.0")).create_kernel("k")
+        kernel.set_svm_pointers([target])
+        x = ctx.create_buffer(target.address.to_bytes(8, "little"))
+        ctx.create_queue().enqueue_kernel(kernel, 1, args=[x])
+    _, (_, pointer), (_, store) = story(ctx.debug.followed[0])
+    assert re.fullmatch(r"p = \(char \*\)<SVM from test_following.py:\d+> \+ 4", pointer)
+    assert re.fullmatch(r"bytes 4 to 7 of <SVM from .*> = 0x7", store)
+    assert ctx.debug.transcript[-1].output == "p[1] = 5\n"
 
 
 def test_the_work_item_is_found_by_its_global_id():

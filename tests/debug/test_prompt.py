@@ -76,6 +76,23 @@ def test_a_work_item_on_another_branch_is_shown_where_it_waits():
     assert found[4] in ("sum = 14", "sum = 1014")
 
 
+def test_a_work_item_that_waits_at_a_declaration_has_not_run_it():
+    source = """kernel void k(global int *out, local int *scratch) {
+        for (int i = 0; i < 3; i++) {
+            if (get_global_id(0) == 1)
+                out[1] = i;
+            int later = 100 + i;
+            out[0] = later;
+        } }"""
+    commands = "break 4 if i == 1", "continue", "workitem 0", "print later", "next", "print later"
+    found = replies(*commands, source=source)
+    assert (found[3], "<source>:6" in found[4], found[5]) == (
+        "later = <unset>",
+        True,
+        "later = 101",
+    )
+
+
 EXPRESSIONS = {
     "p": "{at = (1.0, 0.5), n = {1, 2, 3}}",
     "q": "&p",
@@ -98,6 +115,15 @@ EXPRESSIONS = {
     "x || unset": "1",
     "get_global_id(0) + 10 * get_local_size(1)": "21",
     "isnan(sqrt(-1.0)) + max(x, 4)": "5",
+    "sum >> 1u": "-15",
+    "(1 << 31) >> get_local_size(0)": "-134217728",
+    "1 << 33": "2",
+    "abs(sum) - 31 > 0": "1",
+    "0xFFFFFFFF + 1": "0",
+    "4294967295 + 1": "4294967296",
+    "017 + (bool)7 + (signed char)255": "15",
+    "as_uint(p.at.x) + sizeof(own)": str(0x3F800000 + 16),
+    "get_local_linear_id() + get_work_dim()": "3",
     "unset": "<unset>",
     "1 / y": "<division by zero>",
     "own[4]": "<no such element>",
@@ -124,6 +150,8 @@ MISTAKES = {
     "print own[0.5]": "must be an integer",
     'print "text"': "cannot work out",
     "print " + "(" * 400 + "1" + ")" * 400: "error: ",
+    "print 0x1p99999": "too large",
+    "print 1.5 % 2": "cannot work out",
     "print": "one expression",
     "break 99": "no code after line 20",
     "break nope": "no function 'nope'; there are square, k",

@@ -54,6 +54,7 @@ struct node { private struct node *next; };"""
         ("struct node v; v.next = &v;", "struct node v = {next = &v}", {"next": "&v"}),
         ("global int *v = x + 5;", "global int *v = &x[5]", "&x[5]"),
         ("global int *v = x - 70000;", "global int *v = &x[-70000]", "&x[-70000]"),
+        ('constant char *v = "ab" + 1;', "constant char *v = &<literal>[1]", "&<literal>[1]"),
         ("global int *v = 0;", "global int *v = NULL", "NULL"),
         (
             "global char *v = (global char *)x + 6;",
@@ -116,6 +117,13 @@ def test_a_long_array_is_cut_short():
     fault = fault_of(source, 1)
     assert f"int a[5000] = {{{', '.join(map(str, range(16)))}, ...}};" in str(fault)
     assert fault.frames[0]["a"] == list(range(64))
+
+
+def test_a_message_has_only_the_first_and_last_of_many_variables():
+    variables = "".join(f"int v{n} = {n};" for n in range(200))
+    fault = fault_of(f"kernel void k(global int *x) {{ {variables}\nx[99] = 1; }}", 1)
+    assert "int v28 = 28; ... 141 more variables; int v170 = 170;" in " ".join(str(fault).split())
+    assert fault.frames[0]["v100"] == 100
 
 
 def test_a_plain_run_has_no_values():

@@ -130,3 +130,28 @@ def test_a_loop_that_adds_floats_atomically(check):
     }"""
     writes = debugged(source, watch="k:x[0]", check=check).writes
     assert [write.value for write in writes if write.kernel] == [0.5, 1, 1.5, 2]
+
+
+@pytest.mark.parametrize(("items", "group"), [(512, 256), (1024, 1024), (20_480, 1024)])
+@pytest.mark.parametrize(("element", "of"), [("v", "(%d.0, 1.0, 2.0, 3.0)"), ("v.z", "2.0%.0s")])
+def test_a_vector_is_one_write(items, group, element, of):
+    source = "kernel void k(global int *x) { float4 v = (float4)(get_global_id(0), 1, 2, 3); }"
+    writes = debugged(source, items, group, watch=f"k:{element}", workers=1).writes
+    kept = sorted({*range(500), *range(items - 100, items)})
+    assert [(w.name, w.text, w.global_id[0]) for w in writes] == [
+        (element, of % n, n) for n in kept
+    ]
+    assert writes.notes == [f"{items - 600:,} writes left out, after the first 500"] * (items > 600)
+
+
+def test_any_kernel_can_write_to_a_variable_of_the_program():
+    source = """global int total;
+    kernel void k(global int *x) { x[0] = total; }
+    kernel void add(global int *x) { total += 2; }
+    kernel void hides(global int *x) { int total = 9; }"""
+    with aiocl.open_context(watch="k:total") as ctx:
+        program = aiocl.block_on(ctx.build_program(source, "-cl-std=CL2.0"))
+        queue, x = ctx.create_queue(), ctx.create_buffer(bytes(4))
+        for name in ("add", "k", "hides", "add"):
+            queue.enqueue_kernel(program.create_kernel(name), 1, args=[x])
+    assert [(write.kernel, write.value) for write in ctx.debug.writes] == [("add", 2), ("add", 4)]

@@ -169,11 +169,12 @@ class _Marker:
         """The ways are numbered in the order of the source: true before false, `default` last."""
         branch, place = edit.body[position].operation, self._places.find(location)
         value, targets = branch.operands[0], _targets(branch)
-        cases: list[tuple[Value, str]]
-        if branch.opcode == "br":
-            cases, default = [(Number(value.type, 1), targets[0])], targets[1]
-        else:
-            cases, default = list(zip(branch.operands[2::2], targets[1:], strict=True)), targets[0]
+        cases: list[tuple[Value, object]] = [(Number(value.type, 1), targets[0])]
+        default = targets[branch.opcode == "br"]
+        if branch.opcode == "switch":
+            # Clang sends each `case N: break;` straight to the end, but they are different ways.
+            pairs = zip(branch.operands[2::2], targets[1:], strict=True)
+            cases = [(case, case if to.startswith("sw.epilog") else to) for case, to in pairs]
         order = dict.fromkeys([*(target for _, target in cases if target != default), default])
         ways = {target: Number(_I32, way) for way, target in enumerate(order)}
         if place is None or len(ways) == 1 or not isinstance(value, Local):

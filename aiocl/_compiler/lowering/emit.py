@@ -269,7 +269,9 @@ class _Emitter:
         elif op == "tap":
             point = node.imm._replace(frame=max(self.frames.number(self.source), 0))
             number = self.points.setdefault(point, len(self.points))
-            self.add(op, *args, number, point.kind, point.size, _vectors(node.args))
+            self.add(
+                op, *args, number, point.kind, point.size, _vectors(node.args), point.continues
+            )
         elif op == "give_shadow":
             self.add(f"{op}_{_form(node.args)}", *args)
         elif op == "take_shadow":

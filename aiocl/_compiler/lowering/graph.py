@@ -97,8 +97,11 @@ class Access(NamedTuple):
     mode: int = 0
     """Those flags of `Mode` that are for the checks."""
     is_float: bool = False
+    """Only the tools for debugging need this and the rest."""
     is_implicit: bool = False
-    """Whether it only zeroes a new variable. Only the tools for debugging need these two."""
+    """Whether it only zeroes a new variable."""
+    continues: bool = False
+    """Whether it is a later piece of a store in the source."""
 
     @property
     def is_kept(self) -> bool:

@@ -50,6 +50,10 @@ class SourceVariable(NamedTuple):
     target: int
     """For a pointer: the one region that it ever points into, or else -1."""
 
+    @property
+    def is_at_program_scope(self) -> bool:
+        return self.scope < 0 and not self.function
+
 
 class Point(NamedTuple):
     """What a `tap` instruction stands for."""
@@ -60,6 +64,8 @@ class Point(NamedTuple):
     size: int = 0
     """Of a store, in bytes."""
     is_float: bool = False
+    continues: bool = False
+    """Whether a store is a later piece of the one before, as a vector's second component is."""
     branch: int = 0
     """A branch's number in its line. The tap is for one `way` of it."""
     way: int = 0

@@ -70,7 +70,8 @@ def tap_stores(function: Function) -> None:
         for node in nodes:
             block.nodes.append(node)
             if node.op in ("store", "atomic") and not node.imm.is_implicit:
-                b.line, point = node.line, Point(Tap.STORE, -1, node.imm.size, node.imm.is_float)
+                b.line, access = node.line, node.imm
+                point = Point(Tap.STORE, -1, access.size, access.is_float, access.continues)
                 test, value = _update(b, node) if node.op == "atomic" else (None, node.args[1])
                 _tap(b, point, test, node.args[0], b.resize(value, value.bits, 8 * point.size))
 

@@ -117,7 +117,7 @@ class _Translator:
             # A report shows all the variables of its own line, so none may keep an old value.
             if (known := self.values.get(address)) and known[0].op == "address":
                 b.make("declare", 0, [], known[0].imm)
-        first = len(b.block.nodes)
+        block, nodes, blocks = b.block, len(b.block.nodes), len(self.function.blocks)
         if compute := COMPUTATIONS.get(opcode):
             operands = list(map(self._scalars, operation.operands))
             self.values[name] = compute(b, operation, *operands)
@@ -129,9 +129,9 @@ class _Translator:
             raise UnsupportedIR(f"the instruction '{opcode}' is not supported")
         elif (result := self.handlers[opcode](operation)) is not None:
             self.values[name] = result
-        for node in b.block.nodes[first:] if "annotation" in attachments else ():
-            if node.op == "store":
-                node.imm = node.imm._replace(is_implicit=True)
+        if self.keeping.is_wanted and opcode in ("store", "call"):
+            in_loop = [node for added in self.function.blocks[blocks:] for node in added.nodes]
+            _describe_stores(block.nodes[nodes:], in_loop, "annotation" in attachments)
 
     def _phi(self, operation: ir.Operation) -> Scalars:
         self.b.block.line = self.b.line
@@ -335,6 +335,14 @@ class _Translator:
             b.branch(b.apply("eq", value, constant), target, rest)
             b.block = rest
         b.block.successors = [default]
+
+
+def _describe_stores(in_line: list[Node], in_loop: list[Node], is_implicit: bool) -> None:
+    """These are the nodes of one instruction. A long copy has become a loop."""
+    stores = [node for node in (*in_line, *in_loop) if node.op == "store"]
+    for position, store in enumerate(stores, bool(in_loop)):
+        if position or is_implicit:
+            store.imm = store.imm._replace(is_implicit=is_implicit, continues=position > 0)
 
 
 def _variables_by_location(kernel: KernelIR) -> dict[str | None, list[str]]:

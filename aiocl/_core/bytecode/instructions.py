@@ -369,8 +369,9 @@ def _instructions() -> Iterator[Instruction]:
         # vector, the result if there is one, and the arguments, which have 64 bits.
         Instruction("note", "iix" + "x" * NOTE_ARGUMENTS),
         # Tells a listener something. Its operands are a test, an address, a value, the number of
-        # a point, a `Tap`, the value's size, and a bit for each register that is a vector.
-        Instruction("tap", "xxxiiii"),
+        # a point, a `Tap`, the value's size, a bit for each register that is a vector, and
+        # whether a store continues the one before.
+        Instruction("tap", "xxxiiiii"),
         Instruction("jump", "t"),
         # The jump back at the end of a loop. It charges the job's budget for the turn: a fixed
         # cost, and a cost for each chunk.

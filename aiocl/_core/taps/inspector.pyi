@@ -26,6 +26,9 @@ class Inspector(Listener):
     def stopped(self, stop: Stop) -> None:
         """For a subclass that calls `stop_at` to define."""
 
+    def close(self) -> None:
+        """Record no more, so that the records can be read while the launch still runs."""
+
     def counts(self) -> list[int]:
         """For each point, how many work-items came to it."""
 
@@ -33,7 +36,7 @@ class Inspector(Listener):
         """The records before and after any gap, and how many lines the work-item began in all."""
 
     def writes(self) -> tuple[list[_Record], list[_Record], int]:
-        """The same, and how many stores there were in all."""
+        """The same, and how many writes there were in all. A write may have several records."""
 
     def first_nan(self, was_made: bool) -> tuple[int, tuple[_Triple, bytes]] | None:
         """The point and a snapshot: of one that was made of numbers, or else only passed on."""

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
         number_in,
         parts_between,
     )
-    from aiocl._devices.interpreter.values import LaunchValues, Span, spans_of
+    from aiocl._devices.interpreter.values import LaunchValues, Span
 else:
     __getattr__ = load_on_demand(
         __name__,
@@ -47,7 +47,7 @@ else:
                 *("RAW", "UNSET_TEXT", "Part"),
                 *("element_of", "member_named", "number_in", "parts_between"),
             ),
-            "values": ("LaunchValues", "Span", "spans_of"),
+            "values": ("LaunchValues", "Span"),
         },
     )
 
@@ -69,5 +69,4 @@ __all__ = [
     "new_block",
     "number_in",
     "parts_between",
-    "spans_of",
 ]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from aiocl._compiler import Bytecode, Frame, SourceType, TypeKind
 from aiocl._core.bytecode import FIRST_KEPT, SNAPSHOT_BYTES, UNSET, Storage, tagged_start
-from aiocl._devices.interpreter.memory import Region, pointer_to, regions_of
+from aiocl._devices.interpreter.memory import Region, pointer_to
 from aiocl._devices.interpreter.source_values import (
     RAW,
     Data,
@@ -19,8 +19,15 @@ from aiocl._devices.interpreter.source_values import (
     number_in,
     parts_between,
 )
-from aiocl._model import KernelFrame, KernelVariable, Launch, Place, cached_property, image_in
-from aiocl._model import Storage as MemoryStorage
+from aiocl._model import (
+    KernelFrame,
+    KernelVariable,
+    Launch,
+    Place,
+    cached_property,
+    format_site,
+    image_in,
+)
 
 Snapshot = tuple[tuple[int, int, int], bytes]
 """A work-item's global id, and its variables as machine/snapshots.pxd has copied them."""
@@ -39,11 +46,6 @@ class Span(NamedTuple):
     variable: int = -1
     is_argument: bool = False
     image: str = ""
-
-
-def spans_of(storages: Sequence[MemoryStorage]) -> list[Span]:
-    """For memory that has no name in the kernel."""
-    return [Span(Part("", RAW, one.address, 0), one, -1) for one in regions_of(storages)]
 
 
 class LaunchValues:
@@ -66,6 +68,11 @@ class LaunchValues:
             part = Part(parameter.name, declared.get(parameter.name, RAW), address, 0)
             bounds, image = bounds or Region(address, 0, False), str(image_in(argument) or "")
             self.arguments[part.name] = Span(part, bounds, region, -1, True, image)
+        self._others = []  # The kernel has no names for these.
+        for storage in launch.reachable:
+            address, bounds = pointer_to(Place(storage, 0))
+            part = Part(f"<SVM from {format_site(storage.allocation.site)}>", RAW, address, 0)
+            self._others += [Span(part, bounds, -1, is_argument=True)] if bounds else []
 
     @cached_property
     def variables(self) -> list[Span]:
@@ -125,7 +132,7 @@ class LaunchValues:
 
     @cached_property
     def _in_host_memory(self) -> list[Span]:
-        spans = (*self.arguments.values(), *self.variables)
+        spans = (*self.arguments.values(), *self.variables, *self._others)
         return [span for span in spans if span.bounds.address < tagged_start(0)]
 
     def span_at(self, address: int) -> Span | None:
@@ -135,10 +142,10 @@ class LaunchValues:
         around = [
             s for s in self._in_host_memory if 0 <= address - s.bounds.address < s.bounds.size
         ]
-        return min(around, key=self._is_const, default=None)
+        return min(around, key=self._is_poor_name, default=None)
 
-    def _is_const(self, span: Span) -> bool:
-        return span.part.type != RAW and "const" in self.types[span.part.type].name
+    def _is_poor_name(self, span: Span) -> bool:
+        return span.part.type == RAW or "const" in self.types[span.part.type].name
 
     def parts(self, span: Span, low: int, high: int, is_float: bool = False) -> Iterator[Part]:
         """The largest parts of it that lie between two addresses."""
@@ -165,6 +172,7 @@ class LaunchValues:
             return f"<{span.image}>" if span and span.image else "<opaque>"
         if span is None or not address or not span.part.address:
             return hex(address) if address else "NULL"
+        span = span._replace(part=span.part._replace(name=span.part.name or "<literal>"))
         whole, size = span.part, self.types[type_.element].size
         distance = (address - whole.address + (1 << 63)) % (1 << 64) - (1 << 63)
         if not span.is_argument and self.types[whole.type].kind == TypeKind.ARRAY:

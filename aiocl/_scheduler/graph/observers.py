@@ -53,6 +53,9 @@ class Observer:
     tapping = NO_TAPPING
     """Set this to have programs built for debugging as well. The observers' wishes add up."""
 
+    is_interactive = False
+    """Set this if it may keep a launch waiting for the user, so that no one calls that slow."""
+
     # Commands of every kind
 
     def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
@@ -169,6 +172,7 @@ class Observers(Observer):
         self.sees_every_step |= observer.sees_every_step
         self.scrutiny = max(self.scrutiny, observer.scrutiny)
         self.tapping |= observer.tapping
+        self.is_interactive |= observer.is_interactive
         for name in _HOOKS:
             if hooks := self._hooks(name):
                 setattr(self, name, self._call_each(hooks, _HOOKS[name]))

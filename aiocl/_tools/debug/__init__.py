@@ -5,11 +5,12 @@ instructions that tell of each line, branch, store or float result. A tool that 
 gives it an `Inspection`, which hears the taps. Only such a launch runs the second form.
 
     following   the lines of one work-item; `stores` turns the records of stores into assignments
-    watching    the writes to one of the `elements`; `earlier_writes` has those before a launch
+    watching    the `writes` to one of the `elements`; `earlier_writes` has those before a launch
     nans        each kernel's first NaN
     coverage    how often lines and branches ran, which `lcov` writes out
     stepping    when a launch stops, at its `breakpoints` or elsewhere
     prompt      the commands, from a `terminal`; its `views` and `expressions` read a `group`
+                and follow C's `arithmetic`
 
 `source_files` finds the file that a source text was read from, and `searches` explains a request
 that nothing met. `Tools` sets up those of one context, and `Debugging` gives a Python program their
@@ -27,7 +28,7 @@ from aiocl._tools.debug.searches import complaints
 from aiocl._tools.debug.source_files import SourceFiles
 from aiocl._tools.debug.stepping import Session
 from aiocl._tools.debug.terminal import Script, Terminal
-from aiocl._tools.debug.watching import Write
+from aiocl._tools.debug.writes import Write
 
 if TYPE_CHECKING:
     from aiocl._tools.debug.prompt import open_session

@@ -45,12 +45,14 @@ class Lines:
     def __init__(self) -> None:
         self._files: dict[str, dict[int, Located]] = {}  # by `Text.path`
         self._functions: dict[str, dict[str, Located]] = {}  # by the name, and then the same
+        self._as_compiled: dict[str, Located] = {}  # by what a fault's message calls it
         self.kernels: dict[str, None] = {}
 
     def add(self, program: InterpretedProgram, files: SourceFiles) -> None:
         self.kernels |= dict.fromkeys(program.kernels)
         for file, line, function, _, ways in program.coverable:
             place = files.locate(program, file, line)
+            self._as_compiled[f"{file}:{line}"] = place
             if not ways:
                 self._files.setdefault(place.text.path, {})[place.number] = place
             if function:
@@ -73,6 +75,8 @@ class Lines:
             if named:
                 last = max(place.line for place in named)
                 raise NotFound(f"{named[0].file} has no code after line {last}")
+        if text in self._as_compiled:
+            return self._as_compiled[text]
         known = some_of(
             place.file for lines in list(self._files.values()) for place in lines.values()
         )

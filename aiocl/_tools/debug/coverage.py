@@ -97,12 +97,9 @@ class Coverage:
         path.write_text("".join(records), "utf-8", "surrogateescape")
 
     def __str__(self) -> str:
-        rows = self._rows()
-        return (
-            "\n".join(table([("file", "lines", "branches", "missed"), *rows], "<>><"))
-            if rows
-            else "No kernel was built."
-        )
+        if not (rows := self._rows()):
+            return "No kernel was built on aiocl. A program that uses the C API needs `aiocl run`."
+        return "\n".join(table([("file", "lines", "branches", "missed"), *rows], "<>><"))
 
     def _repr_html_(self) -> str:
         return html_table("Kernel coverage", ("File", "Lines", "Branches", "Missed"), self._rows())

@@ -15,7 +15,8 @@ from aiocl._tools.debug.searches import Searches
 from aiocl._tools.debug.source_files import SourceFiles
 from aiocl._tools.debug.stepping import Session, Stepping
 from aiocl._tools.debug.terminal import Exchange
-from aiocl._tools.debug.watching import Watching, Write
+from aiocl._tools.debug.watching import Watching
+from aiocl._tools.debug.writes import Write
 from aiocl._tools.view import ContextView
 
 Tool = TypeVar("Tool")
@@ -57,6 +58,7 @@ class Tools:
         """Call this under the lock, once nothing more will happen."""
         for tool in (self.following, self.watching, self.nans, self.counting):
             if tool is not None:
+                tool.cut_short()
                 tool.flush()
 
 
@@ -73,7 +75,7 @@ class Debugging:
 
     @property
     def writes(self) -> Results[Write]:
-        return self._locked(_asked_for(self._tools.watching, "watch").results)
+        return self._locked(_asked_for(self._tools.watching, "watch").log.results)
 
     @property
     def first_nans(self) -> Results[FirstNaN]:

@@ -12,13 +12,22 @@ class NotFound(Exception):
     """Its message says what there is instead."""
 
 
-def find_elements(values: LaunchValues, request: WatchRequest) -> list[tuple[Span, Part]]:
-    """A variable of a function has a part for each place that calls the function."""
+def find_elements(
+    values: LaunchValues, request: WatchRequest, is_its_kernel: bool
+) -> list[tuple[Span, Part]]:
+    """A variable of a function has a part for each place that calls the function.
+
+    In another kernel than the request's, only the variables at program scope count.
+    """
+    variables = values.code.symbols.variables
+    seen = [
+        s for s in values.variables if is_its_kernel or variables[s.variable].is_at_program_scope
+    ]
     name, path = request.variable, request.path
-    if argument := values.arguments.get(name):
+    if is_its_kernel and (argument := values.arguments.get(name)):
         spans, first = [argument], [_element_of_argument(values, argument, path)]
         path = path[1:]
-    elif spans := [span for span in values.variables if span.part.name == name]:
+    elif spans := [span for span in seen if span.part.name == name]:
         first = [span.part for span in spans]
     elif not values.variables and values.arguments:
         raise NotFound(NO_NAMES)
@@ -44,7 +53,7 @@ def _element_of_argument(values: LaunchValues, span: Span, path: tuple[int | str
         raise NotFound(NO_NAMES)
     type_ = values.types[whole.type]
     if type_.kind != TypeKind.POINTER or not (size := values.types[type_.element].size):
-        raise NotFound(f"'{whole.name}' is a {type_.name}, which has no elements")
+        raise NotFound(f"'{whole.name}' has the type {type_.name}, which has no elements")
     if not path or isinstance(path[0], str):
         raise NotFound(f"'{whole.name}' is a pointer: name an element, such as {whole.name}[0]")
     first = -((whole.address - span.bounds.address) // size)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import operator
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,27 +13,23 @@ from pycparser import c_ast, c_generator, c_parser
 from aiocl._compiler import Frame, SourceType, TypeKind
 from aiocl._devices.interpreter import UNSET_TEXT, Part
 from aiocl._model import KernelVariable
+from aiocl._tools.debug.arithmetic import (
+    FUNCTIONS,
+    SCALARS,
+    Array,
+    binary,
+    converted,
+    integer_constant,
+)
 from aiocl._tools.debug.elements import NO_NAMES, NotFound, inside
-from aiocl._tools.debug.group import NO_MEMORY, Array, Group
+from aiocl._tools.debug.group import NO_MEMORY, QUERIES, Group
 from aiocl._tools.debug.searches import some_of
 
 Expression = Any
 """A node of pycparser's tree."""
-_SCALARS = {
-    **{"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"},
-    **{"long": "i8", "ulong": "u8", "size_t": "u8", "half": "f2", "float": "f4", "double": "f8"},
-}
-_TYPEDEFS = "typedef int uchar, ushort, uint, ulong, size_t, half;"
+_TYPEDEFS = "typedef int uchar, ushort, uint, ulong, size_t, half, bool;"
 _CODES: dict[int, str] = {TypeKind.SIGNED: "i", TypeKind.FLOAT: "f"}
 _KINDS = {"i": TypeKind.SIGNED, "u": TypeKind.UNSIGNED, "f": TypeKind.FLOAT}
-_COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
-_ON_INTEGERS = {"&": "and_", "|": "or_", "^": "xor", "<<": "lshift", ">>": "rshift"}
-_ON_NUMBERS = {"+": "add", "-": "sub", "*": "mul", "/": "truediv"}
-_FUNCTIONS: dict[str, np.ufunc] = {
-    **{"isnan": np.isnan, "isinf": np.isinf, "isfinite": np.isfinite, "sqrt": np.sqrt},
-    **{"abs": np.abs, "fabs": np.abs, "min": np.minimum, "max": np.maximum},
-}
-_QUERIES = ("global_id", "local_id", "group_id", "global_size", "local_size", "num_groups")
 _LONGEST, _MOST_BYTES_SHOWN = 1000, 1 << 16
 
 
@@ -130,7 +125,7 @@ class Evaluator:
     def _number(self, numbers: Any, code: Any = None) -> Operand:
         array = np.broadcast_to(np.asarray(numbers), self._lanes.shape)
         array = array.astype(code or ("i4" if array.dtype == bool else array.dtype))
-        name = next(name for name, known in _SCALARS.items() if array.dtype == known)
+        name = next(name for name, known in SCALARS.items() if array.dtype == known)
         return Operand(
             self._add_type(SourceType(name, _KINDS[array.dtype.kind], array.itemsize)), array
         )
@@ -144,7 +139,9 @@ class Evaluator:
         if type_.kind == TypeKind.ARRAY:
             return self._pointer(type_.element, operand.numbers)
         if type_.kind > TypeKind.POINTER or type_.size not in (1, 2, 4, 8):
-            raise NotFound(f"{_spelled(node)} is a {type_.name}, and a number is needed there")
+            raise NotFound(
+                f"{_spelled(node)} has the type {type_.name}, and a number is needed there"
+            )
         if not operand.is_place:
             return operand
         rows = self._group.read(self._lanes, operand.numbers, type_.size)
@@ -175,24 +172,24 @@ class Evaluator:
         constants = {"true": 1, "false": 0, "NULL": 0, "INFINITY": np.inf, "NAN": np.nan}
         constants |= {label: value for type_ in self._types for value, label in type_.labels}
         if node.name in constants:
-            return self._number(constants[node.name])
+            value = constants[node.name]
+            is_real, is_wide = isinstance(value, float), abs(value) >= 1 << 31
+            return self._number(value, "f4" if is_real else "i8" if is_wide else "i4")
         if not self.values.variables and self.values.arguments:
             raise NotFound(NO_NAMES)
         raise NotFound(f"there is no variable '{node.name}' here; there are {some_of(visible)}")
 
     def _constant(self, node: Expression) -> Operand:
         text = node.value.lower()
-        if "int" in node.type and (found := re.fullmatch(r"(0x[\da-f]+|\d+)([ul]*)", text)):
-            value = int(found[1], 16 if "x" in text else 8 if text[0] == "0" else 10) % (1 << 64)
-            is_long = "l" in found[2] or value >> (32 if "u" in found[2] else 31)
-            kind = "u" if "u" in found[2] or value >> 63 else "i"
-            return self._number(value, f"{kind}{8 if is_long else 4}")
         if node.type in ("float", "double"):
             real = (float.fromhex if "x" in text else float)(text.removesuffix("f"))
-            return self._number(real, _SCALARS[node.type])
-        return (
-            self._number(ord(node.value[1]), "i4") if re.fullmatch("'.'", text) else _refuse(node)
-        )
+            return self._number(real, SCALARS[node.type])
+        if re.fullmatch("'.'", text):
+            return self._number(ord(node.value[1]), "i4")
+        return self._result(integer_constant(text), node)
+
+    def _result(self, numbers: Array | None, node: Expression) -> Operand:
+        return _refuse(node) if numbers is None else self._number(numbers)
 
     def _element(self, node: Expression) -> Operand:
         return self._indexed(node.name, self.numbers(node.subscript))
@@ -201,7 +198,7 @@ class Evaluator:
         whole = self.evaluate(node)
         type_ = self._types[whole.type]
         if type_.element < 0:
-            raise NotFound(f"{_spelled(node)} is a {type_.name}, which has no elements")
+            raise NotFound(f"{_spelled(node)} has the type {type_.name}, which has no elements")
         if type_.kind == TypeKind.POINTER:
             whole = self._loaded(whole, node)
         elif type_.length:
@@ -225,9 +222,11 @@ class Evaluator:
         if node.op == "&":
             whole = self.evaluate(node.expr)
             return self._pointer(whole.type, whole.numbers) if whole.is_place else _refuse(node)
+        if node.op == "sizeof" and not isinstance(node.expr, c_ast.Typename):
+            return self._number(self._types[self.evaluate(node.expr).type].size, "u8")
         if node.op not in ("!", "-", "+", "~"):
             return _refuse(node)
-        [numbers] = _converted(self.numbers(node.expr))
+        [numbers] = converted(self.numbers(node.expr))
         if node.op == "~":
             return _refuse(node) if numbers.dtype.kind == "f" else self._number(~numbers)
         return self._number(
@@ -247,56 +246,42 @@ class Evaluator:
             if self._types[right.type].kind == TypeKind.POINTER:
                 distance = (left.numbers - right.numbers).astype(np.int64)
                 return self._number(distance // (self._types[type_.element].size or 1))
-            count = right.numbers if op == "+" else -_converted(right.numbers, np.array(0))[0]
+            count = right.numbers if op == "+" else -converted(right.numbers, np.array(0))[0]
             return Operand(left.type, self._moved(type_.element, left.numbers, count))
-        a, b = _converted(left.numbers, right.numbers)
-        if op in ("/", "%") and a.dtype.kind != "f":
-            self._fail(b == 0, "<division by zero>")
-            rest = np.fmod(a, b)  # C rounds towards zero.
-            return self._number(rest if op == "%" else (a - rest) // b)
-        names = _COMPARISONS | _ON_NUMBERS | ({} if a.dtype.kind == "f" else _ON_INTEGERS)
-        return self._number(getattr(operator, names[op])(a, b)) if op in names else _refuse(node)
+        if op in ("/", "%") and "f" not in (left.numbers.dtype.kind, right.numbers.dtype.kind):
+            self._fail(right.numbers == 0, "<division by zero>")
+        return self._result(binary(op, left.numbers, right.numbers), node)
 
     def _choice(self, node: Expression) -> Operand:
         test = self.numbers(node.cond) != 0
         sides = self._only_where(test, node.iftrue), self._only_where(~test, node.iffalse)
-        return self._number(np.where(test, *_converted(*sides)))
+        return self._number(np.where(test, *converted(*sides)))
 
     def _cast(self, node: Expression) -> Operand:
-        name = re.sub(r"^unsigned$", "uint", _spelled(node.to_type)).replace("unsigned ", "u")
-        if name not in _SCALARS:
-            raise NotFound(f"the prompt can cast only to {some_of(_SCALARS)}")
-        return self._number(self.numbers(node.expr), _SCALARS[name])
+        name = re.sub(r"^unsigned$", "uint", _spelled(node.to_type))
+        name = name.replace("unsigned ", "u").removeprefix("signed ")
+        if name == "bool":
+            return self._number(self.numbers(node.expr) != 0)
+        if name not in SCALARS:
+            raise NotFound(f"the prompt can cast only to bool, {some_of(SCALARS)}")
+        return self._number(self.numbers(node.expr), SCALARS[name])
 
     def _call(self, node: Expression) -> Operand:
-        name, given = _spelled(node.name), node.args.exprs if node.args else []
-        if name in _FUNCTIONS and len(given) == _FUNCTIONS[name].nin:
-            return self._number(_FUNCTIONS[name](*_converted(*map(self.numbers, given))))
-        if (query := name.removeprefix("get_")) not in _QUERIES or len(given) != 1:
-            known = some_of([*(f"get_{query}" for query in _QUERIES), *_FUNCTIONS])
+        name, given = (
+            _spelled(node.name),
+            list(map(self.numbers, node.args.exprs if node.args else [])),
+        )
+        if name in FUNCTIONS and len(given) == FUNCTIONS[name][0]:
+            return self._result(FUNCTIONS[name][1](*given), node)
+        axes = self._group.query(name.removeprefix("get_"), self._lanes)
+        if axes is None or len(given) != (len(axes) > 1):
+            known = some_of([*(f"get_{query}" for query in QUERIES), *FUNCTIONS])
             raise NotFound(f"cannot work out {_spelled(node)}; the prompt has {known}")
-        axes: Any = self._group.local_ids(self._lanes)
-        if query == "global_id":
-            axes = [
-                at.astype("u8") + np.uint64(start)
-                for at, start in zip(axes, self._group.geometry("origin"), strict=True)
-            ]
-        elif query != "local_id":
-            axes = self._group.geometry(query)
-        axis = self.numbers(given[0])
-        self._fail((axis < 0) | (axis > 2), "<no such dimension>")
-        return self._number(np.choose(axis.astype(int), axes, mode="clip"), "u8")
+        if not given:
+            return self._number(axes[0])
+        self._fail((given[0] < 0) | (given[0] > 2), "<no such dimension>")
+        return self._number(np.choose(given[0].astype(int), axes, mode="clip"), "u8")
 
 
 def _refuse(node: Expression) -> Operand:
     raise NotFound(f"the prompt cannot work out {_spelled(node)}")
-
-
-def _converted(*operands: Array) -> list[Array]:
-    """C's usual arithmetic conversions, which differ from NumPy's."""
-    types = [
-        one.dtype if one.dtype.kind == "f" or one.itemsize >= 4 else np.dtype("i4")
-        for one in operands
-    ]
-    common = max(types, key=lambda type_: (type_.kind == "f", type_.itemsize, type_.kind == "u"))
-    return [operand.astype(common) for operand in operands]

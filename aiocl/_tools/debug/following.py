@@ -130,11 +130,14 @@ class Following(LaunchTool[_Kept]):
         inspection, number, logs = kept
         for item, log in logs.items():
             *halves, total = inspection.followed(log)
-            first, last = (deeds_of(records, inspection.points) for records in halves)
+            first, last = (deeds_of(records, inspection.points, True) for records in halves)
             first, last = _within_bounds(first, last)
             head, tail = (list(_lines(inspection, deeds)) for deeds in (first, last))
             left_out = total - sum(deed.point.kind != Tap.STORE for deed in (*first, *last))
-            lines, was_stopped = (*head, *tail), command.failure is not None
+            lines, was_stopped = (
+                (*head, *tail),
+                command.failure is not None or inspection.is_cut_short,
+            )
             facts = command.name, number, item, command.place, lines, left_out, len(head)
             self._followed.append(FollowedItem(*facts, was_stopped))
             self._tell(str(self._followed[-1]))

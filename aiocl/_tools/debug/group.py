@@ -2,28 +2,47 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from aiocl._compiler import Frame
-from aiocl._core.bytecode import GEOMETRY, INSTRUCTIONS, UNSET, Storage, Tap, tagged_start
+from aiocl._core.bytecode import GEOMETRY, INSTRUCTIONS, UNSET, VECTOR, Storage, Tap, tagged_start
 from aiocl._core.taps import Stop
 from aiocl._devices import bytes_at
 from aiocl._devices.interpreter import Span
 from aiocl._model import cached_property
+from aiocl._tools.debug.arithmetic import Array
 from aiocl._tools.debug.inspection import Inspection
 from aiocl._tools.debug.stores import Item
 
-Array = np.ndarray[Any, Any]
+_SIZES = (
+    "group_id",
+    "global_size",
+    "local_size",
+    "enqueued_local_size",
+    "num_groups",
+    "global_offset",
+)
+QUERIES = (
+    "global_id",
+    "local_id",
+    *_SIZES,
+    "local_linear_id",
+    "sub_group_id",
+    "sub_group_local_id",
+    "work_dim",
+)
 NO_MEMORY = -2
 """In the place of a byte: the launch has no memory there. -1 is a byte that is not set yet."""
 
 
 class Group:
-    def __init__(self, stop: Stop, inspection: Inspection, reachable: Sequence[Span]) -> None:
-        self.stop, self.inspection, self._reachable = stop, inspection, reachable
+    def __init__(self, stop: Stop, inspection: Inspection) -> None:
+        self.stop, self.inspection = stop, inspection
         self._code, self._values = inspection.code, inspection.values
 
     def geometry(self, name: str) -> Item:
@@ -47,6 +66,22 @@ class Group:
         width, height, _ = self.stop.box
         return lanes % width, lanes // width % height, lanes // width // height
 
+    def query(self, name: str, lanes: Array) -> Sequence[Any] | None:
+        """What `get_NAME` gives in those lanes: for each dimension, or one if it takes none."""
+        local, (width, height, _) = self.local_ids(lanes), self.geometry("local_size")
+        linear = local[0] + width * (local[1] + height * local[2])
+        size = self.geometry("sub_group_size")[0]
+        starts = zip(local, self.geometry("origin"), strict=True)
+        return {
+            "global_id": [at.astype("u8") + np.uint64(start) for at, start in starts],
+            "local_id": local,
+            "local_linear_id": [linear.astype("u8")],
+            "sub_group_id": [(linear // size).astype("u4")],
+            "sub_group_local_id": [(linear % size).astype("u4")],
+            "work_dim": [np.uint32(self.geometry("work_dim")[0])],
+            **{row: self.geometry(row) for row in _SIZES},
+        }.get(name)
+
     def item_of(self, lane: int) -> Item:
         pairs = zip(self.geometry("origin"), self.local_ids(np.array(lane)), strict=True)
         x, y, z = (start + int(at) for start, at in pairs)
@@ -67,17 +102,45 @@ class Group:
         """The calls of a work-item at that `Stop.position`. One that has ended has none."""
         if position < 0 or INSTRUCTIONS[self._instructions[position][0]].name == "leave":
             return []
-        # Lanes that wait may first compute something that lowering has moved from another line.
-        for ahead in range(
-            position, len(self._instructions) if position != self.stop.instruction else 0
-        ):
+        return self._code.stack(self._code.frame_of(self.next_tap(position)))
+
+    def next_tap(self, position: int) -> int:
+        """Lanes that wait at a line have yet to run some instructions before its tap.
+
+        If they wait in the middle of a line, this gives `position` itself.
+        """
+        for ahead in range(position, len(self._instructions)):
             name, operands = INSTRUCTIONS[self._instructions[ahead][0]]
-            if name == "leave":
+            if name == "tap" and position != self.stop.instruction:
+                return ahead
+            if name == "leave" or "t" in operands:
                 break
-            if name == "tap" or "t" in operands:
-                position = ahead
-                break
-        return self._code.stack(self._code.frame_of(position))
+        return position
+
+    @cached_property
+    def _undeclared(self) -> dict[int, list[int]]:
+        """For a slot: the lanes that wait at its declaration, where it may have an old value."""
+        code, found = self._code, defaultdict[int, list[int]](list)
+        sizes = (size // 4 for size in code.symbols.slot_sizes)
+        slots = {at: n for n, at in enumerate(accumulate(sizes, initial=VECTOR + code.vectors))}
+        unset = np.flatnonzero(np.frombuffer(code.constants, np.uint32)[::2] == UNSET).tolist()
+        for position, lanes in self.by_position.items():
+            ahead = self._instructions[position : self.next_tap(position)] if position >= 0 else ()
+            for opcode, target, source, *_ in ahead:
+                if (
+                    INSTRUCTIONS[opcode].name.startswith("blend")
+                    and target in slots
+                    and source in unset
+                ):
+                    found[slots[target]] += lanes
+        return found
+
+    @cached_property
+    def by_position(self) -> dict[int, list[int]]:
+        lanes = defaultdict(list)
+        for lane in self.lanes.tolist():
+            lanes[self.stop.position(lane)].append(lane)
+        return lanes
 
     @cached_property
     def _instructions(self) -> Sequence[Sequence[int]]:
@@ -123,9 +186,11 @@ class Group:
             pending &= ~same
         return found
 
+    def _may_be_waiting(self, lanes: Array) -> bool:
+        return not np.frombuffer(self.stop.concerned(), bool)[lanes].all()
+
     def _span_at(self, address: int) -> Span | None:
-        others = (s for s in self._reachable if 0 <= address - s.bounds.address < s.bounds.size)
-        span = self._values.span_at(address) or next(others, None)
+        span = self._values.span_at(address)
         return span if span and span.bounds.size else None
 
     def _gather(self, span: Span, lanes: Array, offsets: Array) -> Array:
@@ -146,5 +211,7 @@ class Group:
                 width = symbols.slot_sizes[slot]
                 data = bytes_at(self.stop.slot_address(slot), width * (int(lanes.max()) + 1), None)
                 within &= data.view(np.uint32)[lanes * width // 4] != UNSET
+                if self._may_be_waiting(lanes):
+                    within &= ~np.isin(lanes, self._undeclared.get(slot, []))
                 found[within] = data[(lanes * width + offsets - start)[within]]
         return found

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from aiocl._compiler import Frame
+from aiocl._core.machine import Listener
 from aiocl._core.taps import Inspector, Stop
 from aiocl._devices.interpreter import InterpretedProgram, LaunchValues, Listing
 from aiocl._model import Launch, Tapping
@@ -27,6 +28,8 @@ class Inspection(Inspector):
         self.listing, self.code, self.points = listing, listing.code, listing.code.symbols.points
         self.values: LaunchValues = self.program.tapped_values(listing, launch)
         self.on_stop: Callable[[Stop], None] = lambda stop: None
+        self.is_cut_short = False
+        """Whether it was closed while its launch ran on."""
         self._files = files
         self._located: dict[tuple[str, int], Located] = {}
 
@@ -47,17 +50,17 @@ class LaunchTool(Observer, ABC, Generic[Kept]):
     def __init__(self, view: ContextView, files: SourceFiles, tapping: Tapping) -> None:
         self.tapping, self._files = tapping, files
         self._launches = Counter[str]()
-        self._running: dict[Command, Kept] = {}
+        self._running: dict[Command, tuple[Kept, Listener | None]] = {}
         view.observe(self)
 
     def launch_starting(self, command: Command, probes: Probes) -> None:
         self._launches[command.name] += 1
         if (kept := self.begin(command, self._launches[command.name], probes)) is not None:
-            self._running[command] = kept
+            self._running[command] = kept, probes.listener
 
     def command_ended(self, command: Command) -> None:
         if command in self._running:
-            self.end(command, self._running.pop(command))
+            self.end(command, self._running.pop(command)[0])
 
     @abstractmethod
     def begin(self, command: Command, number: int, probes: Probes) -> Kept | None:
@@ -65,6 +68,15 @@ class LaunchTool(Observer, ABC, Generic[Kept]):
 
     @abstractmethod
     def end(self, command: Command, kept: Kept) -> None: ...
+
+    def cut_short(self) -> None:
+        """The process ends, so take the results of the launches that are still running."""
+        while self._running:
+            command, (kept, inspection) = self._running.popitem()
+            assert isinstance(inspection, Inspection)
+            inspection.close()
+            inspection.is_cut_short = True
+            self.end(command, kept)
 
     def flush(self) -> None:
         """Send the results that have been held back."""

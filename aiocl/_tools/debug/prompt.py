@@ -49,8 +49,8 @@ def _converse(run: Run, group: Group, lane: int) -> None:
                 return
         except NotFound as error:
             session.say(f"error: {error}")
-        except RecursionError:
-            session.say("error: the expression is nested too deeply")
+        except Exception as error:  # Letting it out would end the stop, and the launch would go on.
+            session.say(f"error: the prompt could not do that: {error!r}")
     prompt.do_detach("")
 
 
@@ -117,9 +117,13 @@ class Prompt(cmd.Cmd):
 
     def _go(self, accepts: Callable[[Frame, int], bool]) -> bool:
         self._refuse_after_a_fault()
-        # Once the whole group has ended, the next line is that of the next group.
-        item = None if self._group.stop.reason == Reason.GROUP_ENDED else self._run.item
-        self._run.goal = Goal(item, accepts) if item else Goal(None, lambda frame, depth: True)
+        group, stop = self._group, self._group.stop
+        if stop.reason == Reason.GROUP_ENDED:  # The next line is that of the next group.
+            self._run.goal = Goal(None, lambda frame, depth: True)
+        else:
+            waits = self._stack and self._lane not in group.concerned
+            tap = group.next_tap(stop.position(self._lane)) if waits else -1
+            self._run.goal = Goal(self._run.item, accepts, passes=tap)
         return True
 
     def _refuse_after_a_fault(self) -> None:

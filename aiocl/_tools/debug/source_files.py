@@ -7,6 +7,7 @@ with the files in the current folder and beside the program, and below those.
 import contextlib
 import hashlib
 import os
+import re
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +19,7 @@ from aiocl._model import Limits, cached_property, printable
 _SUFFIXES = (".cl", ".clc", ".clh", ".ocl", ".opencl")
 _MOST_ENTRIES = 20_000  # that are looked at below one folder
 _SKIPPED = ("site-packages", "node_modules", "__pycache__")
+_BUILD_FOLDER = re.compile(r"/(?:[^/]*build[^/]*|bin|dist|install|out|target)/", re.IGNORECASE)
 _SHORTEST = 16  # A file of fewer characters could be in any text.
 _LONGEST_QUOTE = 100
 
@@ -86,11 +88,9 @@ class SourceFiles:
 
     def locate(self, program: InterpretedProgram, file: str, line: int) -> Located:
         """`file` and `line` are as the compiler has them."""
-        if file not in self._named:
-            self._named[file] = Text(
-                os.path.abspath(file), content.split("\n") if (content := _read(file)) else []
-            )
-        named, origin = self._named[file], program.origin_of(file, line)
+        if (path := os.path.abspath(file)) not in self._named:
+            self._named[path] = Text(path, content.split("\n") if (content := _read(path)) else [])
+        named, origin = self._named[path], program.origin_of(file, line)
         as_named = Located(file, line, named, line)
         if origin is None:
             return (
@@ -122,8 +122,14 @@ class SourceFiles:
     def _candidates(self) -> list[tuple[str, str]]:
         """Files with their contents. The longest come first, since one may hold another's text."""
         words = map(os.fsdecode, Path("/proc/self/cmdline").read_bytes().split(b"\0"))
-        beside = (os.path.dirname(os.path.abspath(word)) for word in words if os.path.isfile(word))
-        roots = dict.fromkeys([self._folder, os.getcwd(), *beside])
+        named = [os.path.abspath(word) for word in words if os.path.isfile(word)]
+        roots = dict.fromkeys([self._folder, os.getcwd(), *map(os.path.dirname, named)])
         files = {path: _read(path) for root in roots for path in _kernel_files(root)}
-        found = [(path, content) for path, content in files.items() if len(content) >= _SHORTEST]
-        return sorted(found, key=lambda file: -len(file[1]))
+
+        def rank(path: str) -> tuple[int, bool, bool]:
+            is_a_copy = _BUILD_FOLDER.search(path.removeprefix(self._folder)) is not None
+            return -len(files[path]), path not in named, is_a_copy
+
+        return [
+            (path, files[path]) for path in sorted(files, key=rank) if len(files[path]) >= _SHORTEST
+        ]

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from aiocl._compiler import Frame
 from aiocl._core.bytecode import Reason, Tap
 from aiocl._core.taps import Stop, catch_interrupts, forget_interrupt, release_interrupts
-from aiocl._devices.interpreter import InterpretedLaunch, InterpretedProgram, spans_of
+from aiocl._devices.interpreter import InterpretedLaunch, InterpretedProgram
 from aiocl._model import Artifact, Finding, Launch, Tapping, Taps, key_of, printable_lines
 from aiocl._scheduler import Command, Probes
 from aiocl._tools.debug.breakpoints import Breakpoint, Lines
@@ -36,6 +36,8 @@ class Goal(NamedTuple):
     accepts: Callable[[Frame, int], bool]
     """It is given a line, and the number of calls that lead there."""
     heeds_breakpoints: bool = True
+    passes: int = -1
+    """The tap of the line at which it waits now, which must not count as its next line."""
 
 
 class Session:
@@ -87,7 +89,7 @@ class Run:
         self.session, self.view, self.inspection = session, view, inspection
         self.launch: Launch = command.operation
         self.title = f"{launch_title(command.name, number)}, enqueued at {command.place}"
-        self._command, self._reachable = command, spans_of(self.launch.reachable)
+        self._command = command
         is_caught = session.kernels is None or command.name in session.kernels
         self.goal = Goal(None, lambda frame, depth: True) if is_caught else None
         self.item: Item | None = None
@@ -120,7 +122,7 @@ class Run:
         session = self.session
         if session.is_over or (stop.reason == Reason.GROUP_ENDED and self.goal is None):
             return
-        group = Group(stop, self.inspection, self._reachable)
+        group = Group(stop, self.inspection)
         with session.lock:
             if session.is_over or (cause := self._cause(group)) is None:
                 return
@@ -157,6 +159,9 @@ class Run:
         number = code.frame_of(group.stop.instruction)
         if goal and goal.item:  # The other work-items run on meanwhile.
             lanes = lanes[lanes == aim]
+        if goal and len(lanes) and goal.passes == group.stop.instruction:
+            self.goal = goal._replace(passes=-1)
+            return None
         if goal and len(lanes) and self._is_goal(number):
             return int(lanes[0]), ""
         key = self.inspection.locate(code.frames[number]).key
@@ -191,6 +196,8 @@ class Run:
 
 
 class Stepping(LaunchTool[Run]):
+    is_interactive = True
+
     def __init__(self, view: ContextView, files: SourceFiles, session: Session) -> None:
         super().__init__(view, files, Tapping(Taps.LINES | Taps.VARIABLES, None))
         self._view, self._session = view, session

@@ -32,15 +32,18 @@ class Deed:
             yield values.value_of(part, data, is_float=self.point.is_float)
 
 
-def deeds_of(records: Iterable[Record], points: Sequence[Point]) -> list[Deed]:
-    """A vector or a struct is stored one scalar at a time, each by all lanes before the next."""
+def deeds_of(records: Iterable[Record], points: Sequence[Point], joins_all: bool) -> list[Deed]:
+    """A vector or a struct is stored one scalar at a time, each by all lanes before the next.
+
+    With `joins_all`, neighbouring stores of one line are joined even if the source has several.
+    """
     deeds: list[Deed] = []
     latest: dict[Item, Deed] = {}
     for number, address, value, item in records:
         point, last = points[number], latest.get(item)
         data = (value % (1 << 8 * point.size)).to_bytes(point.size, "little")
-        goes_on = last and last.point.kind == point.kind == Tap.STORE and last.end == address
-        if last and goes_on and last.point.frame == point.frame:
+        may_join = point.kind == Tap.STORE and (joins_all or point.continues)
+        if may_join and last and last.point[:2] == point[:2] and last.end == address:
             last.data += data
         else:
             latest[item] = Deed(point, item, address, bytearray(data))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections import defaultdict
 
 import numpy as np
 
@@ -32,17 +31,10 @@ def source(here: Located, first: int, end: int) -> str:
     return "\n".join(lines) or ("the file ends before that" if texts else "the source is not known")
 
 
-def _by_position(group: Group) -> dict[int, list[int]]:
-    lanes = defaultdict(list)
-    for lane in group.lanes.tolist():
-        lanes[group.stop.position(lane)].append(lane)
-    return lanes
-
-
 def whereabouts(group: Group) -> str:
     first, last = (group.item_of(int(lane)) for lane in group.lanes[[0, -1]])
     lines = [f"group {group.geometry('group_id')} has the work-items {first} to {last}"]
-    for position, lanes in _by_position(group).items():
+    for position, lanes in group.by_position.items():
         stack = group.stack_at(position)
         where = f"at {group.inspection.locate(stack[0])}" if stack else "ended"
         lines.append(f"  {len(lanes)} {where}, of which the first is {group.item_of(lanes[0])}")
@@ -66,7 +58,7 @@ def _columns(cells: list[str]) -> int:
 def table_of(group: Group, frame: Frame, expression: Expression) -> str:
     """A row of the table is a row of the group, or a part of one."""
     texts = dict.fromkeys(group.lanes.tolist(), "-")
-    for position, lanes in _by_position(group).items():
+    for position, lanes in group.by_position.items():
         own = next(
             (one for one in group.stack_at(position) if one.function == frame.function), None
         )
@@ -117,7 +109,7 @@ def elements(group: Group, lane: int, frame: Frame, text: str) -> str:
     evaluator = Evaluator(group, np.array([lane]), frame)
     type_ = evaluator.values.types[evaluator.evaluate(parse(name)).type]
     if type_.kind not in (TypeKind.POINTER, TypeKind.ARRAY):
-        raise NotFound(f"{name} is a {type_.name}, and not a pointer or an array")
+        raise NotFound(f"{name} has the type {type_.name}, and is not a pointer or an array")
     # One more than is shown tells whether the memory goes on.
     indices = np.arange(max(min(stop - start, _MOST_ELEMENTS), 0) + 1) + max(
         min(start, 1 << 62), -1 << 62

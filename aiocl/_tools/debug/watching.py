@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import deque
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from aiocl._core.bytecode import MAX_LANES
 from aiocl._devices.interpreter import InterpretedProgram, LaunchValues, Part, Span, parts_between
 from aiocl._model import (
     Allocation,
@@ -23,64 +24,20 @@ from aiocl._model import (
     Taps,
     Unmap,
     WatchRequest,
+    WeakTable,
     accesses,
-    printable,
 )
 from aiocl._scheduler import Command, Probes
-from aiocl._tools.debug.display import Results, html_table
 from aiocl._tools.debug.earlier_writes import EarlierWrites, covers, device_bytes
 from aiocl._tools.debug.elements import NotFound, find_elements
 from aiocl._tools.debug.inspection import Inspection, LaunchTool, launch_title
 from aiocl._tools.debug.searches import Searches
 from aiocl._tools.debug.source_files import SourceFiles
-from aiocl._tools.debug.stores import Record, deeds_of
+from aiocl._tools.debug.stores import Deed, deeds_of
+from aiocl._tools.debug.writes import LAST_WRITES, Write, WriteLog
 from aiocl._tools.view import ContextView
-from aiocl._tools.wording import counted
 
-FIRST_WRITES, LAST_WRITES = 500, 100
-_STORES_IN_A_WRITE = 16  # as for the longest vector
-
-
-@dataclasses.dataclass(frozen=True)
-class Write:
-    name: str
-    """What was written: the watched element, or a part of it."""
-    value: Any
-    text: str
-    """The value as a message shows it."""
-    by: str
-    """The launch, the transfer or the host, in words. The rest is for the store of a kernel."""
-    kernel: str | None = None
-    launch: int | None = None
-    global_id: tuple[int, int, int] | None = None
-    file: str | None = None
-    line: int | None = None
-
-    def __str__(self) -> str:
-        store = (
-            f"at {self.file}:{self.line}, by work-item {self.global_id} in" if self.file else "by"
-        )
-        return printable(f"{self.name} = {self.text}   {store} {self.by}")
-
-    def _repr_html_(self) -> str:
-        return Writes([self])._repr_html_()
-
-
-class Writes(Results[Write]):
-    def _repr_html_(self) -> str:
-        rows = (
-            (
-                one.name,
-                one.text,
-                f"{one.file}:{one.line}" if one.file else "",
-                one.global_id or "",
-                one.by,
-            )
-            for one in self
-        )
-        return html_table(
-            "; ".join(self.notes), ("Element", "Value", "Line", "Work-item", "By"), rows
-        )
+_MOST_STORES_IN_A_WRITE = 32
 
 
 @dataclasses.dataclass(eq=False)
@@ -114,33 +71,31 @@ class Watching(LaunchTool[_Kept]):
     ) -> None:
         # Any kernel may write to the buffer, but only those that are given it will slow down.
         super().__init__(view, files, Tapping(Taps.STORES | Taps.VARIABLES, None))
-        self._requests, self._searches, self._tell = requests, searches, tell
+        self._requests, self._searches, self.log = requests, searches, WriteLog(tell)
         starts = (request.path[0] for request in requests if request.path)
         self._earlier = EarlierWrites(index for index in starts if isinstance(index, int))
         self._in_buffers: dict[Allocation, dict[tuple[int, int], _Element]] = {}
-        self._first: list[Write] = []
-        self._last = deque[Write](maxlen=LAST_WRITES)
-        self._left_out, self._lacks_earliest = 0, False
+        # The requests for a program's own variables, which all of its kernels can write to.
+        self._at_program_scope = WeakTable[Artifact, list[WatchRequest]]()
 
     # Kernels
 
     def program_built(self, artifact: Artifact) -> None:
         program = InterpretedProgram.of(artifact)
-        for request in self._requests:
-            if request.kernel in program.kernels and (
-                listing := program.tapped_listing(request.kernel)
-            ):
-                symbols, types = listing.code.symbols, listing.code.symbols.types
-                named = (
-                    types[one.type] for one in symbols.variables if one.name == request.variable
-                )
-                self._earlier.sizes |= {
-                    types[one.element].size for one in named if one.element >= 0
-                } - {0}
+        for request in (one for one in self._requests if one.kernel in program.kernels):
+            if (listing := program.tapped_listing(request.kernel)) is None:
+                continue
+            types, variables, *_ = listing.code.symbols
+            named = [one for one in variables if one.name == request.variable]
+            elements = {types[one.type].element for one in named} - {-1}
+            self._earlier.sizes |= {types[element].size for element in elements} - {0}
+            if not request.launch and all(one.is_at_program_scope for one in named):
+                self._at_program_scope.setdefault(artifact, []).append(request)
 
     def begin(self, command: Command, number: int, probes: Probes) -> _Kept | None:
         launch: Launch = command.operation
-        requests = [one for one in self._requests if one.kernel == command.name]
+        shared = self._at_program_scope.get(launch.artifact, [])
+        requests = [one for one in self._requests if one.kernel == command.name or one in shared]
         requests = [one for one in requests if self._searches.is_its_turn(one, number)]
         if not (requests or self._written_by(launch)):
             return None
@@ -150,21 +105,24 @@ class Watching(LaunchTool[_Kept]):
         if not (elements := list(dict.fromkeys([*elements, *self._written_by(launch)]))):
             return None
         probes.listener = inspection
-        wanted = FIRST_WRITES if len(self._first) < FIRST_WRITES else LAST_WRITES
+        # The pieces of a write lie far apart in the log, with those of other lanes between them.
+        stores = min(max(element.part.size for element in elements), _MOST_STORES_IN_A_WRITE)
+        room = (max(self.log.room, LAST_WRITES) + 2 * MAX_LANES * (stores > 1)) * stores
         for element in elements:
             self._notice_host(element)
             element.launches += 1
-            room = wanted * min(-(-element.part.size // 4), _STORES_IN_A_WRITE)
             inspection.watch(element.part.address, element.end, room)
         return inspection, number, elements
 
     def _find(
         self, request: WatchRequest, inspection: Inspection, launch: Launch
     ) -> Iterator[_Element]:
+        is_its_kernel = request.kernel == launch.signature.name
         try:
-            found = find_elements(inspection.values, request)
+            found = find_elements(inspection.values, request, is_its_kernel)
         except NotFound as reason:
-            self._searches.missed(request, str(reason))
+            if is_its_kernel:
+                self._searches.missed(request, str(reason))
             return
         self._searches.met(request)
         given = dict(
@@ -193,21 +151,22 @@ class Watching(LaunchTool[_Kept]):
         inspection, number, elements = kept
         by = f"{launch_title(command.name, number)}, enqueued at {command.place}"
 
-        def add(records: Iterable[Record]) -> None:
-            for deed in deeds_of(records, inspection.points):
+        def add(deeds: Iterable[Deed]) -> None:
+            for deed, element in itertools.product(deeds, elements):
                 place = inspection.locate(inspection.code.frames[deed.point.frame])
-                for element in elements:
-                    values, bounds = element.values, (deed.address, deed.end, deed.point.is_float)
-                    parts = parts_between(values.types, element.part, *bounds)
-                    for one in deed.assignments(values, parts):
-                        self._add(one, by, command.name, number, deed.item, place.file, place.line)
+                values, bounds = element.values, (deed.address, deed.end, deed.point.is_float)
+                for one in deed.assignments(
+                    values, parts_between(values.types, element.part, *bounds)
+                ):
+                    self._add(one, by, command.name, number, deed.item, place.file, place.line)
 
-        first, last, total = inspection.writes()
-        add(first)
-        if last:
-            self._left_out += total - len(first) - len(last) + len(self._last)
-            self._last.clear()
-            add(last)
+        *halves, total = inspection.writes()
+        first, last = (deeds_of(records, inspection.points, False) for records in halves)
+        head = first[: self.log.room]
+        tail = (last or first[len(head) :])[-LAST_WRITES:]
+        add(head)
+        self.log.skip((total if last else len(first)) - len(head) - len(tail))
+        add(tail)
         for element in elements:
             element.launches -= 1
             element.content = _content(element)
@@ -247,7 +206,7 @@ class Watching(LaunchTool[_Kept]):
         size = types[types[span.part.type].element].size
         skipped = (part.address - span.part.address) % size
         element.content = bytes(part.size)
-        self._lacks_earliest |= self._earlier.is_cut(home)
+        self.log.lacks_earliest |= self._earlier.is_cut(home)
         for earlier, data in self._earlier.of(home, (part.address - skipped, size)):
             self._notice(element, data[skipped:][: part.size], earlier.by, earlier.is_certain)
         if not _is_shared(home):
@@ -262,28 +221,11 @@ class Watching(LaunchTool[_Kept]):
             self._add(element.values.value_of(element.part, content), by)
         element.content = content
 
-    # Results
-
     def _add(self, written: KernelVariable, by: str, *store: Any) -> None:
-        write = Write(written.name, written.value, written.text, by, *store)
-        if len(self._first) < FIRST_WRITES and not self._left_out:
-            self._first.append(write)
-            self._tell(str(write))
-        else:
-            self._left_out += len(self._last) == LAST_WRITES
-            self._last.append(write)
-
-    def _notes(self) -> list[str]:
-        gap = f"{counted(self._left_out, 'write')} left out, after the first {len(self._first)}"
-        earliest = "the earliest writes, from before the kernel's first launch, are left out"
-        return [earliest] * self._lacks_earliest + [gap] * bool(self._left_out)
-
-    def results(self) -> Writes:
-        return Writes([*self._first, *self._last], self._notes())
+        self.log.add(Write(written.name, written.value, written.text, by, *store))
 
     def flush(self) -> None:
-        for text in [*self._notes(), *map(str, self._last)]:
-            self._tell(text)
+        self.log.flush()
 
 
 def _content(element: _Element) -> bytes:
