@@ -71,6 +71,7 @@ class SourceLines:
 
 def _stretches(wanted: str, file: str, text: str) -> Iterator[_Stretch]:
     """The parts of the text of `file` that count as lines of `wanted`."""
+    text = re.sub(r"\r\n?", "\n", text)  # Clang takes a carriage return alone for a line's end too.
     start, first, depth, true_line = 0, 1, 0, 1
     directives = (match for match in _DIRECTIVE.finditer(text) if match[1])
     for directive in (*directives, None):

@@ -111,6 +111,7 @@ if TYPE_CHECKING:
         Staging,
         Storage,
     )
+    from aiocl._model.notebooks import html_table
     from aiocl._model.operations import (
         Access,
         Argument,
@@ -159,6 +160,7 @@ else:
             ),
             "kernel_values": ("KernelFrame", "KernelVariable", "describe_frames"),
             "debug_requests": ("FollowRequest", "WatchRequest", "parse_requests"),
+            "notebooks": ("html_table",),
             "sarif": ("write_sarif",),
             "suppressions": ("Suppressions",),
             "machine": ("cpu_count", "memory_bytes"),
@@ -289,6 +291,7 @@ __all__ = [
     "findings_raised_in",
     "format_site",
     "format_stack",
+    "html_table",
     "image_in",
     "invalid",
     "key_of",

@@ -51,6 +51,13 @@ class KernelFrame:
         known = ", ".join(variable.name for variable in self.variables) or "none"
         raise KeyError(f"'{self.function}' has no variable {name!r} here; it has {known}")
 
+    def _repr_html_(self) -> str:
+        from aiocl._model.notebooks import html_table  # late, to keep start-up quick
+
+        caption = f"'{self.function}' at {self.file}:{self.line}, in work-item {self.global_id}"
+        rows = ((one.name, one.type, one.text) for one in self.variables)
+        return html_table(caption, ("Name", "Type", "Value"), rows)
+
     def as_dict(self) -> dict[str, Any]:
         shown = [{"name": one.name, "type": one.type, "text": one.text} for one in self.variables]
         return vars(self) | {"global_id": list(self.global_id), "variables": shown}

@@ -8,7 +8,7 @@ import aiocl
 
 picture = np.arange(8 * 32, dtype=np.float32).reshape(8, 32)
 with aiocl.open_context() as ctx:
-    program = aiocl.block_on(ctx.build_program(Path(__file__).with_name("blur.cl").read_text()))
+    program = aiocl.block_on(ctx.build_program(Path(__file__).with_name("blur.cl").read_bytes()))
     queue, out = ctx.create_queue(), ctx.create_buffer(picture.size, np.float32)
     queue.enqueue_fill(out, -1)
     arguments = [ctx.create_buffer(picture), out, 32]

@@ -78,7 +78,9 @@ def test_the_counts_of_lines_and_branches(check):
     assert "13 of 19" in coverage._repr_html_()
 
 
-@pytest.mark.parametrize("saved", [SOURCE, "\ufeff" + SOURCE.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "saved", [SOURCE, "\ufeff" + SOURCE.replace("\n", "\r\n"), SOURCE.replace("\n", "\r")]
+)
 @pytest.mark.parametrize("given", ["path", "bytes", "text", "included"])
 def test_a_line_is_counted_for_the_file_that_it_came_from(saved, given, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -95,6 +95,7 @@ def test_each_frame_has_the_variables_that_are_in_scope():
         **{"x": "&x[0]", "n": 100, "i": 3, "shadowed": 9.0, "turn": 9},
         **{"got": None, "later": None},
     }
+    assert "&amp;x[10]</td>" in inner._repr_html_()
     with pytest.raises(KeyError, match="it has from, at, twice"):
         inner["i"]
 

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 
 from aiocl._core.bytecode import Tap
 from aiocl._devices.interpreter import InterpretedProgram
-from aiocl._model import Artifact, Tapping, Taps, WeakTable, printable
+from aiocl._model import Artifact, Tapping, Taps, WeakTable, html_table, printable
 from aiocl._scheduler import Command, Probes
-from aiocl._tools.debug.display import html_table
 from aiocl._tools.debug.inspection import Inspection, LaunchTool
 from aiocl._tools.debug.lcov import record_of
 from aiocl._tools.debug.source_files import SourceFiles

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from aiocl._core.bytecode import Tap
-from aiocl._model import FollowRequest, KernelVariable, Tapping, Taps, printable
+from aiocl._model import FollowRequest, KernelVariable, Tapping, Taps, html_table, printable
 from aiocl._scheduler import Command, Probes
-from aiocl._tools.debug.display import Results, html_table
+from aiocl._tools.debug.display import Results
 from aiocl._tools.debug.inspection import Inspection, LaunchTool, launch_title
 from aiocl._tools.debug.searches import Searches, lack_of_item
 from aiocl._tools.debug.source_files import SourceFiles

@@ -8,9 +8,9 @@ from typing import Any
 
 from aiocl._compiler import Point, TypeKind
 from aiocl._devices.interpreter import number_in
-from aiocl._model import KernelFrame, Tapping, Taps, describe_frames, printable_lines
+from aiocl._model import KernelFrame, Tapping, Taps, describe_frames, html_table, printable_lines
 from aiocl._scheduler import Command, Probes
-from aiocl._tools.debug.display import Results, html_table
+from aiocl._tools.debug.display import Results
 from aiocl._tools.debug.inspection import Inspection, LaunchTool, launch_title
 from aiocl._tools.debug.source_files import SourceFiles
 from aiocl._tools.view import ContextView

@@ -56,7 +56,7 @@ class Located(NamedTuple):
 
 
 def _plain(text: str) -> str:
-    return text.replace("\ufeff", "").replace("\r\n", "\n").rstrip("\0 \t\n")
+    return re.sub(r"\r\n?", "\n", text).replace("\ufeff", "").rstrip("\0 \t\n")
 
 
 def _read(path: str) -> str:

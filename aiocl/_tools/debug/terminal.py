@@ -7,8 +7,7 @@ import sys
 from collections.abc import Iterable
 from typing import Protocol
 
-from aiocl._model import printable
-from aiocl._tools.debug.display import html_table
+from aiocl._model import html_table, printable
 
 PROMPT = "(aiocl) "
 

@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from aiocl._model import printable
-from aiocl._tools.debug.display import Results, html_table
+from aiocl._model import html_table, printable
+from aiocl._tools.debug.display import Results
 from aiocl._tools.wording import counted
 
 FIRST_WRITES, LAST_WRITES = 500, 100
