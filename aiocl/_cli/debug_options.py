@@ -7,7 +7,7 @@ from typing import Any
 from aiocl._cli.invocation import Invocation, Outcome
 from aiocl._model import Error, FollowRequest, WatchRequest, parse_requests
 from aiocl._run import say
-from aiocl._run.common import DEBUGGING, DebugKernels, save_coverage
+from aiocl._run.common import DEBUGGING, NO_PYOPENCL_CACHE, DebugKernels, save_coverage
 
 _SILENCES = {"watch": "nothing wrote to what was watched", "first_nan": "no kernel made a NaN"}
 
@@ -57,8 +57,7 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     if arguments.coverage:
         arguments.coverage.open("a").close()  # This refuses a bad path before the program runs.
     invocation.tools[DebugKernels] = options
-    # From its cache, PyOpenCL could give aiocl a binary whose source is no longer known.
-    invocation.environment["PYOPENCL_NO_CACHE"] = "1"
+    invocation.environment.update([NO_PYOPENCL_CACHE])
     watched = 0
 
     def watch(reports: list[tuple[str, Any]]) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from aiocl._cli.invocation import Invocation
 from aiocl._run import Defaults, Tool
+from aiocl._run.common import NO_PYOPENCL_CACHE
 
 
 class SaveSources(Tool):
@@ -25,5 +26,4 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
     if (folder := arguments.save_sources) is not None:
         folder.mkdir(parents=True, exist_ok=True)
         invocation.tools[SaveSources] = {"folder": str(folder.absolute())}
-        # From its cache, PyOpenCL would give aiocl a binary in place of the source.
-        invocation.environment["PYOPENCL_NO_CACHE"] = "1"
+        invocation.environment.update([NO_PYOPENCL_CACHE])

@@ -16,7 +16,7 @@ from aiocl._pytest.coverage import KernelCoverage, is_counted_already
 from aiocl._pytest.reporting import project_folder
 from aiocl._pytest.verdicts import Verdicts
 from aiocl._run import HOST_PROCESS, Tool
-from aiocl._run.common import CheckProgram, CoverKernels, UseSemantics
+from aiocl._run.common import NO_PYOPENCL_CACHE, CheckProgram, CoverKernels, UseSemantics
 
 
 def reach_other_contexts(
@@ -35,6 +35,8 @@ def reach_other_contexts(
     with contextlib.ExitStack() as stack:
         reports = Path(stack.enter_context(tempfile.NamedTemporaryFile(prefix="aiocl-")).name)
         stack.enter_context(HOST_PROCESS.with_tools(tools, reports))
+        if tracefile is not None:
+            stack.enter_context(pytest.MonkeyPatch.context()).setenv(*NO_PYOPENCL_CACHE)
         config.add_cleanup(stack.pop_all().close)
     if checks:
         config.pluginmanager.register(Verdicts(reports, lists_findings=CheckProgram in tools))

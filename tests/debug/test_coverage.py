@@ -156,6 +156,16 @@ def test_processes_add_up_even_if_they_close_no_context(way, tmp_path):
         assert counts_in(tracefile) == {str(tmp_path / "k.cl"): twice}
 
 
+def test_a_source_from_pyopencl_has_the_same_name_under_pytest(tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        "import pyopencl as cl\n"
+        f"def test_it(): cl.Program(cl.create_some_context(False), {SOURCE!r}).build()"
+    )
+    result = run(tmp_path, "--", sys.executable, "-m", "pytest", "--aiocl-coverage=k.info")
+    [name] = debugged(SOURCE, coverage=True).coverage.lines
+    assert f"{name}  0 of 19" in result.stdout
+
+
 @pytest.mark.skipif(not shutil.which("genhtml"), reason="needs lcov")
 def test_genhtml_shows_the_missed_lines(tmp_path):
     debugged(SOURCE, coverage=tmp_path / "k.info")

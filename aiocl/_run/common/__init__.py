@@ -2,7 +2,13 @@
 
 from aiocl._run.common.checking import GARBAGE_TARGET, HELD, CheckProgram
 from aiocl._run.common.collecting import CollectingTool
-from aiocl._run.common.debugging import DEBUGGING, CoverKernels, DebugKernels, save_coverage
+from aiocl._run.common.debugging import (
+    DEBUGGING,
+    NO_PYOPENCL_CACHE,
+    CoverKernels,
+    DebugKernels,
+    save_coverage,
+)
 from aiocl._run.common.semantics import UseSemantics
 from aiocl._run.common.sending import (
     FINDING,
@@ -25,6 +31,7 @@ __all__ = [
     "GARBAGE_TARGET",
     "HELD",
     "NEWS",
+    "NO_PYOPENCL_CACHE",
     "PROVISIONAL",
     "RAISED",
     "REMARK",

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 DEBUGGING = "debugging"
 """The kind of report that has the name of a tool for debugging, and what that has sent."""
+NO_PYOPENCL_CACHE = "PYOPENCL_NO_CACHE", "1"
+"""With its cache, PyOpenCL adds a random line to each source, or gives a binary in its place."""
 _QUIT_STATUS = 1
 
 
