@@ -35,6 +35,11 @@ cdef struct FirstNaN:
     int point
     Snapshot *snapshot
 
+cdef struct Watched:
+    u64 start, end
+    const char *padding  # a flag for each byte of an element
+    u64 period
+
 cdef struct State:
     TapHooks hooks  # must come first: `Machine.taps` points to it
     pthread_mutex_t lock  # for `writes` and `nans`, which all strands share
@@ -43,7 +48,7 @@ cdef struct State:
     Log *followed
     int followed_count
     Log writes
-    u64 *watched  # the start and the end of each range
+    Watched *watched
     int watched_count
     bint wants_nans
     int is_closed
@@ -95,17 +100,25 @@ cdef inline void follow(State *state, Machine *m, const Instruction *ins) noexce
             state.followed[i].wholes += ins.operands[KIND] != TAP_STORE
 
 
-cdef inline const u64 *watched_range(const State *state, u64 start, u64 size) noexcept nogil:
+cdef inline const Watched *watched_range(const State *state, u64 start, u64 size) noexcept nogil:
     cdef int i
     for i in range(state.watched_count):
-        if start < state.watched[2 * i + 1] and state.watched[2 * i] < start + size:
-            return state.watched + 2 * i
+        if start < state.watched[i].end and state.watched[i].start < start + size:
+            return state.watched + i
     return NULL
+
+
+cdef inline bint is_padding(const Watched *watched, u64 start, u64 size) noexcept nogil:
+    cdef u64 at
+    for at in range(max(start, watched.start), min(start + size, watched.end)):
+        if not watched.padding[(at - watched.start) % watched.period]:
+            return False
+    return True
 
 
 cdef void watch(State *state, Machine *m, const Instruction *ins) noexcept nogil:
     cdef u64 start, size = ins.operands[SIZE]
-    cdef const u64 *watched
+    cdef const Watched *watched
     cdef int lane
     cdef bint is_uniform = not ins.operands[VECTORS] >> ADDRESS & 1
     if is_uniform and watched_range(state, lane_value(m, ins, ADDRESS, True, 0), size) == NULL:
@@ -116,7 +129,8 @@ cdef void watch(State *state, Machine *m, const Instruction *ins) noexcept nogil
         if watched != NULL and test_of(m, ins, lane):
             pthread_mutex_lock(&state.lock)
             append(&state.writes, record_of(m, ins, lane))
-            state.writes.wholes += not ins.operands[CONTINUES] or start <= watched[0]
+            if not ins.operands[CONTINUES] or start <= watched.start:
+                state.writes.wholes += not is_padding(watched, start, size)
             pthread_mutex_unlock(&state.lock)
 
 
@@ -173,11 +187,12 @@ cdef void see_tap(Machine *m, const Instruction *ins) noexcept nogil:
 cdef class Inspector(Listener):
     cdef State state
     cdef bytearray stop_flags
+    cdef list paddings
 
     def __cinit__(self):
         self.hooks = &self.state.hooks
         self.hooks.see, self.hooks.stop = see_tap, stop
-        self.state.owner = <PyObject *>self
+        self.state.owner, self.paddings = <PyObject *>self, []
         pthread_mutex_init(&self.state.lock, NULL)
 
     def __init__(self, int point_count):
@@ -211,14 +226,17 @@ cdef class Inspector(Listener):
         state.followed_count += 1
         return state.followed_count - 1
 
-    def watch(self, u64 start, u64 end, i64 room):
+    def watch(self, u64 start, u64 end, bytes padding not None, i64 room):
         cdef State *state = &self.state
+        if not padding:
+            raise ValueError("there must be a flag for each byte of an element")
         if state.writes.records == NULL:
             open_log(&state.writes, room)
-        cdef u64 *ranges = <u64 *>allocate(2 * state.watched_count + 2, sizeof(u64))
-        memcpy(ranges, state.watched, 2 * state.watched_count * sizeof(u64))
+        cdef Watched *ranges = <Watched *>allocate(state.watched_count + 1, sizeof(Watched))
+        memcpy(ranges, state.watched, state.watched_count * sizeof(Watched))
         free(state.watched)
-        ranges[2 * state.watched_count], ranges[2 * state.watched_count + 1] = start, end
+        self.paddings.append(padding)
+        ranges[state.watched_count] = Watched(start, end, padding, len(padding))
         state.watched, state.watched_count = ranges, state.watched_count + 1
 
     def look_for_nans(self):

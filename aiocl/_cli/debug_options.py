@@ -73,8 +73,10 @@ def prepare(arguments: argparse.Namespace, invocation: Invocation) -> None:
         unmet = list(complaints(requests, [data for tool, data in reports if tool == "searches"]))
         for complaint in unmet:
             outcome.fail(complaint)
-        for tool, remark in _SILENCES.items():
-            if options[tool] and not unmet and all(tool != sender for sender, _ in reports):
+        if is_killed := outcome.returncode < 0:
+            say("the program was killed, so there are no results of a launch that had not ended")
+        for tool, remark in {} if unmet or is_killed else _SILENCES.items():
+            if options[tool] and all(tool != sender for sender, _ in reports):
                 say(remark)
         if arguments.coverage:
             say(save_coverage(reports, arguments.coverage))

@@ -141,3 +141,9 @@ def test_all_the_tools_on_a_c_program(app, tmp_path):
 def test_a_request_that_cannot_be_met_fails_the_run(option, status, message, app, tmp_path):
     result = run(tmp_path, *option.split(), "--", app)
     assert (result.returncode, message in result.stderr) == (status, True), result.stderr
+
+
+def test_nothing_is_claimed_of_a_program_that_was_killed(app, tmp_path):
+    result = run(tmp_path, "--first-nan", "--", "sh", "-c", f"{app}; kill $$")
+    assert "the program was killed" in result.stderr
+    assert "no kernel made a NaN" not in result.stderr

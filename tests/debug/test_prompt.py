@@ -124,6 +124,10 @@ EXPRESSIONS = {
     "017 + (bool)7 + (signed char)255": "15",
     "as_uint(p.at.x) + sizeof(own)": str(0x3F800000 + 16),
     "get_local_linear_id() + get_work_dim()": "3",
+    "x ? own + 1 : 0": "&own[1]",
+    "(y ? own : &own[2])[1]": "16",
+    r"'\n' + '\0' + 'A' + '\xff'": "74",
+    "(short int)65537 + (long int)2 + (signed)1.5 + (const unsigned char)260": "8",
     "unset": "<unset>",
     "1 / y": "<division by zero>",
     "own[4]": "<no such element>",
@@ -261,3 +265,21 @@ def test_it_does_not_stop_at_a_suppressed_finding():
 def test_quit_cancels_the_work():
     with pytest.raises(aiocl.CommandCancelled, match="quit"):
         debugged("kernel void k(global int *x) { for (;;); }", debug=["step", "quit"])
+
+
+def test_a_constant_that_the_kernel_does_not_load():
+    source = "constant int N = 3;\nkernel void k(global int *x) {\nx[0] = N; }"
+    transcript = debugged(source, debug=["break 3", "continue", "print N * 2"]).transcript
+    assert transcript[-1].output == "N * 2 = 6\n"
+
+
+@pytest.mark.parametrize("target", ["b", "x[i]"])
+def test_a_work_item_that_skips_a_call_has_the_rest_of_its_line_to_run(target):
+    source = f"""int f(int v) {{
+        return v * 2; }}
+    kernel void k(global int *x) {{
+        int i = get_global_id(0), b = 77;
+        {target} = i > 0 && f(i) > 0;
+        x[i] += b; }}"""
+    commands = ["break 2", "continue", "workitem 0"]
+    assert "<source>:5" in debugged(source, debug=commands).transcript[-1].output

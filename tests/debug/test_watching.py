@@ -155,3 +155,23 @@ def test_any_kernel_can_write_to_a_variable_of_the_program():
         for name in ("add", "k", "hides", "add"):
             queue.enqueue_kernel(program.create_kernel(name), 1, args=[x])
     assert [(write.kernel, write.value) for write in ctx.debug.writes] == [("add", 2), ("add", 4)]
+
+
+def test_a_variable_of_the_program_that_is_reached_through_a_pointer():
+    source = """global int pool[4];
+    global int *global next = &pool[1];
+    kernel void k(global int *x) { *next = 42; }"""
+    debug = debugged(source, 1, options="-cl-std=CL2.0", watch="k:pool[1]", follow="k:0")
+    assert [(write.name, write.value) for write in debug.writes] == [("pool[1]", 42)]
+    assert debug.followed[0].values_of("pool[1]") == [42]
+
+
+@pytest.mark.parametrize("turns", [280, 2000])
+def test_padding_is_no_write(turns):
+    source = f"""typedef struct {{ char c; int a; float4 v; }} S;
+    kernel void k(global int *x) {{
+        for (int j = 0; j < {turns} / 2; j++) {{ S t = {{1, j, j}}; x[0] = t.a; }}
+    }}"""
+    writes, total = debugged(source, 1, watch="k:t").writes, turns // 2 * 3
+    assert (len(writes), writes[-2].value) == (min(total, 600), turns // 2 - 1)
+    assert writes.notes == [f"{total - 600:,} writes left out, after the first 500"] * (total > 600)

@@ -60,8 +60,14 @@ class Constants:
             # This is a function. Only an OpenCL C block (`^{...}`) holds a function's address, and
             # it never uses it, so 0 will do.
             return self._b.constant(64, 0)
+        return self._b.make("address", 64, [], self.region(symbol))
+
+    def region(self, symbol: ir.Variable) -> Region:
+        if symbol in self.regions:
+            return self.regions[symbol]
         storage = Storage.LOCAL if symbol.space == LOCAL_SPACE else Storage.VARIABLE
-        name, type_ = ir.variable_name(value), ir.read_type(symbol)
+        type_ = ir.read_type(symbol)
+        name = ir.variable_name(ir.Global(type_, symbol.name))
         align = (
             ir.read_contents(symbol).align if self._b.function.scrutiny is Scrutiny.STRICT else 0
         )
@@ -69,4 +75,4 @@ class Constants:
         if storage is Storage.VARIABLE:
             region.writable, region.reference = symbol.is_writable, self._numbers[symbol]
         self.regions[symbol] = region
-        return self._b.make("address", 64, [], region)
+        return region

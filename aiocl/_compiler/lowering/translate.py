@@ -98,12 +98,22 @@ class _Translator:
                 self._instruction(*kernel.body[position])
             pieces[label] = self.function.blocks[first:]
         self._complete_phis(pieces)
-        for variable, region in self.constants.regions.items() if self.keeping.is_wanted else ():
-            if description := ir.read_attachments(variable).get("dbg"):
-                self.keeping.declare(region, description)
+        if self.keeping.is_wanted:
+            self._declare_shared_variables()
         if kernel.form.taps & Taps.STORES:
             tap_stores(self.function)
         return self.function
+
+    def _declare_shared_variables(self) -> None:
+        # A tool can ask about any variable of the program. The kernel need not name it, since it
+        # may reach it through a pointer, or Clang may have put its value in its place.
+        others = self.kernel.variables if self.kernel.form.taps & Taps.VARIABLES else ()
+        for variable in dict.fromkeys([*self.constants.regions, *others]):
+            if description := ir.read_attachments(variable).get("dbg"):
+                region = self.constants.region(variable)
+                self.keeping.declare(region, description)
+                if region.storage is Storage.VARIABLE:
+                    self.function.region_number(region)
 
     def _scalars(self, value: ir.Value) -> Scalars:
         return self.values[value.name] if type(value) is ir.Local else self.constants.scalars(value)

@@ -13,8 +13,11 @@ class Inspector(Listener):
     def follow(self, item: _Triple, room: int) -> int:
         """Keep that work-item's first and last `room` records. Returns a number for `followed`."""
 
-    def watch(self, start: int, end: int, room: int) -> None:
-        """Record the stores to these addresses. All ranges share one log."""
+    def watch(self, start: int, end: int, padding: bytes, room: int) -> None:
+        """Record the stores to these addresses. All ranges share one log.
+
+        `padding` flags the bytes of one element that do not count as a write, and is repeated.
+        """
 
     def look_for_nans(self) -> None: ...
     def stop_at(self, flags: bytes) -> None:

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         element_of,
         member_named,
         number_in,
+        padding_of,
         parts_between,
     )
     from aiocl._devices.interpreter.values import LaunchValues, Span
@@ -45,7 +46,7 @@ else:
             "listing": ("Listing",),
             "source_values": (
                 *("RAW", "UNSET_TEXT", "Part"),
-                *("element_of", "member_named", "number_in", "parts_between"),
+                *("element_of", "member_named", "number_in", "padding_of", "parts_between"),
             ),
             "values": ("LaunchValues", "Span"),
         },
@@ -68,5 +69,6 @@ __all__ = [
     "member_named",
     "new_block",
     "number_in",
+    "padding_of",
     "parts_between",
 ]

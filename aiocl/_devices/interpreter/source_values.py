@@ -150,6 +150,20 @@ def parts_between(
         yield from parts_between(types, member, low, high, is_float, depth + 1)
 
 
+def padding_of(types: Sequence[SourceType], number: int) -> bytes:
+    """A flag for each byte of the type, or of an array's element, that no member has."""
+    type_ = types[number]
+    if type_.kind == TypeKind.ARRAY:
+        return padding_of(types, type_.element)
+    if type_.kind != TypeKind.STRUCT or not type_.size:
+        return b"\0"
+    flags = bytearray(b"\1") * type_.size
+    for _, offset, inner in type_.members:
+        pattern, size = padding_of(types, inner), types[inner].size
+        flags[offset : offset + size] = pattern * (size // len(pattern))
+    return bytes(flags)
+
+
 def bytes_of(whole: Part, low: int, high: int) -> Part:
     first, last = low - whole.address, high - 1 - whole.address
     which = f"byte {first}" if first == last else f"bytes {first} to {last}"

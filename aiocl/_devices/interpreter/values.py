@@ -113,13 +113,9 @@ class LaunchValues:
     def _space(self, region: int) -> str:
         if region < 0 or (spec := self.code.regions[region]).storage == Storage.PRIVATE:
             return ""
-        return (
-            "local "
-            if spec.storage == Storage.LOCAL
-            else "global "
-            if spec.writable
-            else "constant "
-        )
+        if spec.storage == Storage.LOCAL:
+            return "local "
+        return "global " if spec.writable else "constant "
 
     # Addresses
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import copy
 import re
 from collections.abc import Callable
@@ -30,6 +31,7 @@ Expression = Any
 _TYPEDEFS = "typedef int uchar, ushort, uint, ulong, size_t, half, bool;"
 _CODES: dict[int, str] = {TypeKind.SIGNED: "i", TypeKind.FLOAT: "f"}
 _KINDS = {"i": TypeKind.SIGNED, "u": TypeKind.UNSIGNED, "f": TypeKind.FLOAT}
+_MODIFIERS = ("const", "volatile", "signed", "unsigned", "int")
 _LONGEST, _MOST_BYTES_SHOWN = 1000, 1 << 16
 
 
@@ -156,11 +158,11 @@ class Evaluator:
         steps = count.astype(np.int64) * self._types[element].size
         return np.add(addresses, steps.astype(np.uint64))
 
-    def _only_where(self, test: Array, node: Expression) -> Array:
+    def _only_where(self, test: Array, node: Expression) -> Operand:
         before, self._counts = self._counts, self._counts & test
-        numbers = self.numbers(node)
+        operand = self._loaded(self.evaluate(node), node)
         self._counts = before
-        return numbers
+        return operand
 
     # Each kind of expression
 
@@ -184,8 +186,9 @@ class Evaluator:
         if node.type in ("float", "double"):
             real = (float.fromhex if "x" in text else float)(text.removesuffix("f"))
             return self._number(real, SCALARS[node.type])
-        if re.fullmatch("'.'", text):
-            return self._number(ord(node.value[1]), "i4")
+        if re.fullmatch(r"'([ -~]|\\([abfnrtv\\']|[0-3]?[0-7]{1,2}|x[\dA-Fa-f]{2}))'", node.value):
+            # Python has the same escapes as C, and a `char` is signed.
+            return self._number(np.frombuffer(ast.literal_eval(f"b{node.value}"), "i1"), "i4")
         return self._result(integer_constant(text), node)
 
     def _result(self, numbers: Array | None, node: Expression) -> Operand:
@@ -237,7 +240,7 @@ class Evaluator:
         op, left = node.op, self._loaded(self.evaluate(node.left), node.left)
         if op in ("&&", "||"):
             first = left.numbers != 0
-            second = self._only_where(first if op == "&&" else ~first, node.right) != 0
+            second = self._only_where(first if op == "&&" else ~first, node.right).numbers != 0
             return self._number(first & second if op == "&&" else first | second)
         right = self._loaded(self.evaluate(node.right), node.right)
         if op == "+" and self._types[right.type].kind == TypeKind.POINTER:
@@ -255,11 +258,14 @@ class Evaluator:
     def _choice(self, node: Expression) -> Operand:
         test = self.numbers(node.cond) != 0
         sides = self._only_where(test, node.iftrue), self._only_where(~test, node.iffalse)
-        return self._number(np.where(test, *converted(*sides)))
+        numbers = np.where(test, *converted(*(side.numbers for side in sides)))
+        pointers = [side for side in sides if self._types[side.type].kind == TypeKind.POINTER]
+        return Operand(pointers[0].type, numbers) if pointers else self._number(numbers)
 
     def _cast(self, node: Expression) -> Operand:
-        name = re.sub(r"^unsigned$", "uint", _spelled(node.to_type))
-        name = name.replace("unsigned ", "u").removeprefix("signed ")
+        words = _spelled(node.to_type).split()
+        name = " ".join(word for word in words if word not in _MODIFIERS) or "int"
+        name = "u" * ("unsigned" in words) + name
         if name == "bool":
             return self._number(self.numbers(node.expr) != 0)
         if name not in SCALARS:

@@ -107,32 +107,43 @@ class Group:
     def next_tap(self, position: int) -> int:
         """Lanes that wait at a line have yet to run some instructions before its tap.
 
-        If they wait in the middle of a line, this gives `position` itself.
+        If they wait in the middle of a line, this gives an instruction of that line.
         """
         for ahead in range(position, len(self._instructions)):
             name, operands = INSTRUCTIONS[self._instructions[ahead][0]]
-            if name == "tap" and position != self.stop.instruction:
+            is_assignment = self._kept_at(ahead) is not None and not self._unsets(ahead)
+            ends_the_search = name.startswith(("tap", "store", "atomic")) or is_assignment
+            if ends_the_search and position != self.stop.instruction:
                 return ahead
             if name == "leave" or "t" in operands:
                 break
         return position
 
+    def _kept_at(self, position: int) -> int | None:
+        """The slot that the instruction copies a value to, if any."""
+        opcode, target, *_ = self._instructions[position]
+        return self._slots.get(target) if INSTRUCTIONS[opcode].name.startswith("blend") else None
+
+    def _unsets(self, position: int) -> bool:
+        constants = np.frombuffer(self._code.constants, np.uint32)[::2]
+        source = self._instructions[position][2]
+        return bool(source < len(constants) and constants[source] == UNSET)
+
+    @cached_property
+    def _slots(self) -> dict[int, int]:
+        """By their registers."""
+        sizes = (size // 4 for size in self._code.symbols.slot_sizes)
+        registers = accumulate(sizes, initial=VECTOR + self._code.vectors)
+        return {register: slot for slot, register in enumerate(registers)}
+
     @cached_property
     def _undeclared(self) -> dict[int, list[int]]:
         """For a slot: the lanes that wait at its declaration, where it may have an old value."""
-        code, found = self._code, defaultdict[int, list[int]](list)
-        sizes = (size // 4 for size in code.symbols.slot_sizes)
-        slots = {at: n for n, at in enumerate(accumulate(sizes, initial=VECTOR + code.vectors))}
-        unset = np.flatnonzero(np.frombuffer(code.constants, np.uint32)[::2] == UNSET).tolist()
+        found = defaultdict[int, list[int]](list)
         for position, lanes in self.by_position.items():
-            ahead = self._instructions[position : self.next_tap(position)] if position >= 0 else ()
-            for opcode, target, source, *_ in ahead:
-                if (
-                    INSTRUCTIONS[opcode].name.startswith("blend")
-                    and target in slots
-                    and source in unset
-                ):
-                    found[slots[target]] += lanes
+            for ahead in range(position, self.next_tap(position)) if position >= 0 else ():
+                if (slot := self._kept_at(ahead)) is not None:
+                    found[slot] += lanes
         return found
 
     @cached_property

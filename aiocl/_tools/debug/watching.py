@@ -8,7 +8,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from aiocl._core.bytecode import MAX_LANES
-from aiocl._devices.interpreter import InterpretedProgram, LaunchValues, Part, Span, parts_between
+from aiocl._devices.interpreter import (
+    InterpretedProgram,
+    LaunchValues,
+    Part,
+    Span,
+    padding_of,
+    parts_between,
+)
 from aiocl._model import (
     Allocation,
     AllocationKind,
@@ -33,7 +40,7 @@ from aiocl._tools.debug.elements import NotFound, find_elements
 from aiocl._tools.debug.inspection import Inspection, LaunchTool, launch_title
 from aiocl._tools.debug.searches import Searches
 from aiocl._tools.debug.source_files import SourceFiles
-from aiocl._tools.debug.stores import Deed, deeds_of
+from aiocl._tools.debug.stores import Deed, Record, deeds_of
 from aiocl._tools.debug.writes import LAST_WRITES, Write, WriteLog
 from aiocl._tools.view import ContextView
 
@@ -55,6 +62,10 @@ class _Element:
     @property
     def end(self) -> int:
         return self.part.address + self.part.size
+
+    def parts_in(self, deed: Deed) -> list[Part]:
+        bounds = deed.address, deed.end, deed.point.is_float
+        return list(parts_between(self.values.types, self.part, *bounds))
 
 
 _Kept = tuple[Inspection, int, list[_Element]]
@@ -111,7 +122,8 @@ class Watching(LaunchTool[_Kept]):
         for element in elements:
             self._notice_host(element)
             element.launches += 1
-            inspection.watch(element.part.address, element.end, room)
+            padding = padding_of(element.values.types, element.part.type)
+            inspection.watch(element.part.address, element.end, padding, room)
         return inspection, number, elements
 
     def _find(
@@ -154,14 +166,15 @@ class Watching(LaunchTool[_Kept]):
         def add(deeds: Iterable[Deed]) -> None:
             for deed, element in itertools.product(deeds, elements):
                 place = inspection.locate(inspection.code.frames[deed.point.frame])
-                values, bounds = element.values, (deed.address, deed.end, deed.point.is_float)
-                for one in deed.assignments(
-                    values, parts_between(values.types, element.part, *bounds)
-                ):
+                for one in deed.assignments(element.values, element.parts_in(deed)):
                     self._add(one, by, command.name, number, deed.item, place.file, place.line)
 
+        def deeds_in(records: list[Record]) -> list[Deed]:
+            deeds = deeds_of(records, inspection.points, False)  # Some store only padding.
+            return [deed for deed in deeds if any(one.parts_in(deed) for one in elements)]
+
         *halves, total = inspection.writes()
-        first, last = (deeds_of(records, inspection.points, False) for records in halves)
+        first, last = map(deeds_in, halves)
         head = first[: self.log.room]
         tail = (last or first[len(head) :])[-LAST_WRITES:]
         add(head)
