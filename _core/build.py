@@ -16,7 +16,7 @@ from setuptools import Extension
 
 SOURCES = Path("_core")
 PLAIN_C = ("icd", "signals")
-HEADER_FOLDERS = ["machine", "handlers", "handlers/access"]
+HEADER_FOLDERS = ["machine", "handlers", "handlers/access", "bytecode"]
 TABLE = runpy.run_path("aiocl/_core/bytecode/instructions.py")
 LAYOUT = runpy.run_path("aiocl/_core/bytecode/layout.py")
 PROBLEMS = runpy.run_path("aiocl/_core/shadow/report.py")["Problem"]
@@ -91,6 +91,8 @@ def _stage(package: Path) -> dict[Path, list[str]]:
     _write_if_changed(package.parent / "__init__.py", "")
     _write_if_changed(package / "machine" / "constants.pxi", _constants())
     _write_if_changed(package / "shadow" / "problems.pxi", _problems())
+    for header in Path("aiocl/_core/bytecode").glob("*.h"):
+        _write_if_changed(package / "bytecode" / header.name, header.read_text())
     for source in sorted(SOURCES.rglob("*")):
         path = source.relative_to(SOURCES)
         if path.parts[0] in PLAIN_C or path.suffix not in {".pyx", ".pxd", ".pxi", ".h", ".tp"}:
@@ -116,11 +118,13 @@ def extensions(build_dir: Path) -> list[Extension]:
     # Cython resolves `cimport aiocl._core.x` by folder, so the sources are staged under that name.
     package = build_dir / "aiocl" / "_core"
     staged = _stage(package)
+    headers = sorted(map(str, package.rglob("*.h")))
     modules = [
         Extension(
             ".".join(source.relative_to(build_dir).with_suffix("").parts),
             [str(source)],
             include_dirs=[str(package / folder) for folder in HEADER_FOLDERS],
+            depends=headers,
             libraries=["m"],
             extra_compile_args=flags,
         )

@@ -111,7 +111,7 @@ cdef bint pass_barrier(Machine *m) noexcept nogil:
         part = part.next
     activate(m)
     if not complete:
-        barrier_fault(m, barrier, 0)
+        barrier_fault(m, barrier)
         if not goes_on(m):
             return False
     if m.watch != NULL:

@@ -15,8 +15,8 @@ from aiocl._core.machine.state cimport (
     GEOMETRY_ORIGIN, GEOMETRY_ROWS, GEOMETRY_SUB_GROUP_SIZE, GEOMETRY_WORK_DIM, MAX_LANES,
     MAX_OPERANDS, MAX_SUB_GROUP, REGISTER_HEADER,
     STORAGE_BUFFER, STORAGE_LOCAL, STORAGE_PRINTED, STORAGE_PRIVATE, STORAGE_VALUE,
-    STORAGE_VARIABLE, STRIP, VECTOR, WINDOW, Suspended, Fault, Handler, Instruction, Machine,
-    Region, Strip, Waiting, WatchHooks, activate, activate_first, count_lanes, prefetch_some, i32,
+    STORAGE_VARIABLE, VECTOR, Suspended, Fault, Handler, Instruction, Machine,
+    Region, Waiting, WatchHooks, activate, activate_first, count_lanes, i32,
     i64, u64, STOP_FAULT, STOP_GROUP_ENDED, Slot, TapHooks,
 )
 from aiocl._core.machine.watch cimport Listener, Watch
@@ -71,7 +71,6 @@ cdef class Routine:
         self.plan.waiting_limit = self.plan.instruction_count
         self.plan.position = code.entry
         self.plan.batch_cost = code.fixed_cost + code.cost * (lanes // CHUNK) + 20
-        self.plan.packed, self.plan.spreads = code.packed, code.spreads
         self.plan.flushes_denormals = code.flushes_denormals
         self.plan.uses_sub_groups = code.uses_sub_groups
         self.plan.region_count = len(code.regions)
@@ -112,9 +111,7 @@ cdef class Routine:
         """
         cdef const i32[::1] words = memoryview(code.words).cast("i")
         cdef i64 scalars = code.scalars, vectors = code.vectors, wide, value
-        # A strip is written in whole chunks that can start at any lane, so it needs one to spare.
-        cdef i64 room = max(self.lanes, STRIP + CHUNK) if code.spreads else self.lanes
-        cdef i64 stride = room * sizeof(i32) + REGISTER_HEADER
+        cdef i64 stride = self.lanes * sizeof(i32) + REGISTER_HEADER
         cdef i64 first_vector = padded(scalars * sizeof(u64)) + REGISTER_HEADER
         cdef int count = len(words) // (MAX_OPERANDS + 1), opcode = 0, i, j
         cdef bint valid
@@ -134,14 +131,14 @@ cdef class Routine:
             kinds = OPERAND_KINDS[opcode]
             for j in range(len(kinds)):
                 kind, value = kinds[j], words[i * (MAX_OPERANDS + 1) + 1 + j]
-                wide = WINDOW - 1 if kind == b"W" else kind == b"V"
+                wide = kind == b"V"
                 if kind == b"i":
                     valid = True
                 elif kind == b"t":
                     valid = 0 <= value < count
                     value *= sizeof(Instruction)
                 elif value >= VECTOR:
-                    valid = kind in b"vVWx" and value - VECTOR + wide < vectors
+                    valid = kind in b"vVx" and value - VECTOR + wide < vectors
                     value = first_vector + (value - VECTOR) * stride
                 else:
                     valid = kind in b"sSx" and 0 <= value < scalars

@@ -20,8 +20,6 @@ cdef struct Plan:
     bint keeps_variables
     int waiting_limit  # at how many different instructions lanes could wait
     i64 batch_cost  # rough nanoseconds for a batch, apart from further turns of its loops
-    bint packed  # a batch holds several work-groups, each with its own local memory
-    bint spreads  # the code has a spread loop
     bint flushes_denormals
     bint uses_sub_groups
     bint parts_sub_groups
@@ -63,7 +61,7 @@ cdef inline i64 storage_bytes(const Region *region, const Machine *m) noexcept n
     """How much memory a strand needs for its own copies of a private or local region."""
     if region.storage == STORAGE_PRIVATE:
         return padded((region.size + 7 & ~7) * m.words * CHUNK)
-    return padded(region.size) * m.groups if region.storage == STORAGE_LOCAL else 0
+    return padded(region.size) if region.storage == STORAGE_LOCAL else 0
 
 
 cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
@@ -73,16 +71,12 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
     cdef int i
     start.lanes = plan.box[0] * plan.box[1] * plan.box[2]
     start.words = (start.lanes + CHUNK - 1) // CHUNK
-    start.groups = 1
-    if plan.packed:
-        start.groups = plan.box[0] // plan.geometry[GEOMETRY_ENQUEUED_LOCAL_SIZE][0]
-    # Each entry of `waiting` has an instruction of its own. There can be more entries than lanes,
-    # because the turns of a spread loop can wait too, and each compaction adds an entry.
-    cdef i64 entries = min(plan.waiting_limit, 2 * start.lanes) + 2
+    # Each entry of `waiting` has an instruction and some lanes of its own.
+    cdef i64 entries = min(plan.waiting_limit, start.lanes) + 2
     cdef i64 size = (
         sizeof(Runner) + entries * (sizeof(Waiting) + sizeof(Waiting *))
-        + plan.region_count * sizeof(Region) + start.words * CHUNK * sizeof(i32)
-        + 64 + padded(plan.register_bytes + plan.slot_bytes) + plan.spreads * padded(sizeof(Strip))
+        + plan.region_count * sizeof(Region)
+        + 64 + padded(plan.register_bytes + plan.slot_bytes)
     )
     for i in range(plan.region_count):
         size += storage_bytes(&plan.regions[i], &start)
@@ -91,31 +85,19 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
         return NULL
 
     cdef Machine *m = &runner.machine
-    m.lanes, m.words, m.groups = start.lanes, start.words, start.groups
+    m.lanes, m.words = start.lanes, start.words
     m.waiting = <Waiting **>(runner + 1)
     for i in range(entries):
         m.waiting[i] = <Waiting *>(m.waiting + entries) + i
     m.regions = <Region *>(m.waiting[0] + entries)
-    m.group_of_lane = <i32 *>(m.regions + plan.region_count)
-    m.registers = <char *>padded(<i64>(m.group_of_lane + m.words * CHUNK))
+    m.registers = <char *>padded(<i64>(m.regions + plan.region_count))
     memcpy(m.registers, plan.constants, plan.constant_count * sizeof(u64))
     cdef char *free_space = m.registers + padded(plan.register_bytes + plan.slot_bytes)
-    if plan.spreads:
-        # A `fold` may read past the last register, so the strip comes right after the registers.
-        m.strip = <Strip *>free_space
-        free_space += padded(sizeof(Strip))
-    for i in range(m.words * CHUNK):
-        m.original_lane[i] = i
     for i in range(plan.region_count):
         m.regions[i] = plan.regions[i]
         if m.regions[i].storage >= STORAGE_LOCAL:
             m.regions[i].data = free_space
             free_space += storage_bytes(&m.regions[i], m)
-        if m.regions[i].storage == STORAGE_LOCAL and m.groups > 1:
-            m.regions[i].group_stride = padded(m.regions[i].size)
-    if m.groups > 1:
-        for i in range(m.lanes):
-            m.group_of_lane[i] = i % plan.box[0] // (plan.box[0] // m.groups)
 
     m.register_bytes = plan.register_bytes
     m.region_count, m.other_count = plan.region_count, plan.other_count
@@ -125,7 +107,6 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
     m.uses_sub_groups, m.parts_sub_groups = plan.uses_sub_groups, plan.parts_sub_groups
     m.keeps_variables, m.slots, m.slot_count = plan.keeps_variables, plan.slots, plan.slot_count
     m.taps = plan.taps
-    m.observed = plan.watch != NULL or plan.taps != NULL or plan.counts != NULL
     memcpy(m.geometry, plan.geometry, sizeof(m.geometry))
     memcpy(m.box, plan.box, sizeof(m.box))
     if m.watch != NULL:
@@ -157,7 +138,7 @@ cdef inline void activate_extent(Machine *m, const int *extent) noexcept nogil:
     That is the whole box, unless the batch overhangs the edge of the global range.
     """
     cdef int x, y, z, lane
-    m.next_waiting, m.some_returned, m.wasted = m.code_end, False, 0
+    m.next_waiting, m.some_returned = m.code_end, False
     if extent[1] == m.box[1] and extent[2] == m.box[2] and (
         extent[0] == m.box[0] or m.lanes == m.box[0]
     ):
@@ -214,8 +195,6 @@ cdef void execute(Runner *runner, Plan *plan, const Instruction *ins) noexcept n
     if plan.counts == NULL:
         while ins != NULL:
             ins = dispatch(m, registers, ins)
-            if m.prefetches.all_lines:
-                prefetch_some(&m.prefetches)
     while ins != NULL:  # only a launch that counts its instructions enters this loop
         atomic_add(&plan.counts[ins - m.code], count_lanes(m, m.mask))
         ins = dispatch(m, registers, ins)

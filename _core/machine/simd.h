@@ -89,9 +89,3 @@ static inline void aiocl_call_simd(void *function, void *result, const void *a, 
     *(aiocl_simd *)result = ((aiocl_simd(*)(aiocl_simd, aiocl_simd))function)(
         *(const aiocl_simd *)a, *(const aiocl_simd *)b);
 }
-
-#ifdef __FP_FAST_FMAF
-#define AIOCL_HAS_FMA 1
-#else
-#define AIOCL_HAS_FMA 0
-#endif

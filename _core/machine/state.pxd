@@ -4,7 +4,7 @@
 # A `Machine` runs one batch of work-items at a time, with each work-item in one lane. Lanes come in
 # chunks of 32, and the mask has one word for each chunk, with a bit set for each active lane. All
 # registers lie in one block of memory: first the scalars, then the vectors. A header before each
-# vector has room for a `Survey` or a `Window`.
+# vector has room for a `Survey`.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
@@ -34,8 +34,6 @@ cdef extern from "simd.h" nogil:
     const u32 *LANE_BIT "aiocl_lane_bit"
     const u32 *NO_LANES "aiocl_no_lanes"
 
-include "prefetch_queue.pxi"
-
 cdef enum:
     WORDS = MAX_LANES // CHUNK  # in a mask
     REGISTER_HEADER = 64  # bytes before each vector register's lanes
@@ -59,7 +57,6 @@ cdef struct Region:
     int storage  # one of the STORAGE_ constants
     int writable
     int unit  # for private memory: the lanes' copies are interleaved in pieces of this many bytes
-    i64 group_stride  # for local memory in a packed batch: bytes from one group's copy to the next
     const char *pattern  # for the watch: a BYTE_ constant for each byte, repeating after `period`
     i64 period  # 0 if all are BYTE_MEMBER
     u64 align  # for the watch: the most alignment that may be assumed of `start`, or 0 for any
@@ -78,36 +75,6 @@ cdef struct Suspended:
     int waiting_count  # how many such entries there are, each a `Waiting`
     u32 mask[WORDS]
 
-cdef struct Stretch:
-    # Consecutive turns of one work-item's loop, which lie in consecutive lanes of a strip.
-    i32 owner  # the lane that the work-item has outside the strip
-    i32 start  # the first lane of the stretch
-    i32 count
-    u32 turn  # the number of the turn in that first lane
-
-cdef struct Strip:
-    # The turns of a spread loop that run at one time; see handlers/spreading.pyx.tp.
-    bint entered  # the lanes now hold turns, and not work-items
-    int count  # of stretches
-    Stretch stretches[STRIP]
-    i32 group_of_turn[STRIP]
-    # The work-items that run the loop, how many turns each has, and where the next strip begins.
-    int owner_count
-    int next_owner
-    u32 next_turn
-    u16 owners[MAX_LANES]
-    u32 turns[MAX_LANES]
-    # The machine's fields of the same names, which are restored on leaving the strip.
-    u32 mask[WORDS]
-    i64 lanes
-    int words
-    i32 *group_of_lane
-
-cdef struct Compaction:
-    # One rearrangement of the lanes that has yet to be undone; see handlers/compaction.pyx.tp.
-    const Instruction *place  # the `compact` instruction that made it
-    int first_swap  # where its entries begin in `Machine.swapped`
-
 cdef enum Spacing:
     # How the indices in a register follow each other.
     EVEN  # each lane's is `step` more than the one before
@@ -124,14 +91,6 @@ cdef struct Survey:
     i32 step
     i32 row  # lanes in each evenly spaced run or row
     Spacing spacing
-    int swaps  # `Machine.swaps` at the time, to tell whether lanes have moved since
-
-cdef struct Window:
-    # Describes the words that `load4_ahead` has read early; see handlers/access/window.pxi.
-    const char *data  # `Addresses.data` of the load that filled the window
-    i64 first  # it was filled for the lanes [first, end)
-    i64 end
-    i64 prefetched  # how many bytes have been prefetched for the next batch
 
 cdef struct Fault:
     int kind  # one of the FAULT_ constants, or 0 for no fault
@@ -194,20 +153,8 @@ cdef struct Machine:
     int waiting_count
     const Instruction *next_waiting  # that earliest instruction, or `code_end` if no lane waits
     bint past_prologue
+    const Instruction *phase  # where the batch began, or went on after its latest barrier
     bint some_returned  # some lanes of this batch have left the kernel
-
-    Strip *strip  # NULL if the code has no spread loop
-
-    # The compactions that are in force, and the pairs of lanes that they have swapped. Each one at
-    # least halves the number of chunks in use, so these arrays cannot overflow.
-    int compaction_count
-    Compaction compactions[WORDS]
-    int swaps
-    u16 swapped[MAX_LANES][2]
-    u16 original_lane[MAX_LANES]  # where each lane's work-item was before any compaction
-    i64 wasted  # rough nanoseconds spent on idle lanes since the last compaction
-
-    PrefetchQueue prefetches
 
     Suspended *suspended  # a list, oldest first
     int fruitless_polls  # turns of a polling loop since a lane last left it
@@ -230,8 +177,6 @@ cdef struct Machine:
 
     u64 geometry[GEOMETRY_ROWS][3]  # the sizes and ids that a kernel can ask for, on each axis
     int box[3]  # the batch's extent in work-items; lanes fill it row by row
-    int groups  # how many work-groups a packed batch holds; otherwise 1
-    i32 *group_of_lane
     bint uses_sub_groups  # sub_groups.pxd says which lanes form each
     bint parts_sub_groups  # they run one at a time, between the work-group's barriers
 
@@ -240,7 +185,6 @@ cdef struct Machine:
     int slot_count
     TapHooks *taps  # or NULL
 
-    bint observed  # the launch is watched or counted, so no loop is spread or compacted
     WatchHooks *watch  # or NULL
     void *watch_state
     u32 *shadows  # the watch's: for each lane, the shadow of the value that an access moves
@@ -257,14 +201,6 @@ cdef inline const Instruction *target(Machine *m, const Instruction *ins, int in
 
 cdef inline Survey *survey_of(void *lanes) noexcept nogil:
     return <Survey *>(<char *>lanes - REGISTER_HEADER)
-
-
-cdef inline Window *window_of(void *rows) noexcept nogil:
-    return <Window *>(<char *>rows - REGISTER_HEADER)
-
-
-cdef inline void empty_window(void *rows) noexcept nogil:
-    window_of(rows).end = window_of(rows).prefetched = 0
 
 
 cdef inline const Instruction *jump_back(Machine *m, const Instruction *ins) noexcept nogil:
@@ -296,7 +232,7 @@ cdef inline bint is_in_group(const Machine *m, i64 lane) noexcept nogil:
     """False for the lanes that are left over when a work-group is smaller than the others."""
     cdef const u64 *size = m.geometry[GEOMETRY_LOCAL_SIZE]
     return (
-        (m.groups > 1 or <u64>(lane % m.box[0]) < size[0])
+        <u64>(lane % m.box[0]) < size[0]
         and <u64>(lane // m.box[0] % m.box[1]) < size[1]
         and <u64>(lane // m.box[0] // m.box[1]) < size[2]
     )
@@ -324,14 +260,6 @@ cdef inline void activate_first(Machine *m, i64 count) noexcept nogil:
 
 
 cdef inline void global_id(Machine *m, i64 lane, u64 *result) noexcept nogil:
-    """Find the work-item that a lane is working for, even after spreading or compaction."""
-    cdef const Stretch *stretch
-    if m.strip != NULL and m.strip.entered:
-        stretch = m.strip.stretches
-        while stretch.start + stretch.count <= lane:
-            stretch += 1
-        lane = stretch.owner
-    lane = m.original_lane[lane]
     result[0] = m.geometry[GEOMETRY_ORIGIN][0] + lane % m.box[0]
     result[1] = m.geometry[GEOMETRY_ORIGIN][1] + lane // m.box[0] % m.box[1]
     result[2] = m.geometry[GEOMETRY_ORIGIN][2] + lane // m.box[0] // m.box[1]
@@ -366,8 +294,8 @@ cdef inline char *private_row(Machine *m, const Region *region, u64 offset) noex
 cdef inline char *locate(Machine *m, const Region *region, i64 lane, u64 address) noexcept nogil:
     """Where the byte that a lane knows by `address` really is."""
     if region.storage == STORAGE_PRIVATE:
-        return private_row(m, region, address - region.start) + m.original_lane[lane] * region.unit
-    return region.data + (address - region.start) + m.group_of_lane[lane] * region.group_stride
+        return private_row(m, region, address - region.start) + lane * region.unit
+    return region.data + (address - region.start)
 
 
 cdef inline Waiting *waiting_of(const Machine *m, const Suspended *part) noexcept nogil:
@@ -383,6 +311,23 @@ cdef inline const Instruction *fail(
     m.fault.lane = lane if is_active(m, lane) else m.low
     global_id(m, lane, m.fault.global_id)
     return NULL
+
+
+cdef inline void barrier_fault(Machine *m, const Instruction *ins) noexcept nogil:
+    """Record that only the active lanes of the group reached the barrier.
+
+    The fault names one of those if they are the minority, and otherwise one of the others.
+    """
+    cdef i64 lane, present = 0, absent = 0
+    m.fault.size = 0
+    for lane in range(m.lanes - 1, -1, -1):
+        if is_active(m, lane):
+            m.fault.size += 1
+            present = lane
+        elif is_in_group(m, lane):
+            absent = lane
+    m.fault.address = group_size(m)
+    fail(m, ins, present if <u64>m.fault.size * 2 < m.fault.address else absent, FAULT_BARRIER)
 
 
 cdef inline bint goes_on(Machine *m) noexcept nogil:

@@ -1,14 +1,13 @@
 # Says which lanes form each sub-group.
 #
 # A work-group is cut into sub-groups in the order of its local linear ids, so only its last one can
-# be smaller than the launch's size. A batch of a kernel that uses sub-groups holds whole groups.
+# be smaller than the launch's size. A batch of a kernel that uses sub-groups is one group.
 
 from libc.string cimport memset
 
 from aiocl._core.machine.state cimport *
 
 cdef struct SubGroup:
-    int group  # within a packed batch
     int first  # the local linear id of its first work-item
     int size
     u16 lanes[MAX_SUB_GROUP]  # by sub-group local id
@@ -19,9 +18,9 @@ cdef inline int full_sub_group_size(const Machine *m) noexcept nogil:
 
 
 cdef inline bint lanes_are_in_order(const Machine *m) noexcept nogil:
-    """Whether the lanes hold one group after another, each by local linear id and with no gaps.
+    """Whether the lanes hold the work-items by local linear id, with no gaps.
 
-    That is not so if groups of several rows lie side by side, or one is narrower than the others.
+    That is not so in a group of several rows that is narrower than the others.
     """
     cdef const u64 *size = m.geometry[GEOMETRY_LOCAL_SIZE]
     return size[1] * size[2] == 1 or (
@@ -30,7 +29,7 @@ cdef inline bint lanes_are_in_order(const Machine *m) noexcept nogil:
 
 
 cdef inline void before_sub_groups(SubGroup *sub_group) noexcept nogil:
-    sub_group.group = sub_group.first = sub_group.size = 0
+    sub_group.first = sub_group.size = 0
 
 
 cdef inline bint next_sub_group(const Machine *m, SubGroup *sub_group) noexcept nogil:
@@ -41,24 +40,22 @@ cdef inline bint next_sub_group(const Machine *m, SubGroup *sub_group) noexcept 
     while not some:
         sub_group.first += sub_group.size
         if sub_group.first == items:
-            sub_group.group, sub_group.first = sub_group.group + 1, 0
-        if sub_group.group == m.groups:
             return False
         sub_group.size = min(full_sub_group_size(m), items - sub_group.first)
         for i in range(sub_group.size):
             item = sub_group.first + i
             if in_order:
-                lane = sub_group.group * items + item
+                lane = item
             else:
                 row = item // width // height * m.box[1] + item // width % height
-                lane = row * m.box[0] + sub_group.group * width + item % width
+                lane = row * m.box[0] + item % width
             sub_group.lanes[i] = lane
             some |= has_lane(m.mask, lane)
     return True
 
 
 cdef inline int sub_group_of(const Machine *m, int lane) noexcept nogil:
-    """The id of a lane's sub-group, in a batch of one work-group."""
+    """The id of a lane's sub-group."""
     cdef const u64 *size = m.geometry[GEOMETRY_LOCAL_SIZE]
     cdef int row = lane // m.box[0]
     row = row // m.box[1] * size[1] + row % m.box[1]

@@ -1,28 +1,10 @@
-"""A batch holds no more copies of local and private memory than it has use for."""
+"""A batch holds no more copies of private memory than it has use for."""
 
 from math import prod
 
 import numpy as np
 import pytest
 from launching import PLENTY, start
-
-SHARES = """kernel void k(global int *x, local int *a, local int *b) {
-    a[0] = get_group_id(0), b[0] = 1;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    x[get_global_id(0)] = a[0] + b[0];
-}"""
-
-
-def test_groups_share_a_batch_only_as_far_as_their_local_arguments_fit():
-    counts = []
-    for size in (4, 16 << 10, 128 << 10, 4):
-        x = np.zeros(8192, np.int32)
-        launch = start(SHARES, (8192,), (1,), x, size, size)
-        assert launch.run(PLENTY)
-        assert (x == np.arange(8192) + 1).all()
-        counts.append(launch.batch_count)
-    assert counts[1:3] == [1024, 8192]
-    assert counts[0] == counts[3] <= 64
 
 
 def with_large_array(statements):

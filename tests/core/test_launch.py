@@ -116,7 +116,7 @@ def test_a_pointer_is_checked_against_the_buffer_it_came_from():
     assert fault.description.startswith("wrote 4 bytes past the end of 'a' (32 bytes)")
 
 
-def test_packed_groups_keep_their_own_local_memory_and_barriers():
+def test_small_groups_keep_their_own_local_memory_and_barriers():
     source = """kernel void k(global int *out, int stray) {
         local int shared[4];
         int l = get_local_id(0), g = get_group_id(0);
@@ -128,7 +128,6 @@ def test_packed_groups_keep_their_own_local_memory_and_barriers():
         }
     }"""
     out = np.zeros((64, 4), np.int32)
-    assert start(source, (256,), (4,), out, np.int32(-1)).details.code.packed
     assert run(source, (256,), (4,), out, np.int32(-1)) is None
     assert np.array_equal(out, np.arange(256).reshape(64, 4)[:, ::-1] + np.c_[np.arange(64) % 3])
     fault = run(source, (256,), (4,), out, np.int32(41))

@@ -94,7 +94,7 @@ def test_rows_of_odd_groups_move_whole(local, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["u2", "u4"])
-def test_lanes_that_walk_along_rows_read_ahead_but_not_past_the_end(dtype):
+def test_lanes_that_walk_along_rows_stop_at_the_end(dtype):
     source = f"""kernel void k(global {KINDS[dtype]} *x, global uint *out, int n) {{
         int i = get_global_id(0);
         uint hash = 0;
@@ -106,7 +106,6 @@ def test_lanes_that_walk_along_rows_read_ahead_but_not_past_the_end(dtype):
     for column in x.T:
         expected = (expected ^ expected >> 7) * 31 + column
     arguments = (300,), None, x, out, np.int32(37)
-    assert f"load{x.itemsize}_ahead" in instructions_of(start(source, *arguments))
     assert run(source, *arguments) is None
     assert np.array_equal(out, expected)
     assert run(source, (300,), None, x.ravel()[:-1], out, np.int32(37)).global_id == (299, 0, 0)

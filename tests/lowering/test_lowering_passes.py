@@ -20,12 +20,9 @@ def names(program, variant=Variant.GENERAL):
 
 
 def in_loop(program):
-    """The loop as it was written, which comes after its spread twin."""
     code = program.kernels["k"].variants[Variant.GENERAL]
     listed = [(INSTRUCTIONS[words[0]].name, words[1]) for words in code.instructions()]
-    end, start = max(
-        (at, to) for at, (name, to) in enumerate(listed) if name in ("loop", "compact")
-    )
+    end, start = max((at, to) for at, (name, to) in enumerate(listed) if name == "loop")
     return [name for name, _ in listed[start:end]]
 
 
@@ -62,46 +59,6 @@ def test_lanes_keep_their_result_as_they_leave_a_loop():
 
 
 @pytest.mark.parametrize(
-    ("body", "spreads"),
-    [
-        ("for (int j = i; j < n; j++) s += b[j];", True),
-        ("for (int j = n; j >= i; j -= 3) s ^= b[j] * j;", True),
-        ("for (int j = 0; j < get_local_size(0); j++) s = max(s, b[j]);", True),
-        ("for (global int *p = b + i; p != b + n; p++) s |= *p;", True),
-        ("for (int j = 0; j < n; j++) s += b[s];", False),
-        ("for (int j = 0; j < n; j++) a[j] = b[j + 1];", True),
-        ("for (int j = 0; j < n; j++) ((global int2 *)b)[j] *= i;", True),
-        ("for (int j = 0; j < n; j++) b[j + 2] = b[j] * 3;", False),
-        ("for (int j = 0; j < n; j++) b[a[j]]++;", False),
-        ("for (int j = 0; j < n; j++) b[j] = s += a[j];", False),
-        ("for (int j = 0; b[j]; j++) s += j;", False),
-        ("for (int j = 0; j < n; j++) s += ((volatile global int *)b)[j];", False),
-    ],
-)
-def test_a_counted_loop_with_independent_turns_gets_a_spread_twin(body, spreads):
-    assert ("spread" in names(lowered(f"int s = 0; {body} a[i] = s;"))) == spreads
-
-
-def test_a_spread_row_is_indexed_without_arithmetic():
-    found = names(lowered("int s = 0; for (int j = b[i]; j < n; j++) s += b[j]; a[i] = s;"))
-    twin = found[found.index("enter_strip") + 1 : found.index("leave_strip")]
-    assert twin == ["turn32_v", "load4_v", "fold_add32"]
-
-
-@pytest.mark.parametrize(
-    ("body", "compacts"),
-    [
-        ("while (b[i]) i = b[i];", True),
-        ("for (int j = 0; j < n; j++) i = b[i];", False),
-        ("while (b[i]) { i = b[i]; barrier(CLK_GLOBAL_MEM_FENCE); }", False),
-        ("while (atomic_xchg(b + i, 1)) i++;", False),
-    ],
-)
-def test_a_loop_that_lanes_leave_apart_can_compact_unless_they_wait_in_it(body, compacts):
-    assert ("compact" in names(lowered(f"{body} a[i] = 1;"))) == compacts
-
-
-@pytest.mark.parametrize(
     "body",
     [
         "((global int4 *)a)[i] = n * ((global int4 *)b)[i];",
@@ -118,14 +75,14 @@ def test_size_t_arithmetic_on_small_values_stays_in_32_bits():
     assert not [name for name in on_vectors(found) if "64" in name]
 
 
-def test_operations_fuse():
-    found = names(lowered("int x = b[i]; a[i] = x < n ? x ^ (x << 3) : n;"))
-    assert on_vectors(found) == ["load4_v", "xor_shl32_vsv", "select_slt32_vsvs", "store4_v"]
+def test_a_select_makes_its_own_comparison():
+    found = names(lowered("int x = b[i]; a[i] = x < n ? x << 3 : n;"))
+    assert on_vectors(found) == ["load4_v", "shl32_vs", "select_slt32_vsvs", "store4_v"]
 
 
 def test_a_negation_is_taken_in_by_the_sum_that_follows():
     program = lowered("a[i] = 3 * (-b[i] * b[i]) + n;", "global float *a, global float *b, float n")
-    assert on_vectors(names(program)) == ["load4_v", "fmul32_vv", "nmad32_vss", "store4_v"]
+    assert on_vectors(names(program))[1:3] == ["fmul32_vv", "nmad32_vss"]
 
 
 def test_a_mask_from_a_comparison_is_one_select():
@@ -182,12 +139,6 @@ def test_a_checkpoint_cancels():
 
     with pytest.raises(KeyboardInterrupt):
         lower(linked_ir("kernel void k(global int *a) { a[0] = 1; }"), cancel)
-
-
-@pytest.mark.parametrize(("store", "reads_ahead"), [("", True), ("a[i] = s;", False)])
-def test_a_walk_along_a_row_reads_ahead_unless_the_loop_stores(store, reads_ahead):
-    body = f"int s = 0; for (int j = 0; j < n; j++) {{ s += b[i * n + j]; {store} }} a[i] = s;"
-    assert ("load4_ahead" in in_loop(lowered(body))) == reads_ahead
 
 
 def test_the_members_of_a_vector_move_together():

@@ -15,7 +15,7 @@ cdef enum:
     DISPLACEMENT = 6
     CONSTANT = 7
     MODE = 8
-    LAST = 9  # the value that a compare-and-swap expects, or the window of `load4_ahead`
+    LAST = 9  # the value that a compare-and-swap expects
 
     NULL_PAGE = 1 << 20  # an address this near 0 came from a null pointer
 

@@ -2,7 +2,6 @@
 
 cdef extern from * nogil:
     """
-    #define aiocl_prefetch_far(p) __builtin_prefetch(p, 0, 2)
     typedef uint16_t __attribute__((aligned(1))) aiocl_unaligned16;
     typedef uint32_t __attribute__((aligned(1))) aiocl_unaligned32;
     typedef uint64_t __attribute__((aligned(1))) aiocl_unaligned64;
@@ -12,7 +11,6 @@ cdef extern from * nogil:
     ctypedef uint16_t unaligned2 "aiocl_unaligned16"
     ctypedef uint32_t unaligned4 "aiocl_unaligned32"
     ctypedef uint64_t unaligned8 "aiocl_unaligned64"
-    void prefetch_far "aiocl_prefetch_far"(const void *)  # to the second-level cache
     void do_not_vectorise "aiocl_do_not_vectorise"()
 
 cdef extern from "gathers.h" nogil:

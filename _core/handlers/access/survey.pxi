@@ -9,9 +9,7 @@
 include "../active_lanes.pxi"
 
 cdef enum:
-    SHORTEST_ROW = 4  # in lanes; the next two are in bytes
-    SHORTEST_PREFETCH = 2 * CACHE_LINE
-    LONGEST_STRIDE = 256
+    SHORTEST_ROW = 4  # in lanes
 
 cdef struct Addresses:
     # Where an access that is in bounds finds its bytes: lane i's are at data + indices[i] * scale.
@@ -21,13 +19,6 @@ cdef struct Addresses:
     Spacing spacing
     const Region *region
     bint active_only  # only the active lanes are known to be in bounds
-
-
-cdef inline Spacing spacing_of(Machine *m, const Survey *survey) noexcept nogil:
-    """The survey's spacing, if it still holds. Compaction keeps the range, but not the order."""
-    if survey.swaps == m.swaps or survey.spacing == TOO_FAR_APART or survey.least == survey.most:
-        return survey.spacing
-    return SCATTERED
 
 
 cdef inline i32 even_row(Machine *m, const i32 *lanes, u32 step) noexcept nogil:
@@ -65,7 +56,7 @@ cdef inline void survey_indices(Machine *m, i32 *lanes) noexcept nogil:
     # A gather also reads the rest of the last chunk, so those lanes need an index that is in range.
     for j in range(last + 1, m.end):
         lanes[j] = least
-    survey.least, survey.most, survey.step, survey.swaps = least, most, step, m.swaps
+    survey.least, survey.most, survey.step = least, most, step
     if <i64>most - least > 0x7FFFFFFF:  # so a step may have wrapped around
         survey.spacing = SCATTERED
     elif not off_line:
@@ -97,7 +88,7 @@ cdef inline bint in_bounds(
     if m.watch != NULL or ins.operands[MODE] & MODE_REGION_VARIES:
         return False
     result.active_only = False
-    result.spacing = spacing_of(m, survey)
+    result.spacing = survey.spacing
     if result.spacing == EVEN:
         least = min(indices[m.low], indices[m.high - 1])
         most = max(indices[m.low], indices[m.high - 1])
@@ -155,29 +146,6 @@ cdef inline bint range_in_bounds(
     if region.storage != STORAGE_PRIVATE:
         result.data += <size_t>region.data
     return True
-
-
-cdef inline void prefetch_next_batch(
-    Machine *m, const Instruction *ins, const i32 *indices, const Addresses *at, i64 size
-) noexcept nogil:
-    """Queue a prefetch of the elements that follow this batch's.
-
-    Where the members of an element have an access each, every access queues a different share of
-    that range, chosen by its member's offset.
-    """
-    cdef i64 count = m.high - m.low, member = ins.operands[DISPLACEMENT]
-    if at.region.size <= CACHED_BYTES or at.spacing != EVEN:
-        return
-    if not size <= at.stride <= LONGEST_STRIDE:
-        return
-    member = member if 0 <= member < at.stride else 0
-    cdef const char *following = at.data - member + indices[m.low] * at.scale + at.stride * count
-    if at.scale == size:  # an array of plain values: no member's offset divides the range
-        size = at.stride if at.stride <= 4 * size else 0
-    if count * size >= SHORTEST_PREFETCH:
-        queue_prefetch(
-            &m.prefetches, following + member * count, (count * size - 1) // CACHE_LINE + 1
-        )
 
 
 cdef inline bint is_aligned(

@@ -65,7 +65,7 @@ class Variant(IntEnum):
 
     GENERAL = 0
     ROWS = 1  # a batch lies in one row, so the other two ids are uniform
-    PACKED = 2  # several groups share a batch, each with its own id and local memory
+    PACKED = 2  # several groups share a batch, so the group's id varies
 
 
 class Grouping(IntEnum):
@@ -96,11 +96,8 @@ class Bytecode(NamedTuple):
     stream_bytes: int
     """Roughly how much memory lies between one work-item's accesses and the next one's."""
     has_loops: bool
-    loops_diverge: bool
     lanes_compete: bool
     """Whether some loop may let lanes out only one at a time, as retrying an atomic does."""
-    packed: bool
-    spreads: bool
     regions: tuple[RegionSpec, ...]
     parameters: tuple[tuple[int, int, int], ...]
     """For each, its offset and size in the block of arguments, and its region's number or -1."""

@@ -24,8 +24,8 @@ def varies_by_itself(node: Node, variant: Variant) -> bool:
             return variant == Variant.PACKED and axis == 0
         return name in ("global_id", "local_id") and (axis == 0 or variant != Variant.ROWS)
     if node.op in ("load", "store"):
-        return node.imm.space == 0 or (node.imm.space == 3 and variant == Variant.PACKED)
-    return node.op in ("atomic", "note", "turn", "kept") or node.op in ACROSS_LANES
+        return bool(node.imm.space == 0)
+    return node.op in ("atomic", "note", "kept") or node.op in ACROSS_LANES
 
 
 def find_varying(function: Function, variant: Variant) -> None:
@@ -39,7 +39,7 @@ class _Analysis:
         self.aliases: dict[tuple[Node, Block], Node] = {}
         self.changed = True
         for node in function.nodes():
-            for arg in (*node.args, *node.imm) if node.op == "total" else node.args:
+            for arg in node.args:
                 self.users[arg].append(node)
         for block in function.blocks:
             if block.condition is not None:
@@ -59,8 +59,7 @@ class _Analysis:
             node = pending.pop()
             if isinstance(node, Block):
                 self.changed = True
-            # `spread` chooses between a loop and its twin for all lanes at once.
-            elif not node.varying and node.op != "spread":
+            elif not node.varying:
                 node.varying = True
                 pending += self.users[node]
 

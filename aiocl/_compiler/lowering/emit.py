@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from aiocl._compiler import ir
 from aiocl._compiler.lowering.code import Bytecode, RegionSpec
-from aiocl._compiler.lowering.compaction import carried_values
 from aiocl._compiler.lowering.costs import estimate_costs
 from aiocl._compiler.lowering.frames import Frames
 from aiocl._compiler.lowering.graph import Block, Function, Loop, Node, Region, Subject
@@ -64,12 +63,10 @@ def _region_spec(region: Region, frames: Frames) -> RegionSpec:
     )
 
 
-def emit(
-    function: Function, prologue: Block, packed: bool, places: ir.Places, keeping: Keeping
-) -> Bytecode:
+def emit(function: Function, prologue: Block, places: ir.Places, keeping: Keeping) -> Bytecode:
     scopes = keeping.scopes if keeping.is_wanted else None
     frames = Frames(places, function.name, function.line, scopes)
-    return _Emitter(function, prologue, frames).run(packed, keeping)
+    return _Emitter(function, prologue, frames).run(keeping)
 
 
 class _Emitter:
@@ -96,7 +93,7 @@ class _Emitter:
     def add(self, name: str, *operands: "int | _Label", about: Subject | None = None) -> None:
         self.lines.append(_Line(name, list(operands), self.source, about))
 
-    def run(self, packed: bool, keeping: Keeping) -> Bytecode:
+    def run(self, keeping: Keeping) -> Bytecode:
         function, frames, start = self.function, self.frames, _Label()
         self.lines.append(start)
         for node in self.prologue.nodes:
@@ -124,10 +121,7 @@ class _Emitter:
             cost=sum(cost.per_chunk for cost in self.costs.values()),
             stream_bytes=_stream_bytes(function),
             has_loops=any(block.loop.parent for block in function.blocks),
-            loops_diverge=any(block.loop.divergent for block in function.blocks),
             lanes_compete=any(b.loop.divergent and b.loop.competes for b in function.blocks),
-            packed=packed,
-            spreads=any(node.op == "spread" for node in function.nodes()),
             regions=regions,
             parameters=tuple(
                 (offset, size, -1 if region is None else function.regions[region])
@@ -185,19 +179,7 @@ class _Emitter:
         cost = self.costs[loop]
         fixed = min(cost.fixed + cost.last_turns, _HIGHEST_COST)
         per_chunk = min(cost.per_chunk, _HIGHEST_COST)
-        if any(node.op == "enter_strip" for node in loop.header.nodes):
-            # `enter_strip` has already charged for the chunks of the strip.
-            per_chunk = 0
-        values = carried_values(self.function, loop, self.copies)
-        if values is None:
-            self.add("poll" if loop.polls else "loop", header, fixed, per_chunk)
-            return
-        carried = {self.registers[value]: value.bits for value in values}
-        compacted = min(cost.per_chunk_compacted, _HIGHEST_COST)
-        self.add("compact", header, fixed, per_chunk, compacted, len(carried))
-        self.add("uncompact")
-        for register, bits in carried.items():
-            self.add("carry", register, bits)
+        self.add("poll" if loop.polls else "loop", header, fixed, per_chunk)
 
     def branch(self, test: str, args: list[Node], *targets: _Label) -> None:
         name = f"branch_{test}{args[0].bits}_{_form(args)}"
@@ -240,11 +222,7 @@ class _Emitter:
         op, self.source = node.op, node.line or self.source
         args = [self.registers[arg] for arg in node.args]
         result = self.registers[node] if node.bits else 0
-        if op == "load" and node.args[-1].op == "window":
-            self.add(
-                f"load{node.imm.size}_ahead", result, *args[:4], *node.imm.immediates, args[-1]
-            )
-        elif op in ("load", "store"):
+        if op in ("load", "store"):
             name = f"{op}{node.imm.size}_{_form([node])}"
             self.add(name, args[4] if op == "store" else result, *args[:4], *node.imm.immediates)
         elif op == "atomic":
@@ -276,19 +254,11 @@ class _Emitter:
             self.add(f"{op}_{_form(node.args)}", *args)
         elif op == "take_shadow":
             self.add(f"{op}_{_form([node])}", result)
-        elif op == "enter_strip":
-            self.add(op, self.costs[node.block.loop].per_chunk)
-        elif op == "spread":
-            self.spread(node)
-        elif op == "total":
-            self.copy(node, node.args[0], result, args[0])
-        elif op == "fold":
-            self.add(f"fold_{node.imm}{node.args[0].bits}", *args, node.args[0].varying)
         elif not args:
             self.add(op, result, *node.imm or ())
         elif op == "every":
             self.add(op, result, *args)
-        elif op in ("splat", "survey", "expand", "exchange"):
+        elif op in ("splat", "survey", "exchange"):
             self.add(f"{op}{node.args[0].bits}", result, *args)
         elif op == "space":
             self.add(f"space_{_form([node])}", result, *args)
@@ -296,12 +266,6 @@ class _Emitter:
             self.add(f"math{node.bits}_{_form([node])}", result, *args, node.imm)
         else:
             self.add(f"{op}{node.args[-1].bits}_{_form(node.args)}", result, *args)
-
-    def spread(self, node: Node) -> None:
-        turns, written, twin = node.args[0], *(self.costs[block.loop] for block in node.imm[:2])
-        costs = written.fixed, written.per_chunk, twin.fixed, twin.per_chunk
-        registers = self.registers[node], self.registers[turns]
-        self.add("spread", *registers, turns.varying, node.imm[2].varying, *costs)
 
     def check(self, node: Node) -> None:
         """A branch to a trap. For an array's bounds check, the trap reports the index."""

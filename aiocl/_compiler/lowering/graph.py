@@ -17,13 +17,12 @@ EFFECTS = frozenset(
     {"store", "atomic", "barrier", "fence", "check", "note", "alert", "give_shadow"}
     | {"sub_group_barrier", "sub_group_part"}
 )
-SPREADING = frozenset({"spread", "enter_strip", "fold", "leave_strip"})
 ACROSS_LANES = frozenset({"exchange", "combine"})
 """The operations whose result depends on the other active lanes of the sub-group."""
 OBSERVERS = frozenset({"keep", "tap", "declare"})
 """The operations that only tell a tool something. They must not change what the checks find."""
-PINNED = EFFECTS | SPREADING | ACROSS_LANES | OBSERVERS
-PINNED |= {"load", "take_shadow", "phi", "alias", "window", "total", "turn", "kept"}
+PINNED = EFFECTS | ACROSS_LANES | OBSERVERS
+PINNED |= {"load", "take_shadow", "phi", "alias", "kept"}
 """The operations that must stay in their block. Any other node is *pure*: a function of its
 arguments alone, which may be moved, or merged with an equal one.
 """
@@ -318,4 +317,4 @@ def has_effect(node: Node) -> bool:
 
 
 def _acts(node: Node) -> bool:
-    return node.op in EFFECTS or node.op in SPREADING or (node.op == "load" and node.imm.is_kept)
+    return node.op in EFFECTS or (node.op == "load" and node.imm.is_kept)

@@ -24,7 +24,7 @@ def bring_members_together(function: Function) -> None:
 def find_runs(nodes: list[Node]) -> list[list[Node]]:
     runs: list[list[Node]] = [[]]
     for node in nodes:
-        if node.op not in ("load", "store") or not node.varying or node.args[-1].op == "window":
+        if node.op not in ("load", "store") or not node.varying:
             runs.append([])
         elif runs[-1] and _continues(runs[-1], node):
             runs[-1].append(node)

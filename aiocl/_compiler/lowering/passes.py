@@ -16,6 +16,7 @@ from aiocl._compiler.lowering.irreducible import make_reducible
 from aiocl._compiler.lowering.keeping import Keeping
 from aiocl._compiler.lowering.loops import order_blocks
 from aiocl._compiler.lowering.members import bring_members_together
+from aiocl._compiler.lowering.nans import settle_nans
 from aiocl._compiler.lowering.notes import (
     mark_loads_before_swaps,
     mark_unused_loads,
@@ -29,10 +30,8 @@ from aiocl._compiler.lowering.schedule import schedule
 from aiocl._compiler.lowering.selection import select_instructions
 from aiocl._compiler.lowering.shadows import add_shadows
 from aiocl._compiler.lowering.short_circuits import join_short_circuits
-from aiocl._compiler.lowering.spreading import fit_strips, spread_loops
 from aiocl._compiler.lowering.translate import KernelIR, translate
 from aiocl._compiler.lowering.variables import lay_out_variables
-from aiocl._compiler.lowering.windows import add_windows
 from aiocl._core.bytecode import Storage
 from aiocl._model import PLAIN_FORM, Form
 
@@ -78,7 +77,7 @@ def _lower_kernel(kernel: KernelIR) -> KernelCode:
     is_small = sum(map(len, kernel.blocks.values())) <= _MOST_INSTRUCTIONS_TO_SPECIALISE
     if is_small and kernel.form.is_plain:
         if function.grouping == Grouping.IDENTITY:
-            if not any(block.loop.polls for block in function.blocks):
+            if not function.cooperates:
                 others.append(Variant.PACKED)
             if function.uses_sub_groups:  # In a row, their ids are the same for every batch.
                 others.append(Variant.ROWS)
@@ -117,8 +116,6 @@ def _prepare(kernel: KernelIR) -> tuple[Function, Keeping]:
     if function.scrutiny:
         join_short_circuits(function)
     attach_regions(function, keeping)
-    if kernel.form.is_plain:
-        spread_loops(function)
     order_blocks(function)
     is_large = _bytes_in(function, Storage.PRIVATE) > _MOST_PRIVATE_BYTES_IN_WHOLE_GROUPS
     function.splits_groups = is_large and not function.cooperates
@@ -140,10 +137,9 @@ def _finish(kernel: KernelIR, function: Function, keeping: Keeping, variant: Var
     algebra = rebuild(function, variant)
     if keeping.is_wanted:
         keeping.drop_unseen(function)
+    settle_nans(function, algebra)
     if kernel.form.is_plain:  # The watch sees each lane's access by itself.
-        add_windows(function)
         bring_members_together(function)
     select_instructions(function, algebra)
     schedule(function, algebra.prologue)
-    fit_strips(function)
-    return emit(function, algebra.prologue, variant == Variant.PACKED, kernel.places, keeping)
+    return emit(function, algebra.prologue, kernel.places, keeping)

@@ -7,7 +7,7 @@ of each access becomes the parts of an `Address`.
 from typing import NamedTuple
 
 from aiocl._compiler.lowering.addresses import Addresses
-from aiocl._compiler.lowering.algebra import INT32_MAX, Algebra
+from aiocl._compiler.lowering.algebra import Algebra
 from aiocl._compiler.lowering.code import Variant
 from aiocl._compiler.lowering.divergence import varies_by_itself
 from aiocl._compiler.lowering.graph import MASK, PINNED, Function, Node, Region
@@ -69,9 +69,7 @@ class _Rebuilder:
                     self.new[node] = self.pure(node, args)
                     continue
                 node.args, node.order, node.limit = args, a.order, MASK[node.bits]
-                if node.op == "turn":
-                    node.limit = INT32_MAX
-                elif node.op in ("load", "store", "atomic"):
+                if node.op in ("load", "store", "atomic"):
                     self.restate_access(node)
                 elif node.op == "exchange":
                     node.args, node.limit = [a.splat(arg) for arg in args], args[0].limit
@@ -93,8 +91,6 @@ class _Rebuilder:
             return self.address(node.imm)
         if node.op == "is_constant":
             return self.a.constant(32, args[0].op == "const")
-        if node.op == "apart":
-            return self.a.leaf("apart", 32, node.imm, 1)
         if node.op == "argument":
             return self.a.leaf("argument", node.bits, node.imm, (1 << 8 * node.imm[1]) - 1)
         return self.a.make("add" if node.op == "offset" else node.op, node.bits, args, node.imm)
@@ -156,7 +152,7 @@ class _Rebuilder:
         else:
             address = self.addresses.uniform(pointer)
         mode = address.mode | Mode.REGION_VARIES * region.varying | Mode.ATOMIC * access.atomic
-        mode |= access.mode | access.type << TYPE_SHIFT
+        mode |= Mode.VOLATILE * access.volatile | access.mode | access.type << TYPE_SHIFT
         mode |= min(access.align.bit_length() - 1, 15) << ALIGNMENT_SHIFT
         if node.op == "atomic":
             mode |= ATOMICS.index(access.operation) << OPERATION_SHIFT

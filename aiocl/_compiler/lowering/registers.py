@@ -16,7 +16,7 @@ from aiocl._core.bytecode import VECTOR
 _FOREVER = 1 << 60
 # These write some lanes of their result before they have read all lanes of their operands, so the
 # two must not share a register.
-_WRITE_EARLY = ACROSS_LANES | {"load", "atomic", "expand", "turn"}
+_WRITE_EARLY = ACROSS_LANES | {"load", "atomic"}
 
 
 @dataclass(eq=False)

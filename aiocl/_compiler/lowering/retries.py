@@ -5,7 +5,6 @@ in step, only one of them would succeed in each turn.
 """
 
 from aiocl._compiler.lowering import cfg
-from aiocl._compiler.lowering.counters import is_invariant, next_value
 from aiocl._compiler.lowering.graph import OBSERVERS, PINNED, Block, Function, Node
 from aiocl._core.bytecode import COMMUTATIVE, FLOAT_ATOMICS
 
@@ -62,10 +61,10 @@ def _fuse(loop: Block, needed: set[Node]) -> bool:
 
 def _retries_from_current_value(loop: Block, seen: Node, swap: Node) -> bool:
     """Whether each retry expects what is now in memory, as a new load or the swap tells it."""
-    if is_invariant(seen, loop):
+    if seen.op == "const" or seen.block is not loop:
         return False
     if seen.op == "phi":
-        return next_value(seen) is swap
+        return seen.args[seen.sources.index(loop)] is swap
     return seen.op == "load" and seen.args[0] is swap.args[0] and seen.imm.size == swap.imm.size
 
 

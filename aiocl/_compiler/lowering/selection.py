@@ -3,9 +3,7 @@
 from aiocl._compiler.lowering.algebra import Algebra
 from aiocl._compiler.lowering.comparisons import opposite
 from aiocl._compiler.lowering.graph import Function, Node, has_effect
-from aiocl._core.bytecode import COMMUTATIVE, FUSED_PAIRS, OPERATIONS, TESTS
-
-_PAIRS = {(outer, inner, bits) for bits, pairs in FUSED_PAIRS.items() for outer, inner in pairs}
+from aiocl._core.bytecode import OPERATIONS, TESTS
 
 
 def live_nodes(function: Function) -> list[Node]:
@@ -53,8 +51,6 @@ def select_instructions(function: Function, algebra: Algebra) -> None:
             _fuse_negation(node)
         elif node.op == "check":
             _make_check(node, algebra)
-        elif len(node.args) == 2:
-            _fuse_pair(node, algebra)
     for block in function.blocks:
         if block.condition is not None:
             test, args, negated = _as_test(block.condition, algebra)
@@ -76,14 +72,6 @@ def _can_absorb(outer: Node, inner: Node, algebra: Algebra) -> bool:
         and inner.block.loop is outer.block.loop
         and (inner.block is algebra.prologue) == (outer.block is algebra.prologue)
     )
-
-
-def _fuse_pair(node: Node, algebra: Algebra) -> None:
-    for inner, other in (node.args, node.args[::-1])[: 1 + (node.op in COMMUTATIVE)]:
-        exists = (node.op, inner.op, node.bits) in _PAIRS and inner.args[0].varying == node.varying
-        if exists and _can_absorb(node, inner, algebra):
-            node.op, node.args = f"{node.op}_{inner.op}", [*inner.args, other]
-            return
 
 
 def _fuse_negation(node: Node) -> None:

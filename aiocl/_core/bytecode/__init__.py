@@ -3,7 +3,8 @@
 Lowering turns a kernel into bytecode, and the interpreter runs it. Both take everything that they
 must agree on from here. `instructions` is the table of instructions, from which the opcodes, the
 handlers, the verifier's rules and the disassembler's names all follow. `layout` says how memory,
-faults and unspecified values are described.
+faults and unspecified values are described. The C headers here are compiled both into the
+interpreter and into native code.
 
 This package is pure Python, so the child process that lowers a large kernel loads no native code.
 """
@@ -21,8 +22,6 @@ from aiocl._core.bytecode.instructions import (
     COMMUTATIVE,
     EXTENTS,
     FLOAT_ATOMICS,
-    FOLDS,
-    FUSED_PAIRS,
     GEOMETRY,
     INSTRUCTIONS,
     MATH,
@@ -34,9 +33,9 @@ from aiocl._core.bytecode.instructions import (
     OPERATIONS,
     PATTERNS,
     TESTS,
+    UPDATES,
     VECTOR,
-    WINDOW,
-    WINDOW_SIZES,
+    Operation,
 )
 from aiocl._core.bytecode.layout import (
     ACCESS_TYPES,
@@ -77,11 +76,9 @@ __all__ = [
     "FIRM",
     "FIRST_KEPT",
     "FLOAT_ATOMICS",
-    "FOLDS",
     "FROM_CODE",
     "FROM_EARLIER",
     "FROM_READ",
-    "FUSED_PAIRS",
     "GEOMETRY",
     "IMAGE_FIELDS",
     "INSTRUCTIONS",
@@ -101,9 +98,8 @@ __all__ = [
     "TESTS",
     "TYPE_SHIFT",
     "UNSET",
+    "UPDATES",
     "VECTOR",
-    "WINDOW",
-    "WINDOW_SIZES",
     "Alert",
     "Byte",
     "Cause",
@@ -114,6 +110,7 @@ __all__ = [
     "ImageProblem",
     "Mode",
     "Note",
+    "Operation",
     "Reason",
     "Storage",
     "Tap",

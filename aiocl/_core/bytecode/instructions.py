@@ -6,7 +6,7 @@ this table. The build loads this file as a script, so it imports nothing from th
 A register is a *scalar* (one value for the whole batch) or a *vector* (one for each lane), of 32
 or 64 bits. Narrower integers are kept zero-extended, and truth is 0 or 1. An operation's *form*
 spells out which operands are which: `add32_vs` adds a scalar to a vector. A *turn* is one
-iteration of a loop. docs/architecture.md explains batches, surveys, spreading and compaction.
+iteration of a loop. docs/architecture.md explains batches and surveys.
 """
 
 import itertools
@@ -20,12 +20,6 @@ MAX_LANES = 1024
 MAX_SUB_GROUP = 128
 MAX_OPERANDS = 10
 NOTE_ARGUMENTS = 7
-WINDOW = 8
-"""Words that a load such as `load4_ahead` reads for each lane at a time."""
-WINDOW_SIZES = (2, 4)
-"""The sizes of value, in bytes, that have such a load."""
-STRIP = 384
-"""Turns of a spread loop that run at a time."""
 VECTOR = 1 << 30
 """Set in an operand that names a vector register."""
 
@@ -39,18 +33,28 @@ class Operation(NamedTuple):
     """A type such as `u32` or `f64`, as each of the operands is."""
     operands: tuple[str, ...]
     expression: str
-    """Cython code for one lane, in which the operands are a, b, c and d."""
+    """C for one lane, in which the operands are a, b, c and d. lanes.h has its rules."""
     forms: tuple[str, ...]
     cost: int
     """Rough nanoseconds for a chunk."""
+
+    @property
+    def definition(self) -> str:
+        pairs = zip(self.operands, "abcd", strict=False)
+        head = f"{self.result} lane_{self.name}({', '.join(map(' '.join, pairs))})"
+        return f"LANE_FUNCTION {head} {{ return {self.expression}; }}"
+
+    @property
+    def call(self) -> str:
+        return f"lane_{self.name}({', '.join('abcd'[: len(self.operands)])})"
 
 
 class Instruction(NamedTuple):
     name: str
     operands: str
     """One letter for each operand. s and v are a scalar and a vector of 32 bits, and S and V the
-    same of 64 bits. x is any register, W a block of `WINDOW` vectors, i an immediate number, and t
-    the index of an instruction to jump to."""
+    same of 64 bits. x is any register, i an immediate number, and t the index of an instruction to
+    jump to."""
 
 
 COMMUTATIVE = frozenset(
@@ -71,12 +75,12 @@ _BINARY = (
     ("xor", "u", "a ^ b", 2),
     ("shl", "u", "a << (b & (N - 1))", 2),
     ("lshr", "u", "a >> (b & (N - 1))", 2),
-    ("ashr", "u", "<uN>(<iN>a >> (b & (N - 1)))", 2),
-    ("rotl", "u", "(a << (b & (N - 1))) | (a >> 1 >> (~b & (N - 1)))", 2),
-    ("umin", "u", "(a if a < b else b)", 2),
-    ("umax", "u", "(a if a > b else b)", 2),
-    ("smin", "i", "(a if a < b else b)", 2),
-    ("smax", "i", "(a if a > b else b)", 2),
+    ("ashr", "u", "AS(uN, AS(iN, a) >> AS(iN, b & (N - 1)))", 2),
+    ("rotl", "u", "(a << (b & (N - 1))) | (a >> (-b & (N - 1)))", 2),
+    ("umin", "u", "a < b ? a : b", 2),
+    ("umax", "u", "a > b ? a : b", 2),
+    ("smin", "i", "a < b ? a : b", 2),
+    ("smax", "i", "a > b ? a : b", 2),
     ("udiv", "u", "quotient_T(a, b)", 20),
     ("sdiv", "i", "quotient_T(a, b)", 20),
     ("umulhi", "u", "high_product_T(a, b)", 6),
@@ -85,25 +89,27 @@ _BINARY = (
     ("fsub", "f", "a - b", 2),
     ("fmul", "f", "a * b", 2),
     ("fdiv", "f", "a / b", 6),
-    ("fmin", "f", "(b if (b < a) | (a != a) else a)", 2),
-    ("fmax", "f", "(b if (b > a) | (a != a) else a)", 2),
+    ("fmin", "f", "(b < a) | (a != a) ? b : a", 2),
+    ("fmax", "f", "(b > a) | (a != a) ? b : a", 2),
     ("copysign", "f", "copysignF(a, b)", 2),
 )
 _UNARY = (
     ("copy", "u", "a", 1),
-    ("abs", "u", "(-a if <iN>a < 0 else a)", 2),
+    ("abs", "u", "AS(iN, a) < 0 ? -a : a", 2),
     ("popcount", "u", "popcount_T(a)", 6),
     ("clz", "u", "leading_zeros_T(a)", 12),
     ("bswap", "u", "swap_bytes_T(a)", 2),
     ("fneg", "f", "-a", 2),
     ("fabs", "f", "fabsF(a)", 2),
     ("sqrt", "f", "sqrtF(a)", 8),
-    ("rsqrt", "f", "<T>1 / sqrtF(a)", 12),
+    ("rsqrt", "f", "1 / sqrtF(a)", 12),
     ("floor", "f", "floorF(a)", 2),
     ("ceil", "f", "ceilF(a)", 2),
     ("ftrunc", "f", "truncF(a)", 2),
     ("rint", "f", "rintF(a)", 2),
-    ("round", "f", "copysignF(truncF(fabsF(a) + BELOW_HALF_T), a)", 2),
+    # H is the largest number below 0.5. Adding 0.5 itself would take that one up to 1.
+    ("round", "f", "copysignF(truncF(fabsF(a) + H), a)", 2),
+    ("settle", "u", "AS(fN, a) != AS(fN, a) ? (T)Q : a", 2),  # Q is the usual NaN.
 )
 _COMPARISONS = (
     ("eq", "u", "a == b"),
@@ -120,69 +126,40 @@ _COMPARISONS = (
 )
 # name, from, to, expression
 _CONVERSIONS = (
-    ("zext", "u32", "u64", "a"),
-    ("sext", "i32", "i64", "a"),
-    ("trunc", "u64", "u32", "<u32>a"),
-    ("fpext", "f32", "f64", "a"),
-    ("fptrunc", "f64", "f32", "<f32>a"),
+    ("zext", "u32", "u64", "TO(u64, a)"),
+    ("sext", "i32", "i64", "TO(i64, a)"),
+    ("trunc", "u64", "u32", "TO(u32, a)"),
+    ("fpext", "f32", "f64", "TO(f64, a)"),
+    ("fptrunc", "f64", "f32", "TO(f32, a)"),
     # These turn the low byte of a shadow into a mask of the value's unspecified bits, and back.
     ("narrow_mask", "u32", "u32", "bytes_to_bits(a)"),
-    ("wide_mask", "u32", "u64", "bytes_to_bits(a) | <u64>bytes_to_bits(a >> 4) << 32"),
+    ("wide_mask", "u32", "u64", "bytes_to_bits(a) | TO(u64, bytes_to_bits(a >> 4)) << 32"),
     ("masked_bytes", "u32", "u32", "bits_to_bytes(a)"),
-    ("masked_bytes", "u64", "u32", "bits_to_bytes(<u32>a) | bits_to_bytes(<u32>(a >> 32)) << 4"),
+    ("masked_bytes", "u64", "u32", "bits_to_bytes(a) | bits_to_bytes(a >> 32) << 4"),
     ("from_half", "u32", "f32", "from_half(a)"),
     ("to_half", "f32", "u32", "to_half(a)"),
     ("round_half", "f32", "f32", "from_half(to_half(a))"),
-    *((f"f32_from_{t[0]}", t, "f32", "<f32>a") for t in ("i32", "u32", "i64", "u64")),
-    *((f"f64_from_{t[0]}", t, "f64", "<f64>a") for t in ("i32", "i64", "u64")),
+    *((f"f32_from_{t[0]}", t, "f32", "TO(f32, a)") for t in ("i32", "u32", "i64", "u64")),
+    *((f"f64_from_{t[0]}", t, "f64", "TO(f64, a)") for t in ("i32", "i64", "u64")),
     ("f64_from_u", "u32", "f64", "widen_u32(a)"),
+    *((f"{t}_from_f", "f32", t, f"truncated_{t}(a)") for t in ("i32", "u32")),
+    *((f"{t}_from_f", "f64", t, f"truncated_double_{t}(a)") for t in ("i32", "u32")),
     *(
-        (f"{t}_from_f", f, t, f"<{t}>a" if t != "u32" else f"unsigned_{f}(a)")
-        for t in ("i32", "u32", "i64", "u64")
+        (f"{t}_from_f", f, t, f"truncated_{t}(TO(f64, a))")
+        for t in ("i64", "u64")
         for f in ("f32", "f64")
     ),
 )
-
-FUSED_PAIRS = {
-    32: (
-        *(("add", inner) for inner in ("add", "mul", "shl", "lshr", "and", "xor", "rotl")),
-        *(("xor", inner) for inner in ("add", "shl", "lshr", "and", "xor", "rotl")),
-        *(("and", inner) for inner in ("add", "mul", "shl", "lshr", "and", "or", "xor")),
-        *(("or", inner) for inner in ("shl", "lshr", "and", "or")),
-        *(("lshr", inner) for inner in ("add", "mul")),
-        *(("rotl", inner) for inner in ("add", "xor")),
-        *(("mul", inner) for inner in ("add", "xor")),
-        ("ashr", "shl"),
-        *(("smin", inner) for inner in ("add", "smin", "smax")),
-        *(("smax", inner) for inner in ("add", "smax")),
-        *(("umin", inner) for inner in ("add", "umin")),
-        ("umax", "umax"),
-        *(("fadd", inner) for inner in ("fadd", "fsub", "fmul", "fdiv")),
-        *(("fmul", inner) for inner in ("fadd", "fsub", "fmul")),
-    ),
-    64: (
-        ("add", "mul"),
-        *(("xor", inner) for inner in ("shl", "lshr", "xor")),
-        *(("fadd", inner) for inner in ("fadd", "fmul")),
-        *(("fmul", inner) for inner in ("fadd", "fsub", "fmul")),
-    ),
+_CONSTANTS = {
+    32: {"H": "0x1.fffffep-2f", "Q": "0x7FC00000u"},
+    64: {"H": "0x1.fffffffffffffp-2", "Q": "0x7FF8000000000000u"},
 }
-"""For each width, the pairs (outer, inner) for which `outer(inner(a, b), c)` is one instruction,
-named `outer_inner`. That saves storing the inner result, but pays only if the loop still
-vectorises. With GCC, a pair made of `fmin` and `fmax` does not."""
 
 TESTS = ("eq", "ult", "slt", "feq", "flt", "fle")
 """The comparisons that a branch or a select can make by itself."""
 
 MEMBER_SHAPES = (*((count, size) for size in (1, 2, 4) for count in (2, 3, 4)), (2, 8))
 """How many neighbouring members can move at once, and the size of each."""
-
-FOLDS = (
-    *("add", "mul", "and", "or", "xor", "umin", "umax", "smin", "smax"),
-    *("fadd", "fsub", "fmul", "fmin", "fmax", "mad", "horner"),
-)
-"""How a spread loop can take a turn's values into a running total, which is the first operand.
-`mad` adds a product to it; `horner` multiplies it, then adds."""
 
 UNARY_MATH = (
     *("exp", "exp2", "exp10", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan"),
@@ -219,35 +196,32 @@ def _forms(name: str, count: int) -> tuple[str, ...]:
 def _operations_of_width(width: int) -> Iterator[Operation]:
     def make(name: str, kind: str, count: int, text: str, cost: int) -> Operation:
         type_ = f"{kind}{width}"
-        text = re.sub(r"(?<=[_<])T\b", type_, text).replace("N", str(width))
-        text = text.replace("F(", "f(" if width == 32 else "(")
+        letters = {"T": type_, "N": str(width), "F": "f" * (width == 32), **_CONSTANTS[width]}
+        text = re.sub(r"(?<![A-Z])[A-Z](?![A-Z_])", lambda found: letters[found[0]], text)
         return Operation(f"{name}{width}", type_, (type_,) * count, text, _forms(name, count), cost)
 
-    binary = {name: make(name, kind, 2, text, cost) for name, kind, text, cost in _BINARY}
-    yield from binary.values()
+    for name, kind, text, cost in _BINARY:
+        yield make(name, kind, 2, text, cost)
     for name, kind, text, cost in _UNARY:
         yield make(name, kind, 1, text, cost)
     tests = {name: make(name, kind, 2, text, 2) for name, kind, text in _COMPARISONS}
     for test in tests.values():
-        yield test._replace(result="u32")
+        yield test._replace(result="u32", expression=f"TRUTH({test.expression})")
     ternary = ("vvv", "vsv", "vvs", "vss", "sss")
     yield make("fma", "f", 3, "fmaF(a, b, c)", 2)._replace(forms=ternary)
-    for name, signs in (("mad", "a, b, c"), ("nmad", "-a, b, c"), ("msub", "a, b, -c")):
-        yield make(name, "f", 3, f"multiply_add_T({signs})", 2)._replace(forms=ternary)
+    for name, a, c in (("mad", "a", "c"), ("nmad", "-a", "c"), ("msub", "a", "-c")):
+        text = f"HAS_FMA ? fmaF({a}, b, {c}) : {a} * b + {c}"
+        yield make(name, "f", 3, text, 2)._replace(forms=ternary)
     word = f"u{width}"
     choices = ("vvv", "vvs", "vsv", "vss", "svv", "sss")
-    yield Operation(f"select{width}", word, ("u32", word, word), "(b if a else c)", choices, 2)
+    text = f"TO({word}, a) != 0 ? b : c"
+    yield Operation(f"select{width}", word, ("u32", word, word), text, choices, 2)
     if width == 32:
         for name in TESTS:
             compared = tests[name].operands
-            text = f"(c if {tests[name].expression} else d)"
+            text = f"{tests[name].expression} ? c : d"
             forms = tuple(x + y for x in _forms(name, 2)[:-1] for y in _forms("", 2))
             yield Operation(f"select_{name}32", word, (*compared, word, word), text, forms, 3)
-    for outer, inner in FUSED_PAIRS[width]:
-        parts = {"a": f"({binary[inner].expression})", "b": "c"}
-        text = "".join(parts.get(x, x) for x in re.split(r"\b", binary[outer].expression))
-        type_ = binary[outer].result
-        yield Operation(f"{outer}_{inner}{width}", type_, (type_,) * 3, text, ternary, 3)
 
 
 OPERATIONS = {
@@ -263,11 +237,27 @@ OPERATIONS = {
 }
 
 
+def _updates() -> Iterator[Operation]:
+    for name, width in itertools.product(ATOMICS, (32, 64)):
+        word = f"u{width}"
+        text = {"xchg": "b", "nand": "~(a & b)", "cmpxchg": "a == c ? b : a"}.get(name)
+        if text is None:
+            plain = OPERATIONS[{"min": "smin", "max": "smax"}.get(name, name) + str(width)]
+            text = f"AS({word}, lane_{plain.name}(AS({plain.result}, a), AS({plain.result}, b)))"
+            text = f"lane_settle{width}({text})" if name in FLOAT_ATOMICS else text
+        yield Operation(f"atomic_{name}{width}", word, (word,) * 3, text, (), 0)
+
+
+UPDATES = {update.name: update for update in _updates()}
+"""What each atomic leaves in memory that held a, given its operand b and the expected value c."""
+
+
 class Combination(NamedTuple):
     """An operation by which a sub-group combines its values."""
 
     type: str
     expression: str
+    """This and the next are Cython."""
     neutral: str
     """The value that changes no result. It stands in for the inactive lanes."""
 
@@ -283,11 +273,11 @@ def _combinations() -> Iterator[tuple[str, Combination]]:
         operation = OPERATIONS[f"{name}{width}"]
         yield (
             operation.name,
-            Combination(operation.result, operation.expression, neutral.format(width)),
+            Combination(operation.result, operation.call, neutral.format(width)),
         )
     for name in ("fadd", "fmul", "fmin", "fmax"):  # Halves are rounded after each step.
-        text = f"to_half({name}32(from_half(a), from_half(b)))"
-        yield f"{name}16", Combination("u32", text, f"to_half({neutrals[name]})")
+        text = f"lane_to_half32(lane_{name}32(lane_from_half32(a), lane_from_half32(b)))"
+        yield f"{name}16", Combination("u32", text, f"lane_to_half32({neutrals[name]})")
 
 
 COMBINATIONS = dict(_combinations())
@@ -314,10 +304,6 @@ def _instructions() -> Iterator[Instruction]:
         yield Instruction(f"math{width}_s", s * 3 + "i")
         # Copies indices into 32-bit lanes, and notes their range and spacing for loads and stores.
         yield Instruction(f"survey{width}", "v" + v)
-        # In a spread loop, copies each work-item's value into the lanes of all its turns.
-        yield Instruction(f"expand{width}", v + v)
-        for name in FOLDS:  # total, values, whether the total is a vector
-            yield Instruction(f"fold_{name}{width}", f"x{v}{v}i")
         # Gives each lane the value of the lane of its sub-group whose id is the last operand.
         yield Instruction(f"exchange{width}", f"{v}{v}v")
     for name in COMBINATIONS:
@@ -347,13 +333,9 @@ def _instructions() -> Iterator[Instruction]:
         # neighbouring members of one element. The operands are their number and the size of each.
         Instruction("load_members", "ii"),
         Instruction("store_members", "ii"),
-        # A window holds the words that `load4_ahead` has read for later turns. `window` empties it.
-        Instruction("window", "W"),
-        *(Instruction(f"load{size}_ahead", f"vv{address}W") for size in WINDOW_SIZES),
         Instruction("argument", "Sii"),  # reads the kernel argument with this offset and size
         Instruction("geometry", "Si"),  # reads a size or an id; see GEOMETRY
         Instruction("region_start", "Si"),
-        Instruction("apart", "sii"),  # whether two regions share no byte
         Instruction("pattern", "vii"),  # one of PATTERNS, along an axis
         # Whether every lane from the first active one to the last, active or not, is true.
         Instruction("every", "sv"),
@@ -377,23 +359,6 @@ def _instructions() -> Iterator[Instruction]:
         # cost, and a cost for each chunk.
         Instruction("loop", "tii"),
         Instruction("poll", "tii"),  # the same, for a loop that may wait for other work-items
-        # The same, for a loop that lanes leave at different times: it may first move the remaining
-        # lanes side by side. Its further operands are the cost for each chunk after that, and the
-        # number of `carry` instructions. Those follow `uncompact`, and each names a register to
-        # move, with its width.
-        Instruction("compact", "tiiii"),
-        Instruction("uncompact", ""),
-        Instruction("carry", "xi"),
-        # Decides whether to spread a loop's turns over the lanes. Its operands are the result, the
-        # number of turns, whether that is a vector, whether the totals are, and then the fixed cost
-        # and the cost for each chunk, of a turn and of a strip.
-        Instruction("spread", "sxiiiiii"),
-        Instruction("enter_strip", "i"),  # its operand is the strip's cost for each chunk
-        # A spread loop's counter: a work-item's value plus the number of each of its turns. These
-        # also survey their result.
-        Instruction("turn32_s", "vs"),
-        Instruction("turn32_v", "vv"),
-        Instruction("leave_strip", "s"),  # its result is whether any turns are left
         # Faults. Its operands are an array index, the index's width in bytes, and a `FaultKind`.
         Instruction("trap", "xii"),
         Instruction("leave", ""),  # returns from the kernel, or ends the prologue

@@ -46,6 +46,7 @@ class Mode(IntFlag):
     WIDE = 2  # the index has 64 bits, and is in the place of the bias
     REGION_VARIES = 4  # the region operand is a vector: lanes may point into different regions
     ATOMIC = 8  # the access is atomic
+    VOLATILE = 1024
     # Only checked kernels have the rest.
     BLOCK = 16  # the access is a part of the copy of a whole struct or array
     FIRST = 32  # and is its first part, whose first byte cannot be padding

@@ -7,8 +7,8 @@ from aiocl._core.bytecode import INSTRUCTIONS
 from aiocl._core.handlers.cpu import has_avx2
 
 _MODULES = (
-    *("arithmetic", "atomics", "compaction", "control", "division", "folds"),
-    *("math_functions", "members", "memory", "spreading", "sub_groups", "watching"),
+    *("arithmetic", "atomics", "control", "division"),
+    *("math_functions", "members", "memory", "sub_groups", "watching"),
 )
 AVAILABLE = ("baseline", "avx2") if has_avx2() else ("baseline",)
 CHOSEN = os.environ.get("AIOCL_ISA", "").lower() or AVAILABLE[-1]

@@ -36,7 +36,7 @@ class Launch(Job):
     def shuffle(self, step: int, start: int) -> None:
         """Run batch `(n * step + start) % batch_count` as the nth."""
     def part_sub_groups(self) -> None:
-        """Run sub-groups one at a time, if the kernel has a barrier for them. Do not pack it."""
+        """Run sub-groups one at a time, if the kernel has a barrier for them."""
     def attach(self, watch: Watch) -> None: ...
     def listen(self, listener: Listener) -> None: ...
     @property

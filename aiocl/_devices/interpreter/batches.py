@@ -12,10 +12,9 @@ from aiocl._model import cpu_count
 
 Triple = tuple[int, int, int]
 _WORKING_BYTES = 32 << 10  # A batch's registers should fit in the first-level cache.
-_ARRAY_BYTES = 256 << 10  # Its private arrays, or its local arguments, should fit in the second.
+_ARRAY_BYTES = 256 << 10  # Its private arrays should fit in the second.
 _SHORTEST_ROW = 64
-_FEWEST_SPREAD = 4  # A batch can have this few work-items if their loops' turns fill its lanes.
-_LARGEST_PACKED_GROUP = 64
+_LARGEST_PACKED_GROUP = 16
 
 
 class Batching(NamedTuple):
@@ -37,15 +36,12 @@ def _largest_divisor(number: int, most: int) -> int:
 def _best_width(kernel: KernelCode, work_items: int) -> int:
     code = kernel.variants[Variant.GENERAL]
     width = 64 if code.lanes_compete else MAX_LANES
-    # Lanes that have left a loop take no room in the cache once the rest are compacted.
-    room = _WORKING_BYTES * (2 if code.loops_diverge else 1)
-    while width > 128 and (code.vectors * 4 + code.stream_bytes) * width > room:
+    while width > 128 and (code.vectors * 4 + code.stream_bytes) * width > _WORKING_BYTES:
         width //= 2
     while width > CHUNK and kernel.private_bytes * width > _ARRAY_BYTES:
         width //= 2
     # A few work-items with long loops should still reach every worker.
-    least = _FEWEST_SPREAD if code.spreads else CHUNK
-    while width > least and code.has_loops and work_items < width * 2 * cpu_count():
+    while width > CHUNK and code.has_loops and work_items < width * 2 * cpu_count():
         width //= 2
     return width
 
@@ -87,7 +83,6 @@ def plan_batches(
     kernel: KernelCode,
     global_size: Sequence[int],
     local_size: Sequence[int] | None,
-    local_argument_bytes: int,
     alone: bool,
 ) -> Batching:
     """Choose the form of the bytecode, and the batches. With `alone`, each is one work-group."""
@@ -96,14 +91,14 @@ def plan_batches(
     group = _triple(local_size or default_group(kernel, global_size))
     variant, box = Variant.GENERAL, group
     if not alone:
-        variant, box = _share_batches(kernel, size, group, width, local_argument_bytes)
+        variant, box = _share_batches(kernel, size, group, width)
     if variant == Variant.GENERAL and Variant.ROWS in kernel.variants and box[1:] == (1, 1):
         variant = Variant.ROWS
     return Batching(variant, _lanes(box), (size, group, box))
 
 
 def _share_batches(
-    kernel: KernelCode, size: Triple, group: Triple, width: int, local_argument_bytes: int
+    kernel: KernelCode, size: Triple, group: Triple, width: int
 ) -> tuple[Variant, Triple]:
     """The form and box for batches that span or split groups, as far as the kernel cannot tell."""
     is_even = all(extent % step == 0 for extent, step in zip(size, group, strict=True))
@@ -116,12 +111,7 @@ def _share_batches(
     if kernel.grouping == Grouping.SHAPE and is_even:
         return Variant.GENERAL, _fill_box(size, group, width)
     if Variant.PACKED in kernel.variants and is_even and prod(group) <= _LARGEST_PACKED_GROUP:
-        count = min(
-            size[0] // group[0],
-            width // prod(group),
-            _WORKING_BYTES // max(1, kernel.local_bytes),
-            _ARRAY_BYTES // max(1, local_argument_bytes),
-        )
+        count = min(size[0] // group[0], width // prod(group))
         if count >= 4:
             return Variant.PACKED, (group[0] * count, group[1], group[2])
     return Variant.GENERAL, group

@@ -44,7 +44,7 @@ class LoadedProgram:
         }
         self._routines: dict[tuple[str, Variant, int], Routine] = {}
         self._plans: dict[
-            tuple[str, _Sizes, _Sizes | None, int, bool],
+            tuple[str, _Sizes, _Sizes | None, bool],
             tuple[Routine, tuple[Triple, Triple, Triple], Details, bool],
         ] = {}
         self._memory = np.zeros(sum(v.size + v.align + _GAP for v in code.variables), np.uint8)
@@ -76,9 +76,8 @@ class LoadedProgram:
 
         A `group_seed` other than 0 shuffles the work-groups.
         """
-        local_bytes = sum([size for size in arguments if type(size) is int])
         alone = group_seed != 0 or watch is not None or listener is not None
-        key = kernel, global_size, local_size, local_bytes, alone
+        key = kernel, global_size, local_size, alone
         routine, shape, details, prints = self._plans.get(key) or self._plan(*key)
         others = sorted([*reachable, *self.variables]) if reachable else self.variables
         launch = Launch(routine, shape, self._sub_group_size, offset, arguments, others)
@@ -102,11 +101,10 @@ class LoadedProgram:
         name: str,
         global_size: _Sizes,
         local_size: _Sizes | None,
-        local_bytes: int,
         alone: bool,
     ) -> tuple[Routine, tuple[Triple, Triple, Triple], Details, bool]:
-        kernel, unpacked = self.code.kernels[name], alone or name in self._parted
-        variant, lanes, shape = plan_batches(kernel, global_size, local_size, local_bytes, unpacked)
+        kernel = self.code.kernels[name]
+        variant, lanes, shape = plan_batches(kernel, global_size, local_size, alone)
         code = kernel.variants[variant]
         if (name, variant, lanes) not in self._routines:
             self._routines[name, variant, lanes] = Routine(code, lanes, self.variables)
@@ -114,7 +112,7 @@ class LoadedProgram:
             self._plans.clear()
         routine = self._routines[name, variant, lanes]
         plan = routine, shape, Details(code, self._memory, self.variables), bool(kernel.prints)
-        self._plans[name, global_size, local_size, local_bytes, alone] = plan
+        self._plans[name, global_size, local_size, alone] = plan
         return plan
 
     def position(self, launch: Launch) -> tuple[str, int]:
