@@ -5,6 +5,8 @@
 
 from libc.string cimport memset
 
+from aiocl._core.machine.regions cimport *
+
 cdef enum:
     # The positions of a memory instruction's operands, after the value. `address_of` combines them.
     INDEX = 1
@@ -17,75 +19,10 @@ cdef enum:
     MODE = 8
     LAST = 9  # the value that a compare-and-swap expects
 
-    NULL_PAGE = 1 << 20  # an address this near 0 came from a null pointer
-
 cdef enum Outcome:
     FAULTED
     DONE
     DONE_FOR_ALL  # if the access is uniform, the other lanes need not make it
-
-
-cdef inline bint holds(const Region *region, u64 address, u64 size) noexcept nogil:
-    cdef u64 offset = address - region.start
-    return offset < region.size and size <= region.size - offset
-
-
-cdef const Region *find_region(Machine *m, u64 address, bint write) noexcept nogil:
-    """The region that an address of unknown origin lies in, or NULL."""
-    cdef const Region *found = m.last_found
-    cdef int i, low = 0, high = m.other_count
-    if found != NULL and holds(found, address, 1) and found.writable:
-        return found
-    if address // TAGGED == 1:
-        i = (address - TAGGED) >> 32
-        return &m.regions[i] if i < m.region_count else NULL
-    found = NULL
-    while high - low > 1:
-        i = (low + high) // 2
-        if m.others[i].start <= address:
-            low = i
-        else:
-            high = i
-    if high and holds(&m.others[low], address, 1):
-        found = &m.others[low]
-    # Arguments can overlap, as sub-buffers do. Prefer one that allows the access, and then the one
-    # that extends furthest.
-    for i in range(m.region_count):
-        if holds(&m.regions[i], address, 1) and (
-            found == NULL
-            or (write and m.regions[i].writable > found.writable)
-            or (
-                (not write or m.regions[i].writable == found.writable)
-                and m.regions[i].start + m.regions[i].size >= found.start + found.size
-            )
-        ):
-            found = &m.regions[i]
-    m.last_found = found
-    return found
-
-
-cdef const Region *access_fault(
-    Machine *m, const Instruction *ins, i64 lane, const Region *region, u64 address, int size,
-    bint write,
-) noexcept nogil:
-    """Work out why an access is not allowed, and record the fault. Always returns NULL."""
-    cdef int kind = FAULT_OUT_OF_BOUNDS
-    if region != NULL and holds(region, address, size):
-        kind = FAULT_READ_ONLY if write and not region.writable else FAULT_MISALIGNED
-    elif address + NULL_PAGE < 2 * NULL_PAGE or (region != NULL and region.start == 0):
-        kind = FAULT_NULL
-    elif region == NULL:
-        kind = FAULT_STRAY
-    m.fault.region = ANY_REGION
-    if region != NULL:
-        m.fault.start, m.fault.extent = region.start, region.size
-        if m.regions <= region < m.regions + m.region_count:
-            m.fault.region = region - m.regions
-        else:
-            m.fault.region = m.region_count + (region - m.others)
-    m.fault.address, m.fault.size, m.fault.write = address, size, write
-    fail(m, ins, lane, kind)
-    return NULL
 
 
 cdef inline const Region *region_of(
@@ -122,14 +59,6 @@ cdef inline u64 address_of(Machine *m, const Instruction *ins, i64 lane) noexcep
         (<u64 *>operand(m, ins, BASE))[0]
         + index * <u64>ins.operands[SCALE]
         + <u64>ins.operands[DISPLACEMENT]
-    )
-
-
-cdef inline bint is_split(const Region *region, u64 address, int size) noexcept nogil:
-    """Whether a private value crosses the end of a unit, so that its bytes are not adjacent."""
-    return (
-        region.storage == STORAGE_PRIVATE
-        and (address & (region.unit - 1)) + size > <u64>region.unit
     )
 
 
