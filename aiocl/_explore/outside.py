@@ -13,13 +13,13 @@ from collections.abc import Mapping
 from types import FrameType
 
 from aiocl._explore.thread_clock import seconds_if_asleep
-from aiocl._scheduler import open_schedulers
+from aiocl._scheduler import SPARE_THREAD, open_schedulers
 
 THREAD_NAME = "aiocl to_thread"
-_SPARE_THREAD = "Trio thread"  # A thread of trio's cache has another name while it has a job.
+_TRIOS_SPARE = "Trio thread"  # A thread of trio's cache has another name while it has a job.
 # `ThreadCalls` knows which of its threads still run the scenario's functions, and each context
 # knows whether the pump has work.
-_NAMES_OF_THE_IDLE = (_SPARE_THREAD, THREAD_NAME, "aiocl pump")
+_NAMES_OF_THE_IDLE = (_TRIOS_SPARE, SPARE_THREAD, THREAD_NAME, "aiocl pump")
 # Pools do not say which of their workers are idle. Those that are wait in these functions.
 _WORKER_LOOPS = {
     ("concurrent.futures.thread", "_worker"),
@@ -70,7 +70,7 @@ class Outside:
 def has_other_threads() -> bool:
     """Whether the program has a thread of its own beside this one, busy or not."""
     others = set(threading.enumerate()) - {threading.current_thread()}
-    return any(not thread.name.startswith(("aiocl ", _SPARE_THREAD)) for thread in others)
+    return any(not thread.name.startswith(("aiocl ", _TRIOS_SPARE)) for thread in others)
 
 
 def _is_idle(thread: threading.Thread, frames: Mapping[int, FrameType]) -> bool:

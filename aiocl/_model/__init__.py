@@ -40,7 +40,8 @@ from aiocl._model.errors import (
 )
 from aiocl._model.folders import cache_folder, data_folder
 from aiocl._model.lazy import cached_property, load_on_demand
-from aiocl._model.semantics import LIMIT_FIELDS, SUB_GROUP_SIZES, Semantics, check_sub_group_size
+from aiocl._model.lazy_numpy import np
+from aiocl._model.log import logger
 from aiocl._model.serials import next_serial
 from aiocl._model.site import (
     UNKNOWN_SITE,
@@ -56,7 +57,6 @@ from aiocl._model.site import (
     site_of_frames,
     stack_of,
 )
-from aiocl._model.tapping import NO_TAPPING, PLAIN_FORM, Form, Tapping, Taps
 from aiocl._model.text import printable, printable_lines
 from aiocl._model.validation import (
     at_most_one,
@@ -128,6 +128,12 @@ if TYPE_CHECKING:
         image_in,
     )
     from aiocl._model.sarif import write_sarif
+    from aiocl._model.semantics import (
+        LIMIT_FIELDS,
+        SUB_GROUP_SIZES,
+        Semantics,
+        check_sub_group_size,
+    )
     from aiocl._model.signature import (
         POINTER,
         DeclaredParameter,
@@ -137,6 +143,7 @@ if TYPE_CHECKING:
         ParameterKind,
     )
     from aiocl._model.suppressions import Suppressions
+    from aiocl._model.tapping import NO_TAPPING, PLAIN_FORM, Coverable, Form, Tapping, Taps
     from aiocl._model.target import IMAGES, KNOWN_VERSIONS, LanguageVersion, Limits, Target
 else:
     # Defining classes takes time. The `aiocl` command starts with few of these, and a context
@@ -162,6 +169,8 @@ else:
             "debug_requests": ("FollowRequest", "WatchRequest", "parse_requests"),
             "notebooks": ("html_table",),
             "sarif": ("write_sarif",),
+            "semantics": ("LIMIT_FIELDS", "SUB_GROUP_SIZES", "Semantics", "check_sub_group_size"),
+            "tapping": ("NO_TAPPING", "PLAIN_FORM", "Coverable", "Form", "Tapping", "Taps"),
             "suppressions": ("Suppressions",),
             "machine": ("cpu_count", "memory_bytes"),
             "memory": (
@@ -209,6 +218,7 @@ __all__ = [
     "CommandCancelled",
     "CommandError",
     "CommandType",
+    "Coverable",
     "DeclaredParameter",
     "DependencyError",
     "Device",
@@ -299,12 +309,14 @@ __all__ = [
     "listed",
     "listing",
     "load_on_demand",
+    "logger",
     "member_of",
     "memory_bytes",
     "named_code",
     "natural",
     "next_serial",
     "note_findings",
+    "np",
     "parse_requests",
     "printable",
     "printable_lines",

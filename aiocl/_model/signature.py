@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import enum
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiocl._model.lazy import cached_property
-
-if TYPE_CHECKING:
-    import numpy as np
+from aiocl._model.lazy_numpy import np
 
 # A type's layout, in a form that JSON holds: a NumPy type code such as "f4",
 # {"element": Layout, "count": int}, or {"fields": [[name, offset, Layout], ...], "size": int}.
@@ -92,8 +90,6 @@ def _holds_pointers(layout: Layout) -> bool:
 
 
 def _dtype(layout: Layout) -> np.dtype[Any]:
-    import numpy as np  # The command, and the process that lowers large kernels, do without it.
-
     if isinstance(layout, str):
         return np.dtype(layout)
     if "element" in layout:

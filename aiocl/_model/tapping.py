@@ -52,4 +52,14 @@ class Tapping(NamedTuple):
         return Taps(0) if is_left_out else self.taps
 
 
+class Coverable(NamedTuple):
+    """A line that has code. It may also begin a function, or have a branch with some `ways`."""
+
+    file: str
+    line: int
+    function: str = ""
+    branch: int = 0
+    ways: int = 0
+
+
 PLAIN_FORM, NO_TAPPING = Form(), Tapping()

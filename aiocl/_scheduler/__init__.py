@@ -15,6 +15,7 @@ It has four parts, and each uses only those that are listed after it:
 
 from aiocl._scheduler.adapters import BlockingBlock, async_block
 from aiocl._scheduler.engine import (
+    SPARE_THREAD,
     Closing,
     FaultInjector,
     InheritedContextError,
@@ -57,6 +58,7 @@ from aiocl._scheduler.waiters import block_on, current_loop, waiter_type
 
 __all__ = [
     "DONE",
+    "SPARE_THREAD",
     "WILL_REPORT",
     "BlockingBlock",
     "Call",

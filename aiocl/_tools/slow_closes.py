@@ -1,19 +1,17 @@
 """Logs what a context or a scope is waiting for, when its block takes long to end."""
 
 import contextlib
-import logging
 import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from aiocl._model import logger
 from aiocl._scheduler import Scheduler, ScopeState, explain_close, is_exiting
 from aiocl._tools.stall import StallTimer
 
 FIRST_REPORT_SECONDS = 3.0
 MOST_EXPLAINED = 5
-
-logger = logging.getLogger("aiocl")
 
 
 @dataclass(slots=True)
@@ -70,6 +68,6 @@ class SlowCloses:
         # An explanation holds the lock, and thousands of scopes may be waiting for the same thing.
         for scope, waited in overdue[:MOST_EXPLAINED]:
             if chains := explain_close(self._scheduler, scope):
-                logger.warning("%s has been closing for %.0f s:\n%s", scope, waited, chains)
+                logger().warning("%s has been closing for %.0f s:\n%s", scope, waited, chains)
         if others := overdue[MOST_EXPLAINED:]:
-            logger.warning("%d more scopes have been closing for long", len(others))
+            logger().warning("%d more scopes have been closing for long", len(others))

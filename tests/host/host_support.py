@@ -85,10 +85,10 @@ def refused(code, match=None):
 def resources():
     """Our threads, native ones too, our open descriptors and our child processes.
 
-    Idle threads in trio's cache are left out: how many it holds depends on which work overlapped.
+    Idle spare threads are left out, trio's too: their number depends on which work overlapped.
     """
     threads = threading.enumerate()
-    idle = sum(thread.name.startswith("Trio thread") for thread in threads)
+    idle = sum(thread.name.startswith(("Trio thread", "aiocl spare")) for thread in threads)
     tasks = os.listdir("/proc/self/task")
     children = []
     for task in tasks:

@@ -193,7 +193,7 @@ async def test_with_no_thread_to_print_on_the_command_fails(monkeypatch, capsys)
             "k"
         )
         with monkeypatch.context() as patch:
-            patch.setattr("aiocl._scheduler.engine.threads.start_thread_soon", refuse)
+            patch.setattr("aiocl._scheduler.engine.threads.give_to_thread", refuse)
             with pytest.raises(aiocl.CommandError, match=r"could not print.*new thread"):
                 await ctx.create_queue().enqueue_kernel(kernel, 1)
         await ctx.create_queue().enqueue_kernel(kernel, 1)

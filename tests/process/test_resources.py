@@ -54,7 +54,7 @@ def test_blocking_contexts_hold_as_many_descriptors_as_the_manual_says(python):
                 show()
             show()
     """
-    assert python(HELPERS, script) == (0, "6 7 12 6 ", "")
+    assert python(HELPERS, script) == (0, "3 4 9 3 ", "")
 
 
 @pytest.mark.parametrize("way", WAYS)

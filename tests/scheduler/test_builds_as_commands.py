@@ -89,7 +89,7 @@ async def test_a_build_that_gets_no_thread_fails_as_a_build(loop, monkeypatch):
     async with aiocl.open_context() as ctx:
         statuses = []
         with monkeypatch.context() as patch:
-            patch.setattr(builder, "start_thread_soon", refuse)
+            patch.setattr(builder, "give_to_thread", refuse)
             with pytest.raises(aiocl.CompileError) as caught:
                 await ctx.compile_program(KERNEL, notify=lambda p: statuses.append(p.status))
         assert "can't start new thread" in caught.value.log

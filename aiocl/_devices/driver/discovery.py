@@ -12,7 +12,7 @@ from aiocl._devices.driver.info import DriverInfo, check_version, svm_capabiliti
 from aiocl._devices.driver.sub_groups import nominal_sub_group_size
 from aiocl._devices.driver.threads import slow_calls
 from aiocl._devices.installed import InstalledDevice
-from aiocl._model import IMAGE_LIMITS, Device, DeviceType, Error, ErrorCode
+from aiocl._model import IMAGE_LIMITS, Device, DeviceType, Error, ErrorCode, logger
 from aiocl._scheduler import Scheduler
 
 ALL_TYPES = 0xFFFFFFFF
@@ -70,9 +70,7 @@ def _installed() -> tuple[Device, ...]:
                 driver.ids = {_describe(driver, one): one for one in identifiers}
                 devices += driver.ids
         except Error as error:
-            import logging
-
-            logging.getLogger("aiocl").warning("leaving out an OpenCL platform: %s", error)
+            logger().warning("leaving out an OpenCL platform: %s", error)
     return tuple(devices)
 
 

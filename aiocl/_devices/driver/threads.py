@@ -46,8 +46,8 @@ def program_has_ended() -> bool:
 class OnDemandThread(Generic[Item]):
     """Handles items in order, on a thread of its own that exists only while they keep coming.
 
-    Trio's thread cache does not suit this. It keeps no order among pieces of work, and it renames
-    the thread before and after each one, which every launch would have to pay for.
+    Spare threads do not suit this. They keep no order among pieces of work, and they are renamed
+    before and after each one, which every launch would have to pay for.
     """
 
     def __init__(self, name: str, handle: Callable[[Item], None]) -> None:

@@ -1,9 +1,9 @@
 """Fits a scheduler to the event loop that its context is opened under, if there is one.
 
-A scheduler's pump and timers are always trio tasks. Under trio they are in the program's own loop,
-and otherwise in one background loop for all. What differs is where callbacks run: in trio tasks,
-in asyncio tasks, or on threads. Each of the three modules `on_*.py` has a `LoopAdapter`, and the
-context manager that is the block of `open_context`.
+Under trio, a scheduler's pump and timers are tasks in the program's own loop. Otherwise one thread
+in the `background` does their work for all contexts. Callbacks run in trio tasks, in asyncio tasks,
+or on threads. Each of the three modules `on_*.py` has a `LoopAdapter`, and the context manager that
+is the block of `open_context`.
 """
 
 from aiocl._scheduler.adapters.blocks import async_block

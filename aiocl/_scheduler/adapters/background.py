@@ -1,15 +1,14 @@
-"""The one trio thread that has the pumps and timers of all contexts that are not under trio.
+"""The one thread that has the pumps and timers of all contexts that are not under trio.
 
-A trio loop takes five file descriptors, which would be too many for each of a thousand contexts.
-No callback runs on this one, so no context can hold up the others there.
+A thread with its descriptors would be too much for each of a thousand contexts. No callback runs on
+this one, so no context can hold up the others there.
 """
 
 import os
 import threading
 from collections.abc import Callable
 
-from aiocl._scheduler.adapters.on_trio import TrioAdapter
-from aiocl._scheduler.adapters.trio_thread import TrioThread
+from aiocl._scheduler.adapters.pump_thread import PumpThread
 from aiocl._scheduler.engine import Scheduler
 
 
@@ -22,12 +21,12 @@ class _SharedThread:
 
     def forget(self) -> None:
         self._lock = threading.RLock()  # A destructor may close a context at any moment.
-        self._thread: TrioThread | None = None
+        self._thread: PumpThread | None = None
         self._borrowers = 0
 
-    def borrow(self) -> TrioThread:
+    def borrow(self) -> PumpThread:
         with self._lock:
-            self._thread = self._thread or TrioThread("aiocl pump")
+            self._thread = self._thread or PumpThread()
             self._borrowers += 1
             return self._thread
 
@@ -48,16 +47,15 @@ class Background:
     """One scheduler's pump and timers."""
 
     def __init__(self, scheduler: Scheduler) -> None:
-        self._thread = thread = _shared.borrow()
-        self._tasks = TrioAdapter(scheduler, thread.nursery, thread.token)
-        self._tasks.start_pump()
-        self.loop = thread.token
+        self._scheduler = scheduler
+        self._thread = _shared.borrow()
+        self._thread.add(scheduler)
 
     def call_later(self, seconds: float, action: Callable[[], None]) -> None:
-        self._tasks.call_later(seconds, action)
+        self._thread.call_later(seconds, action, self._scheduler)
 
     def end(self) -> None:
         try:
-            self._thread.call(self._tasks.end)
+            self._thread.remove(self._scheduler)
         finally:
             _shared.give_back()

@@ -1,10 +1,7 @@
 """Logs callbacks' exceptions where they cannot cancel their block."""
 
-import logging
-
+from aiocl._model import logger
 from aiocl._scheduler.graph import ScopeState
-
-logger = logging.getLogger("aiocl")
 
 
 class ErrorLog:
@@ -18,4 +15,4 @@ class ErrorLog:
         errors = self._scope.errors[self._logged :]
         self._logged += len(errors)
         for error in errors:
-            logger.error("a callback raised; closing %s raises it", self._scope, exc_info=error)
+            logger().error("a callback raised; closing %s raises it", self._scope, exc_info=error)

@@ -14,7 +14,6 @@ from aiocl._core.signals import uninterrupted
 from aiocl._scheduler.adapters.on_trio import run_as_task
 from aiocl._scheduler.engine import Scheduler, on_spare_thread
 from aiocl._scheduler.graph import Call
-from aiocl._scheduler.waiters import current_loop
 
 LOOK_SECONDS = 0.02
 
@@ -34,16 +33,6 @@ def start(scheduler: Scheduler, call: Call) -> None:
 
         call.loop = None
         on_spare_thread(lambda: run_in_new_loop(scheduler, call), "aiocl callback")
-
-
-def abandon_stranded(scheduler: Scheduler) -> None:
-    """Stop waiting for the tasks on a loop that was stopped, or that this thread will now block."""
-    for call in list(scheduler.calls.running):
-        loop: Any = call.loop
-        is_stopped = hasattr(loop, "is_running") and not loop.is_running()
-        if call.cancel is not None and loop is not None and (is_stopped or loop is current_loop()):
-            call.request_cancel()
-            scheduler.runners.finish(call, None)
 
 
 def _start_on_asyncio(scheduler: Scheduler, call: Call, loop: Any) -> bool:

@@ -1,4 +1,4 @@
-"""A context under asyncio: trio pumps from its thread, and calls run on the caller's loop."""
+"""A context under asyncio: a shared thread pumps it, and calls run on the caller's loop."""
 
 import asyncio
 import contextlib

@@ -1,20 +1,27 @@
-"""A context in a plain `with` block: trio pumps in the background, and calls run on threads."""
+"""A context in a plain `with` block: a shared thread pumps it, and its calls run on threads.
+
+Only an async callback needs trio here, so the first one loads it.
+"""
+
+from __future__ import annotations
 
 import inspect
 import threading
 import time
 from collections.abc import Callable
 from types import TracebackType
+from typing import TYPE_CHECKING, Any
 
 from aiocl._model import Error
-from aiocl._scheduler.adapters import inner_loops
 from aiocl._scheduler.adapters.background import Background
 from aiocl._scheduler.adapters.error_log import ErrorLog
-from aiocl._scheduler.adapters.on_trio import TrioAdapter
-from aiocl._scheduler.adapters.trio_thread import TrioThread
 from aiocl._scheduler.engine import Closing, Pause, Scheduler, is_exiting, on_spare_thread
 from aiocl._scheduler.graph import Call
 from aiocl._scheduler.waiters import block_on, current_loop
+
+if TYPE_CHECKING:
+    from aiocl._scheduler.adapters.on_trio import TrioAdapter
+    from aiocl._scheduler.adapters.trio_thread import TrioThread
 
 
 class ThreadAdapter:
@@ -32,7 +39,6 @@ class ThreadAdapter:
         self._background: Background | None = None
         try:
             self._background = Background(scheduler)
-            self._unusable.append(self._background.loop)
         except Error:
             if not is_exiting():  # A finaliser can do without, as its waits drive the scheduler.
                 raise
@@ -59,7 +65,7 @@ class ThreadAdapter:
 
     def prepare_to_block(self) -> None:
         self._unusable.append(current_loop())
-        inner_loops.abandon_stranded(self._scheduler)
+        _abandon_stranded(self._scheduler)
 
     def end(self) -> None:
         if self._background is not None:
@@ -76,6 +82,8 @@ class ThreadAdapter:
                 self._start_task(call)
 
     def _start_task(self, call: Call) -> None:
+        from aiocl._scheduler.adapters import inner_loops
+
         try:
             if call.loop in self._unusable:
                 call.loop = None
@@ -89,12 +97,25 @@ class ThreadAdapter:
 
     def _tasks_of_own_loop(self) -> TrioAdapter:
         """Few contexts have async callbacks and no event loop, so the first such one starts it."""
+        from aiocl._scheduler.adapters.on_trio import TrioAdapter
+        from aiocl._scheduler.adapters.trio_thread import TrioThread
+
         with self._starting_loop:
             if self._own_loop is None:
                 thread = TrioThread("aiocl async callbacks")
                 self._unusable.append(thread.token)
                 self._own_loop = thread, TrioAdapter(self._scheduler, thread.nursery, thread.token)
             return self._own_loop[1]
+
+
+def _abandon_stranded(scheduler: Scheduler) -> None:
+    """Stop waiting for the tasks on a loop that was stopped, or that this thread will now block."""
+    for call in list(scheduler.calls.running):
+        loop: Any = call.loop
+        is_stopped = hasattr(loop, "is_running") and not loop.is_running()
+        if call.cancel is not None and loop is not None and (is_stopped or loop is current_loop()):
+            call.request_cancel()
+            scheduler.runners.finish(call, None)
 
 
 class BlockingBlock:

@@ -4,11 +4,9 @@ import threading
 from collections.abc import Callable
 from typing import Protocol
 
-from outcome import Outcome
-from trio.lowlevel import start_thread_soon
-
 from aiocl._model import Error, cpu_count
 from aiocl._scheduler.engine.exiting import is_exiting
+from aiocl._scheduler.engine.threads import give_to_thread
 from aiocl._scheduler.graph import Choices, Command, Executor, ScopeState, Started, command_error
 
 
@@ -26,7 +24,7 @@ class BuildWork(Protocol):
 
 
 class Builder(Executor):
-    """Runs builds on threads from trio's cache, a few at a time.
+    """Runs builds on spare threads, a few at a time.
 
     It counts them itself, because a trio limiter admits work only while an event loop runs, and
     a build must go on while its caller blocks that loop.
@@ -86,11 +84,14 @@ class Builder(Executor):
         work: BuildWork = command.operation
         returned = threading.Event()
 
-        def deliver(result: Outcome[Error | None]) -> None:
-            returned.set()
-            self._report(command, result.unwrap())
+        def run() -> None:
+            try:
+                error = work.run()
+            finally:
+                returned.set()
+            self._report(command, error)
 
-        start_thread_soon(work.run, deliver, "aiocl build")
+        give_to_thread(run, "aiocl build")
         self._running[command] = returned
 
     def _report(self, command: Command, error: Error | None) -> None:

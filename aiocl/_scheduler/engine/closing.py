@@ -1,19 +1,16 @@
 """The end of a context's or a scope's block. It is the same under trio, asyncio and threads."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
 from aiocl._core.signals import uninterrupted
-from aiocl._model import HangError
+from aiocl._model import HangError, logger
 from aiocl._scheduler.engine.draining import drain
 from aiocl._scheduler.engine.hangs import explain_close
 from aiocl._scheduler.engine.scheduler import Scheduler
 from aiocl._scheduler.graph import ScopeState
 from aiocl._scheduler.waiters import waiter_type
-
-logger = logging.getLogger("aiocl")
 
 
 class Closing(ABC):
@@ -112,7 +109,7 @@ class Closing(ABC):
                 errors[0].add_note(f"Nothing observed this failure either: {error}")
             else:
                 message = "%s was cancelled, and had a failure that nothing observed: %s"
-                logger.error(message, scope, error)
+                logger().error(message, scope, error)
         if len(errors) > 1:
             where = "an OpenCL context" if self.is_context else scope
             return BaseExceptionGroup(f"several failures in {where}", errors)

@@ -1,7 +1,6 @@
 """The scheduler: every change to a context's graph enters here, as a transaction."""
 
 import functools
-import logging
 import os
 from collections.abc import Callable, Sequence
 from typing import TypeVar, TypeVarTuple
@@ -17,6 +16,7 @@ from aiocl._model import (
     Status,
     Unmap,
     calling_site,
+    logger,
 )
 from aiocl._scheduler.engine.adapter import LoopAdapter
 from aiocl._scheduler.engine.builder import Builder
@@ -47,7 +47,6 @@ from aiocl._scheduler.waiters import Waiter
 Given = TypeVarTuple("Given")
 Result = TypeVar("Result")
 
-logger = logging.getLogger("aiocl")
 
 _open_schedulers: set["Scheduler"] = set()
 
@@ -274,7 +273,7 @@ class Scheduler:
             return
         if scope.is_closed:  # Its block could not wait for the call, and has raised a HangError.
             message = "a callback raised after %s had ended"
-            self._afterwards.append(lambda: logger.error(message, scope, exc_info=error))
+            self._afterwards.append(lambda: logger().error(message, scope, exc_info=error))
         else:
             scope.errors.append(error)
             self._afterwards.append(scope.interrupt)

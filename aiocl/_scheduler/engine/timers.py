@@ -20,7 +20,7 @@ class Timer:
 class Timers:
     """Actions that are to run under the lock later. Use it under the lock.
 
-    The time is kept by a trio task, which `arm` starts, so that a test's mock clock governs it.
+    `arm` has the adapter keep the time. Under trio that is a task, so a mock clock governs it.
     """
 
     def __init__(self, arm: Callable[[Timer], None]) -> None:

@@ -6,12 +6,15 @@ runs such a function on a plain thread.
 """
 
 from aiocl._scheduler.waiters.choosing import block_on, waiter_type
-from aiocl._scheduler.waiters.loops import call_soon_in_asyncio, current_loop, running_asyncio_loop
-from aiocl._scheduler.waiters.on_trio import TrioWaiter, call_in_trio
+from aiocl._scheduler.waiters.loops import (
+    call_in_trio,
+    call_soon_in_asyncio,
+    current_loop,
+    running_asyncio_loop,
+)
 from aiocl._scheduler.waiters.waiter import Waiter
 
 __all__ = [
-    "TrioWaiter",
     "Waiter",
     "block_on",
     "call_in_trio",

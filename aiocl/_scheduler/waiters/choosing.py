@@ -4,12 +4,9 @@ import functools
 import threading
 from collections.abc import Awaitable
 
-from trio.lowlevel import in_trio_task
-
 from aiocl._model import Error
-from aiocl._scheduler.waiters.loops import running_asyncio_loop
+from aiocl._scheduler.waiters.loops import in_trio_task, running_asyncio_loop
 from aiocl._scheduler.waiters.on_thread import ThreadWaiter
-from aiocl._scheduler.waiters.on_trio import TrioWaiter
 from aiocl._scheduler.waiters.waiter import Result, Waiter
 
 
@@ -42,10 +39,17 @@ def waiter_type() -> type[Waiter]:
     if _this_thread.is_blocking:
         return ThreadWaiter
     if in_trio_task():
-        return TrioWaiter
+        return _trio_waiter()
     if running_asyncio_loop() is not None:
         return _asyncio_waiter()
     raise Error("this must be awaited under trio or asyncio, or be passed to aiocl.block_on")
+
+
+@functools.cache
+def _trio_waiter() -> type[Waiter]:
+    from aiocl._scheduler.waiters.on_trio import TrioWaiter
+
+    return TrioWaiter
 
 
 @functools.cache

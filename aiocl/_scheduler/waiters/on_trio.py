@@ -1,17 +1,19 @@
-"""Sleeping in a trio task."""
+"""Sleeping in a trio task. This is loaded only if the program has imported trio."""
 
-import contextlib
 import math
 from collections.abc import Awaitable, Callable
 
 import trio
-from trio.lowlevel import TrioToken, current_trio_token, in_trio_run
+from trio.lowlevel import current_trio_token
 
 from aiocl._core.signals import run_signal_handlers
+from aiocl._scheduler.waiters.loops import call_in_trio
 from aiocl._scheduler.waiters.waiter import Pump, Result, Waiter
 
 
 class TrioWaiter(Waiter):
+    is_trios = True
+
     def __init__(self, pump: Pump, on_wake: Callable[[], None]) -> None:
         super().__init__(pump, on_wake)
         self._event = trio.Event()
@@ -43,12 +45,3 @@ class TrioWaiter(Waiter):
     @staticmethod
     def has_deadline() -> bool:
         return trio.current_effective_deadline() < math.inf
-
-
-def call_in_trio(token: TrioToken, action: Callable[[], object]) -> None:
-    """Run `action` on the thread of a trio loop: at once, if this is that thread."""
-    if in_trio_run() and current_trio_token() is token:
-        action()
-    else:
-        with contextlib.suppress(trio.RunFinishedError):
-            token.run_sync_soon(action)

@@ -31,6 +31,7 @@ class Waiter(ABC):
     """
 
     blocks_thread = False
+    is_trios = False
 
     def __init__(self, pump: Pump, on_wake: Callable[[], None]) -> None:
         self._pump = pump
