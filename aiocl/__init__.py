@@ -188,6 +188,9 @@ if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
         if name not in __all__:
             raise AttributeError(f"module 'aiocl' has no attribute {name!r}")
         package = next((key for key, names in _PACKAGES.items() if name in names), "_model")
+        if package == "_host":
+            # Only the C API can do without it. To load it later would stall the event loop.
+            _importlib.import_module("numpy")
         globals()[name] = getattr(_importlib.import_module(f"aiocl.{package}"), name)
         return globals()[name]
 

@@ -16,6 +16,8 @@
 __attribute__((weak, visibility("default"))) void __lsan_disable(void);
 __attribute__((weak, visibility("default"))) void __lsan_enable(void);
 
+bool has_leak_checks(void) { return __lsan_disable; }
+
 void pause_leak_checks(void) {
     if (__lsan_disable) __lsan_disable();
 }
@@ -44,7 +46,7 @@ static void *allocate_zeroed(void *unused, size_t count, size_t size) {
 static void release(void *unused, void *block) { free(block); }
 
 void exempt_python_objects(void) {
-    if (!__lsan_disable) return;
+    if (!has_leak_checks()) return;
     PyMemAllocatorEx allocator = {NULL, allocate, allocate_zeroed, reallocate, release};
     py.PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &allocator);
     py.PyMem_SetAllocator(PYMEM_DOMAIN_MEM, &allocator);

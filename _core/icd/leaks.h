@@ -2,6 +2,10 @@
  * In any other program these functions do nothing. */
 #pragma once
 
+#include <stdbool.h>
+
+bool has_leak_checks(void);
+
 /* Call it after Py_PreInitialize, and before the interpreter is initialised. */
 void exempt_python_objects(void);
 

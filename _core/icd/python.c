@@ -23,14 +23,19 @@ static struct {
 
 /* Imports the driver. In the program's own interpreter, the program's packages come first on the
  * search path; in an embedded one, the installation's do. An embedded one also keeps hashlib from
- * using OpenSSL, which shuts down in an atexit function, while the driver may still be working. */
+ * using OpenSSL, which shuts down in an atexit function, while the driver may still be working.
+ * Its garbage collector is off until the driver has started, since imports leave no garbage.
+ * NumPy leaks as it loads, so under LeakSanitizer it cannot be left until it is needed. */
 static const char BOOTSTRAP[] =
-    "def prepare(search_path, embedded):\n"
-    "    import os, sys, threading\n"
+    "def prepare(search_path, embedded, has_leak_checks):\n"
+    "    import gc, os, sys, threading\n"
     "    missing = [p for p in os.fsdecode(search_path).split(':') if p and p not in sys.path]\n"
     "    sys.path[:] = missing + sys.path if embedded else sys.path + missing\n"
     "    if embedded:\n"
     "        sys.modules['_hashlib'] = None\n"
+    "        gc.disable()\n"
+    "    if has_leak_checks:\n"
+    "        import numpy\n"
     "    from aiocl._core.signals import uninterrupted\n"
     "    def start(platform, flags):\n"
     "        from aiocl._icd.driver import start\n"
@@ -141,12 +146,13 @@ bool find_python(void) {
 
 PyObject *load_driver(const void *platform, void *flags) {
     const char *search_path = installation.search_path ?: "";
-    pause_leak_checks(); /* Extension modules, such as NumPy's, leak a little as they load. */
+    pause_leak_checks(); /* Extension modules leak a little as they load. */
     PyObject *names = py.PyDict_New();
     PyObject *code = names ? py.Py_CompileString(BOOTSTRAP, "<aiocl>", Py_file_input) : NULL;
     PyObject *none = code ? py.PyEval_EvalCode(code, names, names) : NULL;
     PyObject *start = none ? py.PyObject_CallFunction(
-        py.PyDict_GetItemString(names, "prepare"), "yi", search_path, (int)py.embedded) : NULL;
+        py.PyDict_GetItemString(names, "prepare"), "yii", search_path, (int)py.embedded,
+        (int)has_leak_checks()) : NULL;
     PyObject *driver = start ? py.PyObject_CallFunction(
         start, "KK", (unsigned long long)platform, (unsigned long long)flags) : NULL;
     if (!driver) {

@@ -10,6 +10,7 @@ loads only the parts that it uses. A package depends only on those in the rows b
     bytecode, pool    the instruction set, in pure Python; jobs and worker threads
     order             clocks for the order of commands, and the search for hazards
     host              closes pages of the host's memory, and tells who touches them
+    blocks            memory by its address
     ranges            sets of bytes
     stacks            recognises the Python stacks that calls come from
     signals           holds signal handlers back while the scheduler changes its state

@@ -10,8 +10,9 @@ address belongs to, and `address_of` and `bytes_at` convert between arrays and a
 packs a strided array at the moment when a write of it runs.
 """
 
+from aiocl._core.blocks import address_of
 from aiocl._devices.backend import Backend, BuildRequest
-from aiocl._devices.host_memory import address_at, address_of, bytes_at, data_at, whole_array
+from aiocl._devices.host_memory import address_at, bytes_at, data_at, whole_array
 from aiocl._devices.installed import driver_of, with_semantics
 from aiocl._devices.staging import InTurn, pack
 from aiocl._devices.svm_space import SVMSpace

@@ -1,10 +1,10 @@
 """Converts between NumPy arrays, places and addresses in the host's memory."""
 
+from __future__ import annotations
+
 from typing import Any
 
-import numpy as np
-
-from aiocl._model import Place
+from aiocl._model import Place, np
 
 
 class _Window:
@@ -21,10 +21,6 @@ class _Window:
 def bytes_at(address: int, size: int, owner: object, writable: bool = True) -> np.ndarray[Any, Any]:
     """An array over raw memory that keeps `owner` alive."""
     return np.asarray(_Window(address, size, writable, owner))
-
-
-def address_of(array: np.ndarray[Any, Any]) -> int:
-    return array.ctypes.data
 
 
 def whole_array(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:

@@ -1,18 +1,18 @@
 """Writes from host arrays that a device cannot read as they are."""
 
-from collections.abc import Iterator
-from typing import Any
+from __future__ import annotations
 
-import numpy as np
+from collections.abc import Iterator
+from typing import Any, TypeAlias
 
 from aiocl._core.pool import Job
 from aiocl._devices.backend import Backend
-from aiocl._model import Staging
+from aiocl._model import Staging, np
 from aiocl._scheduler import Command, Executor, Started
 
 PIECE_BYTES = 1 << 20
 
-_Array = np.ndarray[Any, Any]
+_Array: TypeAlias = "np.ndarray[Any, Any]"
 
 
 class InTurn(Executor):

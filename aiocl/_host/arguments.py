@@ -8,13 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from aiocl._host.arrays import is_packed
 from aiocl._host.elements import (
-    BYTE,
     Array,
     DType,
+    byte,
     changes_meaning,
     conflict,
     is_native,
@@ -34,6 +32,7 @@ from aiocl._model import (
     Place,
     Sampler,
     natural,
+    np,
 )
 
 if TYPE_CHECKING:
@@ -71,13 +70,31 @@ class Refusal(Exception):
 def binder(context: Context, parameter: DeclaredParameter) -> Binder:
     """A function that captures a value for `parameter`, or raises Refusal."""
     if parameter.kind == "pointer":
-        return _pointer_binder(context, parameter.dtype, parameter.alignment)
+        return _pointer_binder(context, parameter)
     if parameter.kind == "local":
         return _bind_local
     if parameter.kind == "image":
         return _image_binder(context, parameter)
     if parameter.kind == "sampler":
         return _bind_sampler
+    return _value_binder(parameter)
+
+
+def _value_binder(parameter: DeclaredParameter) -> Binder:
+    """Bytes are all that the C API gives, and they need no NumPy. The rest waits for its need."""
+    size, convert = parameter.size, None
+
+    def bind(value: Any) -> Argument:
+        nonlocal convert
+        if isinstance(value, bytes):
+            return _exactly(value, size)
+        convert = convert or _converter(parameter)
+        return convert(value)
+
+    return bind
+
+
+def _converter(parameter: DeclaredParameter) -> Binder:
     assert parameter.dtype is not None
     if parameter.kind == "struct":
         return _struct_binder(parameter.dtype)
@@ -108,15 +125,20 @@ def _exactly(data: bytes, size: int) -> bytes:
     return data
 
 
-def _pointer_binder(context: Context, pointee: DType | None, alignment: int) -> Binder:
+def _element_of(pointer: DeclaredParameter) -> DType:
     # A pointer to `char` is C's way to take bytes, just as one to `uchar` is.
-    element = BYTE if pointee is None or pointee.base == np.int8 else pointee.base
-    # Launch after launch gives the same type, which then costs one comparison.
-    accepted = element
+    pointee = pointer.dtype
+    return byte() if pointee is None or pointee.base == np.int8 else pointee.base
 
-    def accept(dtype: DType, what: str) -> None:
+
+def _pointer_binder(context: Context, parameter: DeclaredParameter) -> Binder:
+    alignment = parameter.alignment
+    # Launch after launch gives the same type, which then costs one comparison.
+    accepted: DType | None = None
+
+    def accept(dtype: DType | None, what: str) -> None:
         nonlocal accepted
-        if conflict(dtype, element):
+        if dtype is not None and conflict(dtype, element := _element_of(parameter)):
             raise Refusal(
                 f"points to {element}, but was given {what} of {dtype}; make it from data of"
                 f" {element}, or pass its .view(np.{element}) to reinterpret the bytes"
@@ -129,9 +151,11 @@ def _pointer_binder(context: Context, pointee: DType | None, alignment: int) -> 
                 raise Refusal("was given a buffer of another context", ErrorCode.INVALID_CONTEXT)
             if value._numbers is not None:
                 try:
-                    value._settle_type(element)
+                    value._settle_type(_element_of(parameter))
                 except Error as error:
-                    raise Refusal(f"points to {element}: {error}", error.code) from None
+                    raise Refusal(
+                        f"points to {_element_of(parameter)}: {error}", error.code
+                    ) from None
             if value._start is None:
                 raise Refusal("was given a released buffer", ErrorCode.INVALID_MEM_OBJECT)
             if value._element is not accepted:
@@ -256,8 +280,6 @@ def _vector_binder(dtype: np.dtype[Any], width: int) -> Binder:
     suitable: set[DType] = set()
 
     def bind(value: Any) -> bytes:
-        if isinstance(value, bytes):
-            return _exactly(value, dtype.itemsize)
         if isinstance(value, np.void | np.ndarray) and value.dtype.names:
             data = _exactly(value.tobytes(), dtype.itemsize)
             if value.dtype not in suitable:
@@ -292,8 +314,6 @@ def _struct_binder(dtype: np.dtype[Any]) -> Binder:
     suitable = {dtype}
 
     def bind(value: Any) -> bytes:
-        if isinstance(value, bytes):
-            return _exactly(value, dtype.itemsize)
         if not isinstance(value, np.void | np.ndarray) or value.dtype.kind != "V":
             if _is_host_tensor(value):
                 return bind(_elements_of(value))

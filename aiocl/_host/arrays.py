@@ -10,23 +10,20 @@ from __future__ import annotations
 import ctypes
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from aiocl._host.elements import (
-    BYTE,
     Array,
     DType,
+    byte,
     converted,
     in_native_order,
     is_native,
     refuse_objects,
 )
 from aiocl._host.tensors import array_of_tensor, is_tensor
-from aiocl._model import invalid
+from aiocl._model import invalid, np
 
 _CTYPES_RECORDS = (ctypes.Array, ctypes.Structure, ctypes.Union)
 _CTYPES_POINTERS = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_wchar_p)
-_BYTES = (BYTE, np.dtype(np.int8))
 
 
 class RawMemory(NamedTuple):
@@ -66,7 +63,7 @@ def memory_of(data: Any, in_place: bool = False) -> Array | None:
             array = np.asarray(view)
     except (TypeError, ValueError, RuntimeError) as error:
         raise _unusable(data, error) from None
-    return _fit_for_a_device(array.view(BYTE) if array.dtype == "S1" else array)
+    return _fit_for_a_device(array.view(byte()) if array.dtype == "S1" else array)
 
 
 def as_array(data: Any, dtype: DType | None) -> Array:
@@ -118,12 +115,12 @@ def element_of(data: Any, array: Array) -> DType:
     """The type that must agree with the device's, for `data` that has been made into `array`."""
     own: DType = array.dtype
     is_typed = isinstance(data, np.ndarray) or not _is_raw(data, array) or memory_of(data) is None
-    return own if is_typed else BYTE
+    return own if is_typed else byte()
 
 
 def _is_raw(data: Any, array: Array) -> bool:
     # An array or tensor of bytes holds small numbers, such as pixels. Other bytes have no type yet.
-    return array.dtype in _BYTES and not (_is_numpys(data) or is_tensor(data))
+    return array.dtype in (np.uint8, np.int8) and not (_is_numpys(data) or is_tensor(data))
 
 
 def _is_numpys(data: object) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import threading
-import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -160,6 +159,8 @@ class Build:
         except Error as error:
             return f"error: {error}\n"
         except Exception:  # A build must end, whatever happens to it.
+            import traceback
+
             return f"error: aiocl failed, which is a bug in aiocl:\n{traceback.format_exc()}"
         return "cancelled\n"
 

@@ -3,14 +3,14 @@
 The pixel is what `write_image*` would store. The interpreter's library has those same rules.
 """
 
+from __future__ import annotations
+
 from typing import Any
 
-import numpy as np
-
 from aiocl._host.elements import Array, converted
-from aiocl._model import ImageFormat, invalid
+from aiocl._model import ImageFormat, invalid, np
 
-_COMPONENTS = {"f": np.float32, "i": np.int32, "ui": np.uint32}
+_COMPONENTS = {"f": "float32", "i": "int32", "ui": "uint32"}
 
 
 def colour_of(value: Any, format: ImageFormat) -> Array:

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import numbers
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
-
-from aiocl._model import ErrorCode, invalid, natural
+from aiocl._model import ErrorCode, invalid, natural, np
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-Array = np.ndarray[Any, Any]
-DType = np.dtype[Any]
+Array: TypeAlias = "np.ndarray[Any, Any]"
+DType: TypeAlias = "np.dtype[Any]"
 Shape = tuple[int, ...]
 
-BYTE = np.dtype(np.uint8)
 _NUMBERS = frozenset("biufcmM")
+
+
+@functools.cache
+def byte() -> DType:
+    return np.dtype(np.uint8)
 
 
 def as_dtype(dtype: DTypeLike) -> DType:
@@ -47,7 +50,7 @@ def in_native_order(dtype: DType) -> DType:
 def shape_and_type(shape: Any, dtype: DTypeLike | None) -> tuple[DType, Shape]:
     lengths = shape if isinstance(shape, tuple | list) else (shape,)
     lengths = [natural(length, "a size", ErrorCode.INVALID_BUFFER_SIZE) for length in lengths]
-    element = BYTE if dtype is None else as_dtype(dtype)
+    element = byte() if dtype is None else as_dtype(dtype)
     if not is_native(element):
         raise invalid(f"device memory is in native byte order, which {element} is not")
     return element.base, (*lengths, *element.shape)
@@ -58,7 +61,7 @@ def layout_of(dtype: DType, shape: Shape, offset: int, size: int) -> tuple[DType
     if size == dtype.itemsize * math.prod(shape):
         return dtype, shape
     if offset % dtype.itemsize or size % dtype.itemsize:
-        return BYTE, (size,)
+        return byte(), (size,)
     return dtype, (size // dtype.itemsize,)
 
 
@@ -86,7 +89,7 @@ def changes_meaning(one: DType, other: DType) -> bool:
 
 def conflict(one: DType, other: DType) -> bool:
     """Whether memory of one type must not be used as the other. Bytes go with every type."""
-    return one != other and BYTE not in (one, other) and changes_meaning(one, other)
+    return one != other and byte() not in (one, other) and changes_meaning(one, other)
 
 
 def struct_mismatch(given: DType, declared: DType) -> str | None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from aiocl._host import transfers
 from aiocl._host.arrays import RawMemory
 from aiocl._host.colours import colour_of, pixel_of
-from aiocl._host.elements import BYTE
+from aiocl._host.elements import byte
 from aiocl._host.image_rules import Pitches, Triple, check_usable
 from aiocl._host.images import Image, ImagePart
 from aiocl._host.memory import Buffer
@@ -124,7 +124,7 @@ def _check_shape(part: ImagePart, side: Side, size: int) -> None:
     owner: Any = side.place.owner
     shape = (owner.array if isinstance(owner, Staging) else owner).shape
     given, wanted = ([n for n in one if n != 1] for one in (shape, part.shape))
-    is_bytes = side.dtype == BYTE != part.image.dtype
+    is_bytes = side.dtype == byte() != part.image.dtype
     if side.room != size or (len(given) > 1 and given != wanted and not is_bytes):
         raise invalid(
             f"the array has the shape {shape} and {side.room} bytes, but those pixels of"

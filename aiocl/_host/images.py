@@ -11,8 +11,6 @@ import operator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from aiocl._devices import address_of
 from aiocl._host.elements import DType, Shape, shape_and_type
 from aiocl._host.image_rules import Triple, image_storage, storage_over
@@ -38,6 +36,7 @@ from aiocl._model import (
     known_flags,
     member_of,
     natural,
+    np,
 )
 
 if TYPE_CHECKING:

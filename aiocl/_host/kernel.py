@@ -7,8 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from aiocl._devices import driver_of
 from aiocl._host.arguments import Refusal, binder
 from aiocl._host.image_rules import check_parameter_counts, check_usable
@@ -32,6 +30,7 @@ from aiocl._model import (
     invalid,
     listed,
     natural,
+    np,
     printable_lines,
 )
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 from types import TracebackType
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from aiocl._core.signals import run_signal_handlers, uninterrupted
 from aiocl._devices import address_of, bytes_at
 from aiocl._host.elements import Array, layout_of
@@ -14,7 +12,7 @@ from aiocl._host.event import Event
 from aiocl._host.images import ImagePart
 from aiocl._host.memory import Buffer
 from aiocl._host.svm import SVM, element_at
-from aiocl._model import Error, MapFlags, MappedRange, span_of
+from aiocl._model import Error, MapFlags, MappedRange, np, span_of
 from aiocl._scheduler import block_on
 
 if TYPE_CHECKING:

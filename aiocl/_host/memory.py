@@ -6,14 +6,13 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn, cast
 
-import numpy as np
-
 from aiocl._devices import address_of
 from aiocl._host.arrays import initial_content
 from aiocl._host.elements import (
     Array,
     DType,
     as_dtype,
+    byte,
     conflict,
     layout_of,
     reinterpreted,
@@ -37,6 +36,7 @@ from aiocl._model import (
     invalid,
     known_flags,
     natural,
+    np,
 )
 from aiocl._scheduler import Call, CallKind
 
@@ -61,11 +61,11 @@ class MemoryObject:
     """What buffers and images have in common: device memory, read back as `dtype` and `shape`."""
 
     def __init__(
-        self, maker: Maker, storage: Storage, dtype: np.dtype[Any], shape: tuple[int, ...]
+        self, maker: Maker, storage: Storage, dtype: DType | None, shape: tuple[int, ...]
     ) -> None:
         self.context = context = maker.context
         self._maker = maker
-        self.dtype = dtype
+        self._dtype = dtype  # The C API has only bytes. It gives None, and so needs no NumPy.
         self.shape = shape
         self._allocation = storage.allocation
         self._start: Place | None = Place(storage, 0, (0, 0), Reference())
@@ -89,6 +89,10 @@ class MemoryObject:
 
     def __dlpack__(self, **options: object) -> NoReturn:
         self.__array__()
+
+    @property
+    def dtype(self) -> DType:
+        return byte() if self._dtype is None else self._dtype
 
     @property
     def flags(self) -> MemFlags:
@@ -142,7 +146,7 @@ class Buffer(MemoryObject):
         self,
         maker: Maker,
         storage: Storage,
-        dtype: np.dtype[Any],
+        dtype: DType | None,
         shape: tuple[int, ...],
         parent: Buffer | None = None,
     ) -> None:
@@ -164,7 +168,7 @@ class Buffer(MemoryObject):
         if self._numbers is not None and conflict(self.dtype, element):
             flags = self.flags & ~MemFlags.COPY_HOST_PTR
             remade = create_buffer(self._maker, self._numbers, element, flags, True, self.label)
-            self.dtype = self._element = element
+            self._dtype = self._element = element
             self._allocation, self._start = remade._allocation, remade._start
         self._numbers = None
 
@@ -195,7 +199,9 @@ class Buffer(MemoryObject):
         site = context._scheduler.locate()
         allocation = Allocation(AllocationKind.SUB_BUFFER, size, own, label, site, offset=offset)
         storage = storage_within(context, allocation, parent)
-        part = Buffer(self._maker, storage, *layout_of(self.dtype, self.shape, offset, size), self)
+        if self._dtype is None:
+            return Buffer(self._maker, storage, None, (size,), self)
+        part = Buffer(self._maker, storage, *layout_of(self._dtype, self.shape, offset, size), self)
         part._element = self._element
         return part
 

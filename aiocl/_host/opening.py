@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -91,6 +90,8 @@ class ContextBlock(Block[Context]):
         """A slow one opens on a thread. If the caller is cancelled, what that makes is closed."""
         if not self._is_slow:
             return self._open()
+        from concurrent.futures import Future  # It is slow to load.
+
         made: Future[Context] = Future()
         try:
             await waiter_type().in_thread(lambda: made.set_result(self._open()))

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from aiocl._core.signals import uninterrupted
 from aiocl._devices import InTurn
 from aiocl._host import image_transfers, svm, transfers
@@ -49,6 +47,7 @@ from aiocl._model import (
     invalid,
     known_flags,
     listed,
+    np,
     printable,
 )
 from aiocl._scheduler import Call, CallKind, Command, QueueState, wait_for_queue
@@ -214,7 +213,7 @@ class Queue:
         if isinstance(buffer, Pixels):
             return CommandType.READ_IMAGE, image_transfers.read(self, part_of(buffer, offset), out)
         source = buffer_side(self, buffer, NO_HOST_READ)
-        target = host_side(out, True, buffer.dtype)
+        target = host_side(out, True, buffer._dtype)
         return CommandType.READ_BUFFER, transfers.linear(target, 0, source, offset, target.room)
 
     def enqueue_write(
@@ -230,7 +229,7 @@ class Queue:
             transfer = image_transfers.write(self, part_of(buffer, offset), data)
             return self._enqueue(CommandType.WRITE_IMAGE, transfer, wait_for, label)
         target = buffer_side(self, buffer, NO_HOST_WRITE)
-        transfer = transfers.linear(target, offset, host_side(data, False, buffer.dtype), 0, None)
+        transfer = transfers.linear(target, offset, host_side(data, False, buffer._dtype), 0, None)
         return self._enqueue(CommandType.WRITE_BUFFER, transfer, wait_for, label)
 
     def enqueue_copy(
@@ -287,11 +286,11 @@ class Queue:
         if not isinstance(target, Buffer):
             kind = CommandType.READ_BUFFER_RECT
             out_of = buffer_side(self, source, NO_HOST_READ)
-            into = host_side(target, True, source.dtype)
+            into = host_side(target, True, source._dtype)
         elif not isinstance(source, Buffer):
             kind = CommandType.WRITE_BUFFER_RECT
             into = buffer_side(self, target, NO_HOST_WRITE)
-            out_of = host_side(source, False, target.dtype)
+            out_of = host_side(source, False, target._dtype)
         else:
             kind = CommandType.COPY_BUFFER_RECT
             into, out_of = buffer_side(self, target), buffer_side(self, source)

@@ -3,15 +3,14 @@
 It has addresses where Python has arrays, and a few rules that only a C program can break.
 """
 
+import ctypes
 import struct
 import weakref
 from collections.abc import Sequence
 
 from aiocl._compiler import Source
-from aiocl._devices import bytes_at
 from aiocl._host.arguments import NULL, Refusal
 from aiocl._host.context import Context
-from aiocl._host.elements import BYTE
 from aiocl._host.event import Event
 from aiocl._host.image_rules import devices_with_images, image_storage, storage_over
 from aiocl._host.images import Image
@@ -42,7 +41,7 @@ POINTER_SIZE = 8
 def create_raw_buffer(context: Context, flags: int, size: int, host: int) -> Buffer:
     """As clCreateBuffer."""
     bits = known_flags(flags, ACCESS | HOST_ACCESS | HOST_POINTER)
-    return Buffer(context, new_storage(context, bits, size, host, None, None), BYTE, (size,))
+    return Buffer(context, new_storage(context, bits, size, host, None, None), None, (size,))
 
 
 def create_raw_image(
@@ -147,7 +146,7 @@ def set_svm_pointer_list(kernel: Kernel, size: int, address: int) -> None:
     if size % POINTER_SIZE or (size and not address):
         raise invalid(f"{size} bytes at {address:#x} are not a list of pointers")
     if size:
-        data = bytes_at(address, size, None).tobytes()
+        data = ctypes.string_at(address, size)
         pointers = [pointer for (pointer,) in struct.iter_unpack("=Q", data) if pointer]
         kernel._reachable = kernel._allocations_of(pointers)
     elif not address:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from aiocl._devices import address_of, bytes_at
 from aiocl._host.arrays import is_packed
-from aiocl._host.elements import BYTE, Array, DType, reinterpreted, shape_and_type
+from aiocl._host.elements import Array, DType, byte, reinterpreted, shape_and_type
 from aiocl._host.memory import ACCESS, allocate, check_size
 from aiocl._model import (
     Allocation,
@@ -25,6 +23,7 @@ from aiocl._model import (
     invalid,
     known_flags,
     natural,
+    np,
 )
 from aiocl._scheduler import Command
 
@@ -85,7 +84,7 @@ class SVM:
         scheduler.locked(mark_freed, self.context, self._storage, site)
 
 
-SVMPointer = SVM | int | Array
+SVMPointer: TypeAlias = "SVM | int | Array"
 """An allocation, an address inside one, or a view of part of one."""
 
 
@@ -163,7 +162,7 @@ def svm_place(context: Context, pointer: object) -> Place | None:
 
 def element_at(pointer: object) -> DType:
     """The type that an SVM pointer points to. A bare address has none, and points to bytes."""
-    return pointer.dtype if isinstance(pointer, SVM | np.ndarray) else BYTE
+    return pointer.dtype if isinstance(pointer, SVM | np.ndarray) else byte()
 
 
 def check_unbroken(pointer: object) -> None:

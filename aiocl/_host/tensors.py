@@ -9,11 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 from aiocl._devices import address_of
 from aiocl._host.elements import Array
-from aiocl._model import Error, invalid
+from aiocl._model import Error, invalid, np
 
 _INTERFACES = ("__array_struct__", "__array_interface__")
 _PROTOCOLS = ("__array__", "__dlpack__", *_INTERFACES, "__cuda_array_interface__")

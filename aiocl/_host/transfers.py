@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from aiocl._devices import address_of
 from aiocl._host.arrays import (
     RawMemory,
@@ -17,7 +15,7 @@ from aiocl._host.arrays import (
     memory_of,
     packed,
 )
-from aiocl._host.elements import BYTE, Array, DType, conflict, in_native_order, struct_mismatch
+from aiocl._host.elements import Array, DType, byte, conflict, in_native_order, struct_mismatch
 from aiocl._host.memory import Buffer, MemoryObject, check_range
 from aiocl._host.open_maps import MAP_WRITES
 from aiocl._host.svm import SVM, check_live, check_unbroken, element_at, live_svm_place, svm_place
@@ -38,6 +36,7 @@ from aiocl._model import (
     known_flags,
     listed,
     natural,
+    np,
     span_of,
 )
 
@@ -66,7 +65,8 @@ class Side(NamedTuple):
     place: Place
     room: int
     name: object
-    dtype: DType
+    dtype: DType | None
+    """None stands for bytes with no type."""
     is_awaited: bool = False
 
 
@@ -94,18 +94,18 @@ def usable_storage(queue: Queue, memory: MemoryObject, forbidden: int = 0) -> St
 
 def buffer_side(queue: Queue, buffer: Buffer, forbidden: int = 0) -> Side:
     storage = storage_of(queue, buffer, forbidden)
-    return Side(Place(storage, 0), storage.allocation.size, storage.allocation, buffer.dtype)
+    return Side(Place(storage, 0), storage.allocation.size, storage.allocation, buffer._dtype)
 
 
-def host_side(data: Any, written: bool, dtype: DType) -> Side:
+def host_side(data: Any, written: bool, dtype: DType | None) -> Side:
     """Host memory that is read as, or written from, elements of `dtype`."""
     if isinstance(data, RawMemory):
         if not data.address:
             raise invalid("the host pointer is NULL")
         return Side(
-            Place(None, data.address), data.nbytes, "the host memory", BYTE, data.is_awaited
+            Place(None, data.address), data.nbytes, "the host memory", None, data.is_awaited
         )
-    array = array_in_place(data) if written else as_array(data, dtype)
+    array = array_in_place(data) if written else as_array(data, byte() if dtype is None else dtype)
     if written:
         _check_writable(array)
     check_types(element := element_of(data, array), dtype)
@@ -130,8 +130,8 @@ def _check_writable(array: Array) -> None:
         raise invalid("the array to write into is read-only")
 
 
-def check_types(host: DType, device: DType) -> None:
-    if host == device:
+def check_types(host: DType, device: DType | None) -> None:
+    if device is None or host == device:
         return
     if conflict(host, device):
         problem = f"{host} and {device} differ"
@@ -147,7 +147,7 @@ def check_types(host: DType, device: DType) -> None:
     )
 
 
-def svm_side(queue: Queue, data: Any, written: bool, dtype: DType = BYTE) -> Side:
+def svm_side(queue: Queue, data: Any, written: bool, dtype: DType | None = None) -> Side:
     """An SVM pointer, or else any host data, as for `host_side`."""
     pointer: object = data
     if isinstance(data, RawMemory):
@@ -209,17 +209,24 @@ def rectangular(
 
 def fill(target: Side, pattern: Any, offset: int, size: int | None) -> Fill:
     """Python's numbers become elements of the target, and memory is taken as it is now."""
-    elements = as_array(pattern, target.dtype)
-    check_types(element_of(pattern, elements), target.dtype)
-    if elements.nbytes.bit_count() != 1 or elements.nbytes > MAX_PATTERN:
-        raise invalid(f"a pattern has 1, 2, 4 ... {MAX_PATTERN} bytes, not {elements.nbytes}")
-    data = packed(elements).tobytes()
+    if type(pattern) is bytes:
+        _check_pattern_size(len(data := pattern))
+    else:
+        elements = as_array(pattern, byte() if target.dtype is None else target.dtype)
+        check_types(element_of(pattern, elements), target.dtype)
+        _check_pattern_size(elements.nbytes)
+        data = packed(elements).tobytes()
     offset = natural(offset, "offset")
     size = max(target.room - offset, 0) if size is None else natural(size, "size")
     place = within(target, offset, size)
     if place.offset % len(data) or size % len(data):
         raise invalid(f"a fill's offset and size must be multiples of {len(data)}, as its pattern")
     return Fill(place, data, size)
+
+
+def _check_pattern_size(size: int) -> None:
+    if size.bit_count() != 1 or size > MAX_PATTERN:
+        raise invalid(f"a pattern has 1, 2, 4 ... {MAX_PATTERN} bytes, not {size}")
 
 
 def map_flags(flags: int) -> MapFlags:

@@ -9,11 +9,24 @@ OpenCL stay in the runtime. This package adds only what C needs: handles with re
 For the tools, it finds a native caller's place (`call_site`), and judges refusals (`misuse`,
 `consequences`).
 
-None of that is imported here, because it loads NumPy and trio. This interface is for the `aiocl`
+None of that is imported here, because it is slow to load. This interface is for the `aiocl`
 command, which starts such programs and has to start quickly itself: `loader_environment`,
 `vendors_folder` and `vendors_folder_for_a_run` make a loader find aiocl.
 """
 
-from aiocl._icd.vendors import loader_environment, vendors_folder, vendors_folder_for_a_run
+from typing import TYPE_CHECKING
+
+from aiocl._model import load_on_demand
+
+if TYPE_CHECKING:
+    from aiocl._icd.vendors import loader_environment, vendors_folder, vendors_folder_for_a_run
+else:
+    # The driver itself needs none of these.
+    __getattr__ = load_on_demand(
+        __name__,
+        {
+            "vendors": ("loader_environment", "vendors_folder", "vendors_folder_for_a_run"),
+        },
+    )
 
 __all__ = ["loader_environment", "vendors_folder", "vendors_folder_for_a_run"]

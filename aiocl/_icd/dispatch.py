@@ -16,7 +16,6 @@ An implementation fails by raising `Error`. What it returns depends on the roles
 import functools
 import operator
 import os
-import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -154,6 +153,8 @@ def _code_of(function: Function, words: Words, cause: Exception) -> int:
     elif isinstance(cause, OSError):
         error = Error(str(cause), ErrorCode.OUT_OF_RESOURCES)
     else:
+        import traceback
+
         details = "".join(traceback.format_exception(cause)).rstrip()
         fail(f"internal error in {function.name}:\n{details}")
         error = Error(repr(cause), ErrorCode.OUT_OF_RESOURCES)

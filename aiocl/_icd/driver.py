@@ -67,6 +67,7 @@ class RunningIcd:
             at_last_exit(self._serve_finalisers)
         else:
             gc.freeze()  # Only modules exist so far, and collections need not walk through those.
+            gc.enable()
             if any(_overrides(tool, hook) for tool in tools for hook in _EXIT_HOOKS):
                 before_fatal_signal(self._shut_down_for_signal)
 

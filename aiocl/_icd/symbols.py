@@ -6,7 +6,6 @@ import functools
 import itertools
 import os
 import re
-import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
@@ -161,6 +160,8 @@ def _functions_in(module: str) -> list[_Span]:
 
 
 def _output_of(command: list[str], given: str = "") -> str:
+    import subprocess  # It is slow to load, and only a message needs it.
+
     try:
         result = subprocess.run(
             command,

@@ -19,6 +19,7 @@ LAYERS = {
     "signals": 0,
     "order": 1,
     "host": 1,
+    "blocks": 0,
     "ranges": 0,
     "stacks": 0,
 }
@@ -45,7 +46,7 @@ def test_a_package_uses_only_those_below_it(package):
         ("import aiocl._core.bytecode", {"bytecode"}),
         (
             "import aiocl\nwith aiocl.open_context(aiocl.Device()): pass",
-            {"pool", "ranges", "signals", "stacks"},
+            {"blocks", "pool", "ranges", "signals", "stacks"},
         ),
     ],
     ids=["the package", "bytecode", "a context"],

@@ -3,10 +3,11 @@
 import functools
 import threading
 
+from aiocl._core.blocks import address_of
 from aiocl._devices.driver.api import DriverObject, check, create, loader, words
 from aiocl._devices.driver.images import create_image
 from aiocl._devices.driver.threads import slow_calls
-from aiocl._devices.host_memory import address_of, bytes_at
+from aiocl._devices.host_memory import bytes_at
 from aiocl._model import Allocation, AllocationKind, MemFlags, Storage
 
 SVM_ALIGNMENT = 128  # This is the largest alignment that every driver must honour.

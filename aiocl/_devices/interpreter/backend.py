@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 from aiocl import _compiler as compiler
 from aiocl._core import pool
+from aiocl._core.blocks import copy_bytes
 from aiocl._core.pool import Job
 from aiocl._devices.backend import Backend, BuildRequest
-from aiocl._devices.host_memory import bytes_at, data_at
+from aiocl._devices.host_memory import data_at
 from aiocl._devices.interpreter.artifact import InterpreterArtifact
 from aiocl._devices.interpreter.image_formats import check_addressable, formats_of
 from aiocl._devices.interpreter.memory import ALIGNMENT, HostMemory, new_block
@@ -84,8 +85,7 @@ class InterpreterBackend(Backend):
         alignment = max(ALIGNMENT, host) if allocation.kind is AllocationKind.SVM else ALIGNMENT
         block, allocation.address = new_block(allocation.size, alignment)
         if allocation.flags & MemFlags.COPY_HOST_PTR:
-            content = bytes_at(allocation.address, allocation.size, None)
-            content[:] = bytes_at(host, allocation.size, None)
+            copy_bytes(allocation.address, host, allocation.size)
         return HostMemory(block)
 
     def image_formats(self, type: ImageType, access: MemFlags) -> Sequence[ImageFormat]:

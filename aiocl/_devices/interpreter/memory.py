@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from aiocl._devices.host_memory import address_at, address_of
+from aiocl._core.blocks import Block
+from aiocl._devices.host_memory import address_at
 from aiocl._model import Allocation, MemFlags, Place, Storage
 
 ALIGNMENT = 128  # This is what long16, the largest type, needs.
@@ -41,8 +40,8 @@ class HostMemory:
 
 def new_block(size: int, alignment: int = ALIGNMENT) -> tuple[object, int]:
     """Memory that holds zeros, and its address."""
-    block = np.zeros(size + alignment, np.uint8)
-    return block, address_of(block) + -address_of(block) % alignment
+    block = Block(size + alignment)
+    return block, block.address + -block.address % alignment
 
 
 def keep_with(storage: Storage, block: object) -> None:

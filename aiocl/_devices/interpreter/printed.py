@@ -5,9 +5,9 @@ import mmap
 import select
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
-from aiocl._compiler import KernelCode, PrintFormat
+from aiocl import _compiler as compiler
+from aiocl._compiler import KernelCode
+from aiocl._core.blocks import address_of
 from aiocl._core.bytecode import PRINT_CAPACITY
 
 _MOST_RECORDS_IN_A_CHUNK = 1024
@@ -21,9 +21,8 @@ class PrintBuffer:
         # A record holds the call's number, counted from 1, and each component of its arguments.
         self._lengths = [1 + sum(count for count, _, _ in call) for call in kernel.prints]
         size = PRINT_CAPACITY + 8 * (max(self._lengths) + 1)
-        words = np.frombuffer(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE), np.uint64)
-        self._words = words.data
-        self.region = words.ctypes.data, words.nbytes, True, 0
+        self._words = memoryview(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)).cast("Q")
+        self.region = address_of(self._words), size, True, 0
 
     @property
     def used(self) -> int:
@@ -36,7 +35,7 @@ class PrintBuffer:
         A program may keep the output of thousands of launches, and each buffer is a large mapping.
         """
         if self.used <= _MOST_BYTES_COPIED:
-            self._words = np.array(self._words[: 1 + self.used // 8]).data
+            self._words = memoryview(self._words[: 1 + self.used // 8].tobytes()).cast("Q")
 
     def chunks(self) -> Iterator[bytes]:
         """The text in pieces, each of which is quick to make, and may be empty.
@@ -57,8 +56,8 @@ class PrintBuffer:
         read_string = functools.lru_cache(self._read_string)
 
         @functools.lru_cache(len(self._calls) + 128)
-        def format_of(call: int, address: int) -> PrintFormat:
-            return PrintFormat(read_string(address), self._calls[call][1:], read_string)
+        def format_of(call: int, address: int) -> compiler.PrintFormat:
+            return compiler.PrintFormat(read_string(address), self._calls[call][1:], read_string)
 
         words, lengths, at = self._words[1:], self._lengths, 0
         end = min(self.used, PRINT_CAPACITY) // 8

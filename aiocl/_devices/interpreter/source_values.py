@@ -1,11 +1,12 @@
 """Reads a value out of its bytes by its type in the source, and names the parts of a variable."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from aiocl._compiler import SourceType, TypeKind
+from aiocl._model import np
 
 Data = Sequence[int]
 """Bytes, with -1 for each that has no value yet. It may end before the value does."""

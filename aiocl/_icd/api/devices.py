@@ -2,7 +2,6 @@
 
 import contextlib
 import time
-import uuid
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -31,7 +30,7 @@ from aiocl._run import HOST_PROCESS
 ALL_TYPES = 0xFFFFFFFF
 OUT_OF_ORDER, PROFILING = 1, 2
 _VECTOR_TYPES = ("CHAR", "SHORT", "INT", "LONG", "FLOAT")
-_UUID_NAMESPACE = uuid.UUID("6f1d3c52-8b0e-4a57-9d24-c3a7e5b1f908")
+_UUID_NAMESPACE = "6f1d3c52-8b0e-4a57-9d24-c3a7e5b1f908"
 # Each extension function has the parameters of an entry of the dispatch table, which serves for it.
 _EXTENSION_FUNCTIONS = {
     "clIcdGetPlatformIDsKHR": "clGetPlatformIDs",
@@ -78,15 +77,21 @@ def _driver_version(device: Device) -> str:
     return f"{release()}+compiler.{zlib.crc32(repr(settings).encode()):08x}"
 
 
+def _uuid_of(name: str) -> bytes:
+    import uuid  # It is slow to load, and few programs ask.
+
+    return uuid.uuid5(uuid.UUID(_UUID_NAMESPACE), name).bytes
+
+
 def _device_uuid(handle: DeviceHandle) -> bytes:
     """It must be the same in every process and release, yet tell a platform's devices apart."""
     device = handle.device
     place = list(handle.platform.devices).index(device)
-    return uuid.uuid5(_UUID_NAMESPACE, f"device {place} {device.type:d} {device.name}").bytes
+    return _uuid_of(f"device {place} {device.type:d} {device.name}")
 
 
 def _driver_uuid(device: Device) -> bytes:
-    return uuid.uuid5(_UUID_NAMESPACE, f"driver {_driver_version(device)}").bytes
+    return _uuid_of(f"driver {_driver_version(device)}")
 
 
 def _atomics(device: Device) -> int:
