@@ -37,7 +37,6 @@ from aiocl._model import load_on_demand
 
 if TYPE_CHECKING:
     from aiocl._compiler.interface import Interface, check_interfaces, interface_of
-    from aiocl._compiler.ir import Coverable
     from aiocl._compiler.lowering import (
         Bytecode,
         Frame,
@@ -70,7 +69,6 @@ else:
                 *("Point", "SourceType", "SourceVariable", "Symbols", "TypeKind"),
                 *("disassemble", "initial_bytes", "signed"),
             ),
-            "ir": ("Coverable",),
             "mentions": ("Mention", "mentions_in", "with_plain_lines"),
             "reach": ("File", "Reach"),
             "pipeline": ("build", "compile_source", "link"),
@@ -84,7 +82,6 @@ __all__ = [
     "BuildFailure",
     "Built",
     "Bytecode",
-    "Coverable",
     "Executable",
     "File",
     "Frame",

@@ -5,7 +5,6 @@ The disk is only ever a short cut. An entry that is damaged, missing or unwritab
 
 import hashlib
 import os
-import tempfile
 import threading
 import zlib
 from collections import OrderedDict
@@ -14,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from aiocl._compiler import clang, library
+from aiocl._compiler import clang
 from aiocl._model import cache_folder
 
 SHARDS = 32
@@ -30,14 +29,16 @@ T = TypeVar("T")
 @cache
 def _toolchain() -> bytes:
     """A digest of Clang, the built-ins, and every file of the compiler and the interpreter."""
-    package = Path(__file__).parent.parent
-    files = [clang.executable()]
-    for room in ("_compiler", "_core"):
-        for directory, subdirectories, names in os.walk(package / room):
-            subdirectories[:] = [name for name in subdirectories if name != "__pycache__"]
-            files += [Path(directory, name) for name in names]
-    stamps = sorted((str(path), (info := path.stat()).st_size, info.st_mtime_ns) for path in files)
-    return hashlib.sha256(ascii([stamps, library.fingerprint()]).encode()).digest()
+    package, zig = Path(__file__).parent.parent, clang.executable()
+    files, folders = [(str(zig), zig.stat())], [str(package / "_compiler"), str(package / "_core")]
+    for folder in folders:
+        for entry in os.scandir(folder):
+            if not entry.is_dir():
+                files.append((entry.path, entry.stat()))
+            elif entry.name != "__pycache__":
+                folders.append(entry.path)
+    stamps = sorted((path, info.st_size, info.st_mtime_ns) for path, info in files)
+    return hashlib.sha256(ascii(stamps).encode()).digest()
 
 
 def make_key(description: object, *contents: bytes) -> str:
@@ -105,6 +106,8 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, content: bytes) -> None:
+    import tempfile  # late, to keep start-up quick
+
     path = _path(key)
     if path is None:
         return

@@ -5,8 +5,6 @@ import os
 import re
 import resource
 import select
-import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Sequence
@@ -16,7 +14,6 @@ from functools import cache
 from pathlib import Path
 
 from aiocl._compiler.errors import BuildCancelled, BuildFailure
-from aiocl._compiler.temporary import temporary_folder
 from aiocl._compiler.turns import Turn
 from aiocl._forks import forks_held_back
 from aiocl._model import Limits, cached_property
@@ -52,9 +49,13 @@ class Child:
     """A process whose output goes to a file, and whose log is read as it comes."""
 
     def __init__(self, resources: ExitStack, command: Sequence[str]) -> None:
-        self._output = resources.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
-        # The child of a fork would keep these pipes open, if it did not know of them yet.
+        import subprocess  # A build that is found in the cache needs neither of these.
+        import tempfile
+
+        # The child of a fork would keep these pipes open, if it did not know of them yet. It could
+        # also find the lock held that `tempfile` takes on its first use.
         with forks_held_back():
+            self._output = resources.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
             self._process = subprocess.Popen(
                 command,
                 bufsize=0,
@@ -185,6 +186,8 @@ class Supervisor:
 
     @cached_property
     def _directory(self) -> Path:
+        from aiocl._compiler.temporary import temporary_folder
+
         return self._files.enter_context(temporary_folder())
 
     def write(self, data: bytes) -> str:

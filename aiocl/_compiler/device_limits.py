@@ -40,7 +40,7 @@ def may_lack_local_memory(kernel: KernelSignature, local_bytes: int, limits: Lim
     return local_bytes > (0 if takes_more else limits.local_bytes)
 
 
-def check_constants(modules: Iterable[ir.Module], limits: Limits) -> None:
+def check_constants(modules: Iterable["ir.Module"], limits: Limits) -> None:
     """Add up the `constant` variables of a whole program, used or not, as NVIDIA's compiler does.
 
     The modules must not have been optimised, so that the answer is the same with and without the

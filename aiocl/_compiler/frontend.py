@@ -3,12 +3,11 @@
 import re
 import resource
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from aiocl._compiler.capabilities import refuse_missing_types
 from aiocl._compiler.clang import Outcome, Supervisor, mebibytes
 from aiocl._compiler.errors import BuildFailure
-from aiocl._compiler.includes import CompileFiles, Dependencies
+from aiocl._compiler.includes import CompileFiles
 from aiocl._compiler.ir import read_module
 from aiocl._compiler.library import PRELUDE
 from aiocl._compiler.options import COMPILE_SWITCHES, Options, unlisted_standard
@@ -16,7 +15,7 @@ from aiocl._compiler.program import Source
 from aiocl._compiler.resolution import check_calls
 from aiocl._compiler.signatures import needs_type_information, read_signature
 from aiocl._compiler.texts import digest_of
-from aiocl._compiler.unit import Unit, by_role
+from aiocl._compiler.unit import Compiled, Unit, by_role
 from aiocl._compiler.unsupported import (
     note_on_halves,
     notes_for,
@@ -53,18 +52,6 @@ EXTENSIONS_WITH_TYPES = ("cl_khr_fp16", "cl_khr_fp64", "cl_khr_int64_", "cl_khr_
 EXPANSION_CHECK_DELAY_SECONDS = 0.5
 PREPROCESSOR_MEMORY_BYTES = 768 << 20
 _FILE_NAME = re.compile(rb"[^\n;{}#]{1,4096}\.(cl|ocl|c|h)", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Compiled:
-    """The result of a compile.
-
-    `unit` is None if the source has errors. `dependencies` is None if the result cannot be cached.
-    """
-
-    unit: Unit | None
-    log: str
-    dependencies: Dependencies | None
 
 
 def compile_unit(

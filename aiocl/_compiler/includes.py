@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from aiocl._compiler.clang import Supervisor
+from aiocl._compiler.dependencies import Dependencies, file_digest
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.library import PRELUDE
 from aiocl._compiler.mentions import Mention, mentions_in, with_plain_lines
@@ -27,23 +28,6 @@ _RAW_HEADERS = f"{_VIRTUAL}/raw/headers"
 # With any of these, the result depends on more than the files that Clang lists.
 _UNREPEATABLE = re.compile(rb"__(DATE__|TIME__|TIMESTAMP__|has_include|has_embed)|#[ \t]*embed")
 _CLOCK_SLACK_NS = 10_000_000
-
-Dependencies = Mapping[str, str | None]
-
-
-def file_digest(path: str) -> str | None:
-    """Return a digest of the file's content, or None if it is not a readable, ordinary file."""
-    try:
-        if not os.path.isfile(path):
-            return None
-        with Path(path).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None
-
-
-def are_current(dependencies: Dependencies) -> bool:
-    return all(file_digest(path) == digest for path, digest in dependencies.items())
 
 
 class CompileFiles:

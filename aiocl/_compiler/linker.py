@@ -17,7 +17,7 @@ from aiocl._compiler.resolution import (
     find_exports,
     source_name,
 )
-from aiocl._model import PLAIN_FORM, Form, Scrutiny, cpu_count
+from aiocl._model import PLAIN_FORM, Coverable, Form, Scrutiny, cpu_count
 
 # Only Clang's driver turns the vectorisers on, and we bypass it, so they stay off. -fno-builtin
 # keeps loops from becoming calls of memset and memcpy.
@@ -47,7 +47,7 @@ class Linker:
     ) -> None:
         self._supervisor = supervisor
         scrutiny = form.scrutiny
-        self.coverable: list[ir.Coverable] = []
+        self.coverable: list[Coverable] = []
         for module in modules:
             ir.mark_variables(module, form.keeps_variables)
             ir.split_long_longs(module)

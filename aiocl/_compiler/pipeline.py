@@ -1,28 +1,24 @@
-"""Compile, link and build: the steps in order, each behind its cache."""
+"""Compile, link and build: the steps in order, each behind its cache.
+
+What only a miss in the cache needs is imported where it is used, so that a hit starts quickly.
+"""
 
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from aiocl._compiler import texts
-from aiocl._compiler.capabilities import refuse_missing
+from aiocl._compiler import code_cache, ir, texts
 from aiocl._compiler.clang import Supervisor
 from aiocl._compiler.device_limits import check_constants, check_kernel, may_lack_local_memory
 from aiocl._compiler.errors import BuildFailure
-from aiocl._compiler.ir import Module, flush_denormals, read_module
-from aiocl._compiler.linker import Linker
+from aiocl._compiler.lowering import LoweringError, ProgramCode, UnsupportedIR
 from aiocl._compiler.options import Options, parse_options
-from aiocl._compiler.portability import portability_warnings
 from aiocl._compiler.program import Built, Executable, Source
-from aiocl._compiler.resolution import find_exports
 from aiocl._compiler.unit import Unit
 from aiocl._compiler.unit_cache import compile_cached
 from aiocl._model import NO_TAPPING, PLAIN_FORM, BinaryType, Form, Scrutiny, Stage, Tapping, Target
-
-if TYPE_CHECKING:
-    from aiocl._compiler.lowering import ProgramCode
 
 
 class _Settings(NamedTuple):
@@ -60,6 +56,9 @@ def link(
 ) -> Built:
     """Make an executable or a library of objects and libraries, or raise BuildFailure."""
     with Supervisor(target.limits, cancel) as supervisor:
+        from aiocl._compiler.capabilities import refuse_missing
+        from aiocl._compiler.resolution import find_exports
+
         units = tuple(unit for built in inputs for unit in built.units)
         refuse_missing(units, target, supervisor.checkpoint)
         if not options.creates_library:
@@ -84,6 +83,8 @@ def build(
         if isinstance(source, Source):
             compiled = _compile(supervisor, source, headers or {}, options, target, will_link=True)
         else:
+            from aiocl._compiler.capabilities import refuse_missing
+
             units = source.units
             refuse_missing(units, target, supervisor.checkpoint)
             if "-cl-uniform-work-group-size" in options.switches:
@@ -94,6 +95,8 @@ def build(
 
 def linked_ir(text: str, options: str = "", optimise: bool = True, form: Form = PLAIN_FORM) -> str:
     """The IR that the lowering is given for a source: for tests and benchmarks of the lowering."""
+    from aiocl._compiler.linker import Linker
+
     target = Target()
     parsed = parse_options(options, Stage.BUILD, [target])
     with Supervisor(target.limits, None) as supervisor:
@@ -102,8 +105,8 @@ def linked_ir(text: str, options: str = "", optimise: bool = True, form: Form = 
         return Linker(supervisor, modules, modules, form).link(optimise and form.is_plain)
 
 
-def _modules(supervisor: Supervisor, units: Sequence[Unit]) -> list[Module]:
-    return [read_module(unit.ir, unit.name, supervisor.checkpoint) for unit in units]
+def _modules(supervisor: Supervisor, units: Sequence[Unit]) -> list["ir.Module"]:
+    return [ir.read_module(unit.ir, unit.name, supervisor.checkpoint) for unit in units]
 
 
 def _compile(
@@ -147,6 +150,8 @@ def _link(
     }
     optimise = "-cl-opt-disable" not in options.switches and all(unit.optimise for unit in units)
     if scrutiny and "-w" not in options.switches:
+        from aiocl._compiler.portability import portability_warnings
+
         log += portability_warnings(supervisor, units)
     try:
         settings = _Settings(optimise and not scrutiny, Form(scrutiny), options.flushes_denormals)
@@ -176,22 +181,20 @@ def _code(
     units: Sequence[Unit],
     required: Sequence[bool],
     settings: _Settings,
-) -> "ProgramCode":
-    # Imported here to keep `import aiocl` quick.
-    from aiocl._compiler import code_cache
-    from aiocl._compiler.lowering import LoweringError, UnsupportedIR
-    from aiocl._compiler.lowering_process import lower_without_stalling
-    from aiocl._compiler.source_lines import SourceLines
-
+) -> ProgramCode:
     optimise, form, flushes_denormals = settings
     request = (units, list(compress(units, required)), (settings, supervisor.limits))
     if (code := code_cache.find(*request)) is not None:
         return code
+    from aiocl._compiler.linker import Linker
+    from aiocl._compiler.lowering_process import lower_without_stalling
+    from aiocl._compiler.source_lines import SourceLines
+
     modules = _modules(supervisor, units)
     # The limits are part of the cache's key, so code that was found there has passed this check.
     check_constants(modules, supervisor.limits)
     for module in modules if flushes_denormals else ():
-        flush_denormals(module)
+        ir.flush_denormals(module)
     needed = set(compress(modules, required))
     linker = Linker(supervisor, modules, needed, form, SourceLines(units).find)
     try:

@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from aiocl._forks import forks_held_back
+
 _folders: set[str] = set()  # those that this process has made and not yet removed
 os.register_at_fork(after_in_child=_folders.clear)
 
@@ -18,7 +20,8 @@ def temporary_folder() -> Iterator[Path]:
 
     A `TemporaryDirectory` would also be removed when the child of a fork exits.
     """
-    folder = tempfile.mkdtemp(prefix="aiocl-")
+    with forks_held_back():  # `tempfile` takes a lock on its first use.
+        folder = tempfile.mkdtemp(prefix="aiocl-")
     _folders.add(folder)
     try:
         yield Path(folder)

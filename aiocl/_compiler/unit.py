@@ -3,7 +3,9 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
+from aiocl._compiler.dependencies import Dependencies
 from aiocl._model import KernelSignature, cached_property
 
 OWN_TEXT = ""
@@ -52,6 +54,17 @@ class Unit:
         text = ir.rename_files(self.ir, {self.name: name})
         kernels = tuple(_moved(kernel, self.name, name) for kernel in self.kernels)
         return replace(self, name=name, ir=text, kernels=kernels)
+
+
+class Compiled(NamedTuple):
+    """The result of a compile.
+
+    `unit` is None if the source has errors. `dependencies` is None if the result cannot be cached.
+    """
+
+    unit: Unit | None
+    log: str
+    dependencies: Dependencies | None
 
 
 def _moved(kernel: KernelSignature, old: str, new: str) -> KernelSignature:

@@ -13,11 +13,11 @@ from dataclasses import replace
 from aiocl._compiler import cache, texts
 from aiocl._compiler.binary import describe_unit, join_sections, restore_unit, split_sections
 from aiocl._compiler.clang import Supervisor
+from aiocl._compiler.dependencies import are_current
 from aiocl._compiler.errors import BuildFailure
-from aiocl._compiler.frontend import Compiled, compile_unit
-from aiocl._compiler.includes import are_current
 from aiocl._compiler.options import Options
 from aiocl._compiler.program import UNNAMED, Source
+from aiocl._compiler.unit import Compiled
 from aiocl._model import Target
 
 # A program that mentions any of these can see its own name, or could be confused with it.
@@ -49,7 +49,7 @@ def compile_cached(
     if unit and unit.texts and _sees_its_name(unit.texts.values()):  # in a header from the disk
         return _compile(supervisor, source, *rest)
     log = _renamed(compiled.log, source.name)
-    return replace(compiled, unit=unit and unit.renamed(source.name), log=log)
+    return compiled._replace(unit=unit and unit.renamed(source.name), log=log)
 
 
 def _sees_its_name(contents: Iterable[str]) -> bool:
@@ -73,6 +73,8 @@ def _compile(
     key = cache.make_key(description, source.data, *headers.values())
     compiled = recent.get(key) or _stored(key)
     if not compiled or compiled.dependencies is None or not are_current(compiled.dependencies):
+        from aiocl._compiler.frontend import compile_unit  # late, to keep start-up quick
+
         compiled = compile_unit(supervisor, source, headers, options, target, will_link)
         _store(key, compiled)
     size = len(compiled.unit.ir) + len(source.data) if compiled.unit else len(compiled.log)

@@ -1,4 +1,5 @@
 import os
+import subprocess
 import tempfile
 import threading
 from dataclasses import replace
@@ -21,14 +22,14 @@ def doubling(first):
 
 @pytest.fixture(autouse=True)
 def nothing_is_left_behind(tmp_path_factory, monkeypatch):
-    folder, children, start = tmp_path_factory.mktemp("temporary"), [], clang.subprocess.Popen
+    folder, children, start = tmp_path_factory.mktemp("temporary"), [], subprocess.Popen
 
     def recorded(*arguments, **keywords):
         children.append(start(*arguments, **keywords))
         return children[-1]
 
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    monkeypatch.setattr(clang.subprocess, "Popen", recorded)
+    monkeypatch.setattr(subprocess, "Popen", recorded)
     monkeypatch.setattr(frontend, "EXPANSION_CHECK_DELAY_SECONDS", 0.05)
     descriptors = len(os.listdir("/proc/self/fd"))
     yield

@@ -29,61 +29,120 @@ as it goes, so that a build can be cancelled.
                  alignment, denormals, inlining, declarations, points
 """
 
-from aiocl._compiler.ir.alignment import require_alignment
-from aiocl._compiler.ir.array_indices import INDEX, array_of, describe_indices
-from aiocl._compiler.ir.declarations import DESCRIPTION, VARIABLE, mark_variables
-from aiocl._compiler.ir.denormals import flush_arguments, flush_denormals, flushes_denormals
-from aiocl._compiler.ir.editing import drop_promises, remove_calls, rename
+from typing import TYPE_CHECKING
+
 from aiocl._compiler.ir.file_names import files_in, rename_files
-from aiocl._compiler.ir.handles import with_plain_handles
-from aiocl._compiler.ir.inlining import (
-    drop_restrict,
-    inline_everything,
-    make_internal,
-    make_portable,
-    put_callers_first,
-)
-from aiocl._compiler.ir.lifetimes import DECLARED, ENDED, RESULT_DECLARED, mark_lifetimes
-from aiocl._compiler.ir.long_long import (
-    first_long_long,
-    has_wide_products,
-    may_have_long_longs,
-    split_long_longs,
-)
-from aiocl._compiler.ir.loop_turns import END_TURN, mark_turns
-from aiocl._compiler.ir.metadata import DebugRecord, MetadataList, Place, Places, place_of
-from aiocl._compiler.ir.module import Contents, Function, Module, Parameter, Symbol, Variable
-from aiocl._compiler.ir.names import KERNEL_BODY_PREFIX, variable_name
-from aiocl._compiler.ir.points import (
-    BRANCH,
-    ENTER,
-    RESULT,
-    STEP,
-    Coverable,
-    mark_points,
-    operation_of,
-)
-from aiocl._compiler.ir.private_variables import KEEP, keep_private_accesses
-from aiocl._compiler.ir.reader import Body, read_attachments, read_contents, read_module, read_type
-from aiocl._compiler.ir.types import BFLOAT, DOUBLE, HALF, LABEL, VOID, Kind, Type, round_up
-from aiocl._compiler.ir.undefined_behaviour import define_behaviour
-from aiocl._compiler.ir.values import (
-    BINARY_OPCODES,
-    CAST_OPCODES,
-    Aggregate,
-    Attachments,
-    Blank,
-    Expression,
-    Global,
-    Instruction,
-    Local,
-    Number,
-    Operation,
-    String,
-    Value,
-    type_in_memory,
-)
-from aiocl._compiler.ir.writer import write_function, write_module, write_type
+from aiocl._model import load_on_demand
+
+if TYPE_CHECKING:
+    from aiocl._compiler.ir.alignment import require_alignment
+    from aiocl._compiler.ir.array_indices import INDEX, array_of, describe_indices
+    from aiocl._compiler.ir.declarations import DESCRIPTION, VARIABLE, mark_variables
+    from aiocl._compiler.ir.denormals import flush_arguments, flush_denormals, flushes_denormals
+    from aiocl._compiler.ir.editing import drop_promises, remove_calls, rename
+    from aiocl._compiler.ir.handles import with_plain_handles
+    from aiocl._compiler.ir.inlining import (
+        drop_restrict,
+        inline_everything,
+        make_internal,
+        make_portable,
+        put_callers_first,
+    )
+    from aiocl._compiler.ir.lifetimes import DECLARED, ENDED, RESULT_DECLARED, mark_lifetimes
+    from aiocl._compiler.ir.long_long import (
+        first_long_long,
+        has_wide_products,
+        may_have_long_longs,
+        split_long_longs,
+    )
+    from aiocl._compiler.ir.loop_turns import END_TURN, mark_turns
+    from aiocl._compiler.ir.metadata import DebugRecord, MetadataList, Place, Places, place_of
+    from aiocl._compiler.ir.module import Contents, Function, Module, Parameter, Symbol, Variable
+    from aiocl._compiler.ir.names import KERNEL_BODY_PREFIX, variable_name
+    from aiocl._compiler.ir.points import (
+        BRANCH,
+        ENTER,
+        RESULT,
+        STEP,
+        mark_points,
+        operation_of,
+    )
+    from aiocl._compiler.ir.private_variables import KEEP, keep_private_accesses
+    from aiocl._compiler.ir.reader import (
+        Body,
+        read_attachments,
+        read_contents,
+        read_module,
+        read_type,
+    )
+    from aiocl._compiler.ir.types import BFLOAT, DOUBLE, HALF, LABEL, VOID, Kind, Type, round_up
+    from aiocl._compiler.ir.undefined_behaviour import define_behaviour
+    from aiocl._compiler.ir.values import (
+        BINARY_OPCODES,
+        CAST_OPCODES,
+        Aggregate,
+        Attachments,
+        Blank,
+        Expression,
+        Global,
+        Instruction,
+        Local,
+        Number,
+        Operation,
+        String,
+        Value,
+        type_in_memory,
+    )
+    from aiocl._compiler.ir.writer import write_function, write_module, write_type
+else:
+    # A build that is found in the cache needs none of these.
+    __getattr__ = load_on_demand(
+        __name__,
+        {
+            "alignment": ("require_alignment",),
+            "array_indices": ("INDEX", "array_of", "describe_indices"),
+            "declarations": ("DESCRIPTION", "VARIABLE", "mark_variables"),
+            "denormals": ("flush_arguments", "flush_denormals", "flushes_denormals"),
+            "editing": ("drop_promises", "remove_calls", "rename"),
+            "handles": ("with_plain_handles",),
+            "inlining": (
+                *(
+                    "drop_restrict",
+                    "inline_everything",
+                    "make_internal",
+                    "make_portable",
+                    "put_callers_first",
+                ),
+            ),
+            "lifetimes": ("DECLARED", "ENDED", "RESULT_DECLARED", "mark_lifetimes"),
+            "long_long": (
+                *(
+                    "first_long_long",
+                    "has_wide_products",
+                    "may_have_long_longs",
+                    "split_long_longs",
+                ),
+            ),
+            "loop_turns": ("END_TURN", "mark_turns"),
+            "metadata": ("DebugRecord", "MetadataList", "Place", "Places", "place_of"),
+            "module": ("Contents", "Function", "Module", "Parameter", "Symbol", "Variable"),
+            "names": ("KERNEL_BODY_PREFIX", "variable_name"),
+            "points": (
+                *("BRANCH", "ENTER", "RESULT", "STEP"),
+                *("mark_points", "operation_of"),
+            ),
+            "private_variables": ("KEEP", "keep_private_accesses"),
+            "reader": ("Body", "read_attachments", "read_contents", "read_module", "read_type"),
+            "types": ("BFLOAT", "DOUBLE", "HALF", "LABEL", "VOID", "Kind", "Type", "round_up"),
+            "undefined_behaviour": ("define_behaviour",),
+            "values": (
+                *("BINARY_OPCODES", "CAST_OPCODES", "Aggregate", "Attachments", "Blank"),
+                *("Expression", "Global", "Instruction", "Local", "Number"),
+                *("Operation", "String", "Value", "type_in_memory"),
+            ),
+            "writer": ("write_function", "write_module", "write_type"),
+        },
+    )
 
 __all__ = [
     "BFLOAT",
@@ -111,7 +170,6 @@ __all__ = [
     "Blank",
     "Body",
     "Contents",
-    "Coverable",
     "DebugRecord",
     "Expression",
     "Function",

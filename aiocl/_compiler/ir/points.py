@@ -7,7 +7,6 @@ built-ins' own code with the program's. Each mark is a call that the lowering tu
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
 
 from aiocl._compiler.ir import types
 from aiocl._compiler.ir.declarations import DESCRIPTION, VARIABLE, is_written
@@ -23,7 +22,7 @@ from aiocl._compiler.ir.values import (
     Operation,
     Value,
 )
-from aiocl._model import Taps
+from aiocl._model import Coverable, Taps
 
 ENTER, STEP = "__aiocl_enter", "__aiocl_step"
 """A function's arguments are set; a line begins."""
@@ -37,16 +36,6 @@ _JUMP = re.compile(r"\b(break|continue|goto|return)\b")
 _COMMENT = re.compile(r"//.*|/\*.*?(\*/|$)")
 _I32 = types.integer(32)
 _CLANGS_OWN = ("nosanitize", "annotation")  # They mark its checks, and the zeros of a new variable.
-
-
-class Coverable(NamedTuple):
-    """A line that has code. It may also begin a function, or have a branch with some `ways`."""
-
-    file: str
-    line: int
-    function: str = ""
-    branch: int = 0
-    ways: int = 0
 
 
 def mark_points(

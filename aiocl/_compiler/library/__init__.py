@@ -7,11 +7,11 @@ function's IR under its symbol.
 
 A compile includes `PRELUDE`, the header with the language's types and macros. A link passes the
 symbols that its program lacks to `resolve`, and gets the IR of just those functions and of the ones
-that they call. `fingerprint` identifies the library in the keys of the build cache.
+that they call.
 
 Some built-ins have a second form for checked kernels, which tells the checks what it is doing.
 """
 
-from aiocl._compiler.library.store import PRELUDE, fingerprint, math_functions, resolve
+from aiocl._compiler.library.store import PRELUDE, math_functions, resolve
 
-__all__ = ["PRELUDE", "fingerprint", "math_functions", "resolve"]
+__all__ = ["PRELUDE", "math_functions", "resolve"]

@@ -3,7 +3,6 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from functools import cache
 from pathlib import Path
 
 from aiocl._forks import forks_held_back
@@ -53,10 +52,3 @@ def math_functions(symbols: Iterable[str]) -> list[str]:
     with _open_store() as store:
         units = {symbol: store.execute(query, (symbol,)).fetchone()[0] for symbol in symbols}
     return [symbol for symbol, unit in units.items() if unit and unit.startswith(_MATH_UNITS)]
-
-
-@cache
-def fingerprint() -> str:
-    """Return a text that changes whenever the prelude or a built-in does, for cache keys."""
-    with _open_store() as store:
-        return "".join(row[0] for row in store.execute("SELECT digest FROM units ORDER BY name"))

@@ -18,6 +18,8 @@ A program that cannot run here raises `LoweringError`. Its subclass `Unsupported
 optimiser may have caused the trouble, so that unoptimised IR is worth a try.
 """
 
+from typing import TYPE_CHECKING
+
 from aiocl._compiler.lowering.code import (
     Bytecode,
     Frame,
@@ -27,12 +29,26 @@ from aiocl._compiler.lowering.code import (
     ProgramCode,
     Variant,
 )
-from aiocl._compiler.lowering.disassembly import disassemble
 from aiocl._compiler.lowering.errors import LoweringError, UnsupportedIR
-from aiocl._compiler.lowering.graph import signed
-from aiocl._compiler.lowering.passes import lower
 from aiocl._compiler.lowering.symbols import Point, SourceType, SourceVariable, Symbols, TypeKind
-from aiocl._compiler.lowering.variables import initial_bytes
+from aiocl._model import load_on_demand
+
+if TYPE_CHECKING:
+    from aiocl._compiler.lowering.disassembly import disassemble
+    from aiocl._compiler.lowering.graph import signed
+    from aiocl._compiler.lowering.passes import lower
+    from aiocl._compiler.lowering.variables import initial_bytes
+else:
+    # Code that is found in the cache runs without the passes.
+    __getattr__ = load_on_demand(
+        __name__,
+        {
+            "disassembly": ("disassemble",),
+            "graph": ("signed",),
+            "passes": ("lower",),
+            "variables": ("initial_bytes",),
+        },
+    )
 
 __all__ = [
     "Bytecode",

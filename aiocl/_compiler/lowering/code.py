@@ -6,9 +6,9 @@ from bisect import bisect_right
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from aiocl._compiler.ir import Coverable
 from aiocl._compiler.lowering.symbols import Symbols
 from aiocl._core.bytecode import MAX_OPERANDS
+from aiocl._model import Coverable
 
 WORDS_PER_INSTRUCTION = MAX_OPERANDS + 1
 

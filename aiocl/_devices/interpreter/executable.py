@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from aiocl._compiler import Built, Variant, disassemble
+from aiocl import _compiler as compiler
+from aiocl._compiler import Built, Variant
 from aiocl._core.launch import Launch as LaunchJob
 from aiocl._devices.interpreter.artifact import PREFERRED_MULTIPLE, InterpreterArtifact
 from aiocl._devices.interpreter.batches import default_group
@@ -55,7 +56,7 @@ class InterpreterExecutable(InterpreterArtifact):
         }
 
     def disassemble(self, kernel: str) -> str:
-        return disassemble(self.code.kernels[kernel], self.built.source_line)
+        return compiler.disassemble(self.code.kernels[kernel], self.built.source_line)
 
     def default_group(self, kernel: str, global_size: tuple[int, ...]) -> tuple[int, ...]:
         return default_group(self.code.kernels[kernel], global_size)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from aiocl._compiler import signed
+from aiocl import _compiler as compiler
 from aiocl._core.bytecode import FaultKind, ImageDetails
 from aiocl._devices.interpreter.listing import Listing
 from aiocl._devices.interpreter.values import LaunchValues
@@ -95,7 +95,7 @@ def read_fault(
         name, length = listing.code.subjects[fields["instruction"]]
         array = f"'{listing.as_written(name, frame)}'" if name else "it"
         text = "indexed an array out of bounds"
-        text += f", at {signed(address, 64)}" if size and length else ""
+        text += f", at {compiler.signed(address, 64)}" if size and length else ""
         text += f": {array} has {_elements(length)}" if length else f": {array}" if name else ""
     elif kind in _MEETINGS:
         function, group = _MEETINGS[kind]
@@ -124,7 +124,7 @@ def _bad_access(kind: FaultKind, fields: Mapping[str, Any], listing: Listing) ->
     named = 0 <= fields["region"] < len(listing.code.regions)
     name = listing.region_name(fields["region"]) if named else "the memory that its pointer is in"
     access = f"{'wrote' if fields['write'] else 'read'} {_bytes(size)}"
-    offset = signed(address - start, 64)
+    offset = compiler.signed(address - start, 64)
     if kind == FaultKind.OUT_OF_BOUNDS and not extent:
         return f"{access} through {name}, which points to no memory that the launch may use"
     if kind == FaultKind.OUT_OF_BOUNDS:
@@ -154,7 +154,7 @@ def _element(
     if not size:
         return ""
     index, length = (
-        signed(fields["address"] - fields["start"], 64) // size,
+        compiler.signed(fields["address"] - fields["start"], 64) // size,
         fields["extent"] // size,
     )
     return f"the index is {index}, and {listing.region_name(region)} has {_elements(length)}"

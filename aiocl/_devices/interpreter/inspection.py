@@ -14,12 +14,11 @@ from aiocl._model import Artifact, KernelFault, Launch, Site, Storage, cached_pr
 from aiocl._scheduler import Command
 
 if TYPE_CHECKING:
-    from aiocl._compiler import Coverable
     from aiocl._core.launch import Launch as LaunchJob
     from aiocl._devices.interpreter.executable import InterpreterExecutable
     from aiocl._devices.interpreter.listing import Listing
     from aiocl._devices.interpreter.values import LaunchValues, Snapshot
-    from aiocl._model import KernelFrame
+    from aiocl._model import Coverable, KernelFrame
 
 
 class InterpretedLaunch:

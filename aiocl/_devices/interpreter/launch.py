@@ -1,14 +1,13 @@
 """A program's bytecode and variables in memory, from which launches are made."""
 
 import math
-import random
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from aiocl._compiler import Bytecode, ProgramCode, Variant, initial_bytes
+from aiocl import _compiler as compiler
+from aiocl._compiler import Bytecode, ProgramCode, Variant
+from aiocl._core.blocks import Block
 from aiocl._core.launch import Launch, Routine
 from aiocl._core.machine import Listener, Watch
 from aiocl._devices.interpreter.batches import Triple, plan_batches
@@ -47,17 +46,18 @@ class LoadedProgram:
             tuple[str, _Sizes, _Sizes | None, bool],
             tuple[Routine, tuple[Triple, Triple, Triple], Details, bool],
         ] = {}
-        self._memory = np.zeros(sum(v.size + v.align + _GAP for v in code.variables), np.uint8)
+        block = Block(sum(v.size + v.align + _GAP for v in code.variables))
+        self._memory = memoryview(block)
         self.variables: list[Region] = []
-        address = self._origin = self._memory.ctypes.data
+        address = self._origin = block.address
         for variable in code.variables:
             address += -address % variable.align
             self.variables.append(Region(address, variable.size, variable.writable))
             address += variable.size + _GAP
         addresses = [region.address for region in self.variables]
         for variable, address in zip(code.variables, addresses, strict=True):
-            memory = self._memory[address - self._origin :].data
-            for offset, data in initial_bytes(variable, addresses):
+            memory = self._memory[address - self._origin :]
+            for offset, data in compiler.initial_bytes(variable, addresses):
                 memory[offset : offset + len(data)] = data
 
     def launch(
@@ -140,6 +140,8 @@ class LoadedProgram:
 
 def _permutation(count: int, seed: int) -> tuple[int, int]:
     """A step and a start that visit every number below `count`."""
+    import random  # It is slow to load, and few launches are shuffled.
+
     generator = random.Random(seed)
     step = generator.randrange(1, count)
     while math.gcd(step, count) != 1:
