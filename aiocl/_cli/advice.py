@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from aiocl._cli.invocation import Outcome
 from aiocl._model import Error, ErrorCode
 from aiocl._run import Tool, report, say
 
 if TYPE_CHECKING:
+    from aiocl._cli.invocation import Outcome
     from aiocl._tools import ContextView
 
 _NO_DEVICE = "no device"

@@ -8,8 +8,9 @@ from typing import Any
 
 from aiocl._cli import device_options
 from aiocl._cli.advice import ReportMissingDevice, explain_missing_device
+from aiocl._cli.command_argument import add_command_argument
 from aiocl._cli.differences import Noise, lines_of
-from aiocl._cli.invocation import Invocation, Outcome, add_command_argument
+from aiocl._cli.invocation import Invocation, Outcome
 from aiocl._cli.repeating import Repeater, add_timeout_argument, ending, other_options
 from aiocl._cli.table import table
 from aiocl._cli.wait_reports import explain_hang

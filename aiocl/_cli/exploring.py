@@ -1,7 +1,6 @@
 """Exploration and replay of a whole program, each run in a process of its own."""
 
 import argparse
-import dataclasses
 import functools
 import itertools
 import shlex
@@ -72,7 +71,7 @@ def _with_attempt(invocation: Invocation, attempt: Attempt) -> Invocation:
         "token": attempt.plan.token(),
         "strategy": [attempt.seed, attempt.length, attempt.holds_everything],
     }
-    return dataclasses.replace(invocation, tools={**invocation.tools, MakeAttempt: options})
+    return invocation.with_tools({**invocation.tools, MakeAttempt: options})
 
 
 def replay(arguments: argparse.Namespace, invocation: Invocation) -> int:
@@ -95,7 +94,7 @@ def explore(arguments: argparse.Namespace, invocation: Invocation) -> int:
 
     def run_unchecked(plan: Plan) -> _Run:
         tools = {tool: how for tool, how in invocation.tools.items() if tool is not CheckProgram}
-        return run(Attempt(plan), dataclasses.replace(invocation, tools=tools))
+        return run(Attempt(plan), invocation.with_tools(tools))
 
     for number, attempt in enumerate(itertools.islice(search, arguments.explore), 1):
         found = run(attempt)

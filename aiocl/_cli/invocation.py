@@ -1,6 +1,5 @@
 """Runs a program with aiocl as its only OpenCL platform, and gathers the outcome."""
 
-import argparse
 import contextlib
 import ctypes
 import math
@@ -9,8 +8,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,20 +21,29 @@ _FORWARDED = {*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, si
 _PR_SET_PDEATHSIG = 1
 _SI_KERNEL = 0x80
 
+Tools = dict[type[Tool], dict[str, Any]]
 
-@dataclass
+
+# Every run waits for this module to load, and `dataclasses` would take longer than all the rest.
 class Outcome:
     """How a program ended."""
 
-    returncode: int
-    """Its exit status, or minus the signal that killed it."""
-    reports: list[tuple[str, Any]] = field(default_factory=list)
-    """What the tools in its processes passed to `report`, as (kind, data)."""
-    output: bytes = b""
-    """Its standard output and error, if they were captured."""
-    timed_out: bool = False
-    interrupted: bool = False
-    """Whether the command itself was sent a signal meanwhile. If so, it starts no more runs."""
+    def __init__(
+        self,
+        returncode: int,
+        reports: Iterable[tuple[str, Any]] = (),
+        output: bytes = b"",
+        timed_out: bool = False,
+    ) -> None:
+        self.returncode = returncode
+        """Its exit status, or minus the signal that killed it."""
+        self.reports = list(reports)
+        """What the tools in its processes passed to `report`, as (kind, data)."""
+        self.output = output
+        """Its standard output and error, if they were captured."""
+        self.timed_out = timed_out
+        self.interrupted = False
+        """Whether the command itself was sent a signal meanwhile. If so, it starts no more runs."""
 
     def reported(self, *kinds: str) -> list[Any]:
         return [data for kind, data in self.reports if kind in kinds]
@@ -60,25 +67,31 @@ class Outcome:
         return self.returncode or int(bool(self.reported(FAILURE)))
 
 
-@dataclass
 class Invocation:
     """A program to run. The options of `aiocl run` edit this before it starts."""
 
-    command: list[str]
-    tools: dict[type[Tool], dict[str, Any]] = field(default_factory=dict)
-    """The tools to load into the program, each with options that JSON can hold."""
-    environment: dict[str, str] = field(default_factory=dict)
-    """Variables to set for it."""
-    watchers: list[Callable[[list[tuple[str, Any]]], None]] = field(default_factory=list)
-    """Called often with the newest reports, while a program runs whose output is not captured."""
-    after_each: list[Callable[[Outcome], None]] = field(default_factory=list)
-    """Called in this process after every run, to add to its reports."""
-    conclusions: list[Callable[[Outcome], None]] = field(default_factory=list)
-    """Called once, to show and save what came of the run that matters. They may add a failure."""
-    runner: "Callable[[Invocation], int] | None" = None
-    """If set, it is called instead of one `run` and `conclude`, and returns the status."""
-    cleanup: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
-    """Closed after the last run."""
+    def __init__(self, command: list[str], tools: Tools | None = None) -> None:
+        self.command = command
+        self.tools = tools or {}
+        """The tools to load into the program, each with options that JSON can hold."""
+        self.environment: dict[str, str] = {}
+        """Variables to set for it."""
+        self.watchers: list[Callable[[list[tuple[str, Any]]], None]] = []
+        """Called often with the newest reports, while a program runs with no `capture`."""
+        self.after_each: list[Callable[[Outcome], None]] = []
+        """Called in this process after every run, to add to its reports."""
+        self.conclusions: list[Callable[[Outcome], None]] = []
+        """Called once, to show and save what came of the run that matters. They may fail it."""
+        self.runner: Callable[[Invocation], int] | None = None
+        """If set, it is called instead of one `run` and `conclude`, and returns the status."""
+        self.cleanup = contextlib.ExitStack()
+        """Closed after the last run."""
+
+    def with_tools(self, tools: Tools) -> "Invocation":
+        """A copy that has these tools instead."""
+        twin = Invocation(self.command)
+        vars(twin).update(vars(self), tools=tools)
+        return twin
 
     def run(self, capture: bool = False, timeout: float | None = None) -> Outcome:
         """With `capture`, the program has no input and its output is kept, not shown."""
@@ -126,25 +139,6 @@ def _repeat_captured_failures(outcome: Outcome) -> None:
     for test, message in outcome.reported(CAPTURED):
         if outcome.returncode == 0 and test != current_test():
             say(f"{message}\n  in {printable(test)}")
-
-
-class _Command(argparse.Action):
-    def __call__(self, parser: Any, namespace: Any, words: Any, option: str | None = None) -> None:
-        namespace.command = words[1:] if words[:1] == ["--"] else words
-        if not namespace.command:
-            parser.error("name a program to run, after --")
-
-
-def add_command_argument(parser: argparse.ArgumentParser) -> None:
-    """Takes the rest of the command line as `arguments.command`."""
-    parser.usage = "%(prog)s [options] -- PROGRAM [ARGUMENT ...]"
-    parser.add_argument(
-        "command",
-        nargs=argparse.REMAINDER,
-        action=_Command,
-        metavar="PROGRAM",
-        help="any program that uses OpenCL, with its arguments",
-    )
 
 
 def exit_like(status: int) -> int:

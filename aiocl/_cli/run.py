@@ -2,10 +2,12 @@
 
 A group of options is a module of this package with `add_arguments(parser)` and
 `prepare(arguments, invocation)`, which edits the `Invocation`. To act inside the program's process,
-it adds a subclass of `Tool` to `invocation.tools`.
+it adds a subclass of `Tool` to `invocation.tools`. If none of its options is given, it must leave
+the invocation alone, because a run with no options at all does not even load the groups.
 """
 
 import argparse
+import functools
 
 from aiocl._cli import (
     check_options,
@@ -20,8 +22,8 @@ from aiocl._cli import (
     trace_option,
     verbose_option,
 )
-from aiocl._cli.advice import ReportMissingDevice, explain_missing_device
-from aiocl._cli.invocation import Invocation, add_command_argument, exit_like
+from aiocl._cli.command_argument import add_command_argument
+from aiocl._cli.plain_run import run_program
 
 OPTIONS = (
     device_options,
@@ -45,14 +47,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    invocation = Invocation(
-        arguments.command, {ReportMissingDevice: {}}, conclusions=[explain_missing_device]
-    )
-    with invocation.cleanup:
-        for module in OPTIONS:
-            module.prepare(arguments, invocation)
-        if invocation.runner:
-            status = invocation.runner(invocation)
-        else:
-            status = invocation.conclude(invocation.run())
-    return exit_like(status)
+    edits = (functools.partial(module.prepare, arguments) for module in OPTIONS)
+    return run_program(arguments.command, edits)

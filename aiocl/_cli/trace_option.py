@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from aiocl._cli.check_options import findings_in
-from aiocl._cli.hang_options import HANG
+from aiocl._cli.hang_tool import HANG
 from aiocl._cli.invocation import Invocation, Outcome
 from aiocl._model import Error, FindingKind
 from aiocl._run import LOSS, HostProcess, Unreleased, fail, report, say

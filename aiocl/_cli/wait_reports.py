@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 import os
 import time
@@ -83,7 +82,7 @@ def run_reporting_waits(
     # All the processes of a machine have the same monotonic clock.
     half_time = time.monotonic() + (timeout or math.inf) / 2
     tools = {**invocation.tools, ReportWaits: {"patience": patience, "half_time": half_time}}
-    outcome = dataclasses.replace(invocation, tools=tools).run(capture, timeout)
+    outcome = invocation.with_tools(tools).run(capture, timeout)
     outcome.timed_out |= bool(outcome.reported(_GAVE_UP))
     return outcome
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import os
 import sys
 import threading
@@ -55,7 +54,8 @@ class ToolsOfProcess:
     def with_tools(self, tools: ToolOptions, reports: Path) -> Iterator[None]:
         """Meanwhile, this process and its new children have these tools as well."""
         count, defaults = len(self.tools), self._defaults
-        self._defaults = dataclasses.replace(defaults)
+        self._defaults = Defaults()
+        vars(self._defaults).update(vars(defaults))
         self._reported.clear()
         try:
             self._add(tools)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Protocol
 
 if TYPE_CHECKING:
@@ -32,7 +31,6 @@ class HostProcess(Protocol):
         """Run every tool's exit hooks, and end the process without waiting for its work."""
 
 
-@dataclass
 class Defaults:
     """What a context gets if the program does not choose. None is for what no tool has set."""
 

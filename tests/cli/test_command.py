@@ -7,8 +7,9 @@ import sys
 import pytest
 
 import aiocl
-from aiocl._cli import COMMANDS, main
+from aiocl._cli import main
 from aiocl._cli.invocation import Invocation
+from aiocl._cli.parser import COMMANDS
 
 AIOCL = [sys.executable, "-m", "aiocl"]
 

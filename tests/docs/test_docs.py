@@ -24,7 +24,8 @@ from manual import (
 )
 
 import aiocl
-from aiocl._cli import COMMANDS, main
+from aiocl._cli import main
+from aiocl._cli.parser import COMMANDS
 from aiocl._model import with_project_rules
 
 OUTPUTS = {code: after for code, after in itertools.pairwise(BLOCKS) if after.language == "text"}
