@@ -1,8 +1,8 @@
-# Declares what the native modules need from the C library and the C compiler: threads, signal
-# masks, the floating-point environment, atomic operations, and futexes.
+# Declares what the native modules need from the C library and the C compiler: threads, clocks,
+# signal masks, the floating-point environment, atomic operations, and futexes.
 
 from libc.stdint cimport int64_t, uint32_t
-from posix.time cimport timespec
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 
 cdef extern from "<pthread.h>" nogil:
@@ -21,6 +21,24 @@ cdef extern from "<pthread.h>" nogil:
     int pthread_cond_wait(pthread_cond_t *, pthread_mutex_t *)
     int pthread_cond_signal(pthread_cond_t *)
     int pthread_cond_broadcast(pthread_cond_t *)
+
+
+cdef extern from "<semaphore.h>" nogil:
+    ctypedef struct sem_t:
+        pass
+    int sem_init(sem_t *, int is_shared, unsigned int value)
+    int sem_post(sem_t *)
+    int sem_wait(sem_t *)
+
+
+cdef inline int64_t time_on(int clock) noexcept nogil:
+    cdef timespec time
+    clock_gettime(clock, &time)
+    return time.tv_sec * 1_000_000_000 + time.tv_nsec
+
+
+cdef inline int64_t now() noexcept nogil:
+    return time_on(CLOCK_MONOTONIC)
 
 
 cdef extern from "<signal.h>" nogil:

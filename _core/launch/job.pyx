@@ -5,32 +5,33 @@ what follows from the bytecode. A `Launch` copies that, and adds the arguments a
 """
 
 from cpython.bytes cimport PyBytes_AS_STRING
-from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, memset
+from libc.errno cimport errno
+from libc.stdlib cimport calloc, free, malloc
+from libc.string cimport memcmp, memcpy, memset
+from posix.time cimport CLOCK_THREAD_CPUTIME_ID
 
+from aiocl._core.machine.regions cimport *
 from aiocl._core.machine.snapshots cimport Snapshot, snapshot_for_python, take_snapshot
-from aiocl._core.machine.state cimport (
-    CHUNK, FAULT_OUT_OF_MEMORY, GEOMETRY_ENQUEUED_LOCAL_SIZE, GEOMETRY_GLOBAL_OFFSET,
-    GEOMETRY_GLOBAL_SIZE, GEOMETRY_GROUP_ID, GEOMETRY_LOCAL_SIZE, GEOMETRY_NUM_GROUPS,
-    GEOMETRY_ORIGIN, GEOMETRY_ROWS, GEOMETRY_SUB_GROUP_SIZE, GEOMETRY_WORK_DIM, MAX_LANES,
-    MAX_OPERANDS, MAX_SUB_GROUP, REGISTER_HEADER,
-    STORAGE_BUFFER, STORAGE_LOCAL, STORAGE_PRINTED, STORAGE_PRIVATE, STORAGE_VALUE,
-    STORAGE_VARIABLE, VECTOR, Suspended, Fault, Handler, Instruction, Machine,
-    Region, Waiting, WatchHooks, activate, activate_first, count_lanes, i32,
-    i64, u64, STOP_FAULT, STOP_GROUP_ENDED, Slot, TapHooks,
-)
+from aiocl._core.machine.state cimport *
 from aiocl._core.machine.watch cimport Listener, Watch
 from aiocl._core.pool.workers cimport Job, Strand
 from aiocl._core.system cimport (
-    FE_DFL_ENV, atomic_add, atomic_exchange, atomic_load, fesetenv, flush_denormals,
+    FE_DFL_ENV, atomic_add, atomic_exchange, atomic_load, fesetenv, flush_denormals, now,
+    pthread_mutex_init, pthread_mutex_lock, pthread_mutex_t, pthread_mutex_unlock, sem_init,
+    sem_post, sem_t, sem_wait, time_on,
 )
 
 from aiocl._core.bytecode import INSTRUCTIONS, tagged_start
 from aiocl._core.handlers import load_handlers
 
+include "frame.pxi"
+include "tiers.pxi"
 include "runner.pxi"
+include "native.pxi"
 
-cdef list HANDLERS = load_handlers()
+cdef list HANDLERS
+cdef size_t MATH32, MATH64
+HANDLERS, (MATH32, MATH64), FUSES_MAD = load_handlers()
 cdef list OPERAND_KINDS = [instruction.operands.encode() for instruction in INSTRUCTIONS]
 # The last instruction must be one of these, which never go on to the instruction after them.
 cdef set ENDS_A_PATH = {
@@ -119,6 +120,8 @@ cdef class Routine:
         cdef bytes kinds
         cdef Instruction *linked = <Instruction *>allocate(count, sizeof(Instruction))
         self.plan.code, self.plan.instruction_count = linked, count
+        self.plan.scalar_count, self.plan.first_vector = scalars, first_vector
+        self.plan.vector_stride = stride
         self.plan.register_bytes = first_vector + vectors * stride
         vectors += self.place_slots(code.symbols, stride)
         if self.plan.register_bytes + self.plan.slot_bytes >= 1LL << 31:
@@ -164,6 +167,7 @@ cdef class Launch(Job):
     cdef Plan plan
     cdef Routine routine
     cdef Watch watch
+    cdef Tiers tiers
     cdef readonly Listener listener
     cdef public object details
 
@@ -261,6 +265,9 @@ cdef class Launch(Job):
             if self.plan.regions[i].storage == STORAGE_PRINTED:
                 set_region(&self.plan.regions[i], region)
 
+    def use_tiers(self, Tiers tiers not None):
+        self.tiers, self.plan.tiers = tiers, &tiers.state
+
     def shuffle(self, u64 step, u64 start):
         self.plan.shuffle_step, self.plan.shuffle_start = step, start
 
@@ -277,12 +284,17 @@ cdef class Launch(Job):
             self.work.width, self.work.least_cost = 1, 1LL << 61
 
     def count_instructions(self):
+        self.plan.tiers = NULL
         if self.plan.counts == NULL:
             self.plan.counts = <i64 *>allocate(self.plan.instruction_count, sizeof(i64))
 
     @property
     def batch_count(self):
         return self.plan.batch_count
+
+    @property
+    def native_batches(self):
+        return self.plan.native_batches
 
     @property
     def counts(self):

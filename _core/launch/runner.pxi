@@ -5,6 +5,9 @@
 # slice's budget is spent. It can pause between two batches or between two turns of a loop, and the
 # next slice carries on from there.
 
+cdef enum:
+    PAUSES_BEFORE_HANDING_OVER = 4
+
 cdef struct Plan:
     # What the strands of one launch share.
     const Instruction *code
@@ -13,6 +16,9 @@ cdef struct Plan:
     int entry  # and of the code that runs for each batch
     const u64 *constants  # the values of the first scalar registers
     int constant_count
+    int scalar_count
+    i64 first_vector  # this and the next three are in bytes
+    i64 vector_stride
     i64 register_bytes
     i64 slot_bytes  # these follow the registers
     const Slot *slots
@@ -38,6 +44,8 @@ cdef struct Plan:
     u64 shuffle_step  # batch n runs as batch (n * step + start) % count, unless step is 0
     u64 shuffle_start
 
+    TierState *tiers  # or NULL, if the launch stays on the interpreter
+    i64 native_batches
     WatchHooks *watch
     TapHooks *taps
     i64 *counts  # how many work-items have run each instruction, or NULL if that is not wanted
@@ -51,6 +59,15 @@ cdef struct Runner:
     Machine machine  # must come first
     i64 next_batch
     i64 end_batch
+    int extent[3]  # of the current batch
+    int pauses  # how often the interpreter has paused in it
+    int tier  # of the current claim
+    Native *natives[TIER_COUNT]  # each is made when it is first needed
+    i64 native_batches
+    # In a trial, the claim's lanes and the processor time that it has taken.
+    bint is_timed
+    i64 timed_lanes
+    i64 timed_ns
 
 
 cdef inline i64 padded(i64 size) noexcept nogil:
@@ -123,11 +140,16 @@ cdef Runner *open_runner(Plan *plan, const int *stop) noexcept nogil:
 cdef void close_runner(Strand *strand) noexcept nogil:
     cdef Runner *runner = <Runner *>strand.state
     cdef Suspended *part
+    cdef int tier
     while runner != NULL and runner.machine.suspended != NULL:
         part, runner.machine.suspended = runner.machine.suspended, runner.machine.suspended.next
         free(part)
     if runner != NULL and runner.machine.watch != NULL:
         runner.machine.watch.close(&runner.machine)
+    for tier in range(TIER_COUNT if runner != NULL else 0):
+        free(runner.natives[tier])
+    if runner != NULL and runner.native_batches:
+        atomic_add(&(<Plan *>strand.work.task).native_batches, runner.native_batches)
     free(runner)
     strand.state = NULL
 
@@ -153,10 +175,11 @@ cdef inline void activate_extent(Machine *m, const int *extent) noexcept nogil:
     activate(m)
 
 
-cdef inline void begin_batch(Machine *m, const Plan *plan, u64 batch) noexcept nogil:
+cdef inline void begin_batch(Runner *runner, const Plan *plan, u64 batch) noexcept nogil:
     """Set the ids and sizes that depend on which batch this is."""
     cdef int axis
-    cdef int extent[3]
+    cdef Machine *m = &runner.machine
+    cdef int *extent = runner.extent
     cdef u64 place, corner, group
     if plan.shuffle_step:
         batch = (batch * plan.shuffle_step + plan.shuffle_start) % plan.batch_count
@@ -174,6 +197,7 @@ cdef inline void begin_batch(Machine *m, const Plan *plan, u64 batch) noexcept n
         m.geometry[GEOMETRY_GROUP_ID][axis] = place
         m.geometry[GEOMETRY_LOCAL_SIZE][axis] = min(group, <u64>extent[axis])
     activate_extent(m, extent)
+    m.phase, runner.pauses = m.code + plan.entry, 0
     if m.watch != NULL:
         m.watch.begin_group(m)
 
@@ -236,13 +260,24 @@ cdef bint advance(Strand *strand, i64 budget) noexcept nogil:
             memset(&no_memory, 0, sizeof(no_memory))
             no_memory.kind, no_memory.instruction = FAULT_OUT_OF_MEMORY, plan.entry
             return end_with_fault(strand, &no_memory)
+    runner.machine.budget = budget
+    if plan.tiers == NULL:
+        return run_batches(strand, runner, plan, 0)
+    cdef i64 began = now()
+    if runner.is_timed:
+        runner.timed_ns -= time_on(CLOCK_THREAD_CPUTIME_ID)
+    cdef bint has_ended = run_batches(strand, runner, plan, began + budget)
+    if not has_ended and runner.is_timed:
+        runner.timed_ns += time_on(CLOCK_THREAD_CPUTIME_ID)
+    charge_slice(plan.tiers, now() - began)
+    return has_ended
+
+
+cdef bint run_batches(Strand *strand, Runner *runner, Plan *plan, i64 deadline) noexcept nogil:
     cdef Machine *m = &runner.machine
-    m.budget = budget
     while True:
         if m.paused_at == NULL and runner.next_batch == runner.end_batch:
-            runner.next_batch = atomic_add(&plan.claimed, plan.claim_size)
-            runner.end_batch = min(runner.next_batch + plan.claim_size, plan.batch_count)
-            if runner.next_batch >= plan.batch_count:
+            if not claim_batches(strand, runner, plan):
                 break
         if atomic_load(m.stop):
             strand.work.stopped = True
@@ -251,16 +286,65 @@ cdef bint advance(Strand *strand, i64 budget) noexcept nogil:
             if m.paused_at != NULL:
                 plan.position = m.paused_at - m.code
             return False
-        if m.paused_at != NULL:
-            execute(runner, plan, m.paused_at)
-        else:
-            begin_batch(m, plan, runner.next_batch)
+        if m.paused_at == NULL:
+            begin_batch(runner, plan, runner.next_batch)
             runner.next_batch += 1
             m.budget -= plan.batch_cost
-            execute(runner, plan, m.code + plan.entry)
+            if runner.tier != INTERPRETER:
+                begin_native_batch(runner.natives[runner.tier], plan)
+                runner.native_batches += 1
+        elif runner.tier == INTERPRETER and plan.tiers != NULL:
+            consider_handing_over(strand, runner, plan)
+        if runner.tier != INTERPRETER:
+            execute_natively(runner.natives[runner.tier], plan, deadline)
+        else:
+            execute(runner, plan, m.paused_at if m.paused_at != NULL else m.code + plan.entry)
         if m.fault.kind:
             return end_with_fault(strand, &m.fault)
         if m.taps != NULL and m.paused_at == NULL:
             m.taps.stop(m, STOP_GROUP_ENDED, plan.entry, 0)
     close_runner(strand)
     return True
+
+
+cdef inline bint claim_batches(Strand *strand, Runner *runner, Plan *plan) noexcept nogil:
+    """Take the next few batches, and choose their tier. False if none is left."""
+    if runner.is_timed:
+        runner.timed_ns += time_on(CLOCK_THREAD_CPUTIME_ID)
+        score_claim(plan.tiers, runner.tier, runner.timed_lanes, runner.timed_ns)
+    runner.next_batch = atomic_add(&plan.claimed, plan.claim_size)
+    runner.end_batch = min(runner.next_batch + plan.claim_size, plan.batch_count)
+    if runner.next_batch >= plan.batch_count or plan.tiers == NULL:
+        return runner.next_batch < plan.batch_count
+    runner.tier = choose_tier(plan.tiers, &runner.is_timed)
+    if runner.is_timed:
+        runner.timed_lanes = (runner.end_batch - runner.next_batch) * runner.machine.lanes
+        runner.timed_ns = -time_on(CLOCK_THREAD_CPUTIME_ID)
+    if runner.tier != INTERPRETER and not prepare_tier(strand, runner, plan, runner.tier):
+        runner.tier, runner.is_timed = INTERPRETER, False
+    return True
+
+
+cdef bint prepare_tier(Strand *strand, Runner *runner, const Plan *plan, int tier) noexcept nogil:
+    cdef const Form *form = plan.tiers.forms + tier
+    # Once several strands race for atomics, their order is beyond anyone's control anyway.
+    if form.reorders_atomics and strand.work.strands_left < 2:
+        return False
+    if runner.natives[tier] == NULL:
+        runner.natives[tier] = open_native(&runner.machine, plan, form)
+    return runner.natives[tier] != NULL
+
+
+cdef void consider_handing_over(Strand *strand, Runner *runner, const Plan *plan) noexcept nogil:
+    """A batch that takes long need not end on the interpreter. It may be the only one."""
+    cdef int tier = atomic_load(&plan.tiers.best_native)
+    runner.pauses += runner.pauses < PAUSES_BEFORE_HANDING_OVER
+    if (
+        runner.pauses == PAUSES_BEFORE_HANDING_OVER
+        and tier != INTERPRETER
+        and prepare_tier(strand, runner, plan, tier)
+        and take_over(runner.natives[tier], plan, runner.extent)
+    ):
+        runner.tier, runner.is_timed = tier, False
+        runner.native_batches += 1
+        drop_interpreter(plan.tiers)

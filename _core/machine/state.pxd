@@ -313,6 +313,13 @@ cdef inline const Instruction *fail(
     return NULL
 
 
+cdef inline void trap_fault(
+    Machine *m, const Instruction *trap, i64 lane, i64 index
+) noexcept nogil:
+    m.fault.size, m.fault.address = max(trap.operands[1], -trap.operands[1]), index
+    fail(m, trap, lane, trap.operands[2])
+
+
 cdef inline void barrier_fault(Machine *m, const Instruction *ins) noexcept nogil:
     """Record that only the active lanes of the group reached the barrier.
 

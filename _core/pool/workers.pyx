@@ -10,22 +10,17 @@ the event loop through an eventfd. So workers never need the GIL.
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+from posix.time cimport timespec
 from posix.unistd cimport close, read, write
 
 from aiocl._core cimport system as os_
+from aiocl._core.system cimport now
 
 import os
 
 # A slice is long enough that taking the queue's lock costs little beside it, and short enough that
 # other jobs hardly wait for an endless one.
 cdef int64_t SLICE_NS = 1_000_000
-
-
-cdef inline int64_t now() noexcept nogil:
-    cdef timespec time
-    clock_gettime(CLOCK_MONOTONIC, &time)
-    return time.tv_sec * 1_000_000_000 + time.tv_nsec
 
 
 cdef class Share:

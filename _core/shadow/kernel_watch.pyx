@@ -74,7 +74,7 @@ include "alerts.pxi"
 include "hooks.pxi"
 
 # A linked instruction has no opcode, so it is recognised by the address of its handler.
-cdef list HANDLERS = load_handlers()
+cdef list HANDLERS = load_handlers().addresses
 POLL = <Handler><size_t>HANDLERS[OPCODES["poll"]]
 UPDATE4 = <Handler><size_t>HANDLERS[OPCODES["atomic4"]]
 UPDATE8 = <Handler><size_t>HANDLERS[OPCODES["atomic8"]]

@@ -1,5 +1,6 @@
 """Runs a kernel named k on arrays, below the scheduler."""
 
+import os
 from functools import cache
 
 import numpy as np
@@ -11,13 +12,16 @@ from aiocl._devices.interpreter.faults import read_fault
 from aiocl._devices.interpreter.launch import LoadedProgram
 from aiocl._devices.interpreter.listing import Listing
 from aiocl._devices.interpreter.memory import Pointer, Region
+from aiocl._devices.interpreter.tiering import NativeCompiler
 
 PLENTY = 10**9
+_SETTING = os.environ.get("AIOCL_NATIVE")
+FORCED = NativeCompiler(_SETTING) if _SETTING in ("wide", "narrow") else None
 
 
 @cache
 def load(source):
-    return LoadedProgram(lower(linked_ir(source, "-cl-std=CL2.0")))
+    return LoadedProgram(lower(linked_ir(source, "-cl-std=CL2.0")), native=FORCED)
 
 
 def argument(value):

@@ -56,7 +56,7 @@ def test_a_launch_pauses_in_a_divergent_loop_and_resumes():
     }"""
     out = np.zeros(1000, np.uint32)
     launch = start(source, (1000,), None, out)
-    assert slices_of(launch, 50) > 20
+    assert slices_of(launch, 50) > 5
     assert out.tolist() == [(3 ** (i % 50) * (2 * i + 1) - 1) // 2 % 2**32 for i in range(1000)]
 
 

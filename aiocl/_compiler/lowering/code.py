@@ -113,6 +113,10 @@ class Bytecode(NamedTuple):
     """For each source of unspecified values: its `Cause`, the variable's name, and its frame."""
     symbols: Symbols
 
+    @property
+    def instruction_count(self) -> int:
+        return len(self.words) // (4 * WORDS_PER_INSTRUCTION)
+
     def frame_of(self, instruction: int) -> int:
         run = bisect_right(self.locations, instruction, key=lambda location: location[0])
         return self.locations[run - 1][1]

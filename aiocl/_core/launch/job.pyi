@@ -12,6 +12,27 @@ class Routine:
 
     def __init__(self, code: object, lanes: int, variables: Sequence[_Region]) -> None: ...
 
+FUSES_MAD: bool
+"""Whether the handlers round `mad` only once. Native code must do the same."""
+
+class Alarm:
+    """Workers can ring it without the GIL. Each ring ends one wait, and so may a signal."""
+
+    def ring(self) -> None: ...
+    def wait(self) -> None: ...
+
+class Tiers:
+    """The interpreter, and up to two forms of native code, for the launches of one `Bytecode`."""
+
+    def __init__(self, alarm: Alarm) -> None: ...
+    @property
+    def spent_ns(self) -> int:
+        """The time that all strands of those launches have taken."""
+    def ring_at(self, spent_ns: int) -> None:
+        """Ring the alarm once, when a slice ends with that much time spent."""
+    def add(self, code: object, is_forced: bool = False) -> None:
+        """Load a `NativeCode`, even while launches run. If it is forced, no other tier is used."""
+
 class Launch(Job):
     details: Any
     """Whatever the creator of the launch wants to keep with it. The native code ignores it."""
@@ -33,6 +54,7 @@ class Launch(Job):
 
     def print_into(self, region: _Region) -> None:
         """Give `printf` the memory for its records."""
+    def use_tiers(self, tiers: Tiers) -> None: ...
     def shuffle(self, step: int, start: int) -> None:
         """Run batch `(n * step + start) % batch_count` as the nth."""
     def part_sub_groups(self) -> None:
@@ -44,6 +66,9 @@ class Launch(Job):
     def count_instructions(self) -> None: ...
     @property
     def batch_count(self) -> int: ...
+    @property
+    def native_batches(self) -> int:
+        """How many batches the strands that have ended ran, or finished, in native code."""
     @property
     def counts(self) -> list[int]:
         """How many work-items ran each instruction, after `count_instructions`."""

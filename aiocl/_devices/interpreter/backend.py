@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
@@ -51,10 +52,18 @@ if TYPE_CHECKING:  # `build` loads it, along with the lowering and the native in
     from aiocl._core.launch import Launch as LaunchJob
     from aiocl._devices.interpreter.executable import InterpreterExecutable
     from aiocl._devices.interpreter.launch import Details
+    from aiocl._devices.interpreter.tiering import NativeCompiler
 
 _NO_PROBES = Probes()
 _MOST_PACKED_INLINE = 64 << 10  # A larger array would hold the lock too long, and gets a thread.
 _SLICE_NS = 1_000_000
+
+
+def native_setting() -> str:
+    setting = os.environ.get("AIOCL_NATIVE", "").lower() or "1"
+    if setting not in ("0", "1", "wide", "narrow"):
+        raise Error(f"AIOCL_NATIVE is {setting!r}, and must be 0, 1, wide or narrow")
+    return setting
 
 
 class InterpreterBackend(Backend):
@@ -68,6 +77,22 @@ class InterpreterBackend(Backend):
         self._parts_sub_groups = scheduler.semantics.sub_group_size is not None
         self._targets = {device: target_of(device, scheduler.semantics) for device in devices}
         self.printer = Printer(scheduler)
+        self._native_setting = native_setting()
+        self._native: NativeCompiler | None = None
+
+    def close(self) -> None:
+        if self._native is not None:
+            self._native.close()
+
+    def _native_compiler(self) -> NativeCompiler | None:
+        # Which tier runs depends on timing, and so would the winner of a race in a kernel.
+        if self._native_setting == "0" or self._choices.deterministic or self._observers.scrutiny:
+            return None
+        from aiocl._devices.interpreter.tiering import NativeCompiler
+
+        made = NativeCompiler(self._native_setting)
+        self._native = self._native or made
+        return self._native
 
     def open_queue(self, device: Device, out_of_order: bool) -> None:
         return None
@@ -116,7 +141,9 @@ class InterpreterBackend(Backend):
         # Loading the interpreter takes a while, which the event loop's thread cannot spare.
         from aiocl._devices.interpreter.executable import InterpreterExecutable
 
-        executable = InterpreterExecutable(built, device, self._parts_sub_groups)
+        executable = InterpreterExecutable(
+            built, device, self._parts_sub_groups, self._native_compiler()
+        )
         if tapping.taps:
             self._locked(self._observers.program_built, executable)
         return executable

@@ -13,6 +13,7 @@ from aiocl._devices.interpreter.image_arguments import add_images
 from aiocl._devices.interpreter.launch import Details, LoadedProgram
 from aiocl._devices.interpreter.listing import Listing
 from aiocl._devices.interpreter.memory import pointer_to, regions_of
+from aiocl._devices.interpreter.tiering import NativeCompiler
 from aiocl._devices.interpreter.values import LaunchValues
 from aiocl._devices.svm_space import SVMSpace
 from aiocl._model import (
@@ -28,7 +29,9 @@ from aiocl._scheduler import Command, Probes
 
 
 class InterpreterExecutable(InterpreterArtifact):
-    def __init__(self, built: Built, device: Device, parts_sub_groups: bool) -> None:
+    def __init__(
+        self, built: Built, device: Device, parts_sub_groups: bool, native: NativeCompiler | None
+    ) -> None:
         super().__init__(built)
         assert built.executable is not None
         self.code = built.executable.code
@@ -39,7 +42,7 @@ class InterpreterExecutable(InterpreterArtifact):
         self.tapped = tapped and LoadedProgram(tapped, *rest)
         # The two forms cannot share variables that kernels write to, so then one must serve all.
         has_one_form = self.tapped and self.tapped.code.global_bytes
-        self.program = (has_one_form and self.tapped) or LoadedProgram(self.code, *rest)
+        self.program = (has_one_form and self.tapped) or LoadedProgram(self.code, *rest, native)
         self._sub_group_size = device.sub_group_size
         self._with_images = {
             name

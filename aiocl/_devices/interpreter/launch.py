@@ -6,18 +6,22 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from aiocl import _compiler as compiler
-from aiocl._compiler import Bytecode, ProgramCode, Variant
+from aiocl._compiler import Bytecode, Grouping, KernelCode, ProgramCode, Variant
 from aiocl._core.blocks import Block
-from aiocl._core.launch import Launch, Routine
+from aiocl._core.bytecode import CHUNK
+from aiocl._core.launch import Launch, Routine, Tiers
 from aiocl._core.machine import Listener, Watch
 from aiocl._devices.interpreter.batches import Triple, plan_batches
 from aiocl._devices.interpreter.memory import Pointer, Region
 from aiocl._devices.interpreter.printed import PrintBuffer
+from aiocl._devices.interpreter.tiering import HotKernel, NativeCompiler
 
 # Variables lie this many bytes apart, so that an overrun through a stored pointer lands in none.
 _GAP = 64
 _MOST_PLANS = 256
+_FEWEST_WORTH_COMPILING = 4096  # work-items, of a kernel that has no loop
 _Sizes = tuple[int, ...]
+_Plan = tuple[Routine, tuple[Triple, Triple, Triple], "Details", bool, Tiers | None]
 
 
 class Details(NamedTuple):
@@ -32,20 +36,22 @@ class Details(NamedTuple):
 
 class LoadedProgram:
     def __init__(
-        self, code: ProgramCode, sub_group_size: int = 1, parts_sub_groups: bool = False
+        self,
+        code: ProgramCode,
+        sub_group_size: int = 1,
+        parts_sub_groups: bool = False,
+        native: NativeCompiler | None = None,
     ) -> None:
         self.code = code
-        self._sub_group_size = sub_group_size
+        self._sub_group_size, self._native = sub_group_size, native
+        self._hot: dict[tuple[str, Variant, Triple, Triple], HotKernel] = {}
         self._parted = {
             name
             for name, kernel in code.kernels.items()
             if parts_sub_groups and kernel.variants[Variant.GENERAL].uses_sub_groups
         }
         self._routines: dict[tuple[str, Variant, int], Routine] = {}
-        self._plans: dict[
-            tuple[str, _Sizes, _Sizes | None, bool],
-            tuple[Routine, tuple[Triple, Triple, Triple], Details, bool],
-        ] = {}
+        self._plans: dict[tuple[str, _Sizes, _Sizes | None, bool], _Plan] = {}
         block = Block(sum(v.size + v.align + _GAP for v in code.variables))
         self._memory = memoryview(block)
         self.variables: list[Region] = []
@@ -78,7 +84,7 @@ class LoadedProgram:
         """
         alone = group_seed != 0 or watch is not None or listener is not None
         key = kernel, global_size, local_size, alone
-        routine, shape, details, prints = self._plans.get(key) or self._plan(*key)
+        routine, shape, details, prints, tiers = self._plans.get(key) or self._plan(*key)
         others = sorted([*reachable, *self.variables]) if reachable else self.variables
         launch = Launch(routine, shape, self._sub_group_size, offset, arguments, others)
         if prints:
@@ -86,6 +92,8 @@ class LoadedProgram:
             launch.print_into(printed.region)
             details = details._replace(printed=printed)
         launch.details = details
+        if tiers is not None:
+            launch.use_tiers(tiers)
         if group_seed and 1 < launch.batch_count < 1 << 31:
             launch.shuffle(*_permutation(launch.batch_count, group_seed))
         if kernel in self._parted:
@@ -102,7 +110,7 @@ class LoadedProgram:
         global_size: _Sizes,
         local_size: _Sizes | None,
         alone: bool,
-    ) -> tuple[Routine, tuple[Triple, Triple, Triple], Details, bool]:
+    ) -> _Plan:
         kernel = self.code.kernels[name]
         variant, lanes, shape = plan_batches(kernel, global_size, local_size, alone)
         code = kernel.variants[variant]
@@ -111,9 +119,29 @@ class LoadedProgram:
         if len(self._plans) >= _MOST_PLANS:
             self._plans.clear()
         routine = self._routines[name, variant, lanes]
-        plan = routine, shape, Details(code, self._memory, self.variables), bool(kernel.prints)
+        tiers = None if alone else self._tiers_for(kernel, variant, shape)
+        plan = (
+            routine,
+            shape,
+            Details(code, self._memory, self.variables),
+            bool(kernel.prints),
+            tiers,
+        )
         self._plans[name, global_size, local_size, alone] = plan
         return plan
+
+    def _tiers_for(
+        self, kernel: KernelCode, variant: Variant, shape: tuple[Triple, Triple, Triple]
+    ) -> Tiers | None:
+        code, (size, group, box) = kernel.variants[variant], shape
+        may_be_long = code.has_loops or math.prod(size) >= _FEWEST_WORTH_COMPILING
+        if self._native is None or not (may_be_long or self._native.is_forced):
+            return None
+        if kernel.grouping == Grouping.UNSEEN:  # Launches of many sizes can then share the code.
+            group, box = (1, 1, 1), (min(box[0], CHUNK), 1, 1) if box[1:] == (1, 1) else box
+        if (key := (kernel.name, variant, box, group)) not in self._hot:
+            self._hot[key] = self._native.watch(code, box, group)
+        return self._hot[key].tiers
 
     def position(self, launch: Launch) -> tuple[str, int]:
         """A file and line that a running launch was at lately."""

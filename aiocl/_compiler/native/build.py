@@ -1,0 +1,143 @@
+"""Decides what to compile for a kernel, has Clang compile it, and keeps the result in the cache."""
+
+import marshal
+import threading
+import time
+from collections.abc import Callable
+from functools import cache as once
+from itertools import takewhile
+from math import prod
+from pathlib import Path
+from typing import NamedTuple
+
+from aiocl._compiler import cache
+from aiocl._compiler.clang import Supervisor, executable
+from aiocl._compiler.errors import BuildFailure
+from aiocl._compiler.lowering import Bytecode
+from aiocl._compiler.native.lockstep import may_be_local, needs_lockstep, reordered_atomics
+from aiocl._compiler.native.phases import Phase, cut_into_phases
+from aiocl._compiler.native.registers import Slab
+from aiocl._compiler.native.source import write_source
+from aiocl._compiler.native.spacings import Triple, guess_spacings
+from aiocl._compiler.native.steps import Kernel
+from aiocl._compiler.native.widths import best_width
+from aiocl._model import Limits
+
+_LIMITS = Limits(seconds=60)
+_MOST_STEPS, _DEEPEST_LOOPS = 20_000, 12  # frame.h has room for that many loops.
+_CLANG = (
+    *("clang", "-x", "c", "-c", "-O2", "-march=native", "-w", "-fPIE", "-ffreestanding"),
+    *("-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", "-fwrapv", "-fwrapv-pointer"),
+    *("-fno-stack-protector", "-fno-asynchronous-unwind-tables", "-fomit-frame-pointer"),
+    *("-fno-unroll-loops", "-fno-jump-tables"),
+)
+# The result is a plain image of the memory, which runs at any address and starts with its entry.
+_LAYOUT = b"""SECTIONS {
+    .text : { KEEP(*(.entry)) *(.text*) *(.rodata*) }
+    .rela.dyn : { *(.rela*) }
+    /DISCARD/ : { *(.comment) *(.note*) *(.eh_frame) }
+}
+ASSERT(SIZEOF(.rela.dyn) == 0, "the code holds an address")
+"""
+_LINKER = ("ld.lld", "-static", "--oformat=binary", "--entry=enter", "-o", "-")
+
+
+class NativeRequest(NamedTuple):
+    code: Bytecode
+    is_wide: bool
+    """Whether to run several work-items at a time, in SIMD lanes."""
+    box: Triple
+    group: Triple
+    """These are the shapes that the code is tuned for. It is right for any."""
+    fuses_mad: bool
+
+
+class NativeCode(NamedTuple):
+    image: bytes
+    width: int
+    lane_bytes: int
+    """The memory for registers that each lane needs."""
+    has_barriers: bool
+    reorders_atomics: bool
+    """Whether results may show that atomics on global memory ran in another order."""
+
+
+@once
+def _processor() -> list[str]:
+    """What kind of core the first one is."""
+    with Path("/proc/cpuinfo").open() as file:
+        lines = takewhile(str.strip, file)
+        return [x for x in lines if x.startswith(("vendor", "model", "flags", "Features", "CPU "))]
+
+
+class NativeBuild:
+    """The native code for one request."""
+
+    def __init__(self, request: NativeRequest) -> None:
+        code, self._request = request.code, request
+        regions = [(one.storage, one.size, one.unit) for one in code.regions]
+        description = "native", _processor(), request[1:], regions, code.entry, code.scalars
+        self._key = cache.make_key(description, code.words, code.constants)
+
+    def cached(self) -> NativeCode | None:
+        stored = cache.read(self._key)
+        return NativeCode(*marshal.loads(stored)) if stored else None
+
+    @staticmethod
+    def supervisor(cancel: threading.Event | None) -> Supervisor:
+        return Supervisor(_LIMITS, cancel)
+
+    def compile(self, supervisor: Supervisor) -> NativeCode | None:
+        """None if the kernel must stay on the interpreter. Failing raises `BuildFailure`."""
+        with supervisor:
+            made = self._make(supervisor)
+        if made is not None:
+            cache.write(self._key, marshal.dumps(tuple(made)))
+        return made
+
+    def _make(self, supervisor: Supervisor) -> NativeCode | None:
+        def checkpoint() -> None:
+            supervisor.checkpoint()
+            time.sleep(0)  # This lets go of the GIL, which the program may be waiting for.
+
+        if (written := write_native(self._request, checkpoint)) is None:
+            return None
+        text, made = written
+        simd = ("-fno-slp-vectorize", "-fno-vectorize") if self._request.is_wide else ()
+        image = _run(supervisor, *_CLANG, *simd, "-o", "-", supervisor.write(text.encode()))
+        image = _run(supervisor, *_LINKER, "-T", supervisor.write(_LAYOUT), supervisor.write(image))
+        return made._replace(image=image)
+
+
+def _run(supervisor: Supervisor, *arguments: str) -> bytes:
+    outcome = supervisor.finish(supervisor.start_program([str(executable()), *arguments]))
+    if not outcome.succeeded:
+        raise BuildFailure(outcome.log)
+    return outcome.output
+
+
+def write_native(
+    request: NativeRequest, checkpoint: Callable[[], None]
+) -> tuple[str, NativeCode] | None:
+    """The C text, and all of the result but its image."""
+    code = request.code
+    # Clang's rewrites assume that denormals are kept.
+    if code.flushes_denormals or code.instruction_count > _MOST_STEPS:
+        return None
+    kernel = Kernel(code, checkpoint)
+    deepest = max((len(kernel.loops_around(loop.start)) for loop in kernel.loops), default=0)
+    if needs_lockstep(kernel) or deepest > _DEEPEST_LOOPS:
+        return None
+    phases: list[Phase] = []
+    for phase in cut_into_phases(kernel):  # Several may share code, and each gets a copy.
+        phases.append(phase)
+        if sum(len(one.steps) for one in phases) > _MOST_STEPS:
+            return None
+    reordered = [step for phase in phases for step in reordered_atomics(phase)]
+    if any(may_be_local(kernel, step) for step in reordered):
+        return None
+    width = best_width(kernel, request.box, request.group) if request.is_wide else 1
+    slab = Slab(kernel, width, prod(request.box) % width != 0)
+    spacings = guess_spacings(kernel, request.box, request.group, width)
+    text = write_source(phases, slab, spacings, request.fuses_mad)
+    return text, NativeCode(b"", width, slab.lane_bytes, len(phases) > 1, bool(reordered))

@@ -1,0 +1,133 @@
+"""Decides when a kernel gets native code, and has it compiled on a thread in the background."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import suppress
+from math import prod
+from typing import TYPE_CHECKING
+
+from aiocl._compiler import BuildCancelled, BuildFailure, Bytecode
+from aiocl._core.launch import FUSES_MAD, Alarm, Tiers
+
+if TYPE_CHECKING:
+    from aiocl._compiler.native import NativeBuild, Supervisor
+    from aiocl._devices.interpreter.batches import Triple
+
+_logger = logging.getLogger("aiocl")
+_FORCED = {"wide": True, "narrow": False}
+_LOOK_IN_CACHE_NS = 500_000
+# A kernel is compiled once it has run for about a quarter of what that will cost, since later runs
+# of the program gain too. Its second form is wanted less often.
+_COMPILE_NS, _COMPILE_NS_PER_INSTRUCTION, _SECOND_FORM_FACTOR = 20_000_000, 100_000, 5
+_FEWEST_FOR_SIMD = 5
+
+
+class HotKernel:
+    """One variant of a kernel's bytecode, in batches of one shape."""
+
+    def __init__(self, alarm: Alarm, code: Bytecode, box: Triple, group: Triple) -> None:
+        self.code, self.box, self.group = code, box, group
+        self.due_ns = _LOOK_IN_CACHE_NS
+        self.tiers = Tiers(alarm)
+        self.tiers.ring_at(self.due_ns)
+        self.missing: list[NativeBuild] | None = None
+        """The forms that are yet to be compiled, once the cache has been searched."""
+
+    def build(self, is_wide: bool) -> NativeBuild:
+        from aiocl._compiler.native import NativeBuild, NativeRequest
+
+        return NativeBuild(NativeRequest(self.code, is_wide, self.box, self.group, FUSES_MAD))
+
+
+class NativeCompiler:
+    """Serves one context. Its thread starts with the first launch that could be long."""
+
+    def __init__(self, setting: str) -> None:
+        self._forced = _FORCED.get(setting)
+        self._alarm, self._closed = Alarm(), threading.Event()
+        self._kernels: list[weakref.ref[HotKernel]] = []
+        self._thread: threading.Thread | None = None
+        self._supervisor: Supervisor | None = None
+
+    @property
+    def is_forced(self) -> bool:
+        return self._forced is not None
+
+    def watch(self, code: Bytecode, box: Triple, group: Triple) -> HotKernel:
+        """The caller must keep the result, for as long as it may launch the kernel."""
+        kernel = HotKernel(self._alarm, code, box, group)
+        if self._forced is not None:
+            build = kernel.build(self._forced)
+            if native := build.cached() or build.compile(build.supervisor(None)):
+                kernel.tiers.add(native, is_forced=True)
+            return kernel
+        self._kernels.append(weakref.ref(kernel))
+        if self._thread is None and not self._closed.is_set():
+            thread = threading.Thread(target=self._serve, name="aiocl native code", daemon=True)
+            with suppress(RuntimeError):  # Python is exiting, or the system has no more threads.
+                thread.start()
+                self._thread = thread
+        return kernel
+
+    def close(self) -> None:
+        self._closed.set()
+        self._alarm.ring()
+        if supervisor := self._supervisor:
+            supervisor.kill_programs()
+        if self._thread not in (None, threading.current_thread()):
+            self._thread.join()
+
+    def _serve(self) -> None:
+        with suppress(BuildCancelled):
+            while not self._closed.is_set():
+                # The cache is quick, so it comes first. Then comes whatever has run longest.
+                due = max(
+                    self._due(), key=lambda k: (k.missing is None, k.tiers.spent_ns), default=None
+                )
+                if due is None:
+                    self._alarm.wait()
+                else:
+                    self._advance(due)
+                    del due
+
+    def _due(self) -> Iterator[HotKernel]:
+        for reference in self._kernels.copy():
+            if (kernel := reference()) is None or kernel.missing == []:
+                self._kernels.remove(reference)
+            elif kernel.tiers.spent_ns >= kernel.due_ns:
+                yield kernel
+
+    def _advance(self, kernel: HotKernel) -> None:
+        try:
+            if kernel.missing is None:
+                self._load_cached(kernel)
+            else:
+                self._compile_next(kernel, kernel.missing)
+        except (BuildFailure, OSError, MemoryError) as error:
+            _logger.debug("a kernel stays on the interpreter: %s", error)
+            kernel.missing = []
+        if kernel.missing:
+            kernel.tiers.ring_at(kernel.due_ns)
+
+    def _load_cached(self, kernel: HotKernel) -> None:
+        kernel.missing = []
+        kernel.due_ns = _COMPILE_NS + _COMPILE_NS_PER_INSTRUCTION * kernel.code.instruction_count
+        for is_wide in (True, False) if prod(kernel.box) >= _FEWEST_FOR_SIMD else (False,):
+            if native := (build := kernel.build(is_wide)).cached():
+                kernel.tiers.add(native)
+                kernel.due_ns *= _SECOND_FORM_FACTOR
+            else:
+                kernel.missing.append(build)
+
+    def _compile_next(self, kernel: HotKernel, missing: list[NativeBuild]) -> None:
+        build = missing.pop(0)
+        self._supervisor = build.supervisor(self._closed)
+        if native := build.compile(self._supervisor):
+            kernel.tiers.add(native)
+        else:
+            missing.clear()
+        kernel.due_ns *= _SECOND_FORM_FACTOR
