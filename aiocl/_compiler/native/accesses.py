@@ -86,13 +86,10 @@ class Accesses:
             ways = [_Way(f"fits({span}, at, {first.size})", first.move(value))] * first.is_load
         elif stride == 1:
             ways = self._side_by_side(first, span, spacing.step, others_wait)
+        elif abs(stride) <= _LONGEST_STRIDE and (first.is_load or stride == len(run)):
+            ways = [self._strided(run, span, stride)]
         else:
-            is_dense = first.is_load or stride == len(run)
-            ways = (
-                [self._strided(run, span, stride)] * is_dense
-                if abs(stride) <= _LONGEST_STRIDE
-                else []
-            )
+            ways = []
         needs_all_lanes = not first.is_load and len(run) > 1
         is_enough = ways and spacing.is_sure and not (needs_all_lanes and others_wait)
         return ways if is_enough else [*ways, _scattered(run)]

@@ -10,7 +10,7 @@ from contextlib import suppress
 from math import prod
 from typing import TYPE_CHECKING
 
-from aiocl._compiler import BuildCancelled, BuildFailure, Bytecode
+from aiocl._compiler import BuildCancelled, Bytecode
 from aiocl._core.launch import FUSES_MAD, Alarm, Tiers
 
 if TYPE_CHECKING:
@@ -107,8 +107,10 @@ class NativeCompiler:
                 self._load_cached(kernel)
             else:
                 self._compile_next(kernel, kernel.missing)
-        except (BuildFailure, OSError, MemoryError) as error:
-            _logger.debug("a kernel stays on the interpreter: %s", error)
+        except BuildCancelled:
+            raise
+        except Exception:  # Native code is only ever a short cut.
+            _logger.debug("a kernel stays on the interpreter", exc_info=True)
             kernel.missing = []
         if kernel.missing:
             kernel.tiers.ring_at(kernel.due_ns)
