@@ -112,7 +112,7 @@ cdef int serve(NativeFrame *f, int instruction, int flags) noexcept nogil:
         ):
             access_fault(m, m.code + instruction, f.lane + at, region, address, size, write)
             return False
-        if flags & NATIVE_ATOMIC:
+        if flags & (NATIVE_ATOMIC | NATIVE_ONLY_CHECK):
             f.addresses[at] = <u64>native_place(native, region, f.lane + at, address)
         elif is_split(region, address, size):
             for byte in range(size):

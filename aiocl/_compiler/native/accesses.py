@@ -6,13 +6,14 @@ scatter; and the interpreter's `serve`, which also finds every fault. memory.h h
 A *run* is one access, or several to neighbouring members, which then share their check.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from aiocl._compiler.native.addresses import Site, region_declaration
 from aiocl._compiler.native.registers import Registers
 from aiocl._compiler.native.spacings import Spacing
-from aiocl._compiler.native.steps import Kernel, Step
+from aiocl._compiler.native.steps import Address, Kernel, Step
 
 _LONGEST_STRIDE = 4
 """In values. Further apart, reading all that lies between them is slower than a gather."""
@@ -25,6 +26,29 @@ class _Way(NamedTuple):
 
     def __str__(self) -> str:
         return f"if (LIKELY({self.test})) {{ {self.action} }} else "
+
+
+def runs_in(steps: list[Step]) -> Iterator[list[Step]]:
+    """Each step by itself, but for the runs. The bytecode marks only those of vectors."""
+    run: list[Step] = []
+    remaining = iter(steps)
+    for step in remaining:
+        if run and not _continues(run, step):
+            yield run
+            run = []
+        run += (
+            islice(remaining, step.operands[0]) if step.operation.endswith("_members") else [step]
+        )
+    if run:
+        yield run
+
+
+def _continues(run: list[Step], step: Step) -> bool:
+    if not step.is_access or step.form != "s" or step[1:4] != run[0][1:4]:
+        return False
+    first = Address.of(run[0])
+    following = first._replace(displacement=first.displacement + len(run) * step.number)
+    return Address.of(step) == following and run[-1].result not in step.inputs
 
 
 class Accesses:
@@ -45,20 +69,22 @@ class Accesses:
     def declarations(self) -> list[str]:
         return [region_declaration(self._kernel, number) for number in sorted(self._regions)]
 
-    def statement(self, steps: list[Step], on_fault: str, others_wait: bool) -> str:
+    def statement(self, steps: list[Step], exit_: str, others_wait: bool) -> str:
+        """`exit_` is the number in the labels that a fault leads to."""
         run = [Site(self._kernel, self._registers, step) for step in steps]
         first = run[0]
         if len(run) > 1 and not self._moves_together(run):
-            return "\n".join(self.statement([step], on_fault, others_wait) for step in steps)
+            return "\n".join(self.statement([step], exit_, others_wait) for step in steps)
         if first.region is not None:
             self._regions.add(first.region)
         if first.step.operation == "atomic":
-            return self._atomic(first, on_fault)
+            return self._atomic(first, exit_)
         ways = self._wide_ways(run, others_wait) if first.is_wide else [_single_way(run)]
-        served = "".join(site.served(on_fault) for site in run)
         if first.region is not None and not first.is_wide and not _beyond(run):
-            served += "__builtin_unreachable();"  # The test was exact, so one of those faults.
-        text = f"{''.join(map(str, ways))} {{ COLD {served} }}"
+            otherwise = first.refused(exit_)
+        else:
+            otherwise = "COLD " + "".join(site.served(exit_) for site in run)
+        text = f"{''.join(map(str, ways))} {{ {otherwise} }}"
         text = f"{{ {first.preamble()} {_with_loaded(run, text)} }}"
         return f"{_FENCE}{text}{_FENCE}" if first.is_ordered else text
 
@@ -143,7 +169,7 @@ class Accesses:
             return [_Way(test, site.move(row))]
         return [_Way(test, f"{row} = blended(active, {site.stored()}, {row});")]
 
-    def _atomic(self, site: Site, on_fault: str) -> str:
+    def _atomic(self, site: Site, exit_: str) -> str:
         step, size, type_ = site.step, site.size, f"u{8 * site.size}"
         self._used.add(name := f"atomic_{step.atomic}{8 * size}")
         if site.is_wide:
@@ -160,7 +186,7 @@ class Accesses:
         expected = self._registers.read(step.operands[9], f"v{type_}")
         macro = "UPDATE_SHARED" if site.is_shared else "UPDATE_OWN"
         update = f"{macro}({type_}, lane_{name}, {int(step.atomic == 'add')}, {values}, {expected})"
-        return f"{{ {site.preamble()} vu64 places; {way} {{ {site.served(on_fault)} }} {update} }}"
+        return f"{{ {site.preamble()} vu64 places; {way} {{ {site.served(exit_)} }} {update} }}"
 
 
 def _with_loaded(run: list[Site], text: str) -> str:

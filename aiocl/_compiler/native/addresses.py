@@ -82,7 +82,16 @@ class Site:
     def _resized(self, value: str, size: int) -> str:
         return f"TO(vu{8 * size}, {value})" if self.is_wide else f"(u{8 * size}){value}"
 
-    def served(self, on_fault: str) -> str:
+    def _site(self, flags: str) -> str:
+        depth = len(self._kernel.loops_around(self.step.place))
+        return f"SITE({self.step.place}, {depth}, {self.size} | {flags})"
+
+    def refused(self, exit_: str) -> str:
+        """For an access that is sure to fault. All of those in a loop share the call."""
+        site = self._site("0" if self.is_load else "NATIVE_WRITE")
+        return f"REFUSE({site}, {self.region}, refused{exit_});"
+
+    def served(self, exit_: str) -> str:
         """Has the interpreter check and make the access. For an atomic, it only finds `places`."""
         read, values = self._registers.read, f"AT({'v' * self.is_wide}u{8 * self.size}, f->values)"
         flags, before, after = "0", "", ""
@@ -96,9 +105,6 @@ class Site:
             flags += " | NATIVE_REGIONS_VARY"
             before += f"AT(vu32, f->numbers) = {read(self.address.region, 'vu32')};"
         region = "0" if self._regions_vary else read(self.address.region, "u32")
-        depth = len(self._kernel.loops_around(self.step.place))
-        site = f"SITE({self.step.place}, {depth}, {self.size} | {flags})"
         address = f"{self._base}, {self.index()}, {self.address.scale}"
-        return (
-            f"{before} if (!serve(f, {site}, lane, active, {region}, {address})) {on_fault} {after}"
-        )
+        call = f"serve(f, {self._site(flags)}, lane, active, {region}, {address})"
+        return f"{before} if (!{call}) goto faulted{exit_}; {after}"

@@ -10,9 +10,8 @@ As in the interpreter, the earliest place that has lanes runs next. Each block h
 """
 
 from collections.abc import Iterator
-from itertools import islice
 
-from aiocl._compiler.native.accesses import Accesses
+from aiocl._compiler.native.accesses import Accesses, runs_in
 from aiocl._compiler.native.operations import Operations
 from aiocl._compiler.native.phases import LEFT, Phase, Places
 from aiocl._compiler.native.registers import Registers, Slab
@@ -81,10 +80,7 @@ class PhaseWriter:
             yield from stretch.lines(lambda step: self._statement([step], waiting))
         yield f"again{start}:;"
         self._operations.forget_widths()
-        steps = iter(block[:-1] if kernel.ends_its_block(block[-1]) else block)
-        for step in steps:
-            is_run = step.operation.endswith("_members")
-            run = [*islice(steps, step.operands[0])] if is_run else [step]
+        for run in runs_in(block[:-1] if kernel.ends_its_block(block[-1]) else block):
             yield self._statement(run, waiting)
             for member in run if self._width > 1 else ():
                 self._operations.note_width(member)
@@ -93,7 +89,7 @@ class PhaseWriter:
     def _statement(self, run: list[Step], waiting: Places) -> str:
         step, others = run[0], waiting - {LEFT}
         if step.is_access:
-            return self._accesses.statement(run, self._fail(step), bool(others))
+            return self._accesses.statement(run, self._exit_at(step), bool(others))
         if trap := self._kernel.trap_of(step):
             return self._check(step, trap)
         is_shared = step.operation == "blend" and (
@@ -249,21 +245,26 @@ class PhaseWriter:
             f"f->trap = {trap.place}; f->values[0] = {index}; {self._event('NATIVE_TRAPPED', step)}"
         )
 
-    def _fail(self, access: Step) -> str:
-        """`serve` has noted the instruction."""
-        loops = tuple(self._kernel.loops_around(access.place))
-        self._exits.add(loops)
-        return f"{{ event = NATIVE_FAULTED; goto exit{loops[-1].end if loops else 0}; }}"
-
-    def _event(self, event: str, step: Step) -> str:
+    def _exit_at(self, step: Step) -> str:
+        """All the ways out of one loop share their code."""
         loops = tuple(self._kernel.loops_around(step.place))
         self._exits.add(loops)
-        note = f"f->moment.places[{len(loops)}] = {step.place};"
-        return f"{note} event = {event}; goto exit{loops[-1].end if loops else 0};"
+        return _name_of(loops)
+
+    def _event(self, event: str, step: Step) -> str:
+        note = f"f->moment.places[{len(self._kernel.loops_around(step.place))}] = {step.place};"
+        return f"{note} event = {event}; goto exit{self._exit_at(step)};"
 
     def _exit(self, loops: tuple[Loop, ...]) -> Iterator[str]:
-        yield f"exit{loops[-1].end if loops else 0}: f->moment.depth = {len(loops)};"
+        name = _name_of(loops)
+        yield f"refused{name}: refuse(f, bad_site, lane, active, bad_region, bad_address);"
+        yield f"faulted{name}: event = NATIVE_FAULTED;"  # `serve` has noted the instruction.
+        yield f"exit{name}: f->moment.depth = {len(loops)};"
         for depth, loop in enumerate(loops):
             yield f"f->moment.places[{depth}] = {loop.start};"
             yield f"f->moment.turns[{depth}] = turn{loop.end};"
         yield "f->active = active; RETURN(event);"
+
+
+def _name_of(loops: tuple[Loop, ...]) -> str:
+    return str(loops[-1].end if loops else 0)

@@ -52,6 +52,12 @@ SLOW _Bool serve_one(NativeFrame *f, u64 site, i64 lane, u32 active, u32 region,
     return serve(f, site, lane + __builtin_ctz(active), 1, region);
 }
 
+/* A single access, or a run of them, has failed an exact test. This finds which, and why. */
+SLOW void refuse(NativeFrame *f, u64 site, i64 lane, u32 active, u32 region, u64 address) {
+    while (serve_one(f, site | NATIVE_ONLY_CHECK, lane, active, region, address))
+        address += site & NATIVE_WRITE - 1, site += 1l << 32;
+}
+
 #define SERVE(type)                                                                              \
     INLINE _Bool serve(NativeFrame *f, u64 site, i64 lane, u32 active, u32 region, u64 base,      \
                        type index, u64 scale) {                                                  \

@@ -120,10 +120,12 @@ INLINE vu32 space_of(NativeFrame *f, vu64 addresses) {
         i64 private_step)
 #define FOR_EACH_SLAB                                                                       \
     int event;                                                                              \
+    u64 bad_site, bad_region, bad_address;                                                  \
     for (u32 whole, active; lane < end; lane += WIDTH)                                      \
         if ((active = whole = mask[(u64)lane / 32] >> (u64)lane % 32 & ALL))
 #define slab (vectors + lane * LANE_BYTES)
 /* This hides that a rare path reads the same memory as the others, or Clang would read it early. */
 #define COLD char *vectors = f->vectors;
+#define REFUSE(site, region, label) bad_site = site, bad_region = region, bad_address = at; goto label
 #define RESUMES_IN(first, last) UNLIKELY((u32)f->resume - first <= last - first)
 #define RETURN(event) return f->lane = lane, f->fuel = fuel, event

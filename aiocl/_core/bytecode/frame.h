@@ -23,7 +23,7 @@ enum NativeEvent {
 };
 
 /* The flags above the size of an access that `serve` is asked for. */
-enum { NATIVE_WRITE = 16, NATIVE_ATOMIC = 32, NATIVE_REGIONS_VARY = 64 };
+enum { NATIVE_WRITE = 16, NATIVE_ATOMIC = 32, NATIVE_REGIONS_VARY = 64, NATIVE_ONLY_CHECK = 128 };
 
 /* When the interpreter, which runs all lanes in step, would have run an instruction. */
 typedef struct {

@@ -19,7 +19,7 @@ from aiocl._devices.interpreter.tiering import HotKernel, NativeCompiler
 # Variables lie this many bytes apart, so that an overrun through a stored pointer lands in none.
 _GAP = 64
 _MOST_PLANS = 256
-_FEWEST_WORTH_COMPILING = 4096  # work-items, of a kernel that has no loop
+_LEAST_WORK = 20_000  # For fewer work-items times instructions, the command itself costs more.
 _Sizes = tuple[int, ...]
 _Plan = tuple[Routine, tuple[Triple, Triple, Triple], "Details", bool, Tiers | None]
 
@@ -134,7 +134,7 @@ class LoadedProgram:
         self, kernel: KernelCode, variant: Variant, shape: tuple[Triple, Triple, Triple]
     ) -> Tiers | None:
         code, (size, group, box) = kernel.variants[variant], shape
-        may_be_long = code.has_loops or math.prod(size) >= _FEWEST_WORTH_COMPILING
+        may_be_long = code.has_loops or math.prod(size) * code.instruction_count >= _LEAST_WORK
         if self._native is None or not (may_be_long or self._native.is_forced):
             return None
         if kernel.grouping == Grouping.UNSEEN:  # Launches of many sizes can then share the code.
