@@ -75,7 +75,7 @@ class NativeBuild:
 
     def __init__(self, request: NativeRequest) -> None:
         code, self._request = request.code, request
-        regions = [(one.storage, one.size, one.unit) for one in code.regions]
+        regions = [(int(one.storage), one.size, one.unit) for one in code.regions]
         description = "native", _processor(), request[1:], regions, code.entry, code.scalars
         self._key = cache.make_key(description, code.words, code.constants)
 
