@@ -220,7 +220,7 @@ cdef void note_event(Native *native, int event) noexcept nogil:
         memset(native.arrived, 0, sizeof(native.arrived))
     if order <= 0:
         native.arrived[f.lane // CHUNK] |= f.active << f.lane % CHUNK
-    m.fault.kind = 0
+    memset(&m.fault, 0, sizeof(m.fault))
 
 
 cdef bint has_time_left(Native *native, i64 deadline) noexcept nogil:
