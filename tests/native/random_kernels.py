@@ -116,7 +116,13 @@ class Generator:
         if kind == 4:
             return f"own[{self.own_index()}] += {self.value()};"
         if kind == 5:
-            forms = ("sqrt(x)", "x / (b & 1)", "-x * x + 1", "exp(x / 9)", "as_float(b * 0x7FC001u)")
+            forms = (
+                "sqrt(x)",
+                "x / (b & 1)",
+                "-x * x + 1",
+                "exp(x / 9)",
+                "as_float(b * 0x7FC001u)",
+            )
             return f"x = {self.pick(['', 'x - '])}{self.pick(forms)};"
         if kind == 6:
             return f"atomic_add(counts + {self.pick(['0', 'a % 8', 'i % 9' * self.dares() or '7'])}, b);"
@@ -129,7 +135,9 @@ class Generator:
             )
         if kind == 7:
             may_leave = not self.cooperates or self.dares()
-            ways = ["return"] * may_leave + ["break", "continue"] * (may_leave and bool(self.counters))
+            ways = ["return"] * may_leave + ["break", "continue"] * (
+                may_leave and bool(self.counters)
+            )
             return f"if ({self.test()}) {self.pick(ways or ['a++'])};"
         if kind < 10:
             stays_uniform = self.random.random() < 0.3
@@ -164,7 +172,13 @@ def compare(seed, options=""):
         native = native_code(source, size, local, is_wide, options)
         for pauses in (0, 1 + seed % 50):
             run = Run(source, size, local, args, native, pauses, options)
-            assert run.outcome == expected.outcome, (seed, is_wide, pauses, run.fault, expected.fault)
+            assert run.outcome == expected.outcome, (
+                seed,
+                is_wide,
+                pauses,
+                run.fault,
+                expected.fault,
+            )
             kinds["switches" if pauses else "native"] += run.native_batches > 0
     return kinds
 

@@ -26,9 +26,11 @@ from aiocl._model import Limits
 _LIMITS = Limits(seconds=60)
 _MOST_STEPS, _DEEPEST_LOOPS = 20_000, 12  # frame.h has room for that many loops.
 _CLANG = (
-    *("clang", "-x", "c", "-c", "-O2", "-march=native", "-w", "-fPIE", "-ffreestanding"),
+    *("clang", "-x", "c", "-c", "-O2", "-march=native", "-fPIE", "-ffreestanding"),
     *("-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", "-fwrapv", "-fwrapv-pointer"),
     *("-fno-stack-protector", "-fno-asynchronous-unwind-tables", "-fomit-frame-pointer"),
+    # The code may run on one of the program's own threads, whose stack may be small.
+    *("-Wno-everything", "-Wframe-larger-than=32768", "-Werror=frame-larger-than"),
     *("-fno-unroll-loops", "-fno-jump-tables"),
 )
 # The result is a plain image of the memory, which runs at any address and starts with its entry.

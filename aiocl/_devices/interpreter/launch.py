@@ -92,7 +92,7 @@ class LoadedProgram:
             launch.print_into(printed.region)
             details = details._replace(printed=printed)
         launch.details = details
-        if tiers is not None:
+        if tiers is not None and watch is None and listener is None:
             launch.use_tiers(tiers)
         if group_seed and 1 < launch.batch_count < 1 << 31:
             launch.shuffle(*_permutation(launch.batch_count, group_seed))
@@ -119,7 +119,7 @@ class LoadedProgram:
         if len(self._plans) >= _MOST_PLANS:
             self._plans.clear()
         routine = self._routines[name, variant, lanes]
-        tiers = None if alone else self._tiers_for(kernel, variant, shape)
+        tiers = self._tiers_for(kernel, variant, shape)
         plan = (
             routine,
             shape,

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import logging
+import sys
 import threading
 import weakref
 from collections.abc import Iterator
@@ -23,7 +25,8 @@ _LOOK_IN_CACHE_NS = 500_000
 # A kernel is compiled once it has run for about a quarter of what that will cost, since later runs
 # of the program gain too. Its second form is wanted less often.
 _COMPILE_NS, _COMPILE_NS_PER_INSTRUCTION, _SECOND_FORM_FACTOR = 20_000_000, 100_000, 5
-_FEWEST_FOR_SIMD = 5
+_FEWEST_FOR_SIMD, _MOST_FOR_NARROW_FIRST = 5, 16  # work-items in a batch
+_LONGEST_JOIN_SECONDS = 0.05  # The thread usually ends at once, and otherwise by itself.
 
 
 class HotKernel:
@@ -71,6 +74,7 @@ class NativeCompiler:
             with suppress(RuntimeError):  # Python is exiting, or the system has no more threads.
                 thread.start()
                 self._thread = thread
+                _with_threads.add(self)
         return kernel
 
     def close(self) -> None:
@@ -78,8 +82,8 @@ class NativeCompiler:
         self._alarm.ring()
         if supervisor := self._supervisor:
             supervisor.kill_programs()
-        if self._thread not in (None, threading.current_thread()):
-            self._thread.join()
+        if self._thread and self._thread is not threading.current_thread():
+            self._thread.join(0 if sys.is_finalizing() else _LONGEST_JOIN_SECONDS)
 
     def _serve(self) -> None:
         with suppress(BuildCancelled):
@@ -118,7 +122,13 @@ class NativeCompiler:
     def _load_cached(self, kernel: HotKernel) -> None:
         kernel.missing = []
         kernel.due_ns = _COMPILE_NS + _COMPILE_NS_PER_INSTRUCTION * kernel.code.instruction_count
-        for is_wide in (True, False) if prod(kernel.box) >= _FEWEST_FOR_SIMD else (False,):
+        items = prod(kernel.box)
+        forms = (
+            [False, True]
+            if items <= _MOST_FOR_NARROW_FIRST and kernel.code.has_loops
+            else [True, False]
+        )
+        for is_wide in forms if items >= _FEWEST_FOR_SIMD else [False]:
             if native := (build := kernel.build(is_wide)).cached():
                 kernel.tiers.add(native)
                 kernel.due_ns *= _SECOND_FORM_FACTOR
@@ -133,3 +143,13 @@ class NativeCompiler:
         else:
             missing.clear()
         kernel.due_ns *= _SECOND_FORM_FACTOR
+
+
+_with_threads = weakref.WeakSet[NativeCompiler]()
+
+
+@atexit.register
+def _close_all() -> None:
+    """A program may end with a context open, and no Clang should outlive it."""
+    for compiler in list(_with_threads):
+        compiler.close()
