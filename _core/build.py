@@ -24,6 +24,14 @@ DIRECTIVES = {"language_level": 3, "boundscheck": False, "wraparound": False, "c
 FLAGS = ["-g0", "-fno-strict-aliasing"]
 # Results stay IEEE 754: these only let the compiler ignore errno and the exception flags.
 LOOP_FLAGS = [*FLAGS, "-O3", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off", "-w"]
+# The watch's loops pass constants to its rules, which pays only if those are really inlined. And
+# they keep their variables in registers only if the loops are not inlined in turn.
+WATCH_FLAGS = [
+    *FLAGS,
+    "-O3",
+    "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+    "-fno-inline",
+]
 INSTRUCTION_SETS = {"baseline": []}
 if platform.machine() == "x86_64":
     INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mlzcnt", "-mpopcnt"]
@@ -110,7 +118,7 @@ def _stage(package: Path) -> dict[Path, list[str]]:
         else:
             _write_if_changed(target, source.read_text())
             if path.suffix == ".pyx":
-                modules[target] = [*FLAGS, "-O2"]
+                modules[target] = WATCH_FLAGS if path.parts[0] == "shadow" else [*FLAGS, "-O2"]
     return modules
 
 
