@@ -104,14 +104,31 @@ cdef struct Fault:
     u64 extent
     u64 global_id[3]
 
+cdef struct Accesses:
+    # The loads or stores that one instruction makes for the active lanes, which `Machine.active`
+    # lists. All are in the bounds of one region. A lane's address is base + indices[lane] * scale.
+    const Region *region
+    u64 base
+    const i32 *indices
+    i64 scale
+    u64 least  # no lane's address is below this, or above `most`
+    u64 most
+    i64 run  # the list falls into runs of this many lanes, of which the last may be shorter
+    i64 stride  # from one address to the next within a run
+    int size
+    bint write
+    const void *values  # the register that a store takes them from
+    bint values_vary
+
 cdef struct WatchHooks:
     # The functions through which a `Watch` sees a launch, called on the thread that runs it. Each
     # strand calls `open` once, and keeps the result as `Machine.watch_state`. A result of NULL
     # means that memory has run out.
     void *(*open)(WatchHooks *, Machine *) noexcept nogil
     void (*begin_group)(Machine *) noexcept nogil
-    # It returns true if the other lanes could make the same read without being shown.
-    bint (*access)(
+    # It returns the first lane that must still be shown to `access`, along with all later ones.
+    i64 (*accesses)(Machine *, const Instruction *, const Accesses *) noexcept nogil
+    void (*access)(
         Machine *, const Instruction *, int lane, const Region *, u64 address, int size,
         bint write, bint atomic, u64 value
     ) noexcept nogil

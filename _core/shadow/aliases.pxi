@@ -46,7 +46,7 @@ cdef void check_aliases(Tracker *t, const Access *access, u64 address, int size)
     cdef int other, own = access.region - access.m.regions
     cdef u64 word = address % PAGE // 64, bits = bits_from(address % 64, size)
     cdef Span *span = &shared.aliases[own]
-    cdef Page *page = page_at(span, address - span.start, &shared.budget)
+    cdef Page *page = page_at(span, address - span.start, &t.arena)
     cdef Report *made
     if page == NULL:
         return
@@ -55,7 +55,7 @@ cdef void check_aliases(Tracker *t, const Access *access, u64 address, int size)
         span = &shared.aliases[other]
         if address - span.start >= span.size or not may_clash(shared, access.m, own, other):
             continue
-        page = page_at(span, address - span.start, &shared.budget)
+        page = page_at(span, address - span.start, &t.arena)
         if page != NULL and bits & (page.written[word] | (page.read[word] if access.write else 0)):
             made = report_access(access, ALIASED, &access.stamp, page.written[word] & bits != 0)
             if made != NULL:

@@ -131,10 +131,19 @@ cdef void see_image_fences(Tracker *t, Machine *m, const Instruction *ins) noexc
                 t.clock.image_barrier = t.clock.tick
 
 
+cdef inline bint concerns_no_history(Machine *m, const Instruction *ins) noexcept nogil:
+    """True for the commonest notes, which change no `ItemHistory` and no `ItemCalls`."""
+    cdef int kind = ins.operands[KIND]
+    if kind == NOTE_LEGACY_BARRIER:
+        return not (ins.operands[VECTORS] & 1 or argument(m, ins, 0, m.low) & IMAGE_FENCE)
+    return kind == NOTE_DECLARED or kind == NOTE_ENDED
+
+
 cdef void see_note(Machine *m, const Instruction *ins) noexcept nogil:
     cdef Tracker *t = <Tracker *>m.watch_state
     cdef int lane, kind = ins.operands[KIND]
     cdef u64 first = argument(m, ins, 0, m.low)
+    t.has_histories |= not concerns_no_history(m, ins)
     if kind <= NOTE_LEGACY_FENCE or kind == NOTE_SUB_GROUP_BARRIER:
         see_image_fences(t, m, ins)
     if kind == NOTE_BARRIER:

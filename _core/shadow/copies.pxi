@@ -81,6 +81,7 @@ cdef Copy *add_copy(Tracker *t, Machine *m, const Instruction *ins) noexcept nog
     if not copy.event:
         copy.event = copies.events = copies.events + 1
     advance_clock(t)
+    t.clock.has_copies = True
     copy.call, copy.tick, copy.first_lane = ins, t.clock.tick | BY_COPY, m.low
     copy.group_size = group_size(m)
     copies.pending[copies.count] = copy
@@ -207,7 +208,8 @@ cdef void finish_copy(Tracker *t, Machine *m, Copy *copy) noexcept nogil:
         if piece.write:
             read_source(copy, piece)
             memcpy(bytes_at(piece.region, piece.address), &piece.value, piece.size)
-        access.region, access.span, access.write = piece.region, piece.span, piece.write
+        begin_access(t, &access, piece.span)
+        access.region, access.write = piece.region, piece.write
         access.offset, access.stamp.place = piece.address - piece.span.start, piece.place | FINISHED
         access.position = piece.address - piece.region.start
         check_bytes(t, &access, instruction_of(m, &access.stamp), piece.size, piece.value)

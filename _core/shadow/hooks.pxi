@@ -1,6 +1,6 @@
 # The hooks that the interpreter calls: when a strand starts and ends, when it begins a work-group,
-# and for each access and each barrier. The others are in calls.pxi and alerts.pxi. In a watched
-# launch, every batch is one work-group.
+# and for each access and each barrier. The others are in quick.pxi, calls.pxi and alerts.pxi. In a
+# watched launch, every batch is one work-group.
 
 cdef Span *span_for(Machine *m, const Region *region, RegionInfo *info) noexcept nogil:
     """Find the span that a region lies in, or NULL. Also note whether the region is write-only."""
@@ -28,63 +28,21 @@ cdef Span *span_for(Machine *m, const Region *region, RegionInfo *info) noexcept
     return NULL
 
 
-cdef bint see_access(
-    Machine *m, const Instruction *ins, int lane, const Region *region, u64 address, int size,
-    bint write, bint atomic, u64 value,
-) noexcept nogil:
-    cdef Tracker *t = <Tracker *>m.watch_state
-    cdef int number = region_number(m, region), mode = ins.operands[MODE]
-    cdef const Span *span = t.region_infos[number].span
-    if span != NULL and not (span.may_race or atomic or t.shared.strict):
-        if is_uneventful(t, m, number, mode, lane, address, size, write):
-            m.shadows[lane] = 0
-            return not (span.stride or span.local)
-    check_access(m, ins, lane, region, address, size, write, atomic, value)
-    return False
+cdef inline RegionInfo *info_of(Tracker *t, Machine *m, const Region *region) noexcept nogil:
+    cdef RegionInfo *info = t.region_infos + region_number(m, region)
+    if info.span == NULL:
+        info.span = span_for(m, region, info)
+    return info
 
 
-cdef inline bint is_uneventful(
-    Tracker *t, const Machine *m, int number, int mode, int lane, u64 address, int size, bint write
-) noexcept nogil:
-    """Make a quick record of the commonest accesses, or else return false with nothing done.
-
-    Those move a specified value to or from a private array, or out of an input of the kernel.
-    """
-    cdef const Span *span = t.region_infos[number].span
-    cdef u64 offset = address - span.start + lane * span.stride, word = offset % PAGE // 64
-    cdef u64 bits = bits_from(offset % 64, size)
-    cdef Page **pages = <Page **>published(&span.directory)
-    cdef Page *page = <Page *>published(&pages[offset // PAGE]) if pages != NULL else NULL
-    if page == NULL or page.origins != NULL or offset % 64 + size > 64 or mode & MODE_UNUSED:
-        return False
-    if address & ((1 << (mode >> ALIGNMENT_SHIFT & 15)) - 1):
-        return False
-    if span.stride:
-        if t.ended[number * m.lanes + lane]:
-            return False
-        if mode & MODE_HAS_SHADOW and m.shadows[lane] >> ORIGIN_SHIFT:
-            return False
-        page.written[word] |= bits if write else 0
-        return page.written[word] & bits == bits
-    if write or span.local or t.calls[lane].copy != NULL or t.region_infos[number].write_only:
-        return False
-    if span.initial != NULL and bits & ~span.initial[offset // 64]:
-        return False
-    if ~page.read[word] & bits:
-        set_bits(&page.read[word], bits)
-    return True
-
-
-cdef void check_access(
+cdef void see_access(
     Machine *m, const Instruction *ins, int lane, const Region *region, u64 address, int size,
     bint write, bint atomic, u64 value,
 ) noexcept nogil:
     """Check one lane's access, and give or take the shadow of its value."""
     cdef Tracker *t = <Tracker *>m.watch_state
     cdef int number = region_number(m, region), mode = ins.operands[MODE]
-    cdef RegionInfo *info = t.region_infos + number
-    if info.span == NULL:
-        info.span = span_for(m, region, info)
+    cdef RegionInfo *info = info_of(t, m, region)
     cdef Span *span = info.span
     cdef Access access
     access.m, access.region, access.span, access.stamp = m, region, span, stamp_of(m, ins, lane)
@@ -93,6 +51,7 @@ cdef void check_access(
     access.size = size
     access.stored, access.loaded = m.shadows[lane] if mode & MODE_HAS_SHADOW else 0, 0
     if span != NULL:
+        begin_access(t, &access, span)
         access.offset = address - span.start + lane * span.stride
     check_alignment(&access, address, <u64>1 << (mode >> ALIGNMENT_SHIFT & 15))
     if span != NULL and span.stride and t.ended[number * m.lanes + lane]:
@@ -141,8 +100,8 @@ cdef inline void see_shared_access(
         report(access, WRITE_ONLY, &access.stamp, False)
     if t.shared.exclusive_count:
         see_argument(t, access, ins, span.start + access.offset, size)
-    if access.atomic and not (span.atomics and t.shared.channels.in_use):
-        span.atomics = t.shared.channels.in_use = True
+    if access.atomic:
+        note_atomics(t, span)
     if access.atomic and t.shared.strict:
         check_spinning(t, access, ins, size, value)
     check_bytes(t, access, ins, size, value)
@@ -153,9 +112,7 @@ cdef inline void see_shared_access(
         calls.is_narrow = calls.has_sub_group_scope = False
         calls.uses_result = calls.awaits_result = False
     elif access.write:
-        t.items[lane].wrote = written_since_barrier(t, lane) | location_bit(access)
-        t.items[lane].wrote_since = t.clock.barrier
-        t.clock.wrote |= location_bit(access)
+        note_plain_write(t, lane, location_bit(span.number, access.offset))
     t.clock.touched_global |= span.may_race and not span.local
 
 
@@ -179,13 +136,17 @@ cdef void begin_group(Machine *m) noexcept nogil:
     t.copies.events, t.copies.some_lack_callers = 0, False
     memset(&t.clock, 0, sizeof(Clock))
     memset(t.passed, 0, sizeof(t.passed))
-    memset(t.calls, 0, m.lanes * sizeof(ItemCalls))
-    memset(t.items, 0, m.lanes * sizeof(ItemHistory))
+    memset(t.wrote, 0, m.lanes * sizeof(u64))
+    if t.has_histories:
+        memset(t.calls, 0, m.lanes * sizeof(ItemCalls))
+        memset(t.items, 0, m.lanes * sizeof(ItemHistory))
+        t.has_histories = False
     memset(t.ended, 0, m.lanes * m.region_count)
     t.clock.group = number % 0xFFFFFFFFU + 1
     if m.uses_sub_groups:
         follow_sub_groups(t, m)
     for i in range(m.region_count):
+        t.region_infos[i].specified = 0
         page = t.own[i].pages
         while page != NULL:  # old cells can stay, since a stamp of another group is ignored
             memset(page.written, 0, sizeof(page.written))
@@ -226,13 +187,15 @@ cdef void *open_tracker(WatchHooks *hooks, Machine *m) noexcept nogil:
         1,
         sizeof(Tracker)
         + m.lanes * (sizeof(ItemHistory) + sizeof(ItemCalls) + sizeof(u32) + m.region_count)
-        + m.lanes * (sizeof(Mate) + sizeof(SubGroupHistory)) + (m.code_end - m.code)
+        + m.lanes * (sizeof(u64) + sizeof(Mate) + sizeof(SubGroupHistory)) + (m.code_end - m.code)
         + m.region_count * sizeof(Span) + (m.region_count + m.other_count) * sizeof(RegionInfo),
     )
     if t == NULL or shared.variables == NULL:
         free(t)
         return NULL
-    t.shared, t.items = shared, <ItemHistory *>(t + 1)
+    t.shared, t.arena.budget = shared, &shared.budget
+    t.wrote = <u64 *>(t + 1)
+    t.items = <ItemHistory *>(t.wrote + m.lanes)
     t.calls = <ItemCalls *>(t.items + m.lanes)
     t.mates = <Mate *>(t.calls + m.lanes)
     t.own = <Span *>(t.mates + m.lanes)
@@ -247,8 +210,5 @@ cdef void *open_tracker(WatchHooks *hooks, Machine *m) noexcept nogil:
 
 cdef void close_tracker(Machine *m) noexcept nogil:
     cdef Tracker *t = <Tracker *>m.watch_state
-    cdef int i
     close_copies(t, m)
-    for i in range(m.region_count):
-        clear_span(&t.own[i])
     free(t)

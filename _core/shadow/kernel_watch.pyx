@@ -4,13 +4,20 @@ This file holds the class that Python uses, which kernel_watch.pyi documents. Th
 without the GIL, in the files that it includes. To follow one access, read them in this order:
 
     hooks.pxi     receives the access from the interpreter
-    pages.pxi     finds the record of earlier accesses to the same bytes
+    pages.pxi     finds the record of earlier accesses to the same bytes, or makes it in arena.pxi
     values.pxi    passes on whether the value is specified, asking poison.pxi about SVM
     rules.pxi     decides which earlier accesses conflict with it, and updates the record
     order.pxi     decides whether atomics put two conflicting accesses in order
     state.pxi     holds the state of a launch and of a strand
     reports.pxi   makes the reports
     ranges.pxi    turns bitmaps into the sets of bytes that Python sees
+
+Most accesses take a shorter way, since no rule has anything to say about them:
+
+    quick.pxi         recognises those, for all the lanes of an instruction at once
+    quick_bytes.pxi   records them in the bitmaps
+    quick_cells.pxi   records them in the cells
+    repeats.pxi       leaves out the lanes that only repeat the reads of others
 
 The other files follow the kernel's calls and arguments:
 
@@ -25,7 +32,7 @@ The other files follow the kernel's calls and arguments:
 
 from cpython.bytes cimport PyBytes_AS_STRING
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, memset
+from libc.string cimport memchr, memcmp, memcpy, memset
 
 from aiocl._core.machine.snapshots cimport Snapshot, snapshot_for_python, take_snapshot
 from aiocl._core.machine.state cimport *
@@ -57,6 +64,7 @@ cdef enum:
     MODE = 8
 
 include "ranges.pxi"
+include "arena.pxi"
 include "pages.pxi"
 include "poison.pxi"
 include "order.pxi"
@@ -72,6 +80,10 @@ include "spinning.pxi"
 include "aliases.pxi"
 include "alerts.pxi"
 include "hooks.pxi"
+include "repeats.pxi"
+include "quick_bytes.pxi"
+include "quick_cells.pxi"
+include "quick.pxi"
 
 # A linked instruction has no opcode, so it is recognised by the address of its handler.
 cdef list HANDLERS = load_handlers().addresses
@@ -101,7 +113,7 @@ cdef class KernelWatch(Watch):
 
     def __cinit__(
         self, list spans not None, bytes write_only not None, bytes exclusive not None, bint strict,
-        int tolerated, i64 limit,
+        int tolerated, i64 limit, bint lane_by_lane,
     ):
         cdef LaunchState *shared = &self.shared
         cdef int origin_count = 0
@@ -109,10 +121,12 @@ cdef class KernelWatch(Watch):
             raise SystemError("a watch's state does not follow its functions")
         self.hooks.open, self.hooks.close = open_tracker, close_tracker
         self.hooks.begin_group, self.hooks.barrier = begin_group, see_barrier
-        self.hooks.access, self.hooks.note = see_access, see_note
+        self.hooks.access, self.hooks.accesses = see_access, see_accesses
+        self.hooks.note = see_note
         self.hooks.alert, self.hooks.fault = see_alert, see_fault
         self.kept = [write_only, exclusive, spans]
         shared.strict, shared.tolerated, shared.budget.left = strict, tolerated, limit
+        shared.lane_by_lane = lane_by_lane or strict  # Strict rules look at every access.
         shared.write_only = <u64 *>PyBytes_AS_STRING(write_only)
         shared.write_only_count = len(write_only) // 16
         shared.spans = <Span *>calloc(len(spans) + 1, sizeof(Span))
@@ -129,17 +143,13 @@ cdef class KernelWatch(Watch):
         cdef LaunchState *shared = &self.shared
         cdef i64 i
         for i in range(shared.span_count):
-            clear_span(&shared.spans[i])
             free(shared.spans[i].earlier)
-        for i in range(shared.variable_count):
-            clear_span(&shared.variables[i])
         for i in range(shared.channels.group_count if shared.channels.groups != NULL else 0):
             free(shared.channels.groups[i])
         for i in range(SLOTS if shared.report_count or shared.remark_count else 0):
             free(shared.reports[i])
             free(shared.snapshots[i])
-        for i in range(shared.exclusive_count):
-            clear_span(&shared.aliases[i])
+        free_blocks(&shared.budget)
         free(shared.aliases)
         free(shared.channels.groups)
         free(shared.variables)

@@ -61,8 +61,6 @@ cdef struct Released:
 
 cdef struct ItemHistory:
     # What one work-item has done so far.
-    u64 wrote  # the `location_bit` of each of its plain writes since the barrier `wrote_since`
-    u32 wrote_since
     u32 fenced[REACHES]  # the tick of its last release fence
     u32 fenced_behind  # the last barrier for global memory before its last fence across groups
     u32 committed[2]  # `fenced`, as it was at the last barrier
@@ -91,11 +89,11 @@ cdef struct Clock:
     u32 tick
     u32 fenced[REACHES]  # the tick of the last barrier that had each reach
     u32 image_barrier  # and of the last one for images
-    u32 barrier  # the tick of the last barrier of any kind
     int sub_groups  # how many the group has, or 0 as long as they do not matter
     bint has_sub_group_scopes  # a fence or an atomic has had such a scope
+    bint has_copies  # the group has begun an async copy
     bint touched_global  # the group has made an access to global memory that may race
-    u64 wrote  # the union of the work-items' `wrote`, for all time
+    u64 wrote  # the union of `Tracker.wrote` over all work-items, for all time
     u64 wrote_before_barrier
     Knowledge anyone  # the union of what the work-items know
     Knowledge everyone  # the part of that which barriers have passed on to all of them

@@ -5,9 +5,6 @@
 # which hold a `Stamp` for recent accesses. A cell stands for 4 bytes until the kernel makes a
 # narrower access to the page; then all the page's cells are split. A page that is given an
 # unspecified value also gets an origin for each byte; see values.pxi.
-#
-# All of it is charged to a budget. When that runs out, checking stops and the watch is marked as
-# incomplete.
 
 cdef enum:
     PAGE = 4096
@@ -44,7 +41,6 @@ cdef struct Cells:
     Write *writes
     StampPair *reads
     StampPair *updates  # atomic writes
-    Cells *coarser  # the cells before a split, which another thread may still be reading
 
 cdef struct Page:
     int lock
@@ -76,10 +72,6 @@ cdef struct Span:
     Page **directory  # the pages by number, with NULL for those not yet made
     Page *pages  # the same pages, as a list
 
-cdef struct Budget:
-    i64 left  # bytes of shadow memory that the launch may still allocate
-    bint exceeded
-
 
 cdef inline bint is_copy(const Stamp *stamp) noexcept nogil:
     return stamp.tick >= BY_COPY
@@ -93,38 +85,32 @@ cdef inline u32 tick_of(const Stamp *stamp) noexcept nogil:
     return stamp.tick & ~BY_COPY
 
 
-cdef inline void spin_lock(int *lock) noexcept nogil:
-    while atomic_exchange(lock, 1):
-        sched_yield()
+cdef inline bint is_own(const Span *span) noexcept nogil:
+    """Whether it is local or private memory, which only one strand uses."""
+    return span.local or span.stride
 
 
-cdef inline void spin_unlock(int *lock) noexcept nogil:
-    publish(lock, 0)
+cdef inline void lock_page(const Span *span, Page *page) noexcept nogil:
+    if not span.local:
+        spin_lock(&page.lock)
 
 
-cdef void *allocate_shadow(Budget *budget, i64 size) noexcept nogil:
-    cdef void *memory = calloc(1, size) if atomic_add(&budget.left, -size) >= size else NULL
-    if memory == NULL:
-        budget.exceeded = True
-    return memory
+cdef inline void unlock_page(const Span *span, Page *page) noexcept nogil:
+    if not span.local:
+        spin_unlock(&page.lock)
 
 
-cdef void free_shadow(Budget *budget, void *memory, i64 size) noexcept nogil:
-    free(memory)
-    atomic_add(&budget.left, size)
-
-
-cdef Page *add_page(Span *span, i64 number, Budget *budget) noexcept nogil:
+cdef Page *add_page(Span *span, i64 number, Arena *arena) noexcept nogil:
     cdef Page *page = NULL
-    if budget.exceeded:
+    if arena.budget.exceeded:
         return NULL
     spin_lock(&span.lock)
     if span.directory == NULL:
-        publish(&span.directory, allocate_shadow(budget, (span.size // PAGE + 1) * sizeof(Page *)))
+        publish(&span.directory, take_from(arena, (span.size // PAGE + 1) * sizeof(Page *)))
     if span.directory != NULL:
         page = span.directory[number]
         if page == NULL:
-            page = <Page *>allocate_shadow(budget, sizeof(Page))
+            page = <Page *>take_from(arena, sizeof(Page))
             if page != NULL:
                 page.number, page.next = number, span.pages
                 span.pages = page
@@ -133,17 +119,28 @@ cdef Page *add_page(Span *span, i64 number, Budget *budget) noexcept nogil:
     return page
 
 
-cdef inline Page *page_at(Span *span, u64 offset, Budget *budget) noexcept nogil:
+cdef inline Page *page_at(Span *span, u64 offset, Arena *arena) noexcept nogil:
     cdef Page **directory = <Page **>published(&span.directory)
     cdef Page *page = <Page *>published(&directory[offset // PAGE]) if directory != NULL else NULL
-    return page if page != NULL else add_page(span, offset // PAGE, budget)
+    return page if page != NULL else add_page(span, offset // PAGE, arena)
+
+
+cdef inline void mark_used(
+    const Span *span, Page *page, u64 offset, u64 bits, bint write
+) noexcept nogil:
+    """Set bits in the word of a page's bitmap that `offset` lies in."""
+    cdef u64 *word = (&page.written[0] if write else &page.read[0]) + offset % PAGE // 64
+    if is_own(span):
+        word[0] |= bits if write else 0
+    elif ~word[0] & bits:
+        set_bits(word, bits)
 
 
 cdef StampPair *split_pairs(
-    const StampPair *old, int parts, i64 count, Budget *budget
+    const StampPair *old, int parts, i64 count, Arena *arena
 ) noexcept nogil:
     cdef StampPair *pairs = (
-        <StampPair *>allocate_shadow(budget, count * sizeof(StampPair)) if old != NULL else NULL
+        <StampPair *>take_from(arena, count * sizeof(StampPair)) if old != NULL else NULL
     )
     cdef i64 i
     for i in range(count if pairs != NULL else 0):
@@ -151,24 +148,24 @@ cdef StampPair *split_pairs(
     return pairs
 
 
-cdef Cells *refine(Page *page, int shift, Budget *budget) noexcept nogil:
+cdef Cells *refine(Page *page, int shift, Arena *arena) noexcept nogil:
     """Give a page cells of 1 << shift bytes, which inherit the stamps of its old, wider cells.
 
-    The caller holds the page's lock.
+    The caller holds the page's lock. The old cells stay, as another thread may be reading them.
     """
     cdef Cells *old = page.cells
-    cdef Cells *cells = <Cells *>allocate_shadow(budget, sizeof(Cells))
+    cdef Cells *cells = <Cells *>take_from(arena, sizeof(Cells))
     cdef i64 i, count = PAGE >> shift
     cdef int parts, width = 8 << shift
     if cells == NULL:
         return NULL
-    cells.shift, cells.coarser = shift, old
+    cells.shift = shift
     if old != NULL:
         parts = 1 << (old.shift - shift)
-        cells.reads = split_pairs(old.reads, parts, count, budget)
-        cells.updates = split_pairs(old.updates, parts, count, budget)
+        cells.reads = split_pairs(old.reads, parts, count, arena)
+        cells.updates = split_pairs(old.updates, parts, count, arena)
         if old.writes != NULL:
-            cells.writes = <Write *>allocate_shadow(budget, count * sizeof(Write))
+            cells.writes = <Write *>take_from(arena, count * sizeof(Write))
         for i in range(count if cells.writes != NULL else 0):
             cells.writes[i].by = old.writes[i // parts].by
             cells.writes[i].value = (
@@ -178,24 +175,29 @@ cdef Cells *refine(Page *page, int shift, Budget *budget) noexcept nogil:
     return cells
 
 
-cdef void clear_span(Span *span) noexcept nogil:
-    cdef Page *page
-    cdef Cells *cells
-    while span.pages != NULL:
-        page = span.pages
-        span.pages = page.next
-        while page.cells != NULL:
-            cells = page.cells
-            page.cells = cells.coarser
-            free(cells.writes)
-            free(cells.reads)
-            free(cells.updates)
-            free(cells)
-        free(page.origins)
-        free(page.types)
-        free(page)
-    free(span.directory)
-    span.directory = NULL
+cdef inline int cell_shift(u64 offset, int size) noexcept nogil:
+    """The shift of the widest cells of which an access covers only whole ones."""
+    return trailing_zeros(offset | size | 1 << WORD_SHIFT)
+
+
+cdef inline Cells *cells_for(
+    Page *page, int shift, bint write, bint atomic, Arena *arena
+) noexcept nogil:
+    """A page's cells, made ready to record such an access, or NULL. The caller holds its lock."""
+    cdef Cells *cells = page.cells
+    if cells == NULL or cells.shift > shift:
+        cells = refine(page, shift, arena)
+    if cells == NULL:
+        return NULL
+    cdef void **array = <void **>&cells.reads
+    cdef i64 size = sizeof(StampPair)
+    if write and atomic:
+        array = <void **>&cells.updates
+    elif write:
+        array, size = <void **>&cells.writes, sizeof(Write)
+    if array[0] == NULL:
+        publish(array, take_from(arena, (PAGE >> cells.shift) * size))
+    return cells if array[0] != NULL else NULL
 
 
 cdef tuple page_numbers(const Span *span):
@@ -207,15 +209,28 @@ cdef tuple page_numbers(const Span *span):
     return low, high
 
 
+cdef int add_bitmap(RangeWriter ranges, const u64 *bitmap, i64 start) except -1:
+    cdef u64 in_some = 0, in_all = ~<u64>0
+    cdef i64 word
+    for word in range(PAGE_WORDS):
+        in_some |= bitmap[word]
+        in_all &= bitmap[word]
+    if not ~in_all:
+        return ranges.add(start, start + PAGE)
+    for word in range(PAGE_WORDS if in_some else 0):
+        ranges.add_bits(bitmap[word], start + word * 64)
+    return 0
+
+
 cdef tuple footprint(const Span *span):
     """The ranges that were read, and those that were written."""
     cdef RangeWriter read = RangeWriter(), written = RangeWriter()
     cdef const Page *page
-    cdef i64 number, word, low, high
+    cdef i64 number, low, high
     low, high = page_numbers(span)
     for number in range(low, high):
         page = span.directory[number]
-        for word in range(PAGE_WORDS if page != NULL else 0):
-            read.add_bits(page.read[word], number * PAGE + word * 64)
-            written.add_bits(page.written[word], number * PAGE + word * 64)
+        if page != NULL:
+            add_bitmap(read, page.read, number * PAGE)
+            add_bitmap(written, page.written, number * PAGE)
     return read.packed(), written.packed()

@@ -14,11 +14,20 @@ cdef inline bint ordered_without_atomics(
     That is also the answer for an empty stamp, for one that another group left in local memory, and
     for an async copy that the group has waited for.
     """
-    cdef int lane = earlier.place & LANE_MASK
-    if earlier.group != t.clock.group:
-        return earlier.group == 0 or access.span.local
-    if earlier.tick < t.clock.fenced[access.span.local]:
+    if earlier.group != access.stamp.group:
+        return earlier.group == 0 or access.local
+    if earlier.tick < access.fenced:
         return True
+    if access.only_barriers:
+        return <int>(earlier.place & LANE_MASK) == access.lane
+    return ordered_by_rarer_means(t, access, earlier)
+
+
+cdef bint ordered_by_rarer_means(
+    const Tracker *t, const Access *access, const Stamp *earlier
+) noexcept nogil:
+    """The rest of that rule, for a group with copies, image barriers, sub-groups or fences."""
+    cdef int lane = earlier.place & LANE_MASK
     if is_copy(earlier):
         return not is_pending(earlier) or earlier.tick in (access.stamp.tick, access.finishes)
     # Any work-item of the group may be the one that makes a part of an async copy.
@@ -28,7 +37,7 @@ cdef inline bint ordered_without_atomics(
         return True
     if t.clock.sub_groups and ordered_in_sub_group(t, access, earlier):
         return True
-    return t.clock.committed and earlier.tick < t.items[lane].committed[access.span.local]
+    return t.clock.committed and earlier.tick < t.items[lane].committed[access.local]
 
 
 cdef inline bint races(
@@ -43,7 +52,7 @@ cdef inline bint races(
     if t.clock.has_sub_group_scopes and scopes_fall_short(t, access, earlier, was_update):
         return True
     return not ordered_in_group(
-        &t.clock, t.items, shared, earlier, access.lane, access.span.local, channel
+        &t.clock, t.items, shared, earlier, access.lane, access.local, channel
     )
 
 
@@ -63,13 +72,15 @@ cdef inline void remember(const Tracker *t, const Access *access, StampPair *pai
     other is a better witness: one that no barrier can order, as it is from another group or from an
     async copy that is pending, or one that this sub-group's barrier cannot order.
     """
-    if access.finishes and pair.other.tick == access.finishes and pair.other.group == t.clock.group:
+    cdef u32 group = access.stamp.group
+    if access.finishes and pair.other.tick == access.finishes and pair.other.group == group:
         pair.other.group = 0
     if not ordered_without_atomics(t, access, &pair.newest) and (
-        pair.newest.group != t.clock.group
-        or pair.other.group == t.clock.group and not is_pending(&pair.other) and not (
-            t.clock.sub_groups and are_mates(t, &access.stamp, &pair.newest)
-        )
+        pair.newest.group != group
+        or pair.other.group == group and (access.only_barriers or not (
+            is_pending(&pair.other)
+            or t.clock.sub_groups and are_mates(t, &access.stamp, &pair.newest)
+        ))
         or ordered_without_atomics(t, access, &pair.other)
     ):
         pair.other = pair.newest
@@ -122,13 +133,14 @@ cdef inline bint is_harmless(
     return has_seen(&t.clock, &t.items[access.lane], update, channel_of(access.span, access.offset))
 
 
-cdef inline u64 location_bit(const Access *access) noexcept nogil:
-    """Hash an access's location to one of 64 bits, so that a set of locations fits in a word."""
-    return <u64>1 << ((access.offset // 4 + access.span.number * 11) % 64)
+cdef inline u64 location_bit(int span_number, u64 offset) noexcept nogil:
+    """Hash a location to one of 64 bits, so that a set of locations fits in a word."""
+    return <u64>1 << ((offset // 4 + span_number * 11) % 64)
 
 
-cdef inline u64 written_since_barrier(const Tracker *t, int lane) noexcept nogil:
-    return t.items[lane].wrote if t.items[lane].wrote_since == t.clock.barrier else 0
+cdef inline void note_plain_write(Tracker *t, int lane, u64 location) noexcept nogil:
+    t.wrote[lane] |= location
+    t.clock.wrote |= location
 
 
 cdef bint reads_back(const Tracker *t, const Access *access, const Stamp *writer) noexcept nogil:
@@ -136,10 +148,10 @@ cdef bint reads_back(const Tracker *t, const Access *access, const Stamp *writer
 
     Then it reads that value, whichever write came last.
     """
-    cdef u64 wrote = written_since_barrier(t, access.lane)
+    cdef u64 wrote = t.wrote[access.lane]
     if writer.group != t.clock.group:
         wrote |= t.clock.wrote_before_barrier
-    return writer.place & SAME_VALUE and wrote & location_bit(access)
+    return writer.place & SAME_VALUE and wrote & location_bit(access.span.number, access.offset)
 
 
 cdef inline bint is_unfenced(
@@ -197,7 +209,7 @@ cdef inline void check_write(
 
 
 cdef inline bint is_redundant_read(
-    const Tracker *t, const Access *access, const Page *page, u64 within, int size, int shift
+    const Tracker *t, const Access *access, const Page *page, u64 within, int size
 ) noexcept nogil:
     """Whether a read can be skipped.
 
@@ -207,7 +219,9 @@ cdef inline bint is_redundant_read(
     cdef const Cells *cells = <Cells *>published(&page.cells)
     cdef const StampPair *pair
     cdef i64 i
-    if cells == NULL or cells.shift > shift or cells.writes != NULL or cells.updates != NULL:
+    if cells == NULL or cells.writes != NULL or cells.updates != NULL:
+        return False
+    if cells.shift > cell_shift(within, size):
         return False
     if cells.reads == NULL or t.shared.channels.in_use or is_copy(&access.stamp):
         return False
@@ -225,42 +239,24 @@ cdef void check_cells(
     Tracker *t, const Access *access, Page *page, u64 within, int size, u64 value
 ) noexcept nogil:
     """Check an access against each cell that it covers, and record it there."""
-    cdef Budget *budget = &t.shared.budget
-    cdef int width, shift = trailing_zeros(within | size | 1 << WORD_SHIFT)
-    cdef i64 i, first, end
-    cdef bint local = access.span.local
-    if not (access.write or local) and is_redundant_read(t, access, page, within, size, shift):
-        return
-    if not local:  # local memory belongs to one strand
-        spin_lock(&page.lock)
-    cdef Cells *cells = page.cells
-    if access.write:
-        page.written[within // 64] |= bits_from(within % 64, size)
-    if cells == NULL or cells.shift > shift:
-        cells = refine(page, shift, budget)
+    cdef int width, shift = cell_shift(within, size)
+    cdef i64 i
+    if not (access.write or access.local):
+        if is_redundant_read(t, access, page, within, size):
+            return
+    lock_page(access.span, page)
+    cdef Cells *cells = cells_for(page, shift, access.write, access.atomic, &t.arena)
     if cells != NULL:
-        shift = cells.shift
-        first, end, width = within >> shift, (within + size) >> shift, 8 << shift
-        if not access.write:
-            if cells.reads == NULL:
-                publish(&cells.reads, allocate_shadow(budget, (PAGE >> shift) * sizeof(StampPair)))
-            for i in range(first, end if cells.reads != NULL else 0):
+        width = 8 << cells.shift
+        for i in range(<i64>within >> cells.shift, <i64>(within + size) >> cells.shift):
+            if not access.write:
                 check_read(t, access, cells, i)
-        elif access.atomic:
-            if cells.updates == NULL:
-                publish(
-                    &cells.updates, allocate_shadow(budget, (PAGE >> shift) * sizeof(StampPair))
-                )
-            for i in range(first, end if cells.updates != NULL else 0):
+            elif access.atomic:
                 check_update(t, access, cells, i)
-        else:
-            if cells.writes == NULL:
-                publish(&cells.writes, allocate_shadow(budget, (PAGE >> shift) * sizeof(Write)))
-            for i in range(first, end if cells.writes != NULL else 0):
+            else:
                 check_write(t, access, cells, i, <u32>(value & bits_from(0, width)))
                 value >>= width
-    if not local:
-        spin_unlock(&page.lock)
+    unlock_page(access.span, page)
 
 
 cdef inline void check_piece(
@@ -268,20 +264,19 @@ cdef inline void check_piece(
 ) noexcept nogil:
     """Check the part of an access that lies in one word of the bitmaps, and mark its bytes."""
     cdef Span *span = access.span
-    cdef Page *page = page_at(span, offset, &t.shared.budget)
-    cdef u64 word = offset % PAGE // 64, bits = bits_from(offset % 64, size)
+    cdef Page *page = page_at(span, offset, &t.arena)
+    cdef u64 bits = bits_from(offset % 64, size)
     if page == NULL:
         return
     if not access.finishes:
         follow_value(t, access, ins, page, offset, size)
     # An atomic update also reads the old value, unless it is an exchange.
     if not access.write or access.atomic and is_update(ins) and not is_operation(ins, ATOMIC_XCHG):
-        if not (span.local or span.stride) and ~page.read[word] & bits:
-            set_bits(&page.read[word], bits)
+        mark_used(span, page, offset, bits, False)
+    if access.write:
+        mark_used(span, page, offset, bits, True)
     if span.may_race:
         check_cells(t, access, page, offset % PAGE, size, value)
-    elif access.write:  # No other strand has this memory.
-        page.written[word] |= bits
 
 
 cdef inline void check_bytes(

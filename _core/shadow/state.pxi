@@ -42,6 +42,7 @@ cdef struct Report:
 
 cdef struct LaunchState:
     bint strict
+    bint lane_by_lane  # quick.pxi is not to be used
     int tolerated  # a bit for each kind of fault after which the launch goes on
     bint has_bad_index
     u64 geometry[GEOMETRY_ROWS][3]  # this and `box` are as in each `Machine`
@@ -67,6 +68,9 @@ cdef struct RegionInfo:
     # What a strand knows of one region.
     Span *span
     bint write_only
+    # For a local or private variable: so many bytes at its start are known to hold specified
+    # values, for every lane. Accesses to those need not look at the bitmaps.
+    u64 specified
 
 cdef struct Piece:
     # One load or store of an async copy.
@@ -124,13 +128,17 @@ cdef struct PassedBarrier:
 
 cdef struct Tracker:
     LaunchState *shared
+    Arena arena
     Clock clock
     int barrier_kind  # the note that announced the next barrier, and that barrier's reaches
     int barrier_reaches
     PassedBarrier passed[2]  # for messages: the group's last barrier, and the last of a lesser kind
     Copies copies
+    # For each lane, the `location_bit` of each of its plain writes since the last barrier.
+    u64 *wrote
     ItemHistory *items  # by lane, as are `calls` and `mates`
     ItemCalls *calls
+    bint has_histories  # `items` and `calls` may have changed since they were last cleared
     Mate *mates
     SubGroupHistory *sub_groups
     char *has_sub_group_scope  # for each instruction: whether its last atomic had that scope
@@ -153,6 +161,11 @@ cdef struct Access:
     bint write
     bint atomic
     u32 finishes  # if a wait is repeating the access of an async copy, that copy's tick
+    # `begin_access` copies these from the span and the clock, so that a loop over many lanes can
+    # keep them in registers.
+    bint local
+    u32 fenced  # the tick of the last barrier for this kind of memory
+    bint only_barriers  # see `has_only_barriers`
 
 cdef Handler POLL, UPDATE4, UPDATE8
 
@@ -164,6 +177,26 @@ cdef inline const Instruction *instruction_of(const Machine *m, const Stamp *by)
 cdef inline Stamp stamp_of(const Machine *m, const Instruction *ins, int lane) noexcept nogil:
     cdef const Clock *clock = &(<Tracker *>m.watch_state).clock
     return Stamp(clock.group, clock.tick, <u32>(ins - m.code) << LANE_BITS | lane)
+
+
+cdef inline bint has_only_barriers(const Tracker *t) noexcept nogil:
+    """Whether, atomics aside, only the group's ordinary barriers have ordered its work-items."""
+    cdef const Clock *clock = &t.clock
+    return not (clock.has_copies or clock.image_barrier or clock.sub_groups or clock.committed)
+
+
+cdef inline void begin_access(const Tracker *t, Access *access, Span *span) noexcept nogil:
+    access.span, access.local, access.fenced = span, span.local, t.clock.fenced[span.local]
+    access.only_barriers = has_only_barriers(t)
+
+
+cdef inline u64 address_in(const Accesses *made, i64 lane) noexcept nogil:
+    return made.base + made.indices[lane] * made.scale
+
+
+cdef inline i64 lane_after(const Machine *m, i64 count) noexcept nogil:
+    """The active lane that follows the first `count` of them, or else the end of their range."""
+    return m.active[count] if count < m.active_count else m.high
 
 
 cdef inline int region_number(const Machine *m, const Region *region) noexcept nogil:

@@ -79,7 +79,8 @@ cdef void record_barrier(Tracker *t, i64 lanes, int reaches) noexcept nogil:
     cdef Knowledge *anyone = &clock.anyone
     cdef int reach, lane
     advance_clock(t)
-    clock.barrier, clock.wrote_before_barrier = clock.tick, clock.wrote
+    clock.wrote_before_barrier = clock.wrote
+    memset(t.wrote, 0, lanes * sizeof(u64))
     for reach in range(REACHES):
         if reaches >> reach & 1:
             clock.fenced[reach] = clock.tick
@@ -91,6 +92,11 @@ cdef void record_barrier(Tracker *t, i64 lanes, int reaches) noexcept nogil:
                 t.items[lane].committed[reach] = t.items[lane].fenced[reach]
         clock.committed, clock.fences = clock.committed | clock.fences, 0
         clock.has_committed = True
+
+
+cdef inline void note_atomics(Tracker *t, Span *span) noexcept nogil:
+    if not (span.atomics and t.shared.channels.in_use):  # A store would slow the other strands.
+        span.atomics = t.shared.channels.in_use = True
 
 
 cdef inline bint can_order(const Tracker *t, int lane) noexcept nogil:

@@ -33,7 +33,7 @@ cdef u32 origin_at_start(
     cdef const Span *span = access.span
     cdef const Region *region = access.region
     cdef int i, kind = BYTE_DOUBTFUL
-    if span.local or span.stride:
+    if is_own(span):
         kind = BYTE_MEMBER
         if region.period:
             kind = region.pattern[(access.position + offset - access.offset) % region.period]
@@ -62,17 +62,23 @@ cdef inline u32 firmness(
     return FIRM << ORIGIN_SHIFT if shadow >> ORIGIN_SHIFT and not mode & MODE_BLOCK else 0
 
 
+cdef inline u64 unwritten_among(
+    const Span *span, const Page *page, u64 offset, u64 bits
+) noexcept nogil:
+    """Which of some bytes in the word of the bitmaps at `offset` still lack a specified value."""
+    if not is_own(span):
+        bits &= 0 if span.initial == NULL else ~span.initial[offset // 64]
+    return bits & ~page.written[offset % PAGE // 64]
+
+
 cdef inline void load_shadow(
     const Tracker *t, Access *access, int mode, Page *page, u64 offset, int size
 ) noexcept nogil:
     """Add to the access's `loaded` the part of it that lies in one word of the bitmaps."""
-    cdef const Span *span = access.span
     cdef const u16 *origins = <u16 *>published(&page.origins)
-    cdef u64 unwritten = bits_from(offset % 64, size) & ~page.written[offset % PAGE // 64]
+    cdef u64 unwritten = unwritten_among(access.span, page, offset, bits_from(offset % 64, size))
     cdef u32 origin
     cdef u64 at
-    if not (span.local or span.stride):
-        unwritten &= 0 if span.initial == NULL else ~span.initial[offset // 64]
     if origins == NULL and not unwritten:
         return
     for at in range(offset, offset + size):
@@ -91,22 +97,24 @@ cdef inline void load_shadow(
     access.loaded |= firmness(t, access, mode, access.loaded)
 
 
-cdef void *page_array(const Tracker *t, Page *page, void **array, i64 size) noexcept nogil:
+cdef void *page_array(Tracker *t, Page *page, void **array, i64 size) noexcept nogil:
     """Make one of a page's arrays, unless another strand has. NULL if the budget has run out."""
     spin_lock(&page.lock)
     if array[0] == NULL:
-        publish(array, allocate_shadow(&t.shared.budget, size))
+        publish(array, take_from(&t.arena, size))
     spin_unlock(&page.lock)
     return array[0]
 
 
 cdef void store_shadow(
-    const Tracker *t, const Access *access, u32 shadow, Page *page, u64 offset, int size
+    Tracker *t, const Access *access, u32 shadow, Page *page, u64 offset, int size
 ) noexcept nogil:
     cdef u16 *origins = <u16 *>published(&page.origins)
     cdef u32 origin = shadow >> ORIGIN_SHIFT
     cdef u32 bytes_ = shadow >> (offset - access.offset) & bits_from(0, size) if origin else 0
     cdef int i
+    if bytes_:
+        t.region_infos[region_number(access.m, access.region)].specified = 0
     if bytes_ and origins == NULL:
         origins = <u16 *>page_array(t, page, <void **>&page.origins, PAGE * sizeof(u16))
     for i in range(size if origins != NULL else 0):
@@ -124,7 +132,7 @@ cdef inline u32 shadow_after_update(const Access *access, const Instruction *ins
 
 
 cdef inline void follow_value(
-    const Tracker *t, Access *access, const Instruction *ins, Page *page, u64 offset, int size
+    Tracker *t, Access *access, const Instruction *ins, Page *page, u64 offset, int size
 ) noexcept nogil:
     """Deal with the part of an access that lies in one word of the bitmaps."""
     cdef int mode = ins.operands[MODE]
@@ -143,7 +151,7 @@ cdef inline void follow_value(
 
 
 cdef void check_type(
-    const Tracker *t, const Access *access, int type_, Page *page, u64 within, int size
+    Tracker *t, const Access *access, int type_, Page *page, u64 within, int size
 ) noexcept nogil:
     """Report a read of bytes that this launch last wrote as another type."""
     cdef u8 *types = <u8 *>published(&page.types)
@@ -169,6 +177,7 @@ cdef void mark_lifetime(Tracker *t, Machine *m, const Instruction *ins, int lane
     cdef Span *span = &t.own[number]
     cdef u64 count, at = min(address - span.start, span.stride)
     cdef u64 end = min(at + argument(m, ins, 1, lane), span.stride) + lane * span.stride
+    t.region_infos[number].specified = 0
     t.ended[number * m.lanes + lane] = ins.operands[KIND] == NOTE_ENDED
     at += lane * span.stride
     while at < end and span.directory != NULL and ins.operands[KIND] == NOTE_DECLARED:

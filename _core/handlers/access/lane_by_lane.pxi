@@ -19,11 +19,6 @@ cdef enum:
     MODE = 8
     LAST = 9  # the value that a compare-and-swap expects
 
-cdef enum Outcome:
-    FAULTED
-    DONE
-    DONE_FOR_ALL  # if the access is uniform, the other lanes need not make it
-
 
 cdef inline const Region *region_of(
     Machine *m, const Instruction *ins, i64 lane, u64 address, bint write
@@ -70,24 +65,23 @@ cdef inline bint skips_access(Machine *m, i64 lane) noexcept nogil:
     return True
 
 
-cdef inline Outcome access_lane(
-    Machine *m, const Instruction *ins, i64 lane, u64 address, void *value, int size, bint write
+cdef inline bint access_lane(
+    Machine *m, const Instruction *ins, i64 lane, u64 address, void *value, int size, bint write,
+    bint show,
 ) noexcept nogil:
-    """Move `size` bytes between `value` and memory."""
+    """Move `size` bytes between `value` and memory. Returns false if a fault stops the machine."""
     cdef const Region *region = check_access(m, ins, lane, address, size, write)
     cdef u64 seen = 0
     cdef int i
-    cdef Outcome outcome = DONE_FOR_ALL
     if region == NULL:
         memset(value, 0, size)
-        return DONE if skips_access(m, lane) else FAULTED
-    if m.watch != NULL:
+        return skips_access(m, lane)
+    if show:
         if write:
             memcpy(&seen, value, size)
-        if not m.watch.access(
+        m.watch.access(
             m, ins, lane, region, address, size, write, ins.operands[MODE] & MODE_ATOMIC != 0, seen
-        ):
-            outcome = DONE
+        )
     if is_split(region, address, size):
         for i in range(size):
             if write:
@@ -98,4 +92,4 @@ cdef inline Outcome access_lane(
         memcpy(locate(m, region, lane, address), value, size)
     else:
         memcpy(value, locate(m, region, lane, address), size)
-    return outcome
+    return True

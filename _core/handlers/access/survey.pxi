@@ -19,6 +19,9 @@ cdef struct Addresses:
     Spacing spacing
     const Region *region
     bint active_only  # only the active lanes are known to be in bounds
+    u64 base  # the address that the kernel has for `data`
+    i64 least  # no active lane's index is below this, or above `most`
+    i64 most
 
 
 cdef inline i32 even_row(Machine *m, const i32 *lanes, u32 step) noexcept nogil:
@@ -70,7 +73,36 @@ cdef inline void survey_indices(Machine *m, i32 *lanes) noexcept nogil:
         survey.spacing = EVEN_RUNS if not off_runs else EVEN_ROWS if survey.row else SCATTERED
 
 
+cdef inline void survey_wide_indices(Machine *m, i32 *lanes, const u64 *wide) noexcept nogil:
+    """The quick loops take 32 bits, so each lane keeps its distance from the first active one."""
+    cdef u64 distance, far = 0, origin = wide[m.low]
+    cdef i64 i, end = min(m.end, m.lanes)
+    for i in range(m.first, end):
+        distance = wide[i] - origin
+        lanes[i] = <i32>distance
+        far |= distance + 0x80000000U
+    if far >> 32 and not (m.dense and m.high - m.low == end - m.first):
+        # Inactive lanes may hold stale pointers. No access that uses this survey has those lanes
+        # active, so try again without them.
+        far = 0
+        for i in range(m.first, end):
+            distance = (wide[i] - origin) * is_active(m, i)
+            lanes[i] = <i32>distance
+            far |= distance + 0x80000000U
+    survey_of(lanes).origin = origin
+    survey_indices(m, lanes)
+    if far >> 32:
+        survey_of(lanes).spacing = TOO_FAR_APART
+
+
 cdef inline bint in_bounds(
+    Machine *m, const Instruction *ins, const i32 *indices, int size, bint write, Addresses *result
+) noexcept nogil:
+    """As `lanes_in_bounds`, for a quick loop that cannot show its lanes to a watch."""
+    return m.watch == NULL and lanes_in_bounds(m, ins, indices, size, write, result)
+
+
+cdef inline bint lanes_in_bounds(
     Machine *m, const Instruction *ins, const i32 *indices, int size, bint write, Addresses *result
 ) noexcept nogil:
     """Whether a quick loop may do this access. If so, `result` says where the lanes' bytes are.
@@ -85,7 +117,7 @@ cdef inline bint in_bounds(
     cdef i32 highs[CHUNK]
     cdef u32 bits
     cdef i64 i, word
-    if m.watch != NULL or ins.operands[MODE] & MODE_REGION_VARIES:
+    if ins.operands[MODE] & MODE_REGION_VARIES:
         return False
     result.active_only = False
     result.spacing = survey.spacing
@@ -142,6 +174,7 @@ cdef inline bint range_in_bounds(
     if write and not region.writable:
         return False
     result.region, result.scale, result.stride = region, scale, survey.step * scale
+    result.base, result.least, result.most = base, least, most
     result.data = <char *>(base - region.start)  # for private memory, an offset
     if region.storage != STORAGE_PRIVATE:
         result.data += <size_t>region.data

@@ -35,6 +35,7 @@ class KernelWatch(Watch):
         strict: bool,
         tolerated: int,
         limit: int,
+        lane_by_lane: bool,
     ) -> None:
         """`spans` are the allocations that the launch may use, in order of address.
 
@@ -42,7 +43,8 @@ class KernelWatch(Watch):
         must not read. `exclusive` is empty, or has a byte for each region that is an argument,
         which is 1 if the argument is `restrict` or `constant`. `strict` also reports what is
         usually harmless. `tolerated` has a bit for each `FaultKind` after which the launch goes
-        on. `limit` is the most bytes of shadow memory to use.
+        on. `limit` is the most bytes of shadow memory to use. `lane_by_lane` puts every access
+        through all the rules, which is slower and must find the same.
         """
 
     @property

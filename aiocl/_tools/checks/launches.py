@@ -21,6 +21,8 @@ from aiocl._tools.checks.races import promise_of
 
 # The most bytes that one launch may use to track its accesses: a quarter of the process's limit.
 SHADOW_LIMIT = memory_bytes() // 4
+# Tests set this, to compare the watch's quick paths with its rules.
+LANE_BY_LANE = False
 
 
 class WatchedLaunch:
@@ -56,6 +58,7 @@ class WatchedLaunch:
             strict,
             sum(1 << kind for kind in tolerated),
             self.limit,
+            LANE_BY_LANE,
         )
 
 
