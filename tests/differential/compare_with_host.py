@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import trio
@@ -29,6 +30,8 @@ CHECKED = "-DCHECKED"
 TAPPED = "-DTAPPED"
 """The mode that runs under the tools for debugging, which must change nothing."""
 MODES = ("", "-cl-opt-disable", CHECKED, TAPPED, f"{CHECKED} {TAPPED}")
+NATIVE_MODES = {"-DWIDE": "wide", "-DNARROW": "narrow"}
+"""These force a form of native code. Compiling it takes a few seconds."""
 N, SALT = 23, 0x9E3779B9
 # The sanitiser stops any kernel that the generator wrongly took to be well defined.
 HOST_FLAGS = (
@@ -103,7 +106,8 @@ async def run_on_aiocl(case, mode, rename):
 async def disagreement(case, mode, expected, rename=str):
     """What went wrong, with its kind before a colon, or None. `rename` changes aiocl's text."""
     try:
-        with trio.fail_after(60):
+        forced = {"AIOCL_NATIVE": NATIVE_MODES[mode]} if mode in NATIVE_MODES else {}
+        with trio.fail_after(120), mock.patch.dict(os.environ, forced):
             out, counters = await run_on_aiocl(case, mode, rename)
     except Exception as error:
         return f"{type(error).__name__}: {str(error)[-400:]}"
@@ -159,7 +163,7 @@ async def main(first, count, reducing):
     failures = 0
     for case in map(generate, range(first, first + count)):
         expected = run_on_host(case)
-        for mode in MODES:
+        for mode in (*MODES, *NATIVE_MODES):
             if problem := await disagreement(case, mode, expected):
                 failures += 1
                 shape = f"global {case.global_size} local {case.local_size} offset {case.offset}"

@@ -1,5 +1,5 @@
 import pytest
-from compare_with_host import MODES, disagreement, run_on_host
+from compare_with_host import MODES, NATIVE_MODES, disagreement, run_on_host
 from kernel_generator import generate
 
 
@@ -8,7 +8,7 @@ async def test_agrees_with_the_host_compiler(seed):
     case = generate(seed)
     expected = run_on_host(case)
     assert expected[0].any()
-    for mode in MODES:
+    for mode in (*MODES, [*NATIVE_MODES][seed % 2]):
         assert await disagreement(case, mode, expected) is None
 
 

@@ -125,7 +125,8 @@ class Generator:
             )
             return f"x = {self.pick(['', 'x - '])}{self.pick(forms)};"
         if kind == 6:
-            return f"atomic_add(counts + {self.pick(['0', 'a % 8', 'i % 9' * self.dares() or '7'])}, b);"
+            place = self.pick(["0", "a % 8", "i % 9" if self.dares() else "7"])
+            return f"atomic_add(counts + {place}, b);"
         if kind == 7 and self.cooperates and (is_uniform or self.dares()):
             return (
                 "barrier(CLK_LOCAL_MEM_FENCE); shared[l] = a; if (l < 8) bins[l] = 0;"

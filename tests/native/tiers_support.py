@@ -6,6 +6,7 @@ import numpy as np
 
 from aiocl._compiler.lowering import lower
 from aiocl._compiler.native import NativeBuild, NativeRequest
+from aiocl._compiler.native.build import write_native
 from aiocl._compiler.pipeline import linked_ir
 from aiocl._core.launch import FUSES_MAD, Alarm, Tiers
 from aiocl._devices.interpreter.batches import plan_batches
@@ -20,11 +21,19 @@ def _lowered(source, options):
     return lower(linked_ir(source, f"-cl-std=CL2.0 {options}"))
 
 
-def native_code(source, size, local, is_wide, options=""):
+def _request(source, size, local, is_wide, options=""):
     kernel = _lowered(source, options).kernels["k"]
     variant, _, (_, group, box) = plan_batches(kernel, size, local, False)
-    build = NativeBuild(NativeRequest(kernel.variants[variant], is_wide, box, group, FUSES_MAD))
+    return NativeRequest(kernel.variants[variant], is_wide, box, group, FUSES_MAD)
+
+
+def native_code(*request):
+    build = NativeBuild(_request(*request))
     return build.cached() or build.compile(build.supervisor(None))
+
+
+def written_for(*request, **more):
+    return write_native(_request(*request, **more), lambda: None)[0]
 
 
 def _argument(value):
@@ -36,14 +45,16 @@ def _argument(value):
 class Run:
     """One launch on copies of the arrays. Native code is added after `pauses` short slices."""
 
-    def __init__(self, source, size, local, args, native=None, pauses=0, options=""):
+    def __init__(
+        self, source, size, local, args, native=None, pauses=0, options="", is_forced=True
+    ):
         self.args = [arg.copy() for arg in args]
         program, tiers = LoadedProgram(_lowered(source, options)), Tiers(Alarm())
         launch = program.launch("k", (0,) * len(size), size, local, [*map(_argument, self.args)])
         launch.use_tiers(tiers)
         has_ended = any(launch.run(1) for _ in range(pauses))
         if native is not None:
-            tiers.add(native, is_forced=True)
+            tiers.add(native, is_forced)
         while not has_ended:
             has_ended = launch.run(1 if pauses else PLENTY)
         self.native_batches, self.fault = launch.native_batches, launch.fault

@@ -16,7 +16,7 @@ from aiocl._compiler import BuildCancelled, Bytecode
 from aiocl._core.launch import FUSES_MAD, Alarm, Tiers
 
 if TYPE_CHECKING:
-    from aiocl._compiler.native import NativeBuild, Supervisor
+    from aiocl._compiler.native import NativeBuild, NativeCode, Supervisor
     from aiocl._devices.interpreter.batches import Triple
 
 _logger = logging.getLogger("aiocl")
@@ -37,8 +37,13 @@ class HotKernel:
         self.due_ns = _LOOK_IN_CACHE_NS
         self.tiers = Tiers(alarm)
         self.tiers.ring_at(self.due_ns)
+        self.name = code.frames[0].function
         self.missing: list[NativeBuild] | None = None
         """The forms that are yet to be compiled, once the cache has been searched."""
+
+    def add(self, native: NativeCode, origin: str) -> None:
+        self.tiers.add(native)
+        _logger.debug("kernel %r has native code of width %d, %s", self.name, native.width, origin)
 
     def build(self, is_wide: bool) -> NativeBuild:
         from aiocl._compiler.native import NativeBuild, NativeRequest
@@ -79,6 +84,7 @@ class NativeCompiler:
 
     def close(self) -> None:
         self._closed.set()
+        _with_threads.discard(self)
         self._alarm.ring()
         if supervisor := self._supervisor:
             supervisor.kill_programs()
@@ -114,7 +120,7 @@ class NativeCompiler:
         except BuildCancelled:
             raise
         except Exception:  # Native code is only ever a short cut.
-            _logger.debug("a kernel stays on the interpreter", exc_info=True)
+            _logger.debug("kernel %r gets no native code", kernel.name, exc_info=True)
             kernel.missing = []
         if kernel.missing:
             kernel.tiers.ring_at(kernel.due_ns)
@@ -130,7 +136,7 @@ class NativeCompiler:
         )
         for is_wide in forms if items >= _FEWEST_FOR_SIMD else [False]:
             if native := (build := kernel.build(is_wide)).cached():
-                kernel.tiers.add(native)
+                kernel.add(native, "from the cache")
                 kernel.due_ns *= _SECOND_FORM_FACTOR
             else:
                 kernel.missing.append(build)
@@ -139,13 +145,14 @@ class NativeCompiler:
         build = missing.pop(0)
         self._supervisor = build.supervisor(self._closed)
         if native := build.compile(self._supervisor):
-            kernel.tiers.add(native)
+            kernel.add(native, "newly compiled")
         else:
+            _logger.debug("kernel %r needs the interpreter", kernel.name)
             missing.clear()
         kernel.due_ns *= _SECOND_FORM_FACTOR
 
 
-_with_threads = weakref.WeakSet[NativeCompiler]()
+_with_threads = set[NativeCompiler]()
 
 
 @atexit.register

@@ -1,0 +1,53 @@
+"""A kernel whose results could show that its lanes are not in step gets no native code."""
+
+import numpy as np
+import pytest
+from tiers_support import Run, native_code, on_all_tiers
+
+
+def source_of(body):
+    return f"""kernel void k(global int *x, global int *y, int n) {{
+        local int count, part[64];
+        int l = get_local_id(0);
+        count = 0, part[l] = l;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        {body}
+    }}"""
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'printf("%d", l);',
+        "while (atomic_xchg(y, 1)); x[0]++; atomic_xchg(y, 0);",
+        "volatile local int *p = part; if (l < 32) p[l] += p[l + 32], x[l] = p[l ^ 1];",
+        "for (int j = 0; j < n; j++) x[atomic_inc(&count)] = l;",
+        "x[atomic_inc(&count)] = l; x[atomic_inc(&count)] = -l;",
+    ],
+)
+def test_it_stays_on_the_interpreter(body):
+    assert native_code(source_of(body), (64,), (64,), True) is None
+
+
+def test_flushed_denormals_stay_on_the_interpreter():
+    source = "kernel void k(global float *x) { *x *= 2; }"
+    assert native_code(source, (64,), None, True, "-cl-denorms-are-zero") is None
+
+
+@pytest.mark.parametrize("place", ["&count", "y"])
+def test_one_ticket_in_each_phase_comes_in_the_same_order(place):
+    ticket = f"if (l % 3) x[atomic_inc({place})] = l; barrier(CLK_LOCAL_MEM_FENCE);"
+    source, arrays = (
+        source_of(f"for (int j = 0; j < n; j++) {{ {ticket} }}"),
+        np.zeros((2, 200), "i4"),
+    )
+    run = on_all_tiers(source, (64,), (64,), *arrays, np.int32(3))
+    assert run.args[0][:126].tolist() == [lane for lane in range(64) if lane % 3] * 3
+
+
+def test_one_strand_keeps_the_order_of_global_atomics():
+    source = source_of("for (int j = 0; j < n; j++) x[atomic_inc(y)] = l;")
+    native, args = native_code(source, (64,), (64,), True), (*np.zeros((2, 999), "i4"), np.int32(3))
+    assert native.reorders_atomics
+    run = Run(source, (64,), (64,), args, native, is_forced=False)
+    assert (run.native_batches, run.args[0][:192].tolist()) == (0, [*range(64)] * 3)

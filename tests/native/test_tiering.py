@@ -1,0 +1,147 @@
+"""When native code is compiled, and that nothing ever waits for it."""
+
+import logging
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from host_support import PATIENCE, refused, resources
+
+import aiocl
+from aiocl._compiler.native import build
+
+STIR = """kernel void stir(global uint *x, long turns) {
+    uint h = x[get_global_id(0)];
+    for (long j = 0; j != turns; j++) h = h * 1664525 + 1013904223 ^ h >> 9;
+    x[get_global_id(0)] = h;
+}"""
+
+
+@pytest.fixture(autouse=True)
+def log(caplog, monkeypatch, tmp_path):
+    monkeypatch.delenv("AIOCL_NATIVE", raising=False)
+    monkeypatch.setenv("AIOCL_CACHE_DIR", str(tmp_path / "cache"))
+    caplog.set_level(logging.DEBUG, "aiocl")
+    return caplog
+
+
+def wait_until(condition, work=lambda: time.sleep(0.002)):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        work()
+
+
+class Stirring:
+    def __init__(self, ctx):
+        self.ctx, self.queue = ctx, ctx.create_queue()
+        self.program = aiocl.block_on(ctx.build_program(STIR))
+        self.kernel = self.program.create_kernel("stir")
+
+    def start(self, turns):
+        x = self.ctx.create_buffer(np.arange(4096, dtype=np.uint32))
+        return x, self.queue.enqueue_kernel(self.kernel, 4096, args=[x, turns])
+
+    def check(self, turns=300):
+        h = np.arange(4096, dtype=np.uint32)
+        for _ in range(turns):
+            h = h * 1664525 + 1013904223 ^ h >> 9
+        assert (aiocl.block_on(self.queue.read(self.start(turns)[0])) == h).all()
+
+    def heat_until(self, condition):
+        wait_until(condition, lambda: aiocl.block_on(self.start(5000)[1]))
+
+
+def test_a_hot_kernel_is_compiled_once_and_never_into_the_binary(log, monkeypatch):
+    with aiocl.open_context() as ctx:
+        stirring = Stirring(ctx)
+        binary = stirring.program.binary
+        stirring.check()
+        assert "native" not in log.text
+        stirring.heat_until(lambda: "of width 1, newly compiled" in log.text)
+        assert "'stir' has native code of width 32, newly compiled" in log.text
+        for _ in range(10):
+            stirring.check()
+        assert stirring.program.binary == binary
+    with aiocl.open_context() as ctx:
+        Stirring(ctx).heat_until(lambda: log.text.count("from the cache") == 2)
+    monkeypatch.setattr(build, "_processor", lambda: ["another"])
+    with aiocl.open_context() as ctx:
+        Stirring(ctx).heat_until(lambda: log.text.count("newly compiled") == 3)
+    assert log.text.count("from the cache") == 2
+
+
+def test_an_endless_launch_switches_and_still_shares_the_workers_and_stops(log):
+    with pytest.raises(aiocl.CommandCancelled), aiocl.open_context(workers=1) as ctx:  # noqa: PT012
+        _, endless = Stirring(ctx).start(-1)
+        job = endless._command.job
+        wait_until(lambda: "newly compiled" in log.text)
+        Stirring(ctx).check(20_000)
+        endless.cancel()
+        aiocl.block_on(endless)
+    assert job.native_batches == 1
+
+
+def test_it_can_be_turned_off(monkeypatch):
+    monkeypatch.setenv("AIOCL_NATIVE", "0")
+    monkeypatch.setattr(build.NativeBuild, "__init__", lambda *_: pytest.fail("it was asked for"))
+    with aiocl.open_context() as ctx:
+        Stirring(ctx).check(20_000)
+        assert ctx._backend._native is None
+    monkeypatch.setenv("AIOCL_NATIVE", "off")
+    with refused("INVALID_OPERATION", "AIOCL_NATIVE is 'off'"), aiocl.open_context():
+        pass
+
+
+def fake_clang(folder, script):
+    (folder / "zig").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "zig").chmod(0o755)
+    return folder / "zig"
+
+
+@pytest.mark.parametrize("script", ["echo broken >&2; exit 1", "kill -9 $$", None])
+def test_the_interpreter_goes_on_if_clang_fails(script, log, monkeypatch, tmp_path, capfd):
+    path = fake_clang(tmp_path, script) if script else tmp_path / "missing"
+    monkeypatch.setattr(build, "executable", lambda: path)
+    with aiocl.open_context() as ctx:
+        stirring = Stirring(ctx)
+        stirring.heat_until(lambda: "'stir' gets no native code" in log.text)
+        stirring.check()
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_close_ends_a_compile(monkeypatch, tmp_path):
+    path = fake_clang(tmp_path, f"touch {tmp_path}/begun; exec sleep 1000")
+    monkeypatch.setattr(build, "executable", lambda: path)
+    with aiocl.open_context() as ctx:
+        Stirring(ctx).check()
+    before = resources()
+    with aiocl.open_context() as ctx:
+        stirring = Stirring(ctx)
+        stirring.heat_until((tmp_path / "begun").exists)
+        stirring.check()
+    wait_until(lambda: resources() == before)
+
+
+def test_no_compile_outlives_the_program(tmp_path):
+    path = fake_clang(
+        tmp_path, f"echo $$ > {tmp_path}/new; mv {tmp_path}/new {tmp_path}/pid; exec sleep 1000"
+    )
+    program = f"""if True:
+        import os, aiocl
+        from aiocl._compiler.native import build
+        build.executable = lambda: {str(path)!r}
+        opening = aiocl.open_context()
+        ctx = opening.__enter__()
+        kernel = aiocl.block_on(ctx.build_program({STIR!r})).create_kernel("stir")
+        queue, x = ctx.create_queue(), ctx.create_buffer(bytes(4 * 4096))
+        while not os.path.exists("{tmp_path}/pid"):
+            aiocl.block_on(queue.enqueue_kernel(kernel, 4096, args=[x, 5000]))
+    """
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=PATIENCE)
+    status = subprocess.run(
+        ["cat", f"/proc/{int((tmp_path / 'pid').read_text())}/stat"], capture_output=True
+    )
+    assert status.returncode or b") Z" in status.stdout
