@@ -4,7 +4,8 @@
 
 Peers are the `.icd` files in the given folders, in OCL_ICD_VENDORS and in /etc/OpenCL/vendors, and
 Oclgrind if it is on the PATH. They need PyOpenCL; the chart needs Matplotlib. Implementations take
-turns for several rounds, and each figure is the best seen.
+turns for several rounds, and each figure is the best seen. aiocl runs both as it usually does, with
+native code in its cache, and as the interpreter alone.
 """
 
 import argparse
@@ -25,6 +26,7 @@ SUITES = {
     "The hardest shapes": "hard_workloads.py",
     "Optional features": "feature_workloads.py",
 }
+ALONE = "interpreter"
 LATENCIES = ("first_result_ms", "round_trip_us", "chain_us")
 IDENTIFY = (
     "import pyopencl as cl; p = cl.get_platforms()[0]; print(p.get_devices()[0].driver_version)"
@@ -84,11 +86,12 @@ def time_kernels(implementations: list[Implementation], workloads: str, rounds: 
     """Milliseconds. A slow peer runs once on less work, and its time is scaled up."""
     times: Times = {}
     work: dict[str, float] = {}
+    implementations[0].rows("run.py", "--workloads", HERE / workloads, "--seconds", "1.5")
     for turn in range(rounds):
         for each in implementations:
             if each.is_slow and turn:
                 continue
-            less = ("--scale", "256", "--runs", "1") if each.is_slow else ()
+            less = ("--scale", "256", "--runs", "1") if each.is_slow else ("--seconds", "0.15")
             for row in each.rows("run.py", "--workloads", HERE / workloads, *less):
                 kernel = str(row["kernel"])
                 share = row["work"] / work.setdefault(kernel, row["work"])
@@ -106,15 +109,19 @@ def time_latencies(implementations: list[Implementation], rounds: int) -> Times:
     return times
 
 
-def ratios_to(peer: str, times: Times) -> dict[str, float]:
-    return {row: by["aiocl"] / by[peer] for row, by in times.items() if peer in by}
+def ratios_to(peer: str, times: Times, ours: str = "aiocl") -> dict[str, float]:
+    return {row: by[ours] / by[peer] for row, by in times.items() if peer in by and ours in by}
 
 
 def print_table(title: str, times: Times, with_mean: bool) -> None:
     """A peer that lacks what a kernel needs gets empty cells."""
     names = list(dict.fromkeys(name for by_name in times.values() for name in by_name))
-    ratios = {peer: ratios_to(peer, times) for peer in names[1:]}
-    header = [title, *names, *(f"aiocl / {peer}" for peer in ratios)]
+    ratios = {peer: ratios_to(peer, times) for peer in names[1:] if peer != ALONE}
+    ratios = {f"aiocl / {peer}": by_row for peer, by_row in ratios.items()}
+    if ALONE in names[:-1]:
+        first = names[names.index(ALONE) + 1]
+        ratios[f"{ALONE} / {first}"] = ratios_to(first, times, ALONE)
+    header = [title, *names, *ratios]
     rows = [header, ["---"] * len(header)]
     for row, by_name in times.items():
         values = [f"{by_name[name]:,.1f}" if name in by_name else "" for name in names]
@@ -156,12 +163,13 @@ def main() -> None:
     usual = filter(None, (os.environ.get("OCL_ICD_VENDORS"), "/etc/OpenCL/vendors"))
     with tempfile.TemporaryDirectory() as scratch:
         peers = find_peers([*options.vendors, *map(Path, usual)], Path(scratch))
-        everyone = [Implementation("aiocl", api="aiocl"), *peers]
+        ours = Implementation("aiocl", "aiocl", environment={"AIOCL_CACHE_DIR": f"{scratch}/cache"})
+        alone = Implementation(ALONE, "aiocl", environment={"AIOCL_NATIVE": "0"})
         suites = {}
         for title, workloads in SUITES.items():
-            suites[title] = time_kernels(everyone, workloads, options.rounds)
+            suites[title] = time_kernels([ours, alone, *peers], workloads, options.rounds)
             print_table(f"{title}, ms", suites[title], with_mean=True)
-        print_table("Host side", time_latencies(everyone, options.rounds), with_mean=False)
+        print_table("Host side", time_latencies([ours, *peers], options.rounds), with_mean=False)
     if options.chart:
         draw_chart(suites, [peer.name for peer in peers if not peer.is_slow], options.chart)
 
