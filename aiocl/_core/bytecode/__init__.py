@@ -6,7 +6,7 @@ handlers, the verifier's rules and the disassembler's names all follow. `layout`
 faults and unspecified values are described. The C headers here are compiled both into the
 interpreter and into native code.
 
-This package is pure Python, so the child process that lowers a large kernel loads no native code.
+This package has no extension module, so the child process that lowers a large kernel loads none.
 """
 
 from aiocl._core.bytecode.images import (

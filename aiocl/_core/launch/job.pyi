@@ -35,7 +35,7 @@ class Tiers:
 
 class Launch(Job):
     details: Any
-    """Whatever the creator of the launch wants to keep with it. The native code ignores it."""
+    """Whatever the creator of the launch wants to keep with it."""
 
     def __init__(
         self,
