@@ -74,7 +74,8 @@ class NativeCompiler:
                 kernel.tiers.add(native, is_forced=True)
             return kernel
         self._kernels.append(weakref.ref(kernel))
-        if self._thread is None and not self._closed.is_set():
+        # A thread that is started while Python ends never runs, and `start` would wait for it.
+        if self._thread is None and not self._closed.is_set() and not sys.is_finalizing():
             thread = threading.Thread(target=self._serve, name="aiocl native code", daemon=True)
             with suppress(RuntimeError):  # Python is exiting, or the system has no more threads.
                 thread.start()
