@@ -1,12 +1,15 @@
-"""What the checks cost: kernels against Oclgrind, hazards as programs grow, and transfers.
+"""What the checks cost: kernels against peers, hazards as programs grow, and transfers.
 
     python benchmarks/check_cost.py kernels [--scale 4] [--workloads benchmarks/more_workloads.py]
+    python benchmarks/check_cost.py kernels --pocl POCL_DIR [--scale 1] [--only saxpy reduce]
     python benchmarks/check_cost.py hazards [--counts 10000 100000] [--shapes fan_in]
     python benchmarks/check_cost.py transfers
 
-Both checkers run run.py through PyOpenCL. Oclgrind gets a smaller size, and times are compared per
-unit of work. Oclgrind looks for races and uninitialised values; where the second check crashes it,
-it is timed with the first alone. A finding of aiocl's in these sound programs ends the benchmark.
+Kernels run through run.py and PyOpenCL. With --pocl, the folder of its `.icd` file, checked kernels
+are compared with PoCL, which checks nothing. Otherwise they are compared with Oclgrind. That gets a
+smaller size, and times are compared per unit of work. Oclgrind looks for races and uninitialised
+values; where the second check crashes it, it is timed with the first alone. A finding of aiocl's in
+these sound programs ends the benchmark.
 """
 
 import argparse
@@ -25,12 +28,15 @@ import aiocl
 
 HERE = Path(__file__).parent
 SOURCE = "kernel void step(global const int *a, global int *b, int i) { b[i] = a[i] + 1; }"
+CHECKED = [sys.executable, "-m", "aiocl", "run", "--check", "--"]
 OCLGRIND = ["oclgrind", "--data-races"]
 Launch = Callable[..., aiocl.Event]
 
 
-def time_per_unit(checker: list[str], scale: int, workloads: str, *only: str) -> dict[str, float]:
-    run = [sys.executable, str(HERE / "run.py"), "pyopencl", "--runs", "1", "--scale", str(scale)]
+def time_per_unit(
+    checker: list[str], scale: int, workloads: str, *only: str, runs: int = 1
+) -> dict[str, float]:
+    run = [sys.executable, str(HERE / "run.py"), "pyopencl", f"--runs={runs}", f"--scale={scale}"]
     command = [*checker, *run, "--workloads", workloads, *(["--only", *only] if only else [])]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
     rows = [json.loads(line) for line in output.splitlines()]
@@ -39,8 +45,18 @@ def time_per_unit(checker: list[str], scale: int, workloads: str, *only: str) ->
     return {row["kernel"]: row["seconds"] / row["work"] for row in rows}
 
 
-def kernels(scale: int, workloads: str) -> None:
-    ours = time_per_unit([sys.executable, "-m", "aiocl", "run", "--check", "--"], scale, workloads)
+def kernels_against_pocl(vendors: Path, scale: int, workloads: str, only: list[str]) -> None:
+    ours = time_per_unit(CHECKED, scale, workloads, *only, runs=5)
+    theirs = time_per_unit(["env", f"OCL_ICD_VENDORS={vendors}"], scale, workloads, *only, runs=5)
+    ratios = {name: ours[name] / theirs[name] for name in theirs}
+    print(f"{'ns per unit of work':<20}{'checked':>10}{'PoCL':>10}{'ratio':>8}")
+    for name, ratio in ratios.items():
+        print(f"{name:<20}{ours[name] * 1e9:>10.2f}{theirs[name] * 1e9:>10.2f}{ratio:>8.1f}")
+    print(f"{'geometric mean':<40}{statistics.geometric_mean(ratios.values()):>8.1f}")
+
+
+def kernels_against_oclgrind(scale: int, workloads: str, only: list[str]) -> None:
+    ours = time_per_unit(CHECKED, scale, workloads, *only)
     theirs: dict[str, float] = {}
     print(f"{'ns per unit of work':<20}{'aiocl':>10}{'Oclgrind':>12}{'ratio':>8}")
     for name, ns in ours.items():
@@ -143,11 +159,15 @@ def main() -> None:
     parser.add_argument("part", choices=["kernels", "hazards", "transfers"])
     parser.add_argument("--scale", type=int, default=4, help="divides aiocl's work")
     parser.add_argument("--workloads", default=str(HERE / "workloads.py"))
+    parser.add_argument("--only", nargs="+", default=[], metavar="KERNEL")
+    parser.add_argument("--pocl", type=Path, metavar="DIR")
     parser.add_argument("--counts", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
     options = parser.parse_args()
-    if options.part == "kernels":
-        kernels(options.scale, options.workloads)
+    if options.part == "kernels" and options.pocl:
+        kernels_against_pocl(options.pocl, options.scale, options.workloads, options.only)
+    elif options.part == "kernels":
+        kernels_against_oclgrind(options.scale, options.workloads, options.only)
     elif options.part == "hazards":
         hazards(options.counts, options.shapes)
     else:
