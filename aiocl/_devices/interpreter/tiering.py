@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import logging
 import sys
 import threading
 import weakref
@@ -14,12 +13,12 @@ from typing import TYPE_CHECKING
 
 from aiocl._compiler import BuildCancelled, Bytecode
 from aiocl._core.launch import FUSES_MAD, Alarm, Tiers
+from aiocl._model import logger
 
 if TYPE_CHECKING:
     from aiocl._compiler.native import NativeBuild, NativeCode, Supervisor
     from aiocl._devices.interpreter.batches import Triple
 
-_logger = logging.getLogger("aiocl")
 _FORCED = {"wide": True, "narrow": False}
 _LOOK_IN_CACHE_NS = 500_000
 # A kernel is compiled once it has run for about a quarter of what that will cost, since later runs
@@ -43,7 +42,7 @@ class HotKernel:
 
     def add(self, native: NativeCode, origin: str) -> None:
         self.tiers.add(native)
-        _logger.debug("kernel %r has native code of width %d, %s", self.name, native.width, origin)
+        logger().debug("kernel %r has native code of width %d, %s", self.name, native.width, origin)
 
     def build(self, is_wide: bool) -> NativeBuild:
         from aiocl._compiler.native import NativeBuild, NativeRequest
@@ -121,7 +120,7 @@ class NativeCompiler:
         except BuildCancelled:
             raise
         except Exception:  # Native code is only ever a short cut.
-            _logger.debug("kernel %r gets no native code", kernel.name, exc_info=True)
+            logger().debug("kernel %r gets no native code", kernel.name, exc_info=True)
             kernel.missing = []
         if kernel.missing:
             kernel.tiers.ring_at(kernel.due_ns)
@@ -148,7 +147,7 @@ class NativeCompiler:
         if native := build.compile(self._supervisor):
             kernel.add(native, "newly compiled")
         else:
-            _logger.debug("kernel %r needs the interpreter", kernel.name)
+            logger().debug("kernel %r needs the interpreter", kernel.name)
             missing.clear()
         kernel.due_ns *= _SECOND_FORM_FACTOR
 
