@@ -156,9 +156,14 @@ cdef class Routine:
         return 0
 
 
+cdef inline tuple as_tuple(fields):
+    """Unless it is told, Cython takes a named tuple apart as slowly as any sequence."""
+    return <tuple>fields if isinstance(fields, tuple) else tuple(fields)
+
+
 cdef int set_region(Region *region, source) except -1:
     cdef i64 shift
-    region.start, region.size, region.writable, shift = source
+    region.start, region.size, region.writable, shift = as_tuple(source)
     region.data = <char *>(region.start + shift)
     return 0
 
@@ -219,12 +224,13 @@ cdef class Launch(Job):
                 if number >= 0:
                     set_region(region, (<size_t>slot, size, False, 0))
             elif region.storage == STORAGE_BUFFER:
-                (<u64 *>slot)[0] = argument[0]
+                address, bounds = as_tuple(argument)
+                (<u64 *>slot)[0] = address
                 writable = region.writable
-                if argument[1] is not None:
-                    set_region(region, argument[1])
+                if bounds is not None:
+                    set_region(region, bounds)
                 else:
-                    region.start = argument[0]
+                    region.start = address
                 region.writable &= writable
             else:  # local memory, whose argument is its size
                 region.size = argument
