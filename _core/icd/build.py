@@ -11,6 +11,7 @@ from pathlib import Path
 from setuptools import Extension
 
 HERE = Path(__file__).resolve().parent
+HEADERS = ["icd/python", "icd/fork", "icd/leaks", "pool/float_environment"]
 TABLES = [
     "aiocl/_model/capi/functions.py",
     "aiocl/_model/capi/queries.py",
@@ -100,7 +101,7 @@ def extensions(build_dir: Path) -> list[Extension]:
         Extension(
             "aiocl._icd.libaiocl",
             sources=[f"_core/icd/{name}.c" for name in ("shim", "python", "fork", "leaks")],
-            depends=["_core/icd/python.h", "_core/icd/fork.h", "_core/icd/leaks.h", *TABLES],
+            depends=[*(f"_core/{name}.h" for name in HEADERS), *TABLES],
             include_dirs=[str(generated.parent)],
             libraries=["dl", "m", "pthread"],
             extra_compile_args=["-fvisibility=hidden"],

@@ -7,8 +7,9 @@
 #include "fork.h"
 #include "python.h"
 
+#include "../pool/float_environment.h"
+
 #include <execinfo.h>
-#include <fenv.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -185,9 +186,8 @@ static uint64_t forward(int index, const uint64_t *words, int count, bool return
         return unanswered(index, words, returns_code, errcode);
     /* Small kernels run on this thread, and new threads inherit from it: neither may see the
      * program's rounding mode, traps or flush-to-zero. */
-    fenv_t environment;
-    fegetenv(&environment);
-    fesetenv(FE_DFL_ENV);
+    FloatEnvironment environment;
+    enter_default_floats(&environment);
     struct call call, *outer_call = current_call;
     call.return_address = __builtin_return_address(0);
     call.depth = py.embedded && has_call_site[index] ? backtrace(call.stack, STACK_DEPTH) : 0;
@@ -205,15 +205,14 @@ static uint64_t forward(int index, const uint64_t *words, int count, bool return
 
     py.PyGILState_Release(gil);
     current_call = outer_call;
-    fesetenv(&environment);
+    leave_default_floats(&environment);
     block_if_process_is_ending();
     return result;
 }
 
 static void start(void) {
-    fenv_t environment;
-    fegetenv(&environment);
-    fesetenv(FE_DFL_ENV);
+    FloatEnvironment environment;
+    enter_default_floats(&environment);
     owner = getpid();
     has_python = find_python();
     if (py.embedded) { /* on this thread, which Python takes for its main one */
@@ -222,7 +221,7 @@ static void start(void) {
         py.PyGILState_Release(gil);
         if (has_python) watch_forks(&flags.stopped);
     }
-    fesetenv(&environment);
+    leave_default_floats(&environment);
 }
 
 /* A destructor runs after the program's atexit functions and static destructors, which may all

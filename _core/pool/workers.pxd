@@ -51,4 +51,6 @@ cdef class Job:
     cdef Share share  # keeps its line alive for the workers
     cdef public object owner
 
+    cpdef bint fits(self, int64_t budget) noexcept
+    cpdef bint run(self, int64_t budget) except -1
     cdef int claim(self) except -1

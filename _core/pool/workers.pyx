@@ -18,6 +18,14 @@ from aiocl._core.system cimport now
 
 import os
 
+
+cdef extern from "float_environment.h" nogil:
+    ctypedef struct FloatEnvironment:
+        pass
+    void enter_default_floats(FloatEnvironment *own)
+    void leave_default_floats(const FloatEnvironment *own)
+
+
 # A slice is long enough that taking the queue's lock costs little beside it, and short enough that
 # other jobs hardly wait for an endless one.
 cdef int64_t SLICE_NS = 1_000_000
@@ -53,24 +61,22 @@ cdef class Job:
     def stopped(self):
         return self.work.stopped != 0
 
-    def fits(self, int64_t budget):
+    cpdef bint fits(self, int64_t budget) noexcept:
         return self.work.least_cost <= budget
 
     def cancel(self):
         os_.atomic_exchange(&self.work.stop, 1)
 
-    def run(self, int64_t budget):
+    cpdef bint run(self, int64_t budget) except -1:
         cdef bint done
-        cdef os_.fenv_t callers
+        cdef FloatEnvironment callers
         self.claim()
         with nogil:
             if not self.work.started_ns:
                 self.work.started_ns = now()
-            # The host program may have changed the rounding mode, or may flush denormals to zero.
-            os_.fegetenv(&callers)
-            os_.fesetenv(os_.FE_DFL_ENV)
+            enter_default_floats(&callers)
             done = self.work.step(&self.first, budget)
-            os_.fesetenv(&callers)
+            leave_default_floats(&callers)
             if done:
                 self.work.ended_ns = now()
         self.in_use = done
