@@ -14,6 +14,7 @@ longer to load than a small program takes to run, so `aiocl run` with no options
 """
 
 import functools
+import gc
 import io
 import os
 import signal
@@ -56,3 +57,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+    finally:
+        if argv is None:  # The process is about to end, and need not search for garbage first.
+            gc.freeze()

@@ -1,13 +1,13 @@
 """The folder that tells an OpenCL loader about aiocl, and aiocl's library about its Python."""
 
 import contextlib
-import hashlib
 import importlib.util
 import os
 import stat
 import sys
 import sysconfig
 import tempfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -73,7 +73,8 @@ def _fill(parent: Path) -> Path:
     search_path = dict.fromkeys(str(_origin(name).parents[1]) for name in _PACKAGES)
     # `read_installation` in _core/icd/python.c reads this format.
     settings = os.fsencode(f"{_libpython()}\0{sys.executable}\0{':'.join(search_path)}\0")
-    folder = parent / hashlib.sha256(os.fsencode(library) + settings).hexdigest()[:16]
+    identity = os.fsencode(library) + settings  # `hashlib` would slow every run down, by loading.
+    folder = parent / f"{zlib.crc32(identity):08x}{zlib.adler32(identity):08x}"
     link = folder / "libaiocl.so"
     files = {"libaiocl.so.python": settings, "aiocl.icd": os.fsencode(link) + b"\n"}
     if link.is_symlink() and all((folder / name).exists() for name in files):
