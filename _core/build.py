@@ -4,6 +4,9 @@ A `.pyx` file is one module: `pool/workers.pyx` becomes `aiocl._core.pool.worker
 a Tempita template, which sees the instruction table. A `.pyx.tp` file holds handlers, and becomes
 one module for each instruction set; a `.pxi.tp` file is a part that one of those includes. The
 folders `signals` and `icd` are plain C, and the second has a build script of its own.
+
+The Python modules that every command goes through are compiled too. Each has a `.pxd` file beside
+it, which gives C types to its classes' attributes and methods.
 """
 
 import platform
@@ -15,13 +18,20 @@ from Cython.Build import cythonize
 from setuptools import Extension
 
 SOURCES = Path("_core")
+PACKAGE = Path("aiocl")
 PLAIN_C = ("icd", "signals")
 HEADER_FOLDERS = ["machine", "handlers", "handlers/access", "bytecode"]
 TABLE = runpy.run_path("aiocl/_core/bytecode/instructions.py")
 LAYOUT = runpy.run_path("aiocl/_core/bytecode/layout.py")
 PROBLEMS = runpy.run_path("aiocl/_core/shadow/report.py")["Problem"]
 DIRECTIVES = {"language_level": 3, "boundscheck": False, "wraparound": False, "cdivision": True}
+# These modules must behave just as Python would run them, so their annotations mean nothing here.
+PYTHON_DIRECTIVES = {"language_level": 3, "annotation_typing": False, "nonecheck": True}
 FLAGS = ["-g0", "-fno-strict-aliasing"]
+# A command makes hundreds of calls into Python, and each one through the PLT has another jump.
+USUAL_FLAGS = [*FLAGS, "-O2", "-fno-plt"]
+# Cython makes a wrong cast if a `cpdef` method is used as a value, which must not go unseen.
+PYTHON_FLAGS = [*USUAL_FLAGS, "-Werror=incompatible-pointer-types"]
 # Results stay IEEE 754: these only let the compiler ignore errno and the exception flags.
 LOOP_FLAGS = [*FLAGS, "-O3", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off", "-w"]
 # The watch's loops pass constants to its rules, which pays only if those are really inlined. And
@@ -118,8 +128,25 @@ def _stage(package: Path) -> dict[Path, list[str]]:
         else:
             _write_if_changed(target, source.read_text())
             if path.suffix == ".pyx":
-                modules[target] = WATCH_FLAGS if path.parts[0] == "shadow" else [*FLAGS, "-O2"]
+                modules[target] = WATCH_FLAGS if path.parts[0] == "shadow" else USUAL_FLAGS
     return modules
+
+
+def _compiled_python(build_dir: Path) -> list[Extension]:
+    modules = [
+        Extension(
+            ".".join(declarations.with_suffix("").parts),
+            [str(declarations.with_suffix(".py"))],
+            extra_compile_args=PYTHON_FLAGS,
+        )
+        for declarations in sorted(PACKAGE.rglob("*.pxd"))
+    ]
+    return cythonize(
+        modules,
+        build_dir=str(build_dir.with_name("compiled")),
+        include_path=[".", str(build_dir)],
+        compiler_directives=PYTHON_DIRECTIVES,
+    )
 
 
 def extensions(build_dir: Path) -> list[Extension]:
@@ -139,6 +166,7 @@ def extensions(build_dir: Path) -> list[Extension]:
         for source, flags in staged.items()
     ]
     modules = cythonize(modules, include_path=[str(build_dir)], compiler_directives=DIRECTIVES)
+    modules += _compiled_python(build_dir)
     signals = sorted(map(str, SOURCES.glob("signals/*.c")))
     flags = ["-fvisibility=hidden"]
     return [*modules, Extension("aiocl._core.signals.holding", signals, extra_compile_args=flags)]

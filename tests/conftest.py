@@ -1,6 +1,7 @@
 import shutil
 import signal
 import subprocess
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 import pytest
@@ -36,3 +37,13 @@ def build_host(tmp_path_factory):
         return str(program)
 
     return build
+
+
+def pytest_sessionstart():
+    """Python prefers a module's compiled form to its source, so tests would miss a new edit."""
+    package = Path(__file__).parents[1] / "aiocl"
+    for declarations in package.rglob("*.pxd"):
+        source = declarations.with_suffix(".py")
+        compiled = declarations.with_suffix(EXTENSION_SUFFIXES[0])
+        if compiled.exists() and compiled.stat().st_mtime < source.stat().st_mtime - 1:
+            pytest.exit(f"{source} has changed: run `python setup.py build_ext --inplace`")

@@ -1,9 +1,9 @@
 """Blocks of memory and their addresses. raw.pyi documents this."""
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport uint64_t, uintptr_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memmove
+from libc.string cimport memcpy, memmove
 from posix.mman cimport MADV_HUGEPAGE, madvise
 from posix.unistd cimport _SC_PAGESIZE, sysconf
 
@@ -43,3 +43,23 @@ def address_of(memory):
 def copy_bytes(uintptr_t target, uintptr_t source, size_t size):
     with nogil:
         memmove(<void *>target, <void *>source, size)
+
+
+def load_word(uintptr_t address):
+    cdef uint64_t word
+    memcpy(&word, <void *>address, sizeof(word))  # The program may not have aligned it.
+    return word
+
+
+def load_words(uintptr_t address, size_t count):
+    cdef uint64_t word
+    cdef size_t i
+    cdef list words = []
+    for i in range(count):
+        memcpy(&word, <void *>(address + i * sizeof(word)), sizeof(word))
+        words.append(word)
+    return tuple(words)
+
+
+def store_word(uintptr_t address, uint64_t word):
+    memcpy(<void *>address, &word, sizeof(word))

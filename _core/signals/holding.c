@@ -141,11 +141,14 @@ static PyTypeObject Wrapper = {
 };
 
 static PyObject *wrap(PyObject *function, bool holds) {
-    if (!PyFunction_Check(function))
-        return PyErr_Format(PyExc_TypeError, "%R is not a function", function);
+    /* A function that Cython has compiled is of another type, but it has a code object too. */
+    PyObject *code = PyObject_GetAttrString(function, "__code__");
+    if (!code) return NULL;
+    bool is_async = PyCode_Check(code) && ((PyCodeObject *)code)->co_flags & CO_COROUTINE;
+    Py_DECREF(code);
     Around *self = around(&Wrapper, function, holds);
     if (!self) return NULL;
-    self->is_async = ((PyCodeObject *)PyFunction_GET_CODE(function))->co_flags & CO_COROUTINE;
+    self->is_async = is_async;
     self->call = (vectorcallfunc)call;
     return (PyObject *)self;
 }

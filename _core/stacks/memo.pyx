@@ -1,13 +1,9 @@
 """Remembers an answer for each Python stack that it is asked from. memo.pyi documents this."""
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.object cimport PyObject
 from libc.stdlib cimport getenv
 
-cdef extern from "Python.h":
-    PyObject *PyEval_GetFrame "(PyObject *)PyEval_GetFrame"()
-    object PyFrame_GetCode "(PyObject *)PyFrame_GetCode"(void *frame)
-    int PyFrame_GetLasti(void *frame)
+include "frames.pxi"
 
 cdef enum:
     DEEPEST = 128  # A stack with more frames that count is not remembered.
@@ -32,16 +28,16 @@ cdef class StackMemo:
         cdef Position[DEEPEST] positions
         cdef Py_ssize_t wanted = self.most_of_last_kind
         cdef list codes = []
-        frame = None if PyEval_GetFrame() == NULL else <object>PyEval_GetFrame()
+        frame = current_frame()
         while frame is not None and wanted:
-            code = PyFrame_GetCode(<void *>frame)
-            if kind := self.kinds[code.co_filename]:
+            code = code_of(frame)
+            if kind := kind_of(self.kinds, code):
                 if len(codes) == DEEPEST:
                     return self.answer()
-                positions[len(codes)] = Position(<void *>code, PyFrame_GetLasti(<void *>frame))
+                positions[len(codes)] = Position(<void *>code, instruction_of(frame))
                 codes.append(code)
                 wanted -= kind == self.last_kind
-            frame = frame.f_back
+            frame = caller_of(frame)
         cdef const char *setting = getenv(self.variable)
         stack = PyBytes_FromStringAndSize(<char *>positions, len(codes) * sizeof(Position))
         key = stack if setting == NULL else (stack, <bytes>setting)

@@ -7,6 +7,7 @@ import numbers
 from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from aiocl._host.event_fields import EventFields
 from aiocl._host.print_capture import captured_text
 from aiocl._model import (
     CommandCancelled,
@@ -14,7 +15,6 @@ from aiocl._model import (
     CommandType,
     Error,
     ErrorCode,
-    PrintCapture,
     Status,
     check_callable,
     invalid,
@@ -26,7 +26,6 @@ from aiocl._tools import CommandHandle
 if TYPE_CHECKING:
     from aiocl._host.context import Context
     from aiocl._host.futures import DoneCallbacks
-    from aiocl._host.queue import Queue
 
 
 class Profile(NamedTuple):
@@ -42,17 +41,10 @@ class Profile(NamedTuple):
         return self.ended - self.started
 
 
-class Event(CommandHandle):
+class Event(EventFields, CommandHandle):
     """One enqueued command. Awaiting it raises if the command failed."""
 
-    __slots__ = ("__weakref__", "_capture", "_done_callbacks", "context", "queue")
-
-    def __init__(self, context: Context, queue: Queue | None, command: Command) -> None:
-        self.context = context
-        self.queue = queue
-        self._command = command
-        self._capture: PrintCapture | None = None
-        self._done_callbacks: DoneCallbacks | None = None
+    __slots__ = ("__weakref__",)
 
     def __repr__(self) -> str:
         status = self._command.peek_status()

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from aiocl._model import Error
-from aiocl._scheduler import Command, Scheduler, note_wait, wait_for
+from aiocl._scheduler import Command, Scheduler, wait_for
 
 Handle = TypeVar("Handle")
 
@@ -63,7 +63,7 @@ class DoneCallbacks:
         if self._has_waited and not tasks and self._scheduler.observers.hear_waits:
             # A wait is certain to come only before what the same task does next, so the task that
             # `asyncio.wait` returns to needs one of its own. Strict checks would find a hazard.
-            note_wait(self._scheduler, (self._command,), None, self._scheduler.locate())
+            self._scheduler.note_wait((self._command,), None, self._scheduler.locate())
         return len(tasks)
 
     async def _wait(self) -> None:

@@ -6,17 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from aiocl._core.signals import uninterrupted
-from aiocl._devices import InTurn
 from aiocl._host import image_transfers, svm, transfers
 from aiocl._host.elements import Array, layout_of
-from aiocl._host.event import Event, commands_of
+from aiocl._host.event import Event
 from aiocl._host.image_transfers import Pixels, part_of
 from aiocl._host.images import Image, ImagePart
-from aiocl._host.kernel import Kernel
 from aiocl._host.mapping import MappedMemory
 from aiocl._host.memory import Buffer, MemoryObject, check_range
 from aiocl._host.open_maps import OpenMaps
-from aiocl._host.print_capture import new_capture
+from aiocl._host.submitter import Events, Submitter
 from aiocl._host.svm import SVMPointer
 from aiocl._host.transfers import (
     NO_HOST_READ,
@@ -26,11 +24,9 @@ from aiocl._host.transfers import (
     host_side,
     svm_side,
 )
-from aiocl._host.work_sizes import Sizes
 from aiocl._model import (
     AllocationKind,
     CommandType,
-    Device,
     Error,
     ErrorCode,
     Free,
@@ -40,7 +36,6 @@ from aiocl._model import (
     Migrate,
     MigrationFlags,
     Place,
-    Staging,
     Transfer,
     Unmap,
     check_callable,
@@ -50,53 +45,23 @@ from aiocl._model import (
     np,
     printable,
 )
-from aiocl._scheduler import Call, CallKind, Command, QueueState, wait_for_queue
+from aiocl._scheduler import Call, CallKind, Command, wait_for_queue
 
 if TYPE_CHECKING:
-    from aiocl._host.maker import Maker
+    pass
 
-Events = Iterable[Event] | None
 
-_KERNEL = CommandType.NDRANGE_KERNEL
 _MIGRATION = MigrationFlags.HOST | MigrationFlags.CONTENT_UNDEFINED
 _PACKED = Rect()
 _READ_WRITE = MapFlags.READ | MapFlags.WRITE
 
 
-class Queue:
+class Queue(Submitter):
     """Commands for one device. Offsets and sizes are in bytes, and targets come before sources.
 
     Host arrays are used when the command runs, not when it is enqueued. Where a command takes a
     buffer, it takes an image too, and a part of that image in place of an offset and a size.
     """
-
-    def __init__(
-        self,
-        maker: Maker,
-        device: Device,
-        out_of_order: bool,
-        profiling: bool,
-        label: str | None,
-    ) -> None:
-        maker._check_open()
-        self._scheduler = scheduler = maker._scheduler
-        behaviour = scheduler.semantics.out_of_order_queues
-        if out_of_order and behaviour == "unsupported":
-            raise Error("there are no out-of-order queues", ErrorCode.INVALID_QUEUE_PROPERTIES)
-        self.context = maker.context
-        self._maker = maker
-        self._scope = maker._state
-        self.device = device
-        self.out_of_order = out_of_order
-        self.profiling = profiling
-        self.label = label
-        self._backend = self.context._backend
-        handle = self._backend.open_queue(device, out_of_order)
-        is_timed = profiling or scheduler.observers.hear_commands
-        self._state = QueueState[Command](
-            self._scope, label, out_of_order, behaviour == "reorder", handle, is_timed
-        )
-        maker._made_queue(self._state)
 
     def __repr__(self) -> str:
         return (
@@ -104,40 +69,6 @@ class Queue:
         )
 
     # Running code
-
-    def enqueue_kernel(
-        self,
-        kernel: Kernel,
-        global_size: Sizes,
-        local_size: Sizes | None = None,
-        *,
-        args: Sequence[object] | None = None,
-        offset: Sizes | None = None,
-        capture_printf: bool = False,
-        wait_for: Events = None,
-        label: str | None = None,
-    ) -> Event:
-        """Launch a kernel with `args` or, if there are none, those set on it.
-
-        With `capture_printf`, what it prints is kept for the event's `printf_output`.
-        """
-        if not isinstance(kernel, Kernel):
-            raise Error(f"expected a Kernel, not {kernel!r}", ErrorCode.INVALID_KERNEL)
-        if kernel.context is not self.context:
-            raise Error(f"{kernel!r} is of another context", ErrorCode.INVALID_CONTEXT)
-        launch = kernel._launch(self.device, global_size, local_size, offset, args)
-        if capture_printf:
-            launch = launch._replace(capture=new_capture(self.device))
-        site = self._scheduler.locate()
-        command = Command(
-            _KERNEL, kernel.name, label, site, self._scope, self._state, self._backend, launch
-        )
-        event = self._submit(command, wait_for)
-        if capture_printf:
-            event._capture = launch.capture
-        if args is None and (observers := self._scheduler.observers).hear_arguments:
-            self._scheduler.locked(observers.arguments_used, kernel, command, launch)
-        return event
 
     def enqueue_function(
         self,
@@ -454,27 +385,6 @@ class Queue:
         return self._submit(command, wait_for)
 
     # What the commands share
-
-    def _submit(self, command: Command, wait_for: Events, after_all: bool = False) -> Event:
-        earlier: Sequence[Command] = ()
-        if wait_for is not None:
-            code = ErrorCode.INVALID_EVENT_WAIT_LIST
-            earlier = commands_of(self.context, wait_for, "wait_for", code)
-        self._scheduler.submit(command, earlier, after_all and not earlier)
-        return Event(self.context, self, command)
-
-    def _command(self, kind: CommandType, operation: object, label: str | None) -> Command:
-        site = self._scheduler.locate()
-        is_staged = type(operation) is Transfer and isinstance(operation.source.owner, Staging)
-        executor = InTurn(self._backend) if is_staged else self._backend
-        return Command(
-            kind, kind.name.lower(), label, site, self._scope, self._state, executor, operation
-        )
-
-    def _enqueue(
-        self, kind: CommandType, operation: object, wait_for: Events, label: str | None
-    ) -> Event:
-        return self._submit(self._command(kind, operation, label), wait_for)
 
     def _enqueue_marker(self, kind: CommandType, wait_for: Events, label: str | None) -> Event:
         return self._submit(self._command(kind, None, label), wait_for, after_all=True)

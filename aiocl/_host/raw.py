@@ -18,7 +18,8 @@ from aiocl._host.kernel import Kernel
 from aiocl._host.mapping import MappedMemory
 from aiocl._host.memory import ACCESS, HOST_ACCESS, HOST_POINTER, Buffer, MemoryObject, new_storage
 from aiocl._host.program import BuildInfo, Program
-from aiocl._host.queue import Events, Queue
+from aiocl._host.queue import Queue
+from aiocl._host.submitter import Events
 from aiocl._host.svm import check_support, live_svm_place, mark_freed, svm_place, whole_allocation
 from aiocl._host.transfers import usable_storage
 from aiocl._model import (

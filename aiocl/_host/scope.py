@@ -13,7 +13,7 @@ from aiocl._host.memory import MemoryObject
 from aiocl._host.queue import Queue
 from aiocl._host.svm import mark_freed
 from aiocl._model import MappedRange, Storage, WeakTable, printable
-from aiocl._scheduler import Closing, Command, QueueState, ScopeState, note_wait
+from aiocl._scheduler import Closing, Command, QueueState, ScopeState
 
 if TYPE_CHECKING:
     from aiocl._host.context import Context
@@ -108,7 +108,7 @@ class Scope(Maker):
         """To the checks and the trace, the end of the block is a `finish` of each of its queues."""
         queues, self._observed_queues = self._observed_queues, []
         for queue in queues:
-            note_wait(self._scheduler, (), queue, self._state.site)
+            self._scheduler.note_wait((), queue, self._state.site)
 
 
 class _ScopeClosing(Closing):

@@ -8,8 +8,8 @@ import ctypes
 import mmap
 from collections.abc import Sequence
 
+from aiocl._core.blocks import load_word, load_words
 from aiocl._icd.handles import KINDS, BadHandle
-from aiocl._icd.memory import load_word, load_words
 from aiocl._icd.objects import KernelHandle
 from aiocl._model import Error, ErrorCode
 from aiocl._model.capi import Function

@@ -14,11 +14,11 @@ An implementation fails by raising `Error`. What it returns depends on the roles
 """
 
 import functools
-import operator
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from aiocl._core.blocks import load_words, store_word
 from aiocl._core.signals import uninterrupted
 from aiocl._host import Event
 from aiocl._icd.handles import KINDS, BadHandle, Handle
@@ -26,11 +26,9 @@ from aiocl._icd.interrupts import wait_interruptibly
 from aiocl._icd.memory import (
     MEMORY,
     load_string,
-    load_words,
     store_bytes,
     store_int32,
     store_optional_int32,
-    store_word,
     store_words,
 )
 from aiocl._icd.misuse import misuse_in
@@ -116,31 +114,44 @@ def wait_for_events(events: list[Event]) -> None:
 
 def bind(function: Function) -> Callable[..., int]:
     """Make the function that the shim calls with an entry point's C arguments, as integers."""
-    implementation = IMPLEMENTATIONS[function.name]
-    readers, position = [], 0
-    for role in function.roles:
-        if reader := _reader(function.name, role, position):
-            readers.append(reader)
-        position += len(ROLES[role])
-    deliver = _deliverer(function)
-    errcode = function.position("errcode")
+    entry_point = _EntryPoint(function)
 
     @uninterrupted
     def call(*words: int) -> int:
-        try:
-            result = deliver(implementation(*[read(words) for read in readers]), words)
-        except Exception as cause:
-            code = _code_of(function, words, cause)
-            if errcode is not None:
-                store_optional_int32(words[errcode], code)
-            if isinstance(cause, FailureWithResult):
-                return cause.result.address
-            return code if function.result == "code" else 0
-        if errcode is not None and words[errcode]:
-            store_int32(MEMORY, words[errcode], 0)
-        return result
+        return entry_point.call(words)
 
     return call
+
+
+class _EntryPoint:
+    def __init__(self, function: Function) -> None:
+        self._function = function
+        self._implementation = IMPLEMENTATIONS[function.name]
+        self._readers: list[_Reader] = []
+        position = 0
+        for role in function.roles:
+            if reader := _reader(function.name, role, position):
+                self._readers.append(reader)
+            position += len(ROLES[role])
+        self._deliver = _deliverer(function)
+        self._errcode = function.position("errcode")
+
+    def call(self, words: Words) -> int:
+        errcode = 0 if self._errcode is None else words[self._errcode]
+        try:
+            arguments = []
+            for reader in self._readers:
+                arguments.append(reader.read(words))
+            result = self._deliver(self._implementation(*arguments), words)
+        except Exception as cause:
+            code = _code_of(self._function, words, cause)
+            store_optional_int32(errcode, code)
+            if isinstance(cause, FailureWithResult):
+                return cause.result.address
+            return code if self._function.result == "code" else 0
+        if errcode:
+            store_int32(MEMORY, errcode, 0)
+        return result
 
 
 def _code_of(function: Function, words: Words, cause: Exception) -> int:
@@ -166,9 +177,45 @@ def _code_of(function: Function, words: Words, cause: Exception) -> int:
     return error.code
 
 
-def _reader(function: str, role: str, at: int) -> Callable[[Words], object] | None:
+class _Reader:
+    """Takes one parameter from the C arguments. This one passes a number on as it is."""
+
+    def __init__(self, at: int) -> None:
+        self._at = at
+
+    def read(self, words: Words) -> object:
+        return words[self._at]
+
+
+class _HandleReader(_Reader):
+    def __init__(self, at: int, kind: type[Handle], function: str) -> None:
+        self._at, self._kind, self._live, self._function = at, kind, kind.live, function
+
+    def read(self, words: Words) -> object:
+        handle = self._live.get(words[self._at])
+        if handle is not None and handle.references:
+            return handle
+        return self._kind.given_to(self._function, words[self._at])
+
+
+class _Converter(_Reader):
+    def __init__(self, convert: Callable[[Words], object]) -> None:
+        self._convert = convert
+
+    def read(self, words: Words) -> object:
+        return self._convert(words)
+
+
+def _reader(function: str, role: str, at: int) -> _Reader | None:
     if role in ("uint", "bits", "size", "ptr", "blocking"):
-        return operator.itemgetter(at)
+        return _Reader(at)
+    if role in KINDS:
+        return _HandleReader(at, KINDS[role], function)
+    convert = _conversion(function, role, at)
+    return None if convert is None else _Converter(convert)
+
+
+def _conversion(function: str, role: str, at: int) -> Callable[[Words], object] | None:
     if role == "int":
         return lambda words: words[at] - (words[at] >> 63 << 64)
     if role == "text":
@@ -182,15 +229,7 @@ def _reader(function: str, role: str, at: int) -> Callable[[Words], object] | No
         return None
     if role.endswith("[]"):
         return lambda words: kind.listed_at(function, words[at], words[at + 1])
-    if role.endswith("?"):
-        return lambda words: kind.given_to(function, words[at]) if words[at] else None
-    find = kind.live.get
-
-    def read_handle(words: Words) -> Handle:
-        handle: Handle | None = find(words[at])
-        return handle if handle and handle.references else kind.given_to(function, words[at])
-
-    return read_handle
+    return lambda words: kind.given_to(function, words[at]) if words[at] else None
 
 
 def _wait_list(function: str, count: int, array: int) -> Waits:
@@ -230,7 +269,7 @@ def deliver_answer(value: bytes | list[bytes], capacity: int, target: int, size_
         else:
             store_bytes(target, value)
     if size_out:
-        store_word(MEMORY, size_out, size)
+        store_word(size_out, size)
     return 0
 
 
@@ -252,7 +291,7 @@ def _event_deliverer(
             wait_for_events([event])
         if words[new_event]:
             queue = QueueHandle.at(words[0])
-            store_word(MEMORY, words[new_event], EventHandle(event, queue.context, queue).address)
+            store_word(words[new_event], EventHandle(event, queue.context, queue).address)
         return address
 
     return deliver

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from aiocl._core.blocks import load_word
 from aiocl._devices import with_semantics
 from aiocl._forks import forks_held_back
 from aiocl._host import interpreters
@@ -14,14 +15,13 @@ from aiocl._icd import api  # noqa: F401 (importing it registers the entry point
 from aiocl._icd.call_site import native_call_site
 from aiocl._icd.dispatch import bind
 from aiocl._icd.handles import ADDRESSES, KINDS
-from aiocl._icd.memory import load_word
 from aiocl._icd.objects import PlatformHandle
 from aiocl._icd.process import PROCESS, Flags
 from aiocl._icd.sessions import CLOSING_SECONDS, OPEN_SESSIONS
 from aiocl._icd.signals import before_fatal_signal
 from aiocl._model import CommandCancelled, Semantics
 from aiocl._model.capi import FUNCTIONS
-from aiocl._run import HOST_PROCESS, Tool
+from aiocl._run import HOST_PROCESS
 from aiocl._scheduler import at_last_exit, outlast_finalisers
 
 _EXIT_HOOKS = ("interrupted", "process_exiting", "process_exited")
@@ -58,6 +58,7 @@ class RunningIcd:
         )
         # The tools are put in place only now, as the platform and devices are not the program's.
         PROCESS.tools = tools = HOST_PROCESS.tools
+        PROCESS.handle_tools = HOST_PROCESS.handle_tools
         HOST_PROCESS.has_icd = True
         self.handlers = [bind(function) for function in FUNCTIONS.values()]
         """A function for each entry of the dispatch table."""
@@ -68,7 +69,7 @@ class RunningIcd:
         else:
             gc.freeze()  # Only modules exist so far, and collections need not walk through those.
             gc.enable()
-            if any(_overrides(tool, hook) for tool in tools for hook in _EXIT_HOOKS):
+            if any(tool.has_any_hook(_EXIT_HOOKS) for tool in tools):
                 before_fatal_signal(self._shut_down_for_signal)
 
     def shut_down(self) -> None:
@@ -114,7 +115,3 @@ def _cancel_work() -> None:
 def _stop_sessions() -> None:
     for session in list(OPEN_SESSIONS):
         session.stop()
-
-
-def _overrides(tool: Tool, hook: str) -> bool:
-    return getattr(type(tool), hook) is not getattr(Tool, hook)

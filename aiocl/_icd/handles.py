@@ -8,10 +8,11 @@ import ctypes
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, Self, TypeVar, cast
 
+from aiocl._core.blocks import load_words
 from aiocl._core.signals import uninterrupted
-from aiocl._icd.memory import load_words, store_words
+from aiocl._icd.memory import store_words
 from aiocl._icd.process import PROCESS
 from aiocl._model import Error, ErrorCode
 from aiocl._run import Unreleased
@@ -76,14 +77,11 @@ _holders: dict[weakref.ref[Any], bool] = {}
 class Handle:
     """An object that stays valid while the program has references or other objects hold it."""
 
-    kind: ClassVar[str]
-    invalid: ClassVar[ErrorCode]
-    live: ClassVar[dict[int, Any]]
-    kernel_name: str | None = None
-
-    def __init_subclass__(cls, kind: str, invalid: ErrorCode) -> None:
-        cls.kind, cls.invalid, cls.live = kind, invalid, {}
-        KINDS[kind] = cls
+    # `handle_kind` sets the first three for each subclass.
+    kind = ""
+    invalid = ErrorCode.INVALID_VALUE
+    live = dict[int, Any]()  # noqa: RUF012 (Cython refuses a ClassVar here)
+    kernel_name = cast("str | None", None)
 
     def __init__(self, *parents: "Handle", address: int = 0) -> None:
         self.references = 1
@@ -94,7 +92,7 @@ class Handle:
             parent.hold()
         self.address = address or ADDRESSES.take(self.kind)
         self.live[self.address] = self
-        for tool in PROCESS.tools:
+        for tool in PROCESS.handle_tools:
             tool.object_created(self.address)
 
     @classmethod
@@ -107,7 +105,9 @@ class Handle:
     @classmethod
     def given_to(cls, function: str, address: int) -> Self:
         """As `at`, for a handle that the program passes to an entry point."""
-        handle = cls.at(address)
+        handle: Self | None = cls.live.get(address)
+        if handle is None:
+            raise cls.refusal(address)
         if not handle.references:
             handle.note_use_after_release(function)
         return handle
@@ -131,7 +131,7 @@ class Handle:
 
     def note_use_after_release(self, function: str) -> None:
         if not (self._loans or function.startswith("clRelease")):  # A release is refused instead.
-            for tool in PROCESS.tools:
+            for tool in PROCESS.handle_tools:
                 tool.released_object_used(function, self.address)
 
     def lend(self) -> int:
@@ -148,7 +148,7 @@ class Handle:
             raise BadHandle(message, self.invalid, self.kind, self.address)
         self.references -= 1
         if not self.references:
-            for tool in PROCESS.tools:
+            for tool in PROCESS.handle_tools:
                 tool.object_released(self)
             self.released()
             self._destroy_if_unused()
@@ -177,7 +177,8 @@ class Handle:
 
         holders, flags = _holders, PROCESS.flags  # They outlast this module's globals.
         self.hold()
-        holders[watch := weakref.ref(call, drop)] = True
+        watch = weakref.ref(call, drop)
+        holders[watch] = True
         return call
 
     def hold(self) -> None:
@@ -223,3 +224,17 @@ class Handle:
         self.destroyed()
         for parent in self._parents:
             parent.drop_hold()
+
+
+Kind = TypeVar("Kind", bound=type[Handle])
+
+
+def handle_kind(name: str, invalid: ErrorCode) -> Callable[[Kind], Kind]:
+    """Make a subclass of `Handle` one of the `KINDS`. `invalid` is the code for a bad handle."""
+
+    def register(kind: Kind) -> Kind:
+        kind.kind, kind.invalid, kind.live = name, invalid, {}
+        KINDS[name] = kind
+        return kind
+
+    return register

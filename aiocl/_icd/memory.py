@@ -5,23 +5,13 @@ import struct
 import sys
 from collections.abc import Sequence
 
+from aiocl._core.blocks import load_word
 from aiocl._model import Error, ErrorCode
 
 # One view of the whole address space is several times as fast as a ctypes object per access.
 MEMORY = memoryview((ctypes.c_char * sys.maxsize).from_address(0)).cast("B")
 
-_WORD = struct.Struct("Q")
 store_int32 = struct.Struct("i").pack_into
-store_word = _WORD.pack_into
-
-
-def load_word(address: int) -> int:
-    return _WORD.unpack_from(MEMORY, address)[0]  # type: ignore[no-any-return]
-
-
-def load_words(address: int, count: int) -> tuple[int, ...]:
-    """An array of pointers, sizes or handles."""
-    return struct.unpack_from(f"{count}Q", MEMORY, address)
 
 
 def load_bytes(address: int, size: int) -> bytes:

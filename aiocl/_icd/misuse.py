@@ -8,10 +8,10 @@ refusal is a mistake only if this file lists it, and no earlier refusal explains
 import math
 from collections.abc import Sequence
 
+from aiocl._core.blocks import load_words
 from aiocl._icd.call_site import calling_module
 from aiocl._icd.consequences import follows, remember
 from aiocl._icd.handles import BadHandle
-from aiocl._icd.memory import load_words
 from aiocl._icd.objects import EventHandle, KernelHandle, ProgramHandle, QueueHandle
 from aiocl._model import BuildStatus, CommandError, Error, ErrorCode, MemFlags, Status
 from aiocl._model.capi import Function

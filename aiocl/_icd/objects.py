@@ -13,14 +13,15 @@ from aiocl._host import (
     signature_of,
     unset_arguments,
 )
-from aiocl._icd.handles import Handle
+from aiocl._icd.handles import Handle, handle_kind
 from aiocl._icd.sessions import Session
 from aiocl._model import Device, Error, ErrorCode, MemFlags, Sampler
 
 Properties = dict[int, int] | None
 
 
-class PlatformHandle(Handle, kind="platform", invalid=ErrorCode.INVALID_PLATFORM):
+@handle_kind("platform", ErrorCode.INVALID_PLATFORM)
+class PlatformHandle(Handle):
     def __init__(self, address: int, devices: Sequence[Device], out_of_order: bool) -> None:
         super().__init__(address=address)
         self.devices = {device: DeviceHandle(device, self) for device in devices}
@@ -32,7 +33,8 @@ class PlatformHandle(Handle, kind="platform", invalid=ErrorCode.INVALID_PLATFORM
         return platform
 
 
-class DeviceHandle(Handle, kind="device", invalid=ErrorCode.INVALID_DEVICE):
+@handle_kind("device", ErrorCode.INVALID_DEVICE)
+class DeviceHandle(Handle):
     def __init__(self, device: Device, platform: PlatformHandle) -> None:
         self.device = device
         self.platform = platform
@@ -43,7 +45,8 @@ def addresses_of(devices: Sequence[Device]) -> list[int]:
     return [PlatformHandle.only().devices[device].address for device in devices]
 
 
-class ContextHandle(Handle, kind="context", invalid=ErrorCode.INVALID_CONTEXT):
+@handle_kind("context", ErrorCode.INVALID_CONTEXT)
+class ContextHandle(Handle):
     def __init__(self, session: Session, properties: Properties) -> None:
         self.session = session
         self.context = session.context
@@ -56,7 +59,8 @@ class ContextHandle(Handle, kind="context", invalid=ErrorCode.INVALID_CONTEXT):
         self.session.release()
 
 
-class QueueHandle(Handle, kind="queue", invalid=ErrorCode.INVALID_COMMAND_QUEUE):
+@handle_kind("queue", ErrorCode.INVALID_COMMAND_QUEUE)
+class QueueHandle(Handle):
     def __init__(self, queue: Queue, context: ContextHandle, properties: Properties) -> None:
         self.queue = queue
         self.context = context
@@ -67,7 +71,8 @@ class QueueHandle(Handle, kind="queue", invalid=ErrorCode.INVALID_COMMAND_QUEUE)
         self.queue.flush()
 
 
-class MemHandle(Handle, kind="mem", invalid=ErrorCode.INVALID_MEM_OBJECT):
+@handle_kind("mem", ErrorCode.INVALID_MEM_OBJECT)
+class MemHandle(Handle):
     def __init__(
         self,
         memory: Buffer | Image,
@@ -118,7 +123,8 @@ class MemHandle(Handle, kind="mem", invalid=ErrorCode.INVALID_MEM_OBJECT):
         self.memory.release()
 
 
-class SVMHandle(Handle, kind="svm", invalid=ErrorCode.INVALID_VALUE):
+@handle_kind("svm", ErrorCode.INVALID_VALUE)
+class SVMHandle(Handle):
     """The program never sees it. It lets the tools count an allocation like any other object."""
 
     def __init__(self, size: int) -> None:
@@ -129,7 +135,8 @@ class SVMHandle(Handle, kind="svm", invalid=ErrorCode.INVALID_VALUE):
         return f"{super().describe()} of {self._size} bytes"
 
 
-class ProgramHandle(Handle, kind="program", invalid=ErrorCode.INVALID_PROGRAM):
+@handle_kind("program", ErrorCode.INVALID_PROGRAM)
+class ProgramHandle(Handle):
     program: Program
     """A link sets this late, since its callback can need the handle before the call returns."""
 
@@ -145,12 +152,15 @@ class ProgramHandle(Handle, kind="program", invalid=ErrorCode.INVALID_PROGRAM):
         return self._origin
 
 
-class KernelHandle(Handle, kind="kernel", invalid=ErrorCode.INVALID_KERNEL):
+@handle_kind("kernel", ErrorCode.INVALID_KERNEL)
+class KernelHandle(Handle):
     def __init__(self, kernel: Kernel, program: ProgramHandle) -> None:
         self.kernel = kernel
         self.program = program
         self.kernel_name = kernel.name
         self.parameters = signature_of(kernel).parameters
+        self.shapes = [(one.kind.value, one.size) for one in self.parameters]
+        """Each parameter's kind and size. Plain strings are quicker to compare."""
         self.had_argument_refused = False
         self.buffers: dict[int, int] = {}
         """The address of the handle that each pointer or image was set to, by its index."""
@@ -167,15 +177,17 @@ class KernelHandle(Handle, kind="kernel", invalid=ErrorCode.INVALID_KERNEL):
         release_kernel(self.kernel)
 
 
-class EventHandle(Handle, kind="event", invalid=ErrorCode.INVALID_EVENT):
+@handle_kind("event", ErrorCode.INVALID_EVENT)
+class EventHandle(Handle):
     def __init__(self, event: Event, context: ContextHandle, queue: QueueHandle | None) -> None:
         self.event = event
         self.context = context
         self.queue = queue
-        super().__init__(queue or context)
+        Handle.__init__(self, queue or context)  # Every command comes here, and `super` is slow.
 
 
-class SamplerHandle(Handle, kind="sampler", invalid=ErrorCode.INVALID_SAMPLER):
+@handle_kind("sampler", ErrorCode.INVALID_SAMPLER)
+class SamplerHandle(Handle):
     def __init__(self, sampler: Sampler, context: ContextHandle, properties: Properties) -> None:
         self.sampler = sampler
         self.context = context

@@ -18,6 +18,7 @@ class Process:
         """Whether the shim started the interpreter, because the program is not Python."""
         self.flags = Flags()
         self.tools: Sequence[Tool] = ()
+        self.handle_tools: Sequence[Tool] = ()
 
 
 PROCESS = Process()

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from types import FrameType
 from typing import Self
 
-from aiocl._core.stacks import StackMemo
+from aiocl._core.stacks import NearestLine, StackMemo
 from aiocl._model.text import printable
 
 Site = tuple[str, int]
@@ -102,15 +102,12 @@ class _Owners(dict[str, int]):
 _OWNERS = _Owners()
 
 
-def calling_site() -> Site:
-    """The user's line that made the current call. It has a stack only if a library is between."""
-    # The caller is always ours. Skipping its frame saves the time of making an object for it.
-    frame = sys._getframe(2)
-    while not (owner := _OWNERS[file := frame.f_code.co_filename]):
-        if frame.f_back is None:
-            return UNKNOWN_SITE
-        frame = frame.f_back
-    return (file, frame.f_lineno) if owner == _USER else site_of_frames(_frames_from(frame))
+def _site_through_libraries(frame: FrameType | None) -> Site:
+    return UNKNOWN_SITE if frame is None else site_of_frames(_frames_from(frame))
+
+
+calling_site = NearestLine(_OWNERS, _USER, _site_through_libraries).ask
+"""The user's line that made the current call. It has a stack only if a library is between."""
 
 
 def _site_of_this_stack() -> Site:

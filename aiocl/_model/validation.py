@@ -20,7 +20,7 @@ def invalid(message: str) -> Error:
 def natural(value: Any, name: str, code: int = ErrorCode.INVALID_VALUE) -> int:
     """`value` as a size_t."""
     try:
-        number = operator.index(value)
+        number = value if type(value) is int else operator.index(value)
     except TypeError:
         raise Error(f"{name} must be an integer, not {value!r}", code) from None
     if not 0 <= number < 2**64:

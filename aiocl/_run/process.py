@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 OPENED = "opened"
 """The kind of report that says that a context was opened. Its data is the context's `own`."""
 
+_HANDLE_HOOKS = ("object_created", "object_released", "released_object_used", "kernel_enqueued")
 _ABORT_SECONDS = 5.0  # The tools' exit hooks get this long before `abort` ends the process anyway.
 
 
@@ -34,6 +35,8 @@ class ToolsOfProcess:
         self._loading = threading.Lock()
         self._loaded_in: int | None = None
         self._tools: list[Tool] = []
+        self.handle_tools: list[Tool] = []
+        """Those that follow the C API's handles and launches. It is always the same list."""
         self._defaults = Defaults()
         self._views: WeakTable[ContextView, None] = WeakTable()
         self._reported: set[frozenset[str]] = set()
@@ -62,7 +65,7 @@ class ToolsOfProcess:
             with also_reporting(tools, reports):
                 yield
         finally:
-            del self._tools[count:]
+            self._keep(self._tools[:count])
             self._defaults = defaults
 
     def context_opened(self, view: ContextView, own: frozenset[str]) -> None:
@@ -119,7 +122,11 @@ class ToolsOfProcess:
         made = [kind(options, self) for kind, options in tools.items()]
         for tool in made:
             tool.configure(self._defaults)
-        self._tools += made
+        self._keep(self._tools + made)
+
+    def _keep(self, tools: list[Tool]) -> None:
+        self._tools[:] = tools
+        self.handle_tools[:] = [tool for tool in tools if tool.has_any_hook(_HANDLE_HOOKS)]
 
     def _exit_without_icd(self) -> None:
         # In the child of a fork, all that the tools have may belong to its parent.

@@ -108,6 +108,9 @@ class Tool:
         self.options = options
         self.process = process
 
+    def has_any_hook(self, names: Sequence[str]) -> bool:
+        return any(getattr(type(self), name) is not getattr(Tool, name) for name in names)
+
     def configure(self, defaults: Defaults) -> None:
         """Edit the defaults. This runs once, as the tool is loaded."""
 

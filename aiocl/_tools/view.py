@@ -33,7 +33,7 @@ Wanted = TypeVar("Wanted", bound=Observer)
 class CommandHandle:
     """The base of `Event`, by which a tool finds the command that an event stands for."""
 
-    __slots__ = ("_command",)
+    __slots__ = ()
     _command: Command
 
     @staticmethod

@@ -33,7 +33,9 @@ def points_tried(way, action, raised, step, *tools):
 @pytest.mark.parametrize("way", ["plain", "trio", "pyopencl"])
 def test_ctrl_c_at_every_point(way, action):
     pytest.importorskip("pyopencl")
-    assert points_tried(way, action, "KeyboardInterrupt", 1) > 30
+    # A launch is mostly compiled code, in which Python never looks for signals.
+    fewest = 5 if action in ("launch", "wait") else 30
+    assert points_tried(way, action, "KeyboardInterrupt", 1) > fewest
 
 
 @pytest.mark.parametrize("action", ACTIONS[1:])
@@ -144,7 +146,7 @@ def test_running_out_of_memory_in_the_scheduler_fails_the_waits_that_it_strands(
             kernel = (await ctx.build_program(ENDLESS)).create_kernel("endless")
             running = queue.enqueue_kernel(kernel, 1, args=[ctx.create_buffer(x, copy=False)])
             await until(Trio, lambda: x[1])
-            ctx._scheduler.graph.add = no_memory
+            queue._state.admit = no_memory
             with pytest.raises(MemoryError):
                 queue.enqueue_marker()
             for use in (running.wait, queue.finish, queue.enqueue_marker, lambda: running.status):

@@ -75,8 +75,8 @@ def test_hooks_that_nothing_overrides_stay_off():
 
     with aiocl.open_context() as ctx:
         view_of(ctx).observe(Failures())
-        flags = {name: on for name, on in vars(ctx._scheduler.observers).items() if "hear" in name}
-        assert set(flags.values()) == {False}
+        observers = ctx._scheduler.observers
+        assert {getattr(observers, name) for name in dir(observers) if "hear" in name} == {False}
 
 
 def test_a_hook_that_raises_spoils_neither_the_graph_nor_the_other_observers():

@@ -191,15 +191,15 @@ async def test_a_finish_is_certain_of_its_queue_and_not_of_an_earlier_finisher(c
 
 @pytest.mark.parametrize("out_of_order", [False, True])
 async def test_a_query_counts_for_a_command_that_another_thread_overtook(ctx, out_of_order):
-    queue, scheduler = ctx.create_queue(out_of_order=out_of_order), ctx._scheduler
+    def overtake():
+        """A wait list is read after its command has got a serial, and before that is added."""
+        queue.enqueue_marker()
+        aiocl.block_on(queue.finish())
+        yield from ()
+
+    queue = ctx.create_queue(out_of_order=out_of_order)
     queue.enqueue_marker()
-    submit, held = scheduler.submit, []
-    scheduler.submit = lambda *arguments: held.append(arguments)
-    overtaken = queue.enqueue_marker()
-    scheduler.submit = submit
-    queue.enqueue_marker()
-    await queue.finish()
-    submit(*held[0])
+    overtaken = queue.enqueue_marker(wait_for=overtake())
     assert order(ctx, overtaken, apart(ctx)) is None
     assert overtaken.status == aiocl.Status.COMPLETE
     assert order(ctx, overtaken, apart(ctx)) == "assumed"

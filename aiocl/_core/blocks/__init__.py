@@ -1,5 +1,5 @@
-"""Memory by its address, with no need for NumPy: new blocks, copies, and where an array lies."""
+"""Memory by its address, with no need for NumPy: blocks, copies, words, and where arrays lie."""
 
-from aiocl._core.blocks.raw import Block, address_of, copy_bytes
+from aiocl._core.blocks.raw import Block, address_of, copy_bytes, load_word, load_words, store_word
 
-__all__ = ["Block", "address_of", "copy_bytes"]
+__all__ = ["Block", "address_of", "copy_bytes", "load_word", "load_words", "store_word"]

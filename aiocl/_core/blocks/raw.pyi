@@ -11,3 +11,9 @@ def address_of(memory: object) -> int:
 
 def copy_bytes(target: int, source: int, size: int) -> None:
     """It lets other threads run meanwhile."""
+
+def load_word(address: int) -> int:
+    """A word is 64 bits: a pointer, a size or a handle."""
+
+def load_words(address: int, count: int) -> tuple[int, ...]: ...
+def store_word(address: int, word: int) -> None: ...

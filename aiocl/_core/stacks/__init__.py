@@ -1,5 +1,6 @@
-"""Recognises a Python stack that has been seen before, without working out its line numbers."""
+"""Finds where in a Python program a call comes from, quickly enough for every command to ask."""
 
 from aiocl._core.stacks.memo import StackMemo
+from aiocl._core.stacks.nearest import NearestLine
 
-__all__ = ["StackMemo"]
+__all__ = ["NearestLine", "StackMemo"]

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 _Answer = TypeVar("_Answer")
@@ -14,7 +14,7 @@ class StackMemo(Generic[_Answer]):
     def __init__(
         self,
         answer: Callable[[], _Answer],
-        kinds: Mapping[str, int],
+        kinds: dict[str, int],
         last_kind: int,
         most_of_last_kind: int,
         variable: str,

@@ -49,7 +49,6 @@ from aiocl._scheduler import (
 )
 
 if TYPE_CHECKING:  # `build` loads it, along with the lowering and the native interpreter.
-    from aiocl._core.launch import Launch as LaunchJob
     from aiocl._devices.interpreter.executable import InterpreterExecutable
     from aiocl._devices.interpreter.launch import Details
     from aiocl._devices.interpreter.tiering import NativeCompiler
@@ -152,13 +151,13 @@ class InterpreterBackend(Backend):
         return InterpreterArtifact(compiler.load_binary(binary))
 
     def start(self, command: Command) -> Job | Started:
-        operation: object = command.operation
+        operation = command.operation
         if type(operation) is Launch:
             probes = _NO_PROBES
             if self._observers.hear_launches:
                 self._observers.launch_starting(command, probes := Probes())
             seed = self._choices.group_seed(command)
-            executable = cast("InterpreterExecutable", operation.artifact)
+            executable: InterpreterExecutable = operation.artifact  # type: ignore[assignment]
             return executable.launch(command, seed, probes)
         if type(operation) is Transfer:
             return self._transfer(command, operation)
@@ -204,12 +203,14 @@ class InterpreterBackend(Backend):
         return WILL_REPORT
 
     def conclude(self, command: Command, must_end_here: bool) -> Error | Started | None:
-        operation, job = command.operation, command.job
+        operation = command.operation
+        job: Any = command.job
         if type(operation) is not Launch or job is None:
             return None
-        executable = cast("InterpreterExecutable", operation.artifact)
-        fault = executable.fault(command, self._svm) if job.stopped else None
-        details: Details = cast("LaunchJob", job).details
+        fault = None
+        if job.stopped:
+            fault = cast("InterpreterExecutable", operation.artifact).fault(command, self._svm)
+        details: Details = job.details
         if details.printed is None or not details.printed.used:
             return fault
         if operation.capture is not None:

@@ -1,7 +1,6 @@
 """A linked program: it makes launches, and turns their faults into what the user reads."""
 
 import math
-from typing import Any
 
 from aiocl import _compiler as compiler
 from aiocl._compiler import Built, Variant
@@ -12,7 +11,7 @@ from aiocl._devices.interpreter.faults import kernel_fault
 from aiocl._devices.interpreter.image_arguments import add_images
 from aiocl._devices.interpreter.launch import Details, LoadedProgram
 from aiocl._devices.interpreter.listing import Listing
-from aiocl._devices.interpreter.memory import pointer_to, regions_of
+from aiocl._devices.interpreter.memory import regions_of, values_of
 from aiocl._devices.interpreter.tiering import NativeCompiler
 from aiocl._devices.interpreter.values import LaunchValues
 from aiocl._devices.svm_space import SVMSpace
@@ -20,7 +19,6 @@ from aiocl._model import (
     Device,
     KernelFault,
     Launch,
-    Place,
     SubGroupInfo,
     WorkGroupInfo,
     format_site,
@@ -74,16 +72,14 @@ class InterpreterExecutable(InterpreterArtifact):
     def launch(self, command: Command, group_seed: int, probes: Probes) -> LaunchJob:
         operation: Launch = command.operation
         _, _, offset, global_size, local_size, arguments, reachable, _ = operation
-        values: list[Any] = [
-            pointer_to(one) if isinstance(one, Place) else one for one in arguments
-        ]
-        if command.name in self._with_images:
+        name, values = command.name, values_of(arguments)
+        if name in self._with_images:
             add_images(values, arguments, probes.watch is not None)
         program = self.program if probes.listener is None else self.tapped or self.program
         if program is self.tapped:  # Its own choice could differ, and change the results.
-            local_size = local_size or self.default_group(command.name, global_size)
+            local_size = local_size or self.default_group(name, global_size)
         job = program.launch(
-            command.name,
+            name,
             offset,
             global_size,
             local_size,

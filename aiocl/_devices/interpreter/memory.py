@@ -1,11 +1,11 @@
 """The interpreter's memory, which is the host's, and the pointers into it that kernels get."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aiocl._core.blocks import Block
 from aiocl._devices.host_memory import address_at
-from aiocl._model import Allocation, MemFlags, Place, Storage
+from aiocl._model import Allocation, Argument, MemFlags, Place, Storage
 
 ALIGNMENT = 128  # This is what long16, the largest type, needs.
 
@@ -29,8 +29,6 @@ class Pointer(NamedTuple):
 
 class HostMemory:
     """A storage's handle. It keeps `block`, which holds the bytes, alive."""
-
-    __slots__ = ("block", "pointer")
 
     def __init__(self, block: object) -> None:
         self.block = block
@@ -63,6 +61,11 @@ def pointer_to(place: Place) -> Pointer:
         region = Region(bounds.address, bounds.size, writable, allocation.shift)
         pointer = memory.pointer = Pointer(allocation.address, region)
     return Pointer(pointer.address + place.offset, pointer.region) if place.offset else pointer
+
+
+def values_of(arguments: Sequence[Argument]) -> list[Any]:
+    """A launch's arguments, with a pointer in place of each place."""
+    return [pointer_to(one) if type(one) is Place else one for one in arguments]
 
 
 def regions_of(storages: Sequence[Storage]) -> list[Region]:

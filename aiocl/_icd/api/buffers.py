@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from aiocl._core.blocks import load_words
 from aiocl._host import (
     MAX_PATTERN,
     Event,
@@ -14,7 +15,7 @@ from aiocl._host import (
     unmap_address,
 )
 from aiocl._icd.dispatch import Callback, Waits, implements, info_function
-from aiocl._icd.memory import flatten_properties, load_bytes, load_properties, load_words, required
+from aiocl._icd.memory import flatten_properties, load_bytes, load_properties, required
 from aiocl._icd.objects import ContextHandle, MemHandle, Properties, QueueHandle
 from aiocl._model import ErrorCode, invalid
 

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from aiocl._core.blocks import load_word
 from aiocl._icd.dispatch import implements, info_function
 from aiocl._icd.handles import ADDRESSES
 from aiocl._icd.identity import PLATFORM, extension_answers
-from aiocl._icd.memory import load_word, required, store_words
+from aiocl._icd.memory import required, store_words
 from aiocl._icd.objects import DeviceHandle, PlatformHandle
 from aiocl._model import (
     EXTENSIONS,

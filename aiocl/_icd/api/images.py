@@ -4,6 +4,7 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
+from aiocl._core.blocks import load_words
 from aiocl._host import (
     Event,
     ImagePart,
@@ -17,7 +18,6 @@ from aiocl._icd.dispatch import Waits, implements, info_function
 from aiocl._icd.memory import (
     load_bytes,
     load_properties,
-    load_words,
     required,
     store_bytes,
     store_optional_int32,

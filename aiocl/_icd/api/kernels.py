@@ -2,6 +2,7 @@
 
 import ctypes
 
+from aiocl._core.blocks import load_word, load_words
 from aiocl._devices import data_at
 from aiocl._host import (
     Event,
@@ -15,14 +16,7 @@ from aiocl._host import (
 )
 from aiocl._icd.api.events import TASKS
 from aiocl._icd.dispatch import Waits, implements, info_function
-from aiocl._icd.memory import (
-    load_bytes,
-    load_word,
-    load_words,
-    required,
-    store_optional_int32,
-    store_words,
-)
+from aiocl._icd.memory import load_bytes, required, store_optional_int32, store_words
 from aiocl._icd.objects import (
     DeviceHandle,
     KernelHandle,
@@ -71,33 +65,33 @@ def clone(handle: KernelHandle) -> KernelHandle:
 @implements("clSetKernelArg")
 def set_argument(handle: KernelHandle, index: int, size: int, address: int) -> None:
     kernel = handle.kernel
-    if index >= len(handle.parameters):
+    if index >= len(shapes := handle.shapes):
         check_argument_index(kernel, index)
-    parameter = handle.parameters[index]
+    kind, own_size = shapes[index]
     value: object
     mem = 0
-    if parameter.kind == "local":
+    if kind == "local":
         if address:
             raise argument_error(kernel, index, "takes only a size", ErrorCode.INVALID_ARG_VALUE)
         value = Local(size)
-    elif size != parameter.size and (address or parameter.kind != "pointer"):
-        reason = f"takes {parameter.size} bytes, not {size}"
+    elif size != own_size and (address or kind != "pointer"):
+        reason = f"takes {own_size} bytes, not {size}"
         raise argument_error(kernel, index, reason, ErrorCode.INVALID_ARG_SIZE)
-    elif parameter.kind == "pointer":
+    elif kind == "pointer":
         mem = address and load_word(address)
         value = MemHandle.given_to("clSetKernelArg", mem).memory if mem else None
     elif not address:
-        is_sampler = parameter.kind == "sampler"  # The Khronos suite expects this code for it.
+        is_sampler = kind == "sampler"  # The Khronos suite expects this code for it.
         code = ErrorCode.INVALID_SAMPLER if is_sampler else ErrorCode.INVALID_ARG_VALUE
         raise argument_error(kernel, index, "takes a value, not NULL", code)
-    elif parameter.kind == "image":
+    elif kind == "image":
         value = MemHandle.given_to("clSetKernelArg", mem := load_word(address)).memory
-    elif parameter.kind == "sampler":
+    elif kind == "sampler":
         value = SamplerHandle.given_to("clSetKernelArg", load_word(address)).sampler
     else:
         value = load_bytes(address, size)
     kernel.set_arg(index, value)
-    if mem or parameter.kind == "pointer":
+    if mem or kind == "pointer":
         handle.buffers[index] = mem
 
 
@@ -177,10 +171,12 @@ def enqueue_task(queue: QueueHandle, handle: KernelHandle, waits: Waits) -> Even
 
 
 def _note_launch(function: str, handle: KernelHandle) -> None:
-    for tool in PROCESS.tools:
+    if not PROCESS.handle_tools:
+        return
+    for tool in PROCESS.handle_tools:
         tool.kernel_enqueued(handle.kernel.name)
     # The runtime itself knows of a released argument, unless a sub-buffer keeps its handle valid.
-    for address in list(handle.buffers.values()) if PROCESS.tools else ():
+    for address in list(handle.buffers.values()):
         if (mem := MemHandle.live.get(address)) is not None and not mem.references:
             mem.note_use_after_release(function)
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable
 
+from aiocl._core.blocks import load_words
 from aiocl._host import (
     LinkError,
     Program,
@@ -13,13 +14,7 @@ from aiocl._host import (
 from aiocl._icd.dispatch import Callback, FailureWithResult, implements, info_function
 from aiocl._icd.handles import ADDRESSES
 from aiocl._icd.interrupts import failing_on_interrupt
-from aiocl._icd.memory import (
-    load_bytes,
-    load_string,
-    load_words,
-    required,
-    store_optional_int32,
-)
+from aiocl._icd.memory import load_bytes, load_string, required, store_optional_int32
 from aiocl._icd.objects import ContextHandle, DeviceHandle, ProgramHandle, addresses_of
 from aiocl._model import Device, Error, ErrorCode, invalid
 from aiocl._scheduler import block_on

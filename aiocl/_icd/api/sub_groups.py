@@ -2,9 +2,10 @@
 
 import math
 
+from aiocl._core.blocks import load_words
 from aiocl._host import Kernel
 from aiocl._icd.dispatch import deliver_answer, implements
-from aiocl._icd.memory import load_words, required
+from aiocl._icd.memory import required
 from aiocl._icd.objects import DeviceHandle, KernelHandle
 from aiocl._model import Device, invalid
 from aiocl._model.capi import QUERIES

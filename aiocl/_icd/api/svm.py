@@ -3,10 +3,11 @@
 import ctypes
 from collections.abc import Callable, Iterable
 
+from aiocl._core.blocks import load_words
 from aiocl._host import Event, RawMemory, free_address, unmap_address
 from aiocl._icd.api.buffers import load_pattern
 from aiocl._icd.dispatch import Callback, Waits, implements
-from aiocl._icd.memory import load_words, required
+from aiocl._icd.memory import required
 from aiocl._icd.objects import ContextHandle, QueueHandle, SVMHandle
 from aiocl._model import invalid
 

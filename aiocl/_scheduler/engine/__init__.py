@@ -18,7 +18,7 @@ from aiocl._scheduler.engine.missing_calls import explain_calls
 from aiocl._scheduler.engine.runners import Pause
 from aiocl._scheduler.engine.scheduler import InheritedContextError, Scheduler, open_schedulers
 from aiocl._scheduler.engine.threads import SPARE_THREAD, on_spare_thread
-from aiocl._scheduler.engine.waits import note_wait, wait_for, wait_for_queue
+from aiocl._scheduler.engine.waits import wait_for, wait_for_queue
 
 __all__ = [
     "SLICE_NS",
@@ -34,7 +34,6 @@ __all__ = [
     "explain_close",
     "is_alone",
     "is_exiting",
-    "note_wait",
     "on_spare_thread",
     "open_schedulers",
     "outlast_finalisers",

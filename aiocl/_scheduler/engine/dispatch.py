@@ -132,9 +132,10 @@ class Dispatcher:
         """Start a command, and run its job on this thread for `budget` nanoseconds."""
         assert command.executor is not None
         try:
-            job = command.executor.start(command)
-            if isinstance(job, Started):
-                return job
+            started = command.executor.start(command)
+            if not isinstance(started, Job):
+                return started
+            job = started
             if not (job.fits(budget) and job.run(budget)):
                 return job
         except Exception as cause:

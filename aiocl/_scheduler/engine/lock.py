@@ -15,7 +15,15 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, TypeVarTuple,
 from aiocl._core.signals import uninterrupted
 from aiocl._model import Error
 
-_LOCK = threading.RLock()
+
+def _new_lock() -> tuple[Callable[[], bool], Callable[[], None]]:
+    lock = threading.RLock()
+    return lock.acquire, lock.release
+
+
+# Looking these functions up in every transaction would take longer than calling them.
+_acquire, _release = _new_lock()
+_is_collector_on, _stop_collector, _start_collector = gc.isenabled, gc.disable, gc.enable
 _in_transaction = False
 _owes_collector = False  # whether the transaction in progress found the collector on
 
@@ -55,19 +63,22 @@ def transaction(
 
     @uninterrupted
     @functools.wraps(method)
-    def locked(owner: Owner, /, *arguments: Any) -> Result:
+    def locked(*arguments: Any) -> Result:
         global _in_transaction, _owes_collector
-        with _LOCK:
+        owner: Owner = arguments[0]
+        release = _release  # A fork inside the transaction replaces the lock.
+        _acquire()
+        try:
             if _in_transaction:
                 # The outer transaction may belong to another scheduler, so this one's pump is left
                 # to settle it.
                 owner.wake()
-                return body(owner, *arguments)
-            _owes_collector = gc.isenabled()
+                return body(*arguments)
+            _owes_collector = _is_collector_on()
             try:
-                gc.disable()
+                _stop_collector()
                 _in_transaction = True
-                result = body(owner, *arguments)
+                result = body(*arguments)
                 afterwards = owner.settle()
             except BaseException as cause:
                 if not isinstance(cause, Error):
@@ -77,8 +88,10 @@ def transaction(
             finally:
                 _in_transaction = False
                 if _owes_collector:
-                    gc.enable()
+                    _start_collector()
                     _owes_collector = False
+        finally:
+            release()
         if afterwards:
             for action in afterwards:
                 action()
@@ -89,13 +102,13 @@ def transaction(
 
 def keep_lock() -> None:
     """Take the lock for good. This thread can still make transactions, and no other can."""
-    _LOCK.acquire()
+    _acquire()
 
 
 def _renew_in_child() -> None:
     """The child of a fork does not have the thread that may have been in a transaction."""
-    global _LOCK, _in_transaction
-    _LOCK, _in_transaction = threading.RLock(), False
+    global _acquire, _release, _in_transaction
+    (_acquire, _release), _in_transaction = _new_lock(), False
     if _owes_collector:
         gc.enable()
 

@@ -64,8 +64,6 @@ class Scheduler:
     starts whatever that change has made possible.
     """
 
-    adapter: LoopAdapter
-
     def __init__(self, semantics: Semantics, chooser: Chooser, workers: int) -> None:
         self.semantics = semantics
         self.locate: Callable[[], Site] = calling_site
@@ -105,7 +103,7 @@ class Scheduler:
         _open_schedulers.add(self)
 
     def attach(self, adapter: LoopAdapter) -> None:
-        self.adapter = adapter
+        self.adapter: LoopAdapter = adapter
         self.runners.are_threads = adapter.runners_are_threads
 
     def inject(self, faults: FaultInjector) -> None:
@@ -146,6 +144,9 @@ class Scheduler:
     @transaction
     def submit(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
         """Add a command of a queue. `after_all` puts it behind everything in that queue."""
+        self._submit(command, wait_for, after_all)
+
+    def _submit(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
         is_stopped = command.scope.stop_error is not None
         if is_stopped or self.closed or self.breakage is not None:
             self.check_open(command.scope)
@@ -240,6 +241,21 @@ class Scheduler:
     def note_completion_seen(self, command: Command) -> None:
         if self.observers.hear_waits:
             self.locked(self.observers.completion_seen, command)
+
+    @transaction
+    def note_wait(
+        self,
+        commands: Sequence[Command],
+        queue: QueueState[Command] | None,
+        site: Site,
+        blocks_thread: bool = False,
+        satisfied: bool = True,
+    ) -> None:
+        """Tell the observers of a wait that is over: it needed no sleep, or was made otherwise."""
+        wait = Wait(commands, queue, site, self.root, blocks_thread)
+        self.observers.wait_started(wait)
+        wait.satisfied = satisfied and not (queue and queue.pending)
+        self.observers.wait_finished(wait)
 
     # Calls
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from aiocl._core.signals import uninterrupted
-from aiocl._model import Error, HangError, Site, next_serial
+from aiocl._model import Error, HangError, next_serial
 from aiocl._scheduler.engine.exiting import is_alone
 from aiocl._scheduler.engine.lock import transaction
 from aiocl._scheduler.engine.scheduler import Scheduler
@@ -59,7 +59,7 @@ async def wait_for(
                 satisfied = True
             finally:
                 if site is not None:
-                    note_wait(scheduler, commands, None, site, kind.blocks_thread, satisfied)
+                    scheduler.note_wait(commands, None, site, kind.blocks_thread, satisfied)
             return
     await _wait(scheduler, kind, commands, queue, covers_callbacks)
 
@@ -126,22 +126,6 @@ async def wait_until_idle(scheduler: Scheduler) -> None:
     """Wait until no command, build or callback can make progress."""
     busy = (scheduler.idleness,)
     await sleep_while(scheduler, waiter_type(), lambda: () if scheduler.is_idle() else busy)
-
-
-@transaction
-def note_wait(
-    scheduler: Scheduler,
-    commands: Sequence[Command],
-    queue: QueueState[Command] | None,
-    site: Site,
-    blocks_thread: bool = False,
-    satisfied: bool = True,
-) -> None:
-    """Tell the observers of a wait that is over: it needed no sleep, or was made by other means."""
-    wait = Wait(commands, queue, site, scheduler.root, blocks_thread)
-    scheduler.observers.wait_started(wait)
-    wait.satisfied = satisfied and not (queue and queue.pending)
-    scheduler.observers.wait_finished(wait)
 
 
 def _if_unfinished(command: Command, with_callbacks: bool) -> Sequence[Command]:

@@ -143,7 +143,8 @@ class Calls:
         """A call for a runner, given `has_work`. None if the chooser lets the host go first."""
         if self.at_once:
             return self.at_once.popleft()
-        choices, due = self._choices, self.in_turn[scope := self._round[0]]
+        scope = self._round[0]
+        choices, due = self._choices, self.in_turn[scope]
         if on_thread and choices.deterministic and not choices.chooser.lets_callback_start(due):
             return None
         if (call := choices.next_callback(due, True)) is None:

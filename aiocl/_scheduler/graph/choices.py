@@ -72,6 +72,7 @@ class Choices:
             "oldest",
             "prompt",
         )
+        self._shuffles_groups = semantics.work_group_order == "any"
         self.holds_early_callbacks = (
             semantics.callback_order_across_statuses != "in_order"
             or semantics.callback_status == "current"
@@ -115,7 +116,7 @@ class Choices:
         return _take(due, call)
 
     def group_seed(self, command: Command) -> int:
-        return self.chooser.group_seed(command) if self.semantics.work_group_order == "any" else 0
+        return self.chooser.group_seed(command) if self._shuffles_groups else 0
 
     def dependent_code(self, failure: Failure) -> int:
         code = self.semantics.dependent_status

@@ -98,36 +98,6 @@ class Executor(ABC):
 class Command(Work):
     """An event, its dependencies and its work. Only the scheduler changes one, under the lock."""
 
-    __slots__ = (
-        "blockers",
-        "blockers_in_executor",
-        "code",
-        "dependents",
-        "ended_ns",
-        "executor",
-        "failure",
-        "fill_times",
-        "followers",
-        "follows",
-        "job",
-        "label",
-        "name",
-        "on_end",
-        "open_calls",
-        "operation",
-        "ordered_by",
-        "queue",
-        "queued_ns",
-        "serial",
-        "site",
-        "started_ns",
-        "state",
-        "submitted_ns",
-        "type",
-        "waits_on",
-        "worker",
-    )
-
     def __init__(
         self,
         type: CommandType | Stage,

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from aiocl._model import NO_TAPPING, Allocation, Artifact, CommandError, Scrutiny
@@ -17,23 +15,25 @@ if TYPE_CHECKING:
     from aiocl._model import Argument, Finding, Launch, Place, Storage
 
 
-@dataclass(slots=True)
 class Probes:
     """What observers ask to have measured inside one launch on the interpreter."""
 
-    watch: Watch | None = None
-    """Native code that is to see each memory access."""
-    listener: Listener | None = None
-    """Native code that is to hear the taps. The kernel then runs in its form for debugging."""
-    counts_instructions: bool = False
+    __slots__ = ("counts_instructions", "listener", "watch")
+
+    def __init__(self) -> None:
+        self.watch: Watch | None = None
+        """Native code that is to see each memory access."""
+        self.listener: Listener | None = None
+        """Native code that is to hear the taps. The kernel then runs in its form for debugging."""
+        self.counts_instructions = False
 
 
-@dataclass(slots=True)
 class Route:
     """The places that the interpreter uses for a transfer or a fill. An observer may set others."""
 
-    target: Place
-    source: Place | None
+    def __init__(self, target: Place, source: Place | None) -> None:
+        self.target = target
+        self.source = source
 
 
 class Observer:
@@ -147,7 +147,7 @@ class Observer:
 _HOOKS = {
     name: member.__code__.co_argcount - 1
     for name, member in vars(Observer).items()
-    if inspect.isfunction(member)
+    if hasattr(member, "__code__") and not name.startswith("__")
 }
 
 
@@ -158,9 +158,8 @@ class Observers(Observer):
     nothing is watching.
     """
 
-    sees_every_step = False
-
     def __init__(self, on_error: Callable[[BaseException], None]) -> None:
+        self.sees_every_step = False
         self._on_error = on_error
         self.members: list[Observer] = []
         self.hear_commands = self.hear_statuses = self.hear_launches = False

@@ -20,8 +20,6 @@ class Sleeper(Protocol):
 class Awaited:
     """Something that tasks and threads can sleep on."""
 
-    __slots__ = ("sleepers",)
-
     def __init__(self) -> None:
         self.sleepers: list[Sleeper] | None = None
 
@@ -34,7 +32,6 @@ class Awaited:
 class Work(Awaited):
     """A command or a call. Each belongs to one scope."""
 
-    __slots__ = ("scope",)
     scope: ScopeState
 
 

@@ -12,8 +12,6 @@ from aiocl._scheduler.graph.scope_state import ScopeState
 class Wait:
     """A wait for some commands or, with a `queue`, for all that was enqueued there before it."""
 
-    __slots__ = ("blocks_thread", "call", "commands", "queue", "satisfied", "scope", "site")
-
     def __init__(
         self,
         commands: Sequence[Command],

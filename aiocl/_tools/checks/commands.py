@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from aiocl._core.bytecode import FaultKind
 from aiocl._core.machine import Watch
@@ -43,16 +42,16 @@ from aiocl._tools.order import Edges
 from aiocl._tools.view import ContextView
 
 
-@dataclass(slots=True)
 class _Work:
     """What is known of a command that uses memory, from its enqueue until it ends."""
 
-    # These are the uses that its arguments allow, and once it has ended, those that it made.
-    uses: Sequence[Use]
-    has_svm: bool
-    mapped: Mapped | None = None
-    lost_svm: bool = False
-    parts: Sequence[PartUse] = ()
+    def __init__(self, uses: Sequence[Use], has_svm: bool) -> None:
+        # These are the uses that its arguments allow, and once it has ended, those that it made.
+        self.uses = uses
+        self.has_svm = has_svm
+        self.mapped: Mapped | None = None
+        self.lost_svm = False
+        self.parts: Sequence[PartUse] = ()
 
 
 class CommandChecks:
@@ -151,7 +150,7 @@ class CommandChecks:
             del self._work[command]
             self._find_conflicts(step, work)
             if self.results.has_seen_leftovers:
-                self.on_change(use.memory for use in work.uses)
+                self.on_change([use.memory for use in work.uses])
         self.host.ended(command, work.uses if work and work.mapped is None else ())
 
     def _note_accesses(self, command: Command, work: _Work) -> None:
@@ -196,7 +195,7 @@ class CommandChecks:
             self._find_conflicts_of_parts(step, work, uses, conflicts)
         if work.mapped is not None and work.mapped.unmap is command:
             self._mappings.unmap_ended(work.mapped)
-        elif work.mapped is not None and any(use.ranges for use in uses):
+        elif work.mapped is not None and [use for use in uses if use.ranges]:
             self._mappings.map_took_effect(work.mapped, step)
 
     def _find_intrusions(self, step: Step, uses: Sequence[Use]) -> None:

@@ -390,7 +390,8 @@ def _place_of_copy(side: Side) -> Place:
         return side.place._replace(owner=None)  # It is packed already.
     assert side.copy is not None
     width, rows, _ = side.command.operation.region
-    return Place(None, side.copy.address, (width, width * rows))
+    # A named tuple's own constructor is written in Python, and is slow.
+    return tuple.__new__(Place, (None, side.copy.address, (width, width * rows), None))
 
 
 def _shifted(place: Place, shift: int) -> Place:

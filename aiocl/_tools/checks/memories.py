@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -27,21 +26,20 @@ from aiocl._tools.checks.ranges import Ranges, of_array, of_region
 _FROM_HOST = MemFlags.USE_HOST_PTR | MemFlags.COPY_HOST_PTR
 
 
-@dataclass(eq=False, slots=True)
 class Memory:
     """A buffer, an SVM allocation, a program-scope variable, or memory of the host's."""
 
-    name: object
-    allocation: Allocation | None = None
-    contents: Contents = field(default_factory=lambda: Contents(0, is_specified=True))
-    history: order.History = field(default_factory=order.History)
-    writes: int = 0  # how many commands have written to it
-    # These are the unfinished commands that use this SVM, each with whether it names it directly.
-    needed_by: dict[Command, bool] = field(default_factory=dict)
-    is_svm: bool = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.is_svm = self.allocation is not None and self.allocation.kind is AllocationKind.SVM
+    def __init__(
+        self, name: object, allocation: Allocation | None = None, contents: Contents | None = None
+    ) -> None:
+        self.name = name
+        self.allocation = allocation
+        self.contents = contents or Contents(0, is_specified=True)
+        self.history = order.History()
+        self.writes = 0  # how many commands have written to it
+        # The unfinished commands that use this SVM, each with whether it names it directly.
+        self.needed_by: dict[Command, bool] = {}
+        self.is_svm = allocation is not None and allocation.kind is AllocationKind.SVM
 
     def mark_written(self, ranges: Ranges) -> None:
         self.writes += 1

@@ -11,7 +11,8 @@ from typing import Protocol, TypeAlias
 from aiocl._core import order
 from aiocl._model import Status, drop_with, next_serial
 from aiocl._scheduler import Call, CallKind, Command, QueueState, Wait
-from aiocl._tools.order import Edges, Listener, Ordering, Strength
+from aiocl._tools import order as orders
+from aiocl._tools.order import Edges, Ordering, Strength
 from aiocl._tools.view import ContextView
 
 Step: TypeAlias = "order.Step[Command]"
@@ -28,7 +29,7 @@ class Follower(Protocol):
     def waits_in(self, call: Call, wait: Wait) -> None: ...
 
 
-class Steps(Listener):
+class Steps(orders.Listener):
     """Tells `follower` of each command, and calls `on_learnt` when the host knows of its end.
 
     Only certain edges count as order if it is `strict`. Otherwise assumed ones do too, or a program

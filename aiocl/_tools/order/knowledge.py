@@ -16,8 +16,6 @@ whichever thread then runs them, and what they set later does not flow back.
 from __future__ import annotations
 
 import contextvars
-from collections.abc import Mapping
-from types import MappingProxyType
 
 from aiocl._tools.order.edges import Link
 
@@ -26,8 +24,9 @@ Edge = tuple[int, Link] | tuple[()]
 
 # One variable serves every `Knowledge`, because a thread never forgets a variable that it has set.
 # Its value is replaced and never changed, since copies of a context share it.
-_own: contextvars.ContextVar[Mapping[Knowledge, Edge]]
-_own = contextvars.ContextVar("aiocl.knowledge", default=MappingProxyType({}))
+_own: contextvars.ContextVar[dict[Knowledge, Edge]]
+_own = contextvars.ContextVar("aiocl.knowledge", default={})  # noqa: B039
+_set_own_ends = _own.set
 
 own_ends = _own.get
 """The current thread's or task's `own` for each `Knowledge`. Any change makes a new mapping."""
@@ -43,14 +42,14 @@ class Knowledge:
 
     def own(self) -> Edge:
         """The end of the current thread's or task's chain."""
-        return _own.get().get(self, ())
+        return own_ends().get(self, ())
 
     def set_own(self, edge: Edge) -> None:
         ends = {self: edge}
-        for other, end in _own.get().items():
+        for other, end in own_ends().items():
             if other is not self and other.open_contexts:
                 ends[other] = end
-        _own.set(ends)
+        _set_own_ends(ends)
 
     def shared_beyond(self, own: Edge) -> Edge:
         """The edge from the shared chain, unless `own` comes from the same node."""

@@ -9,19 +9,6 @@ from aiocl._tools.order.queues import QueueOrder
 
 
 class ObservedQueue(QueueOrder):
-    __slots__ = (
-        "_known_through",
-        "_shuffled_through",
-        "gates_behind",
-        "last_added",
-        "last_finish",
-        "link",
-        "own",
-        "own_ends",
-        "shared",
-        "since_finish",
-    )
-
     def __init__(self, out_of_order: bool, limit: int | None) -> None:
         super().__init__(out_of_order, limit)
         self.link = BARRIER if out_of_order else QUEUE_ORDER

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from aiocl import _scheduler as scheduling
 from aiocl._model import CommandType, Status, drop_with, next_serial
-from aiocl._scheduler import Call, CallKind, Command, Observer, QueueState, Wait, current_call
+from aiocl._scheduler import Call, CallKind, Command, QueueState, Wait, current_call
 from aiocl._tools.order.edges import (
     ASSUMED_HOST_WAIT,
     BARRIER,
@@ -36,7 +37,7 @@ _QUEUE_REASONS = (QUEUE_ORDER[0], BARRIER[0])
 _COMMAND_REASONS = (*_QUEUE_REASONS, WAIT_LIST[0])
 
 
-class Ordering(Observer):
+class Ordering(scheduling.Observer):
     """Tells `listener` of each node and its edges. It can serve several contexts at once.
 
     With a `limit`, a marker or a finish has edges from that many commands at most.

@@ -16,8 +16,6 @@ class QueueOrder:
     queue. A marker or barrier that waits for everything reaches back `limit` commands at most.
     """
 
-    __slots__ = ("_since_marker", "last_gate", "out_of_order")
-
     def __init__(self, out_of_order: bool, limit: int | None = None) -> None:
         self.out_of_order = out_of_order
         self.last_gate = 0

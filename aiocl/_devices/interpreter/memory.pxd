@@ -1,0 +1,5 @@
+cdef class HostMemory:
+    cdef public object block, pointer
+
+
+cpdef pointer_to(place)

@@ -1,0 +1,1 @@
+cdef _exactly(data, size)

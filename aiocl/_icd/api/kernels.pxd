@@ -1,0 +1,2 @@
+cdef _check_dimensions(dimensions)
+cdef _note_launch(function, handle)

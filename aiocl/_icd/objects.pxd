@@ -1,0 +1,1 @@
+# There is nothing to declare. This file has the module compiled, for `EventHandle`.

@@ -1,0 +1,1 @@
+cpdef natural(value, name, code=*)

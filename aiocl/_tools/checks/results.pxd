@@ -1,0 +1,12 @@
+from aiocl._scheduler.graph.command cimport Command as _Command
+from aiocl._tools.checks.memories cimport Memory
+
+
+cdef class Results:
+    cdef object _report, _strict, _writers
+    cdef public object reported
+    cdef public bint has_seen_leftovers
+    cdef dict _unread
+
+    cpdef read(self, Memory memory)
+    cpdef copied(self, _Command command, source, target)

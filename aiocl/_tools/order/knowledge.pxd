@@ -1,0 +1,3 @@
+cdef class Knowledge:
+    cdef public tuple shared
+    cdef public Py_ssize_t open_contexts

@@ -1,0 +1,25 @@
+cimport cython
+
+cimport aiocl._scheduler.graph.observers as scheduling
+from aiocl._scheduler.graph.command cimport Command as _Command
+from aiocl._scheduler.graph.wait cimport Wait as _Wait
+from aiocl._tools.order.knowledge cimport Knowledge
+from aiocl._tools.order.observed_queue cimport ObservedQueue
+
+
+cdef class Ordering(scheduling.Observer):
+    cdef object _listener, _limit, _last_learnt
+    cdef Knowledge _knowledge
+    cdef dict _queues, _commands, _waits, _wait_edges, _followers, _inner_waits
+
+    @cython.locals(queue=ObservedQueue)
+    cpdef ran_at_once(self, _Command command, after_all)
+
+    @cython.locals(queue=ObservedQueue)
+    cpdef command_added(self, _Command command, wait_for, after_all)
+    cpdef command_ended(self, _Command command)
+    cdef _enqueue(self, _Command command, ObservedQueue queue, list edges, after_all)
+    cpdef wait_started(self, _Wait wait)
+    cpdef wait_finished(self, _Wait wait)
+    cdef _note_learnt(self, _Command command)
+    cdef _extend_chains(self, id, list edges)
