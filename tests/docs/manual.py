@@ -22,7 +22,10 @@ NOT_RUN = {
 BENCHMARK = re.compile(r"(?:\w+=\S+ )*python (benchmarks/\w+\.py)(.*)")
 """These need peers or minutes, so only their scripts and options are looked for."""
 
-SHORTENED = {" 2000 --reduce": " 1 --reduce", "random_kernels.py 100 2000": "random_kernels.py 100 1"}
+SHORTENED = {
+    " 2000 --reduce": " 1 --reduce",
+    "random_kernels.py 100 2000": "random_kernels.py 100 1",
+}
 
 DIAGRAMS = {"docs/architecture.md", "docs/scheduler.md"}
 """The pages on which an indented block is a drawing."""
