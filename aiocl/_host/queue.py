@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiocl._core.signals import uninterrupted
 from aiocl._host import image_transfers, svm, transfers
@@ -46,10 +46,6 @@ from aiocl._model import (
     printable,
 )
 from aiocl._scheduler import Call, CallKind, Command, wait_for_queue
-
-if TYPE_CHECKING:
-    pass
-
 
 _MIGRATION = MigrationFlags.HOST | MigrationFlags.CONTENT_UNDEFINED
 _PACKED = Rect()
