@@ -14,6 +14,7 @@ cdef extern from "frame.h" nogil:
     ctypedef struct NativeRegion:
         u64 start, size, writable_size
         char *data
+        u64 unit
 
     ctypedef struct NativeFrame:
         int phase, next_phase, resume, trap
@@ -22,9 +23,7 @@ cdef extern from "frame.h" nogil:
         u32 active
         NativeMoment moment
         char *vectors
-        u64 *scalars
-        u64 *next_scalars
-        u64 *paused_scalars
+        const u64 *scalars
         u32 *waiting
         const char *interpreter_vectors
         i64 interpreter_stride

@@ -120,7 +120,7 @@ cdef class Routine:
         cdef bytes kinds
         cdef Instruction *linked = <Instruction *>allocate(count, sizeof(Instruction))
         self.plan.code, self.plan.instruction_count = linked, count
-        self.plan.scalar_count, self.plan.first_vector = scalars, first_vector
+        self.plan.first_vector = first_vector
         self.plan.vector_stride = stride
         self.plan.register_bytes = first_vector + vectors * stride
         vectors += self.place_slots(code.symbols, stride)

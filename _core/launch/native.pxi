@@ -22,7 +22,7 @@ cdef struct Native:
 
 cdef Native *open_native(Machine *m, const Plan *plan, const Form *form) noexcept nogil:
     """Allocate what a strand needs for this form, in one block. NULL if it cannot run."""
-    cdef i64 i, scalars = plan.first_vector - REGISTER_HEADER, lanes = m.words * CHUNK
+    cdef i64 i, lanes = m.words * CHUNK
     cdef i64 regions = padded((2 * m.region_count + 1) * sizeof(NativeRegion))
     cdef i64 waiting = padded(plan.instruction_count * sizeof(u32))
     for i in range(m.region_count):  # Native code takes a global address for the host's own.
@@ -30,16 +30,14 @@ cdef Native *open_native(Machine *m, const Plan *plan, const Form *form) noexcep
             if m.regions[i].size:
                 return NULL
     cdef Native *native = <Native *>calloc(
-        1, sizeof(Native) + 64 + 3 * scalars + regions + waiting + lanes * form.lane_bytes
+        1, sizeof(Native) + 64 + regions + waiting + lanes * form.lane_bytes
     )
     if native == NULL:
         return NULL
     cdef NativeFrame *f = &native.frame
-    cdef char *space = <char *>padded(<i64>(native + 1))
-    cdef NativeRegion *own = <NativeRegion *>(space + 3 * scalars)
+    cdef NativeRegion *own = <NativeRegion *>padded(<i64>(native + 1))
     native.machine, native.form = m, form
-    f.scalars, f.next_scalars = <u64 *>space, <u64 *>(space + scalars)
-    f.paused_scalars = <u64 *>(space + 2 * scalars)
+    f.scalars = <const u64 *>m.registers
     f.regions, f.flat_regions = own, own + m.region_count + 1
     f.waiting = <u32 *>(<char *>own + regions)
     f.vectors = <char *>f.waiting + waiting
@@ -52,20 +50,19 @@ cdef Native *open_native(Machine *m, const Plan *plan, const Form *form) noexcep
     f.interpreter_stride = plan.vector_stride
     f.serve, f.space_of = serve, serve_space
     f.math32, f.math64 = <void *>MATH32, <void *>MATH64
-    copy_registers(native, plan, NATIVE_COPY_PROLOGUE)
+    copy_registers(native, NATIVE_COPY_PROLOGUE)
     return native
 
 
 cdef inline NativeRegion native_region(const Region *region) noexcept nogil:
-    return NativeRegion(region.start, region.size, region.size * region.writable, region.data)
+    return NativeRegion(
+        region.start, region.size, region.size * region.writable, region.data,
+        region.unit if region.storage == STORAGE_PRIVATE else 0,
+    )
 
 
-cdef void copy_registers(Native *native, const Plan *plan, int which) noexcept nogil:
+cdef void copy_registers(Native *native, int which) noexcept nogil:
     cdef NativeFrame *f = &native.frame
-    cdef i64 size = plan.first_vector - REGISTER_HEADER
-    memcpy(f.scalars, native.machine.registers, size)
-    memcpy(f.next_scalars, f.scalars, size)
-    memcpy(f.paused_scalars, f.scalars, size)
     f.phase, f.end = which, native.machine.lanes
     native.form.enter(f)
 
@@ -168,7 +165,7 @@ cdef bint take_over(Native *native, const Plan *plan, const int *extent) noexcep
                         locate(m, region, lane, offset) - region.data
                     ]
     free(copy)
-    copy_registers(native, plan, NATIVE_COPY_ALL)
+    copy_registers(native, NATIVE_COPY_ALL)
     memcpy(native.handed_over, m.mask, sizeof(m.mask))
     activate_extent(m, extent)
     begin_phase(native, m.phase - m.code)
@@ -190,7 +187,6 @@ cdef bint restore_slab(Native *native, const Plan *plan) noexcept nogil:
     f.active, f.end = some, f.lane + native.form.width
     memset(f.waiting, 0, plan.instruction_count * sizeof(u32))
     memset(&f.moment, 0, sizeof(f.moment))
-    memcpy(f.paused_scalars, f.scalars, plan.first_vector - REGISTER_HEADER)
     for i in range(m.waiting_count):
         f.waiting[m.waiting[i].place - m.code] = slab_of(native, m.waiting[i].mask)
         some |= slab_of(native, m.waiting[i].mask)
@@ -258,7 +254,6 @@ cdef void execute_natively(Native *native, const Plan *plan, i64 deadline) noexc
     """As `execute`: runs until the batch ends, pauses or faults."""
     cdef Machine *m = native.machine
     cdef NativeFrame *f = &native.frame
-    cdef i64 constants = plan.constant_count
     cdef int barrier
     m.paused_at = NULL
     while run_phase(native, plan, deadline):
@@ -276,12 +271,8 @@ cdef void execute_natively(Native *native, const Plan *plan, i64 deadline) noexc
             return
         if not f.next_phase:
             return
-        memcpy(
-            f.scalars + constants, f.next_scalars + constants,
-            (plan.scalar_count - constants) * sizeof(u64),
-        )
         begin_phase(native, f.next_phase)
-        f.fuel -= 10 + m.lanes
+        f.fuel -= 10
         if f.fuel < 0 and not has_time_left(native, deadline):
             m.paused_at = m.code + f.phase
             return

@@ -16,7 +16,6 @@ cdef struct Plan:
     int entry  # and of the code that runs for each batch
     const u64 *constants  # the values of the first scalar registers
     int constant_count
-    int scalar_count
     i64 first_vector  # this and the next three are in bytes
     i64 vector_stride
     i64 register_bytes
@@ -61,6 +60,7 @@ cdef struct Runner:
     i64 end_batch
     int extent[3]  # of the current batch
     int pauses  # how often the interpreter has paused in it
+    i64 batch_ns  # the length of the slices that have ended in it
     int tier  # of the current claim
     Native *natives[TIER_COUNT]  # each is made when it is first needed
     i64 native_batches
@@ -197,7 +197,7 @@ cdef inline void begin_batch(Runner *runner, const Plan *plan, u64 batch) noexce
         m.geometry[GEOMETRY_GROUP_ID][axis] = place
         m.geometry[GEOMETRY_LOCAL_SIZE][axis] = min(group, <u64>extent[axis])
     activate_extent(m, extent)
-    m.phase, runner.pauses = m.code + plan.entry, 0
+    m.phase, runner.pauses, runner.batch_ns = m.code + plan.entry, 0, 0
     if m.watch != NULL:
         m.watch.begin_group(m)
 
@@ -269,7 +269,10 @@ cdef bint advance(Strand *strand, i64 budget) noexcept nogil:
     cdef bint has_ended = run_batches(strand, runner, plan, began + budget)
     if not has_ended and runner.is_timed:
         runner.timed_ns += time_on(CLOCK_THREAD_CPUTIME_ID)
-    charge_slice(plan.tiers, now() - began)
+    cdef i64 nanoseconds = now() - began
+    if not has_ended:
+        runner.batch_ns += nanoseconds
+    charge_slice(plan.tiers, nanoseconds)
     return has_ended
 
 
@@ -343,8 +346,8 @@ cdef void consider_handing_over(Strand *strand, Runner *runner, const Plan *plan
         runner.pauses == PAUSES_BEFORE_HANDING_OVER
         and tier != INTERPRETER
         and prepare_tier(strand, runner, plan, tier)
+        and has_lost_patience(plan.tiers, runner.machine.lanes, runner.batch_ns)
         and take_over(runner.natives[tier], plan, runner.extent)
     ):
         runner.tier, runner.is_timed = tier, False
         runner.native_batches += 1
-        drop_interpreter(plan.tiers)

@@ -1,9 +1,12 @@
 # Keeps the forms in which one kernel can run, and chooses among them by measured time.
 #
-# Tier 0 is the interpreter, and the others are native code. When a tier is added, a *trial* begins:
-# each claim of batches goes to one of the contenders at random, and is timed. A tier drops out as
-# soon as it is clearly slower than another. Data can change, so the trial is repeated each time
-# that the kernel's total time has grown fourfold.
+# Tier 0 is the interpreter, and the others are native code. When the first is added, a *trial*
+# begins: each claim of batches goes to one of the contenders at random, and is timed. A tier drops
+# out as soon as it is clearly slower than another. Data can change, so the trial is repeated each
+# time that the kernel's total time has grown fourfold.
+#
+# Native code cannot give up a batch, however slow it proves. So a second form, and each further
+# trial, waits until one claim is a small part of what the kernel has run.
 
 from libc.math cimport sqrt
 from posix.mman cimport (
@@ -17,10 +20,11 @@ cdef extern from * nogil:
 cdef enum:
     INTERPRETER = 0
     TIER_COUNT = 3
-    # A trial ends when each contender has had this many claims, or a few that took this long.
-    MOST_CLAIMS = 256
-    FEWEST_CLAIMS = 4
-    LONGEST_TRIAL_NS = 50_000_000
+    MOST_CLAIMS = 256  # This many end a contender's part in a trial, and so does that much time.
+    LONGEST_PART_NS = 40_000_000
+    CLAIMS_BETWEEN_TRIALS = 24
+    # The interpreter gives up a batch once it has taken this many times as long as native code.
+    PATIENCE = 4
 
 cdef struct Form:
     int (*enter)(NativeFrame *) noexcept nogil
@@ -41,10 +45,12 @@ cdef struct TierState:
     Score scores[TIER_COUNT]
     int present  # a bit for each tier
     int contenders  # the same; it has several only during a trial
+    int finished  # those contenders that have had their part of the trial
     int best_native  # or INTERPRETER if there is none
     bint is_forced
-    i64 tickets
-    i64 spent  # nanoseconds, over all strands and launches
+    i64 claims  # this and the next are totals over all strands and launches
+    i64 spent  # nanoseconds
+    i64 claims_for_trial
     i64 next_trial  # this and the next are values of `spent`
     i64 due  # when to ring the alarm
     sem_t *alarm
@@ -56,68 +62,96 @@ cdef inline double mean_time(const Score *score) noexcept nogil:
 
 cdef void begin_trial(TierState *tiers) noexcept nogil:
     memset(tiers.scores, 0, sizeof(tiers.scores))
-    tiers.next_trial = 4 * tiers.spent + LONGEST_TRIAL_NS
+    tiers.next_trial, tiers.finished = NEVER, 0
     atomic_exchange(&tiers.contenders, tiers.present)
 
 
+cdef void narrow_trial(TierState *tiers, int contenders) noexcept nogil:
+    # If the next trial is set already, a new form is waiting for it.
+    if count_bits(contenders) == 1 and tiers.next_trial == NEVER:
+        tiers.next_trial = 4 * tiers.spent + LONGEST_PART_NS
+        tiers.claims_for_trial = tiers.claims + CLAIMS_BETWEEN_TRIALS
+    atomic_exchange(&tiers.contenders, contenders)
+
+
 cdef inline int choose_tier(TierState *tiers, bint *is_timed) noexcept nogil:
-    cdef int contenders = atomic_load(&tiers.contenders)
-    cdef u64 ticket
-    is_timed[0] = contenders & (contenders - 1) != 0
+    cdef int choices = atomic_load(&tiers.contenders)
+    cdef u64 ticket = atomic_add(&tiers.claims, 1)
+    is_timed[0] = count_bits(choices) > 1
     if is_timed[0]:  # A fixed rotation could fall in step with a pattern in the launches.
-        ticket = <u64>atomic_add(&tiers.tickets, 1) * 0x9E3779B97F4A7C15ULL >> 32
-        for _ in range(ticket * count_bits(contenders) >> 32):
-            contenders &= contenders - 1
-    return lowest_bit(contenders)
+        choices = (choices & ~atomic_load(&tiers.finished)) or choices
+        for _ in range((ticket * 0x9E3779B97F4A7C15ULL >> 32) * count_bits(choices) >> 32):
+            choices &= choices - 1
+    return lowest_bit(choices)
 
 
 cdef void score_claim(TierState *tiers, int tier, i64 lanes, i64 nanoseconds) noexcept nogil:
-    cdef int other, best = tier
-    cdef i64 claims = MOST_CLAIMS, total = 0
+    cdef Score *score = tiers.scores + tier
     pthread_mutex_lock(&tiers.lock)
-    cdef int contenders = tiers.contenders
-    tiers.scores[tier].claims += 1
-    tiers.scores[tier].lanes += lanes
-    tiers.scores[tier].nanoseconds += nanoseconds
-    for other in range(TIER_COUNT):
-        if contenders >> other & 1:
-            claims = min(claims, tiers.scores[other].claims)
-            total += tiers.scores[other].nanoseconds
-    if claims > 1 and contenders >> tier & 1:
-        for other in range(TIER_COUNT):
-            if contenders >> other & 1:
-                if mean_time(tiers.scores + other) < mean_time(tiers.scores + best):
-                    best = other
+    score.claims += 1
+    score.lanes += lanes
+    score.nanoseconds += nanoseconds
+    if score.claims >= MOST_CLAIMS or score.nanoseconds > LONGEST_PART_NS:
+        tiers.finished |= 1 << tier
+    if count_bits(tiers.contenders) > 1:
+        judge_trial(tiers)
+    pthread_mutex_unlock(&tiers.lock)
+
+
+cdef void judge_trial(TierState *tiers) noexcept nogil:
+    cdef int tier, best = lowest_bit(tiers.contenders), left = 0
+    cdef i64 claims = MOST_CLAIMS
+    for tier in range(TIER_COUNT):
+        if tiers.contenders >> tier & 1:
+            claims = min(claims, tiers.scores[tier].claims)
+            if claims == 0:
+                return
+            if mean_time(tiers.scores + tier) < mean_time(tiers.scores + best):
+                best = tier
+    if tiers.contenders & ~tiers.finished:
+        if claims == 1:  # The first one may have found the caches cold.
+            return
         # Claims differ in their work, so few of them prove only a large difference.
-        for other in range(TIER_COUNT):
-            if contenders >> other & 1:
-                if mean_time(tiers.scores + other) > mean_time(tiers.scores + best) * (
-                    1 + 8 / sqrt(claims)
-                ):
-                    contenders ^= 1 << other
-        if claims == MOST_CLAIMS or (claims >= FEWEST_CLAIMS and total > LONGEST_TRIAL_NS):
-            contenders = 1 << best
-        tiers.best_native = best or tiers.best_native
-        atomic_exchange(&tiers.contenders, contenders)
-    pthread_mutex_unlock(&tiers.lock)
+        for tier in range(TIER_COUNT):
+            if tiers.contenders >> tier & 1:
+                left |= (
+                    mean_time(tiers.scores + tier)
+                    <= mean_time(tiers.scores + best) * (1 + 8 / sqrt(claims))
+                ) << tier
+    if best != INTERPRETER:
+        tiers.best_native = best
+    narrow_trial(tiers, left | 1 << best)
 
 
-cdef void drop_interpreter(TierState *tiers) noexcept nogil:
-    """Its batches are too long to wait for, so it cannot be timed."""
+cdef bint has_lost_patience(TierState *tiers, i64 lanes, i64 nanoseconds) noexcept nogil:
+    """Whether the interpreter should give up a batch on which it has spent that long."""
     pthread_mutex_lock(&tiers.lock)
-    atomic_exchange(&tiers.contenders, tiers.contenders & ~1 or 1 << tiers.best_native)
+    cdef const Score *rival = tiers.scores + tiers.best_native
+    cdef int others = tiers.contenders & ~(1 << INTERPRETER)
+    cdef bint is_measured = rival.claims and others != tiers.contenders
+    cdef bint gives_up = not is_measured or nanoseconds > PATIENCE * mean_time(rival) * lanes
+    if is_measured and gives_up:
+        if others:
+            narrow_trial(tiers, others)
+        else:  # It won the last trial, but the work has changed.
+            begin_trial(tiers)
     pthread_mutex_unlock(&tiers.lock)
+    return gives_up
+
+
+cdef inline bint is_trial_due(const TierState *tiers) noexcept nogil:
+    return tiers.spent >= tiers.next_trial and tiers.claims >= tiers.claims_for_trial
 
 
 cdef inline void charge_slice(TierState *tiers, i64 nanoseconds) noexcept nogil:
     cdef i64 spent = atomic_add(&tiers.spent, nanoseconds) + nanoseconds
-    if spent < min(tiers.due, tiers.next_trial):
+    if spent < tiers.due and not is_trial_due(tiers):
         return
     pthread_mutex_lock(&tiers.lock)
     if spent >= tiers.due:
         tiers.due = NEVER
         sem_post(tiers.alarm)
-    if spent >= tiers.next_trial:
+    if is_trial_due(tiers):
         begin_trial(tiers)
     pthread_mutex_unlock(&tiers.lock)
 
@@ -189,6 +223,9 @@ cdef class Tiers:
         pthread_mutex_lock(&state.lock)
         state.forms[tier] = form
         state.present = 1 << tier | (0 if is_forced else state.present)
-        begin_trial(state)
+        if state.best_native == INTERPRETER:
+            begin_trial(state)
+        else:
+            state.next_trial, state.claims_for_trial = 0, CLAIMS_BETWEEN_TRIALS
         atomic_exchange(&state.best_native, state.best_native or tier)
         pthread_mutex_unlock(&state.lock)

@@ -76,6 +76,11 @@ class Child:
         with suppress(ProcessLookupError):
             resource.prlimit(self._process.pid, kind, (value, value))
 
+    def give_way(self) -> None:
+        """From now on it gets a tenth as much of a busy processor as the program's threads."""
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PGRP, self._process.pid, os.getpriority(os.PRIO_PROCESS, 0) + 10)
+
     def begin(self, arguments: Sequence[str]) -> None:
         """Give Clang its arguments, which it reads from its standard input."""
         assert self._process.stdin is not None

@@ -122,7 +122,7 @@ def _elements_of(tensor: object) -> Array:
 def _exactly(data: bytes, size: int) -> bytes:
     if len(data) != size:
         raise Refusal(f"takes {size} bytes, not {len(data)}", ErrorCode.INVALID_ARG_SIZE)
-    return data
+    return data if type(data) is bytes else bytes(data)
 
 
 def _element_of(pointer: DeclaredParameter) -> DType:

@@ -4,7 +4,8 @@ cdef object _new_tuple
 
 
 cdef class Launcher:
-    cdef public object context, name, _signature
+    # The public attributes are in the subclass's `__dict__`, where a user's mock can restore them.
+    cdef public object _signature
     cdef public dict _by_device
     cdef public list _arguments
     cdef public tuple _reachable

@@ -5,7 +5,7 @@ cdef object _KERNEL
 
 
 cdef class Submitter:
-    cdef public object context, device, out_of_order, profiling, label
+    # The public attributes are in the subclass's `__dict__`, where a user's mock can restore them.
     cdef readonly _Scheduler _scheduler
     cdef readonly object _maker, _scope, _backend, _state
 

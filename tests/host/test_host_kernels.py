@@ -2,6 +2,7 @@ import inspect
 import signal
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -330,3 +331,17 @@ async def test_a_fault_names_the_svm_allocation_that_a_pointer_ran_off(ctx):
     view = np.array((data.address,), kernel.parameters[0].dtype)
     with pytest.raises(aiocl.KernelFault, match="just past the end of the SVM allocation `four`"):
         await ctx.create_queue().enqueue_kernel(kernel, 1, args=[view])
+
+
+async def test_a_subclass_of_bytes_is_an_argument_like_bytes(ctx):
+    kernel = await kernel_of(ctx, "kernel void k(global int *out, int a) { *out = a; }")
+    queue, out = ctx.create_queue(), ctx.create_buffer(1, np.int32)
+    queue.enqueue_kernel(kernel, 1, args=[out, np.bytes_(b"abcd")])
+    assert (await queue.read(out)).tobytes() == b"abcd"
+
+
+async def test_a_mock_restores_the_attributes_of_a_queue_and_a_kernel(ctx):
+    queue, kernel = ctx.create_queue(label="mine"), await kernel_of(ctx, "kernel void k() {}")
+    with mock.patch.object(queue, "label"), mock.patch.object(kernel, "name"):
+        pass
+    assert (queue.label, kernel.name) == ("mine", "k")

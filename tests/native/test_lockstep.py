@@ -23,10 +23,37 @@ def source_of(body):
         "volatile local int *p = part; if (l < 32) p[l] += p[l + 32], x[l] = p[l ^ 1];",
         "for (int j = 0; j < n; j++) x[atomic_inc(&count)] = l;",
         "x[atomic_inc(&count)] = l; x[atomic_inc(&count)] = -l;",
+        "x[l] = atomic_inc(&count); atomic_dec(&count);",
+        "atomic_add(&count, 1); atomic_max(&count, 100);",
+        "if (l == 63) atomic_xchg(y, 7); while (atomic_min(y, 1000) == 0);",
+        "if (l == 63) atomic_xchg(y, 7); while (atomic_add(y, n) == 0);",
+        "if (l == 63) atomic_add(y, 64); while (atomic_dec(y) <= 0) atomic_inc(y);",
     ],
 )
 def test_it_stays_on_the_interpreter(body):
     assert native_code(source_of(body), (64,), (64,), True) is None
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "atomic_add(&count, l); atomic_dec(&count); atomic_max(part, l);",
+        "for (int j = 0; j < n; j++) atomic_min(part + j, -l);",
+    ],
+)
+def test_atomics_that_commute_run_natively(body):
+    source = source_of(f"{body} barrier(CLK_LOCAL_MEM_FENCE); x[l] = count + part[l];")
+    on_all_tiers(source, (64,), (64,), *np.zeros((2, 64), "i4"), np.int32(9))
+
+
+def test_a_load_that_clang_moves_out_of_its_branch_keeps_its_value():
+    body = """
+        int before = l ? 0 : count;
+        if (l == 0) count = n;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (l == 0) x[0] = before + 7; else if (l == 1) x[1] = count;"""
+    run = on_all_tiers(source_of(body), (64,), (64,), *np.zeros((2, 2), "i4"), np.int32(9))
+    assert run.args[0].tolist() == [7, 9]
 
 
 def test_flushed_denormals_stay_on_the_interpreter():
@@ -43,6 +70,19 @@ def test_one_ticket_in_each_phase_comes_in_the_same_order(place):
     )
     run = on_all_tiers(source, (64,), (64,), *arrays, np.int32(3))
     assert run.args[0][:126].tolist() == [lane for lane in range(64) if lane % 3] * 3
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "x[l] = atomic_inc(y); atomic_dec(x + n);",
+        "atomic_inc(y); x[l] = atomic_load((global atomic_int *)y);",
+        "for (int j; (j = atomic_inc(y)) < n;) x[j] = l;",
+        "for (int j = 0; j < n; j++) if (atomic_min(y + j, l) > l) x[j] = l;",
+    ],
+)
+def test_global_atomics_whose_order_shows_need_several_strands(body):
+    assert native_code(source_of(body), (64,), (64,), True).reorders_atomics
 
 
 def test_one_strand_keeps_the_order_of_global_atomics():

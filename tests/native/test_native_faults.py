@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tiers_support import on_all_tiers
+from tiers_support import on_all_tiers, written_for
 
 from aiocl._core.bytecode import FaultKind
 
@@ -70,3 +70,20 @@ def test_a_barrier_that_whole_slabs_miss(body, item):
 
 def test_a_barrier_that_only_seems_divergent():
     assert fault_of(f"for (int j = 0; j < x[i] + 2; j++) {{ {BARRIER} y[i] += j; }}") is None
+
+
+@pytest.mark.parametrize("type_", ["uint", "uchar", "ulong"])
+@pytest.mark.parametrize("index", ["j", "(j + i) % 16"])
+def test_private_arrays_that_swap_through_pointers(type_, index):
+    source = f"""kernel void k(global uint *x, int turns, int length) {{
+        int i = get_global_id(0);
+        {type_} a[16], b[16], *now = a, *next = b, *old;
+        for (int j = 0; j < 16; j++) a[j] = x[i] + j;
+        for (int t = 0; t < turns; t++, old = now, now = next, next = old)
+            for (int j = 0; j < length; j++) next[{index}] = 3 * now[j] + now[(j + 1) % 16];
+        x[i] = now[3];
+    }}"""
+    x = np.arange(100, dtype=np.uint32)
+    assert "private_region(f" in written_for(source, (100,), None, is_wide=True)
+    assert on_all_tiers(source, (100,), None, x, np.int32(5), np.int32(16)).fault is None
+    assert on_all_tiers(source, (100,), None, x, np.int32(5), np.int32(17)).fault is not None

@@ -1,6 +1,7 @@
 """When native code is compiled, and that nothing ever waits for it."""
 
 import logging
+import os
 import subprocess
 import sys
 import time
@@ -84,6 +85,29 @@ def test_an_endless_launch_switches_and_still_shares_the_workers_and_stops(log):
     assert job.native_batches == 1
 
 
+def test_launches_of_many_sizes_share_a_few_forms():
+    with aiocl.open_context() as ctx:
+        source = STIR.replace("= h;", "= h + get_local_id(0);")
+        kernel = aiocl.block_on(ctx.build_program(source)).create_kernel("stir")
+        queue, x = ctx.create_queue(), ctx.create_buffer(bytes(4 * 3000))
+        for size in range(1, 3000, 3):
+            aiocl.block_on(queue.enqueue_kernel(kernel, size, args=[x, 0]))
+        assert 0 < len(ctx._backend._native._kernels) < 60
+
+
+def test_a_long_compile_gives_way_to_the_program(monkeypatch, tmp_path):
+    path = fake_clang(
+        tmp_path, f"echo $$ > {tmp_path}/pid; touch {tmp_path}/begun; exec sleep 1000"
+    )
+    monkeypatch.setattr(build, "executable", lambda: path)
+    monkeypatch.setattr(build, "_SECONDS_AT_FULL_PRIORITY", 0.01)
+    expected = min(os.getpriority(os.PRIO_PROCESS, 0) + 10, 19)
+    with aiocl.open_context() as ctx:
+        Stirring(ctx).heat_until((tmp_path / "begun").exists)
+        pid = int((tmp_path / "pid").read_text())
+        wait_until(lambda: os.getpriority(os.PRIO_PROCESS, pid) == expected)
+
+
 def test_it_can_be_turned_off(monkeypatch):
     monkeypatch.setenv("AIOCL_NATIVE", "0")
     monkeypatch.setattr(build.NativeBuild, "__init__", lambda *_: pytest.fail("it was asked for"))
@@ -107,7 +131,7 @@ def test_the_interpreter_goes_on_if_clang_fails(script, log, monkeypatch, tmp_pa
     monkeypatch.setattr(build, "executable", lambda: path)
     with aiocl.open_context() as ctx:
         stirring = Stirring(ctx)
-        stirring.heat_until(lambda: "'stir' gets no native code" in log.text)
+        stirring.heat_until(lambda: log.text.count("'stir' cannot get a form") == 2)
         stirring.check()
     assert capfd.readouterr() == ("", "")
 
@@ -122,7 +146,8 @@ def test_a_close_ends_a_compile(monkeypatch, tmp_path):
         stirring = Stirring(ctx)
         stirring.heat_until((tmp_path / "begun").exists)
         stirring.check()
-    wait_until(lambda: resources() == before)
+    # An earlier context's thread may have been counted, and have ended since.
+    wait_until(lambda: all(now <= then for now, then in zip(resources(), before, strict=True)))
 
 
 def test_no_compile_outlives_the_program(tmp_path):

@@ -44,7 +44,8 @@ def runs_in(steps: list[Step]) -> Iterator[list[Step]]:
 
 
 def _continues(run: list[Step], step: Step) -> bool:
-    if not step.is_access or step.form != "s" or step[1:4] != run[0][1:4]:
+    kinds = {(one.operation, one.number, one.form) for one in (step, run[0])}
+    if not step.is_access or step.form != "s" or len(kinds) > 1:
         return False
     first = Address.of(run[0])
     following = first._replace(displacement=first.displacement + len(run) * step.number)
@@ -79,14 +80,20 @@ class Accesses:
             self._regions.add(first.region)
         if first.step.operation == "atomic":
             return self._atomic(first, exit_)
-        ways = self._wide_ways(run, others_wait) if first.is_wide else [_single_way(run)]
         if first.region is not None and not first.is_wide and not _beyond(run):
             otherwise = first.refused(exit_)
         else:
             otherwise = "COLD " + "".join(site.served(exit_) for site in run)
-        text = f"{''.join(map(str, ways))} {{ {otherwise} }}"
-        text = f"{{ {first.preamble()} {_with_loaded(run, text)} }}"
+        if first.may_be_private:
+            own = [Site(self._kernel, self._registers, step, as_private=True) for step in steps]
+            if len(own) == 1 or self._moves_together(own):
+                otherwise = self._attempts(own, others_wait, otherwise)
+        text = f"{{ {_with_loaded(run, self._attempts(run, others_wait, otherwise))} }}"
         return f"{_FENCE}{text}{_FENCE}" if first.is_ordered else text
+
+    def _attempts(self, run: list[Site], others_wait: bool, otherwise: str) -> str:
+        ways = self._wide_ways(run, others_wait) if run[0].is_wide else [_single_way(run)]
+        return f"{{ {run[0].preamble()} {''.join(map(str, ways))} {{ {otherwise} }} }}"
 
     def _moves_together(self, run: list[Site]) -> bool:
         first, stride = run[0], self._stride(run[0])

@@ -16,9 +16,11 @@ def region_declaration(kernel: Kernel, number: int) -> str:
 
 
 class Site:
-    """One load, store or atomic."""
+    """One load, store or atomic. `as_private` takes a region that is not known for private."""
 
-    def __init__(self, kernel: Kernel, registers: Registers, step: Step) -> None:
+    def __init__(
+        self, kernel: Kernel, registers: Registers, step: Step, as_private: bool = False
+    ) -> None:
         self._kernel, self._registers = kernel, registers
         self.step, self.address, self.size = step, Address.of(step), step.number
         self.is_load = step.operation == "load"
@@ -27,7 +29,9 @@ class Site:
         self.region = kernel.region_of(step)
         spec = None if self.region is None else kernel.code.regions[self.region]
         self.is_shared = kernel.is_global(step)
-        self.unit = spec.unit if spec and spec.storage == Storage.PRIVATE else 0
+        self.unit = (
+            spec.unit if spec and spec.storage == Storage.PRIVATE else self.size * as_private
+        )
         """In private memory, the size of the pieces in which the lanes' copies are interleaved."""
         self.is_ordered = bool(self.address.mode & (Mode.ATOMIC | Mode.VOLATILE))
         base = kernel.constant(self.address.base) or 0
@@ -35,6 +39,12 @@ class Site:
         self.has_small_indices = is_near and spec is not None and 0 < spec.size < 1 << 29
         """Whether an index that is in bounds is far from where it could wrap around."""
         self._regions_vary = self.is_wide and self.address.region >= VECTOR
+        self.may_be_private = (
+            self.region is None
+            and not self._regions_vary
+            and (self.is_wide or registers.width == 1)
+            and any(one.storage == Storage.PRIVATE for one in kernel.code.regions)
+        )
         self._base = f"{registers.read(self.address.base, 'u64')} + {self.address.displacement}l"
 
     def preamble(self) -> str:
@@ -44,7 +54,9 @@ class Site:
         elif self._regions_vary:
             region = "(NativeRegion){0}"
         else:
-            region = f"f->flat_regions[(i32){self._registers.read(self.address.region, 'u32')}]"
+            number = f"(i32){self._registers.read(self.address.region, 'u32')}"
+            private = f"private_region(f, {number}, {self.size})"
+            region = private if self.unit else f"f->flat_regions[{number}]"
         span = f"{'readable' if self.is_load else 'writable'}({region})"
         span = f"own_copies({span}, lane * private_step)" if self.unit else span
         return (

@@ -1,6 +1,7 @@
 """Decides what to compile for a kernel, has Clang compile it, and keeps the result in the cache."""
 
 import marshal
+import resource
 import threading
 import time
 from collections.abc import Callable
@@ -23,7 +24,9 @@ from aiocl._compiler.native.steps import Kernel
 from aiocl._compiler.native.widths import best_width
 from aiocl._model import Limits
 
-_LIMITS = Limits(seconds=60)
+# Clang's time grows faster than the kernel. So a long compile gives way to the program, and may
+# then need much longer by the clock than on the processor.
+_SECONDS_AT_FULL_PRIORITY, _PROCESSOR_SECONDS, _LIMITS = 2, 60, Limits(seconds=900)
 _MOST_STEPS, _DEEPEST_LOOPS = 20_000, 12  # frame.h has room for that many loops.
 _CLANG = (
     *("clang", "-x", "c", "-c", "-O2", "-march=native", "-fPIE", "-ffreestanding"),
@@ -78,8 +81,11 @@ class NativeBuild:
     def __init__(self, request: NativeRequest) -> None:
         code, self._request = request.code, request
         regions = [(int(one.storage), one.size, one.unit) for one in code.regions]
-        description = "native", _processor(), request[1:], regions, code.entry, code.scalars
-        self._key = cache.make_key(description, code.words, code.constants)
+        form = request.is_wide, request.box, request.group, request.fuses_mad
+        layout = regions, code.entry, code.scalars, code.flushes_denormals
+        self._key = cache.make_key(
+            ("native", _processor(), form, layout), code.words, code.constants
+        )
 
     def cached(self) -> NativeCode | None:
         stored = cache.read(self._key)
@@ -112,7 +118,13 @@ class NativeBuild:
 
 
 def _run(supervisor: Supervisor, *arguments: str) -> bytes:
-    outcome = supervisor.finish(supervisor.start_program([str(executable()), *arguments]))
+    program = supervisor.start_program([str(executable()), *arguments])
+    program.limit(resource.RLIMIT_CPU, _PROCESSOR_SECONDS)
+    supervisor.wait(program, seconds=_SECONDS_AT_FULL_PRIORITY)
+    program.give_way()
+    supervisor.wait(program)
+    supervisor.checkpoint()  # A program that a close has killed has not crashed.
+    outcome = supervisor.finish(program)
     if not outcome.succeeded:
         raise BuildFailure(outcome.log)
     return outcome.output

@@ -16,7 +16,7 @@ from aiocl._compiler.native.operations import Operations
 from aiocl._compiler.native.phases import LEFT, Phase, Places
 from aiocl._compiler.native.registers import Registers, Slab
 from aiocl._compiler.native.spacings import Spacing
-from aiocl._compiler.native.steps import Loop, Step
+from aiocl._compiler.native.steps import Loop, Step, fuel_for
 from aiocl._compiler.native.stretches import Stretch
 
 
@@ -34,6 +34,7 @@ class PhaseWriter:
         self._waited_at = Places().union(*self._waiting.values()) - {LEFT}
         self._loops = [loop for loop in self._kernel.loops if any(map(loop.holds, phase.blocks))]
         self._starts = sorted({loop.start for loop in self._loops if loop.start in phase.blocks})
+        self._cost = fuel_for(phase.steps, slab.width)
         self._exits: set[tuple[Loop, ...]] = set()
         self._woken: set[int] = set(self._waited_at)
 
@@ -52,7 +53,7 @@ class PhaseWriter:
             *(f"u32 wait{place} = 0;" for place in sorted(self._woken)),
             *(f"i64 turn{loop.end} = 0;" for loop in self._loops),
             *self._routes(None),
-            *registers.restores(self._kernel.alive[start], "scalars"),
+            *registers.restores(self._kernel.alive[start]),
             f"goto enter{start};",
             *body,
             *pauses,
@@ -100,7 +101,8 @@ class PhaseWriter:
     def _end(self, start: int, last: Step, waiting: Places) -> Iterator[str]:
         targets = self._kernel.successors(start)
         if last.operation == "barrier":
-            yield from self._registers.saves(self._kernel.alive[last.place + 1], "next_scalars")
+            yield from self._registers.saves(self._kernel.alive[last.place + 1])
+            yield f"fuel -= {self._cost};"
             if self._phase.waiting[start]:
                 yield self._event("NATIVE_ARRIVED", last)
             else:
@@ -173,7 +175,7 @@ class PhaseWriter:
         )
         yield self._clear(loop.start, waiting | {loop.start})
         if loop in self._phase.circles:
-            cost = 1 + (loop.end - loop.start) * max(self._width, 8) // 32
+            cost = fuel_for(self._kernel.steps[loop.start : loop.end], self._width)
             yield f"if (UNLIKELY((fuel -= {cost}) < 0)) goto pause{loop.start};"
         label = "again" if loop == self._innermost_circle(loop.start) else "run"
         yield f"goto {label}{loop.start};"
@@ -206,7 +208,7 @@ class PhaseWriter:
         needed = kernel.alive_at([start, *waiting])
         if any(loop.start == start for loop in self._phase.circles):
             yield f"pause{start}: f->resume = {start};"
-            yield from registers.saves(needed, "f->paused_scalars")
+            yield from registers.saves(needed)
             yield from (f"f->waiting[{place}] = wait{place};" for place in waiting)
             yield self._event("NATIVE_PAUSED", kernel.steps[start])
         # The interpreter may hand over a work-item that waits, even to code that has no masks.
@@ -215,7 +217,7 @@ class PhaseWriter:
         if around is not None:  # The rest is restored already, and stays the same in that loop.
             needed &= kernel.written_by(kernel.steps[around.start : around.end])
         yield f"resume{start}: active = f->active;"
-        yield from registers.restores(needed, "f->paused_scalars")
+        yield from registers.restores(needed)
         yield from (f"wait{place} = f->waiting[{place}];" for place in waiting)
         for depth, loop in enumerate(kernel.loops_around(start)):
             if around is None or not loop.holds(around.start):

@@ -15,6 +15,12 @@ INLINE Span own_copies(Span span, i64 lanes_before) {
     return (Span){span.start, span.size, span.shift + lanes_before * (span.size + 7 & -8)};
 }
 
+/* That region if it is private, and if its pieces have that size. Otherwise an empty one. */
+INLINE NativeRegion private_region(NativeFrame *f, i32 number, u64 size) {
+    u64 unit = number < 0 ? 0 : f->regions[number].unit;
+    return unit && (WIDTH == 1 || unit == size) ? f->regions[number] : (NativeRegion){0};
+}
+
 INLINE _Bool fits(Span span, u64 address, u64 bytes) {
     return address - span.start < __builtin_elementwise_sub_sat(span.size, bytes - 1);
 }
@@ -54,8 +60,9 @@ SLOW _Bool serve_one(NativeFrame *f, u64 site, i64 lane, u32 active, u32 region,
 
 /* A single access, or a run of them, has failed an exact test. This finds which, and why. */
 SLOW void refuse(NativeFrame *f, u64 site, i64 lane, u32 active, u32 region, u64 address) {
+    u64 size = site % NATIVE_WRITE, next_instruction = SITE(1, 0, 0);
     while (serve_one(f, site | NATIVE_ONLY_CHECK, lane, active, region, address))
-        address += site & NATIVE_WRITE - 1, site += 1l << 32;
+        address += size, site += next_instruction;
 }
 
 #define SERVE(type)                                                                              \
@@ -98,7 +105,7 @@ INLINE Span only_if(_Bool test, Span span) { return (Span){span.start, span.size
  * thread may be writing them. Only values of 4 and 8 bytes have instructions for that. */
 #define BY_MASK(type)                                                                      \
     INLINE void store_some(char *to, v##type values, u32 active) {                          \
-        __builtin_masked_store(TO_ALL(Truths, lanes_of(active)), values, (type *)to);                        \
+        __builtin_masked_store(TO_ALL(Truths, lanes_of(active)), values, (type *)to);       \
     }                                                                                      \
     INLINE v##type load_some_##type(const char *from, u32 active) {                         \
         return __builtin_masked_load(TO_ALL(Truths, lanes_of(active)), (const type *)from, (v##type)0); \

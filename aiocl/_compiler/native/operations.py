@@ -54,10 +54,10 @@ class Operations:
     def _value(self, step: Step) -> str:
         result, *operands = step.operands
         read, type_ = self._registers.read, self._registers.type_of(result)
-        if step.operation in ("blend", "splat", "copy") or step[1:3] == ("survey", 32):
-            return read(operands[0], type_)
-        if step.operation in ("survey", "every"):  # Native code does without both.
+        if step.operation == "every" or step.is_survey_of_longs:  # Native code does without both.
             return "0"
+        if step.operation in ("blend", "splat", "copy", "survey"):
+            return read(operands[0], type_)
         if step.operation == "geometry":
             return f"f->geometry[{operands[0]}]"
         if step.operation == "space":

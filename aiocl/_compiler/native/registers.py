@@ -9,16 +9,18 @@ from aiocl._core.bytecode import VECTOR
 
 
 class Slab:
-    """Lays out what one slab keeps in memory. Each entry has a value for every lane.
+    """Lays out what one slab keeps in memory: its vectors, and then its single values.
+
+    Each slab has its own copy of the scalars that change. They could differ: Clang may move a load
+    out of an `if`, to where it sees what an earlier slab has stored.
 
     `is_ragged` says whether the last slab of a batch is likely to have lanes to spare.
     """
 
     def __init__(self, kernel: Kernel, width: int, is_ragged: bool) -> None:
         self.kernel, self.width, self.is_ragged = kernel, width, is_ragged
-        self.lane_bytes = 0
+        self.vector_bytes = self._single_values = 0
         self.homes: dict[int, str] = {}
-        """Of vector registers."""
         self.evenness: dict[tuple[int, int], str] = {}
         """For a register that the prologue fills, and a step: whether its values follow by that."""
         self.changing = kernel.written_by(kernel.body)
@@ -29,26 +31,41 @@ class Slab:
         found: dict[int, int] = {}
         for step in prologue:
             source = step.operands[1] if step.operation in ("splat", "survey") else -1
-            source = found.get(source, source) if step[1:3] != ("survey", 64) else -1
+            source = found.get(source, source) if not step.is_survey_of_longs else -1
             found.pop(step.result or -1, None)
             if source >= 0 and self.kernel.constant(source) is not None:
                 found[step.operands[0]] = source
         return {one: found[one] for one in found if not self.changing & self.kernel.set_of(one)}
 
-    def _allocate(self, type_: str, size: int) -> str:
-        self.lane_bytes += size
-        return f"AT({type_}, slab + {(self.lane_bytes - size) * self.width})"
+    @property
+    def lane_bytes(self) -> int:
+        """Its size for each lane. A multiple of 4 keeps the next slab's vectors aligned."""
+        return 4 * -(-(self.vector_bytes + 8 * self._single_values) // (4 * self.width))
+
+    def _new_vector(self, bits: int) -> str:
+        offset = self.vector_bytes
+        self.vector_bytes += bits // 8 * self.width
+        return f"AT(vu{bits}, slab + {offset})"
+
+    def _new_single(self, bits: int) -> str:
+        self._single_values += 1
+        return f"AT(u{bits}, slab + VECTOR_BYTES + {8 * (self._single_values - 1)})"
 
     def home(self, register: int) -> str:
         if register not in self.homes:
-            bits = self.kernel.bits[register]
-            self.homes[register] = self._allocate(f"vu{bits}", bits // 8)
+            allocate = self._new_vector if register >= VECTOR else self._new_single
+            self.homes[register] = allocate(self.kernel.bits[register])
         return self.homes[register]
+
+    def has_home(self, register: int) -> bool:
+        """The other registers are the same for all slabs and batches."""
+        is_vector = register >= VECTOR and register not in self.splats
+        return is_vector or bool(self.changing & self.kernel.set_of(register))
 
     def is_even(self, register: int, step: int) -> str:
         if (register, step) not in self.evenness:
             self.home(register)
-            self.evenness[register, step] = self._allocate("u32", 4)
+            self.evenness[register, step] = self._new_single(32)
         return self.evenness[register, step]
 
 
@@ -62,7 +79,7 @@ class Registers:
         self.is_ragged = slab.is_ragged
         self._names = {one: _name(one) for one in self._kernel.members(written)}
         unchanged = self._kernel.members(looped & ~written)
-        self._loaded = [one for one in unchanged if one >= VECTOR and one not in slab.splats]
+        self._loaded = list(filter(slab.has_home, unchanged))
 
     def declarations(self) -> list[str]:
         lines = [f"{self.type_of(one)} {name} = 0;" for one, name in self._names.items()]
@@ -80,14 +97,16 @@ class Registers:
         """Its value as a type such as `u32` or `vf64`. A scalar goes to all lanes of a vector."""
         own, bits = type_.removeprefix("v"), type_[-2:]
         register = self._slab.splats.get(register, register)
-        if register >= VECTOR:
-            is_variable = register in self._names or register in self._loaded
-            text = _name(register) if is_variable else self._slab.home(register)
-            return text if own[0] == "u" else f"AS(v{own}, {text})"
-        if (constant := self._kernel.constant(register)) is not None:
+        if register in self._names or register in self._loaded:
+            text = _name(register)
+        elif self._slab.has_home(register):
+            text = self._slab.home(register)
+        elif (constant := self._kernel.constant(register)) is not None:
             text = f"(u{bits}){constant:#x}"
         else:
-            text = self._names.get(register) or f"(u{bits})scalars[{register}]"
+            text = f"(u{bits})scalars[{register}]"
+        if register >= VECTOR:
+            return text if own[0] == "u" else f"AS(v{own}, {text})"
         text = text if own[0] == "u" else f"AS({own}, {text})"
         return text if own == type_ else f"({type_}){text}"
 
@@ -105,17 +124,15 @@ class Registers:
             return f"is_even({self.read(register, self.type_of(register))}, {step}, {lanes})"
         return self._slab.is_even(register, step)
 
-    def saves(self, registers: int, scalars: str) -> list[str]:
-        return [f"{home} = {name};" for name, home in self._homes(registers, scalars)]
+    def saves(self, registers: int) -> list[str]:
+        return [f"{home} = {name};" for name, home in self._homes(registers)]
 
-    def restores(self, registers: int, scalars: str) -> list[str]:
-        return [f"{name} = {home};" for name, home in self._homes(registers, scalars)]
+    def restores(self, registers: int) -> list[str]:
+        return [f"{name} = {home};" for name, home in self._homes(registers)]
 
-    def _homes(self, registers: int, scalars: str) -> list[tuple[str, str]]:
-        return [
-            (self[one], self._slab.home(one) if one >= VECTOR else f"{scalars}[{one}]")
-            for one in self._kernel.members(registers & self.written)
-        ]
+    def _homes(self, registers: int) -> list[tuple[str, str]]:
+        members = self._kernel.members(registers & self.written)
+        return [(self[one], self._slab.home(one)) for one in members]
 
 
 def _name(register: int) -> str:

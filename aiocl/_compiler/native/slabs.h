@@ -1,5 +1,5 @@
-/* The types and helpers of native code. The text before this defines WIDTH and HAS_FMA, and the text
- * after it LANE_BYTES. A type such as `vu32` has a `u32` for each lane of a slab. */
+/* The types and helpers of native code. The text before this defines WIDTH, HAS_FMA and the
+ * sizes of a slab. A type such as `vu32` has a `u32` for each lane of a slab. */
 
 #define INLINE static inline __attribute__((always_inline, overloadable))
 #define LIKELY(test) __builtin_expect(!!(test), 1)
@@ -116,8 +116,7 @@ INLINE vu32 space_of(NativeFrame *f, vu64 addresses) {
 #define PHASE(name)                                                                      \
     static __attribute__((noinline)) int name(                                           \
         NativeFrame *f, char *restrict vectors, const u64 scalars[restrict static SCALARS], \
-        u64 *restrict next_scalars, const u32 *restrict mask, i64 lane, i64 end, i64 fuel, \
-        i64 private_step)
+        const u32 *restrict mask, i64 lane, i64 end, i64 fuel, i64 private_step)
 #define FOR_EACH_SLAB                                                                       \
     int event;                                                                              \
     u64 bad_site, bad_region, bad_address;                                                  \

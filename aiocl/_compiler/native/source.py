@@ -12,8 +12,7 @@ from aiocl._core.bytecode import OPERATIONS, UPDATES, VECTOR
 _TYPES = ("u16", "u32", "u64", "u128", "i32", "i64", "i128", "f16", "f32", "f64")
 _ENTRY = """
 #define CALL(phase) \\
-    phase(f, f->vectors, f->scalars, f->next_scalars, f->mask, f->lane, end, f->fuel, \\
-          f->private_step)
+    phase(f, f->vectors, f->scalars, f->mask, f->lane, end, f->fuel, f->private_step)
 __attribute__((section(".entry"))) int enter(NativeFrame *f) {
     /* If one call has run a whole phase with no event, it can go on to the next by itself. */
     _Bool may_go_on = !f->lane && !f->resume;
@@ -21,8 +20,10 @@ __attribute__((section(".entry"))) int enter(NativeFrame *f) {
     for (int event;; f->phase = f->next_phase, f->next_phase = f->lane = 0) {
         switch (f->phase) {"""
 _NEXT_PHASE = """}
-        if (event || !f->next_phase || !may_go_on || (f->fuel -= 10 + end) < 0) return event;
-        switch (f->next_phase) {"""
+        if (event || !f->next_phase || !may_go_on || (f->fuel -= 10) < 0) return event;
+    }
+}
+"""
 
 
 def _header(package: str, name: str) -> str:
@@ -41,6 +42,7 @@ def write_source(
             f"#define HAS_FMA {int(fuses_mad)}",
             f"#define SCALARS {slab.kernel.code.scalars}",
             f"#define LANE_BYTES {slab.lane_bytes}",
+            f"#define VECTOR_BYTES {slab.vector_bytes}",
             f"#define LANE_NUMBERS ((vu32){{{', '.join(map(str, range(slab.width)))}}})",
             _header("aiocl._core.bytecode", "frame.h"),
             _header(__package__, "slabs.h"),
@@ -51,8 +53,6 @@ def write_source(
             *(f"case {one.start}: event = CALL(phase{one.start}); break;" for one in phases),
             *_copies(slab),
             _NEXT_PHASE,
-            *(line for phase in phases[1:] for line in _pass_on_scalars(phase)),
-            "}}}\n",
         ]
     )
 
@@ -75,14 +75,6 @@ def _lane_functions(used: set[str], width: int) -> Iterator[str]:
         yield from (f"#undef {type_}" for type_ in _TYPES)
 
 
-def _pass_on_scalars(phase: Phase) -> Iterator[str]:
-    kernel = phase.kernel
-    changing = kernel.members(kernel.alive[phase.start] & kernel.written_by(kernel.body))
-    yield f"case {phase.start}:"
-    yield from (f"f->scalars[{x}] = f->next_scalars[{x}];" for x in changing if x < VECTOR)
-    yield "break;"
-
-
 def _copies(slab: Slab) -> Iterator[str]:
     kernel = slab.kernel
     for case, changes in (("NATIVE_COPY_ALL", True), ("NATIVE_COPY_PROLOGUE", False)):
@@ -90,7 +82,11 @@ def _copies(slab: Slab) -> Iterator[str]:
         yield "char *vectors = f->vectors;"
         yield "u32 lanes = f->end - lane < WIDTH ? (1u << f->end - lane) - 1 : ALL;"
         for register, home in slab.homes.items():
-            if bool(slab.changing & kernel.set_of(register)) == changes:
+            if bool(slab.changing & kernel.set_of(register)) != changes:
+                continue
+            if register < VECTOR:
+                yield f"{home} = f->scalars[{register}];"
+            else:
                 start = f"f->interpreter_vectors + {register - VECTOR} * f->interpreter_stride"
                 bits = kernel.bits[register]
                 yield f"{home} = AT(vu{bits}, {start} + lane * {bits // 8});"

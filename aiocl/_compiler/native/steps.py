@@ -35,6 +35,11 @@ class Step(NamedTuple):
         return self.operation in ACCESSES
 
     @property
+    def is_survey_of_longs(self) -> bool:
+        """Its result is only for the interpreter. Any other survey also copies its operand."""
+        return self.operation == "survey" and self.number == 64
+
+    @property
     def result(self) -> int | None:
         has_one = self.kinds[:1] in ("s", "S", "v", "V")
         return (
@@ -87,6 +92,12 @@ class Loop(NamedTuple):
 
     def holds(self, place: int) -> bool:
         return self.start <= place <= self.end
+
+
+def fuel_for(steps: Iterable[Step], width: int) -> int:
+    """Rough nanoseconds for one slab. A math function counts high, since some operands are slow."""
+    costs = (128 * (width + 2) if step.operation == "math" else max(width, 8) for step in steps)
+    return 1 + sum(costs) // 32
 
 
 def _read(code: Bytecode) -> Iterator[Step]:

@@ -12,7 +12,7 @@ from aiocl._compiler.lowering import signed
 from aiocl._compiler.native.addresses import Site
 from aiocl._compiler.native.operations import Operations
 from aiocl._compiler.native.registers import Registers
-from aiocl._compiler.native.steps import Address, Kernel, Loop, Step
+from aiocl._compiler.native.steps import Address, Kernel, Loop, Step, fuel_for
 from aiocl._core.bytecode import Mode
 
 _COPIES = ("copy", "blend", "splat", "survey")
@@ -30,8 +30,9 @@ def _path_of(kernel: Kernel, loop: Loop) -> list[tuple[Step, bool]] | None:
     while True:
         *steps, last = kernel.blocks[start]
         onward = [one for one in kernel.successors(start) if one in returning]
-        for step in (*steps, last):
-            path.append((step, step.targets[:1] in (onward, [step.place + 1] * (step is not last))))
+        # Within a block, a branch is a check, and the way round is its next step.
+        path += [(step, step.targets[:1] == [step.place + 1]) for step in steps]
+        path.append((last, last.targets[:1] == onward))
         if last.place == loop.end:
             return path
         if len(onward) != 1 or last.operation == "barrier":
@@ -40,7 +41,7 @@ def _path_of(kernel: Kernel, loop: Loop) -> list[tuple[Step, bool]] | None:
 
 
 class Stretch:
-    """`moves` has, for each register whose value is a linear function of the turn, its step."""
+    """Writes the dry run and the stretch of one loop, if it is simple enough to have them."""
 
     def __init__(
         self, kernel: Kernel, registers: Registers, operations: Operations, loop: Loop
@@ -49,6 +50,7 @@ class Stretch:
         self._loop, self._path = loop, _path_of(kernel, loop) or []
         self._written = list(kernel.members(kernel.written_by([step for step, _ in self._path])))
         self._moves: dict[int, int | None] = dict.fromkeys(self._written) | self._counters()
+        """For each register whose value is a linear function of the turn, its step."""
         self._pointers: dict[int, int] = {}
         """By the place of each access that needs no check, how far its address moves in a turn."""
 
@@ -90,7 +92,7 @@ class Stretch:
         if not self._pointers:
             return []
         names = [self._registers[one] for one in self._written]
-        cost = 1 + len(self._path) // 32
+        cost = fuel_for((step for step, _ in self._path), 1) // 4 or 1  # Clang may vectorise it.
         return [
             f"{{ u64 turns = fuel > 0 ? fuel / {cost} : 0;",
             *(f"char *pointer{place};" for place in self._pointers),

@@ -7,7 +7,7 @@
 enum {
     NATIVE_WIDEST = 32,  /* lanes in a slab */
     NATIVE_DEEPEST = 12, /* loops inside each other */
-    /* These stand in the place of a phase. They copy vector registers from the interpreter: those
+    /* These stand in the place of a phase. They copy registers from the interpreter: those
      * that the prologue has filled, or all. */
     NATIVE_COPY_PROLOGUE = -1,
     NATIVE_COPY_ALL = -2,
@@ -36,6 +36,7 @@ typedef struct {
     unsigned long start, size;
     unsigned long writable_size; /* 0 if it is read-only */
     char *data;
+    unsigned long unit; /* of the interleaving in private memory, and otherwise 0 */
 } NativeRegion;
 
 typedef struct NativeFrame {
@@ -49,10 +50,8 @@ typedef struct NativeFrame {
     unsigned active; /* a bit for each lane of the slab */
     NativeMoment moment;
 
-    /* Registers that outlive a phase or a pause. Each slab has its own part of `vectors`. All slabs
-     * start a phase from `scalars`, so they leave their results in `next_scalars`. */
-    char *vectors;
-    unsigned long *scalars, *next_scalars, *paused_scalars;
+    char *vectors; /* each slab's registers that outlive a phase or a pause */
+    const unsigned long *scalars; /* the interpreter's own */
     unsigned *waiting; /* by instruction: the lanes of a paused slab that wait there */
 
     const char *interpreter_vectors;

@@ -44,7 +44,7 @@ class LoadedProgram:
     ) -> None:
         self.code = code
         self._sub_group_size, self._native = sub_group_size, native
-        self._hot: dict[tuple[str, Variant, Triple, Triple], HotKernel] = {}
+        self._hot: dict[tuple[object, ...], HotKernel] = {}
         self._parted = {
             name
             for name, kernel in code.kernels.items()
@@ -139,7 +139,7 @@ class LoadedProgram:
             return None
         if kernel.grouping == Grouping.UNSEEN:  # Launches of many sizes can then share the code.
             group, box = (1, 1, 1), (min(box[0], CHUNK), 1, 1) if box[1:] == (1, 1) else box
-        if (key := (kernel.name, variant, box, group)) not in self._hot:
+        if (key := (kernel.name, variant, *map(_kind_of, (*box, *group)))) not in self._hot:
             self._hot[key] = self._native.watch(code, box, group)
         return self._hot[key].tiers
 
@@ -164,6 +164,13 @@ class LoadedProgram:
                 data = self._memory[address - self._origin : start + size - self._origin]
                 return data.tobytes().partition(b"\0")[0]
         return b""
+
+
+def _kind_of(extent: int) -> tuple[int, int]:
+    """Extents of one kind want the same native code, which is tuned for the first that is seen."""
+    if extent <= 4:
+        return 0, extent
+    return max(4, math.gcd(extent, CHUNK)), (extent > 16) + (extent > 64)
 
 
 def _permutation(count: int, seed: int) -> tuple[int, int]:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from aiocl._devices.interpreter.batches import Triple
 
 _FORCED = {"wide": True, "narrow": False}
+_ANY_SHAPE = (1, 1, 1), (1, 1, 1)
 _LOOK_IN_CACHE_NS = 500_000
 # A kernel is compiled once it has run for about a quarter of what that will cost, since later runs
 # of the program gain too. Its second form is wanted less often.
@@ -29,7 +30,7 @@ _LONGEST_JOIN_SECONDS = 0.05  # The thread usually ends at once, and otherwise b
 
 
 class HotKernel:
-    """One variant of a kernel's bytecode, in batches of one shape."""
+    """One variant of a kernel's bytecode, in batches of one kind of shape."""
 
     def __init__(self, alarm: Alarm, code: Bytecode, box: Triple, group: Triple) -> None:
         self.code, self.box, self.group = code, box, group
@@ -47,7 +48,8 @@ class HotKernel:
     def build(self, is_wide: bool) -> NativeBuild:
         from aiocl._compiler.native import NativeBuild, NativeRequest
 
-        return NativeBuild(NativeRequest(self.code, is_wide, self.box, self.group, FUSES_MAD))
+        box, group = (self.box, self.group) if is_wide else _ANY_SHAPE
+        return NativeBuild(NativeRequest(self.code, is_wide, box, group, FUSES_MAD))
 
 
 class NativeCompiler:
@@ -120,8 +122,8 @@ class NativeCompiler:
         except BuildCancelled:
             raise
         except Exception:  # Native code is only ever a short cut.
-            logger().debug("kernel %r gets no native code", kernel.name, exc_info=True)
-            kernel.missing = []
+            logger().debug("kernel %r cannot get a form of native code", kernel.name, exc_info=True)
+            kernel.missing = kernel.missing or []  # The other form may yet compile.
         if kernel.missing:
             kernel.tiers.ring_at(kernel.due_ns)
 
@@ -144,12 +146,14 @@ class NativeCompiler:
     def _compile_next(self, kernel: HotKernel, missing: list[NativeBuild]) -> None:
         build = missing.pop(0)
         self._supervisor = build.supervisor(self._closed)
-        if native := build.compile(self._supervisor):
+        kernel.due_ns *= _SECOND_FORM_FACTOR
+        if native := build.cached():  # Launches of another shape have asked for it too.
+            kernel.add(native, "from the cache")
+        elif native := build.compile(self._supervisor):
             kernel.add(native, "newly compiled")
         else:
             logger().debug("kernel %r needs the interpreter", kernel.name)
             missing.clear()
-        kernel.due_ns *= _SECOND_FORM_FACTOR
 
 
 _with_threads = set[NativeCompiler]()
