@@ -22,7 +22,7 @@ cdef enum:
     TIER_COUNT = 3
     MOST_CLAIMS = 256  # This many end a contender's part in a trial, and so does that much time.
     LONGEST_PART_NS = 40_000_000
-    CLAIMS_BETWEEN_TRIALS = 24
+    CLAIMS_BETWEEN_TRIALS = 64
     # The interpreter gives up a batch once it has taken this many times as long as native code.
     PATIENCE = 4
 
