@@ -19,6 +19,9 @@ from aiocl._core.system cimport now
 import os
 
 
+cdef extern from "sched.h" nogil:
+    int sched_yield()
+
 cdef extern from "float_environment.h" nogil:
     ctypedef struct FloatEnvironment:
         pass
@@ -29,6 +32,8 @@ cdef extern from "float_environment.h" nogil:
 # A slice is long enough that taking the queue's lock costs little beside it, and short enough that
 # other jobs hardly wait for an endless one.
 cdef int64_t SLICE_NS = 1_000_000
+# The next job of a chain comes within this time. Waking an idle processor could take half of it.
+cdef int64_t LINGER_NS = 150_000
 
 
 cdef class Share:
@@ -99,6 +104,7 @@ cdef struct PoolState:
     Line *last_waiting
     Work *first_finished
     Work *last_finished
+    int submissions  # It changes with each job that comes.
     bint closing
     bint has_news  # `take_finished` is due
     int doorbell  # the eventfd
@@ -153,6 +159,22 @@ cdef inline void report_finished(PoolState *pool, Work *work) noexcept nogil:
     announce(pool)
 
 
+cdef int64_t linger(PoolState *pool) noexcept nogil:
+    """Stay awake for a moment, unless a job comes. Returns when it is worth doing so again.
+
+    If another thread takes the processor for long, it is better to sleep: the system runs a thread
+    that it has just woken before one that has yielded.
+    """
+    cdef int seen = os_.atomic_load(&pool.submissions)
+    cdef int64_t deadline = now() + LINGER_NS
+    os_.pthread_mutex_unlock(&pool.lock)
+    while os_.atomic_load(&pool.submissions) == seen and now() < deadline:
+        sched_yield()
+    os_.pthread_mutex_lock(&pool.lock)
+    cdef int64_t overrun = now() - deadline
+    return deadline + 10 * overrun if overrun > 2 * SLICE_NS else 0
+
+
 cdef void *run_worker(void *state) noexcept nogil:
     cdef PoolState *pool = <PoolState *>state
     cdef int worker = os_.atomic_add(&pool.workers_started, 1)
@@ -160,6 +182,7 @@ cdef void *run_worker(void *state) noexcept nogil:
     cdef Strand *strand
     cdef Work *work
     cdef bint ended
+    cdef int64_t next_linger = 0
     os_.fesetenv(os_.FE_DFL_ENV)
     os_.pthread_mutex_lock(&pool.lock)
     while pool.first_waiting != NULL or not pool.closing:
@@ -185,6 +208,8 @@ cdef void *run_worker(void *state) noexcept nogil:
                 report_finished(pool, work)
         else:
             queue_strand(pool, line, strand)
+        if pool.first_waiting == NULL and not pool.closing and now() > next_linger:
+            next_linger = linger(pool)
     os_.pthread_mutex_unlock(&pool.lock)
     return NULL
 
@@ -242,6 +267,7 @@ cdef class Pool:
             job.others[i].work = &job.work
             queue_strand(&self.state, &job.share.line, &job.others[i])
         os_.pthread_mutex_unlock(&self.state.lock)
+        os_.atomic_exchange(&self.state.submissions, (self.state.submissions + 1) & 0xFFFF)
         if strands > 1:
             os_.pthread_cond_broadcast(&self.state.has_work)
         else:

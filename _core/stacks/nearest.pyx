@@ -4,13 +4,14 @@ include "frames.pxi"
 
 
 cdef class NearestLine:
-    cdef object kinds, usual_kind, otherwise
+    cdef object kinds, usual_kind, otherwise, unknown
     # Finding a line takes a pass over its function, and a loop asks for the same one many times.
     cdef object last_code, last_answer
     cdef int last_instruction
 
-    def __init__(self, kinds, usual_kind, otherwise):
-        self.kinds, self.usual_kind, self.otherwise = kinds, usual_kind, otherwise
+    def __init__(self, kinds, usual_kind, otherwise, unknown):
+        self.kinds, self.usual_kind = kinds, usual_kind
+        self.otherwise, self.unknown = otherwise, unknown
 
     def ask(self):
         frame = current_frame()
@@ -20,9 +21,9 @@ cdef class NearestLine:
                 return self.last_answer
             if kind := kind_of(self.kinds, code):
                 if kind != self.usual_kind:
-                    break
+                    return self.otherwise()
                 answer = code.co_filename, frame.f_lineno
                 self.last_answer, self.last_instruction, self.last_code = answer, instruction, code
                 return answer
             frame = caller_of(frame)
-        return self.otherwise(frame)
+        return self.unknown

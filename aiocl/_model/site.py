@@ -102,14 +102,6 @@ class _Owners(dict[str, int]):
 _OWNERS = _Owners()
 
 
-def _site_through_libraries(frame: FrameType | None) -> Site:
-    return UNKNOWN_SITE if frame is None else site_of_frames(_frames_from(frame))
-
-
-calling_site = NearestLine(_OWNERS, _USER, _site_through_libraries).ask
-"""The user's line that made the current call. It has a stack only if a library is between."""
-
-
 def _site_of_this_stack() -> Site:
     return site_of_frames(_frames_from(sys._getframe(0)))
 
@@ -117,7 +109,10 @@ def _site_of_this_stack() -> Site:
 calling_site_with_stack = StackMemo(
     _site_of_this_stack, _OWNERS, _USER, 1 + MOST_CALLERS, _TEST_VARIABLE, _MOST_REMEMBERED
 ).ask
-"""As `calling_site`, but it always has the stack and the test."""
+"""The user's line that made the current call, with the stack and the test."""
+
+calling_site = NearestLine(_OWNERS, _USER, calling_site_with_stack, UNKNOWN_SITE).ask
+"""The same line, more quickly. It has a stack only if a library is between."""
 
 
 def entry_into_library() -> FrameType | None:
