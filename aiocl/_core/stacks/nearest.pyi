@@ -3,7 +3,7 @@ from collections.abc import Callable
 class NearestLine:
     """Gives the file and line of the innermost frame whose file is not of kind 0 in `kinds`.
 
-    If that frame is not of the `usual_kind`, `otherwise` gives the answer. With none it is `unknown`.
+    If that frame is not of the `usual_kind`, `otherwise` gives the answer. With none, `unknown`.
     """
 
     def __init__(
