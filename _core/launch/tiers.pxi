@@ -6,7 +6,7 @@
 # time that the kernel's total time has grown fourfold.
 #
 # Native code cannot give up a batch, however slow it proves. So a second form, and each further
-# trial, waits until one claim is a small part of what the kernel has run.
+# trial, waits until one claim is a small part of what the kernel has run, unless claims are short.
 
 from libc.math cimport sqrt
 from posix.mman cimport (
@@ -23,6 +23,7 @@ cdef enum:
     MOST_CLAIMS = 256  # This many end a contender's part in a trial, and so does that much time.
     LONGEST_PART_NS = 40_000_000
     CLAIMS_BETWEEN_TRIALS = 64
+    SHORT_CLAIM_NS = 4_000_000
     # The interpreter gives up a batch once it has taken this many times as long as native code.
     PATIENCE = 4
 
@@ -140,7 +141,9 @@ cdef bint has_lost_patience(TierState *tiers, i64 lanes, i64 nanoseconds) noexce
 
 
 cdef inline bint is_trial_due(const TierState *tiers) noexcept nogil:
-    return tiers.spent >= tiers.next_trial and tiers.claims >= tiers.claims_for_trial
+    return tiers.spent >= tiers.next_trial and (
+        tiers.claims >= tiers.claims_for_trial or tiers.spent < tiers.claims * SHORT_CLAIM_NS
+    )
 
 
 cdef inline void charge_slice(TierState *tiers, i64 nanoseconds) noexcept nogil:
