@@ -3,9 +3,21 @@
 # A slab may fault, or come to a barrier that others miss. The interpreter would have reported
 # whichever such event comes first when all lanes run in step. So the other slabs run on, and the
 # event with the earliest moment is the one that counts.
+#
+# A loop with an atomic may be waiting for a work-item of another slab. So in such a kernel, a slab
+# that pauses is *parked*, and the slabs take turns until all have ended the phase.
 
 cdef enum:
     FUEL = 20_000  # rough nanoseconds between two looks at the clock
+    # A hand-over rearranges all private memory, and cannot be stopped. This much takes about 15 ms.
+    MOST_BYTES_TO_HAND_OVER = 2 << 20
+
+cdef struct Parked:
+    # These are the fields of `NativeFrame` that describe a pause.
+    int resume  # or 0 if the slab is not parked
+    u32 active
+    NativeMoment moment
+    u32 waiting[1]  # It has one for each instruction.
 
 cdef struct Native:
     NativeFrame frame  # must come first
@@ -18,6 +30,9 @@ cdef struct Native:
     # In the phase in which the interpreter has handed the batch over: the lanes that were active.
     int handed_over_at  # or 0
     u32 handed_over[WORDS]
+    char *parked  # a `Parked` for each slab, or NULL until one is needed
+    int parked_count
+    bint has_begun_all  # whether only parked slabs are left in this phase
 
 
 cdef Native *open_native(Machine *m, const Plan *plan, const Form *form) noexcept nogil:
@@ -52,6 +67,12 @@ cdef Native *open_native(Machine *m, const Plan *plan, const Form *form) noexcep
     f.math32, f.math64 = <void *>MATH32, <void *>MATH64
     copy_registers(native, NATIVE_COPY_PROLOGUE)
     return native
+
+
+cdef void close_native(Native *native) noexcept nogil:
+    if native != NULL:
+        free(native.parked)
+    free(native)
 
 
 cdef inline NativeRegion native_region(const Region *region) noexcept nogil:
@@ -136,11 +157,19 @@ cdef u32 serve_space(NativeFrame *f, u64 address) noexcept nogil:
 cdef inline void begin_phase(Native *native, int phase) noexcept nogil:
     native.frame.phase, native.frame.next_phase, native.frame.lane = phase, 0, 0
     native.frame.end, native.event = native.machine.high, NATIVE_DONE
+    native.has_begun_all = False
 
 
 cdef inline void begin_native_batch(Native *native, const Plan *plan) noexcept nogil:
-    native.frame.private_step = native.form.has_barriers
+    native.frame.private_step = native.form.has_barriers or native.form.reorders_atomics
     begin_phase(native, plan.entry)
+
+
+cdef bint can_be_handed_over(const Machine *m) noexcept nogil:
+    cdef i64 i, size = 0
+    for i in range(m.region_count):
+        size += storage_bytes(m.regions + i, m)
+    return size <= MOST_BYTES_TO_HAND_OVER
 
 
 cdef bint take_over(Native *native, const Plan *plan, const int *extent) noexcept nogil:
@@ -194,6 +223,48 @@ cdef bint restore_slab(Native *native, const Plan *plan) noexcept nogil:
     return some != 0
 
 
+cdef Parked *parking_place(Native *native, const Plan *plan) noexcept nogil:
+    """That of the current slab. NULL if memory runs out."""
+    cdef i64 size = padded(sizeof(Parked) + plan.instruction_count * sizeof(u32))
+    if native.parked == NULL:
+        native.parked = <char *>calloc(native.machine.words * CHUNK // native.form.width, size)
+    if native.parked == NULL:
+        return NULL
+    return <Parked *>(native.parked + native.frame.lane // native.form.width * size)
+
+
+cdef void park_slab(Native *native, const Plan *plan) noexcept nogil:
+    cdef NativeFrame *f = &native.frame
+    cdef Parked *place = parking_place(native, plan)
+    if place != NULL:
+        place.resume, place.active, place.moment = f.resume, f.active, f.moment
+        memcpy(place.waiting, f.waiting, plan.instruction_count * sizeof(u32))
+        native.parked_count += 1
+        f.resume, f.lane = 0, f.lane + native.form.width
+
+
+cdef bint unpark_slab(Native *native, const Plan *plan) noexcept nogil:
+    """False if it has ended."""
+    cdef NativeFrame *f = &native.frame
+    cdef Parked *place = parking_place(native, plan)
+    if not place.resume:
+        return False
+    f.resume, f.active, f.moment = place.resume, place.active, place.moment
+    memcpy(f.waiting, place.waiting, plan.instruction_count * sizeof(u32))
+    place.resume, f.end = 0, f.lane + native.form.width
+    native.parked_count -= 1
+    return True
+
+
+cdef inline bint prepare_slab(Native *native, const Plan *plan) noexcept nogil:
+    """False if the slab has nothing left to do in this phase."""
+    if native.frame.resume:
+        return True
+    if native.has_begun_all:
+        return unpark_slab(native, plan)
+    return not native.handed_over_at or restore_slab(native, plan)
+
+
 cdef int compare_moments(const NativeMoment *a, const NativeMoment *b) noexcept nogil:
     """Negative if `a` comes first, and 0 if they are the same."""
     cdef int depth
@@ -231,9 +302,12 @@ cdef bint run_phase(Native *native, const Plan *plan, i64 deadline) noexcept nog
     """Returns whether all slabs have come to the phase's end, or to an event."""
     cdef Machine *m = native.machine
     cdef NativeFrame *f = &native.frame
+    cdef const Instruction *place
     cdef int event
-    while f.lane < m.high:
-        if native.handed_over_at and not f.resume and not restore_slab(native, plan):
+    while f.lane < m.high or native.parked_count:
+        if f.lane >= m.high:
+            f.lane, native.has_begun_all = 0, True
+        if not prepare_slab(native, plan):
             f.lane += native.form.width
             continue
         event = native.form.enter(f)
@@ -242,9 +316,12 @@ cdef bint run_phase(Native *native, const Plan *plan, i64 deadline) noexcept nog
         if event != NATIVE_PAUSED:
             note_event(native, event)
         elif not native.event or compare_moments(&f.moment, &native.moment) <= 0:
+            place = m.code + f.resume
+            if native.form.reorders_atomics:
+                park_slab(native, plan)
             if has_time_left(native, deadline):
                 continue
-            m.paused_at = m.code + f.resume
+            m.paused_at = place
             return False
         f.resume, f.lane = 0, f.lane + native.form.width
     return True

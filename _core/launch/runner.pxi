@@ -147,7 +147,7 @@ cdef void close_runner(Strand *strand) noexcept nogil:
     if runner != NULL and runner.machine.watch != NULL:
         runner.machine.watch.close(&runner.machine)
     for tier in range(TIER_COUNT if runner != NULL else 0):
-        free(runner.natives[tier])
+        close_native(runner.natives[tier])
     if runner != NULL and runner.native_batches:
         atomic_add(&(<Plan *>strand.work.task).native_batches, runner.native_batches)
     free(runner)
@@ -331,7 +331,7 @@ cdef inline bint claim_batches(Strand *strand, Runner *runner, Plan *plan) noexc
 cdef bint prepare_tier(Strand *strand, Runner *runner, const Plan *plan, int tier) noexcept nogil:
     cdef const Form *form = plan.tiers.forms + tier
     # Once several strands race for atomics, their order is beyond anyone's control anyway.
-    if form.reorders_atomics and strand.work.strands_left < 2:
+    if form.reorders_atomics and strand.work.strands_left < 2 and not plan.tiers.is_forced:
         return False
     if runner.natives[tier] == NULL:
         runner.natives[tier] = open_native(&runner.machine, plan, form)
@@ -345,6 +345,7 @@ cdef void consider_handing_over(Strand *strand, Runner *runner, const Plan *plan
     if (
         runner.pauses == PAUSES_BEFORE_HANDING_OVER
         and tier != INTERPRETER
+        and can_be_handed_over(&runner.machine)
         and prepare_tier(strand, runner, plan, tier)
         and has_lost_patience(plan.tiers, runner.machine.lanes, runner.batch_ns)
         and take_over(runner.natives[tier], plan, runner.extent)

@@ -23,6 +23,7 @@ cdef enum:
     MOST_CLAIMS = 256  # This many end a contender's part in a trial, and so does that much time.
     LONGEST_PART_NS = 40_000_000
     CLAIMS_BETWEEN_TRIALS = 64
+    SLIGHT_CLAIMS = 16  # A claim is not scored if the average one is this many times as long.
     SHORT_CLAIM_NS = 4_000_000
     # The interpreter gives up a batch once it has taken this many times as long as native code.
     PATIENCE = 4
@@ -88,6 +89,9 @@ cdef inline int choose_tier(TierState *tiers, bint *is_timed) noexcept nogil:
 
 cdef void score_claim(TierState *tiers, int tier, i64 lanes, i64 nanoseconds) noexcept nogil:
     cdef Score *score = tiers.scores + tier
+    # If a few claims have nearly all the work, the rest say nothing about a tier.
+    if nanoseconds * SLIGHT_CLAIMS < tiers.spent // tiers.claims:
+        return
     pthread_mutex_lock(&tiers.lock)
     score.claims += 1
     score.lanes += lanes
@@ -208,8 +212,7 @@ cdef class Tiers:
         if tier == TIER_COUNT or not 0 < code.width <= NATIVE_WIDEST or CHUNK % code.width:
             raise ValueError("cannot add this native code")
         cdef Form form = Form(
-            NULL, len(image), code.width, code.lane_bytes, code.has_barriers,
-            code.reorders_atomics and not is_forced,
+            NULL, len(image), code.width, code.lane_bytes, code.has_barriers, code.reorders_atomics
         )
         cdef char *memory = <char *>mmap(
             NULL, form.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0
@@ -224,7 +227,7 @@ cdef class Tiers:
             raise error
         form.enter = <int (*)(NativeFrame *) noexcept nogil>memory
         pthread_mutex_lock(&state.lock)
-        state.forms[tier] = form
+        state.forms[tier], state.is_forced = form, is_forced
         state.present = 1 << tier | (0 if is_forced else state.present)
         if state.best_native == INTERPRETER:
             begin_trial(state)

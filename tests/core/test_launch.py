@@ -154,7 +154,7 @@ def test_work_items_of_one_group_can_share_a_spin_lock():
     assert run(LOCK, (70,), (70,), lock, count, out, np.int32(69)).kind == FaultKind.BARRIER
 
 
-@pytest.mark.parametrize("is_set", ["*flag", "atomic_or(flag, 0)", "atomic_min(flag, n)"])
+@pytest.mark.parametrize("is_set", ["*flag", "atomic_or(flag, 0)"])
 @pytest.mark.parametrize("group", [32, 700])
 def test_a_group_whose_work_items_wait_for_each_other_is_never_cut(group, is_set):
     source = f"""kernel void k(volatile global int *flag, global int *x, int n) {{

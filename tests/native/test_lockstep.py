@@ -25,9 +25,6 @@ def source_of(body):
         "x[atomic_inc(&count)] = l; x[atomic_inc(&count)] = -l;",
         "x[l] = atomic_inc(&count); atomic_dec(&count);",
         "atomic_add(&count, 1); atomic_max(&count, 100);",
-        "if (l == 63) atomic_xchg(y, 7); while (atomic_min(y, 1000) == 0);",
-        "if (l == 63) atomic_xchg(y, 7); while (atomic_add(y, n) == 0);",
-        "if (l == 63) atomic_add(y, 64); while (atomic_dec(y) <= 0) atomic_inc(y);",
     ],
 )
 def test_it_stays_on_the_interpreter(body):
@@ -54,6 +51,62 @@ def test_a_load_that_clang_moves_out_of_its_branch_keeps_its_value():
         if (l == 0) x[0] = before + 7; else if (l == 1) x[1] = count;"""
     run = on_all_tiers(source_of(body), (64,), (64,), *np.zeros((2, 2), "i4"), np.int32(9))
     assert run.args[0].tolist() == [7, 9]
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "while (atomic_min(y, 1000) == 0);",
+        "while (!(atomic_add(y, 2) & 1));",
+        "while (atomic_dec(y) <= 0) atomic_add(y, n);",
+        "while (!x[l]) if (atomic_min(y, 1000)) x[l] = 1;",
+    ],
+)
+@pytest.mark.parametrize("is_wide", [True, False])
+def test_a_slab_that_waits_on_an_atomic_lets_the_others_run(wait, is_wide):
+    source = source_of(f"""
+        int own[8];
+        for (int j = 0; j < 8; j++) own[j * n] = l + j;
+        if (l == 63) atomic_add(y, 201);
+        {wait}
+        x[l] = own[7 * n];""")
+    args = (*np.zeros((2, 64), "i4"), np.int32(1))
+    run = Run(source, (64,), (64,), args, native_code(source, (64,), (64,), is_wide))
+    assert (run.native_batches, run.args[0].tolist()) == (1, [*range(7, 71)])
+
+
+@pytest.mark.parametrize("pauses", [0, 5, 9])
+@pytest.mark.parametrize("is_wide", [True, False])
+@pytest.mark.parametrize("length", [100, 90])
+def test_slabs_that_take_turns_keep_their_values_and_faults(length, is_wide, pauses):
+    source = source_of("""
+        uint h = l, own[4] = {1, 2, 3, l};
+        for (int round = 0; round < 3; round++) {
+            for (int j = 0; j < n + 37 * (l % 7); j++) {
+                if (l % 3) for (int k = 0; k < (h & 3); k++) own[h >> 30] += k;
+                h = h * 1664525 + own[j & 3] + (atomic_inc(y) < 0);
+                if (j == n - l) x[l] += h;
+            }
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }""").replace("part[64]", "part[100]")
+    args = np.zeros(length, "i4"), np.zeros(1, "i4"), np.int32(9000)
+    native = native_code(source, (100,), (100,), is_wide)
+    run = Run(source, (100,), (100,), args, native, pauses)
+    assert native.reorders_atomics
+    assert run.native_batches
+    assert (run.fault is None) == (length == 100)
+    assert run.outcome == Run(source, (100,), (100,), args).outcome
+
+
+@pytest.mark.parametrize(("length", "is_handed_over"), [(100, True), (10_000, False)])
+def test_a_batch_with_much_private_memory_is_not_handed_over(length, is_handed_over):
+    source = source_of(f"""
+        int own[{length}];
+        for (int j = 0; j < n; j++) own[j % {length}] = j + l;
+        x[l] = own[*y];""")
+    args = (*np.zeros((2, 64), "i4"), np.int32(1000))
+    run = Run(source, (64,), (64,), args, native_code(source, (64,), (64,), True), pauses=9)
+    assert run.native_batches == is_handed_over
 
 
 def test_flushed_denormals_stay_on_the_interpreter():
