@@ -8,8 +8,24 @@
 #include "main_thread.h"
 
 static int postponed; /* how many exceptions raise_later has yet to raise */
+static PyObject *gc_module;
 
 static int check_signals(void *unused) { return PyErr_CheckSignals(); }
+
+/* Python 3.11 collects garbage at an allocation, and a compiled caller allocates before it looks
+ * for signals. The handler would then run in a finaliser, where its exception is lost. So the
+ * collection comes now, and the next is far off. Later versions look for signals first. */
+static void collect_before_handlers(void) {
+#if PY_VERSION_HEX < 0x030C0000
+    if (!PyGC_IsEnabled()) return;
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    hold_signals();
+    Py_XDECREF(PyObject_CallMethod(gc_module, "collect", "i", 0));
+    release_signals();
+    PyErr_Restore(type, error, traceback);
+#endif
+}
 
 /* Returns whether `leave` is owed. */
 static bool enter(bool holds) { return holds ? hold_signals() : release_signals(); }
@@ -20,6 +36,7 @@ static void leave(bool holds) {
     } else if (release_signals() && (postponed || a_signal_is_waiting())) {
         /* To run the handlers here would lose the call's result, such as an open context. A pending
          * call has them run in the caller's code, as they would after any built-in function. */
+        collect_before_handlers();
         Py_AddPendingCall(check_signals, NULL);
     }
 }
@@ -194,5 +211,6 @@ static PyModuleDef definition = {
 };
 
 PyMODINIT_FUNC PyInit_holding(void) {
+    if (!(gc_module = PyImport_ImportModule("gc"))) return NULL;
     return PyType_Ready(&Steps) || PyType_Ready(&Wrapper) ? NULL : PyModule_Create(&definition);
 }

@@ -1,5 +1,6 @@
 """A signal handler may raise at any point of any call. The context then goes on working."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -75,6 +76,28 @@ def alarm():
     before = signal.signal(signal.SIGUSR1, handler)
     yield lambda: signal.raise_signal(signal.SIGUSR1)
     signal.signal(signal.SIGUSR1, before)
+
+
+def test_a_collection_that_is_overdue_does_not_swallow_the_exception(alarm):
+    class Garbage:
+        def __init__(self):
+            self.cycle = self
+
+        def __del__(self):
+            pass
+
+    @uninterrupted
+    def like_a_transaction(count):
+        gc.disable()
+        for _ in range(count):
+            Garbage()
+        alarm()
+        gc.enable()
+        return ()
+
+    with pytest.raises(Alarm):
+        # Like compiled code, `map` makes an object of the result before Python looks for signals.
+        list(map(set, map(like_a_transaction, [2 * gc.get_threshold()[0]])))
 
 
 def test_a_handler_waits_for_the_end_of_an_uninterrupted_function(alarm):
