@@ -95,6 +95,12 @@ static bool python_is_out_of_reach(void) {
     return flags.stopped || (flags.last_thread && flags.last_thread != pthread_self());
 }
 
+/* A Python that is exiting ends each other thread that asks for the GIL, by unwinding its stack. If
+ * a C++ destructor has called us, that aborts the process. So the thread stays here instead. */
+static void block_if_python_is_ending(void *unused) {
+    while (flags.last_thread && flags.last_thread != pthread_self()) pause();
+}
+
 /* The result of a call that Python could not answer. As the process ends, a call that only cleans
  * up, such as a release, succeeds. Every other call fails with CL_OUT_OF_RESOURCES. */
 static uint64_t unanswered(int index, const uint64_t *words, bool returns_code, int32_t *errcode) {
@@ -193,17 +199,19 @@ static uint64_t forward(int index, const uint64_t *words, int count, bool return
     call.depth = py.embedded && has_call_site[index] ? backtrace(call.stack, STACK_DEPTH) : 0;
     current_call = &call;
     adopt_thread();
+    uint64_t result;
+    pthread_cleanup_push(block_if_python_is_ending, NULL);
     PyGILState_STATE gil = py.PyGILState_Ensure();
 
     /* A destructor can call us while an exception is on its way through a Python program. */
     PyObject *type, *value, *traceback;
     py.PyErr_Fetch(&type, &value, &traceback);
-    uint64_t result;
     if (!load_handlers() || !call_handler(index, words, count, &result))
         result = unanswered(index, words, returns_code, errcode);
     py.PyErr_Restore(type, value, traceback);
 
     py.PyGILState_Release(gil);
+    pthread_cleanup_pop(false);
     current_call = outer_call;
     leave_default_floats(&environment);
     block_if_process_is_ending();

@@ -86,6 +86,21 @@ def test_an_exception_ends_the_work_that_a_finaliser_would_wait_for(python):
     assert "KeyError: 'why'" in errors
 
 
+@pytest.mark.parametrize("call", ["gate.wait", "reads.clear"])
+def test_a_daemon_thread_may_be_inside_a_call(python, call):
+    """So may one of aiocl's own, since the collector runs PyOpenCL's destructors on any thread."""
+    script = f"""
+        import threading, time
+
+        gate, out = cl.UserEvent(ctx), np.empty(1, np.int32)
+        reads = [cl.enqueue_copy(queue, out, x, is_blocking=False, wait_for=[gate])]
+        threading.Thread(target={call}, daemon=True).start()
+        time.sleep(0.2)
+        last = AtTheEnd(lambda end=gate.set_status, sleep=time.sleep: (end(0), sleep(0.2)))
+    """
+    assert python(PYOPENCL, script) == (0, "", "")
+
+
 def test_once_python_is_gone_a_call_that_succeeds_still_fills_its_outputs(python):
     script = """
         import ctypes as C
