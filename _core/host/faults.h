@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <execinfo.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -279,18 +280,33 @@ static bool without_crashing(void (*work)(void *), void *task) {
     return run_errand(&(struct errand){copiers, work, task});
 }
 
+/* A worker that has just ended a job stays awake for a moment. Linux then finds no idle processor,
+ * and would have the new thread wait for this one's. It fails if there is no other. */
+static int start_elsewhere(pthread_t *thread, struct errand *errand, cpu_set_t processors) {
+    pthread_attr_t attributes;
+    CPU_CLR(sched_getcpu(), &processors);
+    pthread_attr_init(&attributes);
+    pthread_attr_setaffinity_np(&attributes, sizeof processors, &processors);
+    int error = pthread_create(thread, &attributes, run_errand, errand);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
 /* The same for two tasks at once. */
 static bool both_without_crashing(void (*work)(void *), void *first, void *second) {
     struct errand errand = {copiers + 1, work, second};
     pthread_t helper;
     sigset_t others, before;
+    cpu_set_t processors = {0};
     void *result;
+    sched_getaffinity(0, sizeof processors, &processors);
     sigfillset(&others), sigdelset(&others, SIGSEGV); /* The program's signals are not for it. */
     pthread_sigmask(SIG_SETMASK, &others, &before);
-    int error = pthread_create(&helper, NULL, run_errand, &errand);
+    int error = start_elsewhere(&helper, &errand, processors);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     bool is_there = without_crashing(work, first);
     if (error) return is_there && without_crashing(work, second);
+    pthread_setaffinity_np(helper, sizeof processors, &processors); /* This one is free now. */
     pthread_join(helper, &result);
     return is_there && result;
 }
