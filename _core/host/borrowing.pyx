@@ -5,7 +5,6 @@ from libc.stdint cimport int64_t
 from aiocl._core.host.pages cimport (
     AT_HOME,
     HostCopy,
-    Veil,
     copy,
     deliver,
     first_difference,
@@ -27,15 +26,6 @@ cdef enum:
 
 
 cdef class Borrowed:
-    cdef readonly object command, place
-    cdef readonly HostCopy copy
-    cdef readonly Veil veil
-    cdef readonly bytes ranges
-    cdef readonly bint is_target, is_raw
-    cdef public bytes closable
-    cdef public bint is_checked, is_staged, is_reported
-    cdef int64_t cost
-
     def __init__(self, command, place, bytes ranges not None, bint is_target, bint is_raw):
         self.command, self.place, self.ranges = command, place, ranges
         self.is_target, self.is_raw = is_target, is_raw
@@ -48,15 +38,6 @@ cdef class Borrowed:
 
 
 cdef class Borrower:
-    cdef readonly AddressIndex watched, hidden
-    cdef readonly dict ended_sides, abandoned
-    cdef AddressIndex late
-    cdef dict unfinished
-    cdef object everywhere, drop
-    cdef HostCopy spare
-    cdef int64_t room
-    cdef bint has_hidden
-
     def __init__(self, everywhere, drop, int64_t limit):
         self.everywhere, self.drop, self.room = everywhere, drop, limit
         self.late, self.watched, self.hidden = AddressIndex(), AddressIndex(), AddressIndex()
@@ -76,12 +57,12 @@ cdef class Borrower:
     def is_in_use(self, Borrowed side not None):
         return self.borrows_any_of(side.ranges) or bool(self.rivals(side))
 
-    def sides_of(self, command):
+    cpdef sides_of(self, command):
         return self.unfinished.get(command, ())
 
     # A command's life
 
-    def added(self, command, list sides not None, bint is_late):
+    cpdef added(self, command, list sides, bint is_late):
         cdef Borrowed side
         self.unfinished[command] = sides
         for side in sides:
@@ -95,7 +76,7 @@ cdef class Borrower:
             else:
                 self.borrow(side)
 
-    def starting(self, command):
+    cpdef starting(self, command):
         cdef Borrowed side
         sides = self.unfinished.get(command, ())
         for side in sides:
@@ -110,7 +91,7 @@ cdef class Borrower:
                 self.give_copy(side)
         return sides
 
-    def ended(self, command):
+    cpdef ended(self, command):
         cdef Borrowed side
         for side in self.unfinished.pop(command, ()):
             self.late.take(side)
@@ -125,7 +106,7 @@ cdef class Borrower:
         while self.room < 0 and self.ended_sides:
             self.learnt(next(iter(self.ended_sides)))
 
-    def learnt(self, command):
+    cpdef learnt(self, command):
         self.abandoned.pop(command, None)
         for side in list(self.ended_sides.get(command, ())):
             self.give_back(side, True)

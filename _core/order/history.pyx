@@ -5,7 +5,7 @@ import itertools
 from libc.stdint cimport int64_t
 
 from aiocl._core.order.clocks cimport NOTHING, Clock, advanced, covers
-from aiocl._core.order.timeline cimport Step
+from aiocl._core.order.timeline cimport Step, Timeline
 from aiocl._core.ranges.sets cimport bounds, overlap
 
 from aiocl._core.order.clocks import unseen
@@ -15,10 +15,6 @@ FIRST_SWEEP = 256
 
 
 cdef class Use:
-    cdef readonly object memory
-    cdef readonly bytes ranges
-    cdef readonly bint writes, has_atomics
-
     def __init__(self, memory, bytes ranges not None, bint writes, bint has_atomics=False):
         self.memory, self.ranges = memory, ranges
         self.writes, self.has_atomics = writes, has_atomics
@@ -149,7 +145,7 @@ cdef class History:
             self.next_sweep = 2 * self.size + FIRST_SWEEP
 
 
-def record_uses(timeline, Step step not None, queue, uses):
+def record_uses(Timeline timeline not None, Step step not None, queue, uses):
     cdef Use use
     cdef Conflict conflict
     cdef History history

@@ -34,19 +34,6 @@ cdef bint is_within(Point point, Clock clock) except -1:
 
 
 cdef class Timeline:
-    cdef tuple strengths
-    cdef bint trusts_latest_wait
-    cdef object shared_end, sources_in_use
-    cdef readonly dict points, last_chains
-    # A point is dropped once all future nodes are sure to follow it. This one point stands in for
-    # all that have been dropped.
-    cdef Point dropped
-    cdef Py_ssize_t next_sweep
-    cdef Clock shared_at_last_sweep
-    cdef list chain_lengths
-    # For each unfinished command that uses memory, a clock that it is sure to come after.
-    cdef object expected
-
     def __init__(self, tuple strengths, bint trusts_latest_wait, shared_end, sources_in_use):
         self.strengths, self.trusts_latest_wait = strengths, trusts_latest_wait
         self.shared_end, self.sources_in_use = shared_end, sources_in_use
@@ -55,19 +42,19 @@ cdef class Timeline:
         self.next_sweep = FIRST_SWEEP
         self.expected = OrderedDict()
 
-    def clock_after(self, edges):
+    cpdef Clock clock_after(self, edges):
         cdef Point point = point_at(NOTHING)
         self.follow(point, edges)
         return point.clock
 
-    def add_point(self, id, edges):
+    cpdef add_point(self, id, edges):
         self.points[id] = point_at(self.clock_after(edges))
         self.sweep_if_due()
 
-    def expect(self, id):
+    cpdef expect(self, id):
         self.expected[id] = self.shared()
 
-    def add_step(self, id, edges, command):
+    cpdef Step add_step(self, id, edges, command):
         cdef Step step = Step.__new__(Step)
         step.id, step.edges, step.command = id, edges, command
         step.clock, step.chain = NOTHING, -1
@@ -75,7 +62,7 @@ cdef class Timeline:
         self.points[id] = step
         return step
 
-    def give_position(self, Step step not None, queue):
+    cpdef give_position(self, Step step, queue):
         cdef int64_t chain = self.last_chains.get(queue, -1)
         if not self.can_extend(step, chain):
             chain = step.chain
@@ -86,7 +73,7 @@ cdef class Timeline:
         self.chain_lengths[chain] = step.position = self.chain_lengths[chain] + 1
         step.clock = advanced(step.clock, chain, step.position)
 
-    def finish_step(self, Step step not None):
+    cpdef finish_step(self, Step step):
         self.expected.pop(step.id, None)
         self.sweep_if_due()
 
@@ -136,16 +123,11 @@ cdef class Timeline:
 
 
 cdef class Learning:
-    cdef tuple strengths
-    cdef object on_learnt, now
-    cdef dict unknown
-    cdef int64_t steps_ended
-
     def __init__(self, tuple strengths, on_learnt, now):
         self.strengths, self.on_learnt, self.now = strengths, on_learnt, now
         self.unknown = {}
 
-    def ended(self, Step step not None):
+    cpdef ended(self, Step step):
         self.steps_ended += 1
         step.number = self.steps_ended
         self.unknown[step.id] = step
@@ -153,7 +135,7 @@ cdef class Learning:
     def edges_of(self, id):
         return (<Step>self.unknown[id]).edges if id in self.unknown else ()
 
-    def host_follows(self, edges):
+    cpdef host_follows(self, edges):
         cdef list learnt = []
         cdef Py_ssize_t visited = 0
         self.take_sources(edges, learnt)

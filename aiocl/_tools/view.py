@@ -63,6 +63,8 @@ class ContextView:
         self._backend = backend
         self._svm = svm
         self.devices = devices
+        self.drop_after_unlocking = scheduler.drop_after_unlocking
+        """Inside a hook: drop what may have a destructor, which must not run under the lock."""
         self.locate_addresses: Callable[[Sequence[int]], Site] | None = None
         """In a program that is not written in Python: the site of a stack of return addresses."""
 
@@ -84,10 +86,6 @@ class ContextView:
     def locked(self, action: Callable[[*Given], Result], /, *arguments: *Given) -> Result:
         """Call `action` while no hook runs and nothing in any context changes."""
         return self._scheduler.locked(action, *arguments)
-
-    def drop_after_unlocking(self, reference: object) -> None:
-        """Inside a hook: drop what may have a destructor, which must not run under the lock."""
-        self._scheduler.drop_after_unlocking(reference)
 
     def locate(self) -> Site:
         """The place in the user's program that made the current call."""

@@ -1,5 +1,7 @@
 cimport cython
 
+from aiocl._core.order.history cimport Use as _Use
+from aiocl._core.order.timeline cimport Step as _Step, Timeline
 from aiocl._scheduler.graph.command cimport Command as _Command
 from aiocl._tools.checks.host cimport HostChecks
 from aiocl._tools.checks.memories cimport Memories
@@ -15,7 +17,8 @@ cdef class CommandChecks:
     cdef readonly Memories _memories
     cdef public HostChecks host
     cdef readonly object _steps
-    cdef object _timeline, _sub_buffers, _report, _find_svm, _settings, _rules, _mappings
+    cdef Timeline _timeline
+    cdef object _sub_buffers, _report, _find_svm, _settings, _rules, _mappings
     cdef object _variables
     cdef bint _exact
     cdef public Results results
@@ -25,12 +28,12 @@ cdef class CommandChecks:
 
     cpdef added(self, _Command command, edges)
 
-    @cython.locals(work=_Work)
+    @cython.locals(work=_Work, use=_Use)
     cdef _expect(self, _Command command)
 
     @cython.locals(work=_Work, command=_Command)
-    cpdef ended(self, step)
+    cpdef ended(self, _Step step)
     cdef _note_accesses(self, _Command command, _Work work)
 
     @cython.locals(command=_Command)
-    cdef _find_conflicts(self, step, _Work work)
+    cdef _find_conflicts(self, _Step step, _Work work)

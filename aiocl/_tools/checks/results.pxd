@@ -1,3 +1,4 @@
+from aiocl._core.order.history cimport Use as _Use
 from aiocl._scheduler.graph.command cimport Command as _Command
 from aiocl._tools.checks.memories cimport Memory
 
@@ -9,4 +10,4 @@ cdef class Results:
     cdef dict _unread
 
     cpdef read(self, Memory memory)
-    cpdef copied(self, _Command command, source, target)
+    cpdef copied(self, _Command command, _Use source, _Use target)

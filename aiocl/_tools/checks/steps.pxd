@@ -1,11 +1,13 @@
 cimport aiocl._tools.order.listener as orders
+from aiocl._core.order.timeline cimport Learning, Timeline
 from aiocl._scheduler.graph.command cimport Command as _Command
 from aiocl._scheduler.graph.wait cimport Wait as _Wait
 
 
 cdef class Steps(orders.Listener):
-    cdef object _follower, _ordering, _learning
-    cdef public object timeline
+    cdef object _follower, _ordering
+    cdef Learning _learning
+    cdef public Timeline timeline
 
     cpdef command_began(self, _Command command, edges)
     cpdef command_done(self, _Command command, edges)

@@ -4,11 +4,13 @@ cimport aiocl._scheduler.graph.observers as scheduling
 from aiocl._scheduler.graph.command cimport Command as _Command
 from aiocl._scheduler.graph.wait cimport Wait as _Wait
 from aiocl._tools.order.knowledge cimport Knowledge
+from aiocl._tools.order.listener cimport Listener
 from aiocl._tools.order.observed_queue cimport ObservedQueue
 
 
 cdef class Ordering(scheduling.Observer):
-    cdef object _listener, _limit, _last_learnt
+    cdef Listener _listener
+    cdef object _limit, _last_learnt
     cdef Knowledge _knowledge
     cdef dict _queues, _commands, _waits, _wait_edges, _followers, _inner_waits
 
@@ -17,9 +19,13 @@ cdef class Ordering(scheduling.Observer):
 
     @cython.locals(queue=ObservedQueue)
     cpdef command_added(self, _Command command, wait_for, after_all)
+
+    @cython.locals(edges=list)
     cpdef command_ended(self, _Command command)
     cdef _enqueue(self, _Command command, ObservedQueue queue, list edges, after_all)
     cpdef wait_started(self, _Wait wait)
     cpdef wait_finished(self, _Wait wait)
+
+    @cython.locals(queue=ObservedQueue)
     cdef _note_learnt(self, _Command command)
     cdef _extend_chains(self, id, list edges)
