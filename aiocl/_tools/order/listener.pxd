@@ -7,3 +7,4 @@ cdef class Listener:
     cpdef wait_began(self, id, _Wait wait)
     cpdef wait_done(self, id, _Wait wait, edges)
     cpdef command_done(self, _Command command, edges)
+    cpdef next_command_done(self, _Command command, previous)

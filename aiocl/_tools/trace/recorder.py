@@ -26,7 +26,8 @@ from aiocl._model import (
     drop_with,
 )
 from aiocl._scheduler import Call, Command, CommandKind, QueueState, Wait
-from aiocl._tools.order import Edges, Listener, Ordering
+from aiocl._tools import order as orders
+from aiocl._tools.order import Edges, Ordering
 from aiocl._tools.trace.footprints import NO_MEMORY, Footprint, Footprints
 from aiocl._tools.trace.log import MANY_EDGE_FIELDS, Log
 from aiocl._tools.trace.records import Activity, Entry
@@ -43,7 +44,7 @@ _Begun = tuple[str, str, Site, str | None, str | None, int]
 """The kind, name, site, detail, scope and starting time of a call or a wait in progress."""
 
 
-class Recorder(Listener):
+class Recorder(orders.Listener):
     """Keeps the `limit` newest finished entries. It can serve several contexts at once."""
 
     def __init__(self, limit: int) -> None:
@@ -99,15 +100,8 @@ class Recorder(Listener):
         drop_with(queue, self._queue_names, queue.serial)
 
     def next_command_done(self, command: Command, previous: int) -> None:
-        operation, queue, queued = command.operation, command.queue, command.queued_ns
+        queue, queued = command.queue, command.queued_ns
         assert queue is not None
-        if type(operation) is Launch:  # As in `_detail`, without the cost of a call.
-            detail: object = operation[3:5] if operation[4] else operation[3]
-            footprint: Footprint = self._footprints.of_launch(operation)
-        elif operation is None:
-            detail, footprint = None, NO_MEMORY
-        else:
-            detail, footprint = _detail(operation), self._footprints.of_other(operation)
         entry = (
             command.serial,
             _QUEUED,
@@ -115,8 +109,8 @@ class Recorder(Listener):
             command.label,
             command.site[:2],
             self._queue_names[queue.serial],
-            detail,
-            footprint,
+            _detail(command.operation),
+            self._footprint(command),
             command.scope.name,
             previous,
             _COMPLETE,
@@ -133,12 +127,7 @@ class Recorder(Listener):
             log.trim()
 
     def command_done(self, command: Command, edges: Edges) -> None:
-        operation, queue, failed = command.operation, command.queue, command.failure is not None
-        if type(operation) is Launch:  # As in `next_command_done`.
-            detail: object = operation[3:5] if operation[4] else operation[3]
-            footprint: Footprint = self._footprints.of_launch(operation)
-        else:
-            detail, footprint = operation and _detail(operation), self._footprint(command)
+        queue, failed = command.queue, command.failure is not None
         entry = (
             command.serial,
             command.kind.value if queue is None else _QUEUED,
@@ -146,8 +135,8 @@ class Recorder(Listener):
             command.label,
             command.site[:2],
             None if queue is None else self._queue_names[queue.serial],
-            detail,
-            footprint,
+            _detail(command.operation),
+            self._footprint(command),
             command.scope.name,
             tuple(edges),
             int(command.status) if failed else _COMPLETE,
