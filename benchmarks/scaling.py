@@ -10,7 +10,8 @@ from workloads import KERNELS, WORKLOADS
 import aiocl
 
 COMPUTE_BOUND = ("nbody", "mandelbrot", "hash_rounds", "matmul_tiled")
-ROUNDS, RUNS = 20, 5  # many, since on a shared machine both cores are seldom quiet at once
+# A shared machine seldom has both cores quiet, and a new context takes some launches to pick a tier.
+ROUNDS, RUNS = 10, 30
 
 
 async def best_time(name: str, workers: int) -> float:
