@@ -154,7 +154,22 @@ def test_work_items_of_one_group_can_share_a_spin_lock():
     assert run(LOCK, (70,), (70,), lock, count, out, np.int32(69)).kind == FaultKind.BARRIER
 
 
-@pytest.mark.parametrize("is_set", ["*flag", "atomic_or(flag, 0)"])
+@pytest.mark.parametrize(
+    "wait",
+    ["while (atomic_min(flag, 99) < i);", "while (atomic_dec(flag) < -62) atomic_inc(flag);"],
+)
+def test_work_items_can_wait_for_their_turn_with_any_atomic(wait):
+    source = f"""kernel void k(global int *flag, global int *x) {{
+        int i = get_global_id(0);
+        {wait}
+        x[i] = i, atomic_inc(flag);
+    }}"""
+    x = np.zeros(64, np.int32)
+    assert start(source, (64,), (64,), np.zeros(1, np.int32), x).run(10**8)
+    assert x.tolist() == [*range(64)]
+
+
+@pytest.mark.parametrize("is_set", ["*flag", "atomic_or(flag, 0)", "atomic_min(flag, n)"])
 @pytest.mark.parametrize("group", [32, 700])
 def test_a_group_whose_work_items_wait_for_each_other_is_never_cut(group, is_set):
     source = f"""kernel void k(volatile global int *flag, global int *x, int n) {{

@@ -25,6 +25,9 @@ def source_of(body):
         "x[atomic_inc(&count)] = l; x[atomic_inc(&count)] = -l;",
         "x[l] = atomic_inc(&count); atomic_dec(&count);",
         "atomic_add(&count, 1); atomic_max(&count, 100);",
+        "while (atomic_min(y, 1000) < l); atomic_inc(y);",
+        "if (l == 63) atomic_xchg(y, 7); while (atomic_add(y, n) == 0);",
+        "if (l == 63) atomic_add(y, 64); while (atomic_dec(y) <= 0) atomic_inc(y);",
     ],
 )
 def test_it_stays_on_the_interpreter(body):
@@ -53,22 +56,13 @@ def test_a_load_that_clang_moves_out_of_its_branch_keeps_its_value():
     assert run.args[0].tolist() == [7, 9]
 
 
-@pytest.mark.parametrize(
-    "wait",
-    [
-        "while (atomic_min(y, 1000) == 0);",
-        "while (!(atomic_add(y, 2) & 1));",
-        "while (atomic_dec(y) <= 0) atomic_add(y, n);",
-        "while (!x[l]) if (atomic_min(y, 1000)) x[l] = 1;",
-    ],
-)
 @pytest.mark.parametrize("is_wide", [True, False])
-def test_a_slab_that_waits_on_an_atomic_lets_the_others_run(wait, is_wide):
-    source = source_of(f"""
+def test_a_slab_that_waits_on_an_atomic_lets_the_others_run(is_wide):
+    source = source_of("""
         int own[8];
         for (int j = 0; j < 8; j++) own[j * n] = l + j;
         if (l == 63) atomic_add(y, 201);
-        {wait}
+        while (!(atomic_add(y, 2) & 1));
         x[l] = own[7 * n];""")
     args = (*np.zeros((2, 64), "i4"), np.int32(1))
     run = Run(source, (64,), (64,), args, native_code(source, (64,), (64,), is_wide))

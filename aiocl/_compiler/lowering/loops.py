@@ -10,10 +10,10 @@ from collections import defaultdict
 
 from aiocl._compiler.lowering.cfg import find_dominators, number_blocks, redirect
 from aiocl._compiler.lowering.code import Grouping
-from aiocl._compiler.lowering.graph import Block, Function, Loop, Node
+from aiocl._compiler.lowering.graph import Block, Function, Loop, Node, signed, with_sources
 
 # A loop that has one of these atomics may be *polling*: waiting for another work-item. So may a
-# loop with any other atomic whose operand is 0, since that only reads.
+# loop with any other atomic whose operand is 0, since that only reads, or whose result may end it.
 _POLLING_OPERATIONS = ("xchg", "cmpxchg", "or", "and")
 
 
@@ -28,7 +28,7 @@ def order_blocks(function: Function) -> None:
     root = _assign_loops(function, ends)
     number_blocks(function, _with_edge_blocks(_keep_loops_together(function, root)))
     find_dominators(function)
-    for node in filter(_may_poll, function.nodes()):
+    for node in (*filter(_may_poll, function.nodes()), *_atomics_that_end_loops(function)):
         loop = node.block.loop
         loop.competes |= node.op == "atomic"
         while loop.parent is not None:
@@ -43,6 +43,37 @@ def _may_poll(node: Node) -> bool:
     if node.op == "atomic":
         return node.imm.operation in _POLLING_OPERATIONS or node.args[1].imm == 0
     return node.op == "load" and (node.imm.atomic or node.imm.volatile)
+
+
+def _atomics_that_end_loops(function: Function) -> list[Node]:
+    """All but those that only count one way, as in a queue of work, and so wait for nobody."""
+    in_loops = [block for block in function.blocks if block.loop.parent is not None]
+    atomics = [node for block in in_loops for node in block.nodes if node.op == "atomic"]
+    if not atomics:
+        return []
+    exits = {edge for block in in_loops if block is block.loop.header for edge in block.loop.exits}
+    tests = {block: block.condition for block in in_loops if block.condition is not None}
+    deciding = with_sources(tests[one] for one in tests if exits.intersection(one.successors))
+    merges = (phi for block in in_loops if block is not block.loop.header for phi in block.phis)
+    if deciding.intersection(merges):  # Any branch may have chosen such a value.
+        deciding = with_sources(tests.values())
+    directions: dict[Loop, set[int]] = defaultdict(set)
+    for node in atomics:
+        directions[node.block.loop].add(_direction(node))
+    return [
+        node
+        for node in atomics
+        if node in deciding
+        and (not _direction(node) or -_direction(node) in directions[node.block.loop])
+    ]
+
+
+def _direction(atomic: Node) -> int:
+    """1 if it counts up by a constant, -1 if down, and otherwise 0."""
+    sign, step = {"add": 1, "sub": -1}.get(atomic.imm.operation, 0), atomic.args[1]
+    if step.op != "const":
+        return 0
+    return sign if signed(step.imm, step.bits) > 0 else -sign
 
 
 def _assign_loops(function: Function, ends: dict[Block, tuple[Block, Block]]) -> Loop:
