@@ -10,7 +10,7 @@ from workloads import KERNELS, WORKLOADS
 import aiocl
 
 COMPUTE_BOUND = ("nbody", "mandelbrot", "hash_rounds", "matmul_tiled")
-# A shared machine seldom has both cores quiet, and a new context takes some launches to pick a tier.
+# A shared machine seldom has both cores quiet, and a new context needs launches to pick a tier.
 ROUNDS, RUNS = 10, 30
 
 

@@ -122,12 +122,9 @@ class Child:
         # If the host program ignores SIGCHLD, every child's exit status reads as 0.
         return Outcome(status == 0 and bool(output), output, log)
 
-    def kill(self) -> None:
-        self._process.kill()
-
     def end(self) -> None:
         with self._process:
-            self.kill()
+            self._process.kill()
         self._output.close()
         _running.discard(self)
 
@@ -165,7 +162,6 @@ class Supervisor:
         self._children = ExitStack()
         self._files = ExitStack()
         self._spare: Child | None = None
-        self._programs: list[Child] = []
         self._file_count = 0
         self._turn = Turn()
 
@@ -226,14 +222,8 @@ class Supervisor:
     def start_program(self, command: Sequence[str]) -> Child:
         """Start a program that is not Clang, under the same limits."""
         child = Child(self._children, command)
-        self._programs.append(child)
         self._limit(child, {})
         return child
-
-    def kill_programs(self) -> None:
-        """Any thread may call this after it has cancelled the build, to end its wait at once."""
-        for child in self._programs:
-            child.kill()
 
     def _limit(self, child: Child, limits: dict[int, int]) -> None:
         usual = {

@@ -12,24 +12,22 @@ from pathlib import Path
 from aiocl._compiler.clang import Supervisor
 from aiocl._compiler.errors import BuildFailure
 from aiocl._compiler.lowering import LoweringError, ProgramCode, UnsupportedIR, lower
+from aiocl._compiler.python import command_to_serve
 from aiocl._model import Form, Scrutiny, Taps
 
 MOST_CHARACTERS_IN_PROCESS = 150_000
-_CHILD = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import serve; serve()"
 # The first byte of the child's output.
 _DONE, _UNSUPPORTED, _REFUSED = b"D", b"U", b"R"
 
 
 def lower_without_stalling(supervisor: Supervisor, ir: str, form: Form) -> ProgramCode:
-    has_python = sys.executable and not getattr(sys, "frozen", False)
-    if len(ir) > MOST_CHARACTERS_IN_PROCESS and has_python:
-        return _lower_in_child(supervisor, ir, form)
+    if len(ir) > MOST_CHARACTERS_IN_PROCESS and (python := command_to_serve(__name__)):
+        return _lower_in_child(supervisor, python, ir, form)
     return lower(ir, supervisor.checkpoint, form)
 
 
-def _lower_in_child(supervisor: Supervisor, ir: str, form: Form) -> ProgramCode:
-    root = str(Path(__file__).parents[2])
-    command = [sys.executable, "-S", "-P", "-c", _CHILD, root, supervisor.write(ir.encode())]
+def _lower_in_child(supervisor: Supervisor, python: list[str], ir: str, form: Form) -> ProgramCode:
+    command = [*python, supervisor.write(ir.encode())]
     command += str(int(form.scrutiny)), str(int(form.taps))
     outcome = supervisor.finish(supervisor.start_program(command))
     if not outcome.succeeded:
@@ -44,8 +42,8 @@ def serve() -> None:
     """Run in the child: lower the file that the command line names, and print the result."""
     gc.disable()
     try:
-        text = Path(sys.argv[2]).read_bytes().decode()
-        form = Form(Scrutiny(int(sys.argv[3])), Taps(int(sys.argv[4])))
+        text = Path(sys.argv[1]).read_bytes().decode()
+        form = Form(Scrutiny(int(sys.argv[2])), Taps(int(sys.argv[3])))
         output = _DONE + lower(text, form=form).to_bytes()
     except (UnsupportedIR, LoweringError) as error:
         kind = _UNSUPPORTED if isinstance(error, UnsupportedIR) else _REFUSED

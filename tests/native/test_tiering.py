@@ -11,7 +11,8 @@ import pytest
 from host_support import PATIENCE, refused, resources
 
 import aiocl
-from aiocl._compiler.native import build
+from aiocl._compiler.native import process, request
+from aiocl._devices.interpreter.tiering import HotKernel
 
 STIR = """kernel void stir(global uint *x, long turns) {
     uint h = x[get_global_id(0)];
@@ -68,7 +69,7 @@ def test_a_hot_kernel_is_compiled_once_and_never_into_the_binary(log, monkeypatc
         assert stirring.program.binary == binary
     with aiocl.open_context() as ctx:
         Stirring(ctx).heat_until(lambda: log.text.count("from the cache") == 2)
-    monkeypatch.setattr(build, "_processor", lambda: ["another"])
+    monkeypatch.setattr(request, "_processor", lambda: ["another"])
     with aiocl.open_context() as ctx:
         Stirring(ctx).heat_until(lambda: log.text.count("newly compiled") == 3)
     assert log.text.count("from the cache") == 2
@@ -99,8 +100,7 @@ def test_a_long_compile_gives_way_to_the_program(monkeypatch, tmp_path):
     path = fake_clang(
         tmp_path, f"echo $$ > {tmp_path}/pid; touch {tmp_path}/begun; exec sleep 1000"
     )
-    monkeypatch.setattr(build, "executable", lambda: path)
-    monkeypatch.setattr(build, "_SECONDS_AT_FULL_PRIORITY", 0.01)
+    monkeypatch.setattr(process, "executable", lambda: path)
     expected = min(os.getpriority(os.PRIO_PROCESS, 0) + 10, 19)
     with aiocl.open_context() as ctx:
         Stirring(ctx).heat_until((tmp_path / "begun").exists)
@@ -110,7 +110,7 @@ def test_a_long_compile_gives_way_to_the_program(monkeypatch, tmp_path):
 
 def test_it_can_be_turned_off(monkeypatch):
     monkeypatch.setenv("AIOCL_NATIVE", "0")
-    monkeypatch.setattr(build.NativeBuild, "__init__", lambda *_: pytest.fail("it was asked for"))
+    monkeypatch.setattr(HotKernel, "request", lambda *_: pytest.fail("it was asked for"))
     with aiocl.open_context() as ctx:
         Stirring(ctx).check(20_000)
         assert ctx._backend._native is None
@@ -128,7 +128,7 @@ def fake_clang(folder, script):
 @pytest.mark.parametrize("script", ["echo broken >&2; exit 1", "kill -9 $$", None])
 def test_the_interpreter_goes_on_if_clang_fails(script, log, monkeypatch, tmp_path, capfd):
     path = fake_clang(tmp_path, script) if script else tmp_path / "missing"
-    monkeypatch.setattr(build, "executable", lambda: path)
+    monkeypatch.setattr(process, "executable", lambda: path)
     with aiocl.open_context() as ctx:
         stirring = Stirring(ctx)
         stirring.heat_until(lambda: log.text.count("'stir' cannot get a form") == 2)
@@ -138,7 +138,7 @@ def test_the_interpreter_goes_on_if_clang_fails(script, log, monkeypatch, tmp_pa
 
 def test_a_close_ends_a_compile(monkeypatch, tmp_path):
     path = fake_clang(tmp_path, f"touch {tmp_path}/begun; exec sleep 1000")
-    monkeypatch.setattr(build, "executable", lambda: path)
+    monkeypatch.setattr(process, "executable", lambda: path)
     with aiocl.open_context() as ctx:
         Stirring(ctx).check()
     before = resources()
@@ -150,23 +150,79 @@ def test_a_close_ends_a_compile(monkeypatch, tmp_path):
     wait_until(lambda: all(now <= then for now, then in zip(resources(), before, strict=True)))
 
 
-def test_no_compile_outlives_the_program(tmp_path):
+def has_ended(pid):
+    status = subprocess.run(["cat", f"/proc/{pid}/stat"], capture_output=True)
+    return status.returncode or b") Z" in status.stdout
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "pass",
+        "os._exit(0)",
+        "os.kill(os.getpid(), 9)",
+        "if not os.fork(): sys.stdin.read()",
+        "assert not any(task.read_text() for task in Path('/proc/self/task').glob('*/children'))",
+    ],
+)
+def test_no_compile_outlives_the_program_or_is_its_child(tmp_path, ending):
     path = fake_clang(
-        tmp_path, f"echo $$ > {tmp_path}/new; mv {tmp_path}/new {tmp_path}/pid; exec sleep 1000"
+        tmp_path,
+        f"echo $$ $PPID > {tmp_path}/new; mv {tmp_path}/new {tmp_path}/pids; exec sleep 1000",
     )
     program = f"""if True:
-        import os, aiocl
-        from aiocl._compiler.native import build
-        build.executable = lambda: {str(path)!r}
+        import os, sys, aiocl
+        from pathlib import Path
+        from aiocl._compiler.native import process
+        process.executable = lambda: {str(path)!r}
         opening = aiocl.open_context()
         ctx = opening.__enter__()
         kernel = aiocl.block_on(ctx.build_program({STIR!r})).create_kernel("stir")
         queue, x = ctx.create_queue(), ctx.create_buffer(bytes(4 * 4096))
-        while not os.path.exists("{tmp_path}/pid"):
+        while not os.path.exists("{tmp_path}/pids"):
             aiocl.block_on(queue.enqueue_kernel(kernel, 4096, args=[x, 5000]))
+        {ending}
     """
-    subprocess.run([sys.executable, "-c", program], check=True, timeout=PATIENCE)
-    status = subprocess.run(
-        ["cat", f"/proc/{int((tmp_path / 'pid').read_text())}/stat"], capture_output=True
-    )
-    assert status.returncode or b") Z" in status.stdout
+    (files := tmp_path / "files").mkdir()
+    with subprocess.Popen(
+        [sys.executable, "-W", "ignore", "-c", program],
+        stdin=subprocess.PIPE,
+        env={**os.environ, "TMPDIR": str(files)},
+    ) as running:
+        assert running.wait(PATIENCE) == (-9 if "kill" in ending else 0)
+        wait_until(lambda: all(map(has_ended, (tmp_path / "pids").read_text().split())))
+    assert not any(files.iterdir())
+
+
+def test_a_compiler_that_is_idle_ends_and_is_replaced(log, monkeypatch, tmp_path):
+    path = fake_clang(tmp_path, f'echo $PPID > {tmp_path}/pid; exec {process.executable()} "$@"')
+    monkeypatch.setattr(process, "executable", lambda: path)
+    with aiocl.open_context() as ctx:
+        stirring = Stirring(ctx)
+        stirring.heat_until(lambda: log.text.count("newly compiled") == 2)
+        pid = int((tmp_path / "pid").read_text())
+        wait_until(lambda: has_ended(pid))
+        program = aiocl.block_on(ctx.build_program(STIR.replace(">> 9", ">> 8")))
+        stirring.kernel = program.create_kernel("stir")
+        stirring.heat_until(lambda: log.text.count("newly compiled") == 3)
+    assert "cannot get" not in log.text
+
+
+def test_an_exit_waits_for_a_finaliser_that_the_background_thread_runs():
+    program = f"""if True:
+        import logging, threading, time, aiocl
+
+        class Slow(logging.Handler):
+            def handle(self, record):  # This stands in for a finaliser.
+                if threading.current_thread().name == "aiocl native code":
+                    begun.set(), time.sleep(0.5), print("done")
+
+        begun, logger = threading.Event(), logging.getLogger("aiocl")
+        logger.setLevel("DEBUG"), logger.addHandler(Slow())
+        with aiocl.open_context() as ctx:
+            kernel = aiocl.block_on(ctx.build_program({STIR!r})).create_kernel("stir")
+            queue, x = ctx.create_queue(), ctx.create_buffer(bytes(4 * 4096))
+            while not begun.is_set():
+                aiocl.block_on(queue.enqueue_kernel(kernel, 4096, args=[x, 5000]))
+    """
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=PATIENCE) == b"done\n"

@@ -5,13 +5,14 @@ from functools import cache
 import numpy as np
 
 from aiocl._compiler.lowering import lower
-from aiocl._compiler.native import NativeBuild, NativeRequest
+from aiocl._compiler.native import NativeRequest, compile_native
 from aiocl._compiler.native.build import write_native
 from aiocl._compiler.pipeline import linked_ir
 from aiocl._core.launch import FUSES_MAD, Alarm, Tiers
 from aiocl._devices.interpreter.batches import plan_batches
 from aiocl._devices.interpreter.launch import LoadedProgram
 from aiocl._devices.interpreter.memory import Pointer, Region
+from aiocl._devices.interpreter.tiering import _find_or_compile
 
 PLENTY = 10**10
 
@@ -28,8 +29,7 @@ def _request(source, size, local, is_wide, options=""):
 
 
 def native_code(*request):
-    build = NativeBuild(_request(*request))
-    return build.cached() or build.compile(build.supervisor(None))
+    return _find_or_compile(_request(*request), compile_native)[0]
 
 
 def written_for(*request, **more):

@@ -8,10 +8,28 @@ phase, and puts every fault into words. docs/architecture.md has the design.
 `steps` reads the bytecode, `phases` cuts it up, and `lockstep` finds the kernels that must stay on
 the interpreter. `spacings` guesses which accesses are blocks of memory. `control`, `operations` and
 `accesses` write the C, in the terms of `registers` and the two headers, and `source` joins it.
-A `NativeBuild` finds the result in the cache, or has the bundled Clang compile it.
+`build` has the bundled Clang compile it, usually inside a `CompilerProcess`.
 """
 
-from aiocl._compiler.clang import Supervisor
-from aiocl._compiler.native.build import NativeBuild, NativeCode, NativeRequest
+from typing import TYPE_CHECKING
 
-__all__ = ["NativeBuild", "NativeCode", "NativeRequest", "Supervisor"]
+from aiocl._compiler.native.request import NativeCode, NativeRequest, cache_native, cached_native
+from aiocl._model import load_on_demand
+
+if TYPE_CHECKING:
+    from aiocl._compiler.native.build import compile_native
+    from aiocl._compiler.native.process import CompilerProcess
+else:
+    # A program whose native code is in the cache needs neither of these.
+    __getattr__ = load_on_demand(
+        __name__, {"build": ("compile_native",), "process": ("CompilerProcess",)}
+    )
+
+__all__ = [
+    "CompilerProcess",
+    "NativeCode",
+    "NativeRequest",
+    "cache_native",
+    "cached_native",
+    "compile_native",
+]

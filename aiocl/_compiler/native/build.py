@@ -1,25 +1,19 @@
-"""Decides what to compile for a kernel, has Clang compile it, and keeps the result in the cache."""
+"""Decides what to compile for a kernel, and has Clang compile it."""
 
-import marshal
 import resource
 import threading
-import time
 from collections.abc import Callable
-from functools import cache as once
-from itertools import takewhile
 from math import prod
 from pathlib import Path
-from typing import NamedTuple
 
-from aiocl._compiler import cache
 from aiocl._compiler.clang import Supervisor, executable
 from aiocl._compiler.errors import BuildFailure
-from aiocl._compiler.lowering import Bytecode
 from aiocl._compiler.native.lockstep import may_be_local, needs_lockstep, reordered_atomics
 from aiocl._compiler.native.phases import Phase, cut_into_phases
 from aiocl._compiler.native.registers import Slab
+from aiocl._compiler.native.request import NativeCode, NativeRequest
 from aiocl._compiler.native.source import write_source
-from aiocl._compiler.native.spacings import Triple, guess_spacings
+from aiocl._compiler.native.spacings import guess_spacings
 from aiocl._compiler.native.steps import Kernel
 from aiocl._compiler.native.widths import best_width
 from aiocl._model import Limits
@@ -47,83 +41,26 @@ ASSERT(SIZEOF(.rela.dyn) == 0, "the code holds an address")
 _LINKER = ("ld.lld", "-static", "--oformat=binary", "--entry=enter", "-o", "-")
 
 
-class NativeRequest(NamedTuple):
-    code: Bytecode
-    is_wide: bool
-    """Whether to run several work-items at a time, in SIMD lanes."""
-    box: Triple
-    group: Triple
-    """These are the shapes that the code is tuned for. It is right for any."""
-    fuses_mad: bool
-
-
-class NativeCode(NamedTuple):
-    image: bytes
-    width: int
-    lane_bytes: int
-    """The memory for registers that each lane needs."""
-    has_barriers: bool
-    reorders_atomics: bool
-    """Whether results may show that atomics on global memory ran in another order."""
-
-
-@once
-def _processor() -> list[str]:
-    """What kind of core the first one is."""
-    with Path("/proc/cpuinfo").open() as file:
-        lines = takewhile(str.strip, file)
-        return [x for x in lines if x.startswith(("vendor", "model", "flags", "Features", "CPU "))]
-
-
-class NativeBuild:
-    """The native code for one request."""
-
-    def __init__(self, request: NativeRequest) -> None:
-        code, self._request = request.code, request
-        regions = [(int(one.storage), one.size, one.unit) for one in code.regions]
-        form = request.is_wide, request.box, request.group, request.fuses_mad
-        layout = regions, code.entry, code.scalars, code.flushes_denormals
-        self._key = cache.make_key(
-            ("native", _processor(), form, layout), code.words, code.constants
-        )
-
-    def cached(self) -> NativeCode | None:
-        stored = cache.read(self._key)
-        return NativeCode(*marshal.loads(stored)) if stored else None
-
-    @staticmethod
-    def supervisor(cancel: threading.Event | None) -> Supervisor:
-        return Supervisor(_LIMITS, cancel)
-
-    def compile(self, supervisor: Supervisor) -> NativeCode | None:
-        """None if the kernel must stay on the interpreter. Failing raises `BuildFailure`."""
-        with supervisor:
-            made = self._make(supervisor)
-        if made is not None:
-            cache.write(self._key, marshal.dumps(tuple(made)))
-        return made
-
-    def _make(self, supervisor: Supervisor) -> NativeCode | None:
-        def checkpoint() -> None:
-            supervisor.checkpoint()
-            time.sleep(0)  # This lets go of the GIL, which the program may be waiting for.
-
-        if (written := write_native(self._request, checkpoint)) is None:
+def compile_native(
+    request: NativeRequest, cancel: threading.Event | None = None, zig: Path | None = None
+) -> NativeCode | None:
+    """None if the kernel must stay on the interpreter. Failing raises `BuildFailure`."""
+    zig = zig or executable()
+    with Supervisor(_LIMITS, cancel) as supervisor:
+        if (written := write_native(request, supervisor.checkpoint)) is None:
             return None
         text, made = written
-        simd = ("-fno-slp-vectorize", "-fno-vectorize") if self._request.is_wide else ()
-        image = _run(supervisor, *_CLANG, *simd, "-o", "-", supervisor.write(text.encode()))
-        image = _run(supervisor, *_LINKER, "-T", supervisor.write(_LAYOUT), supervisor.write(image))
-        return made._replace(image=image)
+        simd = ("-fno-slp-vectorize", "-fno-vectorize") if request.is_wide else ()
+        source, layout = supervisor.write(text.encode()), supervisor.write(_LAYOUT)
+        unlinked = supervisor.write(_run(supervisor, str(zig), *_CLANG, *simd, "-o", "-", source))
+        return made._replace(image=_run(supervisor, str(zig), *_LINKER, "-T", layout, unlinked))
 
 
-def _run(supervisor: Supervisor, *arguments: str) -> bytes:
-    program = supervisor.start_program([str(executable()), *arguments])
+def _run(supervisor: Supervisor, *command: str) -> bytes:
+    program = supervisor.start_program(command)
     program.limit(resource.RLIMIT_CPU, _PROCESSOR_SECONDS)
     supervisor.wait(program, seconds=_SECONDS_AT_FULL_PRIORITY)
     program.give_way()
-    supervisor.wait(program)
-    supervisor.checkpoint()  # A program that a close has killed has not crashed.
     outcome = supervisor.finish(program)
     if not outcome.succeeded:
         raise BuildFailure(outcome.log)

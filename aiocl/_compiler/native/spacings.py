@@ -6,10 +6,9 @@ Native code tests a guess before it relies on it, so a wrong one only costs time
 from typing import NamedTuple
 
 from aiocl._compiler.lowering import signed
+from aiocl._compiler.native.request import Triple
 from aiocl._compiler.native.steps import Address, Kernel, Step
 from aiocl._core.bytecode import OPERATIONS, PATTERNS, VECTOR, Storage
-
-Triple = tuple[int, int, int]
 
 
 class Spacing(NamedTuple):

@@ -4,9 +4,11 @@ Several SIMD registers for each value hide the latency of an operation, and shar
 checks and branches. That pays even when they do not all fit in the processor.
 """
 
+from functools import cache
 from math import prod
 
-from aiocl._compiler.native.spacings import Triple, guess_spacings, pattern_spacing
+from aiocl._compiler.native.request import Triple
+from aiocl._compiler.native.spacings import guess_spacings, pattern_spacing
 from aiocl._compiler.native.steps import Address, Kernel
 
 _NARROWEST, _WIDEST = 8, 32
@@ -35,6 +37,7 @@ def _walks_along_rows(kernel: Kernel, box: Triple, group: Triple) -> bool:
     The rows often share a set of the first-level cache, which holds only about eight lines.
     """
     spacings = guess_spacings(kernel, box, group, _NARROWEST)
+    written_in = cache(lambda loop: kernel.written_by(kernel.steps[loop.start : loop.end]))
     for step in (step for step in kernel.body if step.operation == "load" and step.form == "v"):
         loops, address, spacing = (
             kernel.loops_around(step.place),
@@ -42,7 +45,7 @@ def _walks_along_rows(kernel: Kernel, box: Triple, group: Triple) -> bool:
             spacings[step.place],
         )
         if loops and (spacing is None or abs(spacing.step) * address.scale >= _FAR_BYTES):
-            changing = kernel.written_by(kernel.steps[loops[-1].start : loops[-1].end])
+            changing = written_in(loops[-1])
             if not changing & kernel.set_of(address.lanes_index) and kernel.is_global(step):
                 return True
     return False

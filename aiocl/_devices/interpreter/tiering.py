@@ -1,12 +1,12 @@
-"""Decides when a kernel gets native code, and has it compiled on a thread in the background."""
+"""Decides when a kernel gets native code, and gets it on a thread in the background."""
 
 from __future__ import annotations
 
 import atexit
-import sys
+import os
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from math import prod
 from typing import TYPE_CHECKING
@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING
 from aiocl._compiler import BuildCancelled, Bytecode
 from aiocl._core.launch import FUSES_MAD, Alarm, Tiers
 from aiocl._model import logger
+from aiocl._scheduler import is_alone, is_exiting
 
 if TYPE_CHECKING:
-    from aiocl._compiler.native import NativeBuild, NativeCode, Supervisor
+    from aiocl._compiler.native import CompilerProcess, NativeCode, NativeRequest
     from aiocl._devices.interpreter.batches import Triple
 
 _FORCED = {"wide": True, "narrow": False}
@@ -26,7 +27,8 @@ _LOOK_IN_CACHE_NS = 500_000
 # of the program gain too. Its second form is wanted less often.
 _COMPILE_NS, _COMPILE_NS_PER_INSTRUCTION, _SECOND_FORM_FACTOR = 20_000_000, 100_000, 5
 _FEWEST_FOR_SIMD, _MOST_FOR_NARROW_FIRST = 5, 16  # work-items in a batch
-_LONGEST_JOIN_SECONDS = 0.05  # The thread usually ends at once, and otherwise by itself.
+# The thread ends at once, unless the collector has it run one of the program's finalisers.
+_JOIN_SECONDS_AT_CLOSE, _JOIN_SECONDS_AT_EXIT = 0.05, 5
 
 
 class HotKernel:
@@ -38,18 +40,18 @@ class HotKernel:
         self.tiers = Tiers(alarm)
         self.tiers.ring_at(self.due_ns)
         self.name = code.frames[0].function
-        self.missing: list[NativeBuild] | None = None
+        self.missing: list[NativeRequest] | None = None
         """The forms that are yet to be compiled, once the cache has been searched."""
 
     def add(self, native: NativeCode, origin: str) -> None:
         self.tiers.add(native)
         logger().debug("kernel %r has native code of width %d, %s", self.name, native.width, origin)
 
-    def build(self, is_wide: bool) -> NativeBuild:
-        from aiocl._compiler.native import NativeBuild, NativeRequest
+    def request(self, is_wide: bool) -> NativeRequest:
+        from aiocl._compiler.native import NativeRequest
 
         box, group = (self.box, self.group) if is_wide else _ANY_SHAPE
-        return NativeBuild(NativeRequest(self.code, is_wide, box, group, FUSES_MAD))
+        return NativeRequest(self.code, is_wide, box, group, FUSES_MAD)
 
 
 class NativeCompiler:
@@ -60,7 +62,7 @@ class NativeCompiler:
         self._alarm, self._closed = Alarm(), threading.Event()
         self._kernels: list[weakref.ref[HotKernel]] = []
         self._thread: threading.Thread | None = None
-        self._supervisor: Supervisor | None = None
+        self._process: CompilerProcess | None = None
 
     @property
     def is_forced(self) -> bool:
@@ -70,13 +72,13 @@ class NativeCompiler:
         """The caller must keep the result, for as long as it may launch the kernel."""
         kernel = HotKernel(self._alarm, code, box, group)
         if self._forced is not None:
-            build = kernel.build(self._forced)
-            if native := build.cached() or build.compile(build.supervisor(None)):
+            from aiocl._compiler.native import compile_native
+
+            if native := _find_or_compile(kernel.request(self._forced), compile_native)[0]:
                 kernel.tiers.add(native, is_forced=True)
             return kernel
         self._kernels.append(weakref.ref(kernel))
-        # A thread that is started while Python ends never runs, and `start` would wait for it.
-        if self._thread is None and not self._closed.is_set() and not sys.is_finalizing():
+        if self._thread is None and not self._closed.is_set() and not is_exiting():
             thread = threading.Thread(target=self._serve, name="aiocl native code", daemon=True)
             with suppress(RuntimeError):  # Python is exiting, or the system has no more threads.
                 thread.start()
@@ -84,16 +86,23 @@ class NativeCompiler:
                 _with_threads.add(self)
         return kernel
 
-    def close(self) -> None:
+    def close(self, seconds: float = _JOIN_SECONDS_AT_CLOSE) -> None:
         self._closed.set()
-        _with_threads.discard(self)
         self._alarm.ring()
-        if supervisor := self._supervisor:
-            supervisor.kill_programs()
-        if self._thread and self._thread is not threading.current_thread():
-            self._thread.join(0 if sys.is_finalizing() else _LONGEST_JOIN_SECONDS)
+        if process := self._process:
+            process.cancel()
+        if self._thread and self._thread is not threading.current_thread() and not is_alone():
+            self._thread.join(seconds)
 
     def _serve(self) -> None:
+        try:
+            self._serve_until_closed()
+        finally:
+            if self._process is not None:
+                self._process.close()
+            _with_threads.discard(self)
+
+    def _serve_until_closed(self) -> None:
         with suppress(BuildCancelled):
             while not self._closed.is_set():
                 # The cache is quick, so it comes first. Then comes whatever has run longest.
@@ -128,6 +137,8 @@ class NativeCompiler:
             kernel.tiers.ring_at(kernel.due_ns)
 
     def _load_cached(self, kernel: HotKernel) -> None:
+        from aiocl._compiler.native import cached_native
+
         kernel.missing = []
         kernel.due_ns = _COMPILE_NS + _COMPILE_NS_PER_INSTRUCTION * kernel.code.instruction_count
         items = prod(kernel.box)
@@ -137,30 +148,49 @@ class NativeCompiler:
             else [True, False]
         )
         for is_wide in forms if items >= _FEWEST_FOR_SIMD else [False]:
-            if native := (build := kernel.build(is_wide)).cached():
+            if native := cached_native(request := kernel.request(is_wide)):
                 kernel.add(native, "from the cache")
                 kernel.due_ns *= _SECOND_FORM_FACTOR
             else:
-                kernel.missing.append(build)
+                kernel.missing.append(request)
 
-    def _compile_next(self, kernel: HotKernel, missing: list[NativeBuild]) -> None:
-        build = missing.pop(0)
-        self._supervisor = build.supervisor(self._closed)
+    def _compile_next(self, kernel: HotKernel, missing: list[NativeRequest]) -> None:
         kernel.due_ns *= _SECOND_FORM_FACTOR
-        if native := build.cached():  # Launches of another shape have asked for it too.
-            kernel.add(native, "from the cache")
-        elif native := build.compile(self._supervisor):
-            kernel.add(native, "newly compiled")
+        # It may be in the cache by now, if launches of another shape have asked for it too.
+        native, origin = _find_or_compile(missing.pop(0), self._compile)
+        if native is not None:
+            kernel.add(native, origin)
         else:
             logger().debug("kernel %r needs the interpreter", kernel.name)
             missing.clear()
 
+    def _compile(self, request: NativeRequest) -> NativeCode | None:
+        from aiocl._compiler.native import CompilerProcess
+
+        self._process = self._process or CompilerProcess()
+        if self._closed.is_set():  # That may have come too early to cancel the process.
+            raise BuildCancelled
+        return self._process.compile(request)
+
+
+def _find_or_compile(
+    request: NativeRequest, compile: Callable[[NativeRequest], NativeCode | None]
+) -> tuple[NativeCode | None, str]:
+    from aiocl._compiler.native import cache_native, cached_native
+
+    if native := cached_native(request):
+        return native, "from the cache"
+    if native := compile(request):
+        cache_native(request, native)
+    return native, "newly compiled"
+
 
 _with_threads = set[NativeCompiler]()
+os.register_at_fork(after_in_child=_with_threads.clear)
 
 
 @atexit.register
 def _close_all() -> None:
-    """A program may end with a context open, and no Clang should outlive it."""
+    """Python would end a thread wherever it is, and inside a C++ destructor that aborts."""
     for compiler in list(_with_threads):
-        compiler.close()
+        compiler.close(_JOIN_SECONDS_AT_EXIT)
