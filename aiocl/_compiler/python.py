@@ -11,4 +11,5 @@ def command_to_serve(module: str) -> list[str] | None:
     if not sys.executable or getattr(sys, "frozen", False):
         return None
     root = str(Path(__file__).parents[2])
-    return [sys.executable, "-S", "-P", "-c", _SCRIPT.format(module), root]
+    inherited = "E" * sys.flags.ignore_environment + "B" * sys.dont_write_bytecode
+    return [sys.executable, f"-SP{inherited}", "-c", _SCRIPT.format(module), root]

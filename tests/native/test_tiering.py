@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -192,6 +193,41 @@ def test_no_compile_outlives_the_program_or_is_its_child(tmp_path, ending):
         assert running.wait(PATIENCE) == (-9 if "kill" in ending else 0)
         wait_until(lambda: all(map(has_ended, (tmp_path / "pids").read_text().split())))
     assert not any(files.iterdir())
+
+
+def test_a_compiler_that_is_terminated_ends_its_clang(log, monkeypatch, tmp_path):
+    pids = tmp_path / "pids"
+    path = fake_clang(
+        tmp_path, f"echo $$ $PPID > {pids}.new; mv {pids}.new {pids}; exec sleep 1000"
+    )
+    monkeypatch.setattr(process, "executable", lambda: path)
+    with aiocl.open_context() as ctx:
+        Stirring(ctx).heat_until(pids.exists)
+        clang, compiler = map(int, pids.read_text().split())
+        time.sleep(0.2)  # It has to note the child that it has just started.
+        os.kill(compiler, signal.SIGTERM)
+        wait_until(lambda: has_ended(clang) and "has gone" in log.text)
+
+
+def test_closed_streams_and_ignored_variables_do_not_reach_the_compiler(tmp_path):
+    program = f"""if True:
+        import contextlib, logging, os, pathlib, aiocl
+
+        log = pathlib.Path("{tmp_path}/log")
+        logging.basicConfig(filename=log, level="DEBUG")
+        with aiocl.open_context() as ctx:
+            kernel = aiocl.block_on(ctx.build_program({STIR!r})).create_kernel("stir")
+            queue, x = ctx.create_queue(), ctx.create_buffer(bytes(4 * 4096))
+            os.close(1)
+            while "newly compiled" not in log.read_text():
+                assert "cannot get" not in log.read_text()
+                aiocl.block_on(queue.enqueue_kernel(kernel, 4096, args=[x, 5000]))
+            with contextlib.suppress(FileNotFoundError):
+                assert "socket" not in os.readlink("/proc/self/fd/1")
+    """
+    environment = {**os.environ, "PYTHONHOME": "/nonexistent"}
+    command = [sys.executable, "-E", "-c", program]
+    subprocess.run(command, env=environment, check=True, timeout=PATIENCE)
 
 
 def test_a_compiler_that_is_idle_ends_and_is_replaced(log, monkeypatch, tmp_path):

@@ -1,15 +1,18 @@
-"""Has native code compiled by a process of its own, which the program never notices.
+"""Has native code compiled by a process of its own, out of the program's way.
 
 Writing the C is long work in Python, and would compete with the program for the GIL. The process is
-no child of the program's, so a call of `wait` there cannot find it. When its socket closes, it ends
-Clang and removes its files, and that holds however the program has ended.
+no child of the program's, so a call of `wait` there does not find it. When its socket closes, it
+ends Clang and removes its files, and that holds however the program has ended.
 """
 
+import fcntl
 import os
 import pickle
 import select
+import signal
 import socket
 import subprocess
+import sys
 import threading
 import traceback
 from contextlib import suppress
@@ -73,10 +76,12 @@ class CompilerProcess:
         if (python := command_to_serve(__name__)) is None:
             raise BuildFailure("error: this program has no Python to compile native code with")
         with forks_held_back():
-            self._line, theirs = socket.socketpair()
-            self._line.setblocking(True)  # The program may have set a default timeout.
-            _open_lines.add(self._line)
-            with theirs:
+            ours, theirs = socket.socketpair()
+            with ours, theirs:
+                # A program that has closed a standard stream may still write to that number.
+                self._line = socket.socket(fileno=fcntl.fcntl(ours, fcntl.F_DUPFD_CLOEXEC, 3))
+                self._line.setblocking(True)  # The program may have set a default timeout.
+                _open_lines.add(self._line)
                 subprocess.call(
                     [*_DETACHED, *python],
                     stdin=subprocess.DEVNULL,
@@ -126,6 +131,7 @@ def serve() -> None:
 
     line, cancel = socket.socket(fileno=1), threading.Event()
     line.settimeout(_IDLE_SECONDS)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # This ends Clang on the way out.
 
     def cancel_on_hang_up() -> None:
         _has_hung_up(line, None)
