@@ -32,17 +32,17 @@ _open_lines: set[socket.socket] = set()
 
 
 class CompilerProcess:
-    """One thread uses it, and any thread may `cancel` it."""
+    """One thread uses it. To cancel it, any thread may set `cancel` and then call `hang_up`."""
 
-    def __init__(self) -> None:
+    def __init__(self, cancel: threading.Event) -> None:
         self._line: socket.socket | None = None
-        self._is_cancelled = False
+        self._cancel = cancel
         self._ending = threading.Lock()  # A closed line's descriptor may be another's by now.
 
     def compile(self, request: NativeRequest) -> NativeCode | None:
         """None if the kernel must stay on the interpreter."""
         line = self._line if self._line and not _has_hung_up(self._line, 0) else self._start()
-        if self._is_cancelled:
+        if self._cancel.is_set():
             raise BuildCancelled
         try:
             # That Python does not load `site`, so it could not find Clang by itself.
@@ -50,14 +50,13 @@ class CompilerProcess:
             answer: NativeCode | str | None = _receive(line)
         except (OSError, EOFError):
             answer = "error: the process that compiles native code has gone"
-        if self._is_cancelled:
+        if self._cancel.is_set():
             raise BuildCancelled
         if isinstance(answer, str):
             raise BuildFailure(answer)
         return answer
 
-    def cancel(self) -> None:
-        self._is_cancelled = True
+    def hang_up(self) -> None:
         if self._ending.acquire(blocking=False):
             with suppress(OSError):
                 if self._line is not None:

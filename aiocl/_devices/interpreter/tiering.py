@@ -90,7 +90,7 @@ class NativeCompiler:
         self._closed.set()
         self._alarm.ring()
         if process := self._process:
-            process.cancel()
+            process.hang_up()
         if self._thread and self._thread is not threading.current_thread() and not is_alone():
             self._thread.join(seconds)
 
@@ -167,9 +167,7 @@ class NativeCompiler:
     def _compile(self, request: NativeRequest) -> NativeCode | None:
         from aiocl._compiler.native import CompilerProcess
 
-        self._process = self._process or CompilerProcess()
-        if self._closed.is_set():  # That may have come too early to cancel the process.
-            raise BuildCancelled
+        self._process = self._process or CompilerProcess(self._closed)
         return self._process.compile(request)
 
 
