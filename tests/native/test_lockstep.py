@@ -25,6 +25,7 @@ def source_of(body):
         "x[atomic_inc(&count)] = l; x[atomic_inc(&count)] = -l;",
         "x[l] = atomic_inc(&count); atomic_dec(&count);",
         "atomic_add(&count, 1); atomic_max(&count, 100);",
+        "if (l == 63) atomic_xchg(y, 7); while (atomic_min(y, 1000) == 0);",
         "while (atomic_min(y, 1000) < l); atomic_inc(y);",
         "if (l == 63) atomic_xchg(y, 7); while (atomic_add(y, n) == 0);",
         "if (l == 63) atomic_add(y, 64); while (atomic_dec(y) <= 0) atomic_inc(y);",
