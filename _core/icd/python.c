@@ -8,8 +8,10 @@
 #include "leaks.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 #define BUILT_FOR Py_STRINGIFY(PY_MAJOR_VERSION) "." Py_STRINGIFY(PY_MINOR_VERSION)
 
@@ -94,6 +96,22 @@ void adopt_thread(void) {
     pthread_setspecific(adopted, py.PyEval_SaveThread());
 }
 
+/* If the program has closed a standard stream, the loader's folder of drivers now has its number.
+ * Python starts without a stream, but not with a folder in its place. */
+static PyStatus start_without_folders_as_streams(const PyConfig *config) {
+    int moved[3];
+    struct stat file;
+    for (int stream = 0; stream < 3; stream++) {
+        bool is_folder = !fstat(stream, &file) && S_ISDIR(file.st_mode);
+        moved[stream] = is_folder ? fcntl(stream, F_DUPFD_CLOEXEC, 3) : -1;
+        if (moved[stream] >= 0) close(stream);
+    }
+    PyStatus status = py.Py_InitializeFromConfig(config);
+    for (int stream = 0; stream < 3; stream++)
+        if (moved[stream] >= 0) dup3(moved[stream], stream, O_CLOEXEC), close(moved[stream]);
+    return status;
+}
+
 static bool initialize(const char *executable) {
     if (access(executable, X_OK) != 0)
         return refuse("%s is gone; run `aiocl icd-dir` again", executable);
@@ -113,7 +131,7 @@ static bool initialize(const char *executable) {
     py.PyConfig_InitIsolatedConfig(&config);
     config.buffered_stdio = 0; /* the interpreter is never finalised, so nothing would flush */
     if (!status.err_msg) status = py.PyConfig_SetBytesString(&config, &config.executable, executable);
-    if (!status.err_msg) status = py.Py_InitializeFromConfig(&config);
+    if (!status.err_msg) status = start_without_folders_as_streams(&config);
     py.PyConfig_Clear(&config);
     if (status.err_msg) return refuse("%s did not initialise: %s", executable, status.err_msg);
     /* Importing `signal` takes over Ctrl-C even in an isolated interpreter. */

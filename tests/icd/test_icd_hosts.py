@@ -47,6 +47,11 @@ def test_c_program(host, what, output):
     assert outcome(result) == (0, output, "")
 
 
+@pytest.mark.parametrize("closing", ["<&-", ">&-", "2>&-", "<&- >&- 2>&-"])
+def test_a_c_program_may_have_closed_its_standard_streams(host, closing):
+    assert run("sh", "-c", f'exec "$0" tour {closing}', host).returncode == 0
+
+
 def test_a_kernels_bytes_arrive_in_order_with_a_c_programs_own(host):
     result = subprocess.run([host, "printf"], env=loader_environment(), capture_output=True)
     assert outcome(result) == (0, b"<caf\xc3\xa9 \xff>", b"")
