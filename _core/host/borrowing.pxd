@@ -1,9 +1,11 @@
+cimport cython
 from libc.stdint cimport int64_t
 
 from aiocl._core.host.pages cimport HostCopy, Veil
 from aiocl._core.ranges.address_index cimport AddressIndex
 
 
+@cython.final
 cdef class Borrowed:
     cdef readonly object command, place
     cdef readonly HostCopy copy
@@ -14,21 +16,22 @@ cdef class Borrowed:
     cdef public bint is_checked, is_staged, is_reported
     cdef int64_t cost
 
+    cpdef bint is_only_spoilt(self) except -1
+
 
 cdef class Borrower:
     cdef readonly AddressIndex watched, hidden
     cdef readonly dict ended_sides, abandoned
     cdef AddressIndex late
     cdef dict unfinished
-    cdef object everywhere, drop
+    cdef object everywhere, drop, on_trip
     cdef HostCopy spare
     cdef int64_t room
-    cdef bint has_hidden
 
     cpdef bint borrows_any_of(self, bytes ranges) except -1
     cpdef sides_of(self, command)
     cpdef added(self, command, list sides, bint is_late)
-    cpdef starting(self, command)
+    cpdef list starting(self, command)
     cpdef ended(self, command)
     cpdef learnt(self, command)
     cdef bint must_be_late(self, Borrowed side) except -1

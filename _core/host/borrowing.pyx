@@ -31,8 +31,9 @@ cdef class Borrowed:
         self.is_target, self.is_raw = is_target, is_raw
         self.closable, self.is_checked = b"", True
 
-    @property
-    def is_only_spoilt(self):
+    cpdef bint is_only_spoilt(self) except -1:
+        if self.veil is not None and self.veil.guards:
+            return False
         # Here and in `hide`, `without` also joins the rows that touch, which can make whole pages.
         return self.is_target and self.is_checked and not whole_pages(without(self.closable, b""))
 
@@ -68,7 +69,6 @@ cdef class Borrower:
         for side in sides:
             self.thin_out(self.watched, side.ranges)
             self.thin_out(self.hidden, side.ranges)
-        for side in sides:
             is_late = is_late or self.must_be_late(side)
         for side in sides:
             if is_late:
@@ -76,9 +76,9 @@ cdef class Borrower:
             else:
                 self.borrow(side)
 
-    cpdef starting(self, command):
+    cpdef list starting(self, command):
         cdef Borrowed side
-        sides = self.unfinished.get(command, ())
+        cdef list sides = self.unfinished.get(command) or []
         for side in sides:
             if not side.is_checked:
                 self.settle(side.ranges)
@@ -93,7 +93,11 @@ cdef class Borrower:
 
     cpdef ended(self, command):
         cdef Borrowed side
-        for side in self.unfinished.pop(command, ()):
+        cdef list sides = self.unfinished.pop(command, None)
+        if sides is None:
+            return
+        self.ended_sides[command] = sides
+        for side in reversed(sides):  # The loop may remove the side that it is at.
             self.late.take(side)
             if command.failure is not None:
                 side.copy = None
@@ -101,14 +105,13 @@ cdef class Borrower:
                 self.reveal(side, True)
                 if self.is_abandoned(side):
                     self.abandoned[command] = None
-            self.ended_sides.setdefault(command, []).append(side)
             self.forget_if_free(side)
         while self.room < 0 and self.ended_sides:
             self.learnt(next(iter(self.ended_sides)))
 
     cpdef learnt(self, command):
         self.abandoned.pop(command, None)
-        for side in list(self.ended_sides.get(command, ())):
+        for side in tuple(self.ended_sides.get(command, ())):
             self.give_back(side, True)
 
     def settle(self, bytes ranges not None):
@@ -135,14 +138,14 @@ cdef class Borrower:
             not side.is_checked
             or self.late.has_any_of(side.ranges)
             or (not side.is_target and self.hidden.has_any_of(side.ranges))
-            or self.rivals(side)
+            or (len(self.everywhere) > 1 and self.rivals(side))
         )
 
     cdef list rivals(self, Borrowed side):
         """The other contexts that have a transfer of these bytes, unless both only read them."""
         cdef Borrower other
         found = []
-        for other in list(self.everywhere) if len(self.everywhere) > 1 else ():
+        for other in list(self.everywhere):
             if other is not self and (
                 other.borrows_any_of(side.ranges)
                 if side.is_target
@@ -214,13 +217,12 @@ cdef class Borrower:
     cdef hide(self, Borrowed read, bytes ranges):
         if not ranges:
             return
-        if not self.has_hidden:
-            self.has_hidden = True
-            self.begin_hiding()
+        if self.on_trip is None:
+            self.on_trip = self.begin_hiding()
             keep_handler_first()
         cdef bytes closable = without(read.closable, without(read.ranges, ranges))
         try:
-            read.veil = veil_over(ranges, closable, (self.trips, self.tripped, read))
+            read.veil = veil_over(ranges, closable, (self.on_trip, read))
         except OSError:
             self.target_changed(read)
         else:
@@ -278,19 +280,22 @@ cdef class Borrower:
 
     cdef bint lift_veil(self, Borrowed read, bint restores) except -1:
         veil, read.veil = read.veil, None
+        if read.is_raw:
+            keep_handler_first()
         cdef bint is_intact = veil is None or veil.lift(restores)
         if not is_intact and read.command.failure is None:
             self.target_changed(read)
         return is_intact
 
     cdef forget_if_free(self, Borrowed side):
-        if side in self.watched.ranges or side in self.hidden.ranges:
+        if side in (self.hidden if side.is_target else self.watched).ranges:
             return
         cdef list sides = self.ended_sides.get(side.command)
         if sides is not None and side in sides:
             self.room += side.cost
-            sides.remove(side)
-            if not sides:
+            if len(sides) > 1:
+                sides.remove(side)
+            else:
                 del self.ended_sides[side.command]
             if side.copy is not None and not side.copy.is_shared:
                 self.spare, side.copy = side.copy, None

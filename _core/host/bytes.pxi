@@ -5,6 +5,8 @@ import os
 from libc.errno cimport EFAULT
 from posix.mman cimport MADV_DONTNEED, madvise
 
+from aiocl._core.pool.transfer cimport FEWEST_SHARED_BYTES
+
 cdef extern from "<dlfcn.h>":
     void *RTLD_DEFAULT
     void *dlsym(void *library, const char *name)
@@ -12,13 +14,8 @@ cdef extern from "<dlfcn.h>":
 cdef extern from "<unistd.h>":
     void *sbrk(int increment)
 
-cdef extern from "<pthread.h>":
-    ctypedef struct pthread_attr_t:
-        pass
-    unsigned long pthread_self()
-    int pthread_getattr_np(unsigned long thread, pthread_attr_t *attributes)
-    int pthread_attr_getstack(pthread_attr_t *attributes, void **start, size_t *size)
-    int pthread_attr_destroy(pthread_attr_t *attributes)
+cdef extern from "own_stack.h":
+    bint own_stack_holds(size_t address)
 
 cdef enum Action:
     COPY
@@ -29,7 +26,6 @@ cdef enum Action:
 
 cdef enum:
     BLOCK = 4096  # `UPDATE` and `COMPARE` look at this many bytes at a time
-    FEWEST_SHARED_BYTES = 2 << 20  # For less, starting a second thread does not pay.
 
 # These exist only in a program that was built with AddressSanitizer.
 ctypedef void *(*RegionFunction)(const char *start, size_t size) noexcept
@@ -186,12 +182,5 @@ def discard(size_t start, size_t end):
         PyErr_SetFromErrno(OSError)
 
 
-def own_stack():
-    cdef pthread_attr_t attributes
-    cdef void *start = NULL
-    cdef size_t size = 0
-    if pthread_getattr_np(pthread_self(), &attributes):
-        return 0, 1 << 63
-    pthread_attr_getstack(&attributes, &start, &size)
-    pthread_attr_destroy(&attributes)
-    return <size_t>start, <size_t>start + size
+cpdef bint is_on_own_stack(size_t address) noexcept:
+    return own_stack_holds(address)

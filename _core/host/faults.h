@@ -18,6 +18,7 @@
 #include <stdbool.h>
 #include <sys/mman.h>
 #include <ucontext.h>
+#include <wchar.h>
 
 /* A guard can split a mapping in three, and Linux allows a process about 65,000 mappings. */
 enum { MOST_GUARDS = 1 << 14, STACK_DEPTH = 64, PATIENCE_MS = 5000, MOST_TRIPS = 1000 };
@@ -61,23 +62,19 @@ static struct copier {
 /* As an int it is -678491. As a float, or twice as a double, it is a NaN. */
 static const union { uint32_t word; unsigned char bytes[4]; } GARBAGE = {0xFFF5A5A5};
 
-/* The compiler turns a loop over this many words into a few vector instructions. */
-enum { RUN = 16 };
-
 static void fill_with_garbage(uintptr_t start, uintptr_t end) {
     for (; start < end && start % 4; start++) *(unsigned char *)start = GARBAGE.bytes[start % 4];
-    for (; start + 4 * RUN <= end; start += 4 * RUN)
-        for (int i = 0; i < RUN; i++) ((uint32_t *)start)[i] = GARBAGE.word;
+    wmemset((wchar_t *)start, GARBAGE.word, (end - start) / 4);
+    start += (end - start) / 4 * 4;
     for (; start < end; start++) *(unsigned char *)start = GARBAGE.bytes[start % 4];
 }
 
+/* The first four bytes must be garbage, and each later one must equal the fourth before it. */
 static bool is_garbage(uintptr_t start, uintptr_t end) {
-    uint32_t wrong = 0;
-    for (; start < end && start % 4; start++) wrong |= *(unsigned char *)start ^ GARBAGE.bytes[start % 4];
-    for (; start + 4 * RUN <= end; start += 4 * RUN)
-        for (int i = 0; i < RUN; i++) wrong |= ((uint32_t *)start)[i] ^ GARBAGE.word;
-    for (; start < end; start++) wrong |= *(unsigned char *)start ^ GARBAGE.bytes[start % 4];
-    return !wrong;
+    uintptr_t next = start;
+    for (; next < end && next < start + 4; next++)
+        if (*(unsigned char *)next != GARBAGE.bytes[next % 4]) return false;
+    return !memcmp((void *)start, (void *)next, end - next);
 }
 
 /* Telling the listener */

@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport int64_t
 
 
@@ -7,11 +8,12 @@ cdef class Keeping:
 
 
 cdef class HostCopy(Keeping):
-    cdef bytearray block
+    cdef void *block
     cdef readonly int64_t size
     cdef bint is_shared
 
 
+@cython.final
 cdef class Veil:
     cdef list guards
     cdef bytes spoilt
@@ -29,4 +31,5 @@ cdef deliver(bytes ranges, HostCopy data)
 cpdef copy(bytes ranges, Keeping target, Keeping source)
 cpdef first_difference(bytes ranges, Keeping one, Keeping other)
 cpdef bint is_top_of_heap(size_t address) except -1
+cpdef bint is_on_own_stack(size_t address) noexcept
 cpdef keep_handler_first()

@@ -1,5 +1,6 @@
 """Closes pages of the host's memory, and tells who touches them. pages.pyi documents this."""
 
+cimport cython
 from cpython.exc cimport PyErr_SetFromErrno
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 from libc.string cimport memcmp, memcpy
@@ -45,42 +46,55 @@ cdef extern from "faults.h":
 
 include "keeping.pxi"
 include "bytes.pxi"
+include "splitting.pxi"
 include "veils.pxi"
 
-cdef list spare_slots = []
+cdef int spare_slots[MOST_GUARDS]
+cdef int spare_count = 0
 cdef uint64_t guards_made = 0
 
 
+cdef guard *take_slot() except NULL:
+    global guards_used, spare_count
+    if spare_count:
+        spare_count -= 1
+        return guards + spare_slots[spare_count]
+    if guards_used == MOST_GUARDS:
+        raise OSError(f"at most {MOST_GUARDS} ranges of memory can be closed")
+    guards_used += 1
+    return guards + guards_used - 1
+
+
+@cython.final
 cdef class Guard:
     cdef guard *slot
     cdef readonly object subject
     cdef object memory
 
-    def __init__(self, uintptr_t start, uintptr_t end, subject, bint spoils, memory=None):
-        global guards_used, guards_made
-        if not spare_slots and guards_used == MOST_GUARDS:
-            raise OSError(f"at most {MOST_GUARDS} ranges of memory can be closed")
-        if not spare_slots:
-            spare_slots.append(guards_used)
-            guards_used += 1
+    def __init__(self, uintptr_t start, uintptr_t end, subject, memory):
+        self.memory = memory
+        self.begin(start, end, subject, False)
+
+    cdef int begin(self, uintptr_t start, uintptr_t end, subject, bint spoils) except -1:
+        """If it `spoils`, a trip also fills the pages with garbage."""
+        global guards_made
         guards_made += 1
-        self.subject, self.memory, self.slot = subject, memory, guards + <int>spare_slots.pop()
+        self.subject, self.slot = subject, take_slot()
         self.slot.start, self.slot.end, self.slot.spoils = start, end, spoils
         self.slot.serial, self.slot.object, self.slot.state = guards_made, <void *>self, IN_FORCE
         self.slot.trips = 0
-        protect(start, end, PROT_NONE)
+        return protect(start, end, PROT_NONE)
 
     def __dealloc__(self):
         self.give_up_slot()
 
     cdef void give_up_slot(self) noexcept:
+        global spare_count
         if self.slot != NULL:
             self.slot.state, self.slot.object = LIFTED, NULL
-            spare_slots.append(self.slot - guards)
+            spare_slots[spare_count] = self.slot - guards
+            spare_count += 1
             self.slot = NULL
-
-    cdef bytes pages(self):
-        return sets.between(self.slot.start, self.slot.end)
 
     @property
     def has_tripped(self):
@@ -95,11 +109,11 @@ cdef class Guard:
     def open(self, uintptr_t start, uintptr_t end):
         protect(start, end, PROT_READ | PROT_WRITE)
 
-    def lift(self):
+    cpdef lift(self):
         self.subject = None
         try:
             if self.slot != NULL:
-                self.open(self.slot.start, self.slot.end)
+                protect(self.slot.start, self.slot.end, PROT_READ | PROT_WRITE)
         finally:
             self.give_up_slot()
 

@@ -16,7 +16,7 @@ FIRST_SWEEP = 256
 
 cdef class Use:
     def __init__(self, memory, bytes ranges not None, bint writes, bint has_atomics=False):
-        self.memory, self.ranges = memory, ranges
+        self.memory, self.history, self.ranges = memory, memory.history, ranges
         self.writes, self.has_atomics = writes, has_atomics
 
 
@@ -46,16 +46,25 @@ cdef class Index:
     bytes. A footprint is filed by its first byte, in the grid with the smallest squares that are as
     long as it. So it can reach only into the next square, and a search need only look at the
     squares that the new footprint covers and the one before them.
-    """
 
-    cdef Clock clock  # It has seen every step in the index.
-    cdef dict grids  # by scale, then by square, then by footprint
-    cdef Py_ssize_t size
+    The `latest` step is filed only if need be. In a loop, the next one usually takes its place.
+    """
 
     def __cinit__(self):
         self.clock, self.grids = NOTHING, {}
 
     cdef int add(self, bytes ranges, Step step) except -1:
+        if self.latest is not None:
+            if self.latest.chain != step.chain or self.footprint != ranges:
+                self.file(self.footprint, self.latest)
+        self.footprint, self.latest = ranges, step
+        return 0
+
+    cdef bint precedes(self, Clock clock) except -1:
+        """Whether `clock` has seen all the steps."""
+        return (self.latest is None or self.latest.precedes(clock)) and covers(clock, self.clock)
+
+    cdef int file(self, bytes ranges, Step step) except -1:
         cdef int64_t start, end, scale = 0
         start, end = bounds(ranges)
         while (end - start - 1) >> scale > 0:
@@ -75,6 +84,9 @@ cdef class Index:
         cdef int64_t start, end, scale
         cdef dict grid
         cdef Users users
+        if self.latest is not None and not self.latest.precedes(clock):
+            self.file(self.footprint, self.latest)
+            self.footprint = self.latest = None
         if covers(clock, self.clock):
             return 0
         start, end = bounds(ranges)
@@ -120,9 +132,6 @@ cdef Py_ssize_t weight_of(bytes ranges) except -1:
 
 
 cdef class History:
-    cdef Index reads, writes
-    cdef Py_ssize_t next_sweep
-
     def __cinit__(self):
         self.reads, self.writes, self.next_sweep = Index(), Index(), FIRST_SWEEP
 
@@ -137,32 +146,38 @@ cdef class History:
             self.reads.find(ranges, clock, False, found)
         return found
 
-    cpdef add(self, bytes ranges, bint writes, Step step, horizon):
+    cpdef add(self, bytes ranges, bint writes, Step step, Timeline timeline):
         (self.writes if writes else self.reads).add(ranges, step)
         if self.reads.size + self.writes.size > self.next_sweep:
-            self.reads.forget(horizon())
-            self.writes.forget(horizon())
+            self.reads.forget(timeline.horizon())
+            self.writes.forget(timeline.horizon())
             self.next_sweep = 2 * self.size + FIRST_SWEEP
 
 
-def record_uses(Timeline timeline not None, Step step not None, queue, uses):
+cpdef dict record_uses(Timeline timeline, Step step, queue, list uses):
+    cdef Use use
+    cdef bint may_conflict = False
+    for use in uses:
+        if use.ranges:
+            if not step.position:
+                timeline.give_position(step, queue)
+            may_conflict |= not use.history.writes.precedes(step.clock)
+            may_conflict |= use.writes and not use.history.reads.precedes(step.clock)
+    found = conflicts_of(step, uses) if may_conflict else {}
+    for use in uses:
+        if use.ranges:
+            use.history.add(use.ranges, use.writes, step, timeline)
+    return found
+
+
+cdef dict conflicts_of(Step step, list uses):
     cdef Use use
     cdef Conflict conflict
-    cdef History history
     cdef bint writes
-    made = [use for use in uses if use.ranges]
-    if not made:
-        return {}
-    timeline.give_position(step, queue)
     found = {}
     for writes in (True, False):
-        for use in made:
-            if use.writes == writes:
-                history = use.memory.history
-                for conflict in history.conflicts(use.ranges, writes, step.clock):
+        for use in uses:
+            if use.ranges and use.writes == writes:
+                for conflict in use.history.conflicts(use.ranges, writes, step.clock):
                     found.setdefault((conflict.step, use.memory), (use, conflict))
-    horizon = timeline.horizon
-    for use in made:
-        history = use.memory.history
-        history.add(use.ranges, use.writes, step, horizon)
     return found

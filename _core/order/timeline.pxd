@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport int64_t
 
 from aiocl._core.order.clocks cimport Clock
@@ -17,6 +18,7 @@ cdef class Step(Point):
     cdef int64_t number
 
 
+@cython.final
 cdef class Timeline:
     cdef tuple strengths
     cdef bint trusts_latest_wait
@@ -29,7 +31,7 @@ cdef class Timeline:
     cdef Clock shared_at_last_sweep
     cdef list chain_lengths
     # For each unfinished command that uses memory, a clock that it is sure to come after.
-    cdef object expected
+    cdef dict expected
 
     cpdef Clock clock_after(self, edges)
     cpdef add_point(self, id, edges)
@@ -37,6 +39,7 @@ cdef class Timeline:
     cpdef Step add_step(self, id, edges, command)
     cpdef give_position(self, Step step, queue)
     cpdef finish_step(self, Step step)
+    cdef Clock horizon(self)
     cdef int follow(self, Point point, edges) except -1
     cdef bint can_extend(self, Step step, int64_t chain) except -1
     cdef Clock shared(self)
@@ -44,6 +47,7 @@ cdef class Timeline:
     cdef int sweep_if_due(self) except -1
 
 
+@cython.final
 cdef class Learning:
     cdef tuple strengths
     cdef object on_learnt, now

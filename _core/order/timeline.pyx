@@ -1,7 +1,5 @@
 """Gives each node of the order a clock. timeline.pyi documents this."""
 
-from collections import OrderedDict
-
 from aiocl._core.order.clocks cimport NOTHING, advanced, covers, join, position
 
 FIRST_SWEEP = 1024
@@ -40,7 +38,7 @@ cdef class Timeline:
         self.points, self.last_chains, self.chain_lengths = {}, {}, []
         self.dropped, self.shared_at_last_sweep = point_at(NOTHING), NOTHING
         self.next_sweep = FIRST_SWEEP
-        self.expected = OrderedDict()
+        self.expected = {}
 
     cpdef Clock clock_after(self, edges):
         cdef Point point = point_at(NOTHING)
@@ -48,7 +46,9 @@ cdef class Timeline:
         return point.clock
 
     cpdef add_point(self, id, edges):
-        self.points[id] = point_at(self.clock_after(edges))
+        cdef Point point = point_at(NOTHING)
+        self.follow(point, edges)
+        point.chain, self.points[id] = -1, point
         self.sweep_if_due()
 
     cpdef expect(self, id):
@@ -77,7 +77,8 @@ cdef class Timeline:
         self.expected.pop(step.id, None)
         self.sweep_if_due()
 
-    def horizon(self):
+    cdef Clock horizon(self):
+        """A clock that has seen only what comes before every command that has yet to end."""
         return next(iter(self.expected.values())) if self.expected else self.shared()
 
     cdef int follow(self, Point point, edges) except -1:

@@ -84,6 +84,26 @@ cdef inline int64_t piece_for(int64_t row_bytes) noexcept:
 
 cdef class TransferJob(Job):
     cdef Transfer task
+    cdef public bint source_is_ready
+
+    def write_packed(self, uintptr_t address):
+        self.task.target = <char *>address
+        self.task.target_pitches = [self.task.size, self.task.size * self.task.rows]
+        self.stay_near_copy()
+
+    def read_packed(self, uintptr_t address):
+        self.task.source = <const char *>address
+        self.task.source_pitches = [self.task.size, self.task.size * self.task.rows]
+        self.stay_near_copy()
+
+    cdef void stay_near_copy(self) noexcept:
+        """The caller fills or empties the copy. To run there too, the job must fit any budget."""
+        if self.work.least_cost < FEWEST_SHARED_BYTES // BYTES_PER_NS:
+            self.task.piece, self.work.width, self.work.least_cost = self.task.total, 1, 0
+
+    def shift(self, int64_t target_by, int64_t source_by):
+        self.task.target += target_by
+        self.task.source += source_by
 
     cdef void plan(self, int64_t lines, int64_t piece) noexcept:
         self.task.total = self.task.size * lines

@@ -1,3 +1,7 @@
+cimport cython
+
+
+@cython.final
 cdef class AddressIndex:
     cdef readonly dict ranges
     cdef dict unfiled, by_bounds

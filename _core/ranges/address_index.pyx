@@ -6,12 +6,14 @@ from types import GenericAlias
 
 from aiocl._core.ranges.range_index import RangeIndex
 
+cdef enum:
+    MOST_UNFILED = 32  # To look at each of so few items is quicker than to file them.
+
 cdef object NOTHING = iter(())
 
 
 cdef class AddressIndex:
     def __cinit__(self):
-        # Items are filed only when a search comes, as many are taken again before one does.
         self.ranges, self.unfiled = {}, {}
         self.spans, self.by_bounds = RangeIndex(), {}
 
@@ -22,6 +24,8 @@ cdef class AddressIndex:
     cpdef add(self, item, bytes ranges):
         if ranges:
             self.ranges[item] = self.unfiled[item] = ranges
+            if len(self.unfiled) > MOST_UNFILED:
+                self.file()
 
     cpdef bytes take(self, item):
         cdef bytes ranges = self.ranges.pop(item, b"")
@@ -42,10 +46,14 @@ cdef class AddressIndex:
                 yield from reversed(self.by_bounds[span])
 
     cpdef overlapping(self, bytes ranges):
-        return search(self, ranges) if self.ranges else NOTHING
+        if self.by_bounds:
+            return search(self, ranges)
+        if not self.unfiled:
+            return NOTHING
+        return reversed([item for item, theirs in self.unfiled.items() if overlap(ranges, theirs)])
 
     cpdef bint has_any_of(self, bytes ranges) except -1:
-        return self.ranges and next(search(self, ranges), None) is not None
+        return self.ranges and next(self.overlapping(ranges), None) is not None
 
     cpdef bytes unclaimed(self, bytes ranges):
         for item in self.overlapping(ranges):

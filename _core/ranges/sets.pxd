@@ -1,7 +1,9 @@
+cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING
 from libc.stdint cimport int64_t, uint64_t
 
 
+@cython.final
 cdef class RangeWriter:
     cdef int64_t *bounds
     cdef int64_t count, room
@@ -20,8 +22,9 @@ cdef inline const int64_t *after_last_pair(bytes ranges) except NULL:
 
 
 cpdef bytes between(int64_t start, int64_t end)
+cpdef bytes of_region(int64_t start, region, pitches)
 cpdef (int64_t, int64_t) bounds(bytes ranges) except *
 cpdef int64_t size(bytes ranges) except -1
 cpdef tuple overlap(bytes first, bytes second)
 cpdef bytes without(bytes first, bytes second)
-cpdef list whole_pages(bytes ranges)
+cpdef bytes whole_pages(bytes ranges)

@@ -50,7 +50,7 @@ cpdef bytes between(int64_t start, int64_t end):
     return PyBytes_FromStringAndSize(<char *>pair, sizeof(pair) if start < end else 0)
 
 
-def of_region(int64_t start, region, pitches):
+cpdef bytes of_region(int64_t start, region, pitches):
     cdef int64_t width, rows, slices, row_pitch, slice_pitch, row, layer
     width, rows, slices = region
     if rows == slices == 1:
@@ -99,6 +99,10 @@ cpdef tuple overlap(bytes first, bytes second):
 
 
 cpdef bytes without(bytes first, bytes second):
+    if first is second:
+        return b""
+    if len(first) <= 16 and not second:
+        return first
     cdef const int64_t *a = first_pair(first)
     cdef const int64_t *b = first_pair(second)
     cdef const int64_t *b_end = after_last_pair(second)
@@ -132,12 +136,12 @@ cdef const int64_t *skip_to(const int64_t *pairs, const int64_t *end, int64_t po
     return pairs
 
 
-cpdef list whole_pages(bytes ranges):
+cpdef bytes whole_pages(bytes ranges):
     cdef const int64_t *pairs = first_pair(ranges)
     cdef int64_t i, start, end
-    runs = []
+    cdef RangeWriter runs = RangeWriter.__new__(RangeWriter)
     for i in range(len(ranges) // 16):
         start, end = (pairs[2 * i] + PAGE - 1) & -PAGE, pairs[2 * i + 1] & -PAGE
         if start < end:
-            runs.append((start, end))
-    return runs
+            runs.add(start, end)
+    return runs.packed()

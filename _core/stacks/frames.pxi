@@ -1,6 +1,6 @@
 # Reads Python's frames through the C API, which is several times as quick as their attributes.
 
-from cpython.dict cimport PyDict_GetItem
+from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_DECREF
 
@@ -40,5 +40,5 @@ cdef inline int instruction_of(frame) noexcept:
 cdef inline kind_of(kinds, code):
     """`kinds` is a dict, which may work out an entry that it lacks."""
     file = <object>(<PyCodeObject *>code).co_filename
-    cdef PyObject *known = PyDict_GetItem(kinds, file)
+    cdef PyObject *known = PyDict_GetItemWithError(kinds, file)
     return kinds[file] if known == NULL else <object>known

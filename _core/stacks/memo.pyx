@@ -14,8 +14,8 @@ cdef struct Position:
 
 
 cdef class StackMemo:
-    cdef object answer, kinds, last_kind
-    cdef Py_ssize_t most_of_last_kind, most_stacks
+    cdef object answer, kinds
+    cdef Py_ssize_t last_kind, most_of_last_kind, most_stacks
     cdef bytes variable
     cdef dict known
 
@@ -26,24 +26,25 @@ cdef class StackMemo:
 
     def ask(self):
         cdef Position[DEEPEST] positions
-        cdef Py_ssize_t wanted = self.most_of_last_kind
-        cdef list codes = []
+        cdef Py_ssize_t i, count = 0, wanted = self.most_of_last_kind
+        cdef long kind
         frame = current_frame()
         while frame is not None and wanted:
             code = code_of(frame)
             if kind := kind_of(self.kinds, code):
-                if len(codes) == DEEPEST:
+                if count == DEEPEST:
                     return self.answer()
-                positions[len(codes)] = Position(<void *>code, instruction_of(frame))
-                codes.append(code)
+                positions[count] = Position(<void *>code, instruction_of(frame))
+                count += 1
                 wanted -= kind == self.last_kind
             frame = caller_of(frame)
         cdef const char *setting = getenv(self.variable)
-        stack = PyBytes_FromStringAndSize(<char *>positions, len(codes) * sizeof(Position))
+        stack = PyBytes_FromStringAndSize(<char *>positions, count * sizeof(Position))
         key = stack if setting == NULL else (stack, <bytes>setting)
         if (entry := self.known.get(key)) is None:
             if len(self.known) >= self.most_stacks:
                 self.known.clear()
             # The entry holds the code objects, so that no others can get their addresses.
+            codes = [<object>positions[i].code for i in range(count)]
             entry = self.known[key] = self.answer(), codes
         return (<tuple>entry)[0]

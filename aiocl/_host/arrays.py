@@ -124,7 +124,7 @@ def _is_raw(data: Any, array: Array) -> bool:
 
 
 def _is_numpys(data: object) -> bool:
-    return isinstance(data, np.ndarray | np.generic) and not isinstance(data, bytes)
+    return isinstance(data, (np.ndarray, np.generic)) and not isinstance(data, bytes)
 
 
 def _made_from(data: Any, dtype: DType | None) -> Array:

@@ -65,6 +65,7 @@ class Side(NamedTuple):
     place: Place
     room: int
     name: object
+    """What a message calls it. None stands for an array."""
     dtype: DType | None
     """None stands for bytes with no type."""
     is_awaited: bool = False
@@ -113,8 +114,7 @@ def host_side(data: Any, written: bool, dtype: DType | None) -> Side:
     if not is_packed(array):
         owner = staging = Staging(array, _room_for(array))
         array, element = staging.packed, in_native_order(element)
-    name = f"the array ({array.nbytes} bytes)"
-    return Side(Place(None, address_of(array), (0, 0), owner), array.nbytes, name, element)
+    return Side(Place(None, address_of(array), (0, 0), owner), array.nbytes, None, element)
 
 
 def _room_for(array: Array) -> Array:
@@ -271,7 +271,8 @@ def refuse_second_writer(queue: Queue, memory: MemoryObject, mapped: MappedRange
 
 def within(side: Side, offset: int, size: int) -> Place:
     if offset + size > side.room:
-        raise invalid(f"{size} bytes at offset {offset} do not fit in {side.name}")
+        name = side.name or f"the array ({side.room} bytes)"
+        raise invalid(f"{size} bytes at offset {offset} do not fit in {name}")
     return side.place._replace(offset=side.place.offset + offset) if offset else side.place
 
 

@@ -68,7 +68,7 @@ from aiocl._model.validation import (
     natural,
 )
 from aiocl._model.version import release
-from aiocl._model.weak import WeakTable, drop_with
+from aiocl._model.weak import WeakTable, drop_with, remover_for
 
 if TYPE_CHECKING:
     from aiocl._model.artifact import Artifact, SubGroupInfo, WorkGroupInfo
@@ -321,6 +321,7 @@ __all__ = [
     "printable",
     "printable_lines",
     "release",
+    "remover_for",
     "reported_parameter_size",
     "scrutiny_of",
     "site_of_frames",

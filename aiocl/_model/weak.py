@@ -20,11 +20,12 @@ atexit.register(_removers.clear)
 
 def drop_with(owner: object, table: dict[Key, Any], key: Key) -> None:
     """Remove `key` from `table` when `owner` is freed."""
-    remover = _remover(owner, table, key)
-    _removers[id(remover)] = remover, _remover(owner, _removers, id(remover))
+    remover = remover_for(owner, table, key)
+    _removers[id(remover)] = remover, remover_for(owner, _removers, id(remover))
 
 
-def _remover(owner: Value, table: dict[Key, Any], key: Key) -> weakref.ref[Value]:
+def remover_for(owner: Value, table: dict[Key, Any], key: Key) -> weakref.ref[Value]:
+    """As `drop_with`, but only for as long as the result is kept, so the table can be freed."""
     return weakref.ref(owner, functools.partial(table.pop, key))
 
 
@@ -43,7 +44,7 @@ class WeakTable(Generic[Key, Value]):
     def __setitem__(self, key: Key, value: Value) -> None:
         entries, place = self._entries, id(key)
         known = entries.get(place)
-        entries[place] = known[0] if known else _remover(key, entries, place), value
+        entries[place] = known[0] if known else remover_for(key, entries, place), value
 
     def get(self, key: Key, default: Value) -> Value:
         known = self._entries.get(id(key))

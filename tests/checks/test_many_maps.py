@@ -10,7 +10,7 @@ from check_support import found, kinds, zeros
 
 import aiocl
 from aiocl import MapFlags
-from aiocl._core.ranges import RangeIndex
+from aiocl._core.ranges import AddressIndex, RangeIndex, between, overlap
 from aiocl._host import mapped_address, unmap_address
 
 
@@ -26,6 +26,21 @@ def test_an_index_finds_exactly_the_ranges_that_overlap():
         else:
             index.add(start, end)
             held.append((start, end))
+
+
+def test_items_are_found_alike_among_few_and_among_many():
+    chance, index, held = random.Random(1), AddressIndex(), {}
+    for item in range(3000):
+        start = chance.randrange(200)
+        ranges = between(start, start + 3) + between(start + 8, start + 9)
+        expected = [other for other, theirs in held.items() if overlap(ranges, theirs)]
+        assert sorted(index.overlapping(ranges)) == expected
+        assert index.has_any_of(ranges) == bool(expected)
+        if held and chance.random() < (0.2 if item // 150 % 2 else 0.9):
+            taken = chance.choice(list(held))
+            assert index.take(taken) == held.pop(taken)
+        else:
+            index.add(item, held.setdefault(item, ranges))
 
 
 def test_a_map_for_writing_is_refused_exactly_while_another_overlaps_it():

@@ -1,10 +1,14 @@
 """The host's memory, while a transfer has it."""
 
 import ctypes
+import gc
+import itertools
 import mmap
 import os
 import threading
 import time
+import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,12 +16,13 @@ from check_support import found, kinds, marked
 
 import aiocl
 from aiocl import block_on
-from aiocl._core.host import spoil
+from aiocl._core.host import is_spoilt, spoil
 from aiocl._core.ranges import between
 from aiocl._host import view_of
 from aiocl._tools.checks import Checker, host
 
 LARGE = 1 << 16
+SHARED = 7 << 20  # Two threads copy and compare this many bytes.
 
 
 def sevens(ctx, count=LARGE):
@@ -91,6 +96,20 @@ def test_a_write_to_a_small_target():
     assert "changed or freed the target" in finding.message
 
 
+def test_a_change_to_any_byte_of_garbage_is_seen():
+    memory = np.zeros(48, np.uint8)
+    for start, size in itertools.product(range(4), [1, 2, 3, 4, 5, 9, 40]):
+        memory[:] = 0
+        ranges = between(memory.ctypes.data + start, memory.ctypes.data + start + size)
+        spoil(ranges)
+        assert np.flatnonzero(memory).tolist() == list(range(start, start + size))
+        assert is_spoilt(ranges)
+        for at in range(start, start + size):
+            memory[at] ^= 1
+            assert not is_spoilt(ranges)
+            memory[at] ^= 1
+
+
 def test_a_buffer_made_from_a_pending_target():
     def scenario(ctx):
         queue, x = sevens(ctx, 4)
@@ -115,9 +134,9 @@ def test_a_source_that_changes(step, is_held_back):
     assert (finding.kind, marked(finding)) == ("pending-transfer", ["write"])
 
 
-@pytest.mark.parametrize("at", [5, (3 << 20) // 2, (3 << 20) - 1])
+@pytest.mark.parametrize("at", [5, SHARED // 2, SHARED - 1])
 def test_a_change_is_found_in_either_half_of_a_source_that_two_threads_compare(at):
-    source = np.ones(3 << 20, np.uint8)
+    source = np.ones(SHARED, np.uint8)
 
     def scenario(ctx):
         queue, x = ctx.create_queue(), ctx.create_buffer(source.shape, np.uint8)
@@ -132,12 +151,29 @@ def test_a_change_is_found_in_either_half_of_a_source_that_two_threads_compare(a
 
 @pytest.mark.parametrize("half", [0, 1])
 def test_missing_memory_in_either_half_is_no_crash(half):
-    size, pages = 4 << 20, mmap.mmap(-1, 4 << 20)
+    size, pages = SHARED, mmap.mmap(-1, SHARED)
     start = np.frombuffer(pages, np.uint8).ctypes.data
     hole = ctypes.c_size_t(start + half * size // 2 + mmap.PAGESIZE)
     assert ctypes.CDLL(None).munmap(hole, mmap.PAGESIZE) == 0
     with pytest.raises(OSError, match="Bad address"):
         spoil(between(start, start + size))
+
+
+@pytest.mark.parametrize("size", [3 << 20, SHARED], ids=["on this thread", "in the pool"])
+def test_a_large_target_is_hidden_until_the_wait_wherever_it_is_filled(size):
+    data = np.random.default_rng(0).integers(0, 256, size + 3, np.uint8)
+    out = np.zeros_like(data)
+
+    def scenario(ctx):
+        queue, x = ctx.create_queue(), ctx.create_buffer(data.shape, np.uint8)
+        queue.enqueue_write(x, data)
+        event = queue.enqueue_read(x, out)  # read
+        assert out[size // 2 :][:4].tobytes() != data[size // 2 :][:4].tobytes()  # use
+        block_on(event)
+
+    (finding,) = found(scenario)
+    assert marked(finding) == ["use", "read"]
+    assert (out == data).all()
 
 
 def test_a_source_that_changes_before_a_read_takes_its_place():
@@ -235,6 +271,61 @@ def test_a_cancelled_read_leaves_its_target_as_it_was():
         assert (out == 1).all()
 
     assert found(scenario) == []
+
+
+def test_an_early_use_is_named_in_a_target_that_is_read_into_again_and_again():
+    out = np.zeros(4096, np.int32)
+
+    def scenario(ctx):
+        queue, x = sevens(ctx, out.size)
+        for turn in range(6):
+            event = queue.enqueue_read(x, out)  # read
+            if turn == 4:
+                assert out[2048] == -678491  # use
+            block_on(event)
+            assert (out == 7).all()
+
+    (finding,) = found(scenario)
+    assert marked(finding) == ["use", "read"]
+
+
+def test_a_mapping_can_be_resized_after_many_reads_into_it():
+    memory = mmap.mmap(-1, LARGE, flags=mmap.MAP_PRIVATE)
+
+    def scenario(ctx):
+        queue, x = sevens(ctx, 4096)
+        for _ in range(4):
+            block_on(queue.enqueue_read(x, np.frombuffer(memory, np.int32, 4096, 8192)))
+
+    assert found(scenario) == []
+    memory.resize(16 * LARGE)
+    assert (np.frombuffer(memory, np.int32, 4096, 8192) == 7).all()
+
+
+def test_reads_into_many_arrays_leave_the_heap_in_few_mappings():
+    arrays = [np.zeros(4096, np.int32) for _ in range(1000)]
+
+    def scenario(ctx):
+        queue, x = sevens(ctx, 4096)
+        for out in arrays:
+            for _ in range(3):
+                block_on(queue.enqueue_read(x, out))
+
+    assert found(scenario) == []
+    assert Path("/proc/self/maps").read_text().count("[heap]") < 600
+
+
+def test_an_array_keeps_nothing_of_a_context_that_has_closed():
+    out = np.zeros(LARGE, np.int32)
+
+    def scenario(ctx):
+        queue, x = sevens(ctx)
+        block_on(queue.enqueue_read(x, out))
+        assert weakref.getweakrefcount(out) > 0
+
+    assert found(scenario) == []
+    gc.collect()
+    assert weakref.getweakrefcount(out) == 0
 
 
 def test_system_calls_work_on_the_neighbours_of_a_target(tmp_path):

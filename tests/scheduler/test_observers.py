@@ -39,7 +39,7 @@ def test_an_observer_of_every_step_hears_of_a_command_once_and_before_it_starts(
         def command_added(self, command, wait_for, after_all):
             log.append("added")
 
-        def transfer_starting(self, command, route):
+        def transfer_starting(self, command, job):
             log.append("starting")
 
         def command_ended(self, command):

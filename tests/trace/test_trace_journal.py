@@ -58,7 +58,7 @@ def test_a_full_disk_shortens_the_trace_and_spares_the_program(tmp_path, monkeyp
 
 def test_findings_are_written_as_they_are_made(tmp_path):
     recorder = JournalRecorder(10, tmp_path, pytest.fail)
-    recorder.finding_made(aiocl.Finding("hazard", "a and b", record_ids=(1, 2)))
+    recorder.add_findings([aiocl.Finding("hazard", "a and b", record_ids=(1, 2))])
     (first,) = read_journals(tmp_path, 10).findings
     assert (first.kind, first.message, first.record_ids) == ("hazard", "a and b", (1, 2))
     counted = dataclasses.replace(first, count=3)

@@ -36,7 +36,6 @@ class Borrowed(Generic[_Command, _Place]):
     veil: object
     """None unless it is hidden."""
 
-    @property
     def is_only_spoilt(self) -> bool:
         """Whether it is a checked target with no page to close, so an early use goes unseen."""
 
@@ -122,11 +121,5 @@ class Borrower(ABC, Generic[_Command, _Place]):
     @abstractmethod
     def pack(self, source: Borrowed[_Command, _Place]) -> None: ...
     @abstractmethod
-    def begin_hiding(self) -> None:
-        """This comes once, before the first veil."""
-
-    trips: Any
-
-    @abstractmethod
-    def tripped(self, read: Borrowed[_Command, _Place], trip: Any) -> None:
-        """The guards of a read's veil have the subject `(trips, tripped, read)`."""
+    def begin_hiding(self) -> object:
+        """This comes once, before the first veil. A guard's subject is the result and the read."""

@@ -21,10 +21,8 @@ class Guard:
     `keep_handler_first` before making one.
     """
 
-    def __init__(
-        self, start: int, end: int, subject: object, spoils: bool, memory: object = None
-    ) -> None:
-        """If it `spoils`, a trip also fills the pages with garbage. It keeps `memory` alive."""
+    def __init__(self, start: int, end: int, subject: object, memory: object) -> None:
+        """It keeps `memory` alive."""
 
     @property
     def has_tripped(self) -> bool:
@@ -69,5 +67,5 @@ def is_top_of_heap(address: int) -> bool:
     That is the usual way in which `free` leaves a block's bytes as they were.
     """
 
-def own_stack() -> tuple[int, int]:
-    """The start and end of this thread's stack; or of all memory, if that cannot be found."""
+def is_on_own_stack(address: int) -> bool:
+    """Such pages must stay open: once its function has returned, a signal would need them."""

@@ -1,4 +1,3 @@
-from collections.abc import Callable, Iterable
 from typing import Any, Generic, Protocol, TypeVar
 
 from aiocl._core.order.clocks import Clock
@@ -44,13 +43,11 @@ class History:
     def conflicts(self, ranges: bytes, writes: bool, clock: Clock) -> list[Conflict]:
         """Steps that `clock` has not seen and that touched these bytes, where one side writes."""
 
-    def add(
-        self, ranges: bytes, writes: bool, step: Step[Any], horizon: Callable[[], Clock]
-    ) -> None:
-        """The step must have a position. Those that `horizon` has seen are dropped in time."""
+    def add(self, ranges: bytes, writes: bool, step: Step[Any], timeline: Timeline) -> None:
+        """The step must have a position. Those that all later ones follow are dropped in time."""
 
 def record_uses(
-    timeline: Timeline, step: Step[Any], queue: int, uses: Iterable[Use[_Memory]]
+    timeline: Timeline, step: Step[Any], queue: int, uses: list[Use[_Memory]]
 ) -> dict[tuple[Step[Any], _Memory], tuple[Use[_Memory], Conflict]]:
     """Give a new step a position if it has touched any bytes, and add it to those histories.
 

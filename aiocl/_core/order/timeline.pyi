@@ -50,7 +50,7 @@ class Timeline:
     def expect(self, id: int) -> None:
         """Note that a new command will look for conflicts when it ends.
 
-        Until its `finish_step`, `horizon` stands still, so the steps that it may meet are kept.
+        Until its `finish_step`, the histories keep the steps that it may meet.
         """
 
     def add_step(self, id: int, edges: _Edges, command: _Command) -> Step[_Command]: ...
@@ -59,9 +59,6 @@ class Timeline:
 
     def finish_step(self, step: Step[Any]) -> None:
         """It has looked for its conflicts."""
-
-    def horizon(self) -> Clock:
-        """Return a clock that has seen only what comes before every command that has yet to end."""
 
 class Learning:
     """Tells when the host learns that a command has ended, along the edges of these `strengths`.

@@ -14,7 +14,7 @@ Python. When a job ends they wake a thread that is in `Pool.sleep`, or else make
 descriptor readable. `Pool.take_finished` collects the job.
 """
 
-from aiocl._core.pool.transfer import Copy, Fill
+from aiocl._core.pool.transfer import Copy, Fill, TransferJob
 from aiocl._core.pool.workers import Job, Pool, Share
 
-__all__ = ["Copy", "Fill", "Job", "Pool", "Share"]
+__all__ = ["Copy", "Fill", "Job", "Pool", "Share", "TransferJob"]

@@ -12,5 +12,5 @@ def overlap(first: bytes, second: bytes) -> tuple[int, int, int] | None:
 def without(first: bytes, second: bytes) -> bytes:
     """The bytes of `first` that are not in `second`, with ranges that touch joined."""
 
-def whole_pages(ranges: bytes) -> list[tuple[int, int]]:
-    """The runs of pages that lie wholly within one of these ranges of addresses."""
+def whole_pages(ranges: bytes) -> bytes:
+    """The pages that lie wholly within one of these ranges of addresses."""

@@ -41,7 +41,6 @@ from aiocl._scheduler import (
     WILL_REPORT,
     Command,
     Probes,
-    Route,
     Scheduler,
     Started,
     command_error,
@@ -169,21 +168,20 @@ class InterpreterBackend(Backend):
         return DONE  # The rest have nothing to do. In a checked context, the checks carry out maps.
 
     def _fill(self, command: Command, fill: Fill) -> Job | Started:
-        target = fill.target
-        if self._observers.hear_transfers:
-            self._observers.transfer_starting(command, route := Route(target, None))
-            target = route.target
-        return pool.Fill(data_at(target), fill.pattern, fill.size) if fill.size else DONE
+        if not fill.size:
+            return DONE
+        job = pool.Fill(data_at(fill.target), fill.pattern, fill.size)
+        self._observers.transfer_starting(command, job)
+        return job
 
     def _transfer(self, command: Command, transfer: Transfer) -> Job | Started:
         target, source, region, _ = transfer
-        if self._observers.hear_transfers:
-            self._observers.transfer_starting(command, route := Route(target, source))
-            target, source = route.target, route.source or source
         if not region[0]:
             return DONE
         job = pool.Copy(data_at(target), data_at(source), *region, target.pitches, source.pitches)
-        if not isinstance(staging := source.owner, Staging):
+        if self._observers.hear_transfers:
+            self._observers.transfer_starting(command, job)
+        if not isinstance(staging := source.owner, Staging) or job.source_is_ready:
             return job
         if staging.packed.nbytes <= _MOST_PACKED_INLINE or self._choices.deterministic:
             pack(staging, command)

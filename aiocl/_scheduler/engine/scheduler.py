@@ -252,10 +252,9 @@ class Scheduler:
         satisfied: bool = True,
     ) -> None:
         """Tell the observers of a wait that is over: it needed no sleep, or was made otherwise."""
-        wait = Wait(commands, queue, site, self.root, blocks_thread)
-        self.observers.wait_started(wait)
-        wait.satisfied = satisfied and not (queue and queue.pending)
-        self.observers.wait_finished(wait)
+        satisfied = satisfied and not (queue and queue.pending)
+        wait = Wait(commands, queue, site, self.root, blocks_thread, satisfied)
+        self.observers.waited_at_once(wait)
 
     # Calls
 

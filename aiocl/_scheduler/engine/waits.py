@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from aiocl._core.signals import uninterrupted
-from aiocl._model import Error, HangError, next_serial
+from aiocl._model import UNKNOWN_SITE, Error, HangError, next_serial
 from aiocl._scheduler.engine.exiting import is_alone
 from aiocl._scheduler.engine.lock import transaction
 from aiocl._scheduler.engine.scheduler import Scheduler
@@ -42,8 +42,8 @@ async def wait_for(
 
     It raises no command's failure, because the caller decides which ones count as observed.
     """
-    kind = waiter_type()
-    is_observed = scheduler.observers.hear_waits
+    kind, observers = waiter_type(), scheduler.observers
+    is_observed = observers.hear_waits
     # Exploration uses every wait as a chance to let callbacks run.
     is_explored = is_observed and scheduler.choices.deterministic
     if queue is None and not (is_explored or scheduler.calls.at_next_wait):
@@ -53,12 +53,13 @@ async def wait_for(
                 break
         else:
             # Once a cancellation has been thrown in, the stack may lack the user's frames.
-            site, satisfied = scheduler.locate() if is_observed else None, False
+            site = scheduler.locate() if observers.needs_wait_sites else UNKNOWN_SITE
+            satisfied = False
             try:
                 await kind.checkpoint()
                 satisfied = True
             finally:
-                if site is not None:
+                if is_observed:
                     scheduler.note_wait(commands, None, site, kind.blocks_thread, satisfied)
             return
     await _wait(scheduler, kind, commands, queue, covers_callbacks)

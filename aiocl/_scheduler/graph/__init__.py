@@ -21,7 +21,7 @@ from aiocl._scheduler.graph.command import (
 )
 from aiocl._scheduler.graph.failure import Failure
 from aiocl._scheduler.graph.graph import Graph, blockers_of
-from aiocl._scheduler.graph.observers import Observer, Observers, Probes, Route
+from aiocl._scheduler.graph.observers import Observer, Observers, Probes
 from aiocl._scheduler.graph.queue_state import QueueState
 from aiocl._scheduler.graph.scope_state import Awaited, ScopeState, Work
 from aiocl._scheduler.graph.states import RELEASED
@@ -48,7 +48,6 @@ __all__ = [
     "Observers",
     "Probes",
     "QueueState",
-    "Route",
     "ScopeState",
     "Started",
     "Wait",

@@ -12,7 +12,8 @@ from aiocl._scheduler.graph.wait import Wait
 
 if TYPE_CHECKING:
     from aiocl._core.machine import Listener, Watch
-    from aiocl._model import Argument, Finding, Launch, Place, Storage
+    from aiocl._core.pool import TransferJob
+    from aiocl._model import Argument, Finding, Launch, Storage
 
 
 class Probes:
@@ -26,14 +27,6 @@ class Probes:
         self.listener: Listener | None = None
         """Native code that is to hear the taps. The kernel then runs in its form for debugging."""
         self.counts_instructions = False
-
-
-class Route:
-    """The places that the interpreter uses for a transfer or a fill. An observer may set others."""
-
-    def __init__(self, target: Place, source: Place | None) -> None:
-        self.target = target
-        self.source = source
 
 
 class Observer:
@@ -55,6 +48,9 @@ class Observer:
 
     is_interactive = False
     """Set this if it may keep a launch waiting for the user, so that no one calls that slow."""
+
+    needs_wait_sites = False
+    """Set this to have `wait.site` filled in even for a wait that needs no sleep."""
 
     # Commands of every kind
 
@@ -83,8 +79,8 @@ class Observer:
     def launch_starting(self, command: Command, probes: Probes) -> None:
         """The interpreter is about to run a kernel, and will apply what is set in `probes`."""
 
-    def transfer_starting(self, command: Command, route: Route) -> None:
-        """The interpreter is about to copy or fill memory."""
+    def transfer_starting(self, command: Command, job: TransferJob) -> None:
+        """The interpreter is about to copy or fill memory with this job, which may be changed."""
 
     def failure_began(self, error: CommandError) -> None:
         """A command failed first, with no help from the user. This does not observe the failure."""
@@ -108,6 +104,11 @@ class Observer:
 
     def wait_finished(self, wait: Wait) -> None:
         """The wait is over. `wait.satisfied` is False if it was cancelled."""
+
+    def waited_at_once(self, wait: Wait) -> None:
+        """A wait needed no sleep. This comes afterwards, in the place of the two hooks above."""
+        self.wait_started(wait)
+        self.wait_finished(wait)
 
     def completion_seen(self, command: Command) -> None:
         """The host asked for the status or the times of a command that has ended."""
@@ -143,12 +144,7 @@ class Observer:
         """Nothing more will happen, whether the block ended well or not."""
 
 
-# The number of arguments of each hook.
-_HOOKS = {
-    name: member.__code__.co_argcount - 1
-    for name, member in vars(Observer).items()
-    if hasattr(member, "__code__") and not name.startswith("__")
-}
+_HOOKS = [name for name, member in vars(Observer).items() if callable(member) and name[0] != "_"]
 
 
 class Observers(Observer):
@@ -164,68 +160,86 @@ class Observers(Observer):
         self.members: list[Observer] = []
         self.hear_commands = self.hear_statuses = self.hear_launches = False
         self.hear_waits = self.hear_memory = self.hear_transfers = self.hear_arguments = False
-        self.need_every_status = False
+        self.need_every_status = self.needs_wait_sites = False
+        self._of_commands: list[Observer] = []
+        self._of_waits: list[Observer] = []
+        self._of_transfers: list[Observer] = []
 
     def add(self, observer: Observer) -> None:
         self.members.append(observer)
         self.sees_every_step |= observer.sees_every_step
+        self.needs_wait_sites |= observer.needs_wait_sites
         self.scrutiny = max(self.scrutiny, observer.scrutiny)
         self.tapping |= observer.tapping
         self.is_interactive |= observer.is_interactive
         for name in _HOOKS:
-            if hooks := self._hooks(name):
-                setattr(self, name, self._call_each(hooks, _HOOKS[name]))
-        self.hear_commands = self.sees_every_step or bool(self._hooks("ran_at_once"))
-        self.hear_statuses = bool(self._hooks("status_changed"))
+            if name not in vars(Observers) and (members := self._with(name)):
+                setattr(self, name, self._call_each([getattr(one, name) for one in members]))
+        self._of_commands = self._with("command_added", "command_ended", "ran_at_once")
+        self._of_waits = self._with("wait_started", "wait_finished", "waited_at_once")
+        self._of_transfers = self._with("transfer_starting")
+        self.hear_commands = self.sees_every_step or bool(self._of_commands)
+        self.hear_waits = self.sees_every_step or bool(
+            self._of_waits or self._with("completion_seen")
+        )
+        self.hear_transfers = bool(self._of_transfers)
+        self.hear_statuses = bool(self._with("status_changed"))
         self.need_every_status = self.hear_statuses and self.sees_every_step
-        self.hear_launches = bool(self._hooks("launch_starting"))
-        self.hear_transfers = bool(self._hooks("transfer_starting"))
-        self.hear_arguments = bool(self._hooks("argument_set"))
-        waits = ("wait_started", "wait_finished", "completion_seen")
-        self.hear_waits = self.sees_every_step or any(map(self._hooks, waits))
-        self.hear_memory = self.sees_every_step or any(map(self._hooks, ("allocated", "freed")))
+        self.hear_launches = bool(self._with("launch_starting"))
+        self.hear_arguments = bool(self._with("argument_set"))
+        self.hear_memory = self.sees_every_step or bool(self._with("allocated", "freed"))
 
-    def _hooks(self, name: str) -> list[Callable[..., None]]:
-        """The members' hooks of that name that do something."""
-        names = (name, "command_added", "command_ended") if name == "ran_at_once" else (name,)
+    def _with(self, *hooks: str) -> list[Observer]:
+        """The members for which any of these hooks does something."""
         return [
-            getattr(member, name)
+            member
             for member in self.members
-            if any(getattr(type(member), one) is not getattr(Observer, one) for one in names)
+            if any(getattr(type(member), hook) is not getattr(Observer, hook) for hook in hooks)
         ]
 
-    def _call_each(self, hooks: list[Callable[..., None]], count: int) -> Callable[..., None]:
-        on_error, (first, *others) = self._on_error, hooks
-
-        # Tracing calls these for every command. A loop and `*arguments` would add a third to that.
-        def call_with_one(a: object) -> None:
-            try:
-                first(a)
-            except Exception as error:
-                on_error(error)
-
-        def call_with_two(a: object, b: object) -> None:
-            try:
-                first(a, b)
-            except Exception as error:
-                on_error(error)
-
-        def call_with_three(a: object, b: object, c: object) -> None:
-            try:
-                first(a, b, c)
-            except Exception as error:
-                on_error(error)
-
+    def _call_each(self, hooks: list[Callable[..., None]]) -> Callable[..., None]:
         def call_each(*arguments: object) -> None:
             for hook in hooks:
                 try:
                     hook(*arguments)
                 except Exception as error:  # Letting it out would leave a change half made.
-                    on_error(error)
+                    self._on_error(error)
 
-        quick: dict[int, Callable[..., None]] = {
-            1: call_with_one,
-            2: call_with_two,
-            3: call_with_three,
-        }
-        return call_each if others else quick.get(count, call_each)
+        return call_each
+
+    # The commonest hooks are written out, so that compiled code can call them directly.
+
+    def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
+        for member in self._of_commands:
+            try:
+                member.command_added(command, wait_for, after_all)
+            except Exception as error:
+                self._on_error(error)
+
+    def command_ended(self, command: Command) -> None:
+        for member in self._of_commands:
+            try:
+                member.command_ended(command)
+            except Exception as error:
+                self._on_error(error)
+
+    def ran_at_once(self, command: Command, after_all: bool) -> None:
+        for member in self._of_commands:
+            try:
+                member.ran_at_once(command, after_all)
+            except Exception as error:
+                self._on_error(error)
+
+    def transfer_starting(self, command: Command, job: TransferJob) -> None:
+        for member in self._of_transfers:
+            try:
+                member.transfer_starting(command, job)
+            except Exception as error:
+                self._on_error(error)
+
+    def waited_at_once(self, wait: Wait) -> None:
+        for member in self._of_waits:
+            try:
+                member.waited_at_once(wait)
+            except Exception as error:
+                self._on_error(error)

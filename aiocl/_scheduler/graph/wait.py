@@ -19,14 +19,21 @@ class Wait:
         site: Site,
         root: ScopeState,
         blocks_thread: bool,
+        satisfied: bool = False,
     ) -> None:
         self.commands = commands
         self.queue = queue
         self.site = site
-        self.scope = queue.scope if queue else commands[0].scope if commands else root
-        """The scope of its queue, or of its first command, or else the context's own."""
+        self._root = root
         self.blocks_thread = blocks_thread
         self.call = current_call()
         """The callback or host function that is waiting, if any."""
-        self.satisfied = False
+        self.satisfied = satisfied
         """Set once the commands have ended. It stays false if the wait is cancelled."""
+
+    @property
+    def scope(self) -> ScopeState:
+        """That of its queue, or of its first command, or else the context's own."""
+        if self.queue is not None:
+            return self.queue.scope
+        return self.commands[0].scope if self.commands else self._root

@@ -8,7 +8,6 @@ import functools
 from collections.abc import Callable, Hashable, Iterator
 
 from aiocl._model import (
-    Allocation,
     Argument,
     CheckError,
     Checks,
@@ -18,13 +17,12 @@ from aiocl._model import (
     KernelFault,
     Launch,
     Site,
-    Storage,
     calling_site_with_stack,
     note_findings,
     scrutiny_of,
     write_json,
 )
-from aiocl._scheduler import Command, Probes, Route
+from aiocl._scheduler import Command
 from aiocl._tools.checks.arguments import KernelArguments
 from aiocl._tools.checks.commands import CommandChecks
 from aiocl._tools.checks.contents import Clue
@@ -120,30 +118,12 @@ class Checker(Finder):
         if outcome is not None and outcome is not error:
             raise outcome from error
 
-    def launch_starting(self, command: Command, probes: Probes) -> None:
-        probes.watch = self._commands.watch_for(command)
-
-    def transfer_starting(self, command: Command, route: Route) -> None:
-        self._commands.host.starting(command, route)
-
     def argument_set(self, kernel: object, index: int, argument: Argument) -> None:
         self._arguments.set(kernel, index, argument, self._locate())
 
     def arguments_used(self, kernel: object, command: Command, launch: Launch) -> None:
         for finding in self._arguments.used(kernel, command, launch):
             self._report(finding, None)
-
-    def start_seen(self, command: Command) -> None:
-        self._commands.start_seen(command)
-
-    def allocated(self, storage: Storage) -> None:
-        self._commands.allocated(storage)
-
-    def released(self, storage: Storage) -> None:
-        self._commands.host.released(storage)
-
-    def freed(self, allocation: Allocation, by: Command | None) -> None:
-        self._commands.freed(allocation, by)
 
     def context_closed(self) -> None:
         self._commands.host.close()

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from aiocl._core import order
 from aiocl._core.bytecode import FaultKind
-from aiocl._core.machine import Watch
-from aiocl._core.order import Conflict, record_uses
+from aiocl._core.order import Conflict
+from aiocl._core.pool import TransferJob
 from aiocl._devices.interpreter import InterpretedLaunch
 from aiocl._model import (
     Allocation,
@@ -26,7 +27,7 @@ from aiocl._model import (
     WeakTable,
     accesses,
 )
-from aiocl._scheduler import Call, CallKind, Command, Wait
+from aiocl._scheduler import Call, CallKind, Command, Probes, Wait
 from aiocl._tools.checks import messages, ranges
 from aiocl._tools.checks.contents import Clue
 from aiocl._tools.checks.host import HostChecks
@@ -35,7 +36,7 @@ from aiocl._tools.checks.mappings import Mapped, Mappings
 from aiocl._tools.checks.memories import Memories, Memory, Use
 from aiocl._tools.checks.misuse import FAULT_KINDS, describe_fault
 from aiocl._tools.checks.results import Results, clue_of
-from aiocl._tools.checks.steps import Step, Steps
+from aiocl._tools.checks.steps import Follower, Step, Steps
 from aiocl._tools.checks.sub_buffers import PartUse, SubBuffers, parts_used
 from aiocl._tools.checks.watch_reports import WatchReports
 from aiocl._tools.order import Edges
@@ -45,7 +46,7 @@ from aiocl._tools.view import ContextView
 class _Work:
     """What is known of a command that uses memory, from its enqueue until it ends."""
 
-    def __init__(self, uses: Sequence[Use], has_svm: bool) -> None:
+    def __init__(self, uses: list[Use], has_svm: bool) -> None:
         # These are the uses that its arguments allow, and once it has ended, those that it made.
         self.uses = uses
         self.has_svm = has_svm
@@ -54,7 +55,7 @@ class _Work:
         self.parts: Sequence[PartUse] = ()
 
 
-class CommandChecks:
+class CommandChecks(Follower):
     def __init__(
         self, view: ContextView, report: Callable[[Finding, Clue | None], None], settings: Checks
     ) -> None:
@@ -62,10 +63,12 @@ class CommandChecks:
         self.host = HostChecks(view, self._memories, lambda found: report(found, None), settings)
         self._steps = Steps(view, settings.strict, self, self.host.learnt)
         self._timeline = self._steps.timeline
-        self._sub_buffers = SubBuffers(self._timeline.horizon)
+        self._sub_buffers = SubBuffers(self._timeline)
         self._report = report
         self._find_svm = view.find_svm
+        self._locate = view.locate
         self._settings = settings
+        self._is_strict = settings.strict
         self._rules = Suppressions(settings.suppress)
         self._exact = view.interprets
         self.results = Results(report, settings.strict)
@@ -75,12 +78,16 @@ class CommandChecks:
         self._variables: WeakTable[object, dict[int, Memory]] = WeakTable()
         self.on_change: Callable[[Iterable[Memory]], None] = lambda memories: None
         """Told of the memories that a command has used, once it has ended, and of freed ones."""
+        view.observe(self)
 
     def allocated(self, storage: Storage) -> None:
         if self._exact:
             self.host.allocated(storage)
             if storage.allocation.kind is AllocationKind.SVM:
                 self._memories.add_new_svm(storage.allocation)
+
+    def released(self, storage: Storage) -> None:
+        self.host.released(storage)
 
     def added(self, command: Command, edges: Edges) -> None:
         if command.queue is not None:
@@ -93,7 +100,7 @@ class CommandChecks:
 
     def waits_in(self, call: Call, wait: Wait) -> None:
         if wait.blocks_thread and call.kind is not CallKind.FUNCTION:
-            self._report(messages.blocked_in_callback(wait, call), None)
+            self._report(messages.blocked_in_callback(wait, self._locate(), call), None)
 
     def _expect(self, command: Command) -> None:
         operation = command.operation
@@ -101,10 +108,11 @@ class CommandChecks:
         if not uses and not isinstance(operation, Launch):
             return
         for use in uses:
-            has_svm |= use.memory.is_svm
+            memory = use.memory
+            has_svm |= memory.is_svm
         work = self._work[command] = _Work(uses, has_svm)
         self._timeline.expect(command.serial)
-        if self._settings.strict:
+        if self._is_strict:
             work.parts = parts_used(self._memories, accesses(operation))
         if has_svm:
             self._need_svm(command, uses)
@@ -125,15 +133,18 @@ class CommandChecks:
             elif use.memory.is_svm:
                 use.memory.needed_by[command] = number < direct
 
-    def watch_for(self, command: Command) -> Watch:
+    def transfer_starting(self, command: Command, job: TransferJob) -> None:
+        self.host.starting(command, job)
+
+    def launch_starting(self, command: Command, probes: Probes) -> None:
         work, settings = self._work[command], self._settings
         tolerated = [
             fault
             for fault, kind in FAULT_KINDS.items()
             if settings.keep_going or self._rules.cover(kind, [command.name])
         ]
-        self.running[command] = WatchedLaunch(command, work.uses, settings.strict, tolerated)
-        return self.running[command].watch
+        self.running[command] = WatchedLaunch(command, work.uses, self._is_strict, tolerated)
+        probes.watch = self.running[command].watch
 
     def findings_of_running(self) -> Iterator[Finding]:
         for command, launch in self.running.items():
@@ -161,8 +172,8 @@ class CommandChecks:
         if launch is not None and (ran := InterpretedLaunch.of(command)) is not None:
             self._launch_ended(command, work, launch, ran)
         elif command.failure is not None:
-            work.uses = ()
-        elif isinstance(operation, Transfer):
+            work.uses = []
+        elif type(operation) is Transfer:
             source, target = work.uses
             self.results.copied(command, source, target)
         elif isinstance(operation, Map | Unmap):
@@ -186,7 +197,7 @@ class CommandChecks:
         if work.has_svm and not frees:
             uses = [use for use in uses if not use.memory.is_freed]
         assert command.queue is not None
-        if conflicts := record_uses(self._timeline, step, command.queue.serial, uses):
+        if conflicts := order.record_uses(self._timeline, step, command.queue.serial, uses):
             for use, conflict in conflicts.values():
                 self._conflict(step, work, use, conflict)
         if work.mapped is None and self._mappings.has_any and not frees:
@@ -316,7 +327,7 @@ class CommandChecks:
                 memory,
                 conflict.shared,
                 self._exact,
-                is_assumed and self._settings.strict,
+                is_assumed and self._is_strict,
             )
             self._report(finding, clue_of(other, memory))
 

@@ -1,3 +1,7 @@
+cimport cython
+
+
+@cython.final
 cdef class Contents:
     cdef object _size
     cdef public object _address

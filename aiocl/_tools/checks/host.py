@@ -11,7 +11,10 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 
-from aiocl._core.host import Borrowed, keep_handler_first
+from aiocl import _scheduler as scheduling
+from aiocl._core import host as pages
+from aiocl._core.host import Borrowed
+from aiocl._core.pool import TransferJob
 from aiocl._devices import address_of
 from aiocl._model import (
     UNKNOWN_SITE,
@@ -34,7 +37,7 @@ from aiocl._model import (
     Unmap,
     memory_bytes,
 )
-from aiocl._scheduler import Command, Route, is_alone
+from aiocl._scheduler import Command
 from aiocl._tools.checks import host_messages as words
 from aiocl._tools.checks import ranges as sets
 from aiocl._tools.checks.lent import LentArrays
@@ -42,7 +45,6 @@ from aiocl._tools.checks.memories import Memories, Memory, Use
 from aiocl._tools.checks.pending import PendingTransfers, Side
 from aiocl._tools.checks.preparing import Preparers
 from aiocl._tools.checks.ranges import Ranges
-from aiocl._tools.checks.stacks import is_on_own_stack
 from aiocl._tools.checks.stale import StaleArrays
 from aiocl._tools.checks.trips import Trip, Trips
 from aiocl._tools.checks.views import View, Views
@@ -212,7 +214,7 @@ class HostChecks:
     def added(self, command: Command, edges: Edges) -> None:
         self._preparers.added(command, edges)
         if self._trips.is_listening:
-            keep_handler_first()
+            pages.keep_handler_first()
         if self._shares_memory:
             self._views.close_tripped()
         operation = command.operation
@@ -244,7 +246,8 @@ class HostChecks:
         )
         if not transfer.is_awaited:
             self.transfers.added(command, sides, is_late)
-            if self.on_garbage is not None and sides[-1].is_only_spoilt:
+            side = sides[-1]
+            if self.on_garbage is not None and side.is_only_spoilt():
                 self.on_garbage(command.site)
         elif is_late or any(map(self._is_in_use, sides)):
             self.transfers.added(command, sides, is_late)
@@ -262,17 +265,18 @@ class HostChecks:
         self, command: Command, place: Place, region: tuple[int, int, int], is_target: bool
     ) -> Side | None:
         """None if the place is not the host's own memory."""
-        size = region[0] * region[1] * region[2]
-        if not size:
+        width, rows, slices = region
+        if not (size := width * rows * slices):
             return None
-        if isinstance(owner := place.owner, Staging):
+        owner, start = place.owner, place.offset
+        if type(owner) is Staging:
             ranges = sets.of_array(address_of(owner.array), owner.array)
             side = Borrowed(command, place, ranges, is_target, False)
             side.is_staged, side.is_checked = True, size >= owner.array.nbytes
         else:
-            ranges = sets.of_region(place.offset, region, place.pitches)
+            ranges = sets.of_region(start, region, place.pitches)
             side = Borrowed(command, place, ranges, is_target, owner is None)
-        if is_target and not is_on_own_stack(place.offset):
+        if is_target and not pages.is_on_own_stack(start):
             side.closable = ranges
         if len(_of_open_contexts) > 1:
             self._take_from_others(ranges)
@@ -305,20 +309,23 @@ class HostChecks:
             side.closable = sets.union(ranges, sets.between(end, end + -end % sets.PAGE))
         return True
 
-    def starting(self, command: Command, route: Route) -> None:
-        for side in self.transfers.sides_of(command) if self._views.changing.ranges else ():
-            self._views.hold_ended(side.ranges)
+    def starting(self, command: Command, job: TransferJob) -> None:
+        if self._shares_memory and self._views.changing.ranges:
+            for side in self.transfers.sides_of(command):
+                self._views.hold_ended(side.ranges)
         if self._preparers.may_prepare and self._preparers.was_let_go_by_a_callback(command):
             self.transfers.retake_source(command)
         for side in self.transfers.starting(command):
-            if side.copy is not None and side.is_target:
-                route.target = _place_of_copy(side)
-            elif side.copy is not None:
-                route.source = _place_of_copy(side)
-        if command in self._shifts:
-            shifts = self._shifts.pop(command)
-            route.target = _shifted(route.target, shifts.get(True, 0))
-            route.source = route.source and _shifted(route.source, shifts.get(False, 0))
+            if side.copy is None:
+                continue
+            if side.is_target:
+                job.write_packed(side.copy.address)
+            elif side.is_staged:
+                job.source_is_ready = True
+            else:
+                job.read_packed(side.copy.address)
+        if self._shifts and (shifts := self._shifts.pop(command, None)):
+            job.shift(shifts.get(True, 0), shifts.get(False, 0))
 
     def ended(self, command: Command, uses: Sequence[Use]) -> None:
         if self._shares_memory:
@@ -343,7 +350,8 @@ class HostChecks:
 
     def learnt(self, command: Command) -> None:
         # PyOpenCL waits for a read when its event is dropped, which may be only as Python ends.
-        if is_alone() and self.transfers.is_hidden(command) and self._view.locate() == UNKNOWN_SITE:
+        is_late = scheduling.is_alone() and self.transfers.is_hidden(command)
+        if is_late and self._view.locate() == UNKNOWN_SITE:
             self._report(words.never_waited(command))
         if self._shares_memory:
             self._lent.learnt(command)
@@ -383,16 +391,3 @@ def _root_of(storage: Storage) -> Storage:
     while isinstance(storage.owner, Storage):
         storage = storage.owner
     return storage
-
-
-def _place_of_copy(side: Side) -> Place:
-    if side.is_staged:
-        return side.place._replace(owner=None)  # It is packed already.
-    assert side.copy is not None
-    width, rows, _ = side.command.operation.region
-    # A named tuple's own constructor is written in Python, and is slow.
-    return tuple.__new__(Place, (None, side.copy.address, (width, width * rows), None))
-
-
-def _shifted(place: Place, shift: int) -> Place:
-    return place._replace(offset=place.offset + shift)

@@ -11,7 +11,15 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from aiocl._core.host import IN_PLACE, Keeping, copy, first_difference, is_top_of_heap, update
+from aiocl._core.host import (
+    IN_PLACE,
+    Keeping,
+    copy,
+    first_difference,
+    is_on_own_stack,
+    is_top_of_heap,
+    update,
+)
 from aiocl._core.ranges import AddressIndex, overlap, without
 from aiocl._devices.interpreter import keep_with, new_block
 from aiocl._model import Allocation, Finding, Storage
@@ -20,7 +28,6 @@ from aiocl._tools.checks import host_messages as words
 from aiocl._tools.checks import ranges as sets
 from aiocl._tools.checks.memories import Memory, Use
 from aiocl._tools.checks.ranges import Ranges
-from aiocl._tools.checks.stacks import is_on_own_stack
 
 # A program that leaks its buffers can have any number of them over one array.
 _MOST_RIVALS = 16

@@ -1,6 +1,11 @@
+cimport cython
+
+cimport aiocl._core.order.history as order
+cimport aiocl._core.ranges.sets as sets
 from aiocl._tools.checks.contents cimport Contents
 
 
+@cython.final
 cdef class Memory:
     cdef public object name, allocation, history, needed_by
     cdef public Contents contents
@@ -10,13 +15,14 @@ cdef class Memory:
     cpdef mark_written(self, ranges)
 
 
+@cython.final
 cdef class Memories:
     cdef bint _keeps_arrays
     cdef readonly dict _allocations
     cdef public object raw
-    cdef object _arrays
+    cdef dict _arrays
 
-    cpdef uses(self, operation)
+    cpdef list uses(self, operation)
     cdef _use(self, place, region, writes)
-    cpdef find(self, place)
-    cdef _of_host(self, array, address)
+    cpdef tuple find(self, place)
+    cdef tuple _of_host(self, array, address)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,12 +17,13 @@ from aiocl._model import (
     Place,
     Staging,
     Transfer,
-    WeakTable,
     accesses,
+    remover_for,
 )
 from aiocl._scheduler import Command
+from aiocl._tools.checks import ranges as sets
 from aiocl._tools.checks.contents import Contents
-from aiocl._tools.checks.ranges import Ranges, of_array, of_region
+from aiocl._tools.checks.ranges import Ranges
 
 _FROM_HOST = MemFlags.USE_HOST_PTR | MemFlags.COPY_HOST_PTR
 
@@ -71,6 +73,9 @@ class Memory:
 
 Use: TypeAlias = "order.Use[Memory]"
 
+_Array = tuple[Memory, int, object]
+"""The memory that an array is in, its address, which NumPy is slow to tell, and its remover."""
+
 
 class Memories:
     def __init__(self, keeps_arrays: bool) -> None:
@@ -78,8 +83,7 @@ class Memories:
         self._keeps_arrays = keeps_arrays
         self._allocations: dict[Allocation, Memory] = {}
         self.raw = Memory("the host's memory")
-        # Each array has its address here, since asking NumPy for that is slow.
-        self._arrays: WeakTable[object, tuple[Memory, int] | None] = WeakTable()
+        self._arrays: dict[int, _Array] = {}  # by `id`
 
     def uses(self, operation: object) -> list[Use]:
         """Those of its `accesses`. For a transfer, that is the source's and then the target's."""
@@ -92,17 +96,17 @@ class Memories:
         return [self._use(one.place, one.region, one.writes) for one in accesses(operation)]
 
     def _use(self, place: Place, region: tuple[int, int, int], writes: bool) -> Use:
-        if isinstance(staging := place.owner, Staging):
+        if type(staging := place.owner) is Staging:
             return self._use_of_staged(staging, math.prod(region))
         memory, start = self.find(place)
-        return order.Use(memory, of_region(start, region, place.pitches), writes)
+        return order.Use(memory, sets.of_region(start, region, place.pitches), writes)
 
     def find(self, place: Place) -> tuple[Memory, int]:
-        if place.storage is None:
+        if (storage := place.storage) is None:
             return self._of_host(place.owner, place.offset)
-        if (memory := self._allocations.get(place.storage.allocation)) is not None:
+        if (memory := self._allocations.get(storage.allocation)) is not None:
             return memory, place.offset  # Only an allocation that holds its own bytes is there.
-        allocation, start = place.storage.home()
+        allocation, start = storage.home()
         return self._allocations.get(allocation) or self._add(allocation), start + place.offset
 
     def add_new_svm(self, allocation: Allocation) -> None:
@@ -116,7 +120,8 @@ class Memories:
         """A read of the array itself. If only part of it is sent, the read is left unchecked."""
         array = staging.array
         memory, start = self._of_host(array, address_of(array))
-        return order.Use(memory, of_array(start, array) if 0 < size == array.nbytes else b"", False)
+        read = sets.of_array(start, array) if 0 < size == array.nbytes else b""
+        return order.Use(memory, read, False)
 
     def _add(self, allocation: Allocation) -> Memory:
         # aiocl cannot see the host's stores to SVM, so without poison it counts as written.
@@ -127,18 +132,24 @@ class Memories:
         return memory
 
     def _of_host(self, array: object, address: int) -> tuple[Memory, int]:
-        memory, start = self._arrays.get(array, None) or self._find_array(array)
+        memory, start, _ = self._arrays.get(id(array)) or self._find_array(array)
         return memory, address - start
 
-    def _find_array(self, array: object) -> tuple[Memory, int]:
-        """The memory that a view or a new array is in, and the address at which that starts."""
+    def _find_array(self, array: object) -> _Array:
         if not isinstance(array, np.ndarray):
-            return self.raw, 0
+            return self.raw, 0, None
         array = whole_array(array)
         if self._keeps_arrays and not array.flags.owndata:
             # Each transfer of a tensor or a bytearray makes a new array, with the same address.
-            return self.raw, 0
-        if (known := self._arrays.get(array, None)) is None:
-            name = f"the host's array of {array.dtype} ({array.nbytes} bytes)"
-            known = self._arrays[array] = Memory(name), address_of(array)
+            return self.raw, 0, None
+        if (known := self._arrays.get(id(array))) is None:
+            name = _name_of_array(array.dtype, array.nbytes)
+            remover = remover_for(array, self._arrays, id(array))
+            known = self._arrays[id(array)] = Memory(name), address_of(array), remover
         return known
+
+
+@functools.lru_cache
+def _name_of_array(dtype: np.dtype[Any], size: int) -> str:
+    """NumPy takes longer to print a type than a small transfer takes."""
+    return f"the host's array of {dtype} ({size} bytes)"

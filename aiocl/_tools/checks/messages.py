@@ -151,12 +151,12 @@ def copied_unwritten(command: Command, memory: Memory, read: ranges.Ranges) -> F
     return about(FindingKind.UNINITIALIZED_READ, [line], [command.site], [command])
 
 
-def blocked_in_callback(wait: Wait, call: Call) -> Finding:
+def blocked_in_callback(wait: Wait, site: Site, call: Call) -> Finding:
     awaited = "a queue to finish" if wait.queue else ", ".join(map(str, wait.commands[:3]))
     lines = [
-        f"the {call.kind} added at {format_site(call.site)} blocks at {format_site(wait.site)},"
+        f"the {call.kind} added at {format_site(call.site)} blocks at {format_site(site)},"
         f" waiting for {awaited}",
         "that can deadlock a driver: continue in another callback or, in Python, await instead",
     ]
     commands = [call.command] if call.command else []
-    return about(FindingKind.BLOCKING_CALLBACK, lines, (wait.site, call.site), commands)
+    return about(FindingKind.BLOCKING_CALLBACK, lines, (site, call.site), commands)

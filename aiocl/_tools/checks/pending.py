@@ -15,7 +15,7 @@ from aiocl._model import CommandCancelled, Finding, Place, Staging
 from aiocl._scheduler import Command
 from aiocl._tools.checks import host_messages as words
 from aiocl._tools.checks.ranges import Ranges, bounds
-from aiocl._tools.checks.trips import Trip, Trips
+from aiocl._tools.checks.trips import OnTrip, Trip, Trips
 
 Side: TypeAlias = "host.Borrowed[Command, Place]"
 
@@ -30,7 +30,7 @@ class PendingTransfers(host.Borrower[Command, Place]):
         limit: int,
     ) -> None:
         super().__init__(everywhere, drop, limit)
-        self.trips = trips
+        self._trips = trips
         self._report = report
 
     def visible(self, ranges: Ranges) -> Ranges:
@@ -92,8 +92,9 @@ class PendingTransfers(host.Borrower[Command, Place]):
         assert isinstance(source.place.owner, Staging)
         pack(source.place.owner, source.command)
 
-    def begin_hiding(self) -> None:
-        self.trips.listen()
+    def begin_hiding(self) -> OnTrip:
+        self._trips.listen()
+        return self._trips, self.tripped
 
     def tripped(self, read: Side, trip: Trip) -> None:
         offset = trip.address - bounds(read.ranges)[0]

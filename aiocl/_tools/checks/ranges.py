@@ -56,5 +56,4 @@ def union(one: Ranges, other: Ranges) -> Ranges:
 
 def pages_around(ranges: Ranges) -> Ranges:
     """The pages that hold any of these addresses."""
-    gaps = whole_pages(without(_EVERYTHING, ranges))
-    return without(_EVERYTHING, b"".join(between(*gap) for gap in gaps))
+    return without(_EVERYTHING, whole_pages(without(_EVERYTHING, ranges)))

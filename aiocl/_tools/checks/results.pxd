@@ -1,8 +1,11 @@
+cimport cython
+
 from aiocl._core.order.history cimport Use as _Use
 from aiocl._scheduler.graph.command cimport Command as _Command
 from aiocl._tools.checks.memories cimport Memory
 
 
+@cython.final
 cdef class Results:
     cdef object _report, _strict, _writers
     cdef public object reported
@@ -10,4 +13,6 @@ cdef class Results:
     cdef dict _unread
 
     cpdef read(self, Memory memory)
+
+    @cython.locals(origin=Memory, memory=Memory)
     cpdef copied(self, _Command command, _Use source, _Use target)

@@ -56,13 +56,14 @@ class Results:
                 self._writers[memory] = command, padding
 
     def copied(self, command: Command, source: Use, target: Use) -> None:
-        is_specified = source.memory.contents.specified is None
+        origin, memory = source.memory, target.memory
+        is_specified = origin.contents.specified is None
         moves = () if is_specified else self._follow_unspecified(command, source, target)
-        self.read(source.memory)
-        target.memory.mark_written(target.ranges)
+        self.read(origin)
+        memory.mark_written(target.ranges)
         for where, store in moves:
-            target.memory.contents.mark_unspecified(where, store)
-            self._unread[target.memory] = None
+            memory.contents.mark_unspecified(where, store)
+            self._unread[memory] = None
 
     def _follow_unspecified(self, command: Command, source: Use, target: Use) -> Unspecified:
         """Copying memory that is only partly specified is no bug, unless it goes to the host."""

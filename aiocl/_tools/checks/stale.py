@@ -128,7 +128,8 @@ class StaleArrays:
     # Blank pages
 
     def _note_pages(self, stale: _Stale, ranges: Ranges) -> None:
-        start, end = max(sets.whole_pages(ranges), key=lambda run: run[1] - run[0], default=(0, 0))
+        runs = sets.pairs(sets.whole_pages(ranges))
+        start, end = max(runs, key=lambda run: run[1] - run[0], default=(0, 0))
         if end - start > sets.PAGE and stale.command.failure is None:
             self._unlearnt.add(stale, sets.between(start, end))
             self._by_command.setdefault(stale.command, []).append(stale)

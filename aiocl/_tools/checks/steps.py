@@ -6,8 +6,9 @@ start of a callback.
 """
 
 from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from typing import TypeAlias
 
+from aiocl import _scheduler as scheduling
 from aiocl._core import order
 from aiocl._model import Status, drop_with, next_serial
 from aiocl._scheduler import Call, CallKind, Command, QueueState, Wait
@@ -21,12 +22,17 @@ _CERTAIN = (Strength.CERTAIN.value,)
 _CERTAIN_OR_ASSUMED = (*_CERTAIN, Strength.ASSUMED.value)
 
 
-class Follower(Protocol):
-    """What `Steps` tells of the program."""
+class Follower(scheduling.Observer):
+    """An observer that `Steps` tells more of the program."""
 
-    def added(self, command: Command, edges: Edges) -> None: ...
-    def ended(self, step: Step) -> None: ...
-    def waits_in(self, call: Call, wait: Wait) -> None: ...
+    def added(self, command: Command, edges: Edges) -> None:
+        """The command has not started."""
+
+    def ended(self, step: Step) -> None:
+        """The host has not learnt of that yet."""
+
+    def waits_in(self, call: Call, wait: Wait) -> None:
+        """A callback or host function has begun a wait."""
 
 
 class Steps(orders.Listener):
@@ -44,6 +50,7 @@ class Steps(orders.Listener):
         follower: Follower,
         on_learnt: Callable[[Command], None],
     ) -> None:
+        self.needs_certainty = strict
         self._follower = follower
         self._ordering = ordering = Ordering(self)
         self._learning = order.Learning(_CERTAIN_OR_ASSUMED, on_learnt, next_serial)
@@ -86,7 +93,7 @@ class Steps(orders.Listener):
             self.start_seen(call.command)
         self._add(call.serial, edges)
 
-    def wait_began(self, id: int, wait: Wait) -> None:
+    def wait_began(self, id: int, wait: Wait, edges: Edges) -> None:
         if wait.call is not None:
             self._follower.waits_in(wait.call, wait)
 

@@ -4,10 +4,10 @@ So a buffer and its sub-buffer, or two sub-buffers that overlap, may be used in 
 both are just read. That holds even if the commands touch different bytes.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from aiocl._core.order import Clock, Conflict, History
+from aiocl._core.order import Conflict, History, Timeline
 from aiocl._core.ranges import AddressIndex
 from aiocl._model import Access, AllocationKind, Place
 from aiocl._tools.checks.memories import Memories, Memory, Use
@@ -43,8 +43,8 @@ def parts_used(memories: Memories, accesses: Sequence[Access]) -> list[PartUse]:
 
 
 class SubBuffers:
-    def __init__(self, horizon: Callable[[], Clock]) -> None:
-        self._horizon = horizon
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
         self._parts: dict[Memory, tuple[AddressIndex[Part], dict[Part, History]]] = {}
 
     def forget(self, memory: Memory) -> None:
@@ -72,4 +72,4 @@ class SubBuffers:
             if part not in histories:
                 index.add(part, part.ranges)
                 histories[part] = History()
-            histories[part].add(_ANYWHERE, writes, step, self._horizon)
+            histories[part].add(_ANYWHERE, writes, step, self._timeline)

@@ -43,7 +43,7 @@ class Trips:
         """
         self.listen()
         keep_handler_first()
-        return Guard(start, end, (self, on_trip), False, memory)
+        return Guard(start, end, ((self, on_trip),), memory)
 
     def close(self) -> None:
         if self.is_listening:
@@ -64,8 +64,9 @@ class Trips:
         return site_of_frames((one.f_code.co_filename, line or 0) for one, line in frames)
 
 
-_Subject = tuple[Trips, Callable[..., None], *tuple[object, ...]]
-"""Whose a guard is, and the function to call with these arguments and then the trip."""
+OnTrip = tuple[Trips, Callable[..., None]]
+"""Whose a guard is, and the function to call with the rest of its subject and then the trip."""
+_Subject = tuple[OnTrip, *tuple[object, ...]]
 
 
 class _Listener:
@@ -115,7 +116,7 @@ class _Listener:
             for user in list(self._users):
                 user.tell_of_death()
         else:
-            user, on_trip, *arguments = subject
+            (user, on_trip), *arguments = subject
             trip = Trip(address, writes, user.locate(thread, return_addresses))
             user.tell(functools.partial(on_trip, *arguments), trip)
 

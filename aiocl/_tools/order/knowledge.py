@@ -42,11 +42,12 @@ class Knowledge:
 
     def own(self) -> Edge:
         """The end of the current thread's or task's chain."""
-        return own_ends().get(self, ())
+        ends = own_ends()
+        return ends.get(self, ())
 
     def set_own(self, edge: Edge) -> None:
-        ends = {self: edge}
-        for other, end in own_ends().items():
+        ends, before = {self: edge}, own_ends()
+        for other, end in before.items():
             if other is not self and other.open_contexts:
                 ends[other] = end
         _set_own_ends(ends)

@@ -7,9 +7,16 @@ from aiocl._tools.order.edges import QUEUE_ORDER, Edges
 class Listener:
     """Gets each node of an `Ordering` with its final edges. It is called under the lock.
 
-    The id of a command or a call is its serial. For the edges that an unfinished command or wait
-    has so far, ask `Ordering.edges_of`.
+    The id of a command or a call is its serial. For the edges that an unfinished command has so
+    far, ask `Ordering.edges_of`.
     """
+
+    needs_certainty = True
+    """If this is False, what a thread or task does after its own wait may follow that only by an
+    assumed edge. That is quicker."""
+
+    needs_wait_sites = False
+    """As for an `Observer`."""
 
     def queue_found(self, queue: QueueState[Command]) -> None:
         """A queue is being used for the first time."""
@@ -34,8 +41,8 @@ class Listener:
     def call_done(self, call: Call, error: BaseException | None) -> None:
         """It has returned, or raised `error`."""
 
-    def wait_began(self, id: int, wait: Wait) -> None:
-        """The program has begun a wait, which is the node `id`."""
+    def wait_began(self, id: int, wait: Wait, edges: Edges) -> None:
+        """The program has begun a wait, which is the node `id`. More may be added to `edges`."""
 
     def wait_done(self, id: int, wait: Wait, edges: Edges) -> None:
         """The wait is over, whether or not it was satisfied."""

@@ -1,8 +1,12 @@
+cimport cython
+
 from aiocl._tools.order.queues cimport QueueOrder
 
 
+@cython.final
 cdef class ObservedQueue(QueueOrder):
-    cdef public object link, own, shared, own_ends, last_added, last_finish, since_finish
+    cdef public object link, own_ends, last_added, last_finish, since_finish
+    cdef public tuple own, shared
     cdef public dict gates_behind
     cdef object _known_through, _shuffled_through
 

@@ -21,6 +21,7 @@ from aiocl._tools.order.edges import (
     SET_BY_CALLBACK,
     WAIT_LIST,
     Edges,
+    Link,
     Strength,
     edges_from,
     flattened,
@@ -46,13 +47,15 @@ class Ordering(scheduling.Observer):
     sees_every_step = False
 
     def __init__(self, listener: Listener, limit: int | None = None) -> None:
+        self.needs_wait_sites = listener.needs_wait_sites
         self._listener = listener
+        self._needs_certainty = listener.needs_certainty
         self._limit = limit
         self._knowledge = Knowledge()
         self._queues: dict[int, ObservedQueue] = {}
         # Each unfinished command, with its edges and the knowledge of whoever made it.
         self._commands: dict[int, tuple[Command, list[Any], Edge, Edge]] = {}
-        # Each wait in progress, with its id and any edge that it leaves out (see `wait_started`).
+        # Each wait in progress, with its id and any edge that it leaves out (see `_begin_wait`).
         self._waits: dict[Wait, tuple[int, Edge]] = {}
         self._wait_edges: dict[int, list[Any]] = {}
         # For an unfinished command, the nodes that its queue puts directly after it.
@@ -83,8 +86,8 @@ class Ordering(scheduling.Observer):
         return self._commands[id][0] if id in self._commands else None
 
     def edges_of(self, id: int) -> Edges:
-        """The edges that an unfinished command or wait has so far."""
-        return self._commands[id][1] if id in self._commands else self._wait_edges[id]
+        """The edges that an unfinished command has so far."""
+        return self._commands[id][1]
 
     def edges_now(self) -> Edges:
         """The edges that a deed of the current thread or task would get."""
@@ -129,7 +132,7 @@ class Ordering(scheduling.Observer):
         else:
             queue = self._queues.get(state.serial) or self._add_queue(state)
             for earlier in wait_for:
-                edges += (earlier.serial, WAIT_LIST)
+                _add_edge(edges, earlier.serial, WAIT_LIST)
             self._enqueue(command, queue, edges, after_all)
             self._commands[command.serial] = (command, edges, queue.own, queue.shared)
         self._listener.command_began(command, edges)
@@ -161,9 +164,9 @@ class Ordering(scheduling.Observer):
         earlier = queue.add(command, after_all)
         if last_gate and command.type is _BARRIER_TYPE and last_gate not in earlier:
             # If this barrier fails, later commands must still come after the one before it.
-            earlier = [*earlier, last_gate]
+            earlier = (*earlier, last_gate)
         for source in earlier:
-            edges += (source, queue.link)
+            _add_edge(edges, source, queue.link)
             if source in self._commands:
                 self._followers.setdefault(source, []).append(serial)
         if queue.gates_behind:
@@ -181,9 +184,9 @@ class Ordering(scheduling.Observer):
             new_own = () if own == queue.own else own
             new_shared = () if shared is queue.shared else shared
         if new_own:
-            edges += new_own
+            _add_edge(edges, new_own[0], new_own[1])
         if new_shared and not (own and own[0] == new_shared[0]):
-            edges += new_shared
+            _add_edge(edges, new_shared[0], new_shared[1])
         queue.own, queue.shared = own, shared
         if serial < previous:
             queue.note_shuffle(previous)
@@ -288,25 +291,41 @@ class Ordering(scheduling.Observer):
     # Waits and status queries
 
     def wait_started(self, wait: Wait) -> None:
-        id, own = next_serial(), self._knowledge.own()
+        id = next_serial()
+        edges: list[Any] = []
+        self._wait_edges[id] = edges
+        self._waits[wait] = id, self._begin_wait(id, wait, edges)
+
+    def wait_finished(self, wait: Wait) -> None:
+        if wait in self._waits:
+            id, left_out = self._waits.pop(wait)
+            self._end_wait(id, wait, self._wait_edges.pop(id), left_out)
+
+    def waited_at_once(self, wait: Wait) -> None:
+        id = next_serial()
+        edges: list[Any] = []
+        self._end_wait(id, wait, edges, self._begin_wait(id, wait, edges))
+
+    def _begin_wait(self, id: int, wait: Wait, edges: list[Any]) -> Edge:
+        """Fill in its `edges`, and return any that it has to leave out."""
+        own = self._knowledge.own()
         left_out: Edge = ()
         if wait.queue is None:
-            edges: list[Any] = []
             for command in wait.commands:
-                edges += (command.serial, HOST_WAIT)
+                _add_edge(edges, command.serial, HOST_WAIT)
         else:
             queue = self._queues.get(wait.queue.serial) or self._add_queue(wait.queue)
-            edges = self._edges_of_finish(id, queue)
+            edges += self._edges_of_finish(id, queue)
             # Later finishes of an out-of-order queue follow this one, in place of all its commands.
             # So it must not pass on what its waiter knows, unless the queue has that already.
             if queue.out_of_order and own == (queue.last_finish, HOST_WAIT):
                 own = ()
             elif queue.since_finish and own != queue.own:
                 own, left_out = (), own
-        edges += own
-        self._waits[wait] = (id, left_out)
-        self._wait_edges[id] = edges
-        self._listener.wait_began(id, wait)
+        if own:
+            _add_edge(edges, own[0], own[1])
+        self._listener.wait_began(id, wait, edges)
+        return left_out
 
     def _edges_of_finish(self, id: int, queue: ObservedQueue) -> list[Any]:
         if queue.out_of_order:
@@ -315,11 +334,7 @@ class Ordering(scheduling.Observer):
         self._note_follower(id, [*last, *queue.gates_behind])
         return edges_from(last, HOST_WAIT) + edges_from(queue.gates_behind, ASSUMED_HOST_WAIT)
 
-    def wait_finished(self, wait: Wait) -> None:
-        if wait not in self._waits:
-            return
-        id, left_out = self._waits.pop(wait)
-        edges = self._wait_edges.pop(id)
+    def _end_wait(self, id: int, wait: Wait, edges: list[Any], left_out: Edge) -> None:
         if not wait.satisfied:
             self._listener.wait_done(id, wait, self._unproven(edges))
             return
@@ -355,7 +370,8 @@ class Ordering(scheduling.Observer):
     def _note_learnt(self, command: Command) -> None:
         state, self._last_learnt = command.queue, command.serial
         if state is not None and not state.out_of_order and command.failure is None:
-            self._queues[state.serial].note_known_through(command.serial)
+            queue = self._queues[state.serial]
+            queue.note_known_through(command.serial)
 
     def _add_instant(self, name: str, edges: list[Any]) -> None:
         id = next_serial()
@@ -366,12 +382,19 @@ class Ordering(scheduling.Observer):
         """Make a satisfied wait the end of its waiter's own chain, and of the shared one."""
         knowledge = self._knowledge
         if knowledge.shared and knowledge.shared[0] not in edges:
-            edges += knowledge.shared
+            _add_edge(edges, knowledge.shared[0], knowledge.shared[1])
         call = current_call() if self._inner_waits else None
         if call is not None and call.kind is CallKind.FUNCTION and call.command is not None:
             waits = self._inner_waits.get(call.command.serial, {})
             for previous in knowledge.own()[:1]:
                 waits.pop(previous, None)
             waits[id] = None
-        knowledge.set_own((id, HOST_WAIT))
+        if call is not None or self._needs_certainty:
+            knowledge.set_own((id, HOST_WAIT))
         knowledge.shared = (id, ASSUMED_HOST_WAIT)
+
+
+def _add_edge(edges: list[Any], source: int, link: Link) -> None:
+    """Compiled, this is several times as quick as `+=`."""
+    edges.append(source)
+    edges.append(link)

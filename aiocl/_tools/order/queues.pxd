@@ -6,4 +6,4 @@ cdef class QueueOrder:
     cdef public object last_gate
     cdef object _since_marker
 
-    cpdef add(self, _Command command, after_all)
+    cpdef tuple add(self, _Command command, after_all)

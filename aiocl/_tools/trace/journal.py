@@ -36,14 +36,12 @@ _FindingCounts = dict[tuple[str, str, tuple[int, ...]], int]
 """How often each finding was seen, by its kind, message and records."""
 
 
-class JournalRecorder(Recorder, Observer):
+class JournalRecorder(Recorder):
     """Writes two kinds of item: entries, and dicts of other facts, such as findings.
 
     The process may die at any moment, so an entry is also written when its work is added or starts.
     A later entry replaces an earlier one of the same id.
     """
-
-    sees_every_step = False
 
     def __init__(self, limit: int, folder: Path, on_broken: Callable[[OSError], None]) -> None:
         super().__init__(limit)
@@ -58,7 +56,7 @@ class JournalRecorder(Recorder, Observer):
 
     def attach(self, view: ContextView) -> None:
         super().attach(view)
-        view.observe(self)
+        view.observe(_Progress(self))
 
     def freeze(self) -> None:
         """Stop writing entries. Findings are still written."""
@@ -67,26 +65,16 @@ class JournalRecorder(Recorder, Observer):
     def close(self) -> None:
         self._closed, self._records_left = True, 0
 
-    def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
-        self._write(self.entry(command.serial))
-
-    def ran_at_once(self, command: Command, after_all: bool) -> None:
-        """Write nothing yet: a command that ran inside its enqueue is written only as it ends."""
-
-    def status_changed(self, command: Command) -> None:
-        if command.status == Status.RUNNING or command.queue is None:
-            self._write(self.entry(command.serial))
+    def write_unfinished(self, id: int) -> None:
+        self._write(self.entry(id))
 
     def call_began(self, call: Call, edges: Edges) -> None:
         super().call_began(call, edges)
-        self._write(self.entry(call.serial))
+        self.write_unfinished(call.serial)
 
-    def wait_began(self, id: int, wait: Wait) -> None:
-        super().wait_began(id, wait)
-        self._write(self.entry(id))
-
-    def finding_made(self, finding: Finding) -> None:
-        self.add_findings([finding])
+    def wait_began(self, id: int, wait: Wait, edges: Edges) -> None:
+        super().wait_began(id, wait, edges)
+        self.write_unfinished(id)
 
     def add_findings(self, findings: Sequence[Finding]) -> None:
         """Write findings with their current counts, which replace any written earlier."""
@@ -140,6 +128,28 @@ class JournalRecorder(Recorder, Observer):
         if len(self._segments) == 2:
             self._segments.pop(0).path.unlink()
         self._segments.append(segment)
+
+
+class _Progress(Observer):
+    """Tells a journal what a `Listener` does not hear of."""
+
+    sees_every_step = False
+
+    def __init__(self, journal: JournalRecorder) -> None:
+        self._journal = journal
+
+    def command_added(self, command: Command, wait_for: Sequence[Command], after_all: bool) -> None:
+        self._journal.write_unfinished(command.serial)
+
+    def ran_at_once(self, command: Command, after_all: bool) -> None:
+        """Write nothing yet: a command that ran inside its enqueue is written only as it ends."""
+
+    def status_changed(self, command: Command) -> None:
+        if command.status == Status.RUNNING or command.queue is None:
+            self._journal.write_unfinished(command.serial)
+
+    def finding_made(self, finding: Finding) -> None:
+        self._journal.add_findings([finding])
 
 
 def read_journals(folder: Path, limit: int) -> Snapshot:

@@ -47,6 +47,8 @@ _Begun = tuple[str, str, Site, str | None, str | None, int]
 class Recorder(orders.Listener):
     """Keeps the `limit` newest finished entries. It can serve several contexts at once."""
 
+    needs_wait_sites = True
+
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.locate: Callable[[], Site] = calling_site
@@ -57,7 +59,7 @@ class Recorder(orders.Listener):
         self._ordering = Ordering(self, limit)
         self._footprints = Footprints()
         self._begun: dict[int, _Begun] = {}
-        self._call_edges: dict[int, Edges] = {}
+        self._edges: dict[int, Edges] = {}
         self._queue_names: dict[int, str] = {}
         self._queue_numbers = itertools.count(1)
 
@@ -69,8 +71,7 @@ class Recorder(orders.Listener):
 
     def entry(self, id: int) -> Entry | None:
         if (begun := self._begun.get(id)) is not None:
-            edges = self._call_edges[id] if id in self._call_edges else self._ordering.edges_of(id)
-            return _entry(id, begun, edges, _RUNNING, 0, None)
+            return _entry(id, begun, self._edges[id], _RUNNING, 0, None)
         if (command := self._ordering.unfinished_command(id)) is None:
             return self.log.read().get(id)
         queue = None if command.queue is None else self._queue_names[command.queue.serial]
@@ -100,33 +101,13 @@ class Recorder(orders.Listener):
         drop_with(queue, self._queue_names, queue.serial)
 
     def next_command_done(self, command: Command, previous: int) -> None:
-        queue, queued = command.queue, command.queued_ns
-        assert queue is not None
-        entry = (
-            command.serial,
-            _QUEUED,
-            command.name,
-            command.label,
-            command.site[:2],
-            self._queue_names[queue.serial],
-            _detail(command.operation),
-            self._footprint(command),
-            command.scope.name,
-            previous,
-            _COMPLETE,
-            queued,
-            queued,
-            command.started_ns,
-            command.ended_ns,
-            None if command.job is None else command.worker,
-            None,
-        )
-        self._keep_small(entry)
-        log = self.log
-        if len(log.fields) > log.capacity:
-            log.trim()
+        self._record(command, previous, self._keep_small)
 
     def command_done(self, command: Command, edges: Edges) -> None:
+        keep = self._keep if len(edges) > MANY_EDGE_FIELDS else self._keep_small
+        self._record(command, tuple(edges), keep)
+
+    def _record(self, command: Command, edges: Edges | int, keep: Callable[[Entry], None]) -> None:
         queue, failed = command.queue, command.failure is not None
         entry = (
             command.serial,
@@ -138,7 +119,7 @@ class Recorder(orders.Listener):
             _detail(command.operation),
             self._footprint(command),
             command.scope.name,
-            tuple(edges),
+            edges,
             int(command.status) if failed else _COMPLETE,
             command.queued_ns,
             command.submitted_ns,
@@ -147,7 +128,7 @@ class Recorder(orders.Listener):
             None if command.job is None else command.worker,
             _error_text(command) if failed else None,
         )
-        (self._keep if len(edges) > MANY_EDGE_FIELDS else self._keep_small)(entry)
+        keep(entry)
         log = self.log
         if len(log.fields) > log.capacity:
             log.trim()
@@ -165,18 +146,20 @@ class Recorder(orders.Listener):
     def call_began(self, call: Call, edges: Edges) -> None:
         head = (_CALLBACK, call.name or call.kind.value, call.site[:2])
         self._begun[call.serial] = (*head, call.kind.value, call.scope.name, monotonic_ns())
-        self._call_edges[call.serial] = edges
+        self._edges[call.serial] = edges
 
     def call_done(self, call: Call, error: BaseException | None) -> None:
         text = None if error is None else f"raised {error!r}"[:MAX_ERROR_LENGTH]
-        self._end(call.serial, self._call_edges.pop(call.serial), text)
+        self._end(call.serial, self._edges.pop(call.serial), text)
 
-    def wait_began(self, id: int, wait: Wait) -> None:
+    def wait_began(self, id: int, wait: Wait, edges: Edges) -> None:
         queue = None if wait.queue is None else self._queue_names[wait.queue.serial]
         name = "wait" if queue is None else "finish"
         self._begun[id] = (_WAIT, name, wait.site[:2], queue, wait.scope.name, monotonic_ns())
+        self._edges[id] = edges
 
     def wait_done(self, id: int, wait: Wait, edges: Edges) -> None:
+        del self._edges[id]
         self._end(id, edges, None if wait.satisfied else "the wait was cancelled")
 
     def instant(self, id: int, name: str, edges: Edges) -> None:

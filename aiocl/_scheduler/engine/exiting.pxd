@@ -1,0 +1,3 @@
+cdef bint _is_alone
+
+cpdef bint is_alone() noexcept
