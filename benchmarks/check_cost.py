@@ -3,7 +3,7 @@
     python benchmarks/check_cost.py kernels [--scale 4] [--workloads benchmarks/more_workloads.py]
     python benchmarks/check_cost.py kernels --pocl POCL_DIR [--scale 1] [--only saxpy reduce]
     python benchmarks/check_cost.py hazards [--counts 10000 100000] [--shapes fan_in]
-    python benchmarks/check_cost.py transfers
+    python benchmarks/check_cost.py transfers [--kib 8192 16384] [--arrays 1000]
 
 Kernels run through run.py and PyOpenCL. With --pocl, the folder of its `.icd` file, checked kernels
 are compared with PoCL, which checks nothing. Otherwise they are compared with Oclgrind. That gets a
@@ -30,6 +30,8 @@ HERE = Path(__file__).parent
 SOURCE = "kernel void step(global const int *a, global int *b, int i) { b[i] = a[i] + 1; }"
 CHECKED = [sys.executable, "-m", "aiocl", "run", "--check", "--"]
 OCLGRIND = ["oclgrind", "--data-races"]
+# A target of 16 KiB is sure to have whole pages, which the checks then close.
+TRANSFER_KIB = [4, 16, 1 << 10, 4 << 10, 64 << 10]
 Launch = Callable[..., aiocl.Event]
 
 
@@ -138,13 +140,14 @@ def hazards(counts: list[int], shapes: list[str]) -> None:
         print(f"{shape.__name__:<20}{cells}{each[-1] / each[0]:>8.2f}", flush=True)
 
 
-def transfers() -> None:
+def transfers(arrays: int, sizes: list[int]) -> None:
     """Processes with and without the checks take turns, and the best time of each counts."""
     run = [sys.executable, "-m", "aiocl", "run"]
+    script = [sys.executable, str(HERE / "transfer_times.py"), *map(str, [arrays, *sizes])]
     best: dict[str, list[float]] = {}
-    for _ in range(3):
+    for _ in range(5):
         for column, options in enumerate([[], ["--check"]]):
-            command = [*run, *options, "--", sys.executable, str(HERE / "transfer_times.py")]
+            command = [*run, *options, "--", *script]
             output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
             for name, time_taken in json.loads(output).items():
                 row = best.setdefault(name, [math.inf, math.inf])
@@ -163,6 +166,8 @@ def main() -> None:
     parser.add_argument("--pocl", type=Path, metavar="DIR")
     parser.add_argument("--counts", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
+    parser.add_argument("--kib", type=int, nargs="+", default=TRANSFER_KIB)
+    parser.add_argument("--arrays", type=int, default=1, help="that the transfers use in turn")
     options = parser.parse_args()
     if options.part == "kernels" and options.pocl:
         kernels_against_pocl(options.pocl, options.scale, options.workloads, options.only)
@@ -171,7 +176,7 @@ def main() -> None:
     elif options.part == "hazards":
         hazards(options.counts, options.shapes)
     else:
-        transfers()
+        transfers(options.arrays, options.kib)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,12 @@
-"""Times transfers, each with its wait, and prints the seconds as JSON. check_cost.py runs this."""
+"""Times transfers, each with its wait, and prints the seconds as JSON.
+
+check_cost.py runs this, and gives it a number of arrays and then their sizes in KiB.
+"""
 
 import functools
+import itertools
 import json
+import sys
 import time
 from collections.abc import Callable
 
@@ -10,14 +15,7 @@ import pyopencl as cl
 
 import aiocl
 
-# A target of 16 KiB is about the smallest that has whole pages, which the checks then close.
-SIZES = {
-    "4 KiB": 4 << 10,
-    "16 KiB": 16 << 10,
-    "1 MiB": 1 << 20,
-    "4 MiB": 4 << 20,
-    "64 MiB": 64 << 20,
-}
+MOST_BYTES = 64 << 20
 SECONDS = 0.3
 
 
@@ -30,36 +28,44 @@ def median_seconds(transfer: Callable[[], object]) -> float:
     return float(np.median(times))
 
 
-def own_api(size: int) -> dict[str, float]:
-    array = np.ones(size, np.uint8)
+def in_turn(size: int, count: int) -> Callable[[], np.ndarray]:
+    """Gives one of `count` arrays after another. There are fewer if they would be too large."""
+    arrays = [np.ones(size, np.uint8) for _ in range(min(count, MOST_BYTES // size or 1))]
+    return itertools.cycle(arrays).__next__
+
+
+def own_api(array: Callable[[], np.ndarray]) -> dict[str, float]:
     with aiocl.open_context() as ctx:
-        queue, x = ctx.create_queue(), ctx.create_buffer(array)
+        queue, x = ctx.create_queue(), ctx.create_buffer(array())
         return {
-            "write": median_seconds(lambda: aiocl.block_on(queue.enqueue_write(x, array))),
-            "read": median_seconds(lambda: aiocl.block_on(queue.enqueue_read(x, array))),
+            "write": median_seconds(lambda: aiocl.block_on(queue.enqueue_write(x, array()))),
+            "read": median_seconds(lambda: aiocl.block_on(queue.enqueue_read(x, array()))),
         }
 
 
-def with_pyopencl(size: int) -> dict[str, float]:
-    array = np.ones(size, np.uint8)
+def with_pyopencl(array: Callable[[], np.ndarray]) -> dict[str, float]:
     queue = cl.CommandQueue(ctx := cl.Context(cl.get_platforms()[0].get_devices()))
-    x = cl.Buffer(ctx, cl.mem_flags.COPY_HOST_PTR, hostbuf=array)
+    x = cl.Buffer(ctx, cl.mem_flags.COPY_HOST_PTR, hostbuf=array())
 
-    def copy(target: object, source: object, blocks: bool) -> None:
-        cl.enqueue_copy(queue, target, source, is_blocking=blocks).wait()
+    def write(blocks: bool) -> None:
+        cl.enqueue_copy(queue, x, array(), is_blocking=blocks).wait()
+
+    def read(blocks: bool) -> None:
+        cl.enqueue_copy(queue, array(), x, is_blocking=blocks).wait()
 
     return {
-        f"{'blocking ' * blocks}{name}": median_seconds(functools.partial(copy, *sides, blocks))
+        f"{'blocking ' * blocks}{copy.__name__}": median_seconds(functools.partial(copy, blocks))
         for blocks in (False, True)
-        for name, sides in (("write", (x, array)), ("read", (array, x)))
+        for copy in (write, read)
     }
 
 
 if __name__ == "__main__":
+    count, *sizes = map(int, sys.argv[1:])
     times = {
-        f"{api}, {name}, {label}": seconds
+        f"{api}, {name}, {kib:,} KiB": seconds
         for api, measure in (("aiocl", own_api), ("PyOpenCL", with_pyopencl))
-        for label, size in SIZES.items()
-        for name, seconds in measure(size).items()
+        for kib in sizes
+        for name, seconds in measure(in_turn(kib << 10, count)).items()
     }
     print(json.dumps(times))
