@@ -19,6 +19,7 @@ from aiocl._icd.objects import PlatformHandle
 from aiocl._icd.process import PROCESS, Flags
 from aiocl._icd.sessions import CLOSING_SECONDS, OPEN_SESSIONS
 from aiocl._icd.signals import before_fatal_signal
+from aiocl._icd.streams import hold_closed_streams
 from aiocl._model import CommandCancelled, Semantics
 from aiocl._model.capi import FUNCTIONS
 from aiocl._run import HOST_PROCESS
@@ -45,6 +46,7 @@ class RunningIcd:
     """The shim uses its `handlers` and `shut_down`."""
 
     def __init__(self, platform: int, flags: int, embedded: bool) -> None:
+        hold_closed_streams()
         self._started_in = os.getpid()
         if embedded:
             HOST_PROCESS.call_site = native_call_site

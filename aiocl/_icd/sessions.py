@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from aiocl._host import open_context, view_of
 from aiocl._icd.call_site import site_of_addresses
 from aiocl._icd.process import PROCESS
+from aiocl._icd.streams import hold_closed_streams
 from aiocl._model import CommandError, Device, HangError, KernelFault
 from aiocl._run import HOST_PROCESS, fail, say
 from aiocl._scheduler import Observer, on_spare_thread
@@ -22,6 +23,7 @@ class Session:
     """Enters a context's block when it is made, and leaves it on `release` or `stop`."""
 
     def __init__(self, devices: Sequence[Device]) -> None:
+        hold_closed_streams()  # The loader had the number of one while the driver started.
         self._block = open_context(devices)
         self.context = self._block.__enter__()
         self.view = view = view_of(self.context)

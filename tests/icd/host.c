@@ -1,6 +1,7 @@
 /* An ordinary OpenCL host program. Its first argument names what it does. */
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
+#include <errno.h>
 #include <fenv.h>
 #include <locale.h>
 #include <pthread.h>
@@ -150,6 +151,15 @@ static void keep_settings(void) {
     REQUIRE(wait(&status) > 0 && WEXITSTATUS(status) == 7);
 }
 
+/* The streams whose numbers are given were closed at the start, and must still be of no use. */
+static void use_closed_streams(const char *numbers) {
+    char byte;
+    for (; *numbers; numbers++) {
+        REQUIRE(write(*numbers - '0', "12345678", 8) < 0 && errno == EBADF);
+        REQUIRE(read(*numbers - '0', &byte, 1) < 0 && errno == EBADF);
+    }
+}
+
 static void print_bytes(void) {
     printf("<");
     launch("kernel void k(global int *p) { printf(\"caf\\xc3\\xa9 %c\", 0xff); }", new_buffer());
@@ -179,6 +189,7 @@ int main(int argc, char **argv) {
     if (!strcmp(what, "atexit")) atexit(read_at_exit);
     open_device(strcmp(what, "gpu") ? CL_DEVICE_TYPE_ALL : CL_DEVICE_TYPE_GPU);
     if (!strcmp(what, "tour")) tour();
+    if (!strcmp(what, "closed")) tour(), use_closed_streams(argv[2]);
     if (!strcmp(what, "pending")) leave_work_pending();
     if (!strcmp(what, "settings")) keep_settings();
     if (!strcmp(what, "printf")) print_bytes();

@@ -47,9 +47,10 @@ def test_c_program(host, what, output):
     assert outcome(result) == (0, output, "")
 
 
-@pytest.mark.parametrize("closing", ["<&-", ">&-", "2>&-", "<&- >&- 2>&-"])
-def test_a_c_program_may_have_closed_its_standard_streams(host, closing):
-    assert run("sh", "-c", f'exec "$0" tour {closing}', host).returncode == 0
+@pytest.mark.parametrize("numbers", ["0", "1", "2", "012"])
+def test_the_streams_that_a_c_program_has_closed_stay_closed(host, numbers):
+    closing = " ".join(f"{number}>&-" for number in numbers)
+    assert run("sh", "-c", f'exec "$0" closed {numbers} {closing}', host).returncode == 0
 
 
 def test_a_kernels_bytes_arrive_in_order_with_a_c_programs_own(host):
