@@ -272,7 +272,7 @@ cdef class Borrower:
             return
         cdef HostCopy data = read.copy if delivers and read.command not in self.unfinished else None
         # Memory that the host has changed may hold something else by now.
-        if (self.lift_veil(read, data is None) or not read.is_raw) and data is not None:
+        if (self.lift_veil(read, data is None) or self.is_kept_alive(read)) and data is not None:
             try:
                 deliver(ranges, data)
             except OSError:
@@ -280,8 +280,6 @@ cdef class Borrower:
 
     cdef bint lift_veil(self, Borrowed read, bint restores) except -1:
         veil, read.veil = read.veil, None
-        if read.is_raw:
-            keep_handler_first()
         cdef bint is_intact = veil is None or veil.lift(restores)
         if not is_intact and read.command.failure is None:
             self.target_changed(read)

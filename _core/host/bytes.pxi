@@ -14,9 +14,6 @@ cdef extern from "<dlfcn.h>":
 cdef extern from "<unistd.h>":
     void *sbrk(int increment)
 
-cdef extern from "own_stack.h":
-    bint own_stack_holds(size_t address)
-
 cdef enum Action:
     COPY
     UPDATE
@@ -180,7 +177,3 @@ cpdef bint is_top_of_heap(size_t address) except -1:
 def discard(size_t start, size_t end):
     if madvise(<void *>start, end - start, MADV_DONTNEED):
         PyErr_SetFromErrno(OSError)
-
-
-cpdef bint is_on_own_stack(size_t address) noexcept:
-    return own_stack_holds(address)

@@ -46,6 +46,7 @@ cdef extern from "faults.h":
 
 include "keeping.pxi"
 include "bytes.pxi"
+include "own_stack.pxi"
 include "splitting.pxi"
 include "veils.pxi"
 

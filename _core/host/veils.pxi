@@ -13,12 +13,10 @@ cdef class Veil:
             spare_before = self.before
 
     cdef bint lift(self, bint restores) except -1:
-        """Returns False, and writes nothing, if the host has changed or freed the memory.
-
-        If it may have been freed, our handler must be the first already.
-        """
+        """Returns False, and writes nothing, if the host has changed or freed the memory."""
         cdef Guard guard
         cdef bytes tripped = b""
+        take_faults()
         tell_sanitizer(self.spoilt, asan_allow)
         for guard in self.guards:
             if guard.slot.trips:
@@ -46,7 +44,7 @@ cdef class Veil:
 
 
 cdef deliver(bytes ranges, HostCopy data):
-    """Copy to the host, right after a `lift`."""
+    """Copy to the host, right after a `lift`. That has put our handler first already."""
     perform(COPY, ranges, AT_HOME, data)
 
 

@@ -31,7 +31,7 @@ cdef class Timeline:
     cdef Clock shared_at_last_sweep
     cdef list chain_lengths
     # For each unfinished command that uses memory, a clock that it is sure to come after.
-    cdef dict expected
+    cdef object expected
 
     cpdef Clock clock_after(self, edges)
     cpdef add_point(self, id, edges)

@@ -1,5 +1,7 @@
 """Gives each node of the order a clock. timeline.pyi documents this."""
 
+from collections import OrderedDict
+
 from aiocl._core.order.clocks cimport NOTHING, advanced, covers, join, position
 
 FIRST_SWEEP = 1024
@@ -38,7 +40,7 @@ cdef class Timeline:
         self.points, self.last_chains, self.chain_lengths = {}, {}, []
         self.dropped, self.shared_at_last_sweep = point_at(NOTHING), NOTHING
         self.next_sweep = FIRST_SWEEP
-        self.expected = {}
+        self.expected = OrderedDict()
 
     cpdef Clock clock_after(self, edges):
         cdef Point point = point_at(NOTHING)

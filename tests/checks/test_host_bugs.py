@@ -139,6 +139,18 @@ def test_pyopencl_uses_a_target_early_under_faulthandler(pyopencl):
     assert "# use" in lines_of(finding)
 
 
+def test_a_wait_puts_our_handler_in_front_of_one_that_was_set_after_the_enqueue(pyopencl):
+    _, (finding,) = pyopencl("""
+        first = cl.enqueue_copy(queue, array.copy(), x, is_blocking=False)
+        second = cl.enqueue_copy(queue, array, x, is_blocking=False)
+        faulthandler.enable()
+        first.wait()
+        print(array[9999])  # use
+        second.wait()
+    """)
+    assert "# use" in lines_of(finding)
+
+
 def test_faulthandler_still_sees_a_crash(pyopencl):
     result, findings = pyopencl("""
         cl.enqueue_copy(queue, array, x, is_blocking=False).wait()

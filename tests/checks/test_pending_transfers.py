@@ -96,6 +96,20 @@ def test_a_write_to_a_small_target():
     assert "changed or freed the target" in finding.message
 
 
+def test_an_array_over_memory_that_it_does_not_own_gets_no_data_once_that_has_changed():
+    block = ctypes.create_string_buffer(64)
+    out = np.ctypeslib.as_array((ctypes.c_int32 * 16).from_address(ctypes.addressof(block)))
+
+    def scenario(ctx):
+        queue, x = sevens(ctx, 16)
+        event = queue.enqueue_read(x, out)
+        block.raw = b"x" * 64  # This is what the next owner of a freed block would do.
+        block_on(event)
+
+    assert kinds(found(scenario)) == ["pending-transfer"]
+    assert block.raw == b"x" * 64
+
+
 def test_a_change_to_any_byte_of_garbage_is_seen():
     memory = np.zeros(48, np.uint8)
     for start, size in itertools.product(range(4), [1, 2, 3, 4, 5, 9, 40]):

@@ -22,7 +22,7 @@ class Borrowed(Generic[_Command, _Place]):
     ranges: bytes
     is_target: bool
     is_raw: bool
-    """Whether it came as a bare pointer. An array is kept alive, and cannot have been freed."""
+    """Whether it came as a bare pointer, and not as an array."""
     closable: bytes
     """The bytes whose whole pages may be closed. At first there are none."""
     is_checked: bool
@@ -117,6 +117,10 @@ class Borrower(ABC, Generic[_Command, _Place]):
     @abstractmethod
     def is_abandoned(self, side: Borrowed[_Command, _Place]) -> bool:
         """Asked of each side of a command that has failed."""
+
+    @abstractmethod
+    def is_kept_alive(self, read: Borrowed[_Command, _Place]) -> bool:
+        """Whether a target that the host has changed is sure not to have been freed."""
 
     @abstractmethod
     def pack(self, source: Borrowed[_Command, _Place]) -> None: ...

@@ -9,8 +9,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import TypeAlias
 
+import numpy as np
+
 from aiocl._core import host
-from aiocl._devices import pack
+from aiocl._devices import pack, whole_array
 from aiocl._model import CommandCancelled, Finding, Place, Staging
 from aiocl._scheduler import Command
 from aiocl._tools.checks import host_messages as words
@@ -87,6 +89,10 @@ class PendingTransfers(host.Borrower[Command, Place]):
         failure = side.command.failure
         is_cancelled = failure is not None and isinstance(failure.error, CommandCancelled)
         return side.is_target and side.is_raw and is_cancelled
+
+    def is_kept_alive(self, read: Side) -> bool:
+        owner = read.place.owner
+        return isinstance(owner, np.ndarray) and whole_array(owner).flags.owndata
 
     def pack(self, source: Side) -> None:
         assert isinstance(source.place.owner, Staging)
