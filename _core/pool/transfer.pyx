@@ -13,6 +13,7 @@ from aiocl._core.system cimport atomic_load, atomic_add
 
 cdef enum:
     PIECE_BYTES = 1 << 20
+    BRIEF_NS = 20_000
     BYTES_PER_NS = 8  # a rough speed, for charging the budget
     ROW_COST = 64  # starting a row takes as long as copying this many bytes
 
@@ -112,6 +113,7 @@ cdef class TransferJob(Job):
         self.work.task = &self.task
         self.work.width = self.task.total // self.task.piece
         self.work.least_cost = (self.task.total + lines * ROW_COST) // BYTES_PER_NS
+        self.is_brief = self.work.least_cost <= BRIEF_NS
 
 
 cdef class Copy(TransferJob):

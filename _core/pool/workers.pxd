@@ -44,6 +44,7 @@ cdef class Share:
 
 
 cdef class Job:
+    cdef bint is_brief  # It is sure to end before a sleeping thread could wake.
     cdef Work work
     cdef Strand first  # the only strand that `run` advances
     cdef Strand *others  # the strands that a pool adds
@@ -53,4 +54,5 @@ cdef class Job:
 
     cpdef bint fits(self, int64_t budget) noexcept
     cpdef bint run(self, int64_t budget) except -1
+    cdef bint run_slice(self, int64_t budget) noexcept nogil
     cdef int claim(self) except -1

@@ -74,17 +74,26 @@ cdef class Job:
 
     cpdef bint run(self, int64_t budget) except -1:
         cdef bint done
-        cdef FloatEnvironment callers
         self.claim()
-        with nogil:
-            if not self.work.started_ns:
-                self.work.started_ns = now()
-            enter_default_floats(&callers)
-            done = self.work.step(&self.first, budget)
-            leave_default_floats(&callers)
-            if done:
-                self.work.ended_ns = now()
+        # To let go of the GIL wakes any thread that waits for it, which is in vain if it is taken
+        # again at once. That thread would also never get to ask for its turn.
+        if self.is_brief:
+            done = self.run_slice(budget)
+        else:
+            with nogil:
+                done = self.run_slice(budget)
         self.in_use = done
+        return done
+
+    cdef bint run_slice(self, int64_t budget) noexcept nogil:
+        cdef FloatEnvironment callers
+        if not self.work.started_ns:
+            self.work.started_ns = now()
+        enter_default_floats(&callers)
+        cdef bint done = self.work.step(&self.first, budget)
+        leave_default_floats(&callers)
+        if done:
+            self.work.ended_ns = now()
         return done
 
     cdef int claim(self) except -1:

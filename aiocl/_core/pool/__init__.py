@@ -1,4 +1,4 @@
-"""Jobs, which run without the GIL, and the pool of threads that runs them.
+"""Jobs, which need no GIL, and the pool of threads that runs them.
 
 A `Job` is a kernel launch, a `Copy` or a `Fill`. It works in *slices*: it is given a budget of
 time, and pauses when that is spent. So a small job can run at once on the caller's thread, with

@@ -2,7 +2,7 @@ class Share:
     """An equal part of one pool's time, however many jobs are submitted with it."""
 
 class Job:
-    """Work that runs without the GIL, in slices, on the caller's thread or in a `Pool`."""
+    """Work that needs no GIL, and runs in slices, on the caller's thread or in a `Pool`."""
 
     owner: object
     """Whatever the submitter wants to keep with the job. The native code ignores it."""
